@@ -1,0 +1,1 @@
+"""Symbolic causal identification in which every answer carries its proof."""

@@ -1,0 +1,1 @@
+"""Bounds on queries that are not identified."""

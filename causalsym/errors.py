@@ -1,0 +1,53 @@
+"""Every error that input can cause."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class CausalsymError(Exception):
+    """Bad input. The message names the cause and the place."""
+
+
+class ParseError(CausalsymError):
+    """Text that cannot be read, or that has two readings."""
+
+
+class GraphError(CausalsymError):
+    """A graph that is malformed, or that lacks what was asked of it."""
+
+
+class QueryError(CausalsymError):
+    """A question that is well formed but makes no sense for this graph, model or data."""
+
+
+class ModelError(CausalsymError):
+    """A malformed structural model."""
+
+
+class DataError(CausalsymError):
+    """Data that cannot give what a formula needs."""
+
+
+class ProofError(CausalsymError):
+    """A step that the kernel rejects."""
+
+
+class LimitError(CausalsymError):
+    """Input or work past a stated limit."""
+
+
+class MissingExtraError(CausalsymError):
+    """An optional feature whose packages are not installed."""
+
+    def __init__(self, feature: str, extra: str) -> None:
+        super().__init__(
+            f'{feature} needs the "{extra}" extra: run pip install ".[{extra}]" '
+            "in a clone of causalsym"
+        )
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    """The tail of a message about an unknown name: the nearest known one, if any is near."""
+    by_case = {candidate.lower(): candidate for candidate in known}
+    nearest = get_close_matches(name.lower(), by_case, n=1, cutoff=0.5)
+    return f"; did you mean {by_case[nearest[0]]}?" if nearest else ""

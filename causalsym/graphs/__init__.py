@@ -1,0 +1,1 @@
+"""Reachability, separation, districts and projection."""

@@ -1,0 +1,1 @@
+"""The search for an estimand or an obstacle."""

@@ -1,0 +1,184 @@
+"""Closing an event: from nested counterfactuals to atoms about single mechanisms.
+
+A *row* is a variable's mechanism at given arguments, f_V(parents, noise), and an *atom* says
+that a row has a value. Resolving each term to its row, in topological order, does unnesting,
+consistency, exclusion and the detection of impossible events in one pass. A row that the event
+gives no value is summed over, and stands for that value where it is an argument.
+
+Atoms that no confounding joins are independent, so they group into *factors*; factors that share
+a summed row form a *block*; and the event's probability is the product of its blocks. This
+follows the factorisation of Correa, Lee and Bareinboim (2021).
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TypeVar
+
+from causalsym.language.diagram import Diagram
+from causalsym.language.statements import Comparison
+from causalsym.language.terms import Event, Literal, Symbol, Value, Variable, World
+
+T = TypeVar("T")
+
+
+class Row:
+    """Interned by a `Closer`, so rows from one closer compare by identity."""
+
+    __slots__ = ("arguments", "variable")
+
+    def __init__(self, variable: str, arguments: "tuple[Argument, ...]") -> None:
+        self.variable = variable
+        self.arguments = arguments
+        """One for each of the graph's parents of the variable, in that order."""
+
+
+Argument = Value | Row
+Atoms = dict[Row, Argument]
+"""Each row's value, parents first. A row that is summed over is its own value."""
+
+
+@dataclass(frozen=True)
+class Closed:
+    """An event that is true exactly when its atoms and its equalities are."""
+
+    graph: Diagram
+    atoms: Atoms
+    equalities: dict[Symbol, Value]
+    """Symbols that the event forces to equal another value, which the atoms use in their place."""
+
+    @cached_property
+    def factors(self) -> list[Atoms]:
+        return self._grouped(self._confounded)
+
+    @cached_property
+    def blocks(self) -> list[Atoms]:
+        return self._grouped(self._confounded, self._passing)
+
+    def _confounded(self) -> Iterable[tuple[Row, Row]]:
+        first: dict[str, Row] = {}
+        for row in self.atoms:
+            yield row, first.setdefault(row.variable, row)
+            for spouse in self.graph.spouses[row.variable]:
+                if spouse in first:
+                    yield row, first[spouse]
+        yield from (link for link in self._passing() if link[1].variable in self.graph.hidden)
+
+    def _passing(self) -> Iterable[tuple[Row, Row]]:
+        return ((row, a) for row in self.atoms for a in row.arguments if isinstance(a, Row))
+
+    def _grouped(self, *links: Callable[[], Iterable[tuple[Row, Row]]]) -> list[Atoms]:
+        groups = components(self.atoms, (link for kind in links for link in kind()))
+        return [{row: self.atoms[row] for row in group} for group in groups]
+
+
+def components(items: Iterable[T], links: Iterable[tuple[T, T]]) -> list[list[T]]:
+    """Connected components, in the order of `items`."""
+    leader = {item: item for item in items}
+
+    def find(item: T) -> T:
+        while (above := leader[item]) != item:
+            leader[item] = leader[above]
+            item = leader[item]
+        return item
+
+    for a, b in links:
+        leader[find(a)] = find(b)
+    groups: dict[T, list[T]] = {}
+    for item in leader:
+        groups.setdefault(find(item), []).append(item)
+    return list(groups.values())
+
+
+class Closer:
+    """Closes events in one graph, latent nodes included."""
+
+    def __init__(self, graph: Diagram, comparisons: Sequence[Comparison] = ()) -> None:
+        self.graph = graph
+        self._comparisons = comparisons
+        self._rows: dict[tuple[str, tuple[Argument, ...]], Row] = {}
+
+    def row(self, variable: str, arguments: tuple[Argument, ...]) -> Row:
+        row = self._rows.get((variable, arguments))
+        if row is None:
+            row = self._rows[variable, arguments] = Row(variable, arguments)
+        return row
+
+    def close(
+        self, events: Iterable[Event], equalities: dict[Symbol, Value] | None = None
+    ) -> Closed | None:
+        """None if the event is impossible. `equalities` are taken to hold from the start."""
+        ordered = sorted(events, key=lambda event: self.graph.rank[event.variable.name])
+        equal = dict(equalities or {})
+        while True:
+            resolver = Resolver(self, equal)
+            clash = resolver.record(ordered)
+            if clash is None:
+                return Closed(self.graph, resolver.atoms(), equal)
+            keep, drop = clash if isinstance(clash[1], Symbol) else clash[::-1]
+            if isinstance(drop, Literal):
+                return None
+            equal = {s: keep if value is drop else value for s, value in equal.items()}
+            equal[drop] = keep
+            merged: dict[Value, Value] = {**equal}  # type: ignore[dict-item]
+            if any(
+                merged.get(c.left, c.left) is merged.get(c.right, c.right)
+                for c in self._comparisons
+            ):
+                return None
+
+
+class Resolver:
+    """Finds the row, or the value, that a counterfactual variable comes to."""
+
+    def __init__(self, closer: Closer, equalities: dict[Symbol, Value]) -> None:
+        self._closer = closer
+        self._equal = equalities
+        self.asserted: dict[Row, Value] = {}
+        self._met: dict[Row, None] = {}
+        self._worlds: dict[World, dict[str, Argument]] = {}
+
+    def record(self, ordered: Iterable[Event]) -> tuple[Value, Value] | None:
+        """Assert events, given in topological order. Stops at two values that must be equal."""
+        for event in ordered:
+            found, value = self.resolve(event.variable), self._named(event.value)
+            if isinstance(found, Row):
+                self.asserted[found] = value
+            elif found is not value:
+                return found, value
+        return None
+
+    def atoms(self) -> Atoms:
+        """Every row met so far."""
+        return {row: self.asserted.get(row, row) for row in self._met}
+
+    def _named(self, value: Value) -> Value:
+        return self._equal.get(value, value) if isinstance(value, Symbol) else value
+
+    def resolve(self, variable: Variable) -> Argument:
+        parents, worlds, asserted = self._closer.graph.parents, self._worlds, self.asserted
+        stack = [(variable.name, variable.world)]
+        while stack:
+            name, world = stack[-1]
+            known = worlds.setdefault(world, {})
+            if name in known:
+                stack.pop()
+                continue
+            held = world.values.get(name)
+            if isinstance(held, Variable):
+                inner = worlds.setdefault(held.world, {})
+                if held.name in inner:
+                    known[name] = inner[held.name]
+                else:
+                    stack.append((held.name, held.world))
+            elif held is not None:
+                known[name] = self._named(held)
+            elif missing := [(parent, world) for parent in parents[name] if parent not in known]:
+                stack.extend(reversed(missing))
+            else:
+                inputs = [known[parent] for parent in parents[name]]
+                arguments = [asserted.get(a, a) if type(a) is Row else a for a in inputs]
+                known[name] = row = self._closer.row(name, tuple(arguments))
+                self._met[row] = None
+        found = worlds[variable.world][variable.name]
+        return asserted.get(found, found) if isinstance(found, Row) else found

@@ -1,0 +1,1 @@
+"""Two models that prove a query is not identifiable."""

@@ -1,0 +1,1 @@
+"""Immutable terms, expressions, graphs and proofs."""

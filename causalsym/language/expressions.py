@@ -1,0 +1,224 @@
+"""Arithmetic on probabilities and expectations.
+
+Constructors never simplify. `do` is only a way to print: `P(y | do(x), w)` is the node for
+`P(Y_<x>=y | W_<x>=w)`. A sum binds its symbols lexically, and an inner sum may shadow.
+"""
+
+from collections.abc import Collection, Container, Iterable, Mapping
+from fractions import Fraction
+from functools import cached_property
+from typing import cast
+
+from causalsym.errors import QueryError
+from causalsym.language.node import N, Node, Recursion, postorder, run
+from causalsym.language.terms import Event, Expr, Literal, Symbol, Value, Variable, World
+
+
+class Number(Expr):
+    """A number that is not negative and that decimals write exactly; see `number`."""
+
+    value: Fraction
+
+
+class _Conditional(Expr):
+    @cached_property
+    def variables(self) -> tuple[Variable, ...]:
+        """The outermost random variables, conditions last."""
+        parts = self.children()
+        return tuple([p.variable if isinstance(p, Event) else cast(Variable, p) for p in parts])
+
+    @cached_property
+    def world(self) -> World | None:
+        """The one flat world of all its variables, if there is one: what `do` would hold."""
+        world = self.variables[0].world
+        shared = world.is_flat and all(v.world is world for v in self.variables)
+        return world if shared else None
+
+
+class Probability(_Conditional):
+    """Of at least one event."""
+
+    events: tuple[Event, ...]
+    given: tuple[Event, ...] = ()
+
+
+class Expectation(_Conditional):
+    of: Variable
+    given: tuple[Event, ...] = ()
+
+
+Term = Probability | Expectation
+
+
+class Indicator(Expr):
+    """1 if two values of one variable are equal, else 0. At least one is usually a symbol."""
+
+    left: Value
+    right: Value
+
+
+class Sum(Expr):
+    """Over every level of each bound symbol's variable."""
+
+    bound: tuple[Symbol, ...]
+    body: Expr
+
+
+class Product(Expr):
+    """Of two or more factors."""
+
+    factors: tuple[Expr, ...]
+
+
+class Add(Expr):
+    """Of two or more terms; `a - b` is `Add((a, Negate(b)))`."""
+
+    terms: tuple[Expr, ...]
+
+
+class Negate(Expr):
+    operand: Expr
+
+
+class Ratio(Expr):
+    numerator: Expr
+    denominator: Expr
+
+
+class Effect(Expr):
+    """A named effect; `effects.define` says what it means."""
+
+    kind: str
+    """One of `effects.KINDS`."""
+    treatment: str
+    active: Value
+    reference: Value
+    outcome: Variable | Event
+    """In the factual world. An event asks for its probability in place of a mean."""
+    mediators: tuple[str, ...] = ()
+    """NDE, NIE, IDE and IIE. None named means every parent of the outcome but the treatment."""
+    held: World = World()
+    """CDE: the values at which the mediators are held."""
+    paths: tuple[tuple[str, ...], ...] = ()
+    """SE and PSE."""
+    other_outcome: Value | None = None
+    """PN, PS and PNS: y*."""
+    given: tuple[Event, ...] = ()
+
+
+ZERO = Number(Fraction(0))
+ONE = Number(Fraction(1))
+
+
+def number(value: Fraction | int) -> Expr:
+    if value < 0:
+        return Negate(number(-value))
+    top = Number(Fraction(value.numerator))
+    return top if value.denominator == 1 else Ratio(top, Number(Fraction(value.denominator)))
+
+
+def product(factors: Iterable[Expr]) -> Expr:
+    """A product of any number of factors."""
+    parts = tuple(factors)
+    return Product(parts) if len(parts) > 1 else parts[0] if parts else ONE
+
+
+def add(terms: Iterable[Expr]) -> Expr:
+    parts = tuple(terms)
+    return Add(parts) if len(parts) > 1 else parts[0] if parts else ZERO
+
+
+def subtract(left: Expr, right: Expr) -> Expr:
+    return Add((left, Negate(right)))
+
+
+def sum_over(bound: Iterable[Symbol], body: Expr) -> Expr:
+    symbols = tuple(bound)
+    return Sum(symbols, body) if symbols else body
+
+
+def factors_of(expression: Expr) -> tuple[Expr, ...]:
+    return expression.factors if isinstance(expression, Product) else (expression,)
+
+
+def is_leaf(node: Node) -> bool:
+    """Whether arithmetic ends here: a `stop` for walks that need not look inside terms."""
+    return not isinstance(node, (Sum, Product, Add, Negate, Ratio))
+
+
+def terms_in(expression: Expr) -> list[Term]:
+    """The distinct probabilities and expectations, left to right."""
+    nodes = postorder(expression, is_leaf)
+    return [node for node in nodes if isinstance(node, (Probability, Expectation))]
+
+
+def count_terms(expression: Expr) -> int:
+    """How many probabilities and expectations it has when written out with nothing shared."""
+    counts: dict[Node, int] = {}
+    for node in postorder(expression, is_leaf):
+        below = () if is_leaf(node) else node.children()
+        counts[node] = isinstance(node, _Conditional) + sum(counts[child] for child in below)
+    return counts[expression]
+
+
+def free_symbols(root: Node) -> Collection[Symbol]:
+    """In order of first appearance. Kept on each node, so that asking again is free."""
+    if "_free" not in root.__dict__:
+        for node in postorder(root, lambda node: "_free" in node.__dict__):
+            if "_free" in node.__dict__:
+                continue
+            parts = [free for child in node.children() if (free := child.__dict__["_free"])]
+            if isinstance(node, Symbol):
+                found = {node: None}
+            elif len(parts) == 1 and not isinstance(node, Sum):
+                found = parts[0]
+            else:
+                found = {}
+                for part in parts:
+                    found.update(part)
+                for symbol in node.bound if isinstance(node, Sum) else ():
+                    found.pop(symbol, None)
+            node.__dict__["_free"] = found
+    return cast(Collection[Symbol], root.__dict__["_free"])
+
+
+def fresh(symbol: Symbol, *taken: Container[Symbol]) -> Symbol:
+    """`symbol`, primed until it is in none of `taken`."""
+    while any(symbol in symbols for symbols in taken):
+        symbol = Symbol(symbol.variable, symbol.name + "'")
+    return symbol
+
+
+def substitute(root: N, values: Mapping[Symbol, Value]) -> N:
+    """Replace free symbols all at once, renaming any bound symbol that would capture one."""
+    done: dict[tuple[Node, tuple[tuple[Symbol, Value], ...]], Node] = {}
+
+    def visit(node: Node, values: Mapping[Symbol, Value], as_factor: bool) -> Recursion[Node]:
+        if isinstance(node, Symbol):
+            return as_number(values[node]) if as_factor and node in values else values.get(node, node)
+        inner = {s: values[s] for s in free_symbols(node) if s in values}
+        if not inner:
+            return node
+        key = (node, tuple(inner.items()))
+        if key not in done:
+            if isinstance(node, Sum):
+                incoming = {value for value in inner.values() if isinstance(value, Symbol)}
+                for symbol in [symbol for symbol in node.bound if symbol in incoming]:
+                    inner[symbol] = new = fresh(symbol, incoming, free_symbols(node), node.bound)
+                    incoming.add(new)
+            children = {}
+            for child in node.children():
+                children[child] = yield visit(child, inner, not is_leaf(node))
+            done[key] = node.map(children.__getitem__)
+        return done[key]
+
+    return cast(N, run(visit(root, values, True)))
+
+
+def as_number(value: Value) -> Expr:
+    """A value as a factor."""
+    if isinstance(value, Literal):
+        if isinstance(value.level, str):
+            raise QueryError(f'the level "{value.level}" is not a number, so it has no mean')
+        return number(Fraction(str(value.level)))
+    return value

@@ -1,0 +1,90 @@
+"""Values, and the random variables that take them in one world or another."""
+
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from typing import Any
+
+from causalsym.language.node import Node
+
+Level = int | float | str
+"""A value that a variable can take."""
+
+
+def as_level(value: Any) -> Level:
+    """One spelling for each level, so that True, 1.0 and 1 are the same."""
+    if isinstance(value, str):
+        return value
+    return int(value) if float(value).is_integer() else float(value)
+
+
+class Expr(Node):
+    """Anything whose value is a number."""
+
+
+class Literal(Node):
+    """A known level, as `as_level` spells it."""
+
+    level: Level
+
+
+class Symbol(Expr):
+    """An unknown level of one variable. As a factor, that level read as a number."""
+
+    variable: str
+    name: str
+    """As `values=` and the printers spell it: `x`, `x*`, `x'`."""
+
+
+Value = Literal | Symbol
+
+
+class Setting(Node):
+    """One variable held at a value, or at what it would have been in another world."""
+
+    variable: str
+    value: "Value | Variable"
+
+
+class World(Node):
+    """An intervention. It sets no variable twice."""
+
+    settings: tuple[Setting, ...] = ()
+
+    @cached_property
+    def values(self) -> Mapping[str, "Value | Variable"]:
+        return {setting.variable: setting.value for setting in self.settings}
+
+    @cached_property
+    def is_flat(self) -> bool:
+        """Whether `do` can write it: no setting is itself a counterfactual."""
+        return not any(isinstance(setting.value, Variable) for setting in self.settings)
+
+
+FACTUAL = World()
+
+
+class Variable(Node):
+    """A variable as it would be in a world: `Y`, `Y_<x>`, `Y_<x, Z_<x*>>`."""
+
+    name: str
+    world: World = FACTUAL
+
+
+class Event(Node):
+    """`variable = value`."""
+
+    variable: Variable
+    value: Value
+
+
+def world_of(values: Mapping[str, Value | Variable]) -> World:
+    return World(tuple([Setting(name, value) for name, value in values.items()]))
+
+
+def events_in(world: World, values: Mapping[str, Value]) -> tuple[Event, ...]:
+    return tuple([Event(Variable(name, world), value) for name, value in values.items()])
+
+
+def values_of(events: Iterable[Event]) -> dict[str, Value]:
+    """The value of each variable, for events that name no variable twice."""
+    return {event.variable.name: event.value for event in events}

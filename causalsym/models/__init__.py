@@ -1,0 +1,1 @@
+"""Finite structural models in exact arithmetic."""

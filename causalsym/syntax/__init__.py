@@ -1,0 +1,1 @@
+"""Parsers for queries, statements and derivation files."""

@@ -1,0 +1,1 @@
+"""Evaluates formulas on data frames."""

@@ -1,0 +1,14 @@
+import os
+from pathlib import Path
+
+import pytest
+
+CASES = Path(os.environ.get("CAUSALSYM_CASES", Path(__file__).parents[2] / "shared" / "cases"))
+
+
+@pytest.fixture(scope="session")
+def cases():
+    """The folder of outside graphs and data, which is read in place."""
+    if not CASES.is_dir():
+        pytest.skip("no folder of outside cases; set CAUSALSYM_CASES")
+    return CASES
