@@ -195,7 +195,9 @@ def substitute(root: N, values: Mapping[Symbol, Value]) -> N:
 
     def visit(node: Node, values: Mapping[Symbol, Value], as_factor: bool) -> Recursion[Node]:
         if isinstance(node, Symbol):
-            return as_number(values[node]) if as_factor and node in values else values.get(node, node)
+            return (
+                as_number(values[node]) if as_factor and node in values else values.get(node, node)
+            )
         inner = {s: values[s] for s in free_symbols(node) if s in values}
         if not inner:
             return node

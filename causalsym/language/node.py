@@ -40,7 +40,7 @@ class Node(metaclass=_Interning):
     fields: ClassVar[tuple[Any, ...]]
 
     def __init_subclass__(cls) -> None:
-        cls.__match_args__ = tuple(cls.__annotations__)  # type: ignore[misc]
+        cls.__match_args__ = tuple(cls.__annotations__)  # type: ignore[misc, assignment]
 
     def __setattr__(self, name: str, value: object) -> None:
         raise AttributeError(f"{type(self).__name__} is immutable")
@@ -111,9 +111,7 @@ def postorder(root: Node, stop: Callable[[Node], bool] | None = None) -> Iterato
                 stack.extend([(child, False) for child in reversed(node.children())])
 
 
-def replace(
-    root: N, changes: Mapping[Any, Node], stop: Callable[[Node], bool] | None = None
-) -> N:
+def replace(root: N, changes: Mapping[Any, Node], stop: Callable[[Node], bool] | None = None) -> N:
     """Swap whole subterms, blind to binding; `expressions.substitute` is for symbols."""
 
     def is_leaf(node: Node) -> bool:

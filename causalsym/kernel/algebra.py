@@ -1,0 +1,256 @@
+"""A normal form for sums, products and ratios: two sides are equal if theirs are.
+
+An expression becomes a polynomial, with negative powers allowed, in atoms: probabilities, values,
+indicators, sums and reciprocals of polynomials. Sums are merged, shrunk to the factors that
+mention their symbols, and given standard names for those symbols. When conditionals are
+unfolded, P(a | b) is P(a, b) / P(b) and E[Y | b] is sum_<y> y P(y | b), so that the chain rule
+and Bayes' rule are algebra too.
+"""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from fractions import Fraction
+from itertools import count
+from typing import Any
+
+from causalsym.errors import LimitError, ProofError
+from causalsym.language import expressions as e
+from causalsym.language.node import Node, Recursion, run
+from causalsym.language.terms import Event, Expr, Literal, Symbol
+
+MAX_MONOMIALS = 20_000
+
+Monomial = frozenset[tuple[Node, int]]
+Polynomial = dict[Monomial, Fraction]
+Renaming = Mapping[Symbol, Symbol]
+UNIT: Monomial = frozenset()
+
+
+class _Bag(Node):
+    """A probability or an indicator, whose parts have no order."""
+
+    kind: str
+    parts: frozenset[Node]
+    given: frozenset[Node] = frozenset()
+
+
+class _Total(Node):
+    bound: frozenset[Symbol]
+    body: Monomial
+    height: int
+    """Above that of every total inside it, so that the names of their symbols never meet."""
+
+
+class _Divisor(Node):
+    """A polynomial of several terms. It appears with negative powers only."""
+
+    terms: frozenset[tuple[Monomial, Fraction]]
+
+
+def _monomial(powers: Iterable[tuple[Node, int]]) -> Monomial:
+    total: Counter[Node] = Counter()
+    for atom, power in powers:
+        total[atom] += power
+    return frozenset(item for item in total.items() if item[1])
+
+
+def _collect(terms: Iterable[tuple[Monomial, Fraction]]) -> Polynomial:
+    total: Polynomial = {}
+    for monomial, coefficient in terms:
+        total[monomial] = total.get(monomial, 0) + coefficient
+    return {monomial: value for monomial, value in total.items() if value}
+
+
+def _times(*factors: Polynomial) -> Polynomial:
+    partial: list[tuple[list[tuple[Node, int]], Fraction]] = [([], Fraction(1))]
+    for factor in sorted(factors, key=len):
+        if len(partial) * len(factor) > MAX_MONOMIALS:
+            raise LimitError(f"multiplying out gives more than {MAX_MONOMIALS} terms")
+        partial = [([*a, *b], c * d) for a, c in partial for b, d in factor.items()]
+    return _collect((_monomial(powers), coefficient) for powers, coefficient in partial)
+
+
+def _atom(atom: Node, power: int = 1) -> Polynomial:
+    return {frozenset({(atom, power)}): Fraction(1)}
+
+
+def _inverse(polynomial: Polynomial) -> Polynomial:
+    if not polynomial:
+        raise ProofError("it divides by zero")
+    if len(polynomial) > 1:
+        return _atom(_Divisor(frozenset(polynomial.items())), -1)
+    [(monomial, coefficient)] = polynomial.items()
+    return _times({UNIT: 1 / coefficient}, *(_power(atom, -power) for atom, power in monomial))
+
+
+def _power(atom: Node, power: int) -> Polynomial:
+    if isinstance(atom, _Divisor) and power > 0:
+        return _times(*[dict(atom.terms)] * power)
+    return _atom(atom, power) if power else {UNIT: Fraction(1)}
+
+
+class Algebra:
+    def __init__(self, unfold: bool) -> None:
+        self._unfold = unfold
+        self._forms: dict[Expr, Polynomial] = {}
+        self._free: dict[Node, frozenset[Symbol]] = {}
+        self._height: dict[Node, int] = {}
+        self._renamed: dict[tuple[Node, frozenset[tuple[Symbol, Symbol]]], Node] = {}
+        self._serial = count()
+
+    def equal(self, left: Expr, right: Expr) -> bool:
+        gap: Polynomial = run(self._form(e.subtract(left, right)))
+        while divisors := [a for m in gap for a, _ in m if isinstance(a, _Divisor)]:
+            divisor = max(divisors, key=self._height_of)
+            lowest = min(dict(monomial).get(divisor, 0) for monomial in gap)
+            cleared: list[tuple[Monomial, Fraction]] = []
+            for monomial, coefficient in gap.items():
+                powers = dict(monomial)
+                multiplier = _power(divisor, powers.pop(divisor, 0) - lowest)
+                cleared += _times({frozenset(powers.items()): coefficient}, multiplier).items()
+            gap = _collect(cleared)
+        return not gap
+
+    def _form(self, node: Expr) -> Recursion[Polynomial]:
+        if node not in self._forms:
+            self._forms[node] = yield from self._new_form(node)
+        return self._forms[node]
+
+    def _new_form(self, node: Expr) -> Recursion[Polynomial]:
+        parts: list[Polynomial] = []
+        if not e.is_leaf(node):
+            for child in [node.body] if isinstance(node, e.Sum) else node.children():
+                parts.append((yield self._form(child)))  # type: ignore[arg-type]
+        match node:
+            case e.Number(value):
+                return _collect([(UNIT, value)])
+            case e.Add():
+                return _collect(term for part in parts for term in part.items())
+            case e.Negate():
+                return {monomial: -value for monomial, value in parts[0].items()}
+            case e.Product():
+                return _times(*parts)
+            case e.Ratio():
+                return _times(parts[0], _inverse(parts[1]))
+            case e.Sum(bound):
+                if len(set(bound)) < len(bound):
+                    raise ProofError("a sum names one symbol twice")
+                terms = []
+                for monomial, value in parts[0].items():
+                    terms.append(((yield self._bind(list(bound), monomial)), value))
+                return _collect(terms)
+            case e.Indicator(a, b):
+                if a is b or (isinstance(a, Literal) and isinstance(b, Literal)):
+                    return _collect([(UNIT, Fraction(a is b))])
+                return _atom(_Bag("1", frozenset({a, b})))
+            case e.Probability(events, given) if self._unfold:
+                joint = _atom(_Bag("P", frozenset(events + given)))
+                return _times(joint, _atom(_Bag("P", frozenset(given)), -1)) if given else joint
+            case e.Probability(events, given):
+                return _atom(_Bag("P", frozenset(events), frozenset(given)))
+            case e.Expectation(of, given) if self._unfold:
+                level = Symbol(of.name, f"#{next(self._serial)}")
+                weighted = e.Product((level, e.Probability((Event(of, level),), given)))
+                return (yield self._form(e.Sum((level,), weighted)))  # type: ignore[no-any-return]
+            case e.Expectation(of, given):
+                return _atom(_Bag("E", frozenset({of}), frozenset(given)))
+        return _atom(node)
+
+    def _bind(self, bound: list[Symbol], monomial: Monomial) -> Recursion[Monomial]:
+        """The sum of a monomial, as a product of totals that cannot be split further."""
+        powers: list[tuple[Node, int]] = []
+        for atom, power in monomial:
+            if isinstance(atom, _Total) and power > 0 and not self._free_in(atom).isdisjoint(bound):
+                for _ in range(power):
+                    new = {s: Symbol(s.variable, f"#{next(self._serial)}") for s in atom.bound}
+                    bound.extend(new.values())
+                    powers.extend((yield self._rename_all(atom.body, new)))
+            else:
+                powers.append((atom, power))
+        left = dict(_monomial(powers))
+        users: dict[Symbol, list[Node]] = {symbol: [] for symbol in bound}
+        for atom in left:
+            for symbol in self._free_in(atom) & users.keys():
+                users[symbol].append(atom)
+        totals, placed = [], set()
+        for first in bound:
+            if first not in placed:
+                placed.add(first)
+                symbols, body = [first], []
+                for symbol in symbols:
+                    for atom in (atom for atom in users[symbol] if atom in left):
+                        body.append((atom, left.pop(atom)))
+                        linked = (self._free_in(atom) & users.keys()) - placed
+                        placed |= linked
+                        symbols.extend(linked)
+                height = 1 + max((self._height_of(atom) for atom, _ in body), default=0)
+                totals.append(((yield self._total(symbols, frozenset(body), height)), 1))
+        return _monomial([*left.items(), *totals])
+
+    def _total(self, bound: Iterable[Symbol], body: Monomial, height: int) -> Recursion[Node]:
+        """Symbols of one variable are numbered by how the body uses them."""
+        blank = {symbol: Symbol(symbol.variable, f"#{height}.any") for symbol in bound}
+        shared = Counter(blank.values())
+        use = {}
+        for symbol in blank:
+            if shared[blank[symbol]] > 1:
+                marked = {**blank, symbol: Symbol(symbol.variable, f"#{height}.this")}
+                use[symbol] = hash((yield self._rename_all(body, marked)))
+        seen: Counter[str] = Counter()
+        names = {}
+        for symbol in sorted(blank, key=lambda symbol: (use.get(symbol, 0), symbol.name)):
+            seen[symbol.variable] += 1
+            names[symbol] = Symbol(symbol.variable, f"#{height}.{seen[symbol.variable]}")
+        return _Total(frozenset(names.values()), (yield self._rename_all(body, names)), height)
+
+    def _rename_all(self, monomial: Monomial, names: Renaming) -> Recursion[Monomial]:
+        powers = []
+        for atom, power in monomial:
+            used = {s: names[s] for s in self._free_in(atom) if names.get(s, s) is not s}
+            key = (atom, frozenset(used.items()))
+            if key not in self._renamed:
+                self._renamed[key] = (yield self._rename(atom, used)) if used else atom
+            powers.append((self._renamed[key], power))
+        return _monomial(powers)
+
+    def _rename(self, atom: Node, names: Renaming) -> Recursion[Node]:
+        if isinstance(atom, _Total):
+            body = yield self._rename_all(atom.body, names)
+            return (yield self._total(atom.bound, body, atom.height))  # type: ignore[no-any-return]
+        if isinstance(atom, _Divisor):
+            terms = []
+            for monomial, value in atom.terms:
+                terms.append(((yield self._rename_all(monomial, names)), value))
+            return _Divisor(frozenset(terms))
+        if isinstance(atom, _Bag):
+            parts, given = (frozenset(e.substitute(p, names) for p in g) for g in atom.fields[1:])
+            return _Bag(atom.kind, parts, given)
+        return e.substitute(atom, names)
+
+    def _free_in(self, atom: Node) -> frozenset[Symbol]:
+        if atom not in self._free:
+            run(self._measure(atom))
+        return self._free[atom]
+
+    def _height_of(self, atom: Node) -> int:
+        self._free_in(atom)
+        return self._height[atom]
+
+    def _measure(self, atom: Node) -> Recursion[None]:
+        inner: list[Any] = []
+        if isinstance(atom, _Total):
+            inner = [part for part, _ in atom.body]
+        elif isinstance(atom, _Divisor):
+            inner = [part for monomial, _ in atom.terms for part, _ in monomial]
+        for part in inner:
+            if part not in self._free:
+                yield self._measure(part)
+        free = frozenset[Symbol]().union(*(self._free[part] for part in inner))
+        if isinstance(atom, _Total):
+            self._free[atom], self._height[atom] = free - atom.bound, atom.height
+        elif isinstance(atom, _Divisor):
+            self._free[atom] = free
+            self._height[atom] = 1 + max(self._height[part] for part in inner)
+        else:
+            parts = atom.parts | atom.given if isinstance(atom, _Bag) else [atom]
+            self._free[atom], self._height[atom] = free.union(*map(e.free_symbols, parts)), 0

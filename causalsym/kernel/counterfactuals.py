@@ -1,0 +1,185 @@
+"""The rules about several worlds: consistency, independence, monotonicity and assumptions."""
+
+from collections.abc import Hashable, Iterator
+from itertools import islice, permutations, product
+
+from causalsym.errors import ProofError
+from causalsym.kernel.algebra import Algebra
+from causalsym.kernel.events import Mechanisms, Row, close, settle
+from causalsym.kernel.shapes import Mismatch, apart, beyond, head, same_set
+from causalsym.language import expressions as e
+from causalsym.language.node import Node, postorder
+from causalsym.language.statements import Comparison, Equality, Independence, Premises
+from causalsym.language.terms import Event, Expr, Literal, Setting, Symbol, Value, Variable
+
+MAX_INSTANCES = 4096
+
+Events = tuple[Event, ...]
+
+
+def same_event(left: Expr, right: Expr, premises: Premises) -> None:
+    """Consistency, composition and exclusion: both sides ask about the same units.
+
+    The right side may also be 0, 1 or a value, and may carry indicators.
+    """
+    if not isinstance(left, e.Term):
+        raise Mismatch("neither side is a single term")
+    if premises.graph is None:
+        if not isinstance(right, e.Term) or _settled(left) != _settled(right):
+            raise Mismatch("with no graph, consistency and composition do not join these events")
+        return
+    condition = close(left.given, (), premises)
+    if condition is None:
+        raise ProofError("its condition is impossible")
+    if isinstance(left, e.Expectation) and not isinstance(right, e.Expectation):
+        found = Mechanisms(premises, condition).find(left.of)
+        if isinstance(found, Row) or condition.equal.get(right, right) is not e.as_number(found):
+            raise Mismatch("the variable is not held at that value")
+        return
+    factors = e.factors_of(right)
+    equalities = [factor.fields for factor in factors if isinstance(factor, e.Indicator)]
+    joint = close(head(left) + left.given, (), premises)
+    match [factor for factor in factors if not isinstance(factor, e.Indicator)]:
+        case [e.ZERO]:
+            same = joint is None
+        case [] | [e.ONE]:
+            same = joint == close(left.given, equalities, premises)
+        case [e.Probability() | e.Expectation() as term] if type(term) is type(left):
+            same = joint == close(head(term) + term.given, equalities, premises) and (
+                close(left.given, equalities, premises) == close(term.given, equalities, premises)
+            )
+        case _:
+            same = False
+    if not same:
+        raise Mismatch("the two sides are about different events")
+
+
+def _settled(term: e.Term) -> tuple[set[Event], set[Event]]:
+    given = settle(term.given)
+    return set(settle(head(term), given)), set(given)
+
+
+def independent_parts(left: Expr, right: Expr) -> tuple[list[Events], Events]:
+    """The parts that must be independent, and what they are given, for `left` to be `right`.
+
+    Either P(a | b, c) = P(a | c), also for a mean, or P(a, b, ... | c) = P(a | c) P(b | c) ...
+    """
+    if isinstance(left, e.Term) and isinstance(right, e.Term) and same_set(head(left), head(right)):
+        return [head(left), beyond(left.given, right.given)], right.given
+    if isinstance(left, e.Probability) and isinstance(right, e.Product):
+        parts = [
+            factor.events
+            for factor in right.factors
+            if isinstance(factor, e.Probability) and same_set(factor.given, left.given)
+        ]
+        listed = [event for part in parts for event in part]
+        if len(parts) == len(right.factors) and same_set(listed, left.events):
+            return parts, left.given
+    raise Mismatch("it neither drops conditions nor splits a joint probability")
+
+
+def _variables(events: Events) -> tuple[Variable, ...]:
+    return tuple(dict.fromkeys(event.variable for event in events))
+
+
+def _statement(parts: list[Events], given: Events) -> Independence:
+    rest = tuple(event for part in parts[1:] for event in part)
+    return Independence(_variables(parts[0]), _variables(rest), _variables(given))
+
+
+def independence(left: Expr, right: Expr, premises: Premises) -> Independence:
+    """Rows are independent unless arguments, or the noise of their variables, tie them."""
+    parts, given = independent_parts(left, right)
+    if premises.graph is None:
+        raise ProofError("with no graph, an independence must be assumed")
+    condition = close(given, (), premises)
+    if condition is None:
+        raise ProofError("its condition is impossible")
+    mechanisms = Mechanisms(premises, condition)
+    found = [[mechanisms.find(event.variable) for event in part] for part in parts]
+    groups = [[row for row in rows if isinstance(row, Row)] for rows in found]
+    every = Row("", (*condition.rows, *(row for rows in groups for row in rows)))
+    rows = [row for row in postorder(every) if isinstance(row, Row) and row is not every]
+    present = {row.variable for row in rows}
+    links: list[tuple[Hashable, Hashable]] = [(row, row.variable) for row in rows]
+    links += [
+        (row, argument) for row in rows for argument in row.arguments if type(argument) is Row
+    ]
+    links += [
+        (v, spouse) for v in present for spouse in premises.graph.spouses[v] if spouse in present
+    ]
+    if not apart(links, groups):
+        raise ProofError("the graph does not make these independent")
+    return _statement(parts, given)
+
+
+def _instances(statement: Node, step: Node) -> Iterator[Node]:
+    """`statement` with its symbols replaced by values of the same variables in the step."""
+    seen: dict[str, dict[Value, None]] = {}
+    for node in postorder(step):
+        if isinstance(node, Symbol):
+            seen.setdefault(node.variable, {})[node] = None
+        elif isinstance(node, (Setting, Event)) and isinstance(node.value, Literal):
+            name = node.variable if isinstance(node, Setting) else node.variable.name
+            seen.setdefault(name, {})[node.value] = None
+    symbols = list(e.free_symbols(statement))
+    choices = product(*(seen.get(symbol.variable, [symbol]) for symbol in symbols))
+    for values in islice(choices, MAX_INSTANCES):
+        yield e.substitute(statement, dict(zip(symbols, values, strict=True)))
+
+
+def assumption(left: Expr, right: Expr, premises: Premises) -> Node:
+    """An instance of a stated equality, or a use of a stated independence or of part of one."""
+    for stated in premises.assumptions:
+        for instance in _instances(stated, Equality(left, right)):
+            if isinstance(instance, Equality):
+                same = Algebra(unfold=False).equal
+                if same(instance.left, left) and same(instance.right, right):
+                    return stated
+            elif isinstance(instance, Independence) and _licenses(instance, left, right):
+                return stated
+    raise Mismatch("no stated assumption gives it")
+
+
+def _licenses(stated: Independence, left: Expr, right: Expr) -> bool:
+    try:
+        parts, given = independent_parts(left, right)
+    except Mismatch:
+        return False
+    known, needed = set(_variables(given)), set(stated.given)
+    return (
+        not (stated.cut_in or stated.cut_out)
+        and len(parts) == 2
+        and needed <= known <= needed.union(stated.left, stated.right)
+        and any(
+            set(stated.left).issuperset(_variables(a))
+            and set(stated.right).issuperset(_variables(b))
+            for a, b in permutations(parts)
+        )
+    )
+
+
+def above(variable: str, high: object, low: object, premises: Premises) -> bool:
+    """Whether one value of `variable` is known to be above another."""
+    if isinstance(high, Literal) and isinstance(low, Literal):
+        order = premises.levels.get(variable, ())
+        if high.level in order and low.level in order:
+            return order.index(high.level) > order.index(low.level)
+        if not isinstance(high.level, str) and not isinstance(low.level, str):
+            return high.level > low.level
+    return Comparison(high, ">", low) in premises.comparisons  # type: ignore[arg-type]
+
+
+def monotonicity(left: Expr, right: Expr, premises: Premises) -> None:
+    """P(Y_<x>=y, Y_<x*>=y*, ...) = 0 when x is above x* and y is below y*."""
+    if isinstance(left, e.Probability) and right is e.ZERO:
+        for cause, effect in premises.monotone:
+            responses = [
+                (event.variable.world.values[cause], event.value)
+                for event in left.events + left.given
+                if event.variable.name == effect and event.variable.world.values.keys() == {cause}
+            ]
+            for (dose, response), (less, other) in permutations(responses, 2):
+                if above(cause, dose, less, premises) and above(effect, other, response, premises):
+                    return
+    raise Mismatch("declared monotonicity does not rule this event out")

@@ -1,0 +1,88 @@
+"""Pearl's three rules, with their own test of separation."""
+
+from collections.abc import Hashable, Iterable
+
+from causalsym.errors import ProofError
+from causalsym.kernel.shapes import Mismatch, apart, head
+from causalsym.language.diagram import Diagram
+from causalsym.language.expressions import Term
+from causalsym.language.statements import Independence, Premises
+from causalsym.language.terms import Expr, Variable, values_of
+
+
+def _read(side: Expr) -> tuple[dict[str, object], ...]:
+    """The outcomes, actions and observations of P(y | do(x), w)."""
+    if not isinstance(side, Term) or side.world is None:
+        raise Mismatch("the do-calculus rewrites one term of a single world")
+    parts = values_of(head(side)), side.world.values, values_of(side.given)
+    if len(set().union(*parts)) != len(side.variables) + len(side.world.values):
+        raise Mismatch("a variable appears twice in one term")
+    return tuple(dict(part) for part in parts)
+
+
+def condition(rule: int, left: Expr, right: Expr, graph: Diagram | None) -> Independence:
+    """What must hold for `left` to lose observations (1) or actions (2 and 3) and be `right`."""
+    (outcomes, did, saw), (same, do, see) = _read(left), _read(right)
+    moved = {v: value for v, value in (saw if rule == 1 else did).items() if v not in do | see}
+    if rule == 1:
+        fits = did == do and saw == see | moved
+    elif rule == 2:
+        moved = {v: value for v, value in did.items() if v not in do}
+        fits = did == do | moved and see == saw | moved
+    else:
+        fits = did == do | moved and saw == see
+    if not (moved and fits and outcomes == same):
+        what = "drop observations", "exchange actions for observations", "drop actions"
+        raise Mismatch(f"it does more than {what[rule - 1]}")
+    kept = [name for name in saw if name not in moved]
+    cut_in = list(do)
+    if rule == 3:
+        if graph is None and kept:
+            raise ProofError("rule 3 beside an observation needs a graph")
+        causes = _ancestors(graph, kept, set(do), set()) if graph else set()
+        cut_in += [name for name in moved if name not in causes]
+    y, z, w = (tuple(map(Variable, names)) for names in (outcomes, moved, [*do, *kept]))
+    return Independence(y, z, w, tuple(cut_in), tuple(moved) if rule == 2 else ())
+
+
+def apply(rule: int, left: Expr, right: Expr, premises: Premises) -> Independence:
+    needed = condition(rule, left, right, premises.graph)
+    assumed = any(
+        isinstance(stated, Independence) and _unordered(stated) == _unordered(needed)
+        for stated in premises.assumptions
+    )
+    if not assumed and not (premises.graph and separated(premises.graph, needed)):
+        raise ProofError(f"the separation that rule {rule} needs does not hold")
+    return needed
+
+
+def _unordered(statement: Independence) -> tuple[object, ...]:
+    left, right, *rest = map(frozenset, statement.fields)
+    return {left, right}, rest
+
+
+def _ancestors(
+    graph: Diagram, names: Iterable[str], cut_in: set[str], cut_out: set[str]
+) -> set[str]:
+    found = set(names)
+    queue = list(found)
+    for name in queue:
+        for parent in () if name in cut_in else graph.parents[name]:
+            if parent not in found and parent not in cut_out:
+                found.add(parent)
+                queue.append(parent)
+    return found
+
+
+def separated(graph: Diagram, statement: Independence) -> bool:
+    """Lauritzen's test: among the ancestors, tie each family together and remove the given."""
+    left, right, given = ({v.name for v in group} for group in statement.fields[:3])
+    cut_in, cut_out = set(statement.cut_in), set(statement.cut_out)
+    relevant = _ancestors(graph, left | right | given, cut_in, cut_out)
+    links: list[tuple[Hashable, Hashable]] = []
+    for name in relevant - cut_in:
+        family = [name, *(parent for parent in graph.parents[name] if parent not in cut_out)]
+        links += [((name,), member) for member in family if member not in given]
+        spouses = (s for s in graph.spouses[name] if s in relevant and s not in cut_in)
+        links += [((name,), (spouse,)) for spouse in spouses]
+    return apart(links, [left, right])

@@ -1,0 +1,125 @@
+"""The rules of probability, and those that use declared levels."""
+
+from collections.abc import Iterator
+from itertools import combinations
+
+from causalsym.errors import ProofError
+from causalsym.kernel.algebra import Algebra
+from causalsym.kernel.shapes import Mismatch, beyond, head, same_set
+from causalsym.language import expressions as e
+from causalsym.language.statements import Premises
+from causalsym.language.terms import Event, Expr, Literal, Symbol, Value
+
+
+def algebra(left: Expr, right: Expr, premises: Premises) -> None:
+    if not Algebra(unfold=False).equal(left, right):
+        raise Mismatch("the sides differ by more than rearranging sums, products and ratios")
+
+
+def conditioning(left: Expr, right: Expr, premises: Premises) -> None:
+    """Whatever follows from the definitions of a conditional probability and of a mean."""
+    if not Algebra(unfold=True).equal(left, right):
+        raise Mismatch("the sides differ when written with joint probabilities")
+
+
+def total_probability(left: Expr, right: Expr, premises: Premises) -> None:
+    """P(a | b) = sum_<c> P(a, c | b) = sum_<c> P(a | b, c) P(c | b); also for a mean, or 1."""
+    if not isinstance(right, e.Sum):
+        raise Mismatch("neither side is a sum")
+    match left, sorted(e.factors_of(right.body), key=lambda f: len(getattr(f, "given", ()))):
+        case e.ONE, [e.Probability(events, given)]:
+            left, added = e.Probability(given), events
+        case e.Probability(), [e.Probability(events, given)] if same_set(given, left.given):
+            added = beyond(events, left.events)
+        case e.Probability() | e.Expectation(), [e.Probability() as weight, refined] if (
+            isinstance(refined, e.Term)
+            and same_set(head(refined), head(left))
+            and same_set(weight.given, left.given)
+            and same_set(refined.given, left.given + weight.events)
+        ):
+            added = weight.events
+        case _:
+            raise Mismatch("the sum is not over the parts of the other side")
+    open_symbols = set(right.bound)
+    values = {event.value for event in added}
+    if not len(added) == len(values) == len(right.bound) or values != open_symbols:
+        raise Mismatch("each summed symbol must be the value of one new event")
+    if not open_symbols.isdisjoint(e.free_symbols(left)):
+        raise ProofError("the sum captures a symbol of the term that it expands")
+    # A new event may depend on the values of others, but not in a circle.
+    while added:
+        waiting = []
+        for event in added:
+            if not isinstance(event.value, Symbol) or event.value.variable != event.variable.name:
+                raise Mismatch("a summed symbol is the value of another variable")
+            if open_symbols.isdisjoint(e.free_symbols(event.variable)):
+                open_symbols.discard(event.value)
+            else:
+                waiting.append(event)
+        if len(waiting) == len(added):
+            raise ProofError("a summed symbol sets the world in which it is observed")
+        added = tuple(waiting)
+
+
+def indicator(left: Expr, right: Expr, premises: Premises) -> None:
+    """sum_<t> 1[t = v] f(t) = f(v)."""
+    factors = e.factors_of(left.body) if isinstance(left, e.Sum) else ()
+    for place, factor in enumerate(factors):
+        if isinstance(left, e.Sum) and isinstance(factor, e.Indicator):
+            for symbol, value in (factor.fields, factor.fields[::-1]):
+                if symbol in left.bound and value is not symbol and _fits(value, symbol, premises):
+                    rest = e.product(factors[:place] + factors[place + 1 :])
+                    bound = [other for other in left.bound if other is not symbol]
+                    result = e.sum_over(bound, e.substitute(rest, {symbol: value}))
+                    if Algebra(unfold=False).equal(result, right):
+                        return
+    raise Mismatch("no indicator picks out a value of a summed symbol")
+
+
+def _fits(value: Value, symbol: Symbol, premises: Premises) -> bool:
+    if isinstance(value, Symbol):
+        return value.variable == symbol.variable
+    return value.level in premises.levels.get(symbol.variable, (value.level,))
+
+
+def _listings(variable: str, premises: Premises) -> Iterator[list[Value]]:
+    """Ways to name each level once: the declared ones, or as many symbols known to differ."""
+    levels = premises.levels.get(variable, ())
+    if levels:
+        yield [Literal(level) for level in levels]
+        differ = [{pair.left, pair.right} for pair in premises.comparisons]
+        named = [value for pair in premises.comparisons for value in (pair.left, pair.right)]
+        own = [v for v in dict.fromkeys(named) if _fits(v, Symbol(variable, "#"), premises)]
+        for values in combinations(own, len(levels)):
+            if all(set(pair) in differ for pair in combinations(values, 2)):
+                yield list(values)
+
+
+def levels(left: Expr, right: Expr, premises: Premises) -> None:
+    """A sum over declared levels, written out."""
+    if isinstance(left, e.Sum):
+        for symbol in left.bound:
+            rest = e.sum_over([other for other in left.bound if other is not symbol], left.body)
+            for values in _listings(symbol.variable, premises):
+                written = e.add(e.substitute(rest, {symbol: value}) for value in values)
+                if Algebra(unfold=False).equal(written, right):
+                    return
+    raise Mismatch("it does not write out a sum over a variable's declared levels")
+
+
+def complement(left: Expr, right: Expr, premises: Premises) -> None:
+    """P(a, t | b) = P(a | b) minus P(a, t' | b) for every other declared level t'."""
+    if isinstance(left, e.Probability):
+        for event in left.events:
+            rest = tuple(other for other in left.events if other is not event)
+            for values in _listings(event.variable.name, premises):
+                parts = [
+                    e.Probability((*rest, Event(event.variable, value)), left.given)
+                    for value in values
+                    if value is not event.value
+                ]
+                whole = e.Probability(rest, left.given) if rest else e.ONE
+                difference = e.subtract(whole, e.add(parts))
+                if event.value in values and Algebra(unfold=False).equal(difference, right):
+                    return
+    raise Mismatch("it does not subtract a variable's other declared levels")

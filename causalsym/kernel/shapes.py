@@ -1,0 +1,63 @@
+"""What the rules share: reading a term regardless of the order in which it was written."""
+
+from collections.abc import Hashable, Iterable
+from typing import TypeVar, cast
+
+from causalsym.errors import ProofError
+from causalsym.language.expressions import Probability, Term
+from causalsym.language.node import N, Node, postorder
+from causalsym.language.terms import Event, Symbol, World
+
+H = TypeVar("H", bound=Hashable)
+
+
+class Mismatch(ProofError):
+    """The two sides are not an instance of the rule."""
+
+
+def plain(root: N) -> N:
+    """`root` with the settings of every world in one fixed order."""
+    for node in postorder(root, lambda node: "_plain" in node.__dict__):
+        if "_plain" not in node.__dict__:
+            tidy = node.map(lambda child: child.__dict__["_plain"] or child)
+            if isinstance(tidy, World):
+                tidy = World(tuple(sorted(tidy.settings, key=lambda setting: setting.variable)))
+            node.__dict__["_plain"] = None if tidy is node else tidy
+    return cast(N, root.__dict__["_plain"] or root)
+
+
+def head(term: Term) -> tuple[Event, ...]:
+    """What stands left of the bar. A mean is about its variable at a value no one else names."""
+    if isinstance(term, Probability):
+        return term.events
+    return (Event(term.of, Symbol(term.of.name, "#")),)
+
+
+def same_set(left: Iterable[Node], right: Iterable[Node]) -> bool:
+    return set(left) == set(right)
+
+
+def beyond(events: Iterable[Event], known: Iterable[Event]) -> tuple[Event, ...]:
+    """The events that `known` lacks. `known` must have none of its own."""
+    listed, skipped = dict.fromkeys(events), set(known)
+    if not skipped.issubset(listed):
+        raise Mismatch("one side has an event that the other lacks")
+    return tuple(event for event in listed if event not in skipped)
+
+
+def apart(links: Iterable[tuple[H, H]], groups: Iterable[Iterable[H]]) -> bool:
+    """Whether no chain of links leads from one group to another."""
+    neighbours: dict[H, list[H]] = {}
+    for a, b in links:
+        neighbours.setdefault(a, []).append(b)
+        neighbours.setdefault(b, []).append(a)
+    owner: dict[H, int] = {}
+    for number, group in enumerate(groups):
+        queue = list(group)
+        for item in queue:
+            if item not in owner:
+                owner[item] = number
+                queue.extend(neighbours.get(item, ()))
+            elif owner[item] != number:
+                return False
+    return True
