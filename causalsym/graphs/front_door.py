@@ -1,0 +1,76 @@
+"""Front-door sets, in linear time.
+
+Z is one for X and Y when
+1. it intercepts every directed path from X to Y,
+2. no back-door path from X to Z is open, and
+3. X blocks every back-door path from Z to Y.
+
+Under the second condition no walk from Z has a collider that X opens, so every search here only
+climbs from its start and then descends.
+"""
+
+from collections.abc import Iterable
+
+from causalsym.language.diagram import Diagram, reach
+
+
+def front_door_set(
+    graph: Diagram, treatments: Iterable[str], outcomes: Iterable[str]
+) -> list[str] | None:
+    """A minimal one in topological order, or None. It is empty when X does not cause Y."""
+    treatments, outcomes = set(treatments), set(outcomes)
+    causes = reach(graph.parents, treatments)
+    causes.update([other for node in causes for other in graph.spouses[node]])
+    confounded = reach(graph.children, causes - treatments, avoiding=treatments)
+    region = reach(graph.parents, outcomes, avoiding=treatments)
+    candidates = region - confounded - outcomes - graph.hidden
+    doors = _doors(graph, outcomes, region, candidates)
+
+    # Each door has a directed path to Y that meets no other, so those that X meets first must be
+    # taken, and then every door that an open back-door path joins to a taken one.
+    after_treatment = reach(graph.children, treatments, avoiding=doors)
+    if not after_treatment.isdisjoint(outcomes):
+        return None
+    taken = {door for door in doors if not after_treatment.isdisjoint(graph.parents[door])}
+    rising, risen, fallen = list(taken), set(taken), set()
+    for node in rising:
+        reached = list(graph.parents[node])
+        falling = [*graph.spouses[node], *(() if node in doors else graph.children[node])]
+        for other in falling:
+            if other in doors:
+                reached.append(other)
+            elif other in region and other not in fallen:
+                fallen.add(other)
+                falling += graph.children[other]
+        for other in reached:
+            if other in region and other not in risen:
+                risen.add(other)
+                rising.append(other)
+    return graph.ordered(risen & doors)
+
+
+def _doors(graph: Diagram, outcomes: set[str], region: set[str], candidates: set[str]) -> set[str]:
+    """The candidates nearest to the outcomes that meet the third condition together.
+
+    The climb from the outcomes stops at candidates. One that a descent reaches has an open
+    back-door path: it stops being a candidate, and the climb goes on through it.
+    """
+    rising, risen, fallen = list(outcomes), set(outcomes), set()
+    doors: set[str] = set()
+    for node in rising:
+        for parent in graph.parents[node]:
+            if parent in region and parent not in risen:
+                risen.add(parent)
+                if parent in candidates and parent not in fallen:
+                    doors.add(parent)
+                else:
+                    rising.append(parent)
+        falling = [*graph.spouses[node], *graph.children[node]]
+        for other in falling:
+            if other in region and other not in fallen:
+                fallen.add(other)
+                falling += graph.children[other]
+                if other in doors:
+                    doors.remove(other)
+                    rising.append(other)
+    return doors

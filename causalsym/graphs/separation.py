@@ -1,0 +1,253 @@
+"""m-separation: d-separation that also knows bidirected edges.
+
+A path is open when every collider on it (a node with two arrowheads) is given or has a given
+descendant, and no other node on it is given. Two sets are separated when no open path joins them.
+
+`cut_in` and `cut_out` filter edges as they are met, so a mutilated graph is never built. Cutting
+into a node also cuts its bidirected edges. Nothing here validates its arguments: a node that is
+both on one side and given counts as given. Everything takes linear time.
+"""
+
+from collections.abc import Iterable, Iterator, Set
+from dataclasses import dataclass
+from itertools import chain, islice
+from typing import Literal
+
+from causalsym.language.diagram import Diagram
+
+Arrow = Literal["->", "<-", "<->"]
+
+_TURN = 32
+"""How many nodes one side's search gets to visit, beyond its frontier, before the other's."""
+
+
+@dataclass(frozen=True)
+class Path:
+    """`arrows[i]` joins `nodes[i]` to `nodes[i + 1]`."""
+
+    nodes: tuple[str, ...]
+    arrows: tuple[Arrow, ...]
+
+    def __str__(self) -> str:
+        steps = zip(self.arrows, self.nodes[1:], strict=True)
+        return " ".join([self.nodes[0], *chain.from_iterable(steps)])
+
+    @property
+    def colliders(self) -> tuple[str, ...]:
+        inner = zip(self.arrows, self.nodes[1:], self.arrows[1:], strict=False)
+        return tuple([node for into, node, out in inner if into != "<-" and out != "->"])
+
+
+def separated(
+    graph: Diagram,
+    left: Iterable[str],
+    right: Iterable[str],
+    given: Iterable[str] = (),
+    *,
+    cut_in: Iterable[str] = (),
+    cut_out: Iterable[str] = (),
+) -> bool:
+    """Searches from both sides in turn, so the cost is that of the side that is shut in sooner."""
+    given, cut_in, cut_out = set(given), set(cut_in), set(cut_out)
+    mine, theirs = set(left) - given, set(right) - given
+    if not mine or not theirs:
+        return True
+    # An open path stays among the ancestors of the three sets, so it never comes later than this.
+    ceiling = max(map(graph.rank.__getitem__, chain(mine, theirs, given)))
+    search = _spread(graph, mine, given, cut_in, cut_out, ceiling)
+    other_search = _spread(graph, theirs, given, cut_in, cut_out, ceiling)
+    while True:
+        risen, fallen, finished = next(search)
+        if not (theirs.isdisjoint(risen) and theirs.isdisjoint(fallen)):
+            return False
+        if finished:
+            return True
+        mine.update(risen)
+        mine, theirs, search, other_search = theirs, mine, other_search, search
+
+
+def _spread(
+    graph: Diagram,
+    start: set[str],
+    given: set[str],
+    cut_in: set[str],
+    cut_out: set[str],
+    ceiling: int,
+) -> Iterator[tuple[list[str], list[str], bool]]:
+    """Follow open walks from `start`, yielding after each turn the nodes visited in it.
+
+    From a node that has *risen* a walk may go on through an arrowhead at that node. One that has
+    only *fallen* leads to its children or, if it is given, rises as a collider.
+    """
+    parents, children, spouses, rank = graph.parents, graph.children, graph.spouses, graph.rank
+    no_way_out = given | cut_out
+    rising: list[str] = list(start)
+    falling: list[str] = []
+    risen, fallen = start | no_way_out, set(cut_in)
+    while True:
+        up = len(rising) + _TURN
+        for node in islice(rising, up):
+            if node in cut_in:
+                falling.append(node)
+                continue
+            if node not in fallen:
+                fallen.add(node)
+                falling.append(node)
+            for other in parents[node]:
+                if other not in risen:
+                    risen.add(other)
+                    rising.append(other)
+            for other in spouses[node]:
+                if other not in fallen:
+                    fallen.add(other)
+                    falling.append(other)
+        went_up, rising = rising[:up], rising[up:]
+        down = len(falling) + _TURN
+        for node in islice(falling, down):
+            if node in no_way_out:
+                if node in given:
+                    rising.append(node)
+            elif rank[node] < ceiling:
+                for other in children[node]:
+                    if other not in fallen:
+                        fallen.add(other)
+                        falling.append(other)
+        went_down, falling = falling[:down], falling[down:]
+        yield went_up, went_down, not rising and not falling
+
+
+def open_path(
+    graph: Diagram,
+    left: Iterable[str],
+    right: Iterable[str],
+    given: Iterable[str] = (),
+    *,
+    cut_in: Iterable[str] = (),
+    cut_out: Iterable[str] = (),
+) -> Path | None:
+    """A shortest open path from `left` to `right`. Being shortest, it repeats no node."""
+    given, cut_in, cut_out = set(given), set(cut_in), set(cut_out)
+    goal = set(right) - given
+    opened = ancestors(graph, given, cut_in, cut_out)
+    # A state is a node, and whether the walk came to it by an arrowhead.
+    queue = [(node, False) for node in graph.ordered(set(left) - given)]
+    came_from: dict[tuple[str, bool], tuple[tuple[str, bool], Arrow] | None] = dict.fromkeys(queue)
+    for state in queue:
+        node, by_head = state
+        if node in goal:
+            nodes, arrows = [node], []
+            while step := came_from[state]:
+                state = step[0]
+                nodes.append(state[0])
+                arrows.append(step[1])
+            return Path(tuple(reversed(nodes)), tuple(reversed(arrows)))
+        moves: list[tuple[Arrow, list[str], set[str]]] = []
+        if node not in given and node not in cut_out:
+            moves.append(("->", graph.children[node], cut_in))
+        if node not in cut_in and (node in opened if by_head else node not in given):
+            moves += ("<-", graph.parents[node], cut_out), ("<->", graph.spouses[node], cut_in)
+        for arrow, neighbours, cut in moves:
+            for other in neighbours:
+                following = (other, arrow != "<-")
+                if other not in cut and following not in came_from:
+                    came_from[following] = (state, arrow)
+                    queue.append(following)
+    return None
+
+
+def ancestors(graph: Diagram, seeds: Set[str], cut_in: Set[str], cut_out: Set[str]) -> set[str]:
+    """In the mutilated graph, `seeds` included."""
+    parents, queue, found = graph.parents, list(seeds), {*seeds, *cut_out}
+    for node in queue:
+        if node not in cut_in:
+            for parent in parents[node]:
+                if parent not in found:
+                    found.add(parent)
+                    queue.append(parent)
+    found -= cut_out - seeds
+    return found
+
+
+def minimal_separator(
+    graph: Diagram,
+    left: Iterable[str],
+    right: Iterable[str],
+    *,
+    always: Iterable[str] = (),
+    never: Iterable[str] = (),
+    cut_in: Iterable[str] = (),
+    cut_out: Iterable[str] = (),
+) -> list[str] | None:
+    """A separator from which nothing but members of `always` can be dropped, or None.
+
+    It is the smaller of the two that lie nearest to each side (on a tie, the one nearest to
+    `left`), in topological order. It takes no latent node and nothing from `never`.
+    """
+    search = Separators(graph, left, right, always, never, cut_in, cut_out)
+    best = search.nearest(search.left, search.right)
+    if best is None:
+        return None
+    if len(best) > 1:
+        best = min(best, search.nearest(search.right, search.left) or best, key=len)
+    return graph.ordered(best | search.always)
+
+
+class Separators:
+    """Where to look for minimal separators: among the ancestors of both sides and of `always`.
+
+    In that region every collider may be taken as open, so separation is plain connectivity once
+    the edges out of the given nodes are gone.
+    """
+
+    def __init__(
+        self,
+        graph: Diagram,
+        left: Iterable[str],
+        right: Iterable[str],
+        always: Iterable[str] = (),
+        never: Iterable[str] = (),
+        cut_in: Iterable[str] = (),
+        cut_out: Iterable[str] = (),
+    ) -> None:
+        self.graph, self.always = graph, set(always)
+        self.cut_in, self.cut_out = set(cut_in), set(cut_out)
+        self.left, self.right = set(left) - self.always, set(right) - self.always
+        named = self.left | self.right | self.always
+        self.region = ancestors(graph, named, self.cut_in, self.cut_out)
+        self.candidates = self.region.difference(named, never, graph.hidden)
+        self._enterable = self.region - self.cut_in if self.cut_in else self.region
+
+    def nearest(self, near: Set[str], far: Set[str]) -> set[str] | None:
+        """The minimal separator that lies nearest to `near`, less `always`."""
+        inside, border = self.flood(near, self.candidates)
+        if not inside.isdisjoint(far):
+            return None
+        return self.flood(far, border)[1] if border else border
+
+    def flood(self, start: Set[str], walls: Set[str]) -> tuple[set[str], set[str]]:
+        """What is connected to `start` given `walls` and `always`, and the walls that it meets."""
+        parents, children, spouses = self.graph.parents, self.graph.children, self.graph.spouses
+        enterable, always, cut_out = self._enterable, self.always, self.cut_out
+        no_way_out = always | cut_out
+        queue, inside, met = list(start), set(start), set()
+        for node in queue:
+            if node in walls:
+                met.add(node)
+            elif node not in no_way_out:
+                for other in children[node]:
+                    if other not in inside and other in enterable:
+                        inside.add(other)
+                        queue.append(other)
+            if node in enterable:
+                for other in parents[node]:
+                    if other not in inside and other not in no_way_out:
+                        if other in walls:
+                            met.add(other)
+                        else:
+                            inside.add(other)
+                            queue.append(other)
+                for other in spouses[node]:
+                    if other not in inside and other in enterable:
+                        inside.add(other)
+                        queue.append(other)
+        return inside - met - always, met
