@@ -1,0 +1,117 @@
+"""Sums of products by variable elimination, on sparse tables of exact numbers."""
+
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
+from heapq import heappop, heappush
+from math import prod
+from operator import itemgetter
+from typing import Any, NamedTuple
+
+from causalsym.errors import LimitError
+
+MAX_STEPS = 10_000_000
+"""Table entries and multiplications in one evaluation."""
+
+Key = tuple[Any, ...]
+
+
+class Factor(NamedTuple):
+    """A number for each combination of values of `scope`; one that is left out is 0."""
+
+    scope: tuple[Hashable, ...]
+    entries: dict[Key, Any]
+
+
+class Budget:
+    """Work is paid for before it is done, so that too large a table is never built."""
+
+    def __init__(self) -> None:
+        self._left = MAX_STEPS
+
+    def spend(self, steps: int) -> None:
+        self._left -= steps
+        if self._left < 0:
+            raise LimitError(
+                f"working this out exactly takes more than the limit of {MAX_STEPS:,} steps: "
+                "too many variables depend on each other at once"
+            )
+
+
+def contract(
+    factors: Sequence[Factor], keep: Sequence[Hashable], sizes: Mapping[Any, int], budget: Budget
+) -> dict[Key, Any]:
+    """The product of `factors`, summed over all but `keep`; the smallest table is built first."""
+    live = dict(enumerate(factors))
+    holders: dict[Hashable, set[int]] = {}
+    for number, factor in live.items():
+        for axis in factor.scope:
+            holders.setdefault(axis, set()).add(number)
+    axes = list(holders)
+    place = {axis: index for index, axis in enumerate(axes)}
+    kept = set(keep)
+    costs: dict[Hashable, float] = {}
+    queue: list[tuple[float, int]] = []
+
+    def offer(axis: Hashable) -> None:
+        if axis not in kept:
+            if len(holders[axis]) > 64:  # A hub goes last, and is not measured again and again.
+                costs[axis] = float("inf")
+            else:
+                around = {other for number in holders[axis] for other in live[number].scope}
+                costs[axis] = prod([sizes[other] for other in around])
+            heappush(queue, (costs[axis], place[axis]))
+
+    for axis in axes:
+        offer(axis)
+    while queue:
+        cost, index = heappop(queue)
+        if costs.get(axes[index]) != cost:
+            continue
+        group = sorted(holders[axes[index]])
+        parts = [live.pop(number) for number in group]
+        touched = dict.fromkeys([axis for part in parts for axis in part.scope])
+        for axis in touched:
+            holders[axis].difference_update(group)
+        staying = [axis for axis in touched if axis in kept or holders[axis]]
+        live[group[0]] = _multiply(parts, staying, budget)
+        for axis in touched:
+            costs.pop(axis, None)
+        for axis in staying:
+            holders[axis].add(group[0])
+            offer(axis)
+    result = _multiply(list(live.values()), kept, budget)
+    arrange = _picker(result.scope, keep)
+    return {arrange(key): value for key, value in result.entries.items()}
+
+
+def _multiply(parts: list[Factor], keep: Collection[Hashable], budget: Budget) -> Factor:
+    *smaller, largest = sorted(parts, key=lambda part: len(part.entries)) or [Factor((), {(): 1})]
+    result = Factor((), {(): 1})
+    for part in smaller:
+        result = _join(part, result, {*part.scope, *result.scope}, budget)
+    return _join(largest, result, keep, budget)
+
+
+def _join(left: Factor, right: Factor, keep: Collection[Hashable], budget: Budget) -> Factor:
+    shared = [axis for axis in left.scope if axis in right.scope]
+    head = [axis for axis in left.scope if axis in keep]
+    tail = [axis for axis in right.scope if axis in keep and axis not in shared]
+    right_shared, right_tail = _picker(right.scope, shared), _picker(right.scope, tail)
+    matches: dict[Key, list[tuple[Key, Any]]] = {}
+    for key, value in right.entries.items():
+        matches.setdefault(right_shared(key), []).append((right_tail(key), value))
+    budget.spend(len(left.entries) * max(map(len, matches.values()), default=0))
+    left_shared, left_head = _picker(left.scope, shared), _picker(left.scope, head)
+    entries: dict[Key, Any] = {}
+    for key, value in left.entries.items():
+        start = left_head(key)
+        for end, other in matches.get(left_shared(key), ()):
+            joined = start + end
+            entries[joined] = entries.get(joined, 0) + value * other
+    return Factor((*head, *tail), entries)
+
+
+def _picker(scope: Sequence[Hashable], wanted: Sequence[Hashable]) -> Callable[[Key], Key]:
+    places = [scope.index(axis) for axis in wanted]
+    if len(places) > 1:
+        return itemgetter(*places)
+    return itemgetter(slice(places[0], places[0] + 1) if places else slice(0))

@@ -1,0 +1,255 @@
+"""A structural causal model with finitely many levels and exact probabilities.
+
+Exogenous variables are independent. Every other variable has a table with one cell for each
+combination of its inputs. A cell is a level, or probabilities over the levels: each such cell is
+an independent draw, made once per unit and shared by all worlds.
+"""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cached_property
+from itertools import combinations, product
+from math import isfinite, lcm, prod
+from numbers import Real
+from typing import Any, Self
+
+from causalsym.errors import GraphError, ModelError, QueryError, suggestion
+from causalsym.language.diagram import Diagram
+from causalsym.language.terms import Level, as_level
+
+Cell = Level | tuple[Fraction, ...]
+
+_PROBABILITY = re.compile(r"[-+]?(\d+\s*/\s*\d+|(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,3})?)")
+
+
+@dataclass(frozen=True)
+class Mechanism:
+    """How one variable answers to its inputs. The last input changes fastest in `table`."""
+
+    levels: Sequence[Level]
+    inputs: Sequence[str]
+    table: Sequence[Cell]
+
+    @cached_property
+    def is_random(self) -> bool:
+        return any(isinstance(cell, tuple) for cell in self.table)
+
+    @cached_property
+    def denominator(self) -> int:
+        return lcm(*{p.denominator for cell in self.table if isinstance(cell, tuple) for p in cell})
+
+    @cached_property
+    def weights(self) -> list[dict[Level, int]]:
+        """The levels that each cell can take, with their probabilities times `denominator`."""
+        whole = self.denominator
+        return [
+            {
+                level: p.numerator * (whole // p.denominator)
+                for level, p in zip(self.levels, cell, strict=True)
+                if p
+            }
+            if isinstance(cell, tuple)
+            else {cell: whole}
+            for cell in self.table
+        ]
+
+
+class FiniteModel:
+    """Checked when made, and not to be changed afterwards."""
+
+    def __init__(
+        self, exogenous: Mapping[str, Sequence[Fraction]], variables: Mapping[str, Mechanism]
+    ) -> None:
+        self.exogenous = {
+            name: _distribution(chances, f"the exogenous variable {name}")
+            for name, chances in _named(exogenous, "exogenous").items()
+        }
+        self.variables = {
+            name: _mechanism(name, mechanism)
+            for name, mechanism in _named(variables, "variables").items()
+        }
+        self.mechanisms = {
+            name: Mechanism(tuple(range(len(chances))), (), (chances,))
+            for name, chances in self.exogenous.items()
+        } | self.variables
+        """Of both kinds of variable: an exogenous one is a single random cell."""
+        for name in self.variables:
+            self._check_inputs(name)
+        edges = [(source, name) for name, m in self.variables.items() for source in m.inputs]
+        try:
+            self.wiring = Diagram(self.mechanisms, edges)
+            """An arrow from each input, exogenous ones included."""
+        except GraphError as error:
+            raise ModelError(str(error).replace("the graph", "the model", 1)) from None
+        self.margins: dict[Any, Any] = {}
+        """What the evaluator has worked out so far."""
+
+    def _check_inputs(self, name: str) -> None:
+        if name in self.exogenous:
+            raise ModelError(f"{name} is both an exogenous variable and a variable with a table")
+        mechanism = self.variables[name]
+        for source in mechanism.inputs:
+            if source not in self.mechanisms:
+                hint = suggestion(source, self.mechanisms)
+                raise ModelError(f"{name} has the input {source}, which the model lacks{hint}")
+        needed = prod(len(self.mechanisms[source].levels) for source in mechanism.inputs)
+        if len(mechanism.table) != needed:
+            raise ModelError(
+                f"the table of {name} has length {len(mechanism.table)}, but needs one cell for "
+                f"each combination of its inputs: {needed if needed < 10**18 else 'far more'}"
+            )
+
+    def levels(self, name: str) -> Sequence[Level]:
+        if name not in self.mechanisms:
+            hint = suggestion(str(name), self.mechanisms)
+            raise QueryError(f"the model has no variable {name}{hint}")
+        return self.mechanisms[name].levels
+
+    def require(self, name: str, level: Level) -> None:
+        if level not in self.levels(name):
+            known = ", ".join(map(repr, self.levels(name)))
+            raise QueryError(f"{name} has no level {level!r} in this model; its levels are {known}")
+
+    def rows(self, name: str) -> Iterable[tuple[tuple[Level, ...], Cell]]:
+        """Each combination of a variable's inputs, with its cell."""
+        mechanism = self.mechanisms[name]
+        return zip(product(*map(self.levels, mechanism.inputs)), mechanism.table, strict=True)
+
+    def diagram(self) -> Diagram:
+        """An arrow from each input, and `<->` between variables that share an exogenous one."""
+        directed = [edge for edge in self.wiring.directed if edge[0] in self.variables]
+        readers = [self.wiring.children[name] for name in self.exogenous]
+        shared = [pair for group in readers for pair in combinations(group, 2)]
+        return Diagram(self.variables, directed, shared)
+
+    def fits(self, graph: Diagram) -> bool:
+        """Whether it has the graph's variables, and no arrow or confounding that the graph lacks.
+
+        An exogenous variable may stand for the latent node of the same name.
+        """
+        nodes = self.variables.keys() | (self.exogenous.keys() & graph.hidden)
+        arrows = set(graph.directed)
+        joined = {frozenset(edge) for edge in graph.bidirected}
+        return nodes == set(graph.nodes) and all(
+            all((source, reader) in arrows for reader in readers)
+            if source in nodes
+            else all(frozenset(pair) in joined for pair in combinations(readers, 2))
+            for source, readers in self.wiring.children.items()
+        )
+
+    def to_data(self) -> dict[str, Any]:
+        """As JSON holds it, with probabilities as exact text."""
+
+        def written(cell: Cell) -> Any:
+            return [str(p) for p in cell] if isinstance(cell, tuple) else cell
+
+        return {
+            "exogenous": {name: written(chances) for name, chances in self.exogenous.items()},
+            "variables": {
+                name: {
+                    "levels": list(m.levels),
+                    "inputs": list(m.inputs),
+                    "table": [written(cell) for cell in m.table],
+                }
+                for name, m in self.variables.items()
+            },
+        }
+
+    @classmethod
+    def from_data(cls, data: Any) -> Self:
+        _check_keys(data, "a model", ("variables",), ("exogenous",))
+        return cls(data.get("exogenous", {}), data["variables"])
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, FiniteModel):
+            return NotImplemented
+        return (self.exogenous, self.variables) == (other.exogenous, other.variables)
+
+    def __hash__(self) -> int:
+        return hash(frozenset(self.mechanisms.items()))
+
+
+def _named(entries: Any, what: str) -> Mapping[str, Any]:
+    if not isinstance(entries, Mapping) or not all(isinstance(n, str) and n for n in entries):
+        raise ModelError(f'a model\'s "{what}" must map names to their definitions')
+    return entries
+
+
+def _check_keys(data: Any, what: str, needed: Sequence[str], optional: Sequence[str]) -> None:
+    if not isinstance(data, Mapping):
+        raise ModelError(
+            f"{what} must be an object with the keys {', '.join([*needed, *optional])}"
+        )
+    for key in data:
+        if key not in needed and key not in optional:
+            hint = suggestion(str(key), [*needed, *optional])
+            raise ModelError(f'{what} has the unknown key "{key}"{hint}')
+    for key in needed:
+        if key not in data:
+            raise ModelError(f'{what} lacks "{key}"')
+
+
+def _listed(items: Any, what: str) -> Sequence[Any]:
+    if not isinstance(items, (list, tuple, range)):
+        raise ModelError(f"{what} must be a list, not {type(items).__name__}")
+    return items
+
+
+def _mechanism(name: str, given: Any) -> Mechanism:
+    if not isinstance(given, Mechanism):
+        _check_keys(given, f"the variable {name}", ("levels", "table"), ("inputs",))
+        given = Mechanism(given["levels"], given.get("inputs", ()), given["table"])
+    place = f"the levels of {name}"
+    levels = tuple([_level(level, place) for level in _listed(given.levels, place)])
+    known = set(levels)
+    if not levels or len(known) < len(levels):
+        raise ModelError(f"{place} must be one or more different values")
+    inputs = tuple(_listed(given.inputs, f"the inputs of {name}"))
+    if not all(isinstance(source, str) for source in inputs) or len(set(inputs)) < len(inputs):
+        raise ModelError(f"the inputs of {name} must be names, each given once")
+    table: list[Cell] = []
+    for number, cell in enumerate(_listed(given.table, f"the table of {name}"), 1):
+        place = f"cell {number} in the table of {name}"
+        if isinstance(cell, (list, tuple)):
+            if len(cell) != len(levels):
+                raise ModelError(f"{place} needs {len(levels)} probabilities, one for each level")
+            table.append(_distribution(cell, place))
+        elif (level := _level(cell, place)) in known:
+            table.append(level)
+        else:
+            raise ModelError(f"{place} is {cell!r}, which is not one of its levels {list(levels)}")
+    return Mechanism(levels, inputs, tuple(table))
+
+
+def _level(value: Any, place: str) -> Level:
+    if type(value) is int:
+        return value
+    if isinstance(value, str) or (isinstance(value, Real) and isfinite(value)):
+        return as_level(value)
+    raise ModelError(f"{place}: a level is a finite number or a word, not {value!r:.40}")
+
+
+def _distribution(chances: Any, place: str) -> tuple[Fraction, ...]:
+    found = tuple([_probability(p, place) for p in _listed(chances, place)])
+    whole = lcm(*[p.denominator for p in found])
+    if sum([p.numerator * (whole // p.denominator) for p in found]) != whole:
+        total = sum(found) if whole < 10**100 else f"about {float(sum(found))}"
+        raise ModelError(f"the probabilities of {place} sum to {total}, not to 1")
+    return found
+
+
+def _probability(value: Any, place: str) -> Fraction:
+    """A float counts as the decimal that it prints as."""
+    exact = value if isinstance(value, Fraction) else None
+    try:
+        if exact is None and _PROBABILITY.fullmatch(text := str(value).strip()):
+            exact = Fraction("".join(text.split()))
+    except (ValueError, ZeroDivisionError):
+        pass
+    if exact is None or not 0 <= exact.numerator <= exact.denominator:
+        raise ModelError(
+            f'{place} holds {value!s:.40}, which is not a probability such as "1/4" or 0.25'
+        )
+    return exact

@@ -1,0 +1,112 @@
+"""Random finite models of a graph, in which nothing holds by accident."""
+
+import random
+from collections.abc import Container, Iterable, Mapping, Sequence
+from fractions import Fraction
+from itertools import pairwise
+from math import prod
+
+from causalsym.errors import LimitError
+from causalsym.language.diagram import Diagram, reach
+from causalsym.language.terms import Level
+from causalsym.models.finite import Cell, FiniteModel, Mechanism
+
+MAX_CELLS = 200_000
+"""In one variable's table."""
+
+
+def random_model(
+    graph: Diagram,
+    rng: random.Random,
+    levels: int | Mapping[str, int | Sequence[Level]] = 2,
+    *,
+    monotone: Iterable[tuple[str, str]] = (),
+    states: int = 2,
+) -> FiniteModel:
+    """A strictly positive model in which latent nodes are variables like the others.
+
+    A variable that `levels` leaves out has two. Each `<->` gets an exogenous variable with
+    `states` values. So does each variable with parents, or its responses to different parent
+    values would be independent. For (X, Y) in `monotone`, Y never falls in any unit as X rises
+    through its levels.
+    """
+    domains = {name: _levels_of(name, levels) for name in graph.nodes}
+    rising = _rising_edges(graph, monotone)
+    exogenous: dict[str, tuple[Fraction, ...]] = {}
+    hidden: dict[str, list[str]] = {name: [] for name in graph.nodes}
+
+    def add_exogenous(size: int, *readers: str) -> None:
+        name = unused_name("_".join(["U", *readers]), graph.rank, exogenous)
+        exogenous[name] = _chances(size, rng)
+        domains[name] = range(size)
+        for reader in readers:
+            hidden[reader].append(name)
+
+    for edge in graph.bidirected:
+        add_exogenous(states, *edge)
+    variables = {}
+    for name in graph.nodes:
+        own = domains[name]
+        ordered = [parent for parent in graph.parents[name] if (parent, name) in rising]
+        if graph.parents[name]:
+            add_exogenous(len(own) + 4 * states if ordered else states, name)
+        inputs = [p for p in graph.parents[name] if p not in ordered] + hidden[name] + ordered
+        sizes = [len(domains[source]) for source in inputs]
+        if prod(sizes) > MAX_CELLS:
+            raise LimitError(f"a table for {name} would pass the limit of {MAX_CELLS:,} cells")
+        cells: list[Cell] = []
+        if ordered:
+            *others, noise = sizes[: -len(ordered)]
+            for _ in range(prod(others)):
+                responses = _rising_responses(noise, sizes[-len(ordered) :], len(own), rng)
+                cells += [own[place] for response in responses for place in response]
+        else:
+            cells += [_chances(len(own), rng) for _ in range(prod(sizes))]
+        variables[name] = Mechanism(own, inputs, cells)
+    return FiniteModel(exogenous, variables)
+
+
+def unused_name(name: str, *taken: Container[str]) -> str:
+    while any(name in names for names in taken):
+        name += "_"
+    return name
+
+
+def _levels_of(name: str, levels: int | Mapping[str, int | Sequence[Level]]) -> Sequence[Level]:
+    given = levels if isinstance(levels, int) else levels.get(name, 2)
+    return range(given) if isinstance(given, int) else given
+
+
+def _chances(size: int, rng: random.Random) -> tuple[Fraction, ...]:
+    whole = 100 * (1 + size // 10)
+    cuts = [0, *sorted(rng.sample(range(1, whole), size - 1)), whole]
+    return tuple([Fraction(high - low, whole) for low, high in pairwise(cuts)])
+
+
+def _rising_edges(graph: Diagram, monotone: Iterable[tuple[str, str]]) -> set[tuple[str, str]]:
+    """The edges on directed paths from each cause to its outcome."""
+    edges: set[tuple[str, str]] = set()
+    for cause, outcome in monotone:
+        between = reach(graph.children, [cause]) & reach(graph.parents, [outcome])
+        edges.update((p, name) for name in between for p in graph.parents[name] if p in between)
+    return edges
+
+
+def _rising_responses(
+    count: int, shape: Sequence[int], levels: int, rng: random.Random
+) -> list[list[int]]:
+    """Tables that rise along every axis. One is constant at each level, for positivity."""
+    size = prod(shape)
+    responses = [[level] * size for level in range(levels)]
+    while len(responses) < count:
+        # Sorting along one axis keeps the axes before it sorted.
+        response, stride = rng.choices(range(levels), k=size), size
+        for length in shape:
+            span, stride = stride, stride // length
+            for block in range(0, size, span):
+                for start in range(block, block + stride):
+                    line = slice(start, block + span, stride)
+                    response[line] = sorted(response[line])
+        responses.append(response)
+    rng.shuffle(responses)
+    return responses
