@@ -219,7 +219,7 @@ class Separators:
 
     def nearest(self, near: Set[str], far: Set[str]) -> set[str] | None:
         """The minimal separator that lies nearest to `near`, less `always`."""
-        inside, border = self.flood(near, self.candidates)
+        inside, border = self.flood(near, self.candidates - near)
         if not inside.isdisjoint(far):
             return None
         return self.flood(far, border)[1] if border else border

@@ -1,0 +1,269 @@
+"""The graph that users hold."""
+
+import os
+from collections.abc import Iterable, Iterator, Set
+from functools import partial
+from typing import TYPE_CHECKING, Any
+from unicodedata import normalize
+
+from causalsym.api.verdicts import AdjustmentCheck, Implication, Separation
+from causalsym.errors import GraphError, QueryError, suggestion
+from causalsym.formats import reading, writing
+from causalsym.graphs.adjustment import Adjustment
+from causalsym.graphs.front_door import front_door_set
+from causalsym.graphs.projection import project
+from causalsym.graphs.separation import open_path, separated
+from causalsym.graphs.separators import testable_independences
+from causalsym.language.diagram import ROLES, Diagram
+from causalsym.language.statements import Independence
+from causalsym.language.terms import Variable
+
+if TYPE_CHECKING:
+    from causalsym.drawing.picture import Picture
+
+Names = str | Iterable[str]
+"""Several names, or one."""
+
+_LONGEST_REPR = 60
+
+
+class Graph(Diagram):
+    """A causal graph, from text in any supported format or from a networkx graph.
+
+    It never changes: `mutilate`, `project` and `with_marks` return new graphs.
+    """
+
+    def __init__(self, source: Any) -> None:
+        vars(self).update(vars(_read(source)))
+
+    @classmethod
+    def read(cls, path: str | os.PathLike[str]) -> "Graph":
+        """From a file of dagitty, DOT, GML, Tetrad or bnlearn text, whatever its extension."""
+        if not isinstance(path, (str, os.PathLike)):
+            raise GraphError(f"expected the path of a graph file, not {type(path).__name__}")
+        return cls(reading.read_file(path))
+
+    @property
+    def exposure(self) -> tuple[str, ...]:
+        return self.roles["exposure"]
+
+    @property
+    def outcome(self) -> tuple[str, ...]:
+        return self.roles["outcome"]
+
+    @property
+    def adjusted(self) -> tuple[str, ...]:
+        return self.roles["adjusted"]
+
+    @property
+    def selected(self) -> tuple[str, ...]:
+        return self.roles["selected"]
+
+    def with_marks(self, **marks: Names) -> "Graph":
+        """With some kinds of mark replaced, as in `with_marks(latent=["U"], selected=[])`."""
+        for role in marks:
+            if role not in ROLES:
+                raise GraphError(f"there is no mark {role}{suggestion(role, ROLES)}")
+        roles = self.roles | {role: self._names(role, names) for role, names in marks.items()}
+        return Graph(Diagram(self.nodes, self.directed, self.bidirected, roles, self.positions))
+
+    def mutilate(self, cut_in: Names = (), cut_out: Names = ()) -> "Graph":
+        """Without the arrows into `cut_in`, bidirected ones too, and those out of `cut_out`."""
+        into, out_of = set(self._names("cut_in", cut_in)), set(self._names("cut_out", cut_out))
+        directed = [(a, b) for a, b in self.directed if a not in out_of and b not in into]
+        bidirected = filter(into.isdisjoint, self.bidirected)
+        return Graph(Diagram(self.nodes, directed, bidirected, self.roles, self.positions))
+
+    def project(self, keep: Names | None = None) -> "Graph":
+        """The latent projection on `keep`: by default, on the observed nodes."""
+        kept = self.observed if keep is None else self._names("keep", keep)
+        for node in self.selected:
+            if node not in kept:
+                raise QueryError(f"{node} is marked selected, which a projection without it hides")
+        return Graph(project(self, kept))
+
+    def separated(
+        self,
+        left: Names,
+        right: Names,
+        given: Names = (),
+        *,
+        cut_in: Names = (),
+        cut_out: Names = (),
+    ) -> Separation:
+        """Whether `given` blocks every path between `left` and `right`, after any cuts."""
+        sets = self._disjoint(("left", "right"), left=left, right=right, given=given)
+        into, out_of = self._names("cut_in", cut_in), self._names("cut_out", cut_out)
+        first, second, third = (tuple(map(Variable, names)) for names in sets)
+        statement = Independence(first, second, third, into, out_of)
+        if separated(self, *sets, cut_in=into, cut_out=out_of):
+            return Separation(self, statement, None)
+        find = partial(open_path, self, *sets, cut_in=into, cut_out=out_of)
+        return Separation(self, statement, find)
+
+    def check_adjustment(
+        self,
+        covariates: Names | None = None,
+        *,
+        exposure: Names | None = None,
+        outcome: Names | None = None,
+    ) -> AdjustmentCheck:
+        """Whether adjusting for `covariates` (by default, those marked adjusted) is valid."""
+        covariates = self.adjusted if covariates is None else covariates
+        xs, ys, zs = self._effect(exposure, outcome, covariates=covariates)
+        adjustment = Adjustment(self, xs, ys)
+        forbidden = {z: adjustment.forbidden_by(z) for z in zs if z in adjustment.forbidden}
+        return AdjustmentCheck(
+            xs, ys, zs, forbidden, None if forbidden else adjustment.open_path(zs)
+        )
+
+    def adjustment_sets(
+        self,
+        exposure: Names | None = None,
+        outcome: Names | None = None,
+        *,
+        always: Names = (),
+        never: Names = (),
+    ) -> Iterator[tuple[str, ...]]:
+        """The minimal sets, lazily. There are none if no set exists; `()` is the empty set."""
+        adjustment, *limits = self._adjustment(exposure, outcome, always, never)
+        return adjustment.minimal_sets(*limits)
+
+    def smallest_adjustment_set(
+        self,
+        exposure: Names | None = None,
+        outcome: Names | None = None,
+        *,
+        always: Names = (),
+        never: Names = (),
+    ) -> tuple[str, ...] | None:
+        """One with the fewest members: `()` if the empty set suffices, None if no set exists."""
+        adjustment, *limits = self._adjustment(exposure, outcome, always, never)
+        return adjustment.smallest_set(*limits)
+
+    def front_door_set(
+        self, exposure: Names | None = None, outcome: Names | None = None
+    ) -> tuple[str, ...] | None:
+        """A minimal set that meets the front-door criterion, or None if there is none."""
+        found = front_door_set(self, *self._effect(exposure, outcome))
+        return None if found is None else tuple(found)
+
+    def independences(self, per_pair: int | None = None) -> Iterator[Implication]:
+        """Lazily, each pair of observed nodes with its minimal separators (`per_pair` at most)."""
+        if per_pair is not None and (type(per_pair) is not int or per_pair < 1):
+            raise QueryError(f"per_pair must be a whole number above 0, not {per_pair!r}")
+        found = testable_independences(self, per_pair)
+        return (Implication(a, b, self._names("given", given)) for a, b, given in found)
+
+    def to_dagitty(self) -> str:
+        return writing.to_dagitty(self)
+
+    def to_dot(self) -> str:
+        return writing.to_dot(self)
+
+    def to_networkx(self) -> Any:
+        """A DiGraph, in which each bidirected edge is a latent parent of its two ends."""
+        from causalsym.formats.networkx_graphs import to_networkx
+
+        return to_networkx(self)
+
+    def draw(
+        self,
+        path: str | os.PathLike[str] | None = None,
+        *,
+        explain: object = None,
+        cut_in: Iterable[str] = (),
+        cut_out: Iterable[str] = (),
+        overwrite: bool = False,
+    ) -> "Picture":
+        """A picture, saved to `path` if given, that shows what `explain` is about."""
+        from causalsym.api.pictures import draw
+
+        return draw(
+            self, path, explain=explain, cut_in=cut_in, cut_out=cut_out, overwrite=overwrite
+        )
+
+    def __str__(self) -> str:
+        return writing.to_inline(self)
+
+    def __repr__(self) -> str:
+        edges = len(self.directed) + len(self.bidirected)
+        if max(edges, len(self.nodes)) > _LONGEST_REPR:
+            return f"<Graph of {len(self.nodes):,} nodes and {edges:,} edges>"
+        return f"Graph({str(self)!r})"
+
+    def _repr_html_(self) -> str:
+        from causalsym.display.views import graph_html
+
+        return graph_html(self)
+
+    def _names(self, argument: str, names: Names) -> tuple[str, ...]:
+        if isinstance(names, str):
+            names = [names]
+        listed = list(names) if isinstance(names, Iterable) else [names]
+        for name in listed:
+            if not isinstance(name, str):
+                raise GraphError(f"{argument} takes names as text, not {name!r:.60}")
+        listed = [name if name in self.rank else normalize("NFC", name) for name in listed]
+        self.require(sorted(listed) if isinstance(names, Set) else listed)
+        return tuple(self.ordered(listed) if isinstance(names, Set) else dict.fromkeys(listed))
+
+    def _disjoint(self, required: tuple[str, ...], **arguments: Names) -> list[tuple[str, ...]]:
+        sets = [self._names(argument, names) for argument, names in arguments.items()]
+        found_in: dict[str, str] = {}
+        for argument, names in zip(arguments, sets, strict=True):
+            if not names and argument in required:
+                raise QueryError(f"{argument} names no variable")
+            for name in names:
+                if found_in.setdefault(name, argument) != argument:
+                    raise QueryError(f"{name} is in both {found_in[name]} and {argument}")
+        return sets
+
+    def _effect(
+        self, exposure: Names | None, outcome: Names | None, **more: Names
+    ) -> list[tuple[str, ...]]:
+        """The exposure, the outcome and `more`, as disjoint sets of observed nodes."""
+        if self.selected:
+            raise QueryError(
+                f"{', '.join(self.selected)} is marked selected, and adjustment does not correct "
+                "for selection; for the whole population, use graph.with_marks(selected=[])"
+            )
+        ends: dict[str, Names] = {}
+        for role, names in ("exposure", exposure), ("outcome", outcome):
+            if names is None and not self.roles[role]:
+                raise QueryError(f"the graph marks no {role}: pass {role}=...")
+            ends[role] = self.roles[role] if names is None else names
+        sets = self._disjoint(tuple(ends), **ends, **more)
+        for name in [name for names in sets for name in names if name in self.hidden]:
+            raise QueryError(f"{name} is latent, so no formula can use it")
+        return sets
+
+    def _adjustment(
+        self, exposure: Names | None, outcome: Names | None, always: Names, never: Names
+    ) -> tuple[Adjustment, tuple[str, ...], tuple[str, ...]]:
+        always, never = self._disjoint((), always=always, never=never)
+        xs, ys, _ = self._effect(exposure, outcome, always=always)
+        return Adjustment(self, xs, ys), always, never
+
+
+def as_graph(source: Any) -> Graph:
+    return source if isinstance(source, Graph) else Graph(source)
+
+
+def _read(source: Any) -> Diagram:
+    if isinstance(source, Diagram):
+        return source
+    if isinstance(source, str):
+        return reading.read_text(source)
+    if isinstance(source, os.PathLike):
+        return reading.read_file(source)
+
+    import networkx as nx
+
+    from causalsym.formats.networkx_graphs import read_networkx
+
+    if isinstance(source, nx.Graph):
+        return read_networkx(source).finish()
+    raise GraphError(
+        f'a graph is text such as "X -> Y" or a networkx graph, not {type(source).__name__}'
+    )

@@ -1,0 +1,28 @@
+"""bnlearn's model strings: `[A][B|A][C|A:B]`."""
+
+import re
+
+from causalsym.errors import GraphError
+from causalsym.formats.draft import Draft
+from causalsym.formats.places import error_at
+
+_FAMILY = re.compile(r"\[([^][|:]+)(?:\|([^][|]+))?\]|\S")
+
+
+def read_model_string(text: str, start: int) -> Draft:
+    draft = Draft()
+    families = list(_FAMILY.finditer(text, start))
+    for family in families:
+        if family[1] is None:
+            raise error_at(text, family.start(), "expected [node] or [node|parent:parent]")
+        known = len(draft.nodes)
+        node = draft.node(family[1].strip())
+        if len(draft.nodes) == known:
+            raise error_at(text, family.start(), f"{node} is declared twice", GraphError)
+    for node, family in zip(draft.nodes, families, strict=True):
+        try:
+            for parent in family[2].split(":") if family[2] else ():
+                draft.edge(draft.declared(parent.strip()), "->", node)
+        except GraphError as error:
+            raise error_at(text, family.start(), str(error), GraphError) from None
+    return draft

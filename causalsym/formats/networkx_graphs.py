@@ -1,0 +1,85 @@
+"""networkx graphs in and out, and GML by way of them.
+
+networkx has no bidirected edges, so each is written as what it stands for: a latent parent of its
+two ends. That node is marked `bidirected`, by which it is read back as an edge.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+import networkx as nx
+
+from causalsym.errors import GraphError, LimitError, ParseError
+from causalsym.formats.draft import Draft, drawn_arrow
+from causalsym.language.diagram import Diagram
+
+
+def to_networkx(graph: Diagram) -> Any:
+    result = nx.DiGraph()
+    result.add_nodes_from(graph.nodes)
+    result.add_edges_from(graph.directed)
+    for role, nodes in graph.roles.items():
+        for node in nodes:
+            result.nodes[node].update({"observed": "no"} if role == "latent" else {role: True})
+    for node, (x, y) in graph.positions.items():
+        result.nodes[node]["pos"] = (x, 0.0 - y)
+    for first, second in graph.bidirected:
+        cause = f"U_{first}_{second}"
+        while cause in result:
+            cause += "_"
+        result.add_node(cause, observed="no", bidirected=True)
+        result.add_edges_from([(cause, first), (cause, second)])
+    return result
+
+
+def read_networkx(source: Any, names: Mapping[Any, object] | None = None) -> Draft:
+    """A node is called by its entry in `names`, or else by its own text."""
+    draft = Draft(y_upwards=True)
+    nodes: dict[Any, str] = {}
+    confounders = []
+    for key, attributes in source.nodes(data=True):
+        if attributes.get("bidirected") in (True, "True") and _only_confounds(source, key):
+            confounders.append(key)
+            continue
+        known = len(draft.nodes)
+        nodes[key] = node = draft.node(str(key if names is None else names[key]))
+        if len(draft.nodes) == known:
+            raise GraphError(f"two nodes are both called {node}")
+        for attribute, value in attributes.items():
+            draft.mark(node, str(attribute), value)
+    for key in getattr(source, "latents", ()):  # where pgmpy keeps them
+        if key in nodes:
+            draft.mark(nodes[key], "latent", True)
+    for tail, head, attributes in source.edges(data=True):
+        if tail in nodes:
+            first, arrow, second = nodes[tail], "->" if source.is_directed() else "--", nodes[head]
+            if attributes:
+                settings = {str(key): value for key, value in attributes.items()}
+                arrow = drawn_arrow(first, arrow, second, settings)
+            draft.edge(first, arrow, second)
+    for key in confounders:
+        first, second = source.successors(key)
+        draft.edge(nodes[first], "<->", nodes[second])
+    return draft
+
+
+def _only_confounds(source: Any, key: object) -> bool:
+    return bool(source.is_directed() and not source.pred[key] and len(source.succ[key]) == 2)
+
+
+def read_gml(text: str, start: int) -> Draft:
+    try:
+        source = nx.parse_gml("\n" * text.count("\n", 0, start) + text[start:], label=None)
+    except RecursionError:
+        raise LimitError("the GML nests too deeply") from None
+    except nx.NetworkXError as error:
+        raise ParseError(f"cannot read the GML: {str(error)[:200].splitlines()[0]}") from None
+    except (AttributeError, IndexError, TypeError, ValueError):
+        # networkx takes for granted that every list and value has the expected shape.
+        raise ParseError(
+            'cannot read the GML: expected node [ id 1 label "X" ] and edge [ source 1 target 2 ]'
+        ) from None
+    if not source.is_directed() and source.edges:
+        raise GraphError('the GML graph is undirected; add "directed 1" if its edges are causes')
+    labels = {key: attributes.get("label", key) for key, attributes in source.nodes(data=True)}
+    return read_networkx(source, labels)

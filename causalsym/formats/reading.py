@@ -1,0 +1,96 @@
+"""Read a graph in any supported format, which its own text tells."""
+
+import os
+import re
+
+from causalsym.errors import CausalsymError, GraphError, LimitError, ParseError
+from causalsym.formats.bnlearn import read_model_string
+from causalsym.formats.draft import MAX_CHARACTERS, WORD, Draft
+from causalsym.formats.places import error_at
+from causalsym.formats.plain import read_plain
+from causalsym.formats.tetrad import read_tetrad
+from causalsym.language.diagram import Diagram
+
+_OPENING = re.compile(
+    rf"""^[^\S\n]*+(?:
+      (?:strict\s++)?(?P<keyword>dag|digraph|graph|pdag|mag|pag)\b\s*+(?:{WORD}+|"[^"]*+")?\s*+\{{
+    | (?P<gml>(?-i:graph))\s*+\[\s*+(?:\#.*+\s*+)*+\w++\s*+[\w"[-]
+    | (?P<tetrad>graph\ nodes:)
+    | (?P<bnlearn>\[[^][\n]*+\]\s*+\[|\A\[[^][]*+\]\s*+\Z)
+    )""",
+    re.IGNORECASE | re.MULTILINE | re.VERBOSE,
+)
+_FILE_NAME = re.compile(r"[^\n;<>\"'#]+\.(?:dag|dagitty|dot|gv|gml|txt|modelstring)", re.IGNORECASE)
+
+
+def read_file(path: str | os.PathLike[str]) -> Diagram:
+    try:
+        with open(path, encoding="utf-8-sig") as file:
+            text = file.read(MAX_CHARACTERS + 1)
+    except UnicodeDecodeError:
+        raise ParseError(f"{path} is not UTF-8 text; save it as UTF-8") from None
+    except (OSError, ValueError) as error:
+        raise GraphError(f"cannot read {path}: {getattr(error, 'strerror', error)}") from None
+    try:
+        return read_text(text)
+    except CausalsymError as error:
+        raise type(error)(f"{path}: {error}") from None
+
+
+def read_text(text: str) -> Diagram:
+    if len(text) > MAX_CHARACTERS:
+        raise LimitError(f"the graph's text is longer than {MAX_CHARACTERS:,} characters")
+    text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    if opening := _OPENING.search(text):
+        _check_title(text, opening.start())
+        return _read_format(text, opening).finish()
+    if _FILE_NAME.fullmatch(text):
+        raise GraphError(f"{text} looks like a file's name, not a graph; Graph.read opens a file")
+    draft = read_plain(text) or _parse(text, 0, None)
+    if not draft.nodes:
+        raise ParseError("the graph is empty; expected edges such as X -> Y")
+    return draft.finish()
+
+
+def _check_title(text: str, end: int) -> None:
+    """What stands above a graph is its title, unless skipping it would lose edges or marks."""
+    for line in re.finditer(r"\S[^\n]*", text[:end]):
+        if _has_structure(line[0]):
+            message = "this stands outside the graph: move it inside, or put # before a title"
+            raise error_at(text, line.start(), message)
+
+
+def _has_structure(line: str) -> bool:
+    if not re.search(r"->|<-|[→←↔[]", line):
+        return False
+    if re.match(r"\[[^]]*(\||\]\s*\[)", line):  # part of a model string
+        return True
+    try:
+        draft = _parse(line, 0, None)
+    except (GraphError, ParseError):
+        return False
+    return bool(draft.directed or draft.bidirected or any(draft.roles.values()))
+
+
+def _read_format(text: str, opening: re.Match[str]) -> Draft:
+    if opening["tetrad"]:
+        return read_tetrad(text, opening.start())
+    if opening["bnlearn"]:
+        return read_model_string(text, opening.start())
+    if opening["gml"]:
+        from causalsym.formats.networkx_graphs import read_gml
+
+        return read_gml(text, opening.start())
+    keyword = opening["keyword"].lower()
+    if keyword in ("mag", "pag"):
+        message = f"a {keyword.upper()} stands for many causal graphs; expected one, as dag {{ }}"
+        raise error_at(text, opening.start("keyword"), message, GraphError)
+    inside = text[opening.end() :].rstrip()
+    draft = inside.endswith("}") and read_plain(inside[:-1], dot=keyword in ("digraph", "graph"))
+    return draft or _parse(text, opening.end(), keyword)
+
+
+def _parse(text: str, start: int, keyword: str | None) -> Draft:
+    from causalsym.formats.dot import read_statements  # lark is slow to import
+
+    return read_statements(text, start, keyword)

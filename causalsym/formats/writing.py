@@ -1,0 +1,67 @@
+"""Write a graph as text that reads back to the same graph."""
+
+import re
+
+from causalsym.language.diagram import Diagram
+
+_DAGITTY_WORD = re.compile(r"[A-Za-z0-9_.]+")
+_INLINE_WORD = re.compile(r"[\w.]+")
+_KEYWORDS = {"dag", "digraph", "graph", "pdag", "mag", "pag", "strict", "subgraph", "node", "edge"}
+
+
+def to_inline(graph: Diagram) -> str:
+    """One line. Of the marks it keeps those that change answers: latent and selected."""
+    names = {node: _name(node, _INLINE_WORD) for node in graph.nodes}
+    chains: list[list[str]] = []
+    for arrow, edges in ("->", graph.directed), ("<->", graph.bidirected):
+        last = None
+        for first, second in edges:
+            if first != last:
+                chains.append([names[first]])
+            chains[-1] += arrow, names[last := second]
+    marks = [f"{names[v]} [{role}]" for role in ("latent", "selected") for v in graph.roles[role]]
+    shown = set().union(*graph.directed, *graph.bidirected, graph.latent, graph.roles["selected"])
+    # A lone name with a dot is quoted, or it could be taken for a file's.
+    lone = [_quoted(v) if "." in v else names[v] for v in graph.nodes if v not in shown]
+    return "; ".join([*map(" ".join, chains), *marks, *lone]) or "dag {}"
+
+
+def to_dagitty(graph: Diagram) -> str:
+    names = {node: _name(node, _DAGITTY_WORD) for node in graph.nodes}
+    attributes: dict[str, list[str]] = {node: [] for node in graph.nodes}
+    for role, nodes in graph.roles.items():
+        for node in nodes:
+            attributes[node].append(role)
+    for node, (x, y) in graph.positions.items():
+        attributes[node].append(f'pos="{x!r},{y!r}"')
+    lines = [names[node] + _listed(attributes[node], ",") for node in graph.nodes]
+    lines += [f"{names[a]} -> {names[b]}" for a, b in graph.directed]
+    lines += [f"{names[a]} <-> {names[b]}" for a, b in graph.bidirected]
+    return "\n".join(["dag {", *lines, "}\n"])
+
+
+def to_dot(graph: Diagram) -> str:
+    """Latents are marked as DoWhy expects, and a bidirected edge has `dir=both`."""
+    attributes: dict[str, list[str]] = {node: [] for node in graph.nodes}
+    for role, nodes in graph.roles.items():
+        for node in nodes:
+            attributes[node].append('observed="no"' if role == "latent" else f"{role}=true")
+    for node, (x, y) in graph.positions.items():
+        attributes[node].append(f'pos="{x!r},{0.0 - y!r}"')
+    confounding = " [dir=both, style=dashed, constraint=false]"
+    lines = [_quoted(node) + _listed(attributes[node], ", ") for node in graph.nodes]
+    lines += [f"{_quoted(a)} -> {_quoted(b)}" for a, b in graph.directed]
+    lines += [f"{_quoted(a)} -> {_quoted(b)}{confounding}" for a, b in graph.bidirected]
+    return "".join(["digraph {\n", *[f"  {line};\n" for line in lines], "}\n"])
+
+
+def _name(node: str, word: re.Pattern[str]) -> str:
+    return node if word.fullmatch(node) and node.lower() not in _KEYWORDS else _quoted(node)
+
+
+def _quoted(name: str) -> str:
+    return '"' + name.replace("\\", "\\\\").replace('"', '\\"') + '"'
+
+
+def _listed(attributes: list[str], separator: str) -> str:
+    return f" [{separator.join(attributes)}]" if attributes else ""
