@@ -1,0 +1,221 @@
+"""One group-by, run by the engine that holds the data, and the cells that come back."""
+
+from collections.abc import Container, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+
+from causalsym.errors import CausalsymError, DataError, LimitError, suggestion
+from causalsym.language.terms import Level
+from causalsym.tables.levels import Codes, Floats, in_order, level_of, listed, not_numbers
+
+MAX_LEVELS = 2_000_000
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A numeric column, summarised within each cell."""
+
+    name: str
+    mean: Floats
+    variance: Floats
+    low: Floats
+    high: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Cells:
+    """The combinations of levels that have some weight, in an order that no engine affects."""
+
+    levels: Mapping[str, Sequence[Level]]
+    codes: Mapping[str, Codes]
+    """For each variable, the place of each cell's level in `levels`."""
+    weights: Floats
+    are_counts: bool
+    """False if the weights are probabilities, which say nothing of the sample's size."""
+    outcome: Outcome | None
+
+
+@contextmanager
+def _engine(label: str) -> Iterator[None]:
+    """Every engine has exceptions of its own, and a lazy one meets bad data only when it runs."""
+    try:
+        yield
+    except CausalsymError:
+        raise
+    except Exception as error:
+        cause = " ".join(str(error).split("\n\n")[0].split())
+        raise DataError(f"{label} cannot be read: {cause}") from error
+
+
+class Frame:
+    """A pandas, polars, pyarrow or lazy frame. Only the columns asked for are looked at."""
+
+    def __init__(
+        self, native: Any, weight: str | None, label: str, variables: Container[str] = ()
+    ) -> None:
+        """`variables` are names that never stand for another variable in another letter case."""
+        with _engine(label):
+            frame = nw.from_native(native, pass_through=True)
+            if not isinstance(frame, (nw.DataFrame, nw.LazyFrame)):
+                raise DataError(
+                    f"{label} must be a data frame (pandas, polars, pyarrow or DuckDB), "
+                    f"not {type(native).__name__}"
+                )
+            self._frame: nw.LazyFrame[Any] = frame.lazy()
+            self._names = [str(name) for name in frame.columns]
+        if not isinstance(weight, str | None):
+            raise DataError(f"weight must be the name of a column, not {type(weight).__name__}")
+        self.weight = weight
+        self.label = label
+        self.dropped = 0
+        self._exact = {name: place for place, name in enumerate(self._names)}
+        self._loose: dict[str, list[int]] = {}
+        for place, name in enumerate(self._names):
+            if name not in variables:
+                self._loose.setdefault(name.strip().casefold(), []).append(place)
+
+    def has(self, name: str) -> bool:
+        return name in self._exact or len(self._loose.get(name.casefold(), ())) == 1
+
+    def _place(self, name: str) -> int:
+        if not self.has(name):
+            hint = suggestion(name, self._names) or f"; the columns are {listed(self._names)}"
+            raise DataError(f"there is no column {name} in {self.label}{hint}")
+        return self._exact[name] if name in self._exact else self._loose[name.casefold()][0]
+
+    def _select(self, names: Mapping[str, str]) -> "nw.LazyFrame[Any]":
+        """Columns go by position and get plain names, so no engine reads a name as a pattern."""
+        taken: dict[int, str] = {}
+        for name in names.values():
+            if (other := taken.setdefault(self._place(name), name)) != name:
+                raise DataError(f"{self.label} has one column for both {other} and {name}")
+        return self._frame.select(**{new: nw.nth(self._place(old)) for new, old in names.items()})
+
+    def is_numeric(self, name: str) -> bool:
+        with _engine(self.label):
+            kind = self._select({"column": name}).collect_schema()["column"]
+        return kind.is_numeric() or kind == nw.Boolean
+
+    def drop_missing(self, names: Sequence[str]) -> None:
+        """Keep only the rows that are complete in these columns and in the weight."""
+        with _engine(self.label):
+            complete = []
+            for name in [*names, *([self.weight] if self.weight else [])]:
+                kind = self._select({"column": name}).collect_schema()["column"]
+                column = nw.nth(self._place(name))
+                complete.append(~column.is_null())
+                if kind.is_float():
+                    complete.append(~column.is_nan())
+                elif kind == nw.String:
+                    complete.append(column.str.strip_chars() != "")
+            before = self._frame.select(nw.len()).collect().item()
+            for test in complete:
+                self._frame = self._frame.filter(test)
+            self.dropped += before - self._frame.select(nw.len()).collect().item()
+
+    def count(self, keys: Sequence[str], outcome: str | None = None) -> Cells:
+        """The cells of `keys`. `outcome` is a numeric column that is not among them."""
+        if self.weight is not None and self.weight in (*keys, outcome):
+            raise DataError(f"{self.weight} cannot be both the weight and a variable")
+        with _engine(self.label):
+            groups, centre = self._group(keys, outcome)
+            if not len(groups) or not groups["rows"].sum():
+                raise DataError(f"there are no rows in {self.label}")
+            summary = {
+                name: np.asarray(groups[name].cast(nw.Float64).to_numpy(), dtype=float)
+                for name in groups.columns
+                if not name.startswith("key")
+            }
+            columns = {name: _factorise(name, groups[f"key{i}"]) for i, name in enumerate(keys)}
+        rows = summary["rows"]
+        for name, (_, codes) in columns.items():
+            self._refuse_missing(name, rows[codes < 0].sum())
+        for role, column in (("w", self.weight), ("y", outcome)):
+            if column is not None:
+                self._refuse_missing(column, (rows - summary[f"{role}_present"]).sum())
+                self._refuse_missing(column, None if np.isnan(summary[role]).any() else 0)
+                if np.isinf(summary[role]).any():
+                    raise DataError(f"the column {column} of {self.label} holds an infinity")
+        if self.weight is not None and (least := summary["w_low"].min()) < 0:
+            raise DataError(f"the weight {self.weight} of {self.label} is negative: {least:g}")
+
+        weights = summary.get("w", rows)
+        order = np.lexsort([codes for _, codes in columns.values()][::-1]) if keys else np.arange(1)
+        order = order[weights[order] > 0]
+        if not len(order):
+            raise DataError(f"every weight in {self.label} is 0")
+        summary = {name: values[order] for name, values in summary.items()}
+        weights = weights[order]
+        return Cells(
+            {name: levels for name, (levels, _) in columns.items()},
+            {name: codes[order] for name, (_, codes) in columns.items()},
+            weights,
+            self.weight is None or not summary["w_fraction"].any(),
+            None if outcome is None else _outcome(outcome, summary, weights, centre),
+        )
+
+    def _group(self, keys: Sequence[str], outcome: str | None) -> tuple["nw.DataFrame[Any]", float]:
+        names = {f"key{i}": name for i, name in enumerate(keys)}
+        numeric = {role: name for role, name in (("w", self.weight), ("y", outcome)) if name}
+        frame = self._select(names | numeric)
+        w, y = nw.col("w"), nw.col("y")
+        summary = {"rows": nw.len()}
+        if self.weight is not None:
+            self._refuse_words(self.weight, frame)
+            frame = frame.with_columns(w.cast(nw.Float64))
+            frame = frame.with_columns(fraction=w - w.floor())
+            summary |= {"w": w.sum(), "w_present": w.count(), "w_low": w.min()}
+            summary["w_fraction"] = nw.col("fraction").max()
+        centre = 0.0
+        if outcome is not None:
+            # Squares are taken about one of the values, or a large mean would swamp the variance.
+            frame = frame.with_columns(y.cast(nw.Float64))
+            first = frame.select(y).head(1).collect()["y"].to_list()
+            centre = float(level_of(first[0]) or 0) if first else 0.0
+            weighted = y if self.weight is None else w * y
+            square = (y - centre) ** 2 if self.weight is None else w * (y - centre) ** 2
+            frame = frame.with_columns(weighted=weighted, square=square)
+            summary |= {"y": nw.col("weighted").sum(), "square": nw.col("square").sum()}
+            summary |= {"y_present": y.count(), "low": y.min(), "high": y.max()}
+        grouped = frame.group_by(*names).agg(**summary) if names else frame.select(**summary)
+        return grouped.collect(), centre
+
+    def _refuse_words(self, weight: str, frame: "nw.LazyFrame[Any]") -> None:
+        if not self.is_numeric(weight):
+            levels, _ = _factorise(weight, frame.select("w").unique().collect()["w"])
+            if any(isinstance(level, str) for level in levels):
+                raise DataError(f"the weight {weight} of {self.label} {not_numbers(levels)}")
+
+    def _refuse_missing(self, name: str, rows: float | None) -> None:
+        if rows != 0:
+            many = "some rows" if rows is None else f"{rows:,.0f} row{'s' * (rows > 1)}"
+            raise DataError(
+                f"the column {name} of {self.label} is missing in {many}; fill in the values, "
+                "or estimate with drop_missing=True (--drop-missing) to leave such rows out"
+            )
+
+
+def _factorise(name: str, column: "nw.Series[Any]") -> tuple[list[Level], Codes]:
+    """The sorted levels, and each entry's place among them; -1 where it is missing."""
+    absent = column.is_null().to_list()
+    entries = [
+        None if null else entry for entry, null in zip(column.to_list(), absent, strict=True)
+    ]
+    distinct = dict.fromkeys(entries)
+    if len(distinct) > MAX_LEVELS:
+        raise LimitError(f"{name} has more than {MAX_LEVELS:,} different values, the limit")
+    meaning = {entry: level_of(entry) for entry in distinct}
+    levels = sorted({level for level in meaning.values() if level is not None}, key=in_order)
+    places: dict[Level | None, int] = {level: place for place, level in enumerate(levels)}
+    return levels, np.array([places.get(meaning[entry], -1) for entry in entries], dtype=np.intp)
+
+
+def _outcome(name: str, summary: Mapping[str, Floats], weights: Floats, centre: float) -> Outcome:
+    low, high = summary["low"], summary["high"]
+    mean = np.clip(summary["y"] / weights, low, high)
+    variance = summary["square"] / weights - (mean - centre) ** 2
+    return Outcome(name, mean, np.clip(variance, 0, (high - mean) * (mean - low)), low, high)

@@ -1,0 +1,169 @@
+"""The levels of a variable: as data spell them, as users type them, and as messages show them."""
+
+import re
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from decimal import Decimal
+from functools import cached_property
+from math import isfinite
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from causalsym.errors import DataError
+from causalsym.language.terms import Level, as_level
+
+Floats = NDArray[np.float64]
+Codes = NDArray[np.intp]
+
+MANY_LEVELS = 20
+"""Past this many, a column of fractional numbers counts as continuous."""
+
+_SHOWN = 8
+_TRUTH = {"true": 1, "false": 0}
+
+
+def level_of(value: Any) -> Level | None:
+    """None for a missing value. Dates and the like are known by their text."""
+    if isinstance(value, (Real, Decimal, np.bool_)):
+        return as_level(value) if isfinite(value) else None
+    return None if value is None else str(value).strip() or None
+
+
+def in_order(level: Level) -> tuple[bool, Level]:
+    """A sort key: numbers first, then words."""
+    return isinstance(level, str), level
+
+
+def shown(level: Level) -> str:
+    return f'"{level}"' if isinstance(level, str) else str(level)
+
+
+def listed(items: Sequence[str]) -> str:
+    more = f" and {len(items) - _SHOWN:,} more" if len(items) > _SHOWN else ""
+    return ", ".join(items[:_SHOWN]) + more
+
+
+def cell_text(cell: Iterable[tuple[str, Level]]) -> str:
+    return ", ".join(f"{name}={shown(level)}" for name, level in cell)
+
+
+def as_float(level: Level) -> float | None:
+    """A number, or a word that spells one."""
+    with suppress(ValueError):
+        return float(level) if isfinite(float(level)) else None
+    return None
+
+
+def looks_numeric(level: Level) -> bool:
+    """Whether it is a number but for separators, a unit or a percent sign."""
+    return re.fullmatch(r"[-+−$€£]?[\d.,'\s]*\d\s*[%€]?", str(level)) is not None
+
+
+def not_numbers(levels: Iterable[Level]) -> str:
+    """The end of a message on why a column of text is not one of numbers."""
+    words = [level for level in levels if isinstance(level, str)]
+    odd = min(words, key=lambda w: (looks_numeric(w), as_float(w) is not None, w.isdigit()))
+    if looks_numeric(odd):
+        return (
+            f"holds {shown(odd)} as text: store plain numbers, "
+            "with one decimal mark and no thousands separator"
+        )
+    return f"holds the word {shown(odd)}"
+
+
+def _loosely(level: Level) -> Level:
+    """What is left when letter case, and the difference between 1 and "1", are ignored."""
+    if not isinstance(level, str):
+        return level
+    word = level.casefold()
+    number = as_float(word)
+    if number is not None and word in (str(number), str(as_level(number))):
+        return as_level(number)
+    return _TRUTH.get(word, word)
+
+
+class Levels:
+    """The declared levels of a variable in their own order, or else those seen, sorted."""
+
+    def __init__(
+        self, variable: str, columns: Sequence[Sequence[Level]], declared: Sequence[Level] | None
+    ) -> None:
+        """`columns` holds the levels seen in each table that has the variable."""
+        self.variable = variable
+        self.is_declared = declared is not None
+        seen = list(dict.fromkeys(level for column in columns for level in column))
+        self.all = sorted(seen, key=in_order) if declared is None else list(declared)
+        self._exact = {level: place for place, level in enumerate(self.all)}
+        self._loose: dict[Level, list[Level]] = {}
+        for level in self.all:
+            self._loose.setdefault(_loosely(level), []).append(level)
+        if declared is None:
+            self._refuse_two_spellings(columns)
+
+    def __len__(self) -> int:
+        return len(self.all)
+
+    def __str__(self) -> str:
+        return listed([shown(level) for level in self.all])
+
+    def _refuse_two_spellings(self, columns: Sequence[Sequence[Level]]) -> None:
+        advice = "spell each level one way, or declare the levels if they do differ"
+        for alike in self._loose.values():
+            if len(alike) > 1:
+                first, second = map(shown, alike[:2])
+                raise DataError(f"{self.variable} holds both {first} and {second}: {advice}")
+        for column in columns[1:]:
+            if set(column).isdisjoint(columns[0]):
+                raise DataError(
+                    f"{self.variable} is {shown(columns[0][0])} in one table and "
+                    f"{shown(column[0])} in another, and the two share no level: {advice}"
+                )
+
+    def find(self, level: Level) -> int | None:
+        """The place of the one level that `level` can mean."""
+        if level in self._exact:
+            return self._exact[level]
+        alike = self._loose.get(_loosely(level), [])
+        return self._exact[alike[0]] if len(alike) == 1 else None
+
+    def place(self, level: Level) -> int:
+        """The place of a level that the user asks about."""
+        place = self.find(level)
+        if place is None:
+            fault = "is not declared" if self.is_declared else "never occurs in the data"
+            raise DataError(f"{self.variable}={shown(level)} {fault}; its levels are {self}")
+        return place
+
+    def places(self, seen: Sequence[Level]) -> Codes:
+        """The places of the levels in a column."""
+        places = [self.find(level) for level in seen]
+        if None in places:
+            raise DataError(
+                f"the data have {self.variable}={shown(seen[places.index(None)])}, "
+                f"but its declared levels are {self}"
+            )
+        return np.array(places, dtype=np.intp)
+
+    @cached_property
+    def numbers(self) -> Floats:
+        """Each level as a number, for a mean."""
+        numbers = [_TRUTH.get(str(level).casefold(), level) for level in self.all]
+        words = [level for level in numbers if isinstance(level, str)]
+        if words:
+            few = len(self) <= MANY_LEVELS and not any(map(looks_numeric, words))
+            event = f"; ask about an event, such as {self.variable}={shown(words[-1])}" * few
+            raise DataError(f"{self.variable} has no mean, since it {not_numbers(words)}{event}")
+        return np.array(numbers, dtype=float)
+
+    @property
+    def is_measured(self) -> bool:
+        """Whether it has many levels, all numbers, like an age in years."""
+        return len(self) > MANY_LEVELS and not any(isinstance(level, str) for level in self.all)
+
+    @property
+    def is_continuous(self) -> bool:
+        fractional = any(isinstance(level, float) for level in self.all)
+        return self.is_measured and fractional and not self.is_declared

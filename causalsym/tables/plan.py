@@ -1,0 +1,399 @@
+"""A formula compiled to tensor steps: worked out once on the data, then run on any resamples.
+
+A bound symbol runs over an axis of all its levels. Where a sum is weighted by a joint
+probability such as P(w1, ..., w12), its symbols share one axis of the combinations that occur.
+"""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from math import prod
+from typing import cast
+
+import numpy as np
+from opt_einsum.paths import greedy
+
+from causalsym.errors import DataError, LimitError, QueryError
+from causalsym.language.expressions import (
+    Add,
+    Expectation,
+    Indicator,
+    Negate,
+    Number,
+    Probability,
+    Product,
+    Ratio,
+    Sum,
+    Term,
+    count_terms,
+    factors_of,
+    free_symbols,
+    product,
+    sum_over,
+)
+from causalsym.language.node import Recursion, run
+from causalsym.language.terms import Event, Expr, Level, Literal, Symbol, Value
+from causalsym.render.text import to_text
+from causalsym.tables.counting import Cells
+from causalsym.tables.levels import Codes, Floats, Levels, as_float, cell_text, shown
+from causalsym.tables.margins import Margins, Need
+from causalsym.tables.steps import (
+    Axes,
+    Axis,
+    Constant,
+    Contraction,
+    Draw,
+    Draws,
+    Point,
+    Quotient,
+    Step,
+    Tally,
+    Total,
+    as_counted,
+    shape,
+    spread,
+    union,
+)
+from causalsym.tables.values import resolve, variable_of
+
+MAX_ENTRIES = 30_000_000
+"""In all the tensors of one formula together."""
+MAX_STEPS = 200_000
+_MAX_MULTIPLICATIONS = 2_000_000_000
+_SMALL = 4096
+"""A tensor up to this size is simply laid out in full."""
+_QUOTED_TERMS = 6
+
+Scope = Mapping[Symbol, Axis | Level]
+Constraint = tuple[str, Value]
+
+
+class Plan:
+    """Some formulas on one set of margins. Making it refuses any that the data leave undefined."""
+
+    def __init__(
+        self,
+        formulas: Sequence[Expr],
+        values: Mapping[Symbol, Level],
+        needs: Mapping[Term, Need],
+        margins: Margins,
+    ) -> None:
+        """A free symbol with no value is arbitrary, and is averaged over."""
+        self._needs, self._margins = needs, margins
+        self._counted = {cells: as_counted(cells) for cells in margins.samples}
+        self._steps: list[Step] = []
+        self._compiled: dict[tuple[Expr, tuple[Axis | Level, ...]], Step] = {}
+        self._axes: dict[tuple[Symbol, ...], Axis] = {}
+        self._entries = 0
+        with np.errstate(all="ignore"):
+            self._results = [self._result(formula, values) for formula in formulas]
+        self.values = [float(step.value[0]) for step in self._results]
+        self.size = self._entries + sum(len(cells.weights) for cells in margins.samples)
+        """How many numbers one resample takes."""
+
+    def run(self, draws: Draws) -> list[Floats]:
+        """Each formula's value in each resample."""
+        done: dict[Step, Floats] = {}
+        with np.errstate(all="ignore"):
+            for step in self._steps:
+                done[step] = step.compute([done[source] for source in step.inputs], draws)
+        return [done[step] for step in self._results]
+
+    def _result(self, formula: Expr, values: Mapping[Symbol, Level]) -> Step:
+        arbitrary = [symbol for symbol in free_symbols(formula) if symbol not in values]
+        scope = {**values, **self._bind(arbitrary, [arbitrary])}
+        step = run(self._compile(formula, scope))
+        if step.undefined.all():
+            raise DataError(self._fault(step))
+        shares = np.where(step.undefined, 0.0, 1.0)
+        for axis in step.axes:
+            shares = shares * spread(self._frequency(axis)[:, None], (axis,), step.axes)
+        if not shares.any():
+            shares = np.where(step.undefined, 0.0, 1.0)
+        weights = self._add(Constant(shares / shares.sum(), step.axes))
+        return self._add(Contraction((step, weights), ()))
+
+    def _frequency(self, axis: Axis) -> Floats:
+        cells = self._holding(axis.codes)
+        if not cells:
+            return np.ones(axis.size)
+        constraints = [(symbol.variable, symbol) for symbol in axis.codes]
+        tally = self._tally(cells[0], constraints, dict.fromkeys(axis.codes, axis))
+        return tally.value[:, 0]
+
+    def _fault(self, step: Step) -> str:
+        point = dict.fromkeys(step.axes, 0)
+        while (source := step.trace(point)) is not None:
+            step = source
+        if not isinstance(step, Quotient):
+            return "the formula's value is too large for a floating-point number"
+        return step.explain(point)
+
+    def _add(self, step: Step) -> Step:
+        self._entries += prod(shape(step.axes))
+        work = prod(shape(union(step.inputs)))
+        if self._entries > MAX_ENTRIES or work > _MAX_MULTIPLICATIONS:
+            raise self._too_large(union([step, *step.inputs]))
+        if len(self._steps) == MAX_STEPS:
+            raise LimitError(f"the formula takes more than {MAX_STEPS:,} steps, the limit")
+        step.settle(self._counted)
+        self._steps.append(step)
+        return step
+
+    def _too_large(self, axes: Iterable[Axis]) -> LimitError:
+        names = list(dict.fromkeys(symbol.variable for axis in axes for symbol in axis.codes))
+        return LimitError(
+            f"the formula needs tables of more than {MAX_ENTRIES:,} cells, the limit, over "
+            f"{', '.join(names)}{self._advice(names) or '; merge levels, or estimate with a learner'}"
+        )
+
+    def _advice(self, names: Iterable[str]) -> str:
+        for name in names:
+            if self._levels(name).is_measured:
+                return "; " + continuous_advice(self._levels(name))
+        return ""
+
+    def _levels(self, variable: str) -> Levels:
+        if variable not in self._margins.levels:
+            raise DataError(f"the formula runs over the levels of {variable}, which no table has")
+        return self._margins.levels[variable]
+
+    def _holding(self, symbols: Iterable[Symbol]) -> list[Cells]:
+        names = {symbol.variable for symbol in symbols}
+        return [cells for cells in self._margins.samples if names <= cells.codes.keys()]
+
+    def _bind(self, symbols: Sequence[Symbol], joints: Iterable[Sequence[Symbol]]) -> Scope:
+        """`joints` are groups of them whose combinations matter only where they occur."""
+        scope: dict[Symbol, Axis | Level] = {}
+        for joint in sorted(joints, key=len, reverse=True):
+            group = tuple([symbol for symbol in joint if symbol not in scope])
+            if prod(len(self._levels(s.variable)) for s in group) > _SMALL and self._holding(group):
+                scope.update(dict.fromkeys(group, self._axis(group)))
+        for symbol in symbols:
+            if symbol not in scope:
+                levels = self._levels(symbol.variable)
+                scope[symbol] = self._axis((symbol,)) if len(levels) > 1 else levels.all[0]
+        return scope
+
+    def _axis(self, symbols: tuple[Symbol, ...]) -> Axis:
+        if symbols not in self._axes:
+            columns = [np.arange(len(self._levels(symbols[0].variable)))]
+            if len(symbols) > 1:
+                samples = self._holding(symbols)
+                columns = [np.concatenate([c.codes[s.variable] for c in samples]) for s in symbols]
+                _, first = np.unique(_number_rows(columns), return_index=True)
+                columns = [column[first] for column in columns]
+            self._axes[symbols] = Axis(len(columns[0]), dict(zip(symbols, columns, strict=True)))
+        return self._axes[symbols]
+
+    def _compile(self, node: Expr, outer: Scope) -> Recursion[Step]:
+        scope = {symbol: outer[symbol] for symbol in free_symbols(node)}
+        key = node, tuple(scope.values())
+        if key not in self._compiled:
+            self._compiled[key] = yield from self._translate(node, scope)
+        return self._compiled[key]
+
+    def _translate(self, node: Expr, scope: Scope) -> Recursion[Step]:
+        if isinstance(node, (Probability, Expectation)):
+            return self._term(node, scope)
+        if isinstance(node, Sum):
+            return (yield from self._sum(node.bound, node.body, scope))
+        if isinstance(node, Product):
+            return (yield from self._sum((), node, scope))
+        if not isinstance(node, (Add, Negate, Ratio)):
+            return self._add(self._constant(node, scope))
+        parts = []
+        for child in node.children():
+            parts.append((yield self._compile(cast(Expr, child), scope)))
+        if not isinstance(node, Ratio):
+            return self._add(Total(parts, -1 if isinstance(node, Negate) else 1))
+
+        def explain(point: Point) -> str:
+            divisor = node.denominator
+            short = count_terms(divisor) <= _QUOTED_TERMS
+            cell = self._cell([(s.variable, s) for s in free_symbols(divisor)], scope, point)
+            return (
+                f"the formula divides by {to_text(divisor) if short else 'a quantity'}, "
+                f"which is 0 in these data{f' at {cell}' if cell else ''}"
+            )
+
+        return self._add(Quotient(parts[0], parts[1], explain))
+
+    def _sum(self, bound: Sequence[Symbol], body: Expr, outer: Scope) -> Recursion[Step]:
+        symbols = dict.fromkeys(bound)
+        inner = self._bind(bound, [[s for s in head if s in symbols] for head in _heads(body)])
+        scope = {**outer, **inner}
+        factors = factors_of(body)
+        for place, factor in enumerate(factors):
+            # A large factor is opened up, so that the sum can be taken before it is laid out.
+            if not isinstance(factor, (Add, Negate, Product)):
+                continue
+            if not bound or prod(shape(_axes_of(free_symbols(factor), scope))) <= _SMALL:
+                continue
+            parts = cast(list[Expr], factor.children())
+            sums = [
+                sum_over(
+                    bound, product([*factors[:place], *factors_of(part), *factors[place + 1 :]])
+                )
+                for part in ([factor] if isinstance(factor, Product) else parts)
+            ]
+            steps = []
+            for part in sums:
+                steps.append((yield self._compile(part, outer)))
+            return self._add(Total(steps, -1 if isinstance(factor, Negate) else 1))
+        steps = []
+        for factor in factors:
+            steps.append((yield self._compile(factor, scope)))
+        summed, used = _axes_of(bound, inner), set(union(steps))
+        steps += [self._add(Constant(axis.size)) for axis in summed if axis not in used]
+        return self._contract(steps, set(summed))
+
+    def _contract(self, steps: list[Step], summed: set[Axis]) -> Step:
+        labels = {axis: label for label, axis in enumerate(union(steps))}
+        uses = dict.fromkeys(labels, 0)
+        for step in steps:
+            for axis in step.axes:
+                uses[axis] += 1
+        path = greedy(
+            [frozenset(labels[axis] for axis in step.axes) for step in steps],
+            frozenset(label for axis, label in labels.items() if axis not in summed),
+            {label: axis.size for axis, label in labels.items()},
+        )
+        for places in path:
+            inputs = [steps.pop(place) for place in sorted(places, reverse=True)]
+            for step in inputs:
+                for axis in step.axes:
+                    uses[axis] -= 1
+            kept = tuple([axis for axis in union(inputs) if uses[axis] or axis not in summed])
+            for axis in kept:
+                uses[axis] += 1
+            steps.append(self._add(Contraction(inputs, kept)))
+        return steps[0]
+
+    def _constant(self, node: Expr, scope: Scope) -> Constant:
+        if isinstance(node, Number):
+            return Constant(float(node.value))
+        if isinstance(node, Symbol):
+            value = scope[node]
+            if isinstance(value, Axis):
+                return Constant(self._levels(node.variable).numbers[value.codes[node]], (value,))
+            if as_float(value) is None:
+                raise QueryError(f"{node.name} is used as a number, but it is {shown(value)}")
+            return Constant(float(value))
+        if not isinstance(node, Indicator):
+            raise QueryError(
+                f"{to_text(node)} is not a formula over tables: "
+                "identify it first, and evaluate the estimand"
+            )
+        pair, axes = (node.left, node.right), _axes_of(free_symbols(node), scope)
+        if not axes:
+            left, right = resolve(pair, cast(Mapping[Symbol, Level], scope), self._margins.levels)
+            return Constant(left == right)
+        if prod(shape(axes)) > MAX_ENTRIES:
+            raise self._too_large(axes)
+        sides = []
+        for value in pair:
+            axis, codes = self._codes((variable_of(pair), value), scope)
+            sides.append(codes if axis is None else spread(codes[:, None], (axis,), axes))
+        return Constant(sides[0] == sides[1], axes)
+
+    def _term(self, term: Term, scope: Scope) -> Step:
+        cells = self._margins.cells[self._needs[term]]
+        world = cast(Mapping[str, Value], term.variables[0].world.values)
+        given = [*world.items(), *_constraints(term.given)]
+        if isinstance(term, Probability):
+            top = self._tally(cells, given + _constraints(term.events), scope)
+        else:
+            top = self._tally(cells, given, scope, self._column(cells, term.of.name))
+
+        def explain(point: Point) -> str:
+            return (
+                f"no row of {self._needs[term].frame.label} has {self._cell(given, scope, point)}, "
+                f"which {to_text(term)} needs{self._advice(name for name, _ in given)}"
+            )
+
+        return self._add(Quotient(top, self._tally(cells, given, scope), explain))
+
+    def _column(self, cells: Cells, name: str) -> Callable[[Draw], Floats]:
+        if name not in cells.codes:
+            return lambda draw: cast(Floats, draw.means)
+        numbers = self._levels(name).numbers[cells.codes[name], None]
+        return lambda draw: numbers
+
+    def _codes(self, constraint: Constraint, scope: Scope) -> tuple[Axis | None, Codes]:
+        """The axis along which a value runs, if any, and its place among the levels there."""
+        name, value = constraint
+        bound = value.level if isinstance(value, Literal) else scope[value]
+        if isinstance(bound, Axis):
+            return bound, bound.codes[cast(Symbol, value)]
+        return None, np.array([self._levels(name).place(bound)])
+
+    def _tally(
+        self,
+        cells: Cells,
+        constraints: Sequence[Constraint],
+        scope: Scope,
+        column: Callable[[Draw], Floats] | None = None,
+    ) -> Step:
+        along: dict[Axis | None, list[Codes]] = {}
+        for constraint in constraints:
+            axis, codes = self._codes(constraint, scope)
+            along.setdefault(axis, []).append(np.concatenate([codes, cells.codes[constraint[0]]]))
+        axes = tuple([axis for axis in along if axis is not None])
+        if prod(shape(axes)) > MAX_ENTRIES:
+            raise self._too_large(axes)
+        slots = np.zeros(len(cells.weights), dtype=np.intp)
+        matched = np.ones(len(slots), dtype=bool)
+        picks = {}
+        for axis, columns in along.items():
+            points, rows = np.split(_number_rows(columns), [axis.size if axis else 1])
+            distinct, pick = np.unique(points, return_inverse=True)
+            places = np.searchsorted(distinct, rows).clip(max=len(distinct) - 1)
+            matched &= distinct[places] == rows
+            slots = slots * len(distinct) + places
+            if axis is not None:
+                picks[axis] = pick
+        return self._add(Tally(cells, np.where(matched, slots, -1), picks, column))
+
+    def _cell(self, constraints: Iterable[Constraint], scope: Scope, point: Point) -> str:
+        cell = []
+        for name, value in constraints:
+            level = value.level if isinstance(value, Literal) else scope[value]
+            if isinstance(level, Axis):
+                level = self._levels(name).all[level.codes[cast(Symbol, value)][point[level]]]
+            cell.append((name, level))
+        return cell_text(cell)
+
+
+def continuous_advice(levels: Levels) -> str:
+    return (
+        f"{levels.variable} has {len(levels):,} different values, so it looks continuous: "
+        'estimate with learner="linear" (--learner linear) or a scikit-learn regressor, '
+        "or cut it into bands"
+    )
+
+
+def _constraints(events: Iterable[Event]) -> list[Constraint]:
+    return [(event.variable.name, event.value) for event in events]
+
+
+def _axes_of(symbols: Iterable[Symbol], scope: Scope) -> Axes:
+    values = [scope[symbol] for symbol in symbols]
+    return tuple(dict.fromkeys(value for value in values if isinstance(value, Axis)))
+
+
+def _heads(body: Expr) -> list[list[Symbol]]:
+    """Groups of symbols such that `body` is zero wherever no row has the group's values."""
+    return [
+        [e.value for e in factor.events if isinstance(e.value, Symbol)]
+        for factor in factors_of(body)
+        if isinstance(factor, Probability)
+    ]
+
+
+def _number_rows(columns: Sequence[Codes]) -> Codes:
+    """One number for each row of some columns, equal exactly where the rows are."""
+    numbers = columns[0]
+    for column in columns[1:]:
+        if numbers.max() >= 2**31:
+            numbers = np.unique(numbers, return_inverse=True)[1]
+        numbers = numbers * (column.max() + 1) + column
+    return numbers
