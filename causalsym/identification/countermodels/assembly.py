@@ -1,0 +1,170 @@
+"""Writing out a design as the tables of two models."""
+
+import random
+from collections.abc import Hashable, Sequence
+from fractions import Fraction
+from itertools import pairwise
+from math import prod
+from typing import NamedTuple
+
+from causalsym.identification.countermodels import monotone
+from causalsym.identification.countermodels.bases import base_table
+from causalsym.identification.countermodels.designs import Design
+from causalsym.identification.countermodels.gadgets import Gadget, Member, Vector
+from causalsym.identification.countermodels.wiring import Signal, Wiring
+from causalsym.language.diagram import Diagram
+from causalsym.models.finite import Mechanism
+
+
+class Tables(NamedTuple):
+    """Of the variables in a scene. Any other variable may be anything that reads nothing."""
+
+    exogenous: dict[str, Sequence[Fraction]]
+    first: dict[str, Mechanism]
+    second: dict[str, Mechanism]
+
+
+class _Part(NamedTuple):
+    """One member of one gadget, with its coins."""
+
+    gadget: int
+    member: Member
+    is_pivot: bool
+    coins: list[tuple[Hashable, int]]
+    """Gadgets on one edge share a die, and each reads as its coin the parity of other bits."""
+
+
+def assemble(design: Design, rng: random.Random) -> Tables:
+    """Raises `TooLarge` if some table would be."""
+    scene = design.scene
+    wiring = Wiring(scene)
+    parts = _lay_out(design, wiring)
+    confounders: dict[str, list[Hashable]] = {name: [] for name in design.ports}
+    for edge in design.confounded:
+        wiring.add_coin(key := ("base", edge), 2, *edge)
+        for name in edge:
+            confounders[name].append(key)
+    first = dict(wiring.wires())
+    second = dict(first)
+    scales: dict[str, Fraction] = {}
+    for name in sorted(design.ports, key=lambda name: name == design.pivot):
+        levels = scene.instance.levels(name)
+        signals = wiring.signals(name, len(levels))
+        base = base_table(design, name, signals, confounders[name], rng)
+        steps = monotone.steps(signals, design.rising[name]) if name in design.rising else []
+        tables = [base] * (1 + (name == design.pivot))
+        if name in parts:
+            scene.work.spend(len(parts[name]) * len(signals) * len(tables))
+            weights = _pivot_weights(design, scales) if name == design.pivot else None
+            shifts = [
+                _shifts(parts[name], signals, base, weights, sign)
+                for sign in (1, -1)[: len(tables)]
+            ]
+            scales[name], tables = _scale(base, shifts, steps)
+        inputs = wiring.inputs(name)
+        if steps:
+            shuffled = bool(design.style) or not design.gadgets
+            grid = monotone.cuts(tables, evenly=shuffled)
+            wiring.afford(len(grid) * len(signals))
+            inputs.append(wiring.add_noise([high - low for low, high in pairwise(grid)]))
+            mechanisms = []
+            for table in tables:
+                places = monotone.responses(table, grid)
+                if shuffled:
+                    monotone.shuffle(places, grid, steps, rng)
+                mechanisms.append(Mechanism(levels, inputs, [levels[p] for r in places for p in r]))
+        else:
+            mechanisms = [Mechanism(levels, inputs, table) for table in tables]
+        first[name], second[name] = mechanisms[0], mechanisms[-1]
+    return Tables(wiring.exogenous, first, second)
+
+
+def _lay_out(design: Design, wiring: Wiring) -> dict[str, list[_Part]]:
+    users: dict[tuple[str, str, int], int] = {}
+    found: dict[str, list[_Part]] = {}
+    for number, gadget in enumerate(design.gadgets):
+        parts = [_Part(number, member, not at, []) for at, member in enumerate(gadget.members)]
+        for ends in _tree(design.scene.projection, gadget):
+            a, b = sorted(gadget.members[at].variable for at in ends)
+            key = a, b, ends[1] if a == b else 0
+            users[key] = users.get(key, 0) + 1
+            for at in ends:
+                parts[at].coins.append((key, users[key]))
+        for part in parts:
+            found.setdefault(part.member.variable, []).append(part)
+    for key, gadgets in users.items():
+        wiring.add_coin(key, 1 << gadgets.bit_length(), *key[:2])
+    return found
+
+
+def _tree(graph: Diagram, gadget: Gadget) -> list[tuple[int, int]]:
+    """Members of one variable form a chain, and the first of each are joined along `<->`."""
+    places: dict[str, list[int]] = {}
+    for at, member in enumerate(gadget.members):
+        places.setdefault(member.variable, []).append(at)
+    edges = [edge for chain in places.values() for edge in pairwise(chain)]
+    queue = [gadget.members[0].variable]
+    waiting = set(places).difference(queue)
+    for name in queue:
+        for spouse in graph.spouses[name]:
+            if spouse in waiting:
+                waiting.remove(spouse)
+                queue.append(spouse)
+                edges.append((places[name][0], places[spouse][0]))
+    return edges
+
+
+def _pivot_weights(design: Design, scales: dict[str, Fraction]) -> list[Fraction]:
+    """Gadgets cancel only if equally strong, so the pivot undoes how their members were scaled."""
+    strengths = [
+        prod([scales.get(member.variable, Fraction(1)) for member in gadget.members])
+        for gadget in design.gadgets
+    ]
+    pairs = zip(design.gadgets, strengths, strict=True)
+    return [Fraction(gadget.weight * strengths[0], strength) for gadget, strength in pairs]
+
+
+def _shifts(
+    parts: Sequence[_Part],
+    signals: Sequence[Signal],
+    base: Sequence[Vector],
+    weights: Sequence[Fraction] | None,
+    sign: int,
+) -> list[Vector]:
+    table = []
+    for signal, cell in zip(signals, base, strict=True):
+        total = [Fraction(0)] * len(cell)
+        for gadget, member, is_pivot, coins in parts:
+            factors = [weight[signal.ports[port]] for port, weight in member.weights]
+            if all(factors):
+                flips = sum((signal.coins[key] & bits).bit_count() for key, bits in coins)
+                factor = prod(factors) * (-1) ** flips
+                if weights and is_pivot:
+                    factor *= sign * weights[gadget]
+                shift = member.shift or [p - Fraction(1, len(cell)) for p in cell]
+                total = [before + factor * p for before, p in zip(total, shift, strict=True)]
+        table.append(tuple(total))
+    return table
+
+
+def _scale(
+    base: list[Vector], shifts: list[list[Vector]], steps: Sequence[monotone.Step]
+) -> tuple[Fraction, list[list[Vector]]]:
+    """The largest round multiple of the shifts that leaves the tables positive and able to rise."""
+    scale = Fraction(1, len(base[0])) if len(set(base[0])) == 1 else Fraction(1, 2)
+    for table in shifts:
+        for cell, shift in zip(base, table, strict=True):
+            for p, change in zip(cell, shift, strict=True):
+                while change < 0 and p + scale * change <= 0:
+                    scale /= 2
+    while True:
+        tables = [
+            [
+                tuple([p + scale * change for p, change in zip(cell, shift, strict=True)])
+                for cell, shift in zip(base, table, strict=True)
+            ]
+            for table in shifts
+        ]
+        if all(monotone.can_rise(table, steps) for table in tables):
+            return scale, tables
+        scale /= 2

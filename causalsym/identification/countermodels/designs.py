@@ -1,0 +1,150 @@
+"""Choosing an obstacle, its gadgets, and how the rest of the model behaves."""
+
+import random
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import IntEnum
+
+from causalsym.identification.closing import Argument
+from causalsym.identification.countermodels.gadgets import (
+    Gadget,
+    Ports,
+    behind_latent,
+    direct_gadget,
+    disguises,
+    hedges,
+)
+from causalsym.identification.countermodels.obstacles import Atom, Obstacle, Scene
+from causalsym.language.diagram import Edge, reach
+from causalsym.language.terms import Literal
+
+_GROUNDINGS = 12
+_MOST_UNEVEN_HELPERS = 2
+
+
+class Style(IntEnum):
+    """From the easiest to read to the least likely to hide a gadget by accident."""
+
+    PLAIN = 0
+    RANDOM = 1
+    CONFOUNDED = 2
+    GENERIC = 3
+
+
+@dataclass(frozen=True)
+class Design:
+    scene: Scene
+    style: Style
+    ports: Ports
+    pivot: str
+    """The one variable whose table differs between the models."""
+    gadgets: list[Gadget]
+    """None are needed when a monotone pivot only pairs its responses in two ways."""
+    uniform: set[str]
+    """Variables that are uniform but for the gadgets."""
+    unread: str | None
+    """A latent that only gadgets read."""
+    confounded: list[Edge]
+    """Pairs that share a coin of their own, apart from the gadgets."""
+    rising: dict[str, list[int]]
+    """The ports in which each variable must be monotone."""
+
+
+def draw_design(scene: Scene, style: Style, rng: random.Random) -> Design | None:
+    """None if the values drawn for the summed variables leave no obstacle."""
+    obstacle = _draw_obstacle(scene, style, rng)
+    if obstacle is None:
+        return None
+    ports = _ports(scene)
+    rising = _rising(scene, ports)
+    gadget = direct_gadget(scene, obstacle, rng)
+    pivot, gadgets, unread = gadget.members[0].variable, [gadget], None
+    members = Counter(member.variable for member in gadget.members)
+    uniform = set(members) if style is Style.PLAIN else set()
+    if paired := [name for name in members if members[name] > 1 and name in rising]:
+        pivot, gadgets = rng.choice(paired), []
+    elif obstacle.kind == "hidden":
+        involved = [*members, *[cause for name in members for cause in ports[name]]]
+        unread = rng.choice([name for name in involved if name in scene.instance.valued])
+        gadgets = [behind_latent(gadget, unread, ports)]
+        uniform.add(unread)
+    elif obstacle.kind == "hedge":
+        signs = hedges(scene, members)
+        helpers = scene.graph.ordered(frozenset().union(*signs))
+        count = min(len(helpers), _MOST_UNEVEN_HELPERS) if style is Style.GENERIC else 0
+        uneven = {*rng.sample(helpers, count), *rising}
+        uniform.update(name for name in helpers if name not in uneven)
+        gadgets = [
+            Gadget(disguise, sign)
+            for group, sign in signs.items()
+            for disguise in disguises(scene, gadget, group, uneven, ports)
+        ]
+    confounded = [
+        edge
+        for edge in (scene.projection.bidirected if style >= Style.CONFOUNDED else ())
+        if uniform.isdisjoint(edge) and not (gadgets and _within(edge, members) and style < 3)
+    ]
+    return Design(scene, style, ports, pivot, gadgets, uniform, unread, confounded, rising)
+
+
+def _within(edge: Edge, members: Iterable[str]) -> bool:
+    return set(edge).issubset(members)
+
+
+def _draw_obstacle(scene: Scene, style: Style, rng: random.Random) -> Obstacle | None:
+    for attempt in range(_GROUNDINGS):
+        block = rng.choice(scene.free_blocks)
+        atoms = _ground(scene, scene.atoms(block, every_port=True), attempt % 2 == 0, rng)
+        if style >= Style.CONFOUNDED and attempt < _GROUNDINGS // 2 and rng.random() < 0.5:
+            # In a sum of terms a whole factor may cancel, and leave a part of it free.
+            atoms = [atom for atom in atoms if rng.random() < 0.7]
+        found = [o for factor in scene.factors(atoms) for o in scene.obstacles(factor)]
+        if found:
+            return min(found, key=lambda o: len(o.atoms)) if not style else rng.choice(found)
+    return None
+
+
+def _ground(scene: Scene, atoms: list[Atom], apart: bool, rng: random.Random) -> list[Atom]:
+    """Give each summed value a level; with `apart`, if possible one that is not yet in use."""
+    chosen: dict[Argument, Literal] = {}
+    used = {p for a in atoms for p in (*a.reads, (a.variable, a.value)) if type(p[1]) is Literal}
+
+    def literal(name: str, value: Argument) -> Literal:
+        if isinstance(value, Literal):
+            return value
+        if value not in chosen:
+            levels = [Literal(level) for level in scene.instance.levels(name)]
+            unused = [level for level in levels if apart and (name, level) not in used]
+            chosen[value] = rng.choice(unused or levels)
+            used.add((name, chosen[value]))
+        return chosen[value]
+
+    rows: dict[object, Atom] = {}
+    for name, reads, value in atoms:
+        ground = tuple([(cause, literal(cause, read)) for cause, read in reads])
+        if len(scene.instance.levels(name)) > 1:
+            rows.setdefault((name, ground), Atom(name, ground, literal(name, value)))
+    return list(rows.values())
+
+
+def _ports(scene: Scene) -> Ports:
+    ports: dict[str, list[str]] = {}
+    for name in scene.graph.rank:
+        ports[name] = []
+        for parent in scene.graph.parents[name]:
+            ports[name] += ports[parent] if parent in scene.wires else [parent]
+        scene.work.spend(len(ports[name]))
+    return {name: causes for name, causes in ports.items() if name not in scene.wires}
+
+
+def _rising(scene: Scene, ports: Ports) -> dict[str, list[int]]:
+    """Every step of every path from a cause to an outcome that may not fall with it."""
+    graph = scene.projection
+    steps: set[Edge] = set()
+    for cause, outcome in scene.instance.question.problem.monotone:
+        if cause in graph.rank and outcome in graph.rank:
+            between = reach(graph.children, [cause]) & reach(graph.parents, [outcome])
+            steps.update((p, name) for name in between for p in ports[name] if p in between)
+    found = {v: [at for at, p in enumerate(ports[v]) if (p, v) in steps] for v in ports}
+    return {name: rising for name, rising in found.items() if rising}

@@ -1,0 +1,119 @@
+"""Making a problem concrete: levels for its variables, and a level for each free symbol."""
+
+import random
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import count, islice, product
+from math import prod
+
+from causalsym.language.effects import expand
+from causalsym.language.expressions import Expectation, Term, free_symbols, terms_in
+from causalsym.language.node import postorder
+from causalsym.language.statements import Problem
+from causalsym.language.terms import Level, Setting, Symbol, Variable
+from causalsym.models.pairs import named_levels
+
+MAX_ASSIGNMENTS = 32
+"""Of levels to the free symbols, for one choice of levels."""
+
+MAX_WIDENED = 6
+"""Variables that are tried, one at a time, with a level to spare."""
+
+
+class Question:
+    """A problem with its effects expanded, and what the search needs to know about its query."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem = problem
+        self.query = expand(problem.query, problem.graph)
+        self.terms: list[Term] = terms_in(self.query)
+        self.free = list(free_symbols(problem.query))
+        self.asked = {variable.name: None for term in self.terms for variable in term.variables}
+        """The variables whose values the query looks at."""
+        self.held: dict[str, None] = {}
+        """Those that some world sets to a value."""
+        self.named = {symbol.variable: None for symbol in self.free}
+        self.symbols: dict[str, dict[Symbol, None]] = {}
+        for node in postorder(self.query):
+            if isinstance(node, Variable):
+                self.named[node.name] = None
+            elif isinstance(node, Symbol):
+                self.named[node.variable] = None
+                self.symbols.setdefault(node.variable, {})[node] = None
+            elif isinstance(node, Setting):
+                self.named[node.variable] = None
+                if not isinstance(node.value, Variable):
+                    self.held[node.variable] = None
+                elif node.value.name != node.variable:
+                    self.held[node.variable] = self.asked[node.value.name] = None
+        self.literals: dict[str, dict[Level, None]] = {}
+        for name, level in named_levels(problem.query):
+            self.literals.setdefault(name, {})[level] = None
+        tables = problem.available
+        self.experiments = None if tables is None else [frozenset(table.do) for table in tables]
+        """What each table holds fixed; None for every experiment."""
+
+    def levels(self, name: str, size: int = 2) -> Sequence[Level]:
+        """The declared levels, or else the query's literals and enough others to make `size`."""
+        if name in self.problem.levels:
+            return self.problem.levels[name]
+        literals = self.literals.get(name, {})
+        has_words = any(isinstance(level, str) for level in literals)
+        others = (("other" + "'" * n if has_words else n) for n in count())
+        spare = islice((v for v in others if v not in literals), max(0, size - len(literals)))
+        return (*spare, *literals) if has_words else tuple(sorted([*spare, *literals]))
+
+
+@dataclass(frozen=True)
+class Instance:
+    """A question whose every variable has levels and whose every free symbol has a value."""
+
+    question: Question
+    sizes: Mapping[str, int]
+    """How many levels each variable has, where that is more than it must."""
+    values: Mapping[Symbol, Level]
+    valued: frozenset[str]
+    """The latent nodes that have values of their own. The rest pass on what they read."""
+
+    def levels(self, name: str) -> Sequence[Level]:
+        return self.question.levels(name, self.sizes.get(name, 2))
+
+
+def families(question: Question, rng: random.Random) -> Iterator[list[Instance]]:
+    """Instances that differ only in their symbols' values, those with the fewest levels first."""
+    problem = question.problem
+    means = [term.of.name for term in question.terms if isinstance(term, Expectation)]
+    in_use = dict.fromkeys([*question.held, *question.asked, *means])
+    # A value can clash with an argument only where a variable is both held and looked at.
+    roomy = {
+        name: 1 + max(2, len(question.literals.get(name, ())) + len(question.symbols.get(name, ())))
+        for name in sorted(in_use, key=lambda name: name not in question.held)
+        if name not in problem.levels
+    }
+    narrow = [{name: max(3, len(question.levels(name)) + 1)} for name in roomy][:MAX_WIDENED]
+    choices = [{}, *narrow, *[roomy] * (bool(roomy) and roomy not in narrow)]
+    latents = frozenset(name for name in in_use if name in problem.graph.hidden)
+    for sizes in choices:
+        domains = [question.levels(s.variable, sizes.get(s.variable, 2)) for s in question.free]
+        assignments = _assignments(question, domains, rng)
+        for valued in dict.fromkeys([latents, frozenset()]):
+            yield [Instance(question, sizes, values, valued) for values in assignments]
+
+
+def _assignments(
+    question: Question, domains: list[Sequence[Level]], rng: random.Random
+) -> list[dict[Symbol, Level]]:
+    """First the usual one, where x is the highest level and x* the next."""
+    usual = []
+    for symbol, domain in zip(question.free, domains, strict=True):
+        literals = question.literals.get(symbol.variable, {})
+        order = sorted(domain[::-1], key=literals.__contains__)
+        siblings = sorted(s.name for s in question.free if s.variable == symbol.variable)
+        usual.append(order[siblings.index(symbol.name) % len(order)])
+    if prod(map(len, domains)) <= MAX_ASSIGNMENTS:
+        others = list(product(*domains))
+        rng.shuffle(others)
+    else:
+        others = [tuple(map(rng.choice, domains)) for _ in range(MAX_ASSIGNMENTS)]
+    chosen = dict.fromkeys([tuple(usual), *others])
+    return [dict(zip(question.free, levels, strict=True)) for levels in chosen]

@@ -1,0 +1,93 @@
+"""The search for two models that agree on the data and differ on the query.
+
+The models agree by construction. Whether they differ is found out by trying: simple candidates
+first, then ones in which less and less can cancel by accident.
+"""
+
+import random
+from collections.abc import Iterable, Iterator
+from fractions import Fraction
+
+from causalsym.errors import LimitError, QueryError
+from causalsym.identification.countermodels.assembly import Tables, assemble
+from causalsym.identification.countermodels.budget import Work
+from causalsym.identification.countermodels.designs import Style, draw_design
+from causalsym.identification.countermodels.instances import Instance, Question, families
+from causalsym.identification.countermodels.obstacles import Scene
+from causalsym.identification.countermodels.shrinking import relevant, shrink
+from causalsym.language.statements import Problem
+from causalsym.models.evaluation import evaluate
+from causalsym.models.finite import FiniteModel, Mechanism
+from causalsym.models.pairs import Pair, check_pair
+
+MAX_STEPS = 300_000
+STEPS_PER_EDGE = 200
+"""More steps for each node and edge among the query's ancestors."""
+
+_SPARED_EDGES = (0, 0, 0, 2, 0, 4, 0, 6, 2, 12, 4, 8, 0, 3, 12, 6)
+"""For each round of the search: how many edges stay in, whether or not they seem to matter."""
+
+_STYLES = (Style.PLAIN, Style.PLAIN, Style.RANDOM, Style.RANDOM, Style.CONFOUNDED, Style.GENERIC)
+
+
+def find_pair(problem: Problem) -> Pair | None:
+    """A checked pair, or None if the budget finds none. None proves nothing."""
+    rng = random.Random(0)
+    try:
+        for scene, style in _attempts(Question(problem), rng):
+            if pair := _try(scene, style, rng):
+                return pair
+    except LimitError:
+        pass
+    return None
+
+
+def _attempts(question: Question, rng: random.Random) -> Iterator[tuple[Scene, Style]]:
+    graph = relevant(question)
+    size = len(graph.nodes) + len(graph.directed) + len(graph.bidirected)
+    work = Work(MAX_STEPS + STEPS_PER_EDGE * size)
+    promising: list[list[Instance]] = []
+    for family in families(question, rng):
+        scenes = (Scene(instance, graph, work) for instance in family)
+        if scene := next((scene for scene in scenes if scene.free_blocks), None):
+            promising.append(family[family.index(scene.instance) :])
+            small = shrink(scene)
+            yield from ((small, style) for style in _STYLES)
+    for spared in _SPARED_EDGES:
+        for family in promising:
+            scenes = (Scene(instance, graph, work) for instance in rng.sample(family, len(family)))
+            small = shrink(next(scene for scene in scenes if scene.free_blocks), rng, spared)
+            yield from ((small, style) for style in _STYLES[-3:])
+
+
+def _try(scene: Scene, style: Style, rng: random.Random) -> Pair | None:
+    instance, question = scene.instance, scene.instance.question
+    design = draw_design(scene, style, rng)
+    if design is None:
+        return None
+    try:
+        tables = assemble(design, rng)
+        models = _models(instance, tables, {**question.named, **tables.first})
+        results = [evaluate(model, question.query, instance.values) for model in models]
+        if results[0] == results[1]:
+            return None
+        first, second = _models(instance, tables, question.problem.graph.nodes)
+        pair = Pair(first, second, instance.values, (results[0], results[1]))
+        check_pair(question.problem, pair)
+    except (QueryError, LimitError):
+        scene.work.spend(1000)
+        return None
+    return pair
+
+
+def _models(instance: Instance, tables: Tables, names: Iterable[str]) -> list[FiniteModel]:
+    """A variable that plays no part is a fair coin or die."""
+
+    def die(name: str) -> Mechanism:
+        levels = instance.levels(name)
+        return Mechanism(levels, (), [(Fraction(1, len(levels)),) * len(levels)])
+
+    return [
+        FiniteModel(tables.exogenous, {name: used.get(name) or die(name) for name in names})
+        for used in (tables.first, tables.second)
+    ]

@@ -1,0 +1,103 @@
+"""Deleting edges for as long as the query keeps an obstacle.
+
+What is left is the obstacle and the paths that carry it to the query. Models of it are small
+whatever the size of the graph, and every edge in them matters.
+"""
+
+import random
+from collections.abc import Callable, Collection
+from typing import NamedTuple
+
+from causalsym.identification.countermodels.instances import Question
+from causalsym.identification.countermodels.obstacles import Scene
+from causalsym.language.diagram import Diagram, reach
+
+
+class Link(NamedTuple):
+    start: str
+    end: str
+    is_directed: bool
+
+
+def relevant(question: Question) -> Diagram:
+    """All of the graph that the query could depend on."""
+    return _subgraph(question, question.problem.graph, ())
+
+
+def shrink(scene: Scene, rng: random.Random | None = None, spared: int = 0) -> Scene:
+    """`rng` varies the order of deletion, and `spared` edges that it picks are not deleted."""
+    question = scene.instance.question
+    links = _links(scene.graph)
+    if rng:
+        rng.shuffle(links)
+
+    def delete(is_candidate: Callable[[Link], bool]) -> None:
+        nonlocal scene
+        present = set(_links(scene.graph))
+        stack = [[link for link in links[spared:] if link in present and is_candidate(link)]]
+        while stack:
+            if chunk := [link for link in stack.pop() if link in present]:
+                smaller = _subgraph(question, scene.graph, set(chunk))
+                if (trial := Scene(scene.instance, smaller, scene.work)).free_blocks:
+                    scene, present = trial, set(_links(smaller))
+                elif half := len(chunk) // 2:
+                    stack += [chunk[half:], chunk[:half]]
+
+    # Most of a large graph goes in a few large steps if one route to the query is always left.
+    routes = _routes(question, scene.graph, rng)
+    delete(lambda link: link not in routes)
+    # A chain goes whole when its first edge does.
+    delete(lambda link: not (link.is_directed and _only_relays(question, scene.graph, link.start)))
+    return scene
+
+
+def _links(graph: Diagram) -> list[Link]:
+    arrows = sorted(graph.directed, key=lambda edge: graph.rank[edge[1]])
+    return [Link(a, b, False) for a, b in graph.bidirected] + [Link(a, b, True) for a, b in arrows]
+
+
+def _routes(question: Question, graph: Diagram, rng: random.Random | None) -> set[Link]:
+    """One edge out of each node, towards a variable that is asked about."""
+    queue, routes = list(question.asked), set()
+    seen = set(queue)
+    for at in range(len(graph.nodes)):
+        if rng:
+            other = rng.randrange(at, len(queue))
+            queue[at], queue[other] = queue[other], queue[at]
+        for parent in graph.parents[queue[at]]:
+            if parent not in seen:
+                seen.add(parent)
+                queue.append(parent)
+                routes.add(Link(parent, queue[at], True))
+    return routes
+
+
+def _only_relays(question: Question, graph: Diagram, name: str) -> bool:
+    return (
+        len(graph.parents[name]) == len(graph.children[name]) == 1
+        and not graph.spouses[name]
+        and name not in question.asked
+        and name not in question.held
+    )
+
+
+def _subgraph(question: Question, graph: Diagram, deleted: Collection[Link]) -> Diagram:
+    """Also drops what no longer leads to the query, and roots that are only one child's noise."""
+    parents = {
+        name: [parent for parent in graph.parents[name] if (parent, name, True) not in deleted]
+        for name in graph.nodes
+    }
+    live = reach(parents, question.asked)
+    arcs = [e for e in graph.bidirected if live.issuperset(e) and (*e, False) not in deleted]
+    anchored = {*question.asked, *question.held, *[name for arc in arcs for name in arc]}
+    children = dict.fromkeys(live, 0)
+    for name in live:
+        for parent in parents[name]:
+            children[parent] += 1
+    for name in graph.ordered(live):
+        parents[name] = [parent for parent in parents[name] if parent in live]
+        if not parents[name] and children[name] == 1 and name not in anchored:
+            live.remove(name)
+    nodes = [name for name in graph.rank if name in live]
+    arrows = [(parent, name) for name in nodes for parent in parents[name]]
+    return Diagram(nodes, arrows, arcs, {"latent": [v for v in graph.latent if v in live]})

@@ -1,0 +1,207 @@
+"""Whether models give positive and equal tables, without writing the tables out.
+
+Group the observed variables into districts: those that read a common unobserved variable. A table
+is the product of one factor for each district, Q = P(members not held | do(their observed
+parents)), and a positive table determines its factors. So tables are compared district by district.
+
+Two factors are equal exactly when the sum over all their cells of (Q1 - Q2)² is 0. That is three
+sums of products, which variable elimination works out even for a long district. To cover every
+experiment at once, the sum also runs over a switch on each member that says whether it is held.
+"""
+
+from collections.abc import Collection, Hashable, Sequence
+from fractions import Fraction
+from itertools import product
+from math import prod
+from typing import Any
+
+from causalsym.errors import ProofError
+from causalsym.language.diagram import Diagram, reach
+from causalsym.language.statements import Distribution
+from causalsym.language.terms import Level
+from causalsym.models.elimination import Budget, Factor, contract
+from causalsym.models.evaluation import table
+from causalsym.models.finite import FiniteModel
+
+
+def check_positive(model: FiniteModel, graph: Diagram, label: str) -> None:
+    """Of the observed table. No cell of an experiment is below the matching cell of that one."""
+    doubtful = {name for name in graph.observed if not _takes_every_level(model, name)}
+    for district in _districts(graph, [model]) if doubtful else ():
+        if members := [name for name in district if name in doubtful]:
+            terms = _Terms(graph)
+            terms.add(model, members)
+            axes = [axis for axis in terms.sizes if isinstance(axis, str)]
+            cells = contract(terms.factors, axes, terms.sizes, Budget())
+            if len(cells) < prod([terms.sizes[axis] for axis in axes]):
+                raise ProofError(
+                    f"{label} is not strictly positive: some values of "
+                    f"{', '.join(graph.ordered(axes))} never occur together"
+                )
+
+
+def check_agreement(
+    first: FiniteModel,
+    second: FiniteModel,
+    graph: Diagram,
+    available: Sequence[Distribution] | None,
+) -> None:
+    """For positive models that fit the graph and give each observed variable the same levels."""
+    changed = [
+        district
+        for district in _districts(graph, [first, second])
+        if _behind(first, graph, district) != _behind(second, graph, district)
+        or any(_differs(first, second, name) for name in _behind(first, graph, district))
+    ]
+    if available is None:
+        for district in changed:
+            if not _equal(first, second, graph, district, switches=True):
+                raise ProofError(
+                    "the models differ in observation or in some experiment, at the "
+                    f"distribution of {', '.join(district)}"
+                )
+    for given in available or ():
+        named = {*given.variables, *given.do, *given.given}
+        if not named.issubset(graph.observed):
+            raise ProofError(f"{_spelled(given)} names a variable that is not observed")
+        free = [[name for name in district if name not in given.do] for district in changed]
+        if all(_equal(first, second, graph, members, switches=False) for members in free):
+            continue
+        is_full = not given.given and len(named) == len(graph.observed)
+        if is_full or not _same_margin(first, second, given):
+            raise ProofError(f"the models differ on {_spelled(given)}")
+
+
+def _takes_every_level(model: FiniteModel, name: str) -> bool:
+    """Whether its own noise can give any level, whatever else it reads."""
+    mechanism = model.mechanisms[name]
+    if all(len(weights) == len(mechanism.levels) for weights in mechanism.weights):
+        return True
+    own = {
+        at: model.mechanisms[source].weights[0]
+        for at, source in enumerate(mechanism.inputs)
+        if source in model.exogenous and len(model.wiring.children[source]) == 1
+    }
+    reached: dict[tuple[Level, ...], set[Level]] = {}
+    for (row, _), weights in zip(model.rows(name), mechanism.weights, strict=True):
+        if all(row[at] in possible for at, possible in own.items()):
+            others = tuple([level for at, level in enumerate(row) if at not in own])
+            reached.setdefault(others, set()).update(weights)
+    return all(len(levels) == len(mechanism.levels) for levels in reached.values())
+
+
+def _is_observed(graph: Diagram, name: str) -> bool:
+    return name in graph.rank and name not in graph.hidden
+
+
+def _behind(model: FiniteModel, graph: Diagram, members: Collection[str]) -> list[str]:
+    """`members`, then the unobserved variables that they read, directly or through others."""
+    found, seen = list(members), set(members)
+    for name in found:
+        for source in model.mechanisms[name].inputs:
+            if source not in seen and not _is_observed(graph, source):
+                seen.add(source)
+                found.append(source)
+    return found
+
+
+def _districts(graph: Diagram, models: Sequence[FiniteModel]) -> list[list[str]]:
+    neighbours: dict[str, list[str]] = {name: [] for name in graph.observed}
+    for model in models:
+        for name in _behind(model, graph, graph.observed):
+            for source in model.mechanisms[name].inputs:
+                if not _is_observed(graph, source):
+                    neighbours.setdefault(source, []).append(name)
+                    neighbours.setdefault(name, []).append(source)
+    districts: list[list[str]] = []
+    placed: set[str] = set()
+    for name in graph.observed:
+        if name not in placed:
+            placed |= (linked := reach(neighbours, [name]))
+            districts.append(graph.ordered(v for v in linked if _is_observed(graph, v)))
+    return districts
+
+
+def _differs(first: FiniteModel, second: FiniteModel, name: str) -> bool:
+    """A table is laid out by the order of its inputs' levels, so that order counts too."""
+    mechanism = first.mechanisms[name]
+    return mechanism != second.mechanisms[name] or any(
+        first.levels(source) != second.levels(source) for source in mechanism.inputs
+    )
+
+
+class _Terms:
+    """A product of district factors: each has its own copy of the unobserved variables."""
+
+    def __init__(self, graph: Diagram) -> None:
+        self._graph = graph
+        self._copies = 0
+        self.factors: list[Factor] = []
+        self.sizes: dict[Hashable, int] = {}
+        self.denominator = 1
+
+    def add(self, model: FiniteModel, members: Sequence[str], switches: bool = False) -> None:
+        self._copies += 1
+        for name in _behind(model, self._graph, members):
+            mechanism = model.mechanisms[name]
+            names = [*mechanism.inputs, name]
+            scope: list[Hashable] = [
+                v if _is_observed(self._graph, v) else (self._copies, v) for v in names
+            ]
+            self.sizes.update(zip(scope, [len(model.levels(v)) for v in names], strict=True))
+            entries: dict[tuple[Any, ...], int] = {
+                (*row, level): weight
+                for (row, _), weights in zip(model.rows(name), mechanism.weights, strict=True)
+                for level, weight in weights.items()
+            }
+            if switches and _is_observed(self._graph, name):
+                scope.append(("held", name))
+                self.sizes["held", name] = 2
+                entries = {(*key, False): weight for key, weight in entries.items()}
+                for key in product(*map(model.levels, names)):
+                    entries[*key, True] = mechanism.denominator
+            self.factors.append(Factor(tuple(scope), entries))
+            self.denominator *= mechanism.denominator
+
+
+def _equal(
+    first: FiniteModel, second: FiniteModel, graph: Diagram, members: list[str], switches: bool
+) -> bool:
+    # A parent that only one model reads must be summed over in all three sums.
+    shared = dict.fromkeys(
+        source
+        for model in (first, second)
+        for name in _behind(model, graph, members)
+        for source in model.mechanisms[name].inputs
+        if _is_observed(graph, source)
+    )
+
+    def inner(left: FiniteModel, right: FiniteModel) -> Fraction:
+        terms = _Terms(graph)
+        terms.add(left, members, switches)
+        terms.add(right, members, switches)
+        unread = prod([len(first.levels(name)) for name in shared if name not in terms.sizes])
+        total = contract(terms.factors, (), terms.sizes, Budget()).get((), 0)
+        return Fraction(total * unread, terms.denominator)
+
+    return inner(first, first) + inner(second, second) == 2 * inner(first, second)
+
+
+def _same_margin(first: FiniteModel, second: FiniteModel, given: Distribution) -> bool:
+    """Cell by cell: a table of only some variables can agree where the factors do not."""
+    names, split = given.given + given.variables, len(given.given)
+    # A cell costs about a hundred multiplications.
+    Budget().spend(100 * prod([len(first.levels(name)) for name in names + given.do]))
+
+    def conditional(model: FiniteModel, do: dict[str, Level]) -> dict[Any, Fraction]:
+        totals = table(model, given.given, do)
+        return {key: p / totals[key[:split]] for key, p in table(model, names, do).items()}
+
+    settings = (dict(zip(given.do, v, strict=True)) for v in product(*map(first.levels, given.do)))
+    return all(conditional(first, do) == conditional(second, do) for do in settings)
+
+
+def _spelled(given: Distribution) -> str:
+    conditions = [f"do({', '.join(given.do)})"] * bool(given.do) + list(given.given)
+    shown = ", ".join(given.variables[:8]) + ", ..." * (len(given.variables) > 8)
+    return f"P({shown} | {', '.join(conditions)})" if conditions else f"P({shown})"
