@@ -13,7 +13,8 @@ from causalsym.language.diagram import Diagram
 
 _OPENING = re.compile(
     rf"""^[^\S\n]*+(?:
-      (?:strict\s++)?(?P<keyword>dag|digraph|graph|pdag|mag|pag)\b\s*+(?:{WORD}+|"[^"]*+")?\s*+\{{
+      (?:strict\s++)?(?P<keyword>dag|digraph|graph|pdag|mag|pag)\b
+      [^\S\n]*+(?:{WORD}+|"[^"]*+")?\s*+\{{
     | (?P<gml>(?-i:graph))\s*+\[\s*+(?:\#.*+\s*+)*+\w++\s*+[\w"[-]
     | (?P<tetrad>graph\ nodes:)
     | (?P<bnlearn>\[[^][\n]*+\]\s*+\[|\A\[[^][]*+\]\s*+\Z)

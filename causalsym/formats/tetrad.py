@@ -9,7 +9,7 @@ from causalsym.formats.places import error_at
 _LINE = re.compile(r"\S[^\n]*")
 _HEADING = re.compile(r"(graph [a-z ]+|[a-z ]+ triples[^:]*):(.*)", re.IGNORECASE)
 # An edge may end in "dd" (definitely direct), "nl" (no latent) and bootstrap frequencies.
-_EDGE = re.compile(r"(?:\d+\.\s+)?(\S+)\s+([<o-]-[>o-])\s+(\S+)(?:\s+(?:dd|nl))*(?:\s+\[.*\];?)?")
+_EDGE = re.compile(r"(?:\d+\.\s+)?(\S+)\s+([<o-]-[>o-])\s+(\S+)(?:\s+(?:dd|nl))*(?:\s+\[.*)?")
 _ARROWS = {"-->": "->", "<--": "<-"}
 
 
