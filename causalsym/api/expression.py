@@ -1,0 +1,114 @@
+"""A formula as users hold it."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from causalsym.errors import ParseError, QueryError
+from causalsym.language.diagram import Diagram
+from causalsym.language.effects import expand
+from causalsym.language.expressions import Effect, terms_in
+from causalsym.language.node import Node, postorder
+from causalsym.language.terms import Expr, Setting, Symbol, Variable
+from causalsym.render.latex import LatexStyle, latex_lines, to_latex
+from causalsym.render.text import to_ascii, to_text, to_unicode
+from causalsym.syntax.parser import parse_expression
+
+_LINES_IN_A_NOTEBOOK = 40
+
+
+class Expression:
+    """Two expressions are equal when they are written alike, not whenever their values agree."""
+
+    def __init__(self, tree: Expr, graph: Diagram | None = None) -> None:
+        self.tree = tree
+        self.graph = graph
+        """That it was read in, if any. It gives named effects their meaning."""
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Expression) and self.tree is other.tree
+
+    def __hash__(self) -> int:
+        return hash(self.tree)
+
+    def __str__(self) -> str:
+        return to_text(self.tree, graph=self.graph)
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self}>"
+
+    def text(self, *, notation: str = "auto", ascii: bool = False) -> str:
+        """With mathematical signs, or in ASCII alone. Either reads back."""
+        return (to_ascii if ascii else to_unicode)(self.tree, notation=notation, graph=self.graph)
+
+    def latex(self, **style: Any) -> str:
+        """For maths mode. Options: names, notation, integrals, width and unicode."""
+        return to_latex(self.tree, LatexStyle.of(style), self.graph)
+
+    def to_sympy(self, levels: Mapping[str, int] | None = None) -> Any:
+        """Sums run over 0 to `n_Z - 1`, or over as many levels as `levels` gives Z."""
+        from causalsym.render.sympy_export import to_sympy
+
+        return to_sympy(self.tree, self.graph, levels)
+
+    def to_json(self) -> str:
+        from causalsym.render.json_tree import to_tree
+
+        return json.dumps({"text": str(self), **to_tree(self.tree)})
+
+    @staticmethod
+    def from_json(text: str) -> "Expression":
+        from causalsym.render.json_tree import from_tree
+
+        try:
+            tree = from_tree(json.loads(text))
+        except (TypeError, ValueError, RecursionError) as error:
+            raise ParseError(f"the saved formula is not JSON: {error}") from None
+        if not isinstance(tree, Expr):
+            raise ParseError(f"the saved formula is a {type(tree).__name__}, not an expression")
+        return Expression(tree)
+
+    def evaluate(
+        self, data: Any, values: Mapping[str, Any] | None = None, weight: str | None = None
+    ) -> float:
+        """Its value on a data frame, or on one frame for each distribution."""
+        from causalsym.tables.evaluation import evaluate_on
+
+        return evaluate_on(expand(self.tree, self.graph), data, values, weight)
+
+    def _repr_latex_(self) -> str:
+        style = LatexStyle(width=90, unicode=True)
+        count = len(terms_in(self.tree))
+        if count <= 10 * _LINES_IN_A_NOTEBOOK:
+            if len(latex_lines(self.tree, style, self.graph)) <= _LINES_IN_A_NOTEBOOK:
+                return rf"$\displaystyle {to_latex(self.tree, style, self.graph)}$"
+        return rf"$\text{{A long formula with {count:,} different terms; print it to see them.}}$"
+
+
+def parse(text: str, graph: Any = None) -> Expression:
+    """Read a query or a formula. With no graph, `x` implies a variable X."""
+    if graph is not None and not isinstance(graph, Diagram):
+        from causalsym.api.graph import as_graph
+
+        graph = as_graph(graph)
+    return Expression(parse_expression(text, graph), graph)
+
+
+def as_tree(query: str | Expression, graph: Diagram | None) -> Expr:
+    """An expression that was read in another graph, or in none, is read again in this one."""
+    if isinstance(query, str):
+        return parse_expression(query, graph)
+    if not isinstance(query, Expression):
+        raise QueryError(f"a query is text or an Expression, not {type(query).__name__}")
+    if graph is None or query.graph is graph or all(_fits(n, graph) for n in postorder(query.tree)):
+        return query.tree
+    return parse_expression(to_text(query.tree, graph=graph), graph)
+
+
+def _fits(node: Node, graph: Diagram) -> bool:
+    match node:
+        case Variable(name) | Setting(name) | Symbol(name):
+            return name in graph.rank
+        case Effect(_, treatment, mediators=mediators, paths=paths):
+            return all(v in graph.rank for path in ([treatment], mediators, *paths) for v in path)
+    return True

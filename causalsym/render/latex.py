@@ -1,0 +1,224 @@
+"""Formulas as LaTeX for maths mode, needing only amsmath and amssymb. They parse back too."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+from causalsym.errors import QueryError
+from causalsym.language.diagram import Diagram
+from causalsym.language.expressions import Add, Negate, Ratio, Sum
+from causalsym.language.node import Node
+from causalsym.render.latex_escaping import in_maths, is_greek, latex_text
+from causalsym.render.latex_lines import (
+    BEFORE_FACTOR,
+    BEFORE_TERM,
+    IN_LIST,
+    NARROWER,
+    break_lines,
+    fits,
+    unbreakable,
+    width_of,
+)
+from causalsym.render.printer import Printer, check_notation, merged_cuts
+
+__all__ = ["LatexStyle", "latex_lines", "latex_name", "latex_text", "to_latex"]
+
+_SIGNS = {
+    **{sign: sign for sign in ("P", "-", ":")},
+    **{sign: f"{BEFORE_TERM} {sign.strip()} " for sign in ("+", " - ", " = ", ":=", ">")},
+    "E": r"\mathbb{E}",
+    "1": r"\mathbf{1}",
+    "do": r"\mathrm{do}",
+    "=": "=",
+    "==": " = ",
+    "!=": r" \neq ",
+    ",": f", {IN_LIST}",
+    ";": f"; {IN_LIST}",
+    "|": rf" \mid {IN_LIST}",
+    "->": rf" \to {IN_LIST}",
+    "⫫": rf" \perp\!\!\!\perp {IN_LIST}",
+    " ": rf"{BEFORE_FACTOR}\, ",
+    "*": rf"{BEFORE_FACTOR} \cdot ",
+    "/": rf"{BEFORE_FACTOR} \big/ ",
+}
+_INDEXED = re.compile(r"([A-Za-z])([0-9]+)")
+_CAPITAL = re.compile(r"[A-Z](?![A-Za-z])")
+_NARROWEST = 20
+
+
+@dataclass(frozen=True)
+class LatexStyle:
+    names: Mapping[str, str] = field(default_factory=dict)
+    """LaTeX of the user's own for some variables. Mapped to `A`, a variable has the values `a`."""
+    notation: str = "auto"
+    """"do", "subscript", or "auto": `do` unless some term needs subscripts."""
+    integrals: bool = False
+    width: int | None = 66
+    """Of a line, in digits; 66 suits the article class. None never breaks."""
+    unicode: bool = False
+    """Keep letters that pdflatex lacks, for a notebook or for XeLaTeX."""
+
+    def __post_init__(self) -> None:
+        check_notation(self.notation)
+        if self.width is not None and (type(self.width) is not int or self.width < _NARROWEST):
+            raise QueryError(
+                f"width is None or a whole number from {_NARROWEST}, not {self.width!r}"
+            )
+        if not isinstance(self.names, Mapping):
+            raise QueryError('names maps variables to LaTeX, as in {"treat": "A"}')
+        for name, latex in self.names.items():
+            if not isinstance(latex, str) or not _is_self_contained(latex):
+                raise QueryError(
+                    f"the symbol for {name} must be LaTeX for maths mode, not {latex!r}"
+                )
+
+    @classmethod
+    def of(cls, options: Mapping[str, Any]) -> "LatexStyle":
+        """From keyword arguments that a user gave."""
+        known = [option.name for option in fields(cls)]
+        for option in options:
+            if option not in known:
+                raise QueryError(f"{option} is not a LaTeX option; they are {', '.join(known)}")
+        return cls(
+            **{
+                option: value
+                for option, value in options.items()
+                if (option, value) != ("names", None)
+            }
+        )
+
+
+def _is_self_contained(latex: str) -> bool:
+    depth = 0
+    for piece in re.findall(r"\\.|[{}%$&#\\]", latex):
+        depth += (piece == "{") - (piece == "}")
+        if depth < 0 or piece in ("%", "$", "&", "#", "\\"):
+            return False
+    return not depth and latex.isprintable() and bool(latex.strip())
+
+
+_DEFAULT = LatexStyle()
+
+
+def to_latex(node: Node, style: LatexStyle = _DEFAULT, graph: Diagram | None = None) -> str:
+    """A formula of several lines comes in an `aligned` block."""
+    lines = latex_lines(node, style, graph)
+    if len(lines) == 1:
+        return lines[0]
+    return "\\begin{aligned}\n& " + " \\\\\n& ".join(lines) + "\n\\end{aligned}"
+
+
+def latex_lines(
+    node: Node, style: LatexStyle = _DEFAULT, graph: Diagram | None = None
+) -> list[str]:
+    """The lines alone, indented, for an environment that can break across pages."""
+    formula, definitions = _LatexPrinter(node, style, graph).formula()
+    ends = [";"] * (len(definitions) - 1) + [""]
+    parts = [formula, *[text + end for text, end in zip(definitions, ends, strict=False)]]
+    if definitions:
+        parts[1] = r"\text{where } " + parts[1]
+    return [
+        r"\quad " + line if number else line
+        for part in parts
+        for number, line in enumerate(break_lines(part, style.width))
+    ]
+
+
+def latex_name(name: str, style: LatexStyle = _DEFAULT) -> str:
+    """A variable's name, for maths mode."""
+    return _grouped(style.names[name]) if name in style.names else _word(name, style)
+
+
+def _word(text: str, style: LatexStyle) -> str:
+    if indexed := _INDEXED.fullmatch(text):
+        return f"{indexed[1]}_{{{indexed[2]}}}"
+    latex = in_maths(text, unicode=style.unicode)
+    italic = (len(text) == 1 and text.isascii() and text.isalpha()) or (
+        is_greek(text) and latex[0] == "{"
+    )
+    return latex if italic else rf"\mathrm{{{latex}}}"
+
+
+def _grouped(latex: str) -> str:
+    return latex if len(latex) == 1 else f"{{{latex}}}"
+
+
+class _LatexPrinter(Printer):
+    max_height = 40
+    max_subscripts = 3
+    signs = _SIGNS
+
+    def __init__(self, root: Node, style: LatexStyle, graph: Diagram | None) -> None:
+        super().__init__(root, style.notation, graph)
+        self.style = style
+        self.width = style.width or float("inf")
+        self.fractions: set[Node] = set()
+
+    def is_plain(self, text: str) -> bool:
+        return True
+
+    def word(self, text: str, *, quoted: bool = False) -> str:
+        return self.level_word(text, quoted=True) if quoted else _word(text, self.style)
+
+    def level_word(self, level: str, *, quoted: bool) -> str:
+        quote = r'\texttt{"}' * quoted
+        return rf"\mathrm{{{quote}{in_maths(level, unicode=self.style.unicode)}{quote}}}"
+
+    def name(self, variable: str, spelling: str | None = None, *, quoted: bool = False) -> str:
+        latex = self.style.names.get(variable)
+        if latex is None:
+            return super().name(variable, spelling, quoted=quoted)
+        lower = spelling is not None and _CAPITAL.match(latex)
+        return _grouped(latex[0].lower() + latex[1:] if lower else latex)
+
+    def marked(self, word: str, marks: str) -> str:
+        if "*" not in marks:
+            return word + marks
+        return word + "^{" + marks.replace("'", r"\prime") + "}"
+
+    def subscripted(self, base: str, items: Sequence[str]) -> str:
+        base = f"{{{base}}}" if base[1:3] == "_{" else base
+        return f"{base}_{{{self._stacked(items, self.width * 0.7)}}}"
+
+    def _stacked(self, items: Sequence[str], room: float) -> str:
+        """A subscript, in rows if one row would not fit."""
+        row = unbreakable(", ".join(items))
+        if fits(row, room):
+            return row + NARROWER * (len(items) - 1)
+        rows = break_lines(self.listed(map(unbreakable, items)), room)
+        hidden = sum(map(width_of, rows)) - 0.8 * max(map(width_of, rows))
+        return r"\substack{" + r" \\ ".join(rows) + "}" + NARROWER * int(hidden)
+
+    def bracketed(self, text: str) -> str:
+        size = (
+            "bigg" if r"\frac" in text else "Big" if r"\sum" in text or r"\int" in text else "big"
+        )
+        return rf"\{size}l( {text} \{size}r)"
+
+    def summed(self, indices: Sequence[str], body: Node) -> str:
+        if not self.style.integrals:
+            head = rf"\sum_{{{self._stacked(indices, self.width * 0.4)}}}"
+            return f"{head} {self.operand(body, Add, Negate, Ratio)}"
+        sign = (r"\int", r"\iint", r"\iiint", r"\idotsint")[min(len(indices), 4) - 1]
+        differentials = "".join([rf"{IN_LIST}\, \mathrm{{d}}{index}" for index in indices])
+        return f"{sign} {self.operand(body, Add, Negate, Ratio, Sum)}{differentials}"
+
+    def reaches_right(self, factor: Node) -> bool:
+        return not self.style.integrals and super().reaches_right(factor)
+
+    def ratio(self, node: Ratio) -> str:
+        parts = [unbreakable(self.printed[part]) for part in (node.numerator, node.denominator)]
+        if not all(fits(part, self.width - 8) for part in parts):
+            return super().ratio(node)
+        self.fractions.add(node)
+        return rf"\frac{{{parts[0]}}}{{{parts[1]}}}" + NARROWER * int(min(map(width_of, parts)))
+
+    def is_loose(self, node: Node) -> bool:
+        return node not in self.fractions
+
+    def cut_graph(self, cut_in: Sequence[str], cut_out: Sequence[str]) -> str:
+        bars = {"in": r"\overline", "out": r"\underline"}
+        cuts = [f"{bars[kind]}{{{self.name(name)}}}" for name, kind in merged_cuts(cut_in, cut_out)]
+        row = r"\,".join(cuts)
+        return f"_{{G_{{{row if fits(row, self.width) else self._stacked(cuts, self.width)}}}}}"

@@ -1,0 +1,115 @@
+"""Any characters as LaTeX that shows them and does nothing else.
+
+pdflatex's own fonts have Latin letters, common accents and Greek. Any other character is shown as
+its code point, such as [U+4E2D], unless the engine is said to take Unicode.
+"""
+
+import re
+import unicodedata
+from functools import lru_cache
+
+_ACCENTS = {
+    "\u0300": ("`", "grave"),
+    "\u0301": ("'", "acute"),
+    "\u0302": ("^", "hat"),
+    "\u0303": ("~", "tilde"),
+    "\u0304": ("=", "bar"),
+    "\u0306": ("u", "breve"),
+    "\u0307": (".", "dot"),
+    "\u0308": ('"', "ddot"),
+    "\u030a": ("r", "mathring"),
+    "\u030b": ("H", None),
+    "\u030c": ("v", "check"),
+    "\u0327": ("c", None),
+}
+"""Each accent's command in text and in maths."""
+_LETTERS = dict(zip("ßøØæÆœŒłŁ", ("ss", "o", "O", "ae", "AE", "oe", "OE", "l", "L"), strict=True))
+_LATIN_TWINS = dict(zip("ΑΒΕΖΗΙΚΜΝΟΡΤΧο", "ABEZHIKMNOPTXo", strict=True))
+_IN_MATHS = {
+    **{sign: "\\" + sign for sign in "%&#$_{} "},
+    **{sign: rf"\text{{{sign}}}" for sign in "-'`"},
+    **{"\\": r"{\backslash}", "^": r"{\wedge}", "~": r"{\sim}", '"': r'{\texttt{"}}'},
+    "ς": r"{\varsigma}",
+}
+_IN_TEXT = {
+    **{sign: "\\" + sign for sign in "%&#_"},
+    **{sign: f"{{{sign}}}" for sign in "[]`*"},
+    **{"\n": " ", "\t": " ", "\xa0": "~", '"': r'\texttt{"}', "^": r"\^{}", "~": r"\~{}"},
+    **{"–": "--", "—": "---", "“": "``", "”": "''", "‘": "{`}", "’": "'", "…": r"\ldots{}"},
+    **{
+        sign: rf"\ensuremath{{{command}}}"
+        for sign, command in zip(
+            "→←↔≠≤≥−×·±∑⫫",
+            r"\to \gets \leftrightarrow \neq \leq \geq - \times \cdot \pm \sum \perp\!\!\!\perp".split(),
+            strict=True,
+        )
+    },
+}
+_SAFE_TEXT = re.compile(r"[A-Za-z0-9 .,;:!?()/+=@'-]")
+
+
+def latex_text(text: str, *, unicode: bool = False) -> str:
+    """For text mode."""
+    escaped = "".join([_in_text(letter, unicode) for letter in text.replace("--", "-\0-")])
+    return escaped.replace(r"\texttt{[U+0000]}", "{}")
+
+
+def in_maths(text: str, *, unicode: bool = False) -> str:
+    """For the inside of `\\mathrm`, in commands that MathJax and KaTeX know too."""
+    if text.isascii() and text.isalnum():
+        return text
+    return "".join([_in_maths(letter, unicode) for letter in text])
+
+
+def is_greek(letter: str) -> bool:
+    return len(letter) == 1 and (
+        "α" <= letter <= "ω" or ("Α" <= letter <= "Ω" and letter.isalpha())
+    )
+
+
+@lru_cache(4096)
+def _in_maths(letter: str, unicode: bool) -> str:
+    if letter in _IN_MATHS:
+        return _IN_MATHS[letter]
+    if letter.isascii() and letter.isprintable():
+        return letter if letter.isalnum() else f"{{{letter}}}"
+    if letter in _LATIN_TWINS:
+        return rf"\mathord{{{_LATIN_TWINS[letter]}}}"
+    if is_greek(letter):
+        name = unicodedata.name(letter).split()[-1].lower().replace("lamda", "lambda")
+        return rf"{{\{name.capitalize() if letter.isupper() else name}}}"
+    base, accents = _decomposed(letter)
+    if accents and not unicode and all(_ACCENTS[accent][1] for accent in accents):
+        latex = rf"\{base}math" if base in "ij" else _in_maths(base, unicode)
+        for accent in accents:
+            latex = rf"\{_ACCENTS[accent][1]}{{{latex}}}"
+        return latex
+    if (unicode and letter.isprintable()) or letter in _LETTERS or (accents and base.isascii()):
+        return rf"\text{{{_in_text(letter, unicode)}}}"
+    return rf"\texttt{{[U+{ord(letter):04X}]}}"
+
+
+@lru_cache(4096)
+def _in_text(letter: str, unicode: bool) -> str:
+    if _SAFE_TEXT.match(letter) or (unicode and not letter.isascii() and letter.isprintable()):
+        return letter
+    if letter in _IN_TEXT:
+        return _IN_TEXT[letter]
+    if letter in _LETTERS:
+        return rf"{{\{_LETTERS[letter]}}}"
+    base, accents = _decomposed(letter)
+    if len(accents) == 1 and base.isascii():
+        dotless = rf"\{base}" if base in "ij" else base
+        return rf"\{_ACCENTS[accents][0]}{{{dotless}}}"
+    latex = _in_maths(letter, unicode)
+    return latex if latex.startswith(r"\texttt") else rf"\ensuremath{{\mathrm{{{latex}}}}}"
+
+
+def _decomposed(letter: str) -> tuple[str, str]:
+    """A Latin or Greek letter and accents that LaTeX can put on it; or the letter and none."""
+    parts = unicodedata.normalize("NFD", letter)
+    base, accents = parts[0], parts[1:]
+    known = all(a in _ACCENTS and (_ACCENTS[a][1] or len(accents) == 1) for a in accents)
+    same = unicodedata.normalize("NFC", parts) == letter
+    drawable = base.isalpha() and (base.isascii() or is_greek(base))
+    return (base, accents) if known and same and drawable else (letter, "")

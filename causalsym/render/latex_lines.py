@@ -1,0 +1,70 @@
+"""Breaking a long LaTeX formula into lines.
+
+While a formula is built, control characters mark where it may break. No name can hold one, since
+names are escaped.
+"""
+
+import re
+
+BEFORE_TERM, BEFORE_FACTOR, IN_LIST = "\1", "\2", "\3"
+"""Places to break, best first."""
+NARROWER = "\4"
+"""Takes one from the width, for what is stacked or set small."""
+
+_BREAKS = re.compile("([\1\2\3])")
+_PIECES = re.compile(r"\\[A-Za-z]+|\\.|[^a-z0-9]")
+_WIDTHS = {
+    **dict.fromkeys(" {}^_\1\2\3", 0.0),
+    **dict.fromkeys("()[]'.", 0.7),
+    **dict.fromkeys(("+", "-", "=", r"\times", r"\neq", ">", r"\sum", r"\int", r"\to"), 2.8),
+    **{r"\mid": 1.7, r"\cdot": 1.5, r"\perp": 1.6, r"\,": 0.3, r"\!": -0.3, ",": 0.9, NARROWER: -1},
+    **dict.fromkeys("WM", 2.1),
+}
+_UNSEEN = re.compile(r"\\(?:math|text|[bB]ig|frac|substack|overline|underline)")
+
+
+def width_of(latex: str) -> float:
+    """Roughly, in the width of a digit."""
+    pieces = _PIECES.findall(latex)
+    letters = len(latex) - sum(map(len, pieces))
+    return letters + sum(
+        [_WIDTHS[p] if p in _WIDTHS else 1.5 * (not _UNSEEN.match(p)) for p in pieces]
+    )
+
+
+def unbreakable(latex: str) -> str:
+    return latex.replace(BEFORE_TERM, "").replace(BEFORE_FACTOR, "").replace(IN_LIST, "")
+
+
+def fits(latex: str, width: float) -> bool:
+    return len(latex) * 2.2 <= width or (len(latex) < 40 * width and width_of(latex) <= width)
+
+
+def break_lines(latex: str, width: float | None) -> list[str]:
+    """Lines that fit where they can, broken at the outermost place that fills most of a line."""
+    if width is None or fits(latex, width):
+        return [unbreakable(latex).replace(NARROWER, "")]
+    first, *rest = _BREAKS.split(latex)
+    marks, pieces = ["", *rest[::2]], [first, *rest[1::2]]
+    ends, depths = [0.0], [0]
+    for piece in pieces:
+        ends.append(ends[-1] + width_of(piece))
+        depths.append(depths[-1] + piece.count("gl(") - piece.count("gr)"))
+    lines: list[str] = []
+    start = 0
+    while start < len(pieces):
+        room = width - 5 * bool(lines)
+        stop = start + 1
+        while stop < len(pieces) and ends[stop + 1] - ends[start] <= room:
+            stop += 1
+        if stop < len(pieces):
+            places = [at for at in range(stop, start, -1) if ends[at] - ends[start] > room / 3]
+            stop = min(
+                places or [stop], key=lambda at: (marks[at] == IN_LIST, depths[at], marks[at])
+            )
+        line = "".join(pieces[start:stop]).replace(NARROWER, "").strip()
+        if marks[start] == BEFORE_FACTOR and line.startswith(r"\,"):
+            line = r"\times" + line.removeprefix(r"\,")
+        lines.append("{} " + line if marks[start] in (BEFORE_TERM, BEFORE_FACTOR) else line)
+        start = stop
+    return lines

@@ -1,0 +1,407 @@
+"""The layout that text and LaTeX share: what is written where, and which brackets are needed.
+
+Whatever is printed parses back to the same node. Parts are printed before the whole, in a loop.
+"""
+
+import re
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from decimal import Decimal
+from functools import cached_property
+from heapq import merge
+from typing import ClassVar
+
+from causalsym.errors import QueryError
+from causalsym.language.diagram import Diagram
+from causalsym.language.expressions import (
+    Add,
+    Effect,
+    Expectation,
+    Indicator,
+    Negate,
+    Number,
+    Probability,
+    Product,
+    Ratio,
+    Sum,
+    free_symbols,
+)
+from causalsym.language.node import Node, postorder
+from causalsym.language.statements import Comparison, Distribution, Equality, Independence
+from causalsym.language.terms import (
+    FACTUAL,
+    Event,
+    Level,
+    Literal,
+    Setting,
+    Symbol,
+    Value,
+    Variable,
+    World,
+)
+from causalsym.render.sharing import outline
+
+_KEYWORDS = re.compile(r"where|(?:[Ss]um|Σ)(?:_.*)?")
+
+
+def check_notation(notation: str) -> None:
+    if notation not in ("auto", "do", "subscript"):
+        raise QueryError(f'notation is "auto", "do" or "subscript", not {notation!r}')
+
+
+def merged_cuts(cut_in: Sequence[str], cut_out: Sequence[str]) -> Iterable[tuple[str, str]]:
+    """Each cut variable with "in" or "out", as near alphabetical as keeps both orders."""
+    return merge([(name, "in") for name in cut_in], [(name, "out") for name in cut_out])
+
+
+class Printer(ABC):
+    """Prints one node. Subclasses supply the spelling."""
+
+    max_height: ClassVar[int]
+    max_subscripts: ClassVar[int]
+    signs: dict[str, str]
+    """Keyed by their spelling in text."""
+
+    def __init__(self, root: Node, notation: str, graph: Diagram | None) -> None:
+        check_notation(notation)
+        self.root = root
+        self.graph = graph
+        self.outline = outline(root, self.max_height, self.max_subscripts)
+        terms = [
+            node for node in self.outline.order if isinstance(node, (Probability, Expectation))
+        ]
+        self.uses_do = notation == "do" or (
+            notation == "auto" and all(term.world is not None for term in terms)
+        )
+        self.named = set(self.outline.named)
+        self.printed: dict[Node, str] = {}
+        self._symbols: dict[Symbol, str] = {}
+        self._marked_names: set[str] = set()
+
+    @abstractmethod
+    def word(self, text: str, *, quoted: bool = False) -> str:
+        """A name or a level, in quotes if asked or if it would not read as one word."""
+
+    @abstractmethod
+    def is_plain(self, text: str) -> bool:
+        """Whether `word` needs no quotes for it."""
+
+    @abstractmethod
+    def marked(self, word: str, marks: str) -> str: ...
+
+    @abstractmethod
+    def subscripted(self, base: str, items: Sequence[str]) -> str: ...
+
+    @abstractmethod
+    def summed(self, indices: Sequence[str], body: Node) -> str: ...
+
+    @abstractmethod
+    def cut_graph(self, cut_in: Sequence[str], cut_out: Sequence[str]) -> str: ...
+
+    def name(self, variable: str, spelling: str | None = None, *, quoted: bool = False) -> str:
+        """A variable, or with `spelling` its plain symbol."""
+        if variable[-1:] in ("*", "'"):
+            self._marked_names.add(variable.lower())
+        return self.word(variable if spelling is None else spelling, quoted=quoted)
+
+    def bracketed(self, text: str) -> str:
+        return f"({text})"
+
+    def formula(self) -> tuple[str, list[str]]:
+        """The root, and the definitions of its named subterms."""
+        result = self._print_all()
+        if self._marked_names:
+            # Only now is it known that x* could be taken for a variable of that name.
+            self._symbols.clear()
+            result = self._print_all()
+        return result
+
+    def _print_all(self) -> tuple[str, list[str]]:
+        order, printed = self.outline.order, self.printed
+        waiting = Counter([part for parts in order.values() for part in parts])
+        definitions: list[str] = []
+        for node, parts in order.items():
+            printed[node] = self._node(node)
+            if node in self.named:
+                label = self.word(f"{self._letter}{len(definitions) + 1}")
+                reference = f"{label}({self.listed(map(self.symbol, free_symbols(node)))})"
+                sign = self.signs[":=" if isinstance(node, Variable) else " = "]
+                definitions.append(reference + sign + printed[node])
+                printed[node] = reference
+            for part in parts:
+                waiting[part] -= 1
+                if not waiting[part]:
+                    del printed[part]
+        return printed.pop(self.root), definitions
+
+    @cached_property
+    def _letter(self) -> str:
+        """For named subterms: one that starts no variable's name, if there is one."""
+        taken = {n.name[:1] for n in postorder(self.root) if isinstance(n, Variable)}
+        return next((letter for letter in "QRSTFGH" if letter not in taken), "Q")
+
+    @cached_property
+    def _summed_names(self) -> set[str]:
+        sums = [node for node in self.outline.order if isinstance(node, Sum)]
+        return {symbol.name for node in sums for symbol in node.bound}
+
+    def listed(self, items: Iterable[str]) -> str:
+        return self.signs[","].join(items)
+
+    def _node(self, node: Node) -> str:
+        signs = self.signs
+        match node:
+            case Probability(events, given):
+                world = node.world if self.uses_do else None
+                shown = self.listed([self.event(event, world) for event in events])
+                return f"{signs['P']}({shown}{self._conditions(given, world)})"
+            case Expectation(of, given):
+                world = node.world if self.uses_do else None
+                return f"{signs['E']}[{self.variable(of, world)}{self._conditions(given, world)}]"
+            case Product(factors):
+                return self._product(factors)
+            case Sum(bound, body):
+                return self.summed([self.symbol(symbol) for symbol in bound], body)
+            case Add(terms):
+                return self.operand(terms[0], Add) + "".join(map(self._signed, terms[1:]))
+            case Negate(operand):
+                return signs["-"] + self.operand(operand, Add, Negate)
+            case Ratio():
+                return self.ratio(node)
+            case Number(value):
+                places = value.denominator.bit_length()
+                digits = f"{value.numerator * 10**places // value.denominator}e-{places}"
+                return f"{Decimal(digits):f}".rstrip("0").rstrip(".")
+            case Symbol():
+                return self._factor(node)
+            case Indicator(left, right):
+                return f"{signs['1']}[{self._pair(left, signs['=='], right)}]"
+            case Effect():
+                return self._effect(node)
+        return self._other(node)
+
+    def _other(self, node: Node) -> str:
+        signs = self.signs
+        match node:
+            case Variable(name, world):
+                return self._counterfactual(self.name(name), world)
+            case Event():
+                return self.event(node)
+            case Setting():
+                return self.setting(node)
+            case World(settings):
+                return self.listed(map(self.setting, settings))
+            case Literal(level):
+                return self.level(level)
+            case Equality(left, right):
+                return self.printed[left] + signs[" = "] + self.printed[right]
+            case Comparison(left, relation, right):
+                return self._pair(left, signs[relation], right)
+            case Distribution(variables, do, given):
+                conditions = [self._do(map(self.name, do))] * bool(do) + [*map(self.name, given)]
+                return (
+                    f"{signs['P']}({self.listed(map(self.name, variables))}{self._bar(conditions)})"
+                )
+            case Independence(left, right, given, cut_in, cut_out):
+                sides = [self.listed(map(self.variable, side)) for side in (left, right)]
+                claim = signs["⫫"].join(sides) + self._bar([*map(self.variable, given)])
+                return f"({claim}){self.cut_graph(cut_in, cut_out)}" if cut_in or cut_out else claim
+        raise QueryError(f"a {type(node).__name__} cannot be printed as a formula")
+
+    def is_a(self, node: Node, *kinds: type) -> bool:
+        """As printed: a named subterm is an atom, whatever it stands for."""
+        return isinstance(node, kinds) and node not in self.named
+
+    def operand(self, node: Node, *loose: type) -> str:
+        """In brackets if it is of a kind that would not hold together here."""
+        text = self.printed[node]
+        return self.bracketed(text) if self.is_a(node, *loose) and self.is_loose(node) else text
+
+    def is_loose(self, node: Node) -> bool:
+        return True
+
+    def reaches_right(self, factor: Node) -> bool:
+        """Whether it needs no brackets as the last factor of a product."""
+        return isinstance(factor, Sum)
+
+    def ratio(self, node: Ratio) -> str:
+        numerator, denominator = node.numerator, node.denominator
+        ends_in_sum = isinstance(numerator, Product) and self.is_a(numerator.factors[-1], Sum)
+        top = self.operand(numerator, Add, Negate, Ratio, Sum, *[Product] * ends_in_sum)
+        return top + self.signs["/"] + self.operand(denominator, Add, Negate, Ratio, Sum, Product)
+
+    def _signed(self, term: Node) -> str:
+        if self.is_a(term, Negate):
+            return self.signs[" - "] + self.printed[term].removeprefix(self.signs["-"])
+        return self.signs["+"] + self.operand(term, Add)
+
+    def _product(self, factors: Sequence[Node]) -> str:
+        pieces = []
+        for at, factor in enumerate(factors):
+            text = self.printed[factor]
+            if at + 1 < len(factors) or not self.reaches_right(factor):
+                text = self.operand(factor, Add, Negate, Ratio, Product, Sum)
+            if at:
+                # Without a sign, 2 3 looks like 23, and y (a + b) like a function.
+                applied = isinstance(factors[at - 1], Symbol) and text is not self.printed[factor]
+                numeric = isinstance(factor, Number) or (
+                    isinstance(factors[at - 1], Number) and not self.is_loose(factor)
+                )
+                pieces.append(self.signs["*" if applied or numeric else " "])
+            pieces.append(text)
+        return "".join(pieces)
+
+    def _bar(self, conditions: Sequence[str]) -> str:
+        return self.signs["|"] + self.listed(conditions) if conditions else ""
+
+    def _do(self, items: Iterable[str]) -> str:
+        return f"{self.signs['do']}({self.listed(items)})"
+
+    def _conditions(self, given: Iterable[Event], world: World | None) -> str:
+        conditions = [self.event(event, world) for event in given]
+        if world is not None and world is not FACTUAL:
+            conditions.insert(0, self._do(map(self.setting, world.settings)))
+        return self._bar(conditions)
+
+    def _counterfactual(self, base: str, world: World) -> str:
+        settings = [self.setting(setting) for setting in world.settings]
+        return self.subscripted(base, settings) if settings else base
+
+    def variable(self, variable: Variable, implied: World | None = None) -> str:
+        """`implied` is the world that a `do` beside it gives."""
+        if variable.world is FACTUAL or variable.world is implied:
+            return self.name(variable.name)
+        if variable.world.is_flat:
+            return self._counterfactual(self.name(variable.name), variable.world)
+        return self.printed[variable]
+
+    def event(self, event: Event, implied: World | None = None) -> str:
+        variable, value = event.variable, event.value
+        if variable.world is FACTUAL or variable.world is implied:
+            return self._assignment(variable.name, value)
+        if self._spells(value, variable.name) and variable.world.is_flat:
+            assert isinstance(value, Symbol)
+            if not self._reads_as_symbol(value):
+                return self._counterfactual(self.symbol(value), variable.world)
+        return self.variable(variable) + self.signs["="] + self._value(value, variable.name)
+
+    def setting(self, setting: Setting) -> str:
+        name, value = setting.variable, setting.value
+        if not isinstance(value, Variable):
+            return self._assignment(name, value)
+        text = self.variable(value)
+        text = self.subscripted(text, []) if value.world is FACTUAL else text
+        short = value.name == name and value not in self.named
+        return text if short else self.name(name) + self.signs["="] + text
+
+    def _assignment(self, name: str, value: Value) -> str:
+        if isinstance(value, Symbol) and self._spells(value, name):
+            return self.symbol(value)
+        return self.name(name) + self.signs["="] + self._value(value, name)
+
+    def _value(self, value: Value, variable: str) -> str:
+        """What follows `variable =`."""
+        if isinstance(value, Literal):
+            return self.level(value.level, variable)
+        if self._spells(value, variable):
+            return self.symbol(value) if self._reads_as_symbol(value) else self._typed(value)
+        base, marks = _split(value)
+        free = value.variable == variable and marks and value.name not in self._summed_names
+        return self.marked(self.word(base), marks) if free else self._typed(value)
+
+    def level(self, level: Level, variable: str | None = None) -> str:
+        if not isinstance(level, str):
+            return repr(level)
+        spelled, own = level.lower(), (variable or "").lower()
+        like_symbol = variable is not None and (
+            spelled.replace("_", "") == own.replace("_", "")
+            or spelled.startswith(own + "_")
+            or level in self._summed_names
+            or not (level + own).isascii()
+        )
+        return self.level_word(level, quoted=like_symbol)
+
+    def level_word(self, level: str, *, quoted: bool) -> str:
+        return self.word(level, quoted=quoted)
+
+    def _spells(self, value: Value, variable: str) -> bool:
+        return (
+            isinstance(value, Symbol)
+            and value.variable == variable
+            and _split(value)[0] in (variable, variable.lower())
+        )
+
+    def _reads_as_symbol(self, symbol: Symbol) -> bool:
+        """Whether it would not be taken for a level after an equals sign."""
+        base, marks = _split(symbol)
+        return bool(marks) or self.is_plain(base)
+
+    def symbol(self, symbol: Symbol) -> str:
+        if symbol not in self._symbols:
+            base, marks = _split(symbol)
+            if base in (symbol.variable, symbol.variable.lower()):
+                names = self.graph.by_lower_case if self.graph else ()
+                longer = [base.lower() + marks[:n] for n in range(1, min(len(marks), 3) + 1)]
+                clashes = any(name in names or name in self._marked_names for name in longer)
+                text = self.marked(self.name(symbol.variable, base, quoted=clashes), marks)
+            else:
+                text = self._typed(symbol)
+            self._symbols[symbol] = text
+        return self._symbols[symbol]
+
+    def _factor(self, symbol: Symbol) -> str:
+        base, marks = _split(symbol)
+        if _KEYWORDS.fullmatch(base) and self._spells(symbol, symbol.variable):
+            return self.marked(self.name(symbol.variable, base, quoted=True), marks)
+        return self.symbol(symbol)
+
+    def _typed(self, symbol: Symbol) -> str:
+        base, marks = _split(symbol)
+        return self.marked(self.word(base), marks) + self.signs[":"] + self.name(symbol.variable)
+
+    def _pair(self, left: Value, sign: str, right: Value) -> str:
+        def side(value: Value, variable: str | None) -> str:
+            if isinstance(value, Literal):
+                level = value.level
+                return (
+                    self.level_word(level, quoted=True)
+                    if isinstance(level, str)
+                    else self.level(level)
+                )
+            clear = self._spells(value, variable or value.variable) and self._reads_as_symbol(value)
+            return self.symbol(value) if clear else self._typed(value)
+
+        return (
+            side(left, None)
+            + sign
+            + side(right, left.variable if isinstance(left, Symbol) else None)
+        )
+
+    def _effect(self, effect: Effect) -> str:
+        outcome, treatment = effect.outcome, effect.treatment
+        groups = [[self._assignment(treatment, x) for x in (effect.active, effect.reference)]]
+        if isinstance(outcome, Variable):
+            groups.append([self.name(outcome.name)])
+        elif effect.other_outcome is None:
+            name = outcome.variable.name
+            groups.append([self.name(name) + self.signs["="] + self._value(outcome.value, name)])
+        else:
+            values = outcome.value, effect.other_outcome
+            groups.append([self._assignment(outcome.variable.name, y) for y in values])
+        paths = [self.signs["->"].join(map(self.name, path)) for path in effect.paths]
+        groups.append(
+            [*map(self.name, effect.mediators), *map(self.setting, effect.held.settings), *paths]
+        )
+        arguments = self.signs[";"].join([self.listed(group) for group in groups if group])
+        return f"{self.word(effect.kind)}({arguments}{self._conditions(effect.given, None)})"
+
+
+def _split(symbol: Symbol) -> tuple[str, str]:
+    """A symbol's word and its marks. A variable's own name may end in a star or a prime."""
+    name = symbol.name
+    for base in (symbol.variable.lower(), symbol.variable):
+        if name.startswith(base) and not name[len(base) :].strip("*'"):
+            return base, name[len(base) :]
+    base = name.rstrip("*'")
+    return base, name[len(base) :]

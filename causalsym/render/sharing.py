@@ -1,0 +1,76 @@
+"""Which subterms of a large expression get a name, so that its text stays polynomial."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from causalsym.language.expressions import Add, Negate, Product, Ratio, Sum
+from causalsym.language.node import Node
+from causalsym.language.statements import Equality
+from causalsym.language.terms import Event, Setting, Variable, World
+
+_LARGE = 40
+"""Up to this many terms, an expression is written out in full."""
+_WORTH_A_NAME = 3
+
+
+@dataclass(frozen=True)
+class Outline:
+    order: dict[Node, Sequence[Node]]
+    """The root and each part that can nest, after its own parts."""
+    named: list[Node]
+
+
+def outline(root: Node, max_height: int, max_subscripts: int) -> Outline:
+    """Names go to what is repeated, and to whatever would otherwise nest too deep."""
+    order: dict[Node, Sequence[Node]] = {}
+    terms: dict[Node, int] = {}
+    stack: list[tuple[Node, Sequence[Node] | None]] = [(root, None)]
+    while stack:
+        node, parts = stack.pop()
+        if node in order:
+            continue
+        if parts is None and (parts := _parts(node)):
+            stack.append((node, parts))
+            stack += [(part, None) for part in reversed(parts)]
+        else:
+            order[node] = parts
+            terms[node] = min(_own_weight(node, parts) + sum([terms[p] for p in parts]), _LARGE + 1)
+    large = terms[root] > _LARGE
+    if not large and len(order) <= max_subscripts:
+        return Outline(order, [])
+
+    uses = Counter([part for parts in order.values() for part in parts])
+    named = []
+    heights: dict[Node, int] = {}
+    for node, parts in order.items():
+        terms[node] = _own_weight(node, parts) + sum([terms[part] for part in parts])
+        nested = isinstance(node, Variable)
+        heights[node] = 1 + max([heights[part] for part in parts], default=0)
+        repeated = large and uses[node] > 1 and terms[node] >= _WORTH_A_NAME
+        deep = heights[node] >= (max_subscripts if nested else max_height)
+        if parts and node is not root and (repeated or deep):
+            named.append(node)
+            terms[node], heights[node] = 1, 0
+    return Outline(order, named)
+
+
+def _own_weight(node: Node, parts: Sequence[Node]) -> int:
+    return not parts or isinstance(node, (Variable, Sum, Negate))
+
+
+def _parts(node: Node) -> Sequence[Node]:
+    """The operands of arithmetic; elsewhere, the counterfactuals that have others inside them."""
+    if isinstance(node, Sum):
+        return [node.body]
+    if isinstance(node, (Product, Add, Negate, Ratio, Equality)):
+        return node.children()
+    found: list[Node] = []
+    for child in node.children():
+        inner = child.variable if isinstance(child, Event) else child
+        if isinstance(inner, Variable):
+            if not inner.world.is_flat:
+                found.append(inner)
+        elif isinstance(inner, Setting) or (isinstance(inner, World) and not inner.is_flat):
+            found += _parts(inner)
+    return found

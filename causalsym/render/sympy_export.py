@@ -1,0 +1,131 @@
+"""An expression in sympy.
+
+A term is an undefined function of its values, named after its variables: `P(y | do(x))` is
+`Function("P(Y | do(X))")(y, x)`, with the arguments in the order of the name. A sum's index is a
+Dummy, so no substitution can be captured; it runs from 0 to `n_Z - 1` unless levels are given.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import count
+from typing import Any
+
+import sympy
+
+from causalsym.errors import LimitError, QueryError
+from causalsym.language.diagram import Diagram
+from causalsym.language.effects import expand
+from causalsym.language.expressions import (
+    Add,
+    Expectation,
+    Indicator,
+    Negate,
+    Number,
+    Probability,
+    Product,
+    Ratio,
+    Sum,
+    Term,
+)
+from causalsym.language.node import Node, postorder
+from causalsym.language.terms import Event, Expr, Literal, Setting, Symbol, Variable, World
+from causalsym.render.text import name_text
+
+MAX_PARTS = 1_000_000
+MAX_DEPTH = 100
+"""sympy writes shared subterms out in full, and recurses."""
+
+_Scope = Mapping[Symbol, Any]
+
+
+def to_sympy(
+    expression: Expr, graph: Diagram | None = None, levels: Mapping[str, int] | None = None
+) -> Any:
+    """`graph` defines the named effects; `levels` gives how many levels some variables have."""
+    levels = {} if levels is None else levels
+    if not isinstance(levels, Mapping) or any(type(n) is not int or n < 1 for n in levels.values()):
+        raise QueryError('levels gives how many levels each variable has, as in {"Z": 2}')
+    expression = expand(expression, graph)
+    _check_size(expression)
+    return _Exporter(levels).export(expression, {})
+
+
+def _check_size(expression: Expr) -> None:
+    sizes: dict[Node, tuple[int, int]] = {}
+    for node in postorder(expression):
+        below = [sizes[child] for child in node.children()]
+        parts = 1 + sum(parts for parts, _ in below)
+        depth = 1 + max((depth for _, depth in below), default=0)
+        if parts > MAX_PARTS or depth > MAX_DEPTH:
+            raise LimitError(
+                f"written out for sympy, this formula has more than {MAX_PARTS:,} parts or nests "
+                f"more than {MAX_DEPTH} deep; its text, LaTeX and JSON have no such limit"
+            )
+        sizes[node] = parts, depth
+
+
+class _Exporter:
+    def __init__(self, levels: Mapping[str, int]) -> None:
+        self.levels = levels
+        self.indices = count()
+
+    def export(self, node: Node, scope: _Scope) -> Any:
+        match node:
+            case Number(value):
+                return sympy.Rational(value.numerator, value.denominator)
+            case Symbol(_, name):
+                return scope[node] if node in scope else sympy.Symbol(name)
+            case Literal(str(word)):
+                return sympy.Symbol(f'"{word}"')
+            case Literal(level):
+                return sympy.Rational(repr(level))
+            case Indicator(Literal(), Literal()):
+                return sympy.Integer(node.left is node.right)
+            case Indicator(left, right):
+                return sympy.KroneckerDelta(self.export(left, scope), self.export(right, scope))
+            case Negate(operand):
+                return -self.export(operand, scope)
+            case Add(terms):
+                return sympy.Add(*[self.export(term, scope) for term in terms])
+            case Product(factors):
+                return sympy.Mul(*[self.export(factor, scope) for factor in factors])
+            case Ratio(numerator, denominator):
+                return self.export(numerator, scope) / self.export(denominator, scope)
+            case Sum(bound, body):
+                indices = {s: sympy.Dummy(s.name, dummy_index=next(self.indices)) for s in bound}
+                limits = [(index, 0, self._count(s.variable) - 1) for s, index in indices.items()]
+                return sympy.Sum(self.export(body, {**scope, **indices}), *limits)
+            case Probability() | Expectation():
+                return self._term(node, scope)
+        raise QueryError(f"a {type(node).__name__} has no form in sympy")
+
+    def _count(self, variable: str) -> Any:
+        return self.levels.get(variable) or sympy.Symbol(f"n_{variable}")
+
+    def _term(self, term: Term, scope: _Scope) -> Any:
+        arguments = []
+        shared = term.world
+
+        def listed(parts: Iterable[Node]) -> str:
+            return ", ".join(map(spelled, parts))
+
+        def spelled(part: Node) -> str:
+            match part:
+                case Variable(name, world):
+                    own = world.settings and world is not shared
+                    return name_text(name) + (f"_<{listed(world.settings)}>" if own else "")
+                case Setting(name, Variable(inner, World(settings))):
+                    alias = f"{name_text(name)}=" * (inner != name)
+                    return f"{alias}{name_text(inner)}_<{listed(settings)}>"
+            assert isinstance(part, (Event, Setting))
+            held = part.variable
+            text = name_text(held) if isinstance(held, str) else spelled(held)
+            arguments.append(self.export(part.value, scope))
+            return text
+
+        subject: Sequence[Node] = term.events if isinstance(term, Probability) else [term.of]
+        inside = listed(subject)
+        conditions = [f"do({listed(shared.settings)})"] if shared and shared.settings else []
+        conditions += map(spelled, term.given)
+        inside += f" | {', '.join(conditions)}" if conditions else ""
+        name = f"P({inside})" if isinstance(term, Probability) else f"E[{inside}]"
+        return sympy.Function(name)(*arguments)

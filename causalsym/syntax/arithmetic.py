@@ -1,0 +1,278 @@
+"""From parse trees to expressions. Brackets are kept as nesting; nothing is simplified."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from lark import Tree
+
+from causalsym.language.expressions import (
+    Add,
+    Expectation,
+    Indicator,
+    Negate,
+    Number,
+    Probability,
+    Ratio,
+    Sum,
+    free_symbols,
+    fresh,
+    product,
+    substitute,
+)
+from causalsym.language.node import Node, Recursion
+from causalsym.language.terms import Event, Expr, Symbol, Value, World
+from causalsym.syntax.effects import read_effect
+from causalsym.syntax.events import (
+    Branch,
+    EventReader,
+    bare_event,
+    bare_word,
+    exact_number,
+    first_token,
+    under,
+)
+from causalsym.syntax.means import mean_of
+from causalsym.syntax.source import Misread, Token, two_readings
+
+
+@dataclass
+class _Reach:
+    """A sum whose body is still being read, or the whole product."""
+
+    bound: list[Symbol] = field(default_factory=list)
+    hidden: dict[str, Symbol | None] = field(default_factory=dict)
+    """What its words stood for outside it."""
+    factors: list[Expr] = field(default_factory=list)
+    divides: bool = False
+    """Whether it is the divisor of what came before."""
+
+
+class Reader(EventReader):
+    mean: tuple[World, tuple[Event, ...]] | None = None
+    """The intervention and conditions of the E[...] that is being read."""
+
+    def body(self, definition: Branch) -> Recursion[Node]:
+        if definition.data == "named_variable":
+            return super().body(definition)
+        return self.expression(definition.children[2])
+
+    def expression(self, tree: Branch) -> Recursion[Expr]:
+        parts = tree.children
+        match tree.data:
+            case "expression":
+                terms = []
+                for part in parts:
+                    terms.append((yield self.expression(part)))
+                return Add(tuple(terms))
+            case "negation":
+                return Negate((yield self.expression(parts[0])))
+            case "group":
+                inside: Expr = yield self.expression(parts[0])
+                return inside
+            case "fraction":
+                return Ratio((yield self.expression(parts[0])), (yield self.expression(parts[1])))
+            case "term":
+                return (yield from self._product(parts))
+            case "variable":
+                return (yield from self._word(tree))
+            case "typed":
+                return self.symbol(tree)
+        if self.mean is not None:
+            raise Misread(parts[0], "E[...] holds only arithmetic on variables and numbers")
+        match tree.data:
+            case "probability":
+                world, given = yield from self.conditions(parts[3], parts[1])
+                events = []
+                for written in parts[2].children:
+                    event = yield from self.event(written)
+                    events.append(Event(under(world, event.variable, written), event.value))
+                return Probability(tuple(events), given)
+            case "expectation":
+                return (yield from self._expectation(*parts[1:]))
+            case "indicator":
+                return Indicator(*self.pair(parts[1], parts[2]))
+            case "effect":
+                return (yield from read_effect(self, tree))
+            case "integral":
+                indices = [bare_event(differential.children[0]) for differential in parts[2:]]
+                reach = self._open(indices, [parts[1]], 0)
+                reach.factors.append((yield self.expression(parts[1])))
+                return self._close(reach)
+        raise Misread(parts[0], "this sum has nothing to add up")
+
+    def _expectation(
+        self, subscript: Branch | None, body: Branch, conditions: Branch | None
+    ) -> Recursion[Expr]:
+        if subscript is not None:
+            advice = "put an intervention on the variable, as in E[Y_<x>], and write out an average"
+            raise Misread(first_token(body), f"E takes no subscript: {advice} as a sum")
+        self.mean = yield from self.conditions(conditions)
+        if body.data == "variable" and first_token(body).form != "numeral":
+            result = yield from self._random(body)
+        else:
+            result = mean_of((yield self.expression(body)), self.names)
+        self.mean = None
+        return result
+
+    def _random(self, tree: Branch) -> Recursion[Expr]:
+        variable = yield from self.variable(tree)
+        world, given = self.mean or (World(), ())
+        return Expectation(under(world, variable, tree), given)
+
+    def _word(self, tree: Branch) -> Recursion[Expr]:
+        word = first_token(tree)
+        if self.mean is None and self.is_reference(tree):
+            named: Expr = yield self.reference(tree, "named_number")
+            return named
+        plain = not self.is_counterfactual(tree)
+        if plain and word.form == "numeral" and not word.marks:
+            if self.mean is None or not self.names.knows(word.text):
+                return Number(exact_number(word))
+        if self.mean is None:
+            if plain and not (self.units and self._is_name(word)):
+                return self.symbol(tree)
+            if not self.units:
+                inside = "as in E[Y_<x>] or P(Y_<x>=y)"
+                raise Misread(word, f"a counterfactual belongs inside E or P, {inside}")
+            self.asked_for_unit = True
+        elif plain and not self._is_name(word):
+            symbol = self.symbol(tree)
+            if word.marks or word.spelled in self.bound:
+                return symbol
+            if word.text == symbol.name:
+                value = f"{word.text}:{symbol.variable} (one value)"
+                raise two_readings(word, word.text, f"{symbol.variable} (the variable)", value)
+        return (yield from self._random(tree))
+
+    def _is_name(self, word: Token) -> bool:
+        """Whether it is a variable's own name, and not a sum's index."""
+        found = self.names.find(word)
+        summed = self.mean is None and word.spelled in self.bound
+        return found == (word.spelled, "") and not summed
+
+    def pair(self, left: Branch, right: Branch) -> tuple[Value, Value]:
+        """Two values of one variable, at least one of which usually says which."""
+        if self._is_symbol(left, leading=True):
+            symbol = self.symbol(left)
+            word = bare_word(right)
+            other = self.value(right, symbol.variable)
+            if word and not isinstance(other, Symbol) and self._is_symbol(right, leading=False):
+                raise Misread(
+                    word, f'expected a value of {symbol.variable}; a level is "{word.text}"'
+                )
+            return symbol, other
+        if self._is_symbol(right, leading=False):
+            symbol = self.symbol(right)
+            return self.value(left, symbol.variable), symbol
+        for word in (bare_word(left), bare_word(right)):
+            if word and word.form == "bare":
+                self.names.require(word)
+        return self.value(left, None), self.value(right, None)
+
+    def _is_symbol(self, tree: Branch, *, leading: bool) -> bool:
+        word = bare_word(tree)
+        if word is None:
+            return tree.data == "typed"
+        if word.marks or (word.form != "quoted" and word.spelled in self.bound):
+            return word.form != "numeral" or bool(word.marks)
+        if word.form == "quoted":
+            return leading and " " in word.text and self.names.knows(word.text)
+        return word.form != "numeral" and (
+            self.names.knows(word.text) or (leading and not self.names.graph)
+        )
+
+    def _product(self, parts: Sequence[Branch]) -> Recursion[Expr]:
+        reaches = [_Reach()]
+        slash: Token | None = None
+        for at, part in enumerate(parts):
+            divides = part.data == "divisor"
+            if divides:
+                slash, part = part.children
+                _check_divisor(slash, part, reaches)
+            elif slash is not None:
+                raise two_readings(slash, "A / B C", "A / (B C)", "(A / B) C")
+            factors = reaches[-1].factors
+            if part.data == "sum" and self.mean is None and at + 1 < len(parts):
+                reaches.append(self._open(self.items(part.children[1]), parts, at + 1))
+                reaches[-1].divides, slash = divides, None
+                if not reaches[-1].bound:
+                    raise Misread(part.children[0], "this sum names nothing to sum over")
+            elif divides:
+                factors[:] = [Ratio(product(factors), (yield self.expression(part)))]
+            else:
+                factors.append((yield self.expression(part)))
+        while len(reaches) > 1:
+            reach = reaches.pop()
+            total, factors = self._close(reach), reaches[-1].factors
+            factors[:] = [Ratio(product(factors), total)] if reach.divides else [*factors, total]
+        return product(reaches[0].factors)
+
+    def _open(self, indices: Sequence[Branch], parts: Sequence[Branch], first: int) -> _Reach:
+        """Bind the indices of a sum whose body is `parts[first:]`."""
+        reach = _Reach()
+        symbols: dict[Symbol, None] = {}
+        for index in indices:
+            word = first_token(index)
+            reach.hidden.setdefault(word.spelled, self.bound.pop(word.spelled, None))
+            user = None
+            if (
+                bare_word(index)
+                and not self.names.knows(word.text)
+                and word.spelled in self.assigned
+            ):
+                user = self._first_user(word, parts[first:])
+            symbol = Symbol(user, word.spelled) if user else self.symbol(index)
+            if symbol in symbols:
+                raise Misread(word, f"this sum names {word.spelled} twice")
+            symbols[symbol] = None
+            self.bound[word.spelled] = symbol
+            if user:
+                self.aliases.add(symbol)
+            elif word.form == "bare" and symbol.name not in reach.hidden:
+                reach.hidden[symbol.name] = self.bound.get(symbol.name)
+                self.bound[symbol.name] = symbol
+        reach.bound = list(symbols)
+        return reach
+
+    def _first_user(self, index: Token, body: Sequence[Branch]) -> str | None:
+        """The variable of an index that spells none: Z for the m of `sum_<m> P(Z=m)`."""
+        for event in _events(body):
+            head, value = event.children
+            word = bare_word(value) if value else None
+            if word and word.spelled == index.spelled and word.form != "quoted":
+                name = first_token(head)
+                variable = self.names.variable((self.names.split_subscript(name) or [name])[0])
+                return None if variable in self.names.matches(word.text) else variable
+        return None
+
+    def _close(self, reach: _Reach) -> Expr:
+        for spelling, outer in reach.hidden.items():
+            if outer is None:
+                self.bound.pop(spelling, None)
+            else:
+                self.bound[spelling] = outer
+        body = product(reach.factors)
+        renamed: dict[Symbol, Symbol] = {}
+        for alias in [symbol for symbol in reach.bound if symbol in self.aliases]:
+            plain = self.names.symbol(alias.variable)
+            renamed[alias] = fresh(plain, free_symbols(body), reach.bound, renamed.values())
+        bound = tuple([renamed.get(symbol, symbol) for symbol in reach.bound])
+        return Sum(bound, substitute(body, renamed) if renamed else body)
+
+
+def _check_divisor(slash: Token, divisor: Branch, reaches: Sequence[_Reach]) -> None:
+    if not reaches[-1].factors:
+        raise Misread(slash, "this sum has nothing to add up")
+    if divisor.data == "sum" and len(reaches) > 1:
+        raise two_readings(slash, "sum A / sum B", "(sum A) / (sum B)", "sum (A / sum B)")
+    if any(reach.divides for reach in reaches[1:2]):
+        raise two_readings(slash, "A / sum B / C", "A / (sum B) / C", "A / sum (B / C)")
+
+
+def _events(trees: Sequence[Branch]) -> Iterator[Branch]:
+    waiting = list(reversed(trees))
+    while waiting:
+        tree = waiting.pop()
+        if tree.data == "event":
+            yield tree
+        waiting += [child for child in reversed(tree.children) if isinstance(child, Tree)]

@@ -1,0 +1,77 @@
+"""From parse trees to named effects."""
+
+from typing import Any
+
+from causalsym.language.expressions import Effect
+from causalsym.language.node import Recursion
+from causalsym.language.terms import FACTUAL, Event, Variable, world_of
+from causalsym.syntax.events import Branch, EventReader, bare_word, first_token
+from causalsym.syntax.source import Misread
+
+_SYNONYMS = {"ATE": "TE", "ATT": "ETT"}
+_MEDIATED = ("NDE", "NIE", "IDE", "IIE")
+_CAUSATION = ("PN", "PS", "PNS")
+_SHAPES = {
+    **dict.fromkeys(("TE", "ETT"), "(x, x*; Y)"),
+    "CDE": "(x, x*; Y; z)",
+    **dict.fromkeys(_MEDIATED, "(x, x*; Y; Z)"),
+    **dict.fromkeys(("SE", "PSE"), "(x, x*; Y; X -> Z -> Y)"),
+    **dict.fromkeys(_CAUSATION, "(x, x*; y, y*)"),
+}
+
+
+def read_effect(reader: EventReader, tree: Branch) -> Recursion[Effect]:
+    head, subscript, *arguments, conditions = tree.children
+    kind = _SYNONYMS.get(head.text, head.text)
+    groups = [group.children for group in arguments]
+    if subscript is not None:
+        groups.append(reader.items(subscript))
+    counts = (2, 3) if kind in _MEDIATED else (3,) if kind in ("CDE", "SE", "PSE") else (2,)
+    misshapen = Misread(head, f"{kind} is written {kind}{_SHAPES[kind]}")
+    if len(groups) not in counts or [len(group) for group in groups[:2]] != [
+        2,
+        2 if kind in _CAUSATION else 1,
+    ]:
+        raise misshapen
+    extra = groups[2] if len(groups) > 2 else []
+    paths = [item for group in groups for item in group if item.data == "path"]
+    if len(paths) != (len(extra) if kind in ("SE", "PSE") else 0):
+        raise misshapen
+
+    treated = yield _factual(reader, groups[0][0])
+    treatment = treated.variable.name
+    reference = yield reader.value_of(groups[0][1], treatment)
+    fields: dict[str, Any] = {}
+    outcome: Variable | Event
+    word = bare_word(groups[1][0])
+    if word and kind not in _CAUSATION and not reader.names.require(word)[1]:
+        outcome = Variable(reader.names.variable(word))
+    else:
+        outcome = event = yield _factual(reader, groups[1][0])
+        if kind in _CAUSATION:
+            fields["other_outcome"] = yield reader.value_of(groups[1][1], event.variable.name)
+
+    if kind == "CDE":
+        fields["held"] = world_of((yield reader.settings(extra, in_do=True)))
+    elif paths:
+        fields["paths"] = tuple([tuple(map(reader.names.variable, p.children)) for p in paths])
+    elif extra:
+        fields["mediators"] = tuple([_mediator(reader, item) for item in extra])
+    world, given = yield reader.conditions(conditions)
+    if world is not FACTUAL:
+        raise Misread(head, f"the condition of {kind} is on what is observed, so it takes no do")
+    return Effect(kind, treatment, treated.value, reference, outcome, given=given, **fields)
+
+
+def _factual(reader: EventReader, tree: Branch) -> Recursion[Event]:
+    event: Event = yield reader.event(tree)
+    if event.variable.world is not FACTUAL:
+        raise Misread(first_token(tree), "an effect's treatment and outcome take no subscript")
+    return event
+
+
+def _mediator(reader: EventReader, tree: Branch) -> str:
+    word = bare_word(tree)
+    if word is None:
+        raise Misread(first_token(tree), "a mediator is a plain variable; CDE holds it at a value")
+    return reader.names.variable(word)

@@ -1,0 +1,350 @@
+"""From parse trees to values, counterfactual variables and events."""
+
+from collections.abc import Iterable
+from fractions import Fraction
+from typing import Any
+
+from lark import Tree
+
+from causalsym.errors import LimitError
+from causalsym.language.expressions import substitute
+from causalsym.language.node import Node, Recursion, postorder
+from causalsym.language.terms import (
+    FACTUAL,
+    Event,
+    Literal,
+    Symbol,
+    Value,
+    Variable,
+    World,
+    world_of,
+)
+from causalsym.syntax.names import Names
+from causalsym.syntax.source import Misread, Token, clipped, two_readings
+
+Branch = Tree[Any]
+Settings = dict[str, Value | Variable]
+
+MAX_DIGITS = 400
+MAX_SUBSTITUTED = 1_000_000
+
+
+def first_token(tree: Branch | Token) -> Token:
+    while isinstance(tree, Tree):
+        tree = next(child for child in tree.children if child is not None)
+    return tree
+
+
+def bare_word(tree: Branch) -> Token | None:
+    """The word that an event or a variable consists of, if there is no more to it."""
+    if tree.data == "event" and tree.children[1] is None:
+        tree = tree.children[0]
+    if tree.data == "variable" and tree.children[1] is None and tree.children[2] is None:
+        return first_token(tree)
+    return None
+
+
+def bare_event(word: Token) -> Branch:
+    return Tree("event", [Tree("variable", [word, None, None]), None])
+
+
+def exact_number(word: Token) -> Fraction:
+    exponent = word.text.lower().partition("e")[2]
+    if len(word.text) > MAX_DIGITS or abs(int(exponent or 0)) > MAX_DIGITS:
+        raise Misread(word, f"a number may have at most {MAX_DIGITS} digits")
+    return Fraction(word.text)
+
+
+class EventReader:
+    """Reads one text, and remembers what its words stand for."""
+
+    def __init__(
+        self, names: Names, text: str, definitions: Branch | None, units: bool, assigned: set[str]
+    ) -> None:
+        self.names = names
+        self.text = text
+        self.units = units
+        self.asked_for_unit = False
+        self.bound: dict[str, Symbol] = {}
+        """By the spelling that the sum gave."""
+        self.assigned = assigned
+        """Every word that follows an equals sign."""
+        self.aliases: set[Symbol] = set()
+        """Indices of sums that do not spell their variable."""
+        self._free: dict[str, Symbol] = {}
+        self._definitions: dict[str, Branch] = {}
+        self._defined: dict[str, tuple[list[Symbol], Node] | None] = {}
+        self._substituted = 0
+        for definition in definitions.children if definitions else ():
+            name = first_token(definition)
+            if self._definitions.setdefault(name.text, definition) is not definition:
+                raise Misread(name, f"{name.text} is defined twice")
+
+    def symbol(self, tree: Branch) -> Symbol:
+        """A symbol that stands alone: `x*`, or `a:X` for a value of X that is called a."""
+        if tree.data == "event" and tree.children[1] is None:
+            tree = tree.children[0]
+        if tree.data == "typed":
+            word, variable = tree.children
+            return Symbol(self.names.variable(variable), word.spelled)
+        word = bare_word(tree)
+        if word is None:
+            raise Misread(first_token(tree), "expected a symbol, such as x or x*")
+        if word.spelled in self.bound:
+            return self.bound[word.spelled]
+        if word.spelled in self._free and not self.names.knows(word.text):
+            return self._free[word.spelled]
+        return self._claim(word, self.names.symbol(*self.names.require(word)))
+
+    def _claim(self, word: Token, symbol: Symbol) -> Symbol:
+        """A marked word stands for one symbol throughout."""
+        if word.marks and symbol.name.endswith(word.marks):
+            earlier = self._free.setdefault(word.spelled, symbol)
+            if earlier is not symbol:
+                both = f"{earlier.variable} and of {symbol.variable}"
+                raise Misread(word, f"{word.spelled} cannot be a value both of {both}")
+        return symbol
+
+    def value(self, tree: Branch, variable: str | None) -> Value:
+        """What follows `variable =`."""
+        if tree.data == "typed":
+            return self.symbol(tree)
+        word = first_token(tree)
+        if (
+            word.form == "numeral"
+            and not word.marks
+            and (tree.data == "negative" or bare_word(tree))
+        ):
+            level = exact_number(word) * (-1 if tree.data == "negative" else 1)
+            if level.denominator > 1 and abs(level) > 2**53:
+                raise Misread(word, "this level has more digits than a float holds")
+            return Literal(int(level) if level.denominator == 1 else float(level))
+        if bare_word(tree) is None:
+            raise Misread(word, "expected a value: a symbol, a number, a word or a quoted string")
+        if variable is None or (word.form == "quoted" and not word.marks):
+            return self.symbol(tree) if word.marks else Literal(word.text)
+        if bound := self.bound.get(word.spelled):
+            if bound.variable == variable:
+                return bound
+            if not self._spells(word.text, variable):
+                advice = f'; for the level, write "{word.text}"' * (not word.marks)
+                wrong = (
+                    f"{word.spelled} is summed as a value of {bound.variable}, not of {variable}"
+                )
+                raise Misread(word, wrong + advice)
+        if self._spells(word.text, variable):
+            return self.names.symbol(variable, word.marks)
+        if not word.marks:
+            return Literal(word.text)
+        if word.spelled.lower().startswith(variable.lower()) and variable[-1:] in ("*", "'"):
+            return self.names.symbol(variable, word.spelled[len(variable) :])
+        return self._claim(word, Symbol(variable, word.spelled))
+
+    def _spells(self, text: str, variable: str) -> bool:
+        if text in (variable, variable.lower()):
+            return True
+        typed_otherwise = text.lower() != variable.lower() or self.names.graph is None
+        return typed_otherwise and variable in self.names.matches(text)
+
+    def is_counterfactual(self, tree: Branch) -> bool:
+        if tree.data != "variable":
+            return False
+        word = bare_word(tree)
+        return word is None or self.names.split_subscript(word) is not None
+
+    def term(self, tree: Branch) -> Recursion[tuple[Variable, str]]:
+        """A variable in its world, and the marks that make it a value of that variable."""
+        if tree.data != "variable":
+            raise Misread(first_token(tree), "expected a variable")
+        word, subscript, call = tree.children
+        if self.is_reference(tree):
+            return (yield self.reference(tree, "named_variable")), ""
+        if subscript is None and (parts := self.names.split_subscript(word)):
+            word, subscript = parts[0], Tree("letter", [parts[1]])
+        name, marks = self.names.require(word)
+        if call is not None:
+            arguments = self._without_unit(call.children[0].children, subscript is not None)
+            subscript = subscript or Tree("settings", arguments)
+        if subscript is None:
+            return Variable(name), marks
+        return Variable(name, world_of((yield self.settings(self.items(subscript))))), marks
+
+    def variable(self, tree: Branch) -> Recursion[Variable]:
+        variable: Variable
+        variable, marks = yield self.term(tree)
+        if marks:
+            word = first_token(tree)
+            raise Misread(word, f"{word.spelled} is a value; the variable is {variable.name}")
+        return variable
+
+    def _without_unit(self, arguments: list[Branch], after_subscript: bool) -> list[Branch]:
+        unit = bare_word(arguments[-1]) if arguments else None
+        if unit is None or unit.spelled != "u" or (after_subscript and len(arguments) > 1):
+            if after_subscript and arguments:
+                raise Misread(first_token(arguments[0]), "only (u) may follow a subscript")
+            return arguments
+        if self.names.knows("u") and not after_subscript:
+            return arguments
+        if not self.units:
+            raise Misread(unit, "(u) asks for one unit's value, which only a model can give")
+        self.asked_for_unit = True
+        return arguments[:-1]
+
+    def items(self, subscript: Branch) -> list[Branch]:
+        """The events of a subscript, with runs such as `xz` taken apart."""
+        letter = subscript.data == "letter"
+        found = []
+        written = [bare_event(subscript.children[0])] if letter else subscript.children
+        if not written:
+            return []
+        start = first_token(written[0]).start
+        in_braces = letter or self.text[max(start - 20, 0) : start].rstrip()[-1:] == "{"
+        for item in written:
+            head, value = item.children
+            if head.data == "variable" and not self.is_reference(head):
+                word, inner, call = head.children
+                if inner is None and (parts := self.names.split_subscript(word)):
+                    word, inner = parts[0], Tree("letter", [parts[1]])
+                *run, word = self.names.split_run(word, in_braces=in_braces)
+                found += map(bare_event, run)
+                item = Tree("event", [Tree("variable", [word, inner, call]), value])
+            found.append(item)
+        return found
+
+    def settings(self, items: Iterable[Branch], *, in_do: bool = False) -> Recursion[Settings]:
+        settings: Settings = {}
+        for item in items:
+            head, given = item.children
+            value: Value | Variable
+            if given is not None:
+                word = bare_word(head)
+                if word is None:
+                    raise Misread(first_token(head), "only a plain variable can be set")
+                name = self.names.variable(word)
+                nested = self._is_nested(given, name)
+                value = (yield self.variable(given)) if nested else self.value(given, name)
+            elif self.is_counterfactual(head):
+                value = nested_variable = yield self.variable(head)
+                name = nested_variable.name
+            else:
+                value = self.symbol(head)
+                name = value.variable
+                if not in_do and head.data == "variable":
+                    self._refuse_bare_variable(first_token(head), value)
+            if name in settings:
+                raise Misread(first_token(head), f"{name} is set twice in one world")
+            settings[name] = value
+        return settings
+
+    def _is_nested(self, tree: Branch, name: str) -> bool:
+        word = bare_word(tree)
+        if word is None:
+            return tree.data == "variable"
+        return word.text.startswith(name + "_") and self.is_counterfactual(tree)
+
+    def _refuse_bare_variable(self, word: Token, symbol: Symbol) -> None:
+        if not word.marks and word.text != word.text.lower() and word.text != symbol.name:
+            name = clipped(symbol.variable)
+            held, left = f"{clipped(symbol.name)} (a value)", f"{name}_<> (its natural value)"
+            raise two_readings(word, f"{name} in a subscript", held, left)
+
+    def event(self, tree: Branch) -> Recursion[Event]:
+        if tree.data != "event":
+            raise Misread(first_token(tree), "expected a value, such as x or X=1")
+        head, given = tree.children
+        if given is not None:
+            variable = yield self.variable(head)
+            if self._is_nested(given, variable.name):
+                raise Misread(
+                    first_token(given), "an event gives a variable a value, as in Y_<x>=y"
+                )
+            return Event(variable, self.value(given, variable.name))
+        if self.is_counterfactual(head):
+            variable, marks = yield self.term(head)
+            return Event(variable, self.names.symbol(variable.name, marks))
+        symbol = self.symbol(head)
+        return Event(Variable(symbol.variable), symbol)
+
+    def conditions(
+        self, tree: Branch | None, subscript: Branch | None = None
+    ) -> Recursion[tuple[World, tuple[Event, ...]]]:
+        """The intervention of a term, from `do` or from `P_x`, and the events given under it."""
+        items = self.items(subscript) if subscript else []
+        events = []
+        for condition in tree.children if tree else ():
+            if condition.data != "do":
+                events.append(((yield self.event(condition)), condition))
+            elif condition.children[0].children:
+                items += condition.children[0].children
+        world = world_of((yield self.settings(items, in_do=True))) if items else FACTUAL
+        return world, tuple([Event(under(world, e.variable, at), e.value) for e, at in events])
+
+    def is_reference(self, tree: Branch) -> bool:
+        word, _, call = tree.children
+        return call is not None and word.text in self._definitions
+
+    def body(self, definition: Branch) -> Recursion[Node]:
+        return self.variable(definition.children[2])
+
+    def reference(self, tree: Branch, kind: str) -> Recursion[Any]:
+        """What `Q1(z, w)` stands for."""
+        word, _, call = tree.children
+        definition = self._definitions[word.text]
+        if definition.data != kind:
+            wanted = "a number" if kind == "named_number" else "a variable"
+            raise Misread(word, f"{word.text} is not defined as {wanted}")
+        if word.text not in self._defined:
+            self._defined[word.text] = None
+            written = definition.children[1].children[0].children
+            outer, self.bound = self.bound, {}
+            parameters = [self.symbol(parameter) for parameter in written]
+            self._defined[word.text] = parameters, (yield self.body(definition))
+            self.bound = outer
+        found = self._defined[word.text]
+        if found is None:
+            raise Misread(word, f"{word.text} is defined in terms of itself")
+        parameters, body = found
+        arguments = call.children[0].children
+        if len(arguments) != len(parameters):
+            raise Misread(word, f"{word.text} takes {len(parameters)} values, not {len(arguments)}")
+        changes = {}
+        for parameter, argument in zip(parameters, arguments, strict=True):
+            value = yield self.value_of(argument, parameter.variable)
+            if value is not parameter:
+                changes[parameter] = value
+        if changes:
+            self._substituted += sum(1 for _ in postorder(body))
+            if self._substituted > MAX_SUBSTITUTED:
+                raise LimitError(
+                    f"named subterms expand past the limit of {MAX_SUBSTITUTED:,} parts"
+                )
+        return substitute(body, changes) if changes else body
+
+    def value_of(self, tree: Branch, variable: str) -> Recursion[Value]:
+        """`x*`, `X=0` or just `0`, where the variable is known from the place."""
+        word = bare_word(tree)
+        if word and word.form == "numeral" and word.text != variable:
+            return self.value(tree.children[0], variable)
+        event: Event = yield self.event(tree)
+        if event.variable is not Variable(variable):
+            raise Misread(first_token(tree), f"expected a value of {variable}")
+        return event.value
+
+    def check_all_used(self) -> None:
+        for name, definition in self._definitions.items():
+            if name not in self._defined:
+                raise Misread(first_token(definition), f"{name} is defined and never used")
+
+
+def under(world: World, variable: Variable, at: Branch) -> Variable:
+    """`variable` after the intervention that a `do` beside it makes."""
+    if world is FACTUAL or variable.world is FACTUAL:
+        return variable if world is FACTUAL else Variable(variable.name, world)
+    own = variable.world.values
+    if not variable.world.is_flat or any(world.values.get(v, x) is not x for v, x in own.items()):
+        raise Misread(
+            first_token(at),
+            "a do beside this subscript has two readings, as it may or may not reach inside; "
+            "write the whole term with subscripts",
+        )
+    return Variable(variable.name, world_of({**world.values, **own}))

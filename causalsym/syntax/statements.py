@@ -1,0 +1,141 @@
+"""From parse trees to independence statements, side conditions and distributions."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+
+from causalsym.language.node import Recursion
+from causalsym.language.statements import Comparison, Distribution, Independence
+from causalsym.language.terms import Symbol, Variable
+from causalsym.syntax.arithmetic import Reader
+from causalsym.syntax.events import Branch, bare_word, first_token
+from causalsym.syntax.names import Names, segmentations
+from causalsym.syntax.source import Misread, Token, two_readings
+
+_MACRON = "\u0304"
+_BARS = {_MACRON: "in", "\u0305": "in", "\u0331": "out", "\u0332": "out"}
+_CUTS = {
+    **dict.fromkeys(("in", r"\overline", r"\bar"), "in"),
+    **dict.fromkeys(("out", r"\underline", r"\underbar"), "out"),
+}
+_LETTER = re.compile(r".[\u0300-\u036f]*", re.DOTALL)
+
+_Cut = tuple[str, frozenset[str]]
+"""A variable, and whether arrows are cut "in" to it, "out" of it, or both."""
+
+
+def read_independence(
+    reader: Reader, tree: Branch, graph: Branch | None
+) -> Recursion[Independence]:
+    sides: list[tuple[Variable, ...]] = []
+    for side in tree.children:
+        variables = []
+        for item in side.children if side else ():
+            event = yield reader.event(item)
+            if item.children[1] is not None and not isinstance(event.value, Symbol):
+                advice = "an independence is about every value, so name the variable alone"
+                raise Misread(first_token(item), advice)
+            variables.append(event.variable)
+        sides.append(tuple(variables))
+    if not sides[0] or not sides[1]:
+        raise Misread(0, "an independence needs a variable on each side")
+    cuts = _cuts(reader.names, graph) if graph else []
+    cut_in, cut_out = [
+        tuple(dict.fromkeys([name for name, kinds in cuts if kind in kinds]))
+        for kind in ("in", "out")
+    ]
+    return Independence(sides[0], sides[1], sides[2], cut_in, cut_out)
+
+
+def _cuts(names: Names, graph: Branch) -> list[_Cut]:
+    name, *written = graph.children
+    stem, _, rest = name.text.partition("_")
+    if stem != "G" or name.marks:
+        raise Misread(name, "expected the graph, as in G_<out(X), in(Z)>")
+    cuts = _barred(names, Token("WORD", rest, name.start + 2, name.end)) if rest else []
+    for cut in written:
+        head, *words = cut.children
+        if not words:
+            cuts += _barred(names, head)
+        elif head.text not in _CUTS:
+            raise Misread(head, "expected in(...) or out(...)")
+        for word in words:
+            parts = names.split_run(word, in_braces=head.type == "BAR")
+            cuts += [(names.variable(part), frozenset([_CUTS[head.text]])) for part in parts]
+    return cuts
+
+
+def _barred(names: Names, word: Token) -> list[_Cut]:
+    """A run such as X̲Z̄, where a bar on any letter marks the whole name."""
+    letters = _LETTER.findall(unicodedata.normalize("NFD", word.text))
+
+    def piece(start: int, end: int) -> _Cut | None:
+        # A macron may also be part of the name itself.
+        for bars in (_BARS, _BARS.keys() - {_MACRON}):
+            marked = {frozenset(_BARS[c] for c in x if c in bars) for x in letters[start:end]}
+            kinds = marked - {frozenset()}
+            plain = "".join(c for letter in letters[start:end] for c in letter if c not in bars)
+            if len(kinds) == 1 and (names.graph or _is_one_name(plain, letters[end : end + 1])):
+                marks = word.marks if end == len(letters) else ""
+                found = names.find(Token("WORD", plain, word.start, word.end, marks))
+                if found and not found[1]:
+                    return found[0], kinds.pop()
+        return None
+
+    ways = segmentations(len(letters), piece)
+    if len(ways) > 1:
+        spelled = [
+            ", ".join(f"{k}({v})" for v, kinds in way for k in sorted(kinds)) for way in ways
+        ]
+        raise two_readings(word, word.text, *spelled)
+    if not ways:
+        plain = "".join(c for letter in letters for c in letter if c not in _BARS)
+        if plain != "".join(letters) and not names.knows(plain):
+            raise Misread(
+                word, f"{word.text} does not spell variables of the graph, each with a bar"
+            )
+        raise Misread(word, f"say which arrows to cut: in({plain}) or out({plain})")
+    return ways[0]
+
+
+def _is_one_name(text: str, following: list[str]) -> bool:
+    """With no graph to say where names end, a barred name is a letter and its digits."""
+    return (len(text) == 1 or text[1:].isdigit()) and not "".join(following)[:1].isdigit()
+
+
+def read_comparison(reader: Reader, tree: Branch) -> Comparison:
+    first, relation, second = tree.children
+    left, right = reader.pair(first, second)
+    if relation.text in ("<", r"\lt"):
+        return Comparison(right, ">", left)
+    return Comparison(left, ">" if relation.text in (">", r"\gt") else "!=", right)
+
+
+def read_distribution(reader: Reader, tree: Branch) -> Distribution:
+    """With no graph its names stay as typed, since they name columns."""
+    if tree.data != "probability":
+        raise Misread(0, "a distribution is written P(X, Y), or P(Y | do(X), W)")
+    _, subscript, events, conditions = tree.children
+    do = reader.items(subscript) if subscript else []
+    given = []
+    for condition in conditions.children if conditions else ():
+        if condition.data == "do":
+            do += condition.children[0].children
+        else:
+            given.append(condition)
+    seen: set[str] = set()
+
+    def variables(items: Iterable[Branch]) -> tuple[str, ...]:
+        found = []
+        for item in items:
+            word = bare_word(item)
+            if word is None:
+                advice = "a distribution lists plain variables, and covers every value of each"
+                raise Misread(first_token(item), advice)
+            found.append(reader.names.variable(word) if reader.names.graph else word.spelled)
+            if found[-1] in seen:
+                raise Misread(word, f"this distribution names {found[-1]} twice")
+            seen.add(found[-1])
+        return tuple(found)
+
+    return Distribution(variables(events.children), variables(do), variables(given))

@@ -1,0 +1,96 @@
+"""Reading the names in pasted LaTeX: Greek letters, accents and escaped characters."""
+
+import re
+import unicodedata
+from contextlib import suppress
+
+from causalsym.syntax.source import Misread, Token
+
+WRAPPERS = re.compile(
+    r"(?:text|math)(?:rm|it|bf|sf|tt|bb|bbm|ds|cal|normal|up)|text|mbox|operatorname|boldsymbol|bm"
+)
+"""Commands whose argument is one name in another typeface."""
+
+_ACCENTS = {
+    command: chr(code)
+    for code, commands in {
+        0x300: "` grave",
+        0x301: "' acute",
+        0x302: "^ hat",
+        0x303: "~ tilde",
+        0x304: "= bar",
+        0x306: "u breve",
+        0x307: ". dot",
+        0x308: '" ddot',
+        0x30A: "r mathring",
+        0x30B: "H",
+        0x30C: "v check",
+        0x327: "c",
+    }.items()
+    for command in commands.split()
+}
+_CHARACTERS = {
+    **dict(zip("ss o O ae AE oe OE l L aa AA".split(), "ßøØæÆœŒłŁåÅ", strict=True)),
+    **{"i": "i", "j": "j", "imath": "i", "jmath": "j", "varsigma": "ς", "ensuremath": ""},
+    **{"backslash": "\\", "textbackslash": "\\", "sim": "~", "wedge": "^"},
+}
+_GREEK_LOOKALIKES = dict(zip("ABEZHIKMNOPTXo", "ΑΒΕΖΗΙΚΜΝΟΡΤΧο", strict=True))
+_PIECE = re.compile(
+    r"\\mathord\{(?P<twin>[ABEZHIKMNOPTXo])\}|\\texttt\{\[U\+(?P<code>(?:10|[0-9A-F])?[0-9A-F]{4})\]\}"
+    r"|\\(?P<command>[A-Za-z]+)\s*|\\(?P<escaped>.)|(?P<plain>.)",
+    re.DOTALL,
+)
+_BRACE = re.compile(r"\\.|[{}]", re.DOTALL)
+_QUOTED = re.compile(r'(?:\\texttt\{"\}|``|["“])(.*?)(?:\\texttt\{"\}|\'\'|["”])', re.DOTALL)
+_PADDING = re.compile(r"^\s+|(?<![\\\s])\s+$")
+
+
+def greek(command: str) -> str | None:
+    """The letter that `alpha` or `Gamma` names."""
+    case = "CAPITAL" if command[:1].isupper() else "SMALL"
+    name = command.removeprefix("var").upper().replace("LAMBDA", "LAMDA")
+    with suppress(KeyError):
+        return _CHARACTERS.get(command) or unicodedata.lookup(f"GREEK {case} LETTER {name}")
+    return None
+
+
+def wrapped_name(text: str, start: int, opening: int) -> Token:
+    """The name in the braces that open at `opening`, for the command at `start`."""
+    depth = 0
+    for brace in _BRACE.finditer(text, opening):
+        depth += {"{": 1, "}": -1}.get(brace[0], 0)
+        if not depth:
+            inside = _PADDING.sub("", text[opening + 1 : brace.start()])
+            quoted = _QUOTED.fullmatch(inside)
+            name = _unescape(quoted[1] if quoted else inside, start)
+            return Token("WORD", name, start, brace.end(), form="quoted" if quoted else "whole")
+    raise Misread(opening, "this { is never closed")
+
+
+def _unescape(latex: str, place: int) -> str:
+    letters, accents = [], ""
+    for piece in _PIECE.finditer(latex):
+        command = piece["command"] or piece["escaped"]
+        if command in _ACCENTS:
+            accents = _ACCENTS[command] + accents
+        elif letter := _letter(piece, place):
+            letters.append(unicodedata.normalize("NFC", letter + accents) if accents else letter)
+            accents = ""
+    return "".join(letters)
+
+
+def _letter(piece: re.Match[str], place: int) -> str:
+    found = piece[piece.lastgroup or 0]
+    match piece.lastgroup:
+        case "twin":
+            return _GREEK_LOOKALIKES[found]
+        case "code":
+            return chr(int(found, 16))
+        case "plain":
+            return "" if found in "{}$" else " " if found == "~" else found
+        case "escaped":
+            return " " if found in ",;:" else found
+    letter = "" if WRAPPERS.fullmatch(found) else _CHARACTERS.get(found, greek(found))
+    if letter is None:
+        raise Misread(place, f"the LaTeX command \\{found} cannot be part of a name")
+    return letter
