@@ -1,0 +1,86 @@
+"""What to point out in a graph to explain a query or a separation."""
+
+from itertools import pairwise
+
+from causalsym.drawing.highlight import Highlight, Mark, along, cuts
+from causalsym.graphs.separation import Path
+from causalsym.language.diagram import Diagram, Edge, reach
+from causalsym.language.effects import KINDS, mediators_of, outcome_of
+from causalsym.language.expressions import Effect, is_leaf, terms_in
+from causalsym.language.node import postorder
+from causalsym.language.statements import Independence
+from causalsym.language.terms import FACTUAL, Expr
+
+MAX_LISTED = 6
+
+
+def listed(names: tuple[str, ...] | list[str]) -> str:
+    if len(names) > MAX_LISTED:
+        return f"{', '.join(names[:MAX_LISTED])} and {len(names) - MAX_LISTED:,} more"
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+
+
+def of_separation(graph: Diagram, statement: Independence, path: Path | None) -> Highlight:
+    """The cuts, what is given, and the open path if there is one."""
+    sides = (*statement.left, *statement.right)
+    given = tuple(variable.name for variable in statement.given)
+    marks = [cuts(graph, statement.cut_in, statement.cut_out), Mark("boxed", "given", given)]
+    if path is None:
+        names = tuple(variable.name for variable in sides)
+        marks.append(Mark("heavy", "separated: every path between the two sides is blocked", names))
+    elif all(node in graph.rank for node in path.nodes):
+        steps = list(zip(pairwise(path.nodes), path.arrows, strict=True))
+        directed = [(a, b) if way == "->" else (b, a) for (a, b), way in steps if way != "<->"]
+        bidirected = [edge for edge, way in steps if way == "<->"]
+        ends = path.nodes[0], path.nodes[-1]
+        marks.append(Mark("heavy", "open path", ends, tuple(directed), tuple(bidirected)))
+    return Highlight(tuple(marks))
+
+
+def of_query(graph: Diagram, query: Expr) -> Highlight:
+    """The paths of its one effect, or the cuts of its one intervention; else nothing."""
+    effects = [node for node in postorder(query, is_leaf) if isinstance(node, Effect)]
+    terms = terms_in(query)
+    if effects:
+        return _of_effect(graph, effects[0]) if len(effects) == 1 and not terms else Highlight()
+    held = {tuple(graph.ordered((term.world or FACTUAL).values)) for term in terms}
+    return Highlight(_setting(graph, *held)) if len(held) == 1 else Highlight()
+
+
+def _setting(graph: Diagram, names: tuple[str, ...]) -> tuple[Mark, ...]:
+    return Mark("double", "set by intervention", names), cuts(graph, names, ())
+
+
+def _of_effect(graph: Diagram, effect: Effect) -> Highlight:
+    source, target = effect.treatment, outcome_of(effect)
+    meaning = f"paths of the {KINDS[effect.kind]}"
+    if effect.paths:
+        chosen = "edges" if effect.kind == "SE" else "paths"
+        routes = listed([" → ".join(path) for path in effect.paths])
+        return Highlight((along("heavy", f"chosen {chosen}: {routes}", effect.paths),))
+    if effect.kind == "CDE":
+        held = tuple(effect.held.values)
+        carrying = Mark("heavy", meaning, directed=_between(graph, source, target, held))
+        return Highlight((carrying, *_setting(graph, held)))
+    if effect.kind not in ("NDE", "NIE", "IDE", "IIE"):
+        meaning = f"causal paths from {source} to {target}"
+        return Highlight((Mark("heavy", meaning, directed=_between(graph, source, target)),))
+    mediators = mediators_of(effect, graph)
+    edges = _between(graph, source, target)
+    on_paths = {node for edge in edges for node in edge}
+    through = tuple(name for name in mediators if name in on_paths)
+    if effect.kind in ("NDE", "IDE"):
+        edges = _between(graph, source, target, mediators)
+    else:
+        before, after = reach(graph.parents, through), reach(graph.children, through)
+        edges = tuple((a, b) for a, b in edges if b in before or a in after)
+    return Highlight((Mark("heavy", meaning, directed=edges), Mark("double", "mediator", through)))
+
+
+def _between(
+    graph: Diagram, source: str, target: str, avoiding: tuple[str, ...] = ()
+) -> tuple[Edge, ...]:
+    """The edges of all directed paths from `source` to `target`."""
+    after = reach(graph.children, [source], avoiding)
+    before = reach(graph.parents, [target], avoiding)
+    return tuple((a, b) for a, b in graph.directed if a in after and b in before)

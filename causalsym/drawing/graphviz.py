@@ -1,0 +1,85 @@
+"""A scene as PNG or PDF, painted by the Graphviz that pygraphviz's wheel carries."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from html import escape
+from math import sqrt
+
+from causalsym.drawing.scene import FONT, SMALL_FONT, Scene
+from causalsym.drawing.shapes import labels, shapes
+from causalsym.errors import MissingExtraError
+
+DPI = 200
+MAX_PIXELS = 40_000_000
+MAX_SIDE = 30_000
+"""In pixels; the painter stops at 32,767."""
+
+
+def paint(scene: Scene, format: str) -> bytes:
+    try:
+        from pygraphviz import AGraph
+    except ImportError:
+        raise MissingExtraError(f"a picture in {format.upper()}", "draw") from None
+    low, high = scene.bounds()
+    width, height = (high - low).real, (high - low).imag
+
+    def place(point: complex, separator: str) -> str:
+        return f"{point.real - low.real:.2f}{separator}{high.imag - point.imag:.2f}"
+
+    # Graphviz lays nothing out: the shapes are its background, in the xdot language.
+    background = []
+    for shape in shapes(scene):
+        background += [
+            _operation("S", f"setlinewidth({shape.width})"),
+            _operation("S", "dashed" if shape.dashed else "solid"),
+            _operation("c", f"#{shape.colour}"),
+            f"{_operation('C', f'#{shape.fill}')} b" if shape.fill else "B",
+            str(len(shape.curve)),
+            *(place(point, " ") for point in shape.curve),
+        ]
+    zoom = min(DPI / 72, sqrt(MAX_PIXELS / width / height), MAX_SIDE / max(width, height))
+    canvas = AGraph()
+    canvas.graph_attr.update(
+        _background=" ".join(background),
+        dpi=72 * zoom if format == "png" else 72,
+        pad=0,
+        notranslate=True,
+    )
+    canvas.node_attr.update(shape="plaintext", fontname="Helvetica", margin=0, width=0, height=0)
+    for name, corner in ("low", low), ("high", high):
+        canvas.add_node(name, pos=place(corner, ","), label="")
+    for index, (at, text) in enumerate(labels(scene)):
+        canvas.add_node(f"n{index}", pos=place(at, ","), label=_label(text), fontsize=FONT)
+    for index, (at, text) in enumerate(scene.captions):
+        room = high.real - at.real
+        style = {"fontsize": SMALL_FONT, "width": room / 72, "label": _label(text) + r"\l"}
+        canvas.add_node(f"c{index}", pos=place(at + room / 2, ","), **style)
+    canvas.has_layout = True
+    with _quiet():
+        painted: bytes = canvas.draw(format=format)
+    # Blanks of the same length keep the PDF's table of offsets right.
+    return re.sub(rb"/CreationDate \(D:[^)]*\)", lambda date: b" " * len(date[0]), painted)
+
+
+def _operation(code: str, text: str) -> str:
+    return f"{code} {len(text)} -{text}"
+
+
+def _label(text: str) -> str:
+    """Graphviz would read backslashes, entities and <...> as instructions."""
+    return escape(text, quote=False).replace("\\", "\\\\")
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """The wheel's old fontconfig complains of every newer system's settings, straight to stderr."""
+    saved = os.dup(2)
+    try:
+        with open(os.devnull, "wb") as nowhere:
+            os.dup2(nowhere.fileno(), 2)
+            yield
+    finally:
+        os.dup2(saved, 2)
+        os.close(saved)

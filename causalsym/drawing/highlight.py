@@ -1,0 +1,50 @@
+"""What a picture points out, and the words of its legend."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Literal
+
+from causalsym.language.diagram import Diagram, Edge
+
+Style = Literal["heavy", "double", "cut", "boxed"]
+
+
+@dataclass(frozen=True)
+class Mark:
+    """Nodes and edges that play one part. Each style has a form of its own, not just a colour."""
+
+    style: Style
+    meaning: str
+    nodes: tuple[str, ...] = ()
+    directed: tuple[Edge, ...] = ()
+    bidirected: tuple[Edge, ...] = ()
+
+    def __bool__(self) -> bool:
+        return bool(self.nodes or self.directed or self.bidirected)
+
+
+@dataclass(frozen=True)
+class Highlight:
+    marks: tuple[Mark, ...] = ()
+    caption: str = ""
+
+    def __add__(self, other: "Highlight") -> "Highlight":
+        return Highlight(self.marks + other.marks, f"{self.caption} {other.caption}".strip())
+
+
+def along(style: Style, meaning: str, paths: Iterable[Sequence[str]]) -> Mark:
+    """The edges of directed paths."""
+    edges = dict.fromkeys(edge for path in paths for edge in pairwise(path))
+    return Mark(style, meaning, directed=tuple(edges))
+
+
+def cuts(graph: Diagram, cut_in: Iterable[str], cut_out: Iterable[str]) -> Mark:
+    """The edges that a mutilation removes."""
+    into, out_of = set(cut_in), set(cut_out)
+    return Mark(
+        "cut",
+        "cut edge",
+        directed=tuple((a, b) for a, b in graph.directed if b in into or a in out_of),
+        bidirected=tuple((a, b) for a, b in graph.bidirected if a in into or b in into),
+    )

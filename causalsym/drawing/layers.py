@@ -1,0 +1,182 @@
+"""Places for the nodes of a graph that brings none: in layers, so that all arrows point one way.
+
+The method is Sugiyama's. A long edge takes a slot in each layer that it crosses, which keeps a
+lane free for it. Slots are sorted by their neighbours to undo crossings, then drawn towards them.
+"""
+
+from bisect import bisect, insort
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import accumulate, pairwise
+
+from causalsym.language.diagram import Diagram, Edge
+
+LAYER_GAP = 48
+NODE_GAP = 30
+LANE_GAP = 12
+LONGEST_LANE = 30
+"""An edge that spans more layers finds its own way."""
+PAGE = 480 + 560j
+
+
+@dataclass(frozen=True)
+class Layout:
+    centres: Mapping[str, complex]
+    lanes: Mapping[Edge, Sequence[complex]] = field(default_factory=dict)
+    """Points through which an edge passes clear of all nodes."""
+    flow: complex = 1
+    """The direction of the lanes."""
+
+
+@dataclass(eq=False)
+class _Slot:
+    size: complex = 0
+    """Zero in a lane."""
+    at: float = 0
+    before: list["_Slot"] = field(default_factory=list)
+    after: list["_Slot"] = field(default_factory=list)
+
+
+def layered(graph: Diagram, sizes: Mapping[str, complex]) -> Layout:
+    """Left to right, or top to bottom where that fits a page much better."""
+    across = _left_to_right(graph, sizes)
+    if _pages(across, sizes) <= 1:
+        return across
+    turned = _left_to_right(graph, {name: _flip(size) for name, size in sizes.items()})
+    down = Layout(
+        {name: _flip(centre) for name, centre in turned.centres.items()},
+        {edge: [_flip(point) for point in lane] for edge, lane in turned.lanes.items()},
+        flow=1j,
+    )
+    return down if _pages(down, sizes) < 0.8 * _pages(across, sizes) else across
+
+
+def _flip(point: complex) -> complex:
+    return complex(point.imag, point.real)
+
+
+def _pages(layout: Layout, sizes: Mapping[str, complex]) -> float:
+    corners = [layout.centres[v] + side * size for v, size in sizes.items() for side in (-0.5, 0.5)]
+    xs, ys = [p.real for p in corners] or [0], [p.imag for p in corners] or [0]
+    return max((max(xs) - min(xs)) / PAGE.real, (max(ys) - min(ys)) / PAGE.imag)
+
+
+def _depths(graph: Diagram) -> dict[str, int]:
+    depth: dict[str, int] = {}
+    for node in graph.rank:
+        depth[node] = max((depth[parent] + 1 for parent in graph.parents[node]), default=0)
+    for node in reversed(graph.rank):
+        children = graph.children[node]
+        if len(children) > len(graph.parents[node]):
+            depth[node] = min(depth[child] for child in children) - 1
+    return depth
+
+
+def _left_to_right(graph: Diagram, sizes: Mapping[str, complex]) -> Layout:
+    depth = _depths(graph)
+    layers: list[list[_Slot]] = [[] for _ in range(max(depth.values(), default=0) + 1)]
+    slots = {node: _Slot(sizes[node]) for node in graph.nodes}
+    for node, slot in slots.items():
+        layers[depth[node]].append(slot)
+    chains: dict[Edge, list[_Slot]] = {}
+    for a, b in graph.directed:
+        if depth[b] - depth[a] <= LONGEST_LANE:
+            lane = [_Slot() for _ in range(depth[a] + 1, depth[b])]
+            chains[a, b] = [slots[a], *lane, slots[b]]
+            for index, slot in enumerate(lane, depth[a] + 1):
+                layers[index].append(slot)
+            for earlier, later in pairwise(chains[a, b]):
+                earlier.after.append(later)
+                later.before.append(earlier)
+    layers = _untangled(layers)
+    for _ in range(15):
+        for layer in (*layers, *reversed(layers)):
+            _settle(layer)
+    for slot in (slot for layer in layers for slot in layer):
+        # An edge that is nearly level looks like a slip.
+        slot.at = next((o.at for o in slot.before if abs(o.at - slot.at) < 4), slot.at)
+
+    widths = [max((slot.size.real for slot in layer), default=0) for layer in layers]
+    # Steep edges need room between the layers, or they would graze their neighbours.
+    drops = [max((abs(s.at - o.at) for s in layer for o in s.after), default=0) for layer in layers]
+    steps = [width + max(LAYER_GAP, drop / 3) for width, drop in zip(widths, drops, strict=True)]
+    starts = list(accumulate(steps, initial=0.0))
+    lanes = {}
+    for (a, b), chain in chains.items():
+        crossed = enumerate(chain, depth[a])
+        sides = [complex(starts[i] + side, s.at) for i, s in crossed for side in (0, widths[i])]
+        lanes[a, b] = sides[1:-1]
+    centres = {v: complex(starts[depth[v]] + widths[depth[v]] / 2, slots[v].at) for v in slots}
+    return Layout(centres, lanes)
+
+
+def _untangled(layers: list[list[_Slot]]) -> list[list[_Slot]]:
+    for layer in layers:
+        _number(layer)
+    best, fewest = [list(layer) for layer in layers], _crossings(layers)
+    for sweep in range(12):
+        if not fewest:
+            break
+        for layer in reversed(layers) if sweep % 2 else layers:
+            layer.sort(key=lambda slot: _mean(slot.after if sweep % 2 else slot.before, slot))
+            _number(layer)
+        for layer in layers:
+            _swap_neighbours(layer, on_ties=sweep % 4 > 1)
+        if (crossings := _crossings(layers)) < fewest:
+            best, fewest = [list(layer) for layer in layers], crossings
+    for layer in best:
+        _number(layer)
+    return best
+
+
+def _number(layer: list[_Slot]) -> None:
+    for index, slot in enumerate(layer):
+        slot.at = (index + 0.5) / len(layer)
+
+
+def _mean(neighbours: list[_Slot], alone: _Slot) -> float:
+    return sum(slot.at for slot in neighbours) / len(neighbours) if neighbours else alone.at
+
+
+def _swap_neighbours(layer: list[_Slot], on_ties: bool) -> None:
+    for index in range(len(layer) - 1):
+        upper, lower = layer[index : index + 2]
+        sides = (upper.before, lower.before), (upper.after, lower.after)
+        gain = sum((a.at > b.at) - (a.at < b.at) for one, two in sides for a in one for b in two)
+        if gain > 0 or (on_ties and gain == 0):
+            layer[index : index + 2] = lower, upper
+    _number(layer)
+
+
+def _crossings(layers: list[list[_Slot]]) -> int:
+    count = 0
+    for layer in layers:
+        ends: list[float] = []
+        for slot in layer:
+            for end in sorted(other.at for other in slot.after):
+                count += len(ends) - bisect(ends, end)
+                insort(ends, end)
+    return count
+
+
+def _settle(layer: list[_Slot]) -> None:
+    """Move slots as near to their neighbours as their order and gaps allow (least squares)."""
+    gaps = [
+        (a.size.imag + b.size.imag) / 2 + (NODE_GAP if a.size or b.size else LANE_GAP)
+        for a, b in pairwise(layer)
+    ]
+    offsets = list(accumulate(gaps, initial=0.0))
+    # Runs of slots that touch move as one: (weighted sum of wishes, weight, length).
+    runs: list[tuple[float, float, int]] = []
+    for slot, offset in zip(layer, offsets, strict=False):
+        # Lanes pull harder, so that long edges come out straight.
+        pulls = [(o.at, 1 if slot.size and o.size else 6) for o in (*slot.before, *slot.after)]
+        weight = sum(pull for _, pull in pulls) + 0.001
+        wish, length = sum(at * pull for at, pull in pulls) - offset * weight, 1
+        while runs and runs[-1][0] / runs[-1][1] > wish / weight:
+            run = runs.pop()
+            wish, weight, length = wish + run[0], weight + run[1], length + run[2]
+        runs.append((wish, weight, length))
+    shifts = [wish / weight for wish, weight, length in runs for _ in range(length)]
+    for slot, offset, shift in zip(layer, offsets, shifts, strict=False):
+        slot.at = shift + offset

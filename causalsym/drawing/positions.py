@@ -1,0 +1,71 @@
+"""Places for the nodes of a graph that brings its own, stretched until no labels collide."""
+
+from cmath import isfinite, rect
+from collections.abc import Mapping
+from itertools import combinations, count
+from math import sqrt
+
+from causalsym.drawing.geometry import Box, Crowd
+from causalsym.drawing.layers import Layout
+from causalsym.language.diagram import Diagram
+
+GAP = 34 + 28j
+"""Room for an arrow between two neighbours."""
+STRETCHES = (1, 1.25, 1.5, 2, 3)
+"""Of x against y. dagitty too stretches each axis alone, to fill its window."""
+
+
+def positioned(graph: Diagram, sizes: Mapping[str, complex]) -> Layout | None:
+    """None unless most nodes have a position, and those differ."""
+    given = {v: complex(*graph.positions[v]) for v in graph.nodes if v in graph.positions}
+    given = {name: point for name, point in given.items() if isfinite(point * 4)}
+    if len(set(given.values())) < max(2, len(graph.nodes) / 2):
+        return None
+    centres = _scaled(given, sizes, len(graph.directed) + len(graph.bidirected))
+    middle = sum(centres.values()) / len(centres)
+    crowd = Crowd()
+    for name in dict.fromkeys([*given, *graph.nodes]):
+        if name not in centres:
+            neighbours = (*graph.parents[name], *graph.children[name], *graph.spouses[name])
+            near = [centres[other] for other in neighbours if other in centres]
+            centres[name] = (sum(near) / len(near) if near else middle) - 40j
+        box = _nearest_free(centres[name], sizes[name] + GAP * 0.8, crowd)
+        crowd.add(box)
+        centres[name] = box.centre
+    return Layout(centres)
+
+
+def _scaled(
+    given: Mapping[str, complex], sizes: Mapping[str, complex], edges: int
+) -> dict[str, complex]:
+    xs, ys = [p.real for p in given.values()], [p.imag for p in given.values()]
+    span = max(max(xs) - min(xs), max(ys) - min(ys))
+    points = {name: (point - complex(min(xs), min(ys))) / span for name, point in given.items()}
+    # For each pair, how far apart it is on each axis, as a share of the room that it needs.
+    shares = [
+        (abs(apart.real) / room.real, abs(apart.imag) / room.imag)
+        for a, b in combinations(points, 2)
+        for apart, room in [(points[a] - points[b], (sizes[a] + sizes[b]) / 2 + GAP)]
+    ]
+    # Two nodes that all but coincide must not blow the picture up: one of them moves instead.
+    roomy = sum(sizes[name].real + 2 * GAP.real for name in points)
+    widest = roomy * min(1, 3 / sqrt(len(points)))
+
+    def scale(stretch: float) -> float:
+        closeness = (max(x * stretch, y) for x, y in shares)
+        needed = (1 / share for share in closeness if share * widest >= stretch)
+        return max(needed, default=widest / stretch)
+
+    height, stretch = min(((scale(s), s) for s in STRETCHES), key=lambda f: f[0] * f[1] ** 0.6)
+    height = max(height, min(70 * sqrt(max(len(points), edges) / stretch), widest / stretch))
+    return {name: complex(p.real * stretch, p.imag) * height for name, p in points.items()}
+
+
+def _nearest_free(centre: complex, size: complex, crowd: Crowd) -> Box:
+    def collide(box: Box, other: Box) -> bool:
+        apart, room = box.centre - other.centre, (box.size + other.size) / 2
+        return abs(apart.real) < room.real and abs(apart.imag) < room.imag
+
+    # Each turn by the golden angle lands in the widest gap that the spiral has left.
+    spiral = (Box(centre + rect(size.imag / 2 * sqrt(n), 2.4 * n), size, 0) for n in count())
+    return next(box for box in spiral if not any(collide(box, o) for o in crowd.around(box)))

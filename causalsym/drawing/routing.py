@@ -1,0 +1,99 @@
+"""A curve for each edge: straight where it can be, and otherwise bent around the nodes."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import pairwise
+from math import inf
+
+from causalsym.drawing.geometry import Box, Crowd, Curve, arc, samples, spline, unit
+from causalsym.drawing.layers import Layout
+from causalsym.language.diagram import Edge
+
+CLEARANCE = 7
+BULGES = (8, 16, 25, 35, 48, 64, 85, 110)
+ARCH = (1, 1.35, 0.7, 1.8, 2.4, 3.2)
+"""Bulges to try for confounding, as multiples of the one that looks best."""
+LONGEST_BEND = 1500
+"""A longer edge keeps to its lane: no single bend is likely to clear so much."""
+
+
+class Router:
+    """Curves run from centre to centre. Each keeps off those that were routed before it."""
+
+    def __init__(self, boxes: Mapping[str, Box], layout: Layout) -> None:
+        self._boxes = boxes
+        self._layout = layout
+        self._crowd = Crowd(boxes.values())
+        self._middle = sum(box.centre for box in boxes.values()) / max(len(boxes), 1)
+        self._inked: set[complex] = set()
+
+    def directed(self, edge: Edge) -> Curve:
+        ends = self._boxes[edge[0]], self._boxes[edge[1]]
+        start, end = ends[0].centre, ends[1].centre
+        options: list[tuple[float, Curve]] = [(0, arc(start, end, 0))]
+        lane = self._layout.lanes.get(edge)
+        if lane and abs(end - start) > LONGEST_BEND:
+            options.clear()
+        elif self._cost(options[0][1], ends, 1, ink=0) < 1:
+            return self._cheapest(options, ends)
+        else:
+            options += [(b / 10, arc(start, end, side * b)) for b in BULGES for side in (1, -1)]
+        if lane:
+            options += enumerate(self._through(lane, *ends), 6)
+        return self._cheapest(options, ends)
+
+    def bidirected(self, edge: Edge) -> Curve:
+        ends = self._boxes[edge[0]], self._boxes[edge[1]]
+        start, end = ends[0].centre, ends[1].centre
+        best = min(16 + abs(end - start) / 7, 70)
+        # Other things being equal an arc bends away from the crowd, or else upwards.
+        outwards = (start + end) / 2 - self._middle - 3j
+        side = 1 if (outwards / (unit(end - start) * -1j)).real > 0 else -1
+        options = [
+            (2 * rank + (sign != side), arc(start, end, sign * best * factor))
+            for rank, factor in enumerate(ARCH)
+            for sign in (side, -side)
+        ]
+        return self._cheapest(options, ends)
+
+    def _through(self, lane: Sequence[complex], source: Box, target: Box) -> Iterator[Curve]:
+        """Along the lane: first in a sweep that cuts corners, last by keeping strictly to it."""
+        flow = self._layout.flow
+        middles = [(a + b) / 2 for a, b in zip(lane[1:-1:2], lane[2::2], strict=True)]
+        yield spline([source.centre, *middles, target.centre])
+        for stops in (middles, lane[1:-1], lane):
+            points = [source.centre, *stops, target.centre]
+            curve = [source.centre]
+            for a, b in pairwise(points):
+                pull = flow * ((b - a) / flow).real / 2
+                leave = a + (b - a) / 4 if a == source.centre else a + pull
+                curve += leave, b - (b - a) / 4 if b == target.centre else b - pull, b
+            yield tuple(curve)
+
+    def _cheapest(self, options: Sequence[tuple[float, Curve]], ends: tuple[Box, Box]) -> Curve:
+        least, best = inf, options[0][1]
+        for price, curve in options if len(options) > 1 else ():
+            if (cost := price + self._cost(curve, ends, least - price)) < least:
+                least, best = cost, curve
+        self._inked.update(map(_cell, samples(best, step=3)))
+        return best
+
+    def _cost(self, curve: Curve, ends: tuple[Box, Box], enough: float, ink: float = 1) -> float:
+        """For touching other nodes, and for crossing or following other edges."""
+        cost = 0.0
+        for point in samples(curve):
+            if cost >= enough:
+                break
+            at_end = False
+            for box in self._crowd.near(point):
+                distance = box.distance(point)
+                if box in ends:
+                    at_end = at_end or distance < 2
+                elif distance < CLEARANCE:
+                    cost += 100 if distance < 2 else 5
+            if not at_end and _cell(point) in self._inked:
+                cost += ink
+        return cost
+
+
+def _cell(point: complex) -> complex:
+    return complex(round(point.real / 7), round(point.imag / 7))

@@ -1,0 +1,204 @@
+"""A picture as figures, arrows and captions with their places: what every format then writes."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from unicodedata import category, east_asian_width
+
+from causalsym.drawing.geometry import Box, Curve, arc, line, samples, trim, unit
+from causalsym.drawing.highlight import Highlight, Mark
+from causalsym.drawing.layers import layered
+from causalsym.drawing.positions import positioned
+from causalsym.drawing.routing import Router
+from causalsym.language.diagram import Diagram, Edge
+
+FONT = 12
+SMALL_FONT = 10
+LEADING = 14
+MARGIN = 8
+MAX_LINES = 8
+
+
+@dataclass(frozen=True)
+class Pen:
+    colour: str
+    width: float
+    gap: float = 0
+    """The width of the white core that makes a double line."""
+
+
+# Blue and vermilion stay apart under every common kind of colour blindness.
+PENS = {
+    "plain": Pen("222222", 0.9),
+    "faint": Pen("8C8C8C", 0.7),
+    "cut": Pen("8C8C8C", 0.7),
+    "heavy": Pen("0072B2", 2.4),
+    "double": Pen("D55E00", 3.2, gap=1.2),
+    "cross": Pen("222222", 1.5),
+}
+SHADE = "E2E2E2"
+
+
+@dataclass(frozen=True)
+class Figure:
+    """A node, or a sample of one in the legend."""
+
+    box: Box
+    style: str = "plain"
+    hollow: bool = False
+    name: str = ""
+    lines: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Arrow:
+    curve: Curve
+    """From border to border."""
+    style: str = "plain"
+    confounding: bool = False
+    ends: Edge | None = None
+    """The nodes at whose centres it aims, if it does."""
+
+    def cross(self) -> tuple[Curve, Curve]:
+        """The two strokes that strike it out."""
+        points = list(samples(self.curve, step=1))
+        middle = len(points) // 2
+        at, arm = points[middle], unit(points[middle] - points[middle - 1]) * (3.5 + 3.5j)
+        return line(at - arm, at + arm), line(at - arm * 1j, at + arm * 1j)
+
+
+@dataclass
+class Scene:
+    figures: list[Figure] = field(default_factory=list)
+    arrows: list[Arrow] = field(default_factory=list)
+    captions: list[tuple[complex, str]] = field(default_factory=list)
+    """Lines of small text, each with the middle of its left end."""
+
+    def bounds(self) -> tuple[complex, complex]:
+        """The top left and bottom right corners."""
+        points = [point for arrow in self.arrows for point in samples(arrow.curve, most=12)]
+        points += [f.box.centre + side * f.box.size for f in self.figures for side in (-0.5, 0.5)]
+        for at, text in self.captions:
+            points += at - 5j, at + text_width(text) * SMALL_FONT + 5j
+        xs, ys = [p.real for p in points] or [0], [p.imag for p in points] or [0]
+        margin = complex(MARGIN, MARGIN)
+        return complex(min(xs), min(ys)) - margin, complex(max(xs), max(ys)) + margin
+
+
+def text_width(text: str) -> float:
+    """In ems, erring on the wide side. Measuring a font would tie the layout to the machine."""
+
+    def width(letter: str) -> float:
+        if letter in "mwMW%@" or east_asian_width(letter) in "WF":
+            return 1
+        if letter in "fijlrtI .,:;'!()":
+            return 0.37
+        return 0.74 if letter.isupper() or letter in "#&<>=+~^" else 0.62
+
+    return sum(map(width, text))
+
+
+def compose(graph: Diagram, highlight: Highlight, labels: Mapping[str, str]) -> Scene:
+    """`labels` has text as wide as what will be shown in place of some names."""
+    lines = {name: _lines(labels.get(name, name), 24) for name in graph.nodes}
+    sizes = {name: _size(lines[name]) for name in graph.nodes}
+    layout = positioned(graph, sizes) or layered(graph, sizes)
+    marks = [mark for mark in highlight.marks if mark]
+    boxed = {name for mark in marks if mark.style == "boxed" for name in mark.nodes}
+    styles = {name: mark.style for mark in marks if mark.style in PENS for name in mark.nodes}
+    boxes = {
+        name: Box(layout.centres[name], size, 0 if name in boxed else 13)
+        for name, size in sizes.items()
+    }
+    scene = Scene(
+        [
+            Figure(box, styles.get(name, "plain"), name in graph.hidden, name, lines[name])
+            for name, box in boxes.items()
+        ],
+        sorted(
+            _arrows(graph, boxes, Router(boxes, layout), marks),
+            key=lambda arrow: PENS[arrow.style].width,
+        ),
+    )
+    if marks or highlight.caption:
+        _add_legend(scene, graph, marks, highlight.caption)
+    return scene
+
+
+def _lines(text: str, width: int) -> list[str]:
+    """Broken after spaces and underscores, and inside a word only if that is very long."""
+    spaced = " ".join(text.split())
+    printable = "".join("\ufffd" if category(c) in ("Cc", "Cs", "Cn") else c for c in spaced)
+    lines = [""]
+    for word in re.findall(r"[^ _]{1,40}[ _]?|[ _]", printable):
+        if lines[-1] and len(lines[-1] + word.rstrip()) > width:
+            lines.append("")
+        lines[-1] += word
+    return [line.strip() for line in lines[:MAX_LINES]] + ["..."] * (len(lines) > MAX_LINES)
+
+
+def _size(lines: Sequence[str]) -> complex:
+    width = max(map(text_width, lines)) * FONT
+    return complex(26 if width <= 18 else width + 14, 12 + LEADING * len(lines))
+
+
+def _arrows(
+    graph: Diagram, boxes: Mapping[str, Box], router: Router, marks: Sequence[Mark]
+) -> Iterator[Arrow]:
+    styles: dict[Edge | frozenset[str], dict[str, None]] = defaultdict(dict)
+    for mark in marks:
+        for key in (*mark.directed, *map(frozenset, mark.bidirected)):
+            styles[key][mark.style] = None
+    stressed = any(set(found) - {"cut"} for found in styles.values())
+    unmarked = {"faint" if stressed else "plain": None}
+
+    def strands(edge: Edge, curve: Curve, confounding: bool) -> Iterator[Arrow]:
+        """An edge that plays two parts is drawn twice, side by side."""
+        parts = styles.get(frozenset(edge) if confounding else edge, unmarked)
+        source, target = boxes[edge[0]], boxes[edge[1]]
+        for index, style in enumerate(parts):
+            shift = unit(curve[-1] - curve[0]) * 9j * (index - (len(parts) - 1) / 2)
+            strand = trim(tuple(p + shift for p in curve), lambda p: source.distance(p) < 1.5)
+            strand = trim(strand[::-1], lambda p: target.distance(p) < 1.5)[::-1]
+            yield Arrow(strand, style, confounding, None if shift else edge)
+
+    def length(edge: Edge) -> float:
+        return abs(boxes[edge[0]].centre - boxes[edge[1]].centre)
+
+    # Short edges have the fewest ways to go, so they choose first.
+    for edge in sorted(graph.directed, key=length):
+        yield from strands(edge, router.directed(edge), False)
+    for edge in sorted(graph.bidirected, key=length):
+        yield from strands(edge, router.bidirected(edge), True)
+
+
+def _add_legend(scene: Scene, graph: Diagram, marks: Sequence[Mark], caption: str) -> None:
+    low, high = scene.bounds()
+    letters = int(max(high.real - low.real, 300) / 6)
+    at = complex(low.real + MARGIN, high.imag + 12)
+
+    def write(text: str, indent: int) -> None:
+        nonlocal at
+        for words in _lines(text, letters - indent // 6):
+            scene.captions.append((at + indent, words))
+            at += 13j
+        at += 4j
+
+    sample = Box(0, 12 + 12j, 6)
+    if caption:
+        write(caption, 0)
+    for mark in marks:
+        if mark.directed or mark.bidirected:
+            scene.arrows.append(Arrow(arc(at, at + 32, 0), mark.style, not mark.directed))
+        else:
+            square = mark.style == "boxed"
+            box = replace(sample, centre=at + 16, radius=0 if square else sample.radius)
+            scene.figures.append(Figure(box, "plain" if square else mark.style))
+        write(mark.meaning, 40)
+    if graph.bidirected:
+        scene.arrows.append(Arrow(arc(at + 2j, at + 32 + 2j, 4), confounding=True))
+        write("hidden common cause", 40)
+    if graph.latent:
+        scene.figures.append(Figure(replace(sample, centre=at + 16), hollow=True))
+        write("latent variable", 40)
