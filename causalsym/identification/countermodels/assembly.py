@@ -35,11 +35,11 @@ class _Part(NamedTuple):
 
 
 def assemble(design: Design, rng: random.Random) -> Tables:
-    """Raises `TooLarge` if some table would be."""
+    """Raises `LimitError` if some table would be too large."""
     scene = design.scene
     wiring = Wiring(scene)
     parts = _lay_out(design, wiring)
-    confounders: dict[str, list[Hashable]] = {name: [] for name in design.ports}
+    confounders: dict[str, list[Hashable]] = {name: [] for name in scene.projection.nodes}
     for edge in design.confounded:
         wiring.add_coin(key := ("base", edge), 2, *edge)
         for name in edge:
@@ -47,14 +47,14 @@ def assemble(design: Design, rng: random.Random) -> Tables:
     first = dict(wiring.wires())
     second = dict(first)
     scales: dict[str, Fraction] = {}
-    for name in sorted(design.ports, key=lambda name: name == design.pivot):
+    for name in sorted(scene.projection.nodes, key=lambda name: name == design.pivot):
         levels = scene.instance.levels(name)
         signals = wiring.signals(name, len(levels))
         base = base_table(design, name, signals, confounders[name], rng)
-        steps = monotone.steps(signals, design.rising[name]) if name in design.rising else []
+        steps = monotone.steps(signals, monotone.rising_ports(scene, name))
         tables = [base] * (1 + (name == design.pivot))
         if name in parts:
-            scene.work.spend(len(parts[name]) * len(signals) * len(tables))
+            scene.work.spend(20 * len(parts[name]) * len(signals) * len(tables))
             weights = _pivot_weights(design, scales) if name == design.pivot else None
             shifts = [
                 _shifts(parts[name], signals, base, weights, sign)
@@ -63,16 +63,10 @@ def assemble(design: Design, rng: random.Random) -> Tables:
             scales[name], tables = _scale(base, shifts, steps)
         inputs = wiring.inputs(name)
         if steps:
-            shuffled = bool(design.style) or not design.gadgets
-            grid = monotone.cuts(tables, evenly=shuffled)
-            wiring.afford(len(grid) * len(signals))
-            inputs.append(wiring.add_noise([high - low for low, high in pairwise(grid)]))
-            mechanisms = []
-            for table in tables:
-                places = monotone.responses(table, grid)
-                if shuffled:
-                    monotone.shuffle(places, grid, steps, rng)
-                mechanisms.append(Mechanism(levels, inputs, [levels[p] for r in places for p in r]))
+            shuffler = rng if design.style or not design.gadgets else None
+            noise, places = monotone.couple(tables, steps, wiring, shuffler)
+            cells = [[levels[place] for place in table] for table in places]
+            mechanisms = [Mechanism(levels, [*inputs, noise], table) for table in cells]
         else:
             mechanisms = [Mechanism(levels, inputs, table) for table in tables]
         first[name], second[name] = mechanisms[0], mechanisms[-1]

@@ -7,6 +7,7 @@ from itertools import pairwise
 
 from causalsym.identification.countermodels.designs import Design, Style
 from causalsym.identification.countermodels.gadgets import Vector
+from causalsym.identification.countermodels.monotone import rising_ports
 from causalsym.identification.countermodels.wiring import Signal
 
 
@@ -18,9 +19,9 @@ def base_table(
     rng: random.Random,
 ) -> list[Vector]:
     """A positive cell for each signal. It depends on the ports and on `coins`, and no more."""
-    size = len(design.scene.instance.levels(name))
-    read = [at for at, cause in enumerate(design.ports[name]) if cause != design.unread]
-    rising = design.rising.get(name, [])
+    size, ports = len(design.scene.instance.levels(name)), design.scene.ports[name]
+    read = [at for at, cause in enumerate(ports) if cause != design.unread]
+    rising = rising_ports(design.scene, name)
     highest = sum(max(signal.ports[at] for signal in signals) for at in rising)
 
     def weights(signal: Signal) -> Sequence[int]:

@@ -2,21 +2,19 @@
 
 import random
 from collections import Counter
-from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import IntEnum
 
 from causalsym.identification.closing import Argument
 from causalsym.identification.countermodels.gadgets import (
     Gadget,
-    Ports,
     behind_latent,
     direct_gadget,
     disguises,
     hedges,
 )
 from causalsym.identification.countermodels.obstacles import Atom, Obstacle, Scene
-from causalsym.language.diagram import Edge, reach
+from causalsym.language.diagram import Edge
 from causalsym.language.terms import Literal
 
 _GROUNDINGS = 12
@@ -36,7 +34,6 @@ class Style(IntEnum):
 class Design:
     scene: Scene
     style: Style
-    ports: Ports
     pivot: str
     """The one variable whose table differs between the models."""
     gadgets: list[Gadget]
@@ -47,8 +44,6 @@ class Design:
     """A latent that only gadgets read."""
     confounded: list[Edge]
     """Pairs that share a coin of their own, apart from the gadgets."""
-    rising: dict[str, list[int]]
-    """The ports in which each variable must be monotone."""
 
 
 def draw_design(scene: Scene, style: Style, rng: random.Random) -> Design | None:
@@ -56,8 +51,7 @@ def draw_design(scene: Scene, style: Style, rng: random.Random) -> Design | None
     obstacle = _draw_obstacle(scene, style, rng)
     if obstacle is None:
         return None
-    ports = _ports(scene)
-    rising = _rising(scene, ports)
+    ports, rising = scene.ports, {name for _, name in scene.rising}
     gadget = direct_gadget(scene, obstacle, rng)
     pivot, gadgets, unread = gadget.members[0].variable, [gadget], None
     members = Counter(member.variable for member in gadget.members)
@@ -78,18 +72,15 @@ def draw_design(scene: Scene, style: Style, rng: random.Random) -> Design | None
         gadgets = [
             Gadget(disguise, sign)
             for group, sign in signs.items()
-            for disguise in disguises(scene, gadget, group, uneven, ports)
+            for disguise in disguises(scene, gadget, group, uneven)
         ]
     confounded = [
         edge
         for edge in (scene.projection.bidirected if style >= Style.CONFOUNDED else ())
-        if uniform.isdisjoint(edge) and not (gadgets and _within(edge, members) and style < 3)
+        if uniform.isdisjoint(edge)
+        and (style is Style.GENERIC or not gadgets or not members.keys() >= set(edge))
     ]
-    return Design(scene, style, ports, pivot, gadgets, uniform, unread, confounded, rising)
-
-
-def _within(edge: Edge, members: Iterable[str]) -> bool:
-    return set(edge).issubset(members)
+    return Design(scene, style, pivot, gadgets, uniform, unread, confounded)
 
 
 def _draw_obstacle(scene: Scene, style: Style, rng: random.Random) -> Obstacle | None:
@@ -126,25 +117,3 @@ def _ground(scene: Scene, atoms: list[Atom], apart: bool, rng: random.Random) ->
         if len(scene.instance.levels(name)) > 1:
             rows.setdefault((name, ground), Atom(name, ground, literal(name, value)))
     return list(rows.values())
-
-
-def _ports(scene: Scene) -> Ports:
-    ports: dict[str, list[str]] = {}
-    for name in scene.graph.rank:
-        ports[name] = []
-        for parent in scene.graph.parents[name]:
-            ports[name] += ports[parent] if parent in scene.wires else [parent]
-        scene.work.spend(len(ports[name]))
-    return {name: causes for name, causes in ports.items() if name not in scene.wires}
-
-
-def _rising(scene: Scene, ports: Ports) -> dict[str, list[int]]:
-    """Every step of every path from a cause to an outcome that may not fall with it."""
-    graph = scene.projection
-    steps: set[Edge] = set()
-    for cause, outcome in scene.instance.question.problem.monotone:
-        if cause in graph.rank and outcome in graph.rank:
-            between = reach(graph.children, [cause]) & reach(graph.parents, [outcome])
-            steps.update((p, name) for name in between for p in ports[name] if p in between)
-    found = {v: [at for at, p in enumerate(ports[v]) if (p, v) in steps] for v in ports}
-    return {name: rising for name, rising in found.items() if rising}

@@ -19,9 +19,6 @@ from causalsym.language.terms import Literal
 Vector = tuple[Fraction, ...]
 """A number for each level of a variable."""
 
-Ports = Mapping[str, Sequence[str]]
-"""The cause that each of a variable's ports carries."""
-
 
 @dataclass(frozen=True)
 class Member:
@@ -61,7 +58,7 @@ def _point(scene: Scene, atom: Atom) -> tuple[tuple[int, Vector], ...]:
     )
 
 
-def behind_latent(gadget: Gadget, latent: str, ports: Ports) -> Gadget:
+def behind_latent(gadget: Gadget, latent: str, ports: Mapping[str, Sequence[str]]) -> Gadget:
     """Make a gadget average to 0 over a latent, which must be uniform and read by no base."""
     is_centred = any(member.variable == latent for member in gadget.members)
     members = []
@@ -91,7 +88,7 @@ def hedges(scene: Scene, members: Collection[str]) -> dict[frozenset[str], int]:
             barred = set(do)
             for name in graph.ordered(hedge.difference(members)):
                 if name in hedge:
-                    scene.work.spend(len(hedge))
+                    scene.work.spend(5 * len(hedge))
                     if len(less := descent(graph, members, barred | {name})[-1]) > len(members):
                         hedge = less
                         barred.add(name)
@@ -103,7 +100,7 @@ def hedges(scene: Scene, members: Collection[str]) -> dict[frozenset[str], int]:
 
 
 def disguises(
-    scene: Scene, gadget: Gadget, helpers: Collection[str], uneven: Collection[str], ports: Ports
+    scene: Scene, gadget: Gadget, helpers: Collection[str], uneven: Collection[str]
 ) -> list[list[Member]]:
     """Gadgets that together equal `gadget`, but vanish as soon as any helper is held.
 
@@ -116,7 +113,7 @@ def disguises(
     inside = {*helpers, *[member.variable for member in gadget.members]}
     found = []
     for remainders in product(*[(False, True) if name in uneven else (False,) for name in order]):
-        scene.work.spend(10 * len(inside))
+        scene.work.spend(100 * len(inside))
         members = {member.variable: member for member in gadget.members}
         members |= {name: Member(name, None) for name in order}
         for name in [name for name, remains in zip(order, remainders, strict=True) if not remains]:
@@ -124,7 +121,7 @@ def disguises(
             g = [Fraction(1 - size)] + [Fraction(1)] * (size - 1)
             members[name] = replace(members[name], shift=tuple([v / size for v in g]))
             child = members[next(c for c in graph.children[name] if c in inside)]
-            undo = ports[child.variable].index(name), tuple([1 / v for v in g])
+            undo = scene.ports[child.variable].index(name), tuple([1 / v for v in g])
             members[child.variable] = replace(child, weights=(*child.weights, undo))
         found.append(list(members.values()))
     return found

@@ -7,7 +7,7 @@ from itertools import count, islice, product
 from math import prod
 
 from causalsym.language.effects import expand
-from causalsym.language.expressions import Expectation, Term, free_symbols, terms_in
+from causalsym.language.expressions import Term, free_symbols, terms_in
 from causalsym.language.node import postorder
 from causalsym.language.statements import Problem
 from causalsym.language.terms import Level, Setting, Symbol, Variable
@@ -82,8 +82,7 @@ class Instance:
 def families(question: Question, rng: random.Random) -> Iterator[list[Instance]]:
     """Instances that differ only in their symbols' values, those with the fewest levels first."""
     problem = question.problem
-    means = [term.of.name for term in question.terms if isinstance(term, Expectation)]
-    in_use = dict.fromkeys([*question.held, *question.asked, *means])
+    in_use = dict.fromkeys([*question.held, *question.asked])
     # A value can clash with an argument only where a variable is both held and looked at.
     roomy = {
         name: 1 + max(2, len(question.literals.get(name, ())) + len(question.symbols.get(name, ())))
@@ -103,17 +102,18 @@ def families(question: Question, rng: random.Random) -> Iterator[list[Instance]]
 def _assignments(
     question: Question, domains: list[Sequence[Level]], rng: random.Random
 ) -> list[dict[Symbol, Level]]:
-    """First the usual one, where x is the highest level and x* the next."""
+    """First the usual one, where x is the highest level and x* the next; x = x* comes last."""
     usual = []
     for symbol, domain in zip(question.free, domains, strict=True):
         literals = question.literals.get(symbol.variable, {})
-        order = sorted(domain[::-1], key=literals.__contains__)
+        order = sorted(domain, key=lambda level: level not in literals)
         siblings = sorted(s.name for s in question.free if s.variable == symbol.variable)
-        usual.append(order[siblings.index(symbol.name) % len(order)])
+        usual.append(order[-1 - siblings.index(symbol.name) % len(order)])
     if prod(map(len, domains)) <= MAX_ASSIGNMENTS:
         others = list(product(*domains))
-        rng.shuffle(others)
     else:
         others = [tuple(map(rng.choice, domains)) for _ in range(MAX_ASSIGNMENTS)]
+    names = [symbol.variable for symbol in question.free]
+    others.sort(key=lambda levels: -len(set(zip(names, levels, strict=True))))
     chosen = dict.fromkeys([tuple(usual), *others])
     return [dict(zip(question.free, levels, strict=True)) for levels in chosen]

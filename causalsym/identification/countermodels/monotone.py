@@ -12,12 +12,17 @@ from itertools import accumulate, pairwise
 from math import lcm
 
 from causalsym.identification.countermodels.gadgets import Vector
-from causalsym.identification.countermodels.wiring import Signal
+from causalsym.identification.countermodels.obstacles import Scene
+from causalsym.identification.countermodels.wiring import Signal, Wiring
 
 _FINEST_GRID = 64
 
 Step = tuple[int, int]
 """Two cells, of which the second may not respond below the first."""
+
+
+def rising_ports(scene: Scene, name: str) -> list[int]:
+    return [at for at, cause in enumerate(scene.ports[name]) if (cause, name) in scene.rising]
 
 
 def steps(signals: Sequence[Signal], rising: Sequence[int]) -> list[Step]:
@@ -44,26 +49,42 @@ def can_rise(table: Sequence[Vector], ordered: Sequence[Step]) -> bool:
     )
 
 
-def cuts(tables: Sequence[Sequence[Vector]], evenly: bool) -> list[Fraction]:
-    """Where the draw, from 0 to 1, is cut into the states of an exogenous variable."""
-    needed = {Fraction(0), *[p for table in tables for cell in table for p in accumulate(cell)]}
-    whole = lcm(*[p.denominator for p in needed])
-    if evenly and whole <= _FINEST_GRID:
-        return [Fraction(at, whole) for at in range(whole + 1)]
-    return sorted(needed)
+def couple(
+    tables: Sequence[Sequence[Vector]],
+    ordered: Sequence[Step],
+    wiring: Wiring,
+    rng: random.Random | None,
+) -> tuple[str, list[list[int]]]:
+    """The shared draw, and each table as places of levels, with that draw as its last input.
+
+    With `rng`, responses are paired in a random monotone way, and not in the closest one.
+    """
+    sums = [[list(accumulate(cell)) for cell in table] for table in tables]
+    cuts = sorted({Fraction(0), *[top for table in sums for tops in table for top in tops]})
+    if rng and (whole := lcm(*[cut.denominator for cut in cuts])) <= _FINEST_GRID:
+        cuts = [Fraction(at, whole) for at in range(whole + 1)]
+    wiring.afford(len(cuts) * len(tables[0]))
+    widths = [high - low for low, high in pairwise(cuts)]
+    rows = []
+    for table in sums:
+        places = [[bisect_right(tops, start) for start in cuts[:-1]] for tops in table]
+        if rng:
+            _shuffle(places, widths, ordered, rng)
+        rows += places
+    chances: dict[tuple[int, ...], Fraction] = {}
+    for response, width in zip(zip(*rows, strict=True), widths, strict=True):
+        chances[response] = chances.get(response, 0) + width
+    states = sorted(chances)
+    cells = [state[at] for at in range(len(rows)) for state in states]
+    size = len(cells) // len(tables)
+    noise = wiring.add_noise([chances[state] for state in states])
+    return noise, [cells[start : start + size] for start in range(0, len(cells), size)]
 
 
-def responses(table: Sequence[Vector], grid: Sequence[Fraction]) -> list[list[int]]:
-    """For each cell, the place of its level in each state."""
-    sums = [list(accumulate(cell)) for cell in table]
-    return [[bisect_right(tops, start) for start in grid[:-1]] for tops in sums]
-
-
-def shuffle(
-    places: list[list[int]], grid: Sequence[Fraction], ordered: Sequence[Step], rng: random.Random
+def _shuffle(
+    places: list[list[int]], widths: Sequence[Fraction], ordered: Sequence[Step], rng: random.Random
 ) -> None:
     """Swap a cell's responses in equally likely states, wherever no response then falls."""
-    widths = [high - low for low, high in pairwise(grid)]
     around: list[list[Step]] = [[] for _ in places]
     for step in ordered:
         for cell in step:

@@ -13,10 +13,9 @@ from typing import Any, NamedTuple
 
 from causalsym.graphs.projection import project
 from causalsym.identification.closing import Argument, Atoms, Closer, Row, components
-from causalsym.identification.countermodels.budget import Work
 from causalsym.identification.countermodels.instances import Instance
 from causalsym.identification.hedges import descent
-from causalsym.language.diagram import Diagram
+from causalsym.language.diagram import Diagram, Edge
 from causalsym.language.expressions import (
     Add,
     Expectation,
@@ -29,6 +28,8 @@ from causalsym.language.expressions import (
 )
 from causalsym.language.node import Node, postorder
 from causalsym.language.terms import Event, Literal, Symbol, Value
+from causalsym.models.elimination import Budget
+from causalsym.models.sampling import _rising_edges as rising_edges
 
 _PRIME = 2**61 - 1
 
@@ -54,18 +55,36 @@ class Obstacle:
 class Scene:
     """An instance, in a subgraph. A model of the subgraph is a model of the whole graph."""
 
-    def __init__(self, instance: Instance, graph: Diagram, work: Work) -> None:
+    def __init__(self, instance: Instance, graph: Diagram, work: Budget) -> None:
         self.instance = instance
         self.graph = graph
         self.work = work
         self.wires = graph.hidden - instance.valued
         self._closer = Closer(graph)
         self._values: dict[Symbol, Value] = {s: Literal(v) for s, v in instance.values.items()}
-        work.spend(20 + len(graph.nodes) + len(graph.directed) + len(graph.bidirected))
+        work.spend(200 + 5 * size_of(graph))
 
     @cached_property
     def projection(self) -> Diagram:
         return project(self.graph, [name for name in self.graph.nodes if name not in self.wires])
+
+    @cached_property
+    def ports(self) -> dict[str, list[str]]:
+        """The cause that each port carries, for each variable and each wire."""
+        ports: dict[str, list[str]] = {}
+        for name in self.graph.rank:
+            ports[name] = []
+            for parent in self.graph.parents[name]:
+                ports[name] += ports[parent] if parent in self.wires else [parent]
+            self.work.spend(len(ports[name]))
+        return ports
+
+    @cached_property
+    def rising(self) -> set[Edge]:
+        """The projection's edges along which every mechanism is made monotone."""
+        pairs = self.instance.question.problem.monotone
+        present = [pair for pair in pairs if all(name in self.projection.rank for name in pair)]
+        return rising_edges(self.projection, present)
 
     @cached_property
     def free_blocks(self) -> list[Atoms]:
@@ -94,7 +113,7 @@ class Scene:
                 raise ZeroDivisionError
             if top is None:
                 return [0, 0]
-            self.work.spend(10 + 3 * (len(top.atoms) + len(bottom.atoms)))
+            self.work.spend(100 + 20 * (len(top.atoms) + len(bottom.atoms)))
             above, below = ({frozenset(b.items()): b for b in c.blocks} for c in (top, bottom))
             found = [1, 1]
             if top.equalities != bottom.equalities:
@@ -135,8 +154,8 @@ class Scene:
                     found.append((parent, value))
                 elif isinstance(value, Row) and value.variable == parent:
                     found += reads[value]
-                else:  # The query gives a wire a value, which only another instance can do.
-                    return []
+                elif every_port:  # The query names the wire's level, which may stand for anything.
+                    found += [(cause, Symbol(cause, "")) for cause in self.ports[parent]]
             self.work.spend(len(found))
             reads[row] = tuple(found if every_port else dict.fromkeys(found))
         kept = [row for row in block if row.variable not in self.wires]
@@ -153,16 +172,19 @@ class Scene:
     def obstacles(self, factor: list[Atom]) -> Iterator[Obstacle]:
         """In a factor, or in what is left of it when an atom is replaced by its complement.
 
-        A binary variable that has one value and is read at the other is such an atom.
+        That removes a clash in a binary variable: one that has one value and is read at the
+        other, or whose two responses monotonicity ties together.
         """
         queue, seen = [factor], set()
         for atoms in queue:
-            self.work.spend(3 * len(atoms))
+            self.work.spend(10 * len(atoms))
             reads = dict.fromkeys(read for atom in atoms for read in atom.reads)
             read = dict(reads.keys())
             names = [atom.variable for atom in atoms]
             clashing = [a for a in atoms if read.get(a.variable, a.value) is not a.value]
-            if (
+            if tied := self._tied(atoms):
+                clashing = tied
+            elif (
                 len(read) < len(reads)
                 or len(set(names)) < len(names)
                 or any(len(self.instance.levels(atom.variable)) > 2 for atom in clashing)
@@ -178,6 +200,17 @@ class Scene:
                         seen.add(key)
                         queue.append(rest)
 
+    def _tied(self, atoms: list[Atom]) -> list[Atom]:
+        rows: dict[str, list[Atom]] = {}
+        for atom in atoms if self.rising else ():
+            for other in rows.setdefault(atom.variable, []):
+                causes = {cause for cause, _ in set(atom.reads).symmetric_difference(other.reads)}
+                is_binary = len(self.instance.levels(atom.variable)) == 2
+                if is_binary and len(causes) == 1 and (*causes, atom.variable) in self.rising:
+                    return [other, atom]
+            rows[atom.variable].append(atom)
+        return []
+
     def _is_hedged(self, members: set[str]) -> bool:
         experiments = self.instance.question.experiments
         return experiments is not None and all(
@@ -185,6 +218,10 @@ class Scene:
             for do in experiments
             if members.isdisjoint(do)
         )
+
+
+def size_of(graph: Diagram) -> int:
+    return len(graph.nodes) + len(graph.directed) + len(graph.bidirected)
 
 
 def _combine(node: Node, parts: list[int]) -> int:

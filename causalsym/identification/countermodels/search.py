@@ -8,20 +8,23 @@ import random
 from collections.abc import Iterable, Iterator
 from fractions import Fraction
 
-from causalsym.errors import LimitError, QueryError
+from causalsym.errors import LimitError, ProofError, QueryError
 from causalsym.identification.countermodels.assembly import Tables, assemble
-from causalsym.identification.countermodels.budget import Work
 from causalsym.identification.countermodels.designs import Style, draw_design
 from causalsym.identification.countermodels.instances import Instance, Question, families
-from causalsym.identification.countermodels.obstacles import Scene
+from causalsym.identification.countermodels.obstacles import Scene, size_of
 from causalsym.identification.countermodels.shrinking import relevant, shrink
+from causalsym.identification.countermodels.softening import soften
 from causalsym.language.statements import Problem
+from causalsym.models.elimination import Budget
 from causalsym.models.evaluation import evaluate
 from causalsym.models.finite import FiniteModel, Mechanism
 from causalsym.models.pairs import Pair, check_pair
 
-MAX_STEPS = 300_000
-STEPS_PER_EDGE = 200
+MAX_STEPS = 2_000_000
+"""For the whole search. A step is about one multiplication."""
+
+STEPS_PER_EDGE = 2_000
 """More steps for each node and edge among the query's ancestors."""
 
 _SPARED_EDGES = (0, 0, 0, 2, 0, 4, 0, 6, 2, 12, 4, 8, 0, 3, 12, 6)
@@ -44,8 +47,7 @@ def find_pair(problem: Problem) -> Pair | None:
 
 def _attempts(question: Question, rng: random.Random) -> Iterator[tuple[Scene, Style]]:
     graph = relevant(question)
-    size = len(graph.nodes) + len(graph.directed) + len(graph.bidirected)
-    work = Work(MAX_STEPS + STEPS_PER_EDGE * size)
+    work = Budget(MAX_STEPS + STEPS_PER_EDGE * size_of(graph))
     promising: list[list[Instance]] = []
     for family in families(question, rng):
         scenes = (Scene(instance, graph, work) for instance in family)
@@ -61,23 +63,44 @@ def _attempts(question: Question, rng: random.Random) -> Iterator[tuple[Scene, S
 
 
 def _try(scene: Scene, style: Style, rng: random.Random) -> Pair | None:
-    instance, question = scene.instance, scene.instance.question
-    design = draw_design(scene, style, rng)
-    if design is None:
-        return None
+    problem, values = scene.instance.question.problem, scene.instance.values
     try:
-        tables = assemble(design, rng)
-        models = _models(instance, tables, {**question.named, **tables.first})
-        results = [evaluate(model, question.query, instance.values) for model in models]
-        if results[0] == results[1]:
+        design = draw_design(scene, style, rng)
+        if design is None:
             return None
-        first, second = _models(instance, tables, question.problem.graph.nodes)
-        pair = Pair(first, second, instance.values, (results[0], results[1]))
-        check_pair(question.problem, pair)
-    except (QueryError, LimitError):
-        scene.work.spend(1000)
+        tables = assemble(design, rng)
+        if not (results := _gap(scene, tables)):
+            return None
+        if scene.wires and (soft_results := _gap(scene, soft := soften(scene, tables))):
+            tables, results = soft, soft_results
+        first, second = _models(scene.instance, tables, problem.graph.nodes)
+        pair = Pair(first, second, values, results)
+        scene.work.spend(scene.work.left // 2)  # Checking is not metered, so it may seldom fail.
+        check_pair(problem, pair)
+    except (LimitError, ProofError):
+        scene.work.spend(0)  # Raises if it was the whole budget that ran out.
         return None
     return pair
+
+
+def _gap(scene: Scene, tables: Tables) -> tuple[Fraction, Fraction] | None:
+    """The query's two values, if both exist and they differ."""
+    question = scene.instance.question
+    models = _models(scene.instance, tables, {**question.named, **tables.first})
+    scene.work.spend(100 * len(models[0].variables) * (1 + len(question.terms)))
+    # One candidate may not use up what all the later ones need.
+    allowance = scene.work.left // 2
+    budget = Budget(allowance)
+    try:
+        first, second = (
+            evaluate(model, question.query, scene.instance.values, budget=budget)
+            for model in models
+        )
+    except (QueryError, LimitError):
+        return None
+    finally:
+        scene.work.spend(allowance - max(budget.left, 0))
+    return (first, second) if first != second else None
 
 
 def _models(instance: Instance, tables: Tables, names: Iterable[str]) -> list[FiniteModel]:

@@ -5,12 +5,18 @@ whatever the size of the graph, and every edge in them matters.
 """
 
 import random
+from collections import Counter, deque
 from collections.abc import Callable, Collection
+from itertools import pairwise
 from typing import NamedTuple
 
 from causalsym.identification.countermodels.instances import Question
 from causalsym.identification.countermodels.obstacles import Scene
 from causalsym.language.diagram import Diagram, reach
+from causalsym.language.expressions import Effect, is_leaf
+from causalsym.language.node import postorder
+
+_MOST_NAMED_PARENTS = 5
 
 
 class Link(NamedTuple):
@@ -30,18 +36,20 @@ def shrink(scene: Scene, rng: random.Random | None = None, spared: int = 0) -> S
     links = _links(scene.graph)
     if rng:
         rng.shuffle(links)
+    named = _named_edges(question)
+    links = [link for link in links[spared:] if link not in named]
 
     def delete(is_candidate: Callable[[Link], bool]) -> None:
         nonlocal scene
         present = set(_links(scene.graph))
-        stack = [[link for link in links[spared:] if link in present and is_candidate(link)]]
-        while stack:
-            if chunk := [link for link in stack.pop() if link in present]:
+        chunks = deque([[link for link in links if link in present and is_candidate(link)]])
+        while chunks:
+            if chunk := [link for link in chunks.popleft() if link in present]:
                 smaller = _subgraph(question, scene.graph, set(chunk))
                 if (trial := Scene(scene.instance, smaller, scene.work)).free_blocks:
                     scene, present = trial, set(_links(smaller))
                 elif half := len(chunk) // 2:
-                    stack += [chunk[half:], chunk[:half]]
+                    chunks += chunk[:half], chunk[half:]
 
     # Most of a large graph goes in a few large steps if one route to the query is always left.
     routes = _routes(question, scene.graph, rng)
@@ -54,6 +62,14 @@ def shrink(scene: Scene, rng: random.Random | None = None, spared: int = 0) -> S
 def _links(graph: Diagram) -> list[Link]:
     arrows = sorted(graph.directed, key=lambda edge: graph.rank[edge[1]])
     return [Link(a, b, False) for a, b in graph.bidirected] + [Link(a, b, True) for a, b in arrows]
+
+
+def _named_edges(question: Question) -> set[Link]:
+    """Those of an effect's paths. With them a saved model can be asked the query on its own."""
+    effects = [e for e in postorder(question.problem.query, is_leaf) if isinstance(e, Effect)]
+    named = {Link(a, b, True) for e in effects for path in e.paths for a, b in pairwise(path)}
+    into = Counter(link.end for link in named)
+    return {link for link in named if into[link.end] <= _MOST_NAMED_PARENTS}
 
 
 def _routes(question: Question, graph: Diagram, rng: random.Random | None) -> set[Link]:

@@ -14,10 +14,6 @@ MAX_ENTRIES = 10_000
 """Probabilities in one variable's table."""
 
 
-class TooLarge(LimitError):
-    """One candidate is past a limit; another may not be."""
-
-
 class Signal(NamedTuple):
     """What a variable learns from one combination of its inputs."""
 
@@ -73,7 +69,7 @@ class Wiring:
                 signals = self.signals(name, 1)
                 levels = instance.question.levels(name, max(len(signals), 2))
                 if len(levels) < len(signals):
-                    raise TooLarge(f"{name} has too few levels")
+                    raise LimitError(f"{name} has too few levels")
                 self._carried[name] = [signals[at % len(signals)] for at in range(len(levels))]
                 yield name, Mechanism(levels, inputs, levels[: len(signals)])
 
@@ -97,8 +93,8 @@ class Wiring:
 
     def afford(self, entries: int) -> None:
         if entries > MAX_ENTRIES:
-            raise TooLarge(f"a table would hold more than {MAX_ENTRIES:,} numbers")
-        self._scene.work.spend(10 + 3 * entries)
+            raise LimitError(f"a table would hold more than {MAX_ENTRIES:,} numbers")
+        self._scene.work.spend(100 + 20 * entries)
 
     def _states(self, reader: str, source: str) -> list[Signal]:
         if source in self.exogenous:
