@@ -1,0 +1,166 @@
+"""From a graph, a query and data to the range of values that they allow."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from causalsym.api.expression import Expression
+from causalsym.api.queries import pose
+from causalsym.bounding.evidence import Contradiction
+from causalsym.bounding.objective import unroll
+from causalsym.bounding.result import Bounds
+from causalsym.bounding.search import Found, Search
+from causalsym.bounding.sources import Data
+from causalsym.errors import DataError, LimitError, QueryError
+from causalsym.identification.engine import UNDEFINED, solve
+from causalsym.language.effects import expand
+from causalsym.language.expressions import Expectation, Indicator, free_symbols, substitute
+from causalsym.language.node import Node, postorder
+from causalsym.language.statements import Premises, Problem
+from causalsym.language.terms import Event, Expr, Level, Literal, Setting, Symbol, Variable
+from causalsym.render.text import to_text
+from causalsym.tables.evaluation import evaluate_on
+from causalsym.tables.levels import MANY_LEVELS, listed
+from causalsym.tables.margins import Weight, distributions_of, read_tables
+from causalsym.tables.values import bind, variable_of
+
+
+def bounds(
+    graph: Any,
+    query: str | Expression | None,
+    data: Any,
+    *,
+    values: Mapping[str, Any] | None = None,
+    weight: Weight = None,
+    levels: Any = None,
+    monotone: Any = None,
+    available: Any = None,
+) -> Bounds:
+    """The lowest and the highest value of a query among the models that give the data.
+
+    `data` is a frame or a file's path, or a mapping from distributions to those. `values` gives
+    the query's symbols their levels, and `weight` names a column of counts or probabilities.
+    A variable that `levels` leaves out has the levels that occur in the data. `monotone` and
+    `available` are as for `identify`.
+    """
+    if available is None or (isinstance(available, str) and available == "experiments"):
+        available = distributions_of(data) if isinstance(data, Mapping) else None
+    problem = pose(graph, query, available, levels, monotone)
+    premises = Premises(problem.graph, problem.levels)
+    read = Data(read_tables(data, weight, premises), problem)
+    given = bind(values, free_symbols(problem.query), (), premises)
+    literals = {symbol: _as_in_data(symbol.variable, given[symbol], read) for symbol in given}
+    asked = Expression(substitute(problem.query, literals), problem.graph)
+
+    tree, named = _with_data_levels(expand(problem.query, problem.graph), read)
+    ordered = {name: _in_order(name, read) for pair in problem.monotone for name in pair}
+    few = {name: tuple(read[name].all) for name in named if len(read[name]) <= MANY_LEVELS}
+    problem = replace(
+        problem, query=substitute(tree, literals), levels={**few, **ordered, **problem.levels}
+    )
+    found, reason = _bound(problem, named, read, data, weight)
+    assumptions = (*_assumptions(problem, read), *dict.fromkeys(found.notes))
+    return Bounds(asked, found.lower + 0.0, found.upper + 0.0, not found.doubt, reason, assumptions)
+
+
+def _bound(
+    problem: Problem, named: list[str], read: Data, data: Any, weight: Weight
+) -> tuple[Found, str]:
+    def search() -> Found:
+        return Search(replace(problem, query=unroll(problem.query, read)), named, read).run()
+
+    outcome = solve(problem)
+    if outcome.status == UNDEFINED:
+        raise QueryError(f"the query is undefined: {outcome.reason}")
+    if outcome.estimand is None:
+        found = search()
+        return found, _reason(found)
+    try:
+        value = evaluate_on(
+            outcome.estimand,
+            data,
+            None,
+            weight,
+            arbitrary=outcome.arbitrary,
+            premises=outcome.premises,
+        )
+    except (DataError, LimitError, QueryError) as error:
+        found = search()
+        return found, f"{_reason(found)} The query has a formula, but it fails here: {error}."
+    if problem.monotone or len(read.tables) > 1:
+        # A formula gives a number even from data that break what it assumes.
+        try:
+            search()
+        except Contradiction:
+            raise
+        except (DataError, LimitError):
+            pass
+    return Found(value, value, None), "The bounds are sharp: the query is identified."
+
+
+def _reason(found: Found) -> str:
+    if found.doubt:
+        return f"These are outer bounds, which may not be sharp: {found.doubt}."
+    if found.lower == found.upper:
+        return "The bounds are sharp: these data leave the query one value."
+    return (
+        "The bounds are sharp: the linear programme ranges over exactly the mechanisms of "
+        f"{listed(found.opened)} that fit the graph and the data."
+    )
+
+
+def _as_in_data(variable: str, level: Level, read: Data) -> Literal:
+    return Literal(read[variable].all[read[variable].place(level)])
+
+
+def _with_data_levels(query: Expr, read: Data) -> tuple[Expr, list[str]]:
+    """With each literal spelled as in the data; and the variables whose levels it needs."""
+    named: dict[str, None] = {}
+    done: dict[Node, Node] = {}
+    for node in postorder(query):
+        name = None
+        match node:
+            case Setting(variable, Variable(source)) if source != variable:
+                raise QueryError(f"bounds cannot set {variable} to a value of {source}")
+            case Setting(variable, Literal() | Symbol()) | Symbol(variable):
+                name = variable
+            case Event(Variable(variable)) | Expectation(Variable(variable)):
+                name = variable
+            case Indicator(left, right):
+                name = variable_of((left, right))
+        if name:
+            named[name] = None
+        spelled = {
+            child: _as_in_data(name, child.level, read)
+            if name and isinstance(child, Literal)
+            else done[child]
+            for child in node.children()
+        }
+        done[node] = node.map(spelled.__getitem__)
+    result = done[query]
+    assert isinstance(result, Expr)
+    return result, list(named)
+
+
+def _in_order(name: str, read: Data) -> tuple[Level, ...]:
+    levels = read[name]
+    if not levels.is_declared and any(isinstance(level, str) for level in levels.all):
+        raise QueryError(
+            f"monotonicity needs an order for the levels of {name} ({levels}): "
+            "declare them, lowest first"
+        )
+    return tuple(levels.all)
+
+
+def _assumptions(problem: Problem, read: Data) -> list[str]:
+    tables = listed([to_text(held) for _, held in read.tables])
+    if [table.distribution for table, _ in read.tables] == [None]:
+        tables = "the data"
+    sentences = [
+        "The graph is right: it lacks no arrow and no hidden common cause.",
+        f"The proportions in {tables} are the population's: the bounds leave out sampling error.",
+    ]
+    levels = [f"{name} ({read[name]})" for name in read]
+    if levels:
+        sentences.append(f"No other levels are possible for {listed(levels)}.")
+    return sentences + [f"In no unit does {y} fall as {x} rises." for x, y in problem.monotone]

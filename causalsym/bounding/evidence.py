@@ -1,0 +1,203 @@
+"""What the tables and the declared monotonicity say about the responses of one projection."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import combinations, pairwise
+from math import hypot, inf, prod, sqrt
+
+import numpy as np
+
+from causalsym.bounding.kernels import Array, family, kernel, prefixes
+from causalsym.bounding.polynomials import (
+    Conjunction,
+    Grounder,
+    Polynomial,
+    combine,
+    constant,
+    is_constant,
+    multiply,
+)
+from causalsym.bounding.sources import Source
+from causalsym.errors import DataError
+from causalsym.graphs.projection import project
+from causalsym.language.diagram import Diagram
+from causalsym.language.terms import Event, Literal, Symbol, Variable, events_in, world_of
+
+ROUNDING = 1e-7
+"""Proportions that differ by less are equal: weights may have been stored in single precision."""
+
+
+class Contradiction(DataError):
+    """Data that no model of the graph gives."""
+
+    def __init__(
+        self, names: Sequence[str], gap: float, *, monotone: bool = False, slight: bool = False
+    ) -> None:
+        self.slight = slight
+        """Whether sampling noise could explain it."""
+        cause = "Sampling noise could explain that" if slight else "Check the graph's missing edges"
+        super().__init__(
+            f"the data contradict the graph{' with the declared monotonicity' * monotone}: no "
+            f"model of it gives these proportions of {', '.join(names)} (a proportion would have "
+            f"to move by {gap:.3g}), so there are no bounds. {cause}"
+            + ("; more data or fewer levels may help" if slight else "")
+        )
+
+
+@dataclass(frozen=True)
+class Fact:
+    """A conjunction's probability."""
+
+    value: float
+    noise: float
+    """How far sampling could have moved it."""
+    context: tuple[object, ...]
+    """The table and the levels of the outside parents: the one world in which it is seen."""
+
+
+@dataclass(frozen=True)
+class Equation:
+    """A polynomial that is 0: exactly, or up to some noise."""
+
+    polynomial: Polynomial
+    noise: float = 0.0
+
+
+class Evidence:
+    def __init__(self, grounder: Grounder, sources: Sequence[Source]) -> None:
+        self.grounder = grounder
+        self.facts: dict[Conjunction, Fact] = {}
+        self.gaps: set[str] = set()
+        """Variables whose factor an empty stratum leaves open."""
+        self.disagreement = 0.0
+        """The largest difference between two tables' values of one probability."""
+        self.counted = all(source.counted for source in sources)
+        self._raw: list[Equation] = []
+        self._learned: set[frozenset[str]] = set()
+        self._views = [(s, self._graph_of(s)) for s in sources if not s.distribution.given]
+        for source, graph in self._views:
+            names = [name for name in graph.nodes if name not in source.distribution.do]
+            for members in [*prefixes(graph, names), *[{name} for name in names]]:
+                self._learn(frozenset(members))
+        for source in sources:
+            if source.distribution.given:
+                self._learn_conditional(source)
+
+    def reduce(self, polynomial: Polynomial) -> Polynomial:
+        """With a number in place of each conjunction that the tables identify."""
+        return self._reduced(Equation(polynomial)).polynomial
+
+    def equations(self) -> list[Equation]:
+        """What partial tables say beyond the facts. Ask after all else has been reduced."""
+        found = []
+        for raw in self._raw:  # Reducing may lengthen this list.
+            equation = self._reduced(raw)
+            if is_constant(equation.polynomial):
+                gap = abs(equation.polynomial.get((), 0.0))
+                self._compare([c for part in raw.polynomial for c in part], gap, equation.noise)
+            else:
+                found.append(equation)
+        return found
+
+    def reversals(self, cause: str, outcome: str) -> list[Equation]:
+        """Each way for the outcome to fall as the cause rises by one level has probability 0."""
+        grounder, found = self.grounder, {}
+        levels = grounder.levels
+        for before, after in pairwise(levels[cause]):
+            first, second = (
+                Variable(outcome, world_of({cause: Literal(x)})) for x in (before, after)
+            )
+            for low, high in combinations(levels[outcome], 2):
+                closed = grounder.close([Event(first, Literal(high)), Event(second, Literal(low))])
+                blocks = [self.reduce(block) for block in grounder.blocks(closed, {})]
+                found.update(multiply(blocks, grounder.work))
+        if () in found:
+            raise Contradiction([cause, outcome], found[()], monotone=True)
+        return [Equation({factors: 1.0}) for factors in found]
+
+    def with_parents(self, members: set[str]) -> list[str]:
+        graph = self.grounder.graph
+        return [name for name in family(graph, members) if name not in graph.hidden]
+
+    def _graph_of(self, source: Source) -> Diagram:
+        do = source.distribution.do
+        seen = project(
+            self.grounder.graph, [v for v in self.grounder.graph.observed if v in source.columns]
+        )
+        return Diagram(
+            seen.nodes,
+            [(parent, child) for parent, child in seen.directed if child not in do],
+            [(a, b) for a, b in seen.bidirected if a not in do and b not in do],
+        )
+
+    def _learn(self, members: frozenset[str]) -> None:
+        if members in self._learned:
+            return
+        self._learned.add(members)
+        for source, graph in self._views:
+            if members <= source.outcomes:
+                factor = kernel(graph, members, source.count)
+                if factor is not None:
+                    self._record(source, factor, family(graph, members), members, ())
+
+    def _learn_conditional(self, source: Source) -> None:
+        members = frozenset(v for v in self.grounder.graph.observed if v in source.outcomes)
+        if members:
+            held = [*source.distribution.do, *source.distribution.given]
+            axes = [*held, *self.grounder.graph.ordered(members)]
+            counts = source.count(axes)
+            totals = counts.sum(axis=tuple(range(len(held), len(axes))), keepdims=True)
+            shares = counts / np.where(totals > 0, totals, np.nan)
+            self._record(source, shares, axes, members, source.distribution.given)
+
+    def _record(
+        self,
+        source: Source,
+        values: Array,
+        axes: Sequence[str],
+        members: frozenset[str],
+        given: Sequence[str],
+    ) -> None:
+        """`values` are P(members | given, do(the other axes))."""
+        grounder = self.grounder
+        symbols = {name: Symbol(name, name) for name in axes}
+        outside = [place for place, name in enumerate(axes) if name not in members]
+        world = world_of({axes[at]: symbols[axes[at]] for at in outside if axes[at] not in given})
+        conditions = events_in(world, {name: symbols[name] for name in given})
+        events = events_in(world, {name: symbols[name] for name in axes if name in members})
+        joint, condition = grounder.close(events + conditions), grounder.close(conditions)
+        rows = source.count([axes[place] for place in outside])
+        if np.isnan(values).any():
+            self.gaps.update(members)
+        for cell in map(tuple, np.argwhere(~np.isnan(values)).tolist()):
+            stratum, value = tuple([cell[place] for place in outside]), float(values[cell])
+            noise = 2.5 / sqrt(rows[stratum]) if rows[stratum] else inf  # Five standard errors.
+            places = dict(zip(symbols.values(), cell, strict=True))
+            above, below, _ = grounder.conditional(joint, condition, places)
+            product = multiply(above, grounder.work)
+            if not below and len(product) == 1 and len(factors := next(iter(product))) == 1:
+                fact = Fact(value, min(noise, 1.0), (source, world, stratum))
+                first = self.facts.setdefault(factors[0], fact)
+                self._compare(factors, abs(first.value - value), hypot(first.noise, noise))
+            else:
+                difference = combine([(1.0, product), (-value, multiply(below, grounder.work))])
+                self._raw.append(Equation(difference, min(noise, 1.0)))
+
+    def _compare(self, about: Iterable[Conjunction], gap: float, noise: float) -> None:
+        if gap > max(noise, ROUNDING):
+            members = {name for each in about for name in self.grounder.variables(each)}
+            raise Contradiction(self.with_parents(members), gap)
+        self.disagreement = max(self.disagreement, gap)
+
+    def _reduced(self, equation: Equation) -> Equation:
+        terms, variance = [], equation.noise**2
+        for factors, coefficient in equation.polynomial.items():
+            for conjunction in factors:
+                self._learn(self.grounder.variables(conjunction))
+            known = [self.facts[c] for c in factors if c in self.facts]
+            unknown = tuple([c for c in factors if c not in self.facts])
+            values = [fact.value for fact in known]
+            terms.append((coefficient * prod(values), {unknown: 1.0} if unknown else constant(1.0)))
+            for place, fact in enumerate(known):
+                variance += (fact.noise * prod(values[:place] + values[place + 1 :])) ** 2
+        return Equation(combine(terms), sqrt(variance))

@@ -1,0 +1,73 @@
+"""Tian's factor Q[C] as numbers, from one table that may have empty cells.
+
+Q[C] is the distribution of C when its other parents are set by intervention. A cell that the
+table leaves open, because a stratum is empty, is NaN.
+"""
+
+from collections.abc import Callable, Collection, Iterable, Sequence
+from itertools import pairwise
+
+import numpy as np
+from numpy.typing import NDArray
+
+from causalsym.graphs.districts import district
+from causalsym.graphs.projection import project
+from causalsym.identification.hedges import descent
+from causalsym.language.diagram import Diagram, reach
+
+Array = NDArray[np.float64]
+Counter = Callable[[Sequence[str]], Array]
+"""The table's margin over some variables, with an axis for each."""
+
+
+def family(graph: Diagram, members: Collection[str]) -> list[str]:
+    """The members and their parents, in topological order."""
+    return graph.ordered({*members, *(p for name in members for p in graph.parents[name])})
+
+
+def prefixes(graph: Diagram, names: Iterable[str]) -> list[set[str]]:
+    """For each variable, its district among those before it. Their factors give the table."""
+    order = graph.ordered(names)
+    return [district(graph, [name], order[:place]) for place, name in enumerate(order)]
+
+
+def kernel(graph: Diagram, members: Collection[str], count: Counter) -> Array | None:
+    """Q[members], with an axis for each of their `family`; None if it is not identified."""
+    if len(district(graph, list(members)[:1], members)) < len(members):
+        return None
+    chain = descent(project(graph, reach(graph.parents, members)), members, ())
+    if len(chain[-1]) > len(members):
+        return None
+    axes = family(graph, chain[0])
+
+    def summed(array: Array, names: Iterable[str]) -> Array:
+        return array.sum(axis=tuple(sorted(map(axes.index, names))), keepdims=True)
+
+    # Conditioning on no more than the graph needs leaves no noise in the independences it implies.
+    factor = np.ones([1] * len(axes))
+    for name, before in zip(graph.ordered(chain[0]), prefixes(graph, chain[0]), strict=True):
+        needed = family(graph, before)
+        absent = [place for place, axis in enumerate(axes) if axis not in needed]
+        counts = np.expand_dims(count(needed), absent)
+        factor = _times(factor, _over(counts, summed(counts, [name])))
+    for larger, smaller in pairwise(chain):
+        ancestors = reach(graph.parents, members, set(axes) - larger)
+        margin, factor = summed(factor, larger - ancestors), np.ones([1] * len(axes))
+        for name in reversed(graph.ordered(ancestors)):
+            joint, margin = margin, summed(margin, [name])
+            if name in smaller:
+                factor = _times(factor, _over(joint, margin))
+
+    # Q does not depend on the axes that remain, so any level of them that has data will do.
+    kept = family(graph, members)
+    idle = tuple(place for place, axis in enumerate(axes) if axis not in kept)
+    return _over(np.nansum(factor, axis=idle), np.sum(~np.isnan(factor), axis=idle, dtype=float))
+
+
+def _over(above: Array, below: Array) -> Array:
+    return above / np.where(below > 0, below, np.nan)
+
+
+def _times(left: Array, right: Array) -> Array:
+    """What cannot happen has probability 0, whether or not the rest is known."""
+    return np.where((left == 0) | (right == 0), 0.0, left * right)

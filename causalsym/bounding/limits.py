@@ -1,0 +1,32 @@
+"""How large one linear programme may grow. Past a limit, a coarser one stands in for it."""
+
+from causalsym.errors import LimitError
+
+MAX_VARIABLES = 64
+MAX_CELLS = 50_000
+"""In a table over a district and its parents."""
+MAX_TERMS = 500_000
+"""Steps taken to write the query and the data as polynomials."""
+MAX_UNKNOWNS = 50_000
+MAX_VISITS = 2_000_000
+"""Steps taken to lay out the unknowns."""
+MAX_ENVELOPES = 200
+"""Factors of products whose own ranges are computed; each takes two solves."""
+MAX_ATTEMPTS = 24
+"""Sets of variables tried for one query."""
+
+
+class TooLarge(LimitError):
+    """The message names the limit that was passed."""
+
+
+class Allowance:
+    """Counts work before it is done."""
+
+    def __init__(self, most: int, unit: str) -> None:
+        self._most, self._unit, self._spent = most, unit, 0
+
+    def spend(self, amount: int) -> None:
+        self._spent += amount
+        if self._spent > self._most:
+            raise TooLarge(f"more than {self._most:,} {self._unit}")

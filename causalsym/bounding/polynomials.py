@@ -1,0 +1,154 @@
+"""Probabilities of events, as polynomials in the probabilities of independent conjunctions.
+
+A *response* is one variable's mechanism at given levels of its parents. A *conjunction* gives
+levels to some responses that confounding joins. With every summed row grounded, the probability
+of any counterfactual event is a sum of products of conjunctions' probabilities.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from math import prod
+
+from causalsym.bounding.limits import Allowance
+from causalsym.identification.closing import Argument, Atoms, Closed, Closer, Row
+from causalsym.language.diagram import Diagram
+from causalsym.language.terms import Event, Level, Literal, Symbol
+
+Conjunction = tuple[tuple[int, int], ...]
+"""Sorted pairs: the number of a response, and the place of its level."""
+Polynomial = dict[tuple[Conjunction, ...], float]
+"""The coefficient of each product of conjunctions; that of the empty product is the constant."""
+
+
+def constant(value: float) -> Polynomial:
+    return {(): value} if value else {}
+
+
+def is_constant(polynomial: Polynomial) -> bool:
+    return not any(polynomial)
+
+
+def is_linear(polynomial: Polynomial) -> bool:
+    return all(len(factors) < 2 for factors in polynomial)
+
+
+def conjunctions_in(polynomials: Iterable[Polynomial]) -> list[Conjunction]:
+    return list(dict.fromkeys(c for each in polynomials for factors in each for c in factors))
+
+
+def combine(parts: Iterable[tuple[float, Polynomial]]) -> Polynomial:
+    """A weighted sum. Terms that cancel up to rounding are dropped."""
+    total: Polynomial = {}
+    size: Polynomial = {}
+    for weight, polynomial in parts:
+        for factors, coefficient in polynomial.items():
+            total[factors] = total.get(factors, 0.0) + weight * coefficient
+            size[factors] = size.get(factors, 0.0) + abs(weight * coefficient)
+    return {factors: c for factors, c in total.items() if abs(c) > 1e-14 * size[factors]}
+
+
+def multiply(polynomials: Sequence[Polynomial], work: Allowance) -> Polynomial:
+    work.spend(prod(map(len, polynomials)))
+    total = constant(1.0)
+    for polynomial in sorted(polynomials, key=len):
+        total = combine(
+            (weight, {tuple(sorted(left + right)): c for right, c in polynomial.items()})
+            for left, weight in total.items()
+        )
+    return total
+
+
+class Grounder:
+    """Numbers the responses of one graph, and writes events in terms of them.
+
+    A latent node has no levels. Its row stays nested in the arguments of its children, so that a
+    child has one response for each world from which it can read that node.
+    """
+
+    def __init__(
+        self, graph: Diagram, levels: Mapping[str, Sequence[Level]], work: Allowance
+    ) -> None:
+        self.graph, self.levels, self.work = graph, levels, work
+        self.variable: list[str] = []
+        """Of each response."""
+        self._numbers: dict[object, int] = {}
+        self._places = {v: {level: i for i, level in enumerate(levels[v])} for v in graph.observed}
+        self._closer = Closer(graph)
+
+    def number(self, variable: str, arguments: object) -> int:
+        number = self._numbers.setdefault((variable, arguments), len(self.variable))
+        if number == len(self.variable):
+            self.variable.append(variable)
+        return number
+
+    def size(self, response: int) -> int:
+        return len(self.levels[self.variable[response]])
+
+    def variables(self, conjunction: Conjunction) -> frozenset[str]:
+        return frozenset(self.variable[response] for response, _ in conjunction)
+
+    def close(self, events: Iterable[Event]) -> Closed | None:
+        return self._closer.close(events)
+
+    def blocks(self, closed: Closed | None, places: Mapping[Symbol, int]) -> list[Polynomial]:
+        """Polynomials whose product is the event's probability, at these levels of its symbols."""
+        if closed is None:
+            return [{}]
+        factor_of = {row: index for index, rows in enumerate(closed.factors) for row in rows}
+        found = []
+        for block in closed.blocks:
+            total: Polynomial = {}
+            for chosen in self._groundings(block, places):
+                factors: dict[int, set[tuple[int, int]]] = {}
+                for row, atom in chosen:
+                    factors.setdefault(factor_of[row], set()).add(atom)
+                key = tuple(sorted(tuple(sorted(atoms)) for atoms in factors.values()))
+                total[key] = total.get(key, 0.0) + 1.0
+            found.append(total)
+        return found
+
+    def conditional(
+        self, joint: Closed | None, given: Closed | None, places: Mapping[Symbol, int]
+    ) -> tuple[list[Polynomial], list[Polynomial], list[Polynomial]]:
+        """The blocks of a numerator alone, of its denominator alone, and of both."""
+        above, below, shared = self.blocks(joint, places), [], []
+        for block in self.blocks(given, places):
+            if block in above:
+                above.remove(block)
+                shared.append(block)
+            else:
+                below.append(block)
+        return above, below, shared
+
+    def _groundings(
+        self, block: Atoms, places: Mapping[Symbol, int]
+    ) -> Iterator[list[tuple[Row, tuple[int, int]]]]:
+        """Each way to give levels to the summed rows in which no response has two."""
+        rows, hidden = list(block), self.graph.hidden
+        stack: list[tuple[dict[Row, int], list[tuple[Row, tuple[int, int]]]]] = [({}, [])]
+
+        def place(variable: str, argument: Argument, at: Mapping[Row, int]) -> int:
+            if isinstance(argument, Literal):
+                return self._places[variable][argument.level]
+            return at[argument] if isinstance(argument, Row) else places[argument]
+
+        while stack:
+            at, chosen = stack.pop()
+            if len(at) == len(rows):
+                yield chosen
+                continue
+            row = rows[len(at)]
+            inputs = zip(self.graph.parents[row.variable], row.arguments, strict=True)
+            response = self.number(row.variable, tuple([place(*pair, at) for pair in inputs]))
+            if row.variable in hidden:
+                at[row] = response
+                stack.append((at, chosen))
+                continue
+            options = [level for _, (other, level) in chosen if other == response][:1]
+            if block[row] is not row:
+                level = place(row.variable, block[row], at)
+                options = [level] if options in ([], [level]) else []
+            elif not options:
+                options = list(range(self.size(response)))
+            self.work.spend(len(options) * (1 + len(at) // 16))
+            for level in reversed(options):
+                stack.append(({**at, row: level}, [*chosen, (row, (response, level))]))

@@ -1,0 +1,105 @@
+"""A linear programme over bounded unknowns, whose minima are certified by their duals."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from math import fsum, inf
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from causalsym.errors import MissingExtraError
+
+Form = Mapping[int, float]
+"""The coefficient of each unknown."""
+
+
+@dataclass(frozen=True)
+class Minimum:
+    floor: float
+    """No feasible point is below this, however badly the solver did."""
+    point: NDArray[np.float64] | None
+    """The solver's best point, if it found one."""
+    attained: bool = False
+    """Whether that point is feasible and reaches the floor, up to rounding."""
+
+
+class Programme:
+    def __init__(self) -> None:
+        try:
+            import highspy
+        except ImportError:
+            raise MissingExtraError("Computing bounds", "bounds") from None
+        self._solver: Any = highspy.Highs()  # type: ignore[no-untyped-call]
+        self._solver.setOptionValue("output_flag", False)
+        self._solver.setOptionValue("primal_feasibility_tolerance", 1e-10)
+        self._solver.setOptionValue("dual_feasibility_tolerance", 1e-10)
+        self._optimal = highspy.HighsModelStatus.kOptimal
+        self.box: list[tuple[float, float]] = []
+        """The range of each unknown."""
+        self._sides: list[tuple[float, float]] = []
+        self._entries: list[tuple[int, int, float]] = []
+        self._sent = 0
+
+    def unknown(self, low: float = 0.0, high: float = 1.0) -> int:
+        self.box.append((low, high))
+        return len(self.box) - 1
+
+    def require(self, form: Iterable[tuple[int, float]], low: float, high: float) -> None:
+        total: dict[int, float] = {}
+        for unknown, coefficient in form:
+            total[unknown] = total.get(unknown, 0.0) + coefficient
+        self._entries += [(len(self._sides), u, c) for u, c in total.items() if c]
+        self._sides.append((low, high))
+
+    def minimise(self, objective: Form) -> Minimum:
+        scale = max(map(abs, objective.values()), default=0.0) or 1.0
+        costs = np.zeros(len(self.box))
+        costs[list(objective)] = np.array(list(objective.values())) / scale
+        box, sides = np.array(self.box).reshape(-1, 2), np.array(self._sides).reshape(-1, 2)
+        entries = np.array(self._entries).reshape(-1, 3)
+        rows, columns = entries[:, 0].astype(np.int32), entries[:, 1].astype(np.int32)
+        values = entries[:, 2].copy()
+        self._send(costs, box, sides, rows, columns, values)
+        self._solver.run()
+        if self._solver.getModelStatus() != self._optimal:
+            self._solver.clearSolver()
+            return Minimum(scale * _least(costs, box), None)
+
+        # For any multipliers y, c.x = y.Ax + (c - A'y).x, and each part is least at a corner.
+        solution = self._solver.getSolution()
+        duals, point = np.array(solution.row_dual), np.array(solution.col_value)
+        duals[np.isinf(np.where(duals > 0, sides[:, 0], sides[:, 1]))] = 0.0
+        reduced = costs - np.bincount(columns, values * duals[rows], len(costs))
+        floor = _least(duals, sides) + _least(reduced, box)
+
+        reached = np.bincount(rows, values * point[columns], len(sides))
+        error = max(_outside(reached, sides), _outside(point, box), fsum(costs * point) - floor)
+        return Minimum(scale * floor, point, error < 1e-7 * max(1 / scale, abs(floor)))
+
+    def _send(self, *arrays: NDArray[Any]) -> None:
+        """Only what is new, so that the solver starts from its last basis."""
+        costs, box, sides, rows, columns, values = arrays
+        solver, width, height = self._solver, len(box), len(sides)
+        more, old = width - solver.getNumCol(), solver.getNumRow()
+        solver.addVars(more, np.zeros(more), np.ones(more))
+        new = slice(self._sent, None)
+        starts = np.searchsorted(rows[new], np.arange(old, height)).astype(np.int32)
+        low, high = sides.T.copy()
+        count = len(values[new])
+        solver.addRows(
+            height - old, low[old:], high[old:], count, starts, columns[new], values[new]
+        )
+        self._sent = len(values)
+        solver.changeColsBounds(width, np.arange(width, dtype=np.int32), *box.T.copy())
+        solver.changeColsCost(width, np.arange(width, dtype=np.int32), costs)
+
+
+def _least(weights: NDArray[Any], ranges: NDArray[Any]) -> float:
+    used = weights != 0
+    ends = np.where(weights > 0, ranges[:, 0], ranges[:, 1])[used]
+    return -inf if np.isinf(ends).any() else fsum(weights[used] * ends)
+
+
+def _outside(values: NDArray[Any], ranges: NDArray[Any]) -> float:
+    return float(np.maximum(ranges[:, 0] - values, values - ranges[:, 1]).max(initial=0.0))

@@ -1,0 +1,276 @@
+"""One linear programme, whose points include every model that gives the data.
+
+It has the joint distribution of the responses of each district that matters. Where the query and
+the data are linear in those, it has nothing more. A product of unknown probabilities becomes a
+further unknown, held inside McCormick's envelope.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import product
+from math import fsum, inf, prod
+
+from causalsym.bounding import limits
+from causalsym.bounding.evidence import ROUNDING, Contradiction, Equation, Evidence
+from causalsym.bounding.objective import Interval, Quotient, undefined
+from causalsym.bounding.polynomials import (
+    Conjunction,
+    Polynomial,
+    combine,
+    conjunctions_in,
+    constant,
+    is_constant,
+    is_linear,
+)
+from causalsym.bounding.programme import Form, Minimum, Programme
+from causalsym.bounding.responses import lay_out
+from causalsym.graphs.districts import district
+from causalsym.graphs.projection import project
+
+MAX_INDEPENDENCES = 1_000
+"""Equations that keep one variable independent of others in its district."""
+
+
+class Relaxation:
+    def __init__(
+        self,
+        evidence: Evidence,
+        targets: Sequence[Polynomial],
+        reversals: Sequence[Equation],
+        *,
+        loosely: bool,
+    ) -> None:
+        """`loosely` ties the worlds of the data together only by responses that the query has."""
+        self._evidence, self._grounder = evidence, evidence.grounder
+        self._graph = project(self._grounder.graph, self._grounder.graph.observed)
+        self._monotone = bool(reversals)
+        equations = [*reversals, *evidence.equations()]
+        self.open, linked = self._linked(targets, equations)
+        """The variables whose mechanisms the query leaves open: whole districts."""
+        self.linear = all(map(is_linear, [*targets, *[each.polynomial for each in linked]]))
+        self.attained = True
+        """Whether the solver has reached each bound that it has certified."""
+        self.moved = 0.0
+        """The most that a proportion had to move for the data to fit the graph."""
+
+        names, equations = self._linked([*targets, *[e.polynomial for e in reversals]], equations)
+        asked = conjunctions_in([*targets, *[equation.polynomial for equation in equations]])
+        facts = self._facts(names, asked if loosely else None)
+        equations += facts
+        if not loosely:
+            equations += self._independences(names, asked, facts)
+        polynomials = [*targets, *[equation.polynomial for equation in equations]]
+        conjunctions = conjunctions_in(polynomials)
+
+        self._programme = Programme()
+        flows = lay_out(self._programme, conjunctions, self._grounder.size)
+        self._forms: dict[tuple[Conjunction, ...], list[int]] = {
+            (conjunction,): met for conjunction, met in zip(conjunctions, flows, strict=True)
+        }
+        self._forms[()] = [self._programme.unknown(1.0, 1.0)]
+        self._products = self._add_products(polynomials)
+        self._signed = [u for u, box in enumerate(self._programme.box) if box == (0.0, 1.0)]
+        self._add_equations(equations)
+        self._fit(strictly=True)
+        if self._products:
+            self._add_envelopes()
+            self._fit(strictly=False)
+
+    def extent(self, quotient: Quotient) -> Interval:
+        above, below = quotient.above, quotient.below
+        if is_constant(below):
+            return self._range(above)
+        low, high = self._range(below)
+        size = max(-low, high)
+        if size < 1e-12 * max(map(abs, below.values())):
+            raise undefined()
+        if low < -1e-9 * size and high > 1e-9 * size:
+            self.attained = False
+            return -inf, inf
+        sign = 1.0 if high > -low else -1.0
+        above, below = combine([(sign / size, above)]), combine([(sign / size, below)])
+        least = min(abs(low), abs(high)) / size
+        lower = self._least_ratio(above, below, least)
+        return lower, -self._least_ratio(combine([(-1.0, above)]), below, least)
+
+    def _least_ratio(self, above: Polynomial, below: Polynomial, least: float) -> float:
+        """The least above / below, where `below` runs from `least` >= 0 to 1.
+
+        Dinkelbach's iteration ends at the optimum of the Charnes-Cooper programme, but stays on
+        bounded unknowns, where duals certify it: the last step shows above - ratio * below >= 0.
+        """
+        top, bottom = self._form(above), self._form(below)
+        found, ratio = self._minimum(combine([(-1.0, below)])), inf
+        for _ in range(50):
+            if found.point is None:
+                break
+            numerator, denominator = (
+                fsum(c * found.point[u] for u, c in form.items()) for form in (top, bottom)
+            )
+            if denominator < 1e-12 and numerator < -1e-9:
+                return -inf
+            if denominator < 1e-12 or numerator / denominator > ratio - 1e-13:
+                return ratio + min(found.floor, 0.0) / max(least, 1e-3)
+            ratio = numerator / denominator
+            found = self._minimum(combine([(1.0, above), (-ratio, below)]))
+        self.attained = False
+        return -inf
+
+    def _range(self, polynomial: Polynomial) -> Interval:
+        if is_constant(polynomial):
+            return polynomial.get((), 0.0), polynomial.get((), 0.0)
+        return self._minimum(polynomial).floor, -self._minimum(combine([(-1.0, polynomial)])).floor
+
+    def _minimum(self, polynomial: Polynomial) -> Minimum:
+        found = self._programme.minimise(self._form(polynomial))
+        self.attained &= found.attained
+        return found
+
+    def _form(self, polynomial: Polynomial) -> Form:
+        form: dict[int, float] = {}
+        for factors, coefficient in polynomial.items():
+            for unknown in self._forms[factors]:
+                form[unknown] = form.get(unknown, 0.0) + coefficient
+        return form
+
+    def _names(self, polynomials: Iterable[Polynomial]) -> set[str]:
+        return {v for each in conjunctions_in(polynomials) for v in self._grounder.variables(each)}
+
+    def _linked(
+        self, polynomials: Sequence[Polynomial], equations: Sequence[Equation]
+    ) -> tuple[set[str], list[Equation]]:
+        """The districts of the polynomials, those that equations tie to them, and the equations."""
+        about = [self._names([equation.polynomial]) for equation in equations]
+        names, seeds = set(), self._names(polynomials)
+        while not seeds <= names:
+            names = district(self._graph, seeds | names, self._graph.rank)
+            seeds = {name for tied in about if tied & names for name in tied}
+        return names, [e for e, tied in zip(equations, about, strict=True) if tied & names]
+
+    def _facts(self, names: set[str], asked: Sequence[Conjunction] | None) -> list[Equation]:
+        grounder, found = self._grounder, []
+        shared = {response for conjunction in asked or () for response, _ in conjunction}
+        for conjunction, fact in self._evidence.facts.items():
+            if grounder.variables(conjunction) <= names:
+                if asked is not None:
+                    own = {
+                        r: grounder.number(grounder.variable[r], (r, fact.context))
+                        for r, _ in conjunction
+                        if r not in shared
+                    }
+                    conjunction = tuple(sorted((own.get(r, r), at) for r, at in conjunction))
+                found.append(Equation({(conjunction,): 1.0, **constant(-fact.value)}, fact.noise))
+        return found
+
+    def _independences(
+        self, names: set[str], asked: Sequence[Conjunction], facts: Sequence[Equation]
+    ) -> Iterator[Equation]:
+        """Members of a district that no `<->` joins are independent: linear, if one is known."""
+        grounder, graph = self._grounder, self._graph
+        conjunctions = [*asked, *conjunctions_in(fact.polynomial for fact in facts)]
+        responses = sorted({response for each in conjunctions for response, _ in each})
+        for name in graph.ordered(names):
+            apart = district(graph, [name], names) - {name, *graph.spouses[name]}
+            others = [response for response in responses if grounder.variable[response] in apart]
+            known = [
+                (conjunction, fact.value)
+                for conjunction, fact in self._evidence.facts.items()
+                if others and grounder.variables(conjunction) == {name}
+            ]
+            events: Iterable[Conjunction] = [c for c in asked if grounder.variables(c) <= apart]
+            if prod(map(grounder.size, others)) * len(known) <= MAX_INDEPENDENCES:
+                events = product(*[[(r, at) for at in range(grounder.size(r))] for r in others])
+            for (conjunction, value), event in product(known, events):
+                both = tuple(sorted(conjunction + event))
+                yield Equation({(both,): 1.0, (event,): -value})
+
+    def _add_products(self, polynomials: Iterable[Polynomial]) -> list[tuple[Conjunction, ...]]:
+        """An unknown for each product and for each of its beginnings, the shorter first."""
+        found = []
+        for factors in (factors for polynomial in polynomials for factors in polynomial):
+            for length in range(2, len(factors) + 1):
+                if factors[:length] not in self._forms:
+                    self._forms[factors[:length]] = [self._programme.unknown()]
+                    found.append(factors[:length])
+        if len(self._programme.box) > limits.MAX_UNKNOWNS:
+            raise limits.TooLarge(f"more than {limits.MAX_UNKNOWNS:,} unknowns")
+        return found
+
+    def _add_envelopes(self) -> None:
+        attained = self.attained
+        ranges: dict[tuple[Conjunction, ...], Interval] = {}
+        factors = dict.fromkeys((c,) for conjunctions in self._products for c in conjunctions)
+        solves = min(limits.MAX_ENVELOPES, limits.MAX_VISITS // 4 // len(self._programme.box))
+        for place, factor in enumerate(factors):
+            low, high = self._range({factor: 1.0}) if place < solves else (0.0, 1.0)
+            ranges[factor] = max(low, 0.0), min(high, 1.0)
+        for whole in self._products:
+            left, right = whole[:-1], whole[-1:]
+            ranges[whole] = ranges[left][0] * ranges[right][0], ranges[left][1] * ranges[right][1]
+            # At each corner (a, b) of the two ranges, (left - a)(right - b) has a known sign.
+            for (i, a), (j, b) in product(enumerate(ranges[left]), enumerate(ranges[right])):
+                parts = [(1.0, whole), (-b, left), (-a, right), (a * b, ())]
+                form = self._form(combine((weight, {key: 1.0}) for weight, key in parts))
+                self._programme.require(form.items(), *((0.0, inf) if i == j else (-inf, 0.0)))
+        self.attained = attained
+
+    def _add_equations(self, equations: Sequence[Equation]) -> None:
+        """Each noisy equation gets slack either way; `_total` adds it up, the surer the dearer."""
+        programme = self._programme
+        self._slack: dict[int, Equation] = {}
+        for equation in equations:
+            form = list(self._form(equation.polynomial).items())
+            for sign in (1.0, -1.0) if equation.noise else ():
+                form.append((programme.unknown(), sign))
+                self._slack[form[-1][0]] = equation
+            programme.require(form, 0.0, 0.0)
+        finest = min((equation.noise for equation in self._slack.values()), default=1.0)
+        self._costs = {unknown: finest / each.noise for unknown, each in self._slack.items()}
+        self._total = programme.unknown()
+        programme.require([*self._costs.items(), (self._total, -1.0)], 0.0, 0.0)
+
+    def _fit(self, *, strictly: bool) -> None:
+        """Keep the models nearest to the data, or refuse data that are not near any.
+
+        No sample meets an equality exactly, so data that miss one may move within their noise.
+        Data that meet every equality, which is to say that signed flows give them, and still
+        break an inequality, contradict the graph.
+        """
+        box = self._programme.box
+        slack = self._nearest(dict.fromkeys(self._slack, 1.0))
+        if slack is None:
+            raise limits.TooLarge("more precision than the solver has")
+        worst = max(slack, key=slack.__getitem__, default=None)
+        if worst is not None and slack[worst] > ROUNDING:
+            gap, names = slack[worst], self._culprits(slack)
+            inequality = strictly and self._meets_equalities()
+            within = self._nearest({u: min(1.0, e.noise) for u, e in self._slack.items()})
+            if within is None or inequality:
+                slight = within is not None and self._evidence.counted
+                raise Contradiction(names, gap, monotone=self._monotone, slight=slight)
+            slack, self.moved = within, max(self.moved, *within.values())
+        else:
+            for unknown, amount in slack.items():
+                box[unknown] = 0.0, amount
+        box[self._total] = 0.0, fsum(self._costs[u] * slack[u] for u in slack) * (1 + 1e-12)
+
+    def _nearest(self, most: dict[int, float]) -> dict[int, float] | None:
+        box = self._programme.box
+        for unknown, amount in most.items():
+            box[unknown] = 0.0, amount
+        box[self._total] = 0.0, float(len(most))
+        point = self._programme.minimise(self._costs).point
+        return None if point is None else {u: max(float(point[u]), 0.0) for u in most}
+
+    def _meets_equalities(self) -> bool:
+        box = self._programme.box
+        for unknown in self._signed:
+            box[unknown] = -100.0, 100.0
+        slack = self._nearest(dict.fromkeys(self._slack, 1.0))
+        for unknown in self._signed:
+            box[unknown] = 0.0, 1.0
+        return slack is not None and max(slack.values()) <= ROUNDING
+
+    def _culprits(self, slack: dict[int, float]) -> list[str]:
+        broken = [self._slack[u].polynomial for u, amount in slack.items() if amount > ROUNDING]
+        names = district(self._graph, self._names(broken), self._graph.rank)
+        return self._evidence.with_parents(names)

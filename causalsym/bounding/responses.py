@@ -1,0 +1,79 @@
+"""Every joint distribution of the responses, with far fewer unknowns than response types.
+
+The unknowns are flows of probability through a decision diagram. A node branches on the level of
+one response. The conjunctions that are still undecided after a branch fall into groups that share
+no response; each group receives the branch's whole flow, and equal groups are one node. Nothing
+is lost: flows give a joint distribution (draw a branch at each node reached, in proportion to its
+flow), and every joint distribution gives flows. An instrument with k levels thus takes a number
+of unknowns that is linear in k, where its response types number 2^k.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from math import log2
+
+from causalsym.bounding import limits
+from causalsym.bounding.polynomials import Conjunction
+from causalsym.bounding.programme import Programme
+from causalsym.identification.closing import components
+
+Group = tuple[tuple[int, Conjunction], ...]
+"""Undecided conjunctions: the place of each, and the atoms that it still needs."""
+
+
+def lay_out(
+    programme: Programme, conjunctions: Sequence[Conjunction], size: Callable[[int], int]
+) -> list[list[int]]:
+    """For each conjunction, the unknowns that add up to its probability."""
+    unknowns = limits.Allowance(limits.MAX_UNKNOWNS, "unknowns")
+    visits = limits.Allowance(limits.MAX_VISITS, "steps to lay out its unknowns")
+    queue = _split(list(enumerate(conjunctions)))
+    roots = len(queue)
+    entering: dict[Group, list[int]] = {group: [] for group in queue}
+    leaving: list[list[int]] = []
+    met: list[list[int]] = [[] for _ in conjunctions]
+    for group in queue:
+        response = _busiest(group, size)
+        branches: dict[int, list[tuple[int, Conjunction]]] = {}
+        untouched = []
+        for place, atoms in group:
+            level = dict(atoms).get(response)
+            if level is None:
+                untouched.append((place, atoms))
+            else:
+                rest = tuple([atom for atom in atoms if atom[0] != response])
+                branches.setdefault(level, []).append((place, rest))
+        if len(branches) < size(response):
+            branches[-1] = []  # The levels that nothing mentions are alike.
+        unknowns.spend(len(branches))
+        visits.spend(len(group) + len(branches) * len(untouched))
+        leaving.append([programme.unknown() for _ in branches])
+        for flow, advanced in zip(leaving[-1], branches.values(), strict=True):
+            for place, rest in advanced:
+                if not rest:
+                    met[place].append(flow)
+            for part in _split(sorted(untouched + [pair for pair in advanced if pair[1]])):
+                if part not in entering:
+                    queue.append(part)
+                entering.setdefault(part, []).append(flow)
+    for index, (group, flows) in enumerate(zip(queue, leaving, strict=True)):
+        supply = float(index < roots)
+        balance = [(flow, 1.0) for flow in flows] + [(flow, -1.0) for flow in entering[group]]
+        programme.require(balance, supply, supply)
+    return met
+
+
+def _busiest(group: Group, size: Callable[[int], int]) -> int:
+    """The response that settles the most for the branching that it costs."""
+    uses = Counter([response for _, atoms in group for response, _ in atoms])
+    return max(uses, key=lambda response: uses[response] / log2(size(response) + 0.01))
+
+
+def _split(undecided: Sequence[tuple[int, Conjunction]]) -> list[Group]:
+    links = {(atoms[0][0], response) for _, atoms in undecided for response, _ in atoms}
+    responses = components({response for _, response in links}, links)
+    part_of = {response: index for index, part in enumerate(responses) for response in part}
+    parts: dict[int, list[tuple[int, Conjunction]]] = {}
+    for pair in undecided:
+        parts.setdefault(part_of[pair[1][0][0]], []).append(pair)
+    return [tuple(part) for part in parts.values()]

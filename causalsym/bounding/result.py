@@ -1,0 +1,64 @@
+"""What `bounds` returns."""
+
+import json
+from dataclasses import dataclass
+from math import isfinite
+from typing import Any
+
+from causalsym.api.expression import Expression
+
+
+@dataclass(frozen=True, repr=False)
+class Bounds:
+    """The query lies between `lower` and `upper`, if the data's proportions are the true ones."""
+
+    query: Expression
+    lower: float
+    upper: float
+    sharp: bool
+    """True if no narrower interval follows from the assumptions. False if one may."""
+    reason: str
+    """A sentence on why the bounds are, or may not be, sharp."""
+    assumptions: tuple[str, ...]
+
+    def __repr__(self) -> str:
+        lower, upper = _shown(self.lower), _shown(self.upper)
+        claim = f"{lower} <= {self.query} <= {upper}"
+        if self.lower == self.upper:
+            claim = f"{self.query} = {lower}"
+        assumed = [f"  - {sentence}" for sentence in self.assumptions]
+        return "\n".join([claim, self.reason, "Assumptions:", *assumed])
+
+    def latex(self, **style: Any) -> str:
+        """For maths mode."""
+        query, lower, upper = self.query.latex(**style), _latex(self.lower), _latex(self.upper)
+        if self.lower == self.upper:
+            return f"{query} = {lower}"
+        return rf"{lower} \le {query} \le {upper}"
+
+    def to_json(self) -> str:
+        """An infinite end is null."""
+        content = {
+            "query": str(self.query),
+            "lower": self.lower if isfinite(self.lower) else None,
+            "upper": self.upper if isfinite(self.upper) else None,
+            "sharp": self.sharp,
+            "reason": self.reason,
+            "assumptions": self.assumptions,
+        }
+        return json.dumps(content, indent=2, ensure_ascii=False)
+
+    def _repr_html_(self) -> str:
+        from causalsym.display import html
+
+        assumed = html.folded("Assumptions", html.sentences(self.assumptions))
+        return html.page(html.formula(self.latex()), html.paragraph(self.reason), assumed)
+
+
+def _shown(number: float) -> str:
+    return f"{round(number, 13) + 0.0:.6g}"
+
+
+def _latex(number: float) -> str:
+    digits, _, power = _shown(number).partition("e")
+    return rf"{digits} \times 10^{{{int(power)}}}" if power else digits.replace("inf", r"\infty")

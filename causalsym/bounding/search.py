@@ -1,0 +1,180 @@
+"""From the query's own variables outwards, until the bounds are sharp or the work too large.
+
+Every projection of the graph gives valid bounds, so a coarse one can stand in for a fine one, and
+a small problem inside a large graph never sees the rest of it.
+"""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+
+from causalsym.bounding import limits, sharpness
+from causalsym.bounding.evidence import ROUNDING, Contradiction, Evidence
+from causalsym.bounding.objective import Objective, Operation, widest
+from causalsym.bounding.polynomials import Grounder
+from causalsym.bounding.relaxation import Relaxation
+from causalsym.bounding.sources import Data
+from causalsym.graphs.projection import project
+from causalsym.language.diagram import Diagram
+from causalsym.language.node import postorder
+from causalsym.language.statements import Problem
+from causalsym.language.terms import Variable
+from causalsym.tables.levels import listed
+
+
+@dataclass(frozen=True)
+class Found:
+    lower: float
+    upper: float
+    doubt: str | None
+    """Why the bounds may not be sharp; None if they are."""
+    kept: Sequence[str] = ()
+    opened: Sequence[str] = ()
+    """The variables whose mechanisms the programme varied."""
+    wanted: Sequence[str] = ()
+    """Variables that could narrow the bounds."""
+    rough: bool = False
+    """Whether a coarser projection may do better: this one has empty strata, or is relaxed."""
+    notes: Sequence[str] = ()
+
+    def narrows(self, other: "Found") -> bool:
+        return self.lower > other.lower + ROUNDING or self.upper < other.upper - ROUNDING
+
+
+class Search:
+    def __init__(self, problem: Problem, named: Collection[str], data: Data) -> None:
+        """The query is unrolled; `named` are the variables to which it gives levels."""
+        graph, self._problem, self._data = problem.graph, problem, data
+        ordered = {name for pair in problem.monotone for name in pair}
+        seen = data.measured.union(named, ordered)
+        hidden = [node for node in graph.nodes if node not in seen]
+        if set(hidden) != graph.hidden:
+            graph = Diagram(graph.nodes, graph.directed, graph.bidirected, {"latent": hidden})
+        self._graph, self._named, self._ordered = graph, graph.ordered(named), ordered
+        self._nested = {n.name for n in postorder(problem.query) if isinstance(n, Variable)}
+        self._found: list[Found] = []
+        self._attempts = 0
+        self._obstacle = f"the search stopped after {limits.MAX_ATTEMPTS} sets of variables"
+
+    def run(self) -> Found:
+        current = self._attempt(self._named)
+        stopped = current is None
+        while current is not None and current.doubt and current.wanted:
+            whole = self._attempt([*current.kept, *current.wanted])
+            obstacle = self._obstacle
+            if (whole is None or whole.rough) and len(current.wanted) > 1:
+                self._one_at_a_time(current)
+            current, stopped, self._obstacle = whole, whole is None, obstacle
+        low, high = widest(self._problem.query, self._data)
+        best = Found(low, high, self._obstacle) if stopped or current is None else current
+        for other in reversed(self._found):
+            # Projections fit a sample differently, so a sharp answer is not cut by a coarser one
+            # unless it has empty strata; and one that noise has put wholly outside is passed over.
+            lower, upper = max(best.lower, other.lower), min(best.upper, other.upper)
+            if (best.doubt or best.rough) and other.narrows(best) and lower <= upper + ROUNDING:
+                doubt = best.doubt or "some strata are empty, and pooling them gave narrower bounds"
+                notes = [*best.notes, *other.notes]
+                best = replace(best, lower=lower, upper=upper, doubt=doubt, notes=notes)
+        lower, upper = (min(max(end, low), high) for end in (best.lower, best.upper))
+        return _settled(replace(best, lower=lower, upper=upper))
+
+    def _one_at_a_time(self, current: Found) -> None:
+        for name in current.wanted:
+            more = self._attempt([*current.kept, name])
+            if more is not None and more.narrows(current):
+                current = more
+
+    def _attempt(self, kept: Sequence[str]) -> Found | None:
+        if self._attempts == limits.MAX_ATTEMPTS:
+            return None
+        self._attempts += 1
+        added = [name for name in kept if name not in self._named]
+        using = f"using {listed(added)}" if added else "even the smallest programme"
+        try:
+            if len(kept) > limits.MAX_VARIABLES:
+                raise limits.TooLarge(f"more than {limits.MAX_VARIABLES} variables")
+            for name in added:
+                if self._data[name].is_continuous:
+                    self._obstacle = f"{name} is continuous, so it was left out"
+                    return None
+            self._found.append(self._solve(self._graph.ordered(kept)))
+        except limits.TooLarge as error:
+            self._obstacle = f"{using} would take {error}"
+            return None
+        except Contradiction as error:
+            if not error.slight or len(added) < 2:
+                raise
+            self._obstacle = (
+                f"within the strata of {listed(added)} the data miss an inequality of the graph, "
+                "by no more than sampling noise, so fewer variables were used"
+            )
+            return None
+        return self._found[-1]
+
+    def _solve(self, kept: Sequence[str]) -> Found:
+        seen = project(self._graph, [*kept, *self._nested])
+        hidden = [name for name in seen.nodes if name not in kept]
+        graph = Diagram(seen.nodes, seen.directed, seen.bidirected, {"latent": hidden})
+        work = limits.Allowance(limits.MAX_TERMS, "steps to write out")
+        grounder = Grounder(graph, {name: self._data[name].all for name in kept}, work)
+        evidence = Evidence(grounder, self._data.over(kept))
+        objective = Objective(self._problem.query, evidence, self._data)
+        targets = [side for each in objective.quotients for side in (each.above, each.below)]
+        pairs = [pair for pair in self._problem.monotone if set(pair) <= set(kept)]
+        reversals = [equation for pair in pairs for equation in evidence.reversals(*pair)]
+        doubt = None
+        try:
+            relaxation = Relaxation(evidence, targets, reversals, loosely=False)
+        except limits.TooLarge as error:
+            relaxation = Relaxation(evidence, targets, reversals, loosely=True)
+            doubt = f"the exact programme would take {error}, so a relaxed one was solved"
+        lower, upper = objective.extent(relaxation.extent)
+
+        opened = graph.ordered(relaxation.open)
+        tables = [held for _, held in self._data.tables]
+        wanted = sharpness.missing(self._graph, kept, opened, tables)
+        wanted += self._graph.ordered(self._ordered.difference(kept, wanted))
+        if isinstance(objective.root, Operation):
+            doubt = "the query is not linear in what is unknown, so its parts were bounded apart"
+        elif not relaxation.linear:
+            doubt = f"the problem is not linear: it multiplies unknown factors of {listed(opened)}"
+        empty = not evidence.gaps.isdisjoint(opened)
+        rough = bool(doubt) or empty
+        if not doubt:
+            doubt = f"{listed(wanted)} went unused" if wanted else self._structural_doubt(opened)
+        if not doubt and not relaxation.attained:
+            doubt = "a divisor may be 0, or the solver could not confirm that the ends are reached"
+        notes = _notes(max(relaxation.moved, evidence.disagreement), empty)
+        return _settled(Found(lower, upper, doubt, kept, opened, wanted, rough, notes))
+
+    def _structural_doubt(self, opened: Sequence[str]) -> str | None:
+        graph = self._graph
+        if members := sharpness.without_common_cause(graph, opened):
+            return (
+                f"the programme lets one hidden cause reach all of {listed(members)}, "
+                "which the graph does not allow"
+            )
+        nodes, _ = sharpness.surroundings(graph, opened)
+        if counted := graph.ordered(nodes.intersection(graph.hidden, self._problem.levels)):
+            return f"the declared levels of the unmeasured {listed(counted)} were not used"
+        return None
+
+
+def _settled(found: Found) -> Found:
+    """Valid bounds that meet are sharp."""
+    if found.upper - found.lower < 1e-11 * min(max(1.0, abs(found.lower)), 1e300):
+        middle = (found.lower + found.upper) / 2
+        return replace(found, lower=middle, upper=middle, doubt=None, rough=False)
+    return found
+
+
+def _notes(moved: float, empty: bool) -> list[str]:
+    notes = []
+    if moved > ROUNDING:
+        notes.append(
+            f"The data miss an equality that the graph implies, by up to {moved:.2g} in a "
+            "proportion. That is taken for sampling noise: the bounds are for the nearest "
+            "tables that meet it."
+        )
+    if empty:
+        notes.append("Some strata have no data, and nothing is assumed about them.")
+    return notes

@@ -1,0 +1,77 @@
+"""When a programme's points are all models of the graph, and what to add when they are not.
+
+Take a true model, and replace the mechanisms of the open districts by those at any point of the
+programme. The result is a model of the graph that gives the same data, if each such district
+
+- is whole in the projection, with all its parents, so that nothing else reads its mechanisms;
+- may have one hidden cause behind all its members, so that any joint distribution is allowed;
+- is seen by each table with all its parents, or else by a table that the projection keeps whole.
+"""
+
+from collections.abc import Collection, Iterable, Sequence
+
+from causalsym.bounding.sources import fixed_outside
+from causalsym.language.diagram import Diagram, reach
+from causalsym.language.statements import Distribution
+
+
+def surroundings(graph: Diagram, names: Iterable[str]) -> tuple[set[str], set[str]]:
+    """Their districts, with the latent nodes that link or feed these, and the observed parents."""
+    queue = list(names)
+    found, parents = set(queue), set()
+    for node in queue:
+        parents.update(parent for parent in graph.parents[node] if parent not in graph.hidden)
+        near = [*graph.spouses[node], *[p for p in graph.parents[node] if p in graph.hidden]]
+        for other in near + graph.children[node] if node in graph.hidden else near:
+            if other not in found:
+                found.add(other)
+                queue.append(other)
+    return found, parents
+
+
+def missing(
+    graph: Diagram, kept: Collection[str], opened: Collection[str], tables: Sequence[Distribution]
+) -> list[str]:
+    """What the projection lacks, with the likeliest instruments first."""
+    members, parents = surroundings(graph, opened)
+    needed = (members - graph.hidden) | parents
+    wanted = needed.union(*[fixed_outside(table, kept) for table in tables]).difference(kept)
+    if not wanted:
+        for table in tables:
+            if table.given or not needed <= {*table.variables, *table.do}:
+                wanted.update(name for name in table.variables if name not in kept)
+
+    def last_child(name: str) -> int:
+        children = [graph.rank[child] for child in graph.children[name] if child in members]
+        return max(children, default=len(graph.nodes))
+
+    return sorted(graph.ordered(wanted), key=last_child)
+
+
+def without_common_cause(graph: Diagram, opened: Collection[str]) -> list[str]:
+    """The first of these districts that no one hidden cause may reach whole, if there is one."""
+    done: set[str] = set()
+    for name in graph.ordered(opened):
+        if name not in done:
+            nodes, _ = surroundings(graph, [name])
+            done |= nodes
+            members = graph.ordered(nodes - graph.hidden)
+            if not _has_common_cause(graph, members, nodes):
+                return members
+    return []
+
+
+def _has_common_cause(graph: Diagram, members: Sequence[str], nodes: set[str]) -> bool:
+    """Whether a clique of `<->` holds, for each member, itself or a latent that feeds it."""
+    above = {node: [p for p in graph.parents[node] if p in graph.hidden] for node in nodes}
+    feeding = [graph.ordered(reach(above, [member])) for member in members]
+    stack: list[tuple[str, ...]] = [()]
+    for _ in range(10_000):  # Giving up errs towards "not sharp".
+        if not stack:
+            break
+        clique = stack.pop()
+        options = next((sources for sources in feeding if not set(sources) & set(clique)), None)
+        if options is None:
+            return True
+        stack += [(*clique, o) for o in options if all(o in graph.spouses[c] for c in clique)]
+    return False
