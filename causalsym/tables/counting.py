@@ -133,10 +133,10 @@ class Frame:
             columns = {name: _factorise(name, groups[f"key{i}"]) for i, name in enumerate(keys)}
         rows = summary["rows"]
         for name, (_, codes) in columns.items():
-            self._refuse_missing(name, rows[codes < 0].sum())
+            self._refuse_missing(name, int(rows[codes < 0].sum()))
         for role, column in (("w", self.weight), ("y", outcome)):
             if column is not None:
-                self._refuse_missing(column, (rows - summary[f"{role}_present"]).sum())
+                self._refuse_missing(column, int((rows - summary[f"{role}_present"]).sum()))
                 self._refuse_missing(column, None if np.isnan(summary[role]).any() else 0)
                 if np.isinf(summary[role]).any():
                     raise DataError(f"the column {column} of {self.label} holds an infinity")
@@ -190,9 +190,9 @@ class Frame:
             if any(isinstance(level, str) for level in levels):
                 raise DataError(f"the weight {weight} of {self.label} {not_numbers(levels)}")
 
-    def _refuse_missing(self, name: str, rows: float | None) -> None:
+    def _refuse_missing(self, name: str, rows: int | None) -> None:
         if rows != 0:
-            many = "some rows" if rows is None else f"{rows:,.0f} row{'s' * (rows > 1)}"
+            many = "some rows" if rows is None else f"{rows:,} row{'s' * (rows > 1)}"
             raise DataError(
                 f"the column {name} of {self.label} is missing in {many}; fill in the values, "
                 "or estimate with drop_missing=True (--drop-missing) to leave such rows out"

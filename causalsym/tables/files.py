@@ -49,6 +49,10 @@ def read_table(path: str | os.PathLike[str]) -> Any:
     except duckdb.Error as error:
         if "Invalid unicode" in str(error):
             raise DataError(f"{path} is not UTF-8 text: save it as CSV in UTF-8") from error
+        if "Error when sniffing" in str(error):
+            raise DataError(
+                f"{path} is not regular CSV: look for an unclosed quote, or line ends of two kinds"
+            ) from error
         cause = "; ".join(str(error).strip().splitlines()[:3])
         raise DataError(f"{path} cannot be read: {cause}") from error
     return table_in(sheet, str(path))

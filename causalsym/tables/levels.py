@@ -8,6 +8,7 @@ from functools import cached_property
 from math import isfinite
 from numbers import Real
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,6 +23,7 @@ MANY_LEVELS = 20
 """Past this many, a column of fractional numbers counts as continuous."""
 
 _SHOWN = 8
+_NUMBER_OR_BAND = r"[\W_]*\d[\W\d_]*"
 _TRUTH = {"true": 1, "false": 0}
 
 
@@ -78,7 +80,7 @@ def _loosely(level: Level) -> Level:
     """What is left when letter case, and the difference between 1 and "1", are ignored."""
     if not isinstance(level, str):
         return level
-    word = level.casefold()
+    word = normalize("NFKC", level).casefold()
     number = as_float(word)
     if number is not None and word in (str(number), str(as_level(number))):
         return as_level(number)
@@ -102,6 +104,7 @@ class Levels:
             self._loose.setdefault(_loosely(level), []).append(level)
         if declared is None:
             self._refuse_two_spellings(columns)
+            self._refuse_stray_words()
 
     def __len__(self) -> int:
         return len(self.all)
@@ -121,6 +124,15 @@ class Levels:
                     f"{self.variable} is {shown(columns[0][0])} in one table and "
                     f"{shown(column[0])} in another, and the two share no level: {advice}"
                 )
+
+    def _refuse_stray_words(self) -> None:
+        """A word among numbers is more often a slip than a level. A band such as 3+ is a level."""
+        words = [w for w in self.all if isinstance(w, str) and not re.fullmatch(_NUMBER_OR_BAND, w)]
+        if 0 < 2 * len(words) < len(self):
+            raise DataError(
+                f"{self.variable} holds the word {shown(words[0])} among numbers: "
+                "correct it, or declare the levels if it is one"
+            )
 
     def find(self, level: Level) -> int | None:
         """The place of the one level that `level` can mean."""

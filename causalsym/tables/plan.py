@@ -140,9 +140,10 @@ class Plan:
 
     def _too_large(self, axes: Iterable[Axis]) -> LimitError:
         names = list(dict.fromkeys(symbol.variable for axis in axes for symbol in axis.codes))
+        advice = self._advice(names) or "; merge levels, or estimate with a learner"
         return LimitError(
             f"the formula needs tables of more than {MAX_ENTRIES:,} cells, the limit, over "
-            f"{', '.join(names)}{self._advice(names) or '; merge levels, or estimate with a learner'}"
+            f"{', '.join(names)}{advice}"
         )
 
     def _advice(self, names: Iterable[str]) -> str:
@@ -290,8 +291,8 @@ class Plan:
         if prod(shape(axes)) > MAX_ENTRIES:
             raise self._too_large(axes)
         sides = []
-        for value in pair:
-            axis, codes = self._codes((variable_of(pair), value), scope)
+        for side in pair:
+            axis, codes = self._codes((variable_of(pair), side), scope)
             sides.append(codes if axis is None else spread(codes[:, None], (axis,), axes))
         return Constant(sides[0] == sides[1], axes)
 

@@ -185,9 +185,10 @@ class Contraction(Step):
         self._labels = [[*[labels[axis] for axis in step.axes], ...] for step in (*inputs, self)]
 
     def _contract(self, arrays: Sequence[NDArray[Any]]) -> Floats:
-        operands = [part for pair in zip(arrays, self._labels, strict=False) for part in pair]
+        pairs = zip(arrays, self._labels, strict=False)
+        operands: list[Any] = [*[part for pair in pairs for part in pair], self._labels[-1]]
         large = min(array.size for array in arrays) > _WORTH_BLAS
-        return np.asarray(np.einsum(*operands, self._labels[-1], optimize=large), dtype=float)
+        return np.asarray(np.einsum(*operands, optimize=large))
 
     def compute(self, inputs: Sequence[Floats], draws: Draws) -> Floats:
         return self._contract(inputs)
