@@ -2,21 +2,17 @@
 
 import os
 from collections.abc import Iterable, Iterator, Set
-from functools import partial
 from typing import TYPE_CHECKING, Any
 from unicodedata import normalize
 
-from causalsym.api.verdicts import AdjustmentCheck, Implication, Separation
+from causalsym.api.verdicts import AdjustmentCheck, Implication, PlainSeparation, Separation
 from causalsym.errors import GraphError, QueryError, suggestion
 from causalsym.formats import reading, writing
 from causalsym.graphs.adjustment import Adjustment
 from causalsym.graphs.front_door import front_door_set
 from causalsym.graphs.projection import project
-from causalsym.graphs.separation import open_path, separated
 from causalsym.graphs.separators import testable_independences
 from causalsym.language.diagram import ROLES, Diagram
-from causalsym.language.statements import Independence
-from causalsym.language.terms import Variable
 
 if TYPE_CHECKING:
     from causalsym.drawing.picture import Picture
@@ -94,12 +90,7 @@ class Graph(Diagram):
         """Whether `given` blocks every path between `left` and `right`, after any cuts."""
         sets = self._disjoint(("left", "right"), left=left, right=right, given=given)
         into, out_of = self._names("cut_in", cut_in), self._names("cut_out", cut_out)
-        first, second, third = (tuple(map(Variable, names)) for names in sets)
-        statement = Independence(first, second, third, into, out_of)
-        if separated(self, *sets, cut_in=into, cut_out=out_of):
-            return Separation(self, statement, None)
-        find = partial(open_path, self, *sets, cut_in=into, cut_out=out_of)
-        return Separation(self, statement, find)
+        return PlainSeparation(self, sets[0], sets[1], sets[2], into, out_of)
 
     def check_adjustment(
         self,
@@ -204,8 +195,9 @@ class Graph(Diagram):
         for name in listed:
             if not isinstance(name, str):
                 raise GraphError(f"{argument} takes names as text, not {name!r:.60}")
-        listed = [name if name in self.rank else normalize("NFC", name) for name in listed]
-        self.require(sorted(listed) if isinstance(names, Set) else listed)
+        if not all(map(self.rank.__contains__, listed)):
+            listed = [normalize("NFC", name) for name in listed]
+            self.require(sorted(listed))
         return tuple(self.ordered(listed) if isinstance(names, Set) else dict.fromkeys(listed))
 
     def _disjoint(self, required: tuple[str, ...], **arguments: Names) -> list[tuple[str, ...]]:

@@ -1,34 +1,28 @@
 """What a graph answers about separation and adjustment, with the reason."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from causalsym.graphs.separation import Path
+from causalsym.graphs.separation import Path, open_path, separated
 from causalsym.language.diagram import Diagram
 from causalsym.language.statements import Independence
 from causalsym.language.terms import Variable
+
+Nodes = tuple[str, ...]
 
 
 class Separation:
     """Truthy when the graph implies `statement`. Otherwise `path` is an open path.
 
-    `graph` is the graph before any cut. `path` may be given as a function that finds it, when one
-    is known to exist.
+    `graph` is the graph before any cut.
     """
 
-    def __init__(
-        self, graph: Diagram, statement: Independence, path: Path | Callable[[], Path | None] | None
-    ) -> None:
-        self.graph, self.statement, self._path = graph, statement, path
-
-    @cached_property
-    def path(self) -> Path | None:
-        return self._path() if callable(self._path) else self._path
+    def __init__(self, graph: Diagram, statement: Independence, path: Path | None) -> None:
+        self.graph, self.statement, self.path = graph, statement, path
 
     def __bool__(self) -> bool:
-        return self._path is None
+        return self.path is None
 
     def __str__(self) -> str:
         if self:
@@ -44,12 +38,35 @@ class Separation:
         return separation_html(self.graph, self.statement, self.path)
 
 
+class PlainSeparation(Separation):
+    """Of a graph's own nodes. The verdict is the cheap part, so the rest waits until asked for."""
+
+    def __init__(
+        self, graph: Diagram, left: Nodes, right: Nodes, given: Nodes, cut_in: Nodes, cut_out: Nodes
+    ) -> None:
+        self.graph, self._sets = graph, (left, right, given)
+        self._cuts = {"cut_in": cut_in, "cut_out": cut_out}
+        self._holds = separated(graph, *self._sets, **self._cuts)
+
+    def __bool__(self) -> bool:
+        return self._holds
+
+    @cached_property
+    def statement(self) -> Independence:  # type: ignore[override]
+        left, right, given = (tuple(map(Variable, names)) for names in self._sets)
+        return Independence(left, right, given, **self._cuts)
+
+    @cached_property
+    def path(self) -> Path | None:  # type: ignore[override]
+        return None if self else open_path(self.graph, *self._sets, **self._cuts)
+
+
 class Implication(NamedTuple):
     """An independence of two observed variables that the graph implies, and data can test."""
 
     left: str
     right: str
-    given: tuple[str, ...]
+    given: Nodes
 
     def __str__(self) -> str:
         given = tuple(map(Variable, self.given))
@@ -60,9 +77,9 @@ class Implication(NamedTuple):
 class AdjustmentCheck:
     """Truthy when adjusting for `covariates` gives the total effect of `exposure` on `outcome`."""
 
-    exposure: tuple[str, ...]
-    outcome: tuple[str, ...]
-    covariates: tuple[str, ...]
+    exposure: Nodes
+    outcome: Nodes
+    covariates: Nodes
     forbidden: dict[str, str]
     """Each covariate that no valid set holds, and the node on a causal path that is the reason."""
     path: Path | None

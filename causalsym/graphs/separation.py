@@ -8,17 +8,18 @@ into a node also cuts its bidirected edges. Nothing here validates its arguments
 both on one side and given counts as given. Everything takes linear time.
 """
 
-from collections.abc import Iterable, Iterator, Set
+from collections.abc import Iterable, Set
 from dataclasses import dataclass
 from itertools import chain, islice
 from typing import Literal
 
+from causalsym.graphs.sweep import sweep
 from causalsym.language.diagram import Diagram
 
 Arrow = Literal["->", "<-", "<->"]
 
-_TURN = 32
-"""How many nodes one side's search gets to visit, beyond its frontier, before the other's."""
+_NEARBY = 12
+"""How many nodes to visit around each side, however small the graph, before sweeping it."""
 
 
 @dataclass(frozen=True)
@@ -47,73 +48,52 @@ def separated(
     cut_in: Iterable[str] = (),
     cut_out: Iterable[str] = (),
 ) -> bool:
-    """Searches from both sides in turn, so the cost is that of the side that is shut in sooner."""
+    """Quick when either side is shut in or near the other, and else one pass over the graph."""
     given, cut_in, cut_out = set(given), set(cut_in), set(cut_out)
-    mine, theirs = set(left) - given, set(right) - given
-    if not mine or not theirs:
+    left, right = set(left) - given, set(right) - given
+    if not left or not right:
         return True
     # An open path stays among the ancestors of the three sets, so it never comes later than this.
-    ceiling = max(map(graph.rank.__getitem__, chain(mine, theirs, given)))
-    search = _spread(graph, mine, given, cut_in, cut_out, ceiling)
-    other_search = _spread(graph, theirs, given, cut_in, cut_out, ceiling)
-    while True:
-        risen, fallen, finished = next(search)
-        if not (theirs.isdisjoint(risen) and theirs.isdisjoint(fallen)):
-            return False
-        if finished:
-            return True
-        mine.update(risen)
-        mine, theirs, search, other_search = theirs, mine, other_search, search
+    ceiling = max(map(graph.rank.__getitem__, chain(left, right, given)))
+    for start, goal in (left, right), (right, left):
+        verdict = _look_around(graph, start, goal, given, cut_in, cut_out, ceiling)
+        if verdict is not None:
+            return verdict
+    return left.isdisjoint(right) and sweep(graph, left, right, given, cut_in, cut_out, ceiling)
 
 
-def _spread(
+def _look_around(
     graph: Diagram,
     start: set[str],
+    goal: set[str],
     given: set[str],
     cut_in: set[str],
     cut_out: set[str],
     ceiling: int,
-) -> Iterator[tuple[list[str], list[str], bool]]:
-    """Follow open walks from `start`, yielding after each turn the nodes visited in it.
-
-    From a node that has *risen* a walk may go on through an arrowhead at that node. One that has
-    only *fallen* leads to its children or, if it is given, rises as a collider.
-    """
+) -> bool | None:
+    """Follow open walks for a small part of what a sweep would cost. None if that is too little."""
     parents, children, spouses, rank = graph.parents, graph.children, graph.spouses, graph.rank
-    no_way_out = given | cut_out
-    rising: list[str] = list(start)
-    falling: list[str] = []
-    risen, fallen = start | no_way_out, set(cut_in)
-    while True:
-        up = len(rising) + _TURN
-        for node in islice(rising, up):
-            if node in cut_in:
-                falling.append(node)
-                continue
-            if node not in fallen:
-                fallen.add(node)
-                falling.append(node)
+    # A state is a node, and whether the walk came to it by an arrowhead.
+    queue = [(node, False) for node in start]
+    by_tails, by_heads = start | given | cut_out, set(cut_in)
+    budget = _NEARBY + len(given) + len(rank) // 64
+    for node, by_head in islice(queue, budget):
+        if node in goal:
+            return False
+        onward = []
+        if node not in given and node not in cut_out and rank[node] < ceiling:
+            onward = children[node]
+        if by_head == (node in given) and node not in cut_in:
+            onward = onward + spouses[node]
             for other in parents[node]:
-                if other not in risen:
-                    risen.add(other)
-                    rising.append(other)
-            for other in spouses[node]:
-                if other not in fallen:
-                    fallen.add(other)
-                    falling.append(other)
-        went_up, rising = rising[:up], rising[up:]
-        down = len(falling) + _TURN
-        for node in islice(falling, down):
-            if node in no_way_out:
-                if node in given:
-                    rising.append(node)
-            elif rank[node] < ceiling:
-                for other in children[node]:
-                    if other not in fallen:
-                        fallen.add(other)
-                        falling.append(other)
-        went_down, falling = falling[:down], falling[down:]
-        yield went_up, went_down, not rising and not falling
+                if other not in by_tails:
+                    by_tails.add(other)
+                    queue.append((other, False))
+        for other in onward:
+            if other not in by_heads:
+                by_heads.add(other)
+                queue.append((other, True))
+    return True if len(queue) <= budget else None
 
 
 def open_path(

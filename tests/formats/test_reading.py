@@ -15,7 +15,8 @@ from causalsym.language.diagram import ROLES, Diagram
 
 EXPECTED = Diagram("XYZU", [("X", "Z"), ("Z", "Y"), ("U", "X"), ("U", "Y")], [], {"latent": "U"})
 GML = """graph [ directed 1
- node [ id 0 label "X" ] node [ id 1 label "Z" ] node [ id "Y" ] node [ id 3 label "U" observed "no" ]
+ node [ id 0 label "X" ] node [ id 1 label "Z" ]
+ node [ id "Y" ] node [ id 3 label "U" observed "no" ]
  edge [ source 0 target 1 ] edge [ source 1 target "Y" ]
  edge [ source 3 target 0 ] edge [ source 3 target "Y" ] ]"""
 TETRAD = """Graph Nodes:

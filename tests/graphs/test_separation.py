@@ -3,7 +3,7 @@ from itertools import pairwise
 
 import pytest
 
-from causalsym.graphs import separation
+from causalsym.graphs import separation, sweep
 from causalsym.graphs.districts import district
 from causalsym.graphs.separation import Path, minimal_separator, open_path, separated
 from causalsym.language.diagram import Diagram
@@ -20,11 +20,15 @@ def questions(seed, count):
         yield rng, graph, left, right, set(graph.nodes) - left - right, cuts
 
 
-@pytest.mark.parametrize("turn", [0, 32])
-def test_verdicts_and_paths_follow_the_definition(monkeypatch, turn):
-    monkeypatch.setattr(separation, "_TURN", turn)
+@pytest.mark.parametrize("method", ["as shipped", "looking around", "sweeping"])
+def test_verdicts_and_paths_follow_the_definition(monkeypatch, method):
+    if method == "looking around":
+        monkeypatch.setattr(separation, "_NEARBY", 100)
+    if method == "sweeping":
+        monkeypatch.setattr(separation, "_look_around", lambda *_: None)
+        monkeypatch.setattr(sweep, "_STRIDE", 0)
     verdicts = set()
-    for rng, graph, left, right, others, cuts in questions(turn, 1500):
+    for rng, graph, left, right, others, cuts in questions(method, 2000):
         given = brute.some(rng, others, 0.4)
         expected = brute.open_paths(brute.cut(graph, **cuts), left, right, given)
         assert separated(graph, left, right, given, **cuts) == (not expected)
@@ -38,7 +42,7 @@ def test_verdicts_and_paths_follow_the_definition(monkeypatch, turn):
     assert verdicts == {True, False}
 
 
-def test_both_searches_agree_on_graphs_that_take_many_turns():
+def test_verdicts_and_paths_agree_on_long_graphs():
     rng = random.Random(2)
     nodes = [f"V{i}" for i in range(400)]
     verdicts = []
