@@ -67,5 +67,5 @@ def _nearest_free(centre: complex, size: complex, crowd: Crowd) -> Box:
         return abs(apart.real) < room.real and abs(apart.imag) < room.imag
 
     # Each turn by the golden angle lands in the widest gap that the spiral has left.
-    spiral = (Box(centre + rect(size.imag / 2 * sqrt(n), 2.4 * n), size, 0) for n in count())
+    spiral = (Box(centre + rect(size.imag / 3 * n**0.8, 2.4 * n), size, 0) for n in count())
     return next(box for box in spiral if not any(collide(box, o) for o in crowd.around(box)))

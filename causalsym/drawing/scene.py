@@ -148,8 +148,10 @@ def _arrows(
 ) -> Iterator[Arrow]:
     styles: dict[Edge | frozenset[str], dict[str, None]] = defaultdict(dict)
     for mark in marks:
-        for key in (*mark.directed, *map(frozenset, mark.bidirected)):
-            styles[key][mark.style] = None
+        for edge in mark.directed:
+            styles[edge][mark.style] = None
+        for edge in mark.bidirected:
+            styles[frozenset(edge)][mark.style] = None
     stressed = any(set(found) - {"cut"} for found in styles.values())
     unmarked = {"faint" if stressed else "plain": None}
 

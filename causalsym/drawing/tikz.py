@@ -8,21 +8,26 @@ from causalsym.render.latex import LatexStyle, latex_name, latex_text
 
 NATURAL_SCALE = 10 / FONT
 """Gives names the size of a paper's text."""
+SMALLEST_SCALE = 0.3
+"""TikZ's arithmetic fails on tiny nodes, so the finished box is shrunk the rest of the way."""
+LONGEST_SIDE = 8_000
 
 
 def to_tikz(scene: Scene, style: LatexStyle, room: complex) -> str:
     """Shrunk if need be, to fit `room`: a width and a height in points."""
     low, high = scene.bounds()
-    scale = min(NATURAL_SCALE, room.real / (high - low).real, room.imag / (high - low).imag)
+    size = high - low
+    fitting = min(NATURAL_SCALE, 0.998 * room.real / size.real, 0.998 * room.imag / size.imag)
+    scale = max(fitting, min(SMALLEST_SCALE, LONGEST_SIDE / abs(size)))
     writer = _Writer(complex(low.real, high.imag), scale)
     nodes = {figure.name: f"v{n}" for n, figure in enumerate(scene.figures, 1) if figure.lines}
-    used = {"plain"} | {item.style for item in (*scene.figures, *scene.arrows)}
+    used = {"plain"} | {f.style for f in scene.figures} | {a.style for a in scene.arrows}
     if "cut" in used:
         used.add("cross")
     options = [
         "x=1pt, y=1pt, >=stealth",
         f"every node/.style={{scale={scale:.4f}, inner sep=0pt, text=black}}",
-        rf"variable/.style={{draw, fill={_colour(SHADE)}, align=center, outer sep=1.5pt,"
+        rf"vertex/.style={{draw, fill={_colour(SHADE)}, align=center, outer sep=1.5pt,"
         rf" font=\fontsize{{{FONT}}}{{{LEADING}}}\selectfont}}",
         "latent/.style={fill=none}",
         "confounding/.style={<->, dashed}",
@@ -36,7 +41,10 @@ def to_tikz(scene: Scene, style: LatexStyle, room: complex) -> str:
         *(rf"\node[legend] at {writer.point(at)} {{{latex_text(t)}}};" for at, t in scene.captions),
     ]
     opening = "\\begin{tikzpicture}[\n    " + ",\n    ".join(options) + "]"
-    return "\n  ".join([opening, *body]) + "\n\\end{tikzpicture}%\n"
+    picture = "\n  ".join([opening, *body]) + "\n\\end{tikzpicture}"
+    if scale > fitting:
+        picture = rf"\resizebox{{{size.real * fitting:.1f}pt}}{{!}}{{{picture}}}"
+    return picture + "%\n"
 
 
 def _colour(code: str) -> str:
@@ -64,7 +72,7 @@ class _Writer:
 
     def figure(self, figure: Figure, nodes: Mapping[str, str], style: LatexStyle) -> str:
         box = figure.box
-        options = ["variable", *["latent"] * figure.hollow, f"{figure.style} line"]
+        options = ["vertex", *["latent"] * figure.hollow, f"{figure.style} line"]
         if box.size.real == 2 * box.radius == box.size.imag:
             options += "circle", f"minimum size={box.size.real:.0f}pt"
         else:
