@@ -1,0 +1,94 @@
+"""A proof as users hold it."""
+
+from collections.abc import Iterator
+from copy import copy
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+from causalsym.api.expression import Expression
+from causalsym.formats.writing import to_inline
+from causalsym.kernel.replay import replay
+from causalsym.language.proofs import Proof
+from causalsym.language.statements import Premises
+from causalsym.render import proofs
+from causalsym.render.latex import LatexStyle
+
+
+@dataclass(frozen=True)
+class DerivationStep:
+    expression: Expression
+    """What stands after the equals sign."""
+    rules: tuple[str, ...]
+    licences: tuple[str, ...]
+    """The separations and assumptions that the rules rest on."""
+
+    def __str__(self) -> str:
+        grounds = f": {'; '.join(self.licences)}" if self.licences else ""
+        return f"= {self.expression}    by {', '.join(self.rules)}{grounds}"
+
+
+def header_of(premises: Premises) -> list[str]:
+    """The lines of a derivation file that state `premises`."""
+    return proofs.premise_lines(premises, premises.graph and to_inline(premises.graph))
+
+
+class Derivation:
+    """From `start` to `end`, at a textbook's grain. The kernel has replayed every step."""
+
+    def __init__(self, proof: Proof) -> None:
+        self.proof = proof
+        self._graph = proof.premises.graph
+        self._replay = replay(proof)
+        self.start = Expression(proof.start, self._graph)
+        self.end = Expression(proof.end, self._graph)
+        self.lines = proofs.lines_of(proof, self._replay.licences)
+        """The steps as trees, for printers."""
+
+    @property
+    def steps(self) -> list[DerivationStep]:
+        return [
+            DerivationStep(
+                Expression(line.tree, self._graph),
+                line.rules,
+                tuple([proofs.licence_text(licence, self._graph) for licence in line.licences]),
+            )
+            for line in self.lines
+        ]
+
+    @cached_property
+    def fine(self) -> Self:
+        """The same derivation with a line for every step that the kernel checks."""
+        fine = copy(self)
+        fine.lines = proofs.lines_of(self.proof, self._replay.licences, fine=True)
+        return fine
+
+    @property
+    def divisors(self) -> list[Expression]:
+        """What it divides by or conditions on, and so takes to be other than zero."""
+        return [Expression(divisor, self._graph) for divisor in self._replay.divisors]
+
+    def __iter__(self) -> Iterator[DerivationStep]:
+        return iter(self.steps)
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def __str__(self) -> str:
+        header = header_of(self.proof.premises)
+        return proofs.proof_text(header, self.proof.start, self.lines, self._graph)
+
+    def __repr__(self) -> str:
+        return f"<Derivation of {self.start} in {len(self)} step{'s' * (len(self) > 1)}>"
+
+    def latex(self, **style: Any) -> str:
+        """An `aligned` block for maths mode. The options are those of `Expression.latex`."""
+        rows = proofs.proof_rows(self.proof.start, self.lines, LatexStyle.of(style), self._graph)
+        return proofs.aligned(rows, header_of(self.proof.premises))
+
+    def _repr_html_(self) -> str:
+        from causalsym.display import html, views
+
+        rows = proofs.proof_rows(self.proof.start, self.lines, views.STYLE, self._graph)
+        header = "\n".join(header_of(self.proof.premises))
+        return html.page(html.verbatim(header), html.formula(proofs.aligned(rows)))

@@ -1,0 +1,147 @@
+"""A proof as a derivation file, or as an aligned block of LaTeX. `verify` reads both."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from causalsym.language.diagram import Diagram
+from causalsym.language.expressions import terms_in
+from causalsym.language.node import Node
+from causalsym.language.proofs import Proof
+from causalsym.language.statements import Independence, Premises
+from causalsym.language.terms import Expr
+from causalsym.render.latex import LatexStyle, latex_lines, latex_text
+from causalsym.render.latex_lines import width_of
+from causalsym.render.text import level_text, name_text, to_text
+
+_WIDEST_ALIGNED = 72
+"""Reasons start in one column, but do not wait for a formula that is longer than this."""
+
+
+class Line(NamedTuple):
+    """What follows one equals sign."""
+
+    tree: Expr
+    rules: tuple[str, ...]
+    licences: tuple[Node, ...] = ()
+
+
+def rule_names(rules: Iterable[str]) -> tuple[str, ...]:
+    """Each once. Algebra goes without saying beside any other."""
+    return tuple(dict.fromkeys(rule for rule in rules if rule != "algebra")) or ("algebra",)
+
+
+def lines_of(proof: Proof, licences: Sequence[Node | None], *, fine: bool = False) -> list[Line]:
+    """`licences` is the kernel's, one for each step. There is always at least one line."""
+    lines: list[Line] = []
+    rules: list[str] = []
+    grounds: dict[Node, None] = {}
+    for number, (step, licence) in enumerate(zip(proof.steps, licences, strict=True), 1):
+        rules.append(step.rule)
+        if licence is not None:
+            grounds[licence] = None
+        if fine or not step.minor or number == len(licences):
+            if step.result is not (lines[-1].tree if lines else proof.start):
+                lines.append(Line(step.result, rule_names(rules), tuple(grounds)))
+            rules, grounds = [], {}
+    return lines or [Line(proof.start, ("algebra",))]
+
+
+def notation_of(trees: Iterable[Expr]) -> str:
+    """One for a whole derivation: `do`, unless some term needs subscripts."""
+    flat = all(term.world is not None for tree in trees for term in terms_in(tree))
+    return "do" if flat else "subscript"
+
+
+def premise_lines(premises: Premises, graph_text: str | None) -> list[str]:
+    """`graph_text` is the graph on one line."""
+    levels = [
+        f"{name_text(name)} = {', '.join(map(level_text, own))}"
+        for name, own in premises.levels.items()
+    ]
+    monotone = [" -> ".join(map(name_text, pair)) for pair in premises.monotone]
+    stated = [*premises.assumptions, *premises.comparisons]
+    entries = [("graph", graph_text), ("levels", "; ".join(levels))]
+    entries.append(("monotone", "; ".join(monotone)))
+    entries += [("assume", to_text(node, graph=premises.graph)) for node in stated]
+    return [f"{key}: {value}" for key, value in entries if value]
+
+
+def licence_text(licence: Node, graph: Diagram | None) -> str:
+    text = to_text(licence, graph=graph)
+    return text if _is_cut(licence) else f"({text})"
+
+
+def _is_cut(licence: Node) -> bool:
+    """A statement about a cut graph comes with its own brackets."""
+    return isinstance(licence, Independence) and bool(licence.cut_in or licence.cut_out)
+
+
+def reason_text(line: Line, graph: Diagram | None) -> str:
+    grounds = "; ".join(licence_text(licence, graph) for licence in line.licences)
+    return f"by {', '.join(line.rules)}" + (f": {grounds}" if grounds else "")
+
+
+def proof_text(
+    header: Sequence[str], start: Expr, lines: Sequence[Line], graph: Diagram | None
+) -> str:
+    trees = [start, *(line.tree for line in lines)]
+    notation = notation_of(trees)
+    first, *rest = (to_text(tree, notation=notation, graph=graph) for tree in trees)
+    column = max((len(text) for text in rest if len(text) <= _WIDEST_ALIGNED), default=0)
+    rows = [
+        f"  = {text:{column}}    {reason_text(line, graph)}"
+        for text, line in zip(rest, lines, strict=True)
+    ]
+    return "\n".join([*header, *[""] * bool(header), first, *rows])
+
+
+def proof_rows(
+    start: Expr, lines: Sequence[Line], style: LatexStyle, graph: Diagram | None
+) -> list[str]:
+    """The rows of an `aligned` or `align*` block. Reasons stand beside their lines if all fit."""
+    if style.notation == "auto":
+        style = replace(style, notation=notation_of([start, *(line.tree for line in lines)]))
+    # An indent takes up room, but no line may be narrower than the printer allows.
+    indented = replace(style, width=style.width and max(style.width - 6, 20))
+    first = latex_lines(start, style, graph)
+    formulas = [latex_lines(line.tree, indented, graph) for line in lines]
+    reasons = [_reason_rows(line, indented, graph) for line in lines]
+    widest = sum(
+        max(width_of(row) for rows in column for row in rows)
+        for column in ([first, *formulas], reasons)
+    )
+    beside = style.width is None or widest + 8 <= style.width
+    rows = [f"& {row}" for row in first]
+    for formula, reason in zip(formulas, reasons, strict=True):
+        rows += [f"&= {formula[0]}", *(rf"&\quad {row}" for row in formula[1:])]
+        if beside:
+            rows[-1] += f" && {reason[0]}"
+        rows += [("& && " if beside else r"&\qquad ") + row for row in reason[beside:]]
+    return rows
+
+
+def _reason_rows(line: Line, style: LatexStyle, graph: Diagram | None) -> list[str]:
+    words = [f"by {line.rules[0]}", *line.rules[1:]]
+    ends = [","] * (len(words) - 1) + [":" * bool(line.licences)]
+    pieces = [[rf"\text{{{latex_text(a + b)}}}"] for a, b in zip(words, ends, strict=True)]
+    for licence in line.licences:
+        rows = latex_lines(licence, style, graph)
+        if not _is_cut(licence):
+            rows[0] = "(" + rows[0]
+            rows[-1] += ")"
+        pieces.append(rows)
+    rows = pieces[0]
+    for piece in pieces[1:]:
+        joined = rf"{rows[-1]}\ {piece[0]}"
+        if len(piece) == 1 and (style.width is None or width_of(joined) <= style.width):
+            rows[-1] = joined
+        else:
+            rows += piece
+    return rows
+
+
+def aligned(rows: Iterable[str], header: Iterable[str] = ()) -> str:
+    """The header's lines go in as comments, so that the block can be checked as it stands."""
+    comments = [f"% causalsym {part}\n" for line in header for part in line.splitlines()]
+    return "".join(["\\begin{aligned}\n", *comments, " \\\\\n".join(rows), "\n\\end{aligned}"])
