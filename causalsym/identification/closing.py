@@ -135,7 +135,8 @@ class Resolver:
         self._closer = closer
         self._equal = equalities
         self.asserted: dict[Row, Value] = {}
-        self._met: dict[Row, None] = {}
+        self.first_world: dict[Row, World] = {}
+        """Each row met so far, parents first, and the world in which it was first met."""
         self._worlds: dict[World, dict[str, Argument]] = {}
 
     def record(self, ordered: Iterable[Event]) -> tuple[Value, Value] | None:
@@ -150,7 +151,7 @@ class Resolver:
 
     def atoms(self) -> Atoms:
         """Every row met so far."""
-        return {row: self.asserted.get(row, row) for row in self._met}
+        return {row: self.asserted.get(row, row) for row in self.first_world}
 
     def _named(self, value: Value) -> Value:
         return self._equal.get(value, value) if isinstance(value, Symbol) else value
@@ -179,6 +180,6 @@ class Resolver:
                 inputs = [known[parent] for parent in parents[name]]
                 arguments = [asserted.get(a, a) if type(a) is Row else a for a in inputs]
                 known[name] = row = self._closer.row(name, tuple(arguments))
-                self._met[row] = None
+                self.first_world.setdefault(row, world)
         found = worlds[variable.world][variable.name]
         return asserted.get(found, found) if isinstance(found, Row) else found

@@ -1,7 +1,8 @@
 """Whether one district's factor Q[C] can be had from one table (Tian and Pearl)."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Container, Iterable, Mapping
 
+from causalsym.graphs.districts import district
 from causalsym.language.diagram import Diagram
 
 
@@ -10,28 +11,44 @@ def descent(graph: Diagram, component: Collection[str], do: Collection[str]) -> 
 
     Q[C] is identified from the table `P(rest | do(do))` exactly when the last set is C itself;
     otherwise that set is the hedge. The graph has no latent nodes, C is connected by `<->` and
-    is disjoint from `do`. Only C's district is walked.
+    is disjoint from `do`. Only the stretch of the graph that C's district spans is walked.
     """
-    chain = [_spread(graph.spouses, component, graph.rank.keys(), do)]
+    scope = district(graph, component, Stretch(graph, 0, do))
+    if len(scope) > len(component):
+        stretch = Stretch.over(graph, scope, do)
+        scope = district(graph, component, spread([graph.parents], component, stretch))
+    chain = [scope]
     while len(chain[-1]) > len(component):
-        ancestors = _spread(graph.parents, component, chain[-1], ())
-        if len(ancestors) == len(chain[-1]):
+        causes = spread([graph.parents], component, chain[-1])
+        if len(causes) == len(chain[-1]):
             break
-        chain.append(_spread(graph.spouses, component, ancestors, ()))
+        chain.append(district(graph, component, causes))
     return chain
 
 
-def _spread(
-    neighbours: dict[str, list[str]],
-    start: Collection[str],
-    within: Collection[str],
-    outside: Collection[str],
+class Stretch:
+    """The nodes from some place in the topological order on, but for those in `do`."""
+
+    def __init__(self, graph: Diagram, floor: int, do: Iterable[str]) -> None:
+        self._rank, self._floor, self._do = graph.rank, floor, set(do)
+
+    @classmethod
+    def over(cls, graph: Diagram, names: Iterable[str], do: Iterable[str]) -> "Stretch":
+        return cls(graph, min(map(graph.rank.__getitem__, names)), do)
+
+    def __contains__(self, name: object) -> bool:
+        return self._rank[name] >= self._floor and name not in self._do  # type: ignore[index]
+
+
+def spread(
+    links: Iterable[Mapping[str, list[str]]], start: Collection[str], within: Container[str]
 ) -> set[str]:
-    found = set(start)
-    queue = list(start)
+    """`start`, and what any of `links` lead to from it without leaving `within`."""
+    found, queue = set(start), list(start)
     for node in queue:
-        for other in neighbours[node]:
-            if other not in found and other in within and other not in outside:
-                found.add(other)
-                queue.append(other)
+        for neighbours in links:
+            for other in neighbours[node]:
+                if other not in found and other in within:
+                    found.add(other)
+                    queue.append(other)
     return found

@@ -1,0 +1,103 @@
+"""What `identify` returns."""
+
+from collections.abc import Iterable
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from causalsym.api.estimand import Estimand
+from causalsym.api.expression import Expression
+from causalsym.api.witness import Witness
+from causalsym.errors import QueryError
+from causalsym.identification.explanations import assumptions, remarks
+from causalsym.identification.engine import IDENTIFIED, Outcome
+from causalsym.language.effects import expand
+
+if TYPE_CHECKING:
+    from causalsym.api.derivation import Derivation
+    from causalsym.identification.conditions import Conditions
+    from causalsym.identification.remedies import Remedies
+
+
+class Answer:
+    """Truthy when identified. Proofs and remedies are worked out when first asked for."""
+
+    def __init__(self, outcome: Outcome) -> None:
+        self.outcome, self.problem = outcome, outcome.problem
+        self.status = outcome.status
+        self.reason = outcome.reason
+        """Why the query is undefined, or the answer unknown."""
+        self.query = Expression(self.problem.query, self.problem.graph)
+        self.estimand = Estimand(outcome) if outcome.estimand else None
+        self.witness = Witness(outcome) if outcome.obstacle else None
+
+    def __bool__(self) -> bool:
+        return self.status == IDENTIFIED
+
+    @cached_property
+    def definition(self) -> Expression:
+        """The query with its named effects spelled out."""
+        return Expression(expand(self.problem.query, self.problem.graph), self.problem.graph)
+
+    @cached_property
+    def assumptions(self) -> list[str]:
+        return assumptions(self.outcome)
+
+    @cached_property
+    def derivation(self) -> "Derivation | None":
+        """From the query to the estimand, replayed by the kernel."""
+        from causalsym.api.derivation import Derivation
+
+        return Derivation(self.outcome.prove()) if self else None
+
+    @cached_property
+    def remedies(self) -> "Remedies":
+        """What would turn a "no" into a "yes", each confirmed by the engine."""
+        from causalsym.identification.remedies import find_remedies
+
+        return find_remedies(self.problem)
+
+    @cached_property
+    def conditions(self) -> "Conditions | None":
+        """Pearl's sufficient conditions, if the query is one natural effect."""
+        from causalsym.identification.conditions import natural_effect_conditions
+
+        return natural_effect_conditions(self.problem)
+
+    def check_conditions(
+        self, covariates: Iterable[str] | None = None, back_door: Iterable[str] | None = None
+    ) -> "Conditions":
+        """Pearl's conditions with the user's own sets W and S."""
+        from causalsym.identification.conditions import natural_effect_conditions
+
+        found = natural_effect_conditions(self.problem, covariates=covariates, back_door=back_door)
+        if found is None:
+            raise QueryError(f"Pearl's conditions are about one NDE or NIE, not {self.query}")
+        return found
+
+    def __str__(self) -> str:
+        lines = [f"query: {self.query}"]
+        if self.definition != self.query:
+            lines.append(f"read as: {self.definition}")
+        if self.estimand is None:
+            return "\n".join([*lines, f"{self.status}: {self.witness or self.reason}"])
+        lines += [f"{self.status}: {self.estimand}", *remarks(self.outcome), "assumptions:"]
+        return "\n".join(lines + [f"- {sentence}" for sentence in self.assumptions])
+
+    def __repr__(self) -> str:
+        return f"<Answer: {self.query} is {self.status}>"
+
+    def latex(self, **style: Any) -> str:
+        """`query = estimand`, for maths mode."""
+        from causalsym.language.statements import Equality
+        from causalsym.render.latex import LatexStyle, latex_text, to_latex
+
+        if self.estimand is None:
+            return rf"{self.query.latex(**style)} \text{{ {latex_text('is ' + self.status)}}}"
+        equation = Equality(self.query.tree, self.estimand.tree)
+        return to_latex(equation, LatexStyle.of(style), self.problem.graph)
+
+    def to_json(self, *, proof: bool = True) -> str:
+        """With the derivation or the two models, so that `verify` can recheck it."""
+        from causalsym.api.saved import save
+
+        return save(self, proof)

@@ -1,0 +1,58 @@
+"""A derived formula, with what it needs in order to become a number."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from causalsym.api.expression import Expression
+from causalsym.identification.engine import Outcome
+from causalsym.language.expressions import free_symbols, terms_in
+from causalsym.language.statements import Distribution
+from causalsym.render.text import to_text
+
+
+class Estimand(Expression):
+    def __init__(self, outcome: Outcome) -> None:
+        assert outcome.estimand is not None
+        super().__init__(outcome.estimand, outcome.problem.graph)
+        self._outcome = outcome
+        self.premises = outcome.premises
+
+    @property
+    def arbitrary(self) -> tuple[str, ...]:
+        """Symbols that it mentions but does not depend on; `evaluate` averages over them."""
+        return tuple([symbol.name for symbol in self._outcome.arbitrary])
+
+    @property
+    def conditions(self) -> tuple[str, ...]:
+        """Side conditions such as `x != x*`, which `evaluate` enforces."""
+        return tuple(map(to_text, self.premises.comparisons))
+
+    @property
+    def distributions(self) -> tuple[str, ...]:
+        """The tables that it reads, one for each experiment, over the variables that it needs."""
+        graph = self._outcome.problem.graph
+        seen: dict[frozenset[str], set[str]] = {}
+        for term in terms_in(self.tree):
+            do = frozenset(term.variables[0].world.values)
+            seen.setdefault(do, set()).update(variable.name for variable in term.variables)
+        return tuple(
+            to_text(Distribution(tuple(graph.ordered(names)), tuple(graph.ordered(do))))
+            for do, names in seen.items()
+        )
+
+    def evaluate(
+        self,
+        data: Any,
+        values: Mapping[str, Any] | None = None,
+        weight: str | None = None,
+        **options: Any,
+    ) -> float:
+        """Its value on a data frame, or on one frame for each distribution."""
+        from causalsym.tables.evaluation import evaluate_on
+
+        own = free_symbols(self.tree)
+        lost = [s for s in free_symbols(self._outcome.problem.query) if s not in own]
+        arbitrary = (*self._outcome.arbitrary, *lost)
+        return evaluate_on(
+            self.tree, data, values, weight, arbitrary=arbitrary, premises=self.premises, **options
+        )

@@ -1,0 +1,116 @@
+"""A whole query: named effects spelled out, equal terms cancelled, and each term solved."""
+
+from collections.abc import Iterator
+
+from causalsym.identification import bridges
+from causalsym.identification.factoring import close_term
+from causalsym.identification.polishing import fold
+from causalsym.identification.rewriting import Rewrite, start
+from causalsym.identification.solver import Solver
+from causalsym.language import expressions as e
+from causalsym.language.diagram import Diagram
+from causalsym.language.effects import define
+from causalsym.language.node import Recursion, postorder
+from causalsym.language.terms import Event, Expr, Symbol
+
+
+def defined(query: Expr, graph: Diagram) -> Rewrite:
+    effects = [node for node in postorder(query, e.is_leaf) if isinstance(node, e.Effect)]
+    return start(query).within(*(start(n).by("definition", define(n, graph)) for n in effects))
+
+
+def signed(expression: Expr) -> Iterator[tuple[int, Expr]]:
+    """The summands, each with its sign."""
+    stack = [(1, expression)]
+    while stack:
+        sign, node = stack.pop()
+        if isinstance(node, e.Add):
+            stack.extend((sign, term) for term in reversed(node.terms))
+        elif isinstance(node, e.Negate):
+            stack.append((-sign, node.operand))
+        else:
+            yield sign, node
+
+
+class Arithmetic:
+    """Terms that cannot be solved stay as they are, and are listed in `unsolved`."""
+
+    def __init__(self, solver: Solver) -> None:
+        self._solver = solver
+        self._done: dict[Expr, Rewrite] = {}
+        self.unsolved: list[e.Term] = []
+
+    def solve(self, node: Expr) -> Recursion[Rewrite]:
+        if node not in self._done:
+            self._done[node] = yield from self._solve(node)
+        return self._done[node]
+
+    def _solve(self, node: Expr) -> Recursion[Rewrite]:
+        if isinstance(node, e.Term):
+            found = self._solver.solve(node)
+            self.unsolved += [] if found else [node]
+            return found or start(node)
+        if e.is_leaf(node):
+            return start(node)
+        if isinstance(node, e.Add):
+            if shorter := self._cancelled(node):
+                return shorter.then((yield self.solve(shorter.result)))
+            if contrast := self._natural_contrast(node):
+                return fold(contrast)
+        parts = []
+        for child in dict.fromkeys(node.children()):
+            parts.append((yield self.solve(child)))  # type: ignore[arg-type]
+        return fold(start(node).within(*parts))
+
+    def _cancelled(self, total: e.Add) -> Rewrite | None:
+        """Summands that are the same event cancel, even where neither is identified."""
+        summands = list(signed(total))
+        terms = [term for _, term in summands if isinstance(term, e.Term)]
+        if len(terms) < 2 or all(term.world and self._solver.solve(term) for term in terms):
+            return None
+        first: dict[object, Expr] = {}
+        same = {term: first.setdefault(self._meaning(term), term) for term in terms}
+        kept: dict[int, tuple[int, Expr]] = {}
+        waiting: dict[tuple[int, Expr], list[int]] = {}
+        for place, (sign, summand) in enumerate(summands):
+            summand = same.get(summand, summand)  # type: ignore[call-overload]
+            if summand in same and waiting.get((-sign, summand)):
+                del kept[waiting[-sign, summand].pop()]
+            else:
+                kept[place] = sign, summand
+                waiting.setdefault((sign, summand), []).append(place)
+        if len(kept) == len(summands):
+            return None
+        rewrite = start(total).within(*(start(a).by("consistency", b) for a, b in same.items()))
+        rest = [term if sign > 0 else e.Negate(term) for sign, term in kept.values()]
+        return rewrite.by("algebra", e.add(rest))
+
+    def _meaning(self, term: e.Term) -> object:
+        if isinstance(term, e.Expectation):
+            term = e.Probability((Event(term.of, Symbol(term.of.name, "#")),), term.given)
+        return tuple(
+            closed and (frozenset(closed.atoms.items()), frozenset(closed.equalities.items()))
+            for closed in close_term(self._solver.closer, term)
+        )
+
+    def _natural_contrast(self, total: e.Add) -> Rewrite | None:
+        """E[Y_<x, Z_<x*>>] - E[Y_<x*>], with both terms over the same mediators and covariates."""
+        context, solve = self._solver.context, self._solver.solve
+        match total.terms:
+            case (
+                e.Expectation() | e.Probability() as a,
+                e.Negate(e.Expectation() | e.Probability() as b),
+            ):
+                nested, plain = (b, a) if a.variables[0].world.is_flat else (a, b)
+            case _:
+                return None
+        world = plain.variables[0].world
+        if not world.is_flat or bridges.moved(nested, world, nested.given) is not plain:
+            return None
+        crossed = bridges.find_mediation(context, nested)
+        if not crossed or not crossed.mediators or world.values.keys() != crossed.outer.keys():
+            return None
+        straight = bridges.Mediation(world.values, world, crossed.mediators, crossed.covariates)  # type: ignore[arg-type]
+        first = bridges.mediate(context, nested, crossed, solve)
+        second = first and bridges.mediate(context, plain, straight, solve)
+        return start(total).within(first, second) if first and second else None

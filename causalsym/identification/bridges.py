@@ -1,0 +1,212 @@
+"""Short ways from a term about two worlds to terms about one, where covariates allow.
+
+Like the shortcuts, these only ever shorten a "yes".
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from causalsym.graphs.separation import ancestors, minimal_separator, separated
+from causalsym.identification.context import Ask, Context, Values, as_ask, only, without
+from causalsym.identification.reading import read
+from causalsym.identification.rewriting import Grain, Rewrite, start
+from causalsym.identification.shortcuts import back_door_set, split
+from causalsym.language.diagram import reach
+from causalsym.language.expressions import (
+    Expectation,
+    Probability,
+    Term,
+    free_symbols,
+    product,
+    sum_over,
+)
+from causalsym.language.terms import (
+    FACTUAL,
+    Event,
+    Variable,
+    World,
+    events_in,
+    values_of,
+    world_of,
+)
+
+MAX_PRUNED_COVARIATES = 12
+
+
+def moved(term: Term, world: World, given: tuple[Event, ...]) -> Term:
+    """The same outcomes in another world, under other conditions."""
+    if isinstance(term, Expectation):
+        return Expectation(Variable(term.of.name, world), given)
+    return Probability(events_in(world, values_of(term.events)), given)
+
+
+def outcome_world(term: Term) -> tuple[World, Ask] | None:
+    """For outcomes in one world under factual conditions: that world, and the term without it."""
+    world = term.variables[0].world
+    outcomes = term.variables[: len(term.variables) - len(term.given)]
+    if any(variable.world is not world or variable.name in world.values for variable in outcomes):
+        return None
+    ask = as_ask(moved(term, FACTUAL, term.given))
+    return (world, ask) if ask and len(ask.head) == len(outcomes) else None
+
+
+def _flat(world: World) -> dict[str, object]:
+    return {name: held for name, held in world.values.items() if not isinstance(held, Variable)}
+
+
+def align(context: Context, term: Term) -> Term | None:
+    """P(Y_<x> | w) is P(y | do(x), w) when X cannot affect W."""
+    found = outcome_world(term)
+    if found is None or not found[0].is_flat:
+        return None
+    world, ask = found
+    if reach(context.graph.children, world.values).isdisjoint(ask.given):
+        return moved(term, world, events_in(world, ask.given))
+    return None
+
+
+def among_the_treated(context: Context, term: Term) -> Rewrite | None:
+    """P(Y_<x> | x') = sum_<w> P(y | x, w) P(w | x')."""
+    found = outcome_world(term)
+    if found is None or not found[0].is_flat or not context.tables or context.tables[0].do:
+        return None
+    world, ask = found
+    do: Values = _flat(world)  # type: ignore[assignment]
+    rest = without(ask.given, do)
+    if not reach(context.graph.children, do).isdisjoint(rest):
+        return None
+    names = back_door_set(context, Ask(ask.head, rest, do), context.tables[0])
+    if names is None:
+        return None
+    rewrite, *asks = exchange(context, term, names)
+    parts = [read(context, part.term(), part) for part in asks]
+    return rewrite.within(*filter(None, parts)) if all(parts) else None
+
+
+def exchange(
+    context: Context, term: Term, names: Sequence[str]
+) -> tuple[Rewrite, *tuple[Ask, ...]]:
+    """Stratify by `names`, which must make the outcome independent of the treatment received."""
+    found = outcome_world(term)
+    assert found is not None
+    world, ask = found
+    do: Values = _flat(world)  # type: ignore[assignment]
+    bound, refined, weight = split(context, ask._replace(do=do), names)
+    strata = without(refined.given, do)
+    seen, weight = ask._replace(given={**do, **strata}), weight._replace(do={})
+
+    def under(given: Values) -> Term:
+        return moved(term, world, events_in(FACTUAL, given))
+
+    outcome = start(under(refined.given)).by("independence", under(strata), Grain.LEADING)
+    outcome = outcome.by("independence", under(seen.given)).by("consistency", seen.term())
+    if not names:
+        return outcome, seen
+    expanded = sum_over(bound, product([outcome.source, weight.term()]))
+    return start(term).by("total probability", expanded).within(outcome), seen, weight
+
+
+@dataclass(frozen=True)
+class Mediation:
+    """Y_<x, Z_<x*>>, with covariates that make Y_<x, z> independent of Z_<x*>."""
+
+    outer: Values
+    inner: World
+    mediators: tuple[str, ...]
+    covariates: tuple[str, ...]
+
+    def world(self) -> World:
+        return world_of({**self.outer, **{z: Variable(z, self.inner) for z in self.mediators}})
+
+
+def find_mediation(context: Context, term: Term) -> Mediation | None:
+    found = outcome_world(term)
+    if found is None:
+        return None
+    graph, (world, ask) = context.graph, found
+    outer: Values = _flat(world)  # type: ignore[assignment]
+    inners = {held.world for held in world.values.values() if isinstance(held, Variable)}
+    if len(inners) != 1 or not (inner := inners.pop()).is_flat or inner.values.keys() - outer:
+        return None
+    affected = reach(graph.children, outer)
+    named = [name for name in world.values if name in affected and name not in outer]
+    causes = ancestors(graph, set(ask.head), {*outer, *named}, set())
+    mediators = tuple([name for name in named if name in causes])
+    if not affected.isdisjoint(ask.given) or not graph.hidden.isdisjoint(mediators):
+        return None
+    covariates = _covariates(context, ask, outer, inner, mediators, affected) if mediators else []
+    if covariates is None:
+        return None
+    return Mediation(outer, inner, mediators, tuple(w for w in covariates if w not in ask.given))
+
+
+def _covariates(
+    context: Context,
+    ask: Ask,
+    outer: Values,
+    inner: World,
+    mediators: tuple[str, ...],
+    affected: set[str],
+) -> list[str] | None:
+    """If one set can also stand for the treatment's confounders, the formula needs no other."""
+    graph, treatments = context.graph, list(inner.values)
+    held = [*outer, *mediators]
+
+    def joint(names: list[str]) -> bool:
+        return separated(graph, ask.head, held, names, cut_out=held) and separated(
+            graph, mediators, treatments, names, cut_out=treatments
+        )
+
+    if outer.keys() != inner.values.keys():
+        return None
+    if context.chosen is not None:
+        chosen = list(dict.fromkeys([*context.chosen, *ask.given]))
+        return chosen if affected.isdisjoint(chosen) and joint(chosen) else None
+    never = affected.union(ask.head)
+    if not context.experiments and context.tables and not context.tables[0].do:
+        first = minimal_separator(
+            graph, ask.head, held, always=ask.given, never=never, cut_out=held
+        )
+        both = first is not None and minimal_separator(
+            graph, mediators, treatments, always=first, never=never, cut_out=treatments
+        )
+        if isinstance(both, list) and (both == first or joint(both)):
+            for name in (
+                first if first and both != first and len(both) <= MAX_PRUNED_COVARIATES else ()
+            ):
+                fewer = [other for other in both if other != name]
+                both = fewer if name not in ask.given and joint(fewer) else both
+            return both
+    return minimal_separator(
+        graph, ask.head, mediators, always=ask.given, never=never, cut_out=held
+    )
+
+
+def mediate(
+    context: Context, term: Term, mediation: Mediation, solve: Callable[[Term], Rewrite | None]
+) -> Rewrite | None:
+    """Pearl's formula: sum_<z, w> P(y | do(x, z), w) P(z | do(x*), w) P(w)."""
+    nested = moved(term, mediation.world(), term.given)
+    rule = "composition" if term.variables[0].world.is_flat else "exclusion"
+    rewrite = start(term).by(rule, nested)
+    if not mediation.mediators:
+        rest = solve(nested)
+        return rest and rewrite.then(rest)
+    summed = context.naming.summed(mediation.mediators + mediation.covariates, free_symbols(term))
+    z, w = only(summed, mediation.mediators), without(summed, mediation.mediators)
+    drawn, strata = events_in(mediation.inner, z), events_in(FACTUAL, w)
+    held, known = world_of({**mediation.outer, **z}), term.given + strata
+
+    outcome = start(moved(term, mediation.world(), drawn + known))
+    outcome = outcome.by("unnesting", moved(term, held, drawn + known))
+    weight = Probability(drawn + strata, term.given)
+    expanded = sum_over(summed.values(), product([outcome.source, weight]))
+    rewrite = rewrite.by("total probability", expanded, Grain.LEADING).within(outcome)
+
+    pieces: list[Term] = [outcome.result, Probability(drawn, known)]  # type: ignore[list-item]
+    pieces += [Probability(strata, term.given)] if strata else []
+    rewrite = rewrite.by("chain rule", sum_over(summed.values(), product(pieces)), Grain.TRAILING)
+    pieces[0] = moved(term, held, known)
+    rewrite = rewrite.within(start(outcome.result).by("independence", pieces[0]))
+    parts = [solve(piece) for piece in pieces]
+    return rewrite.within(*filter(None, parts)) if all(parts) else None

@@ -1,0 +1,135 @@
+"""The formula for a district's factor, by walking its descent back up to the table.
+
+Level i is the world in which everything outside the descent's i-th set is held fixed. The chain
+rule splits a term of that world into conditionals, and rules 2 and 3 move each to level i - 1,
+where it is a ratio of two terms again; level -1 is the table. Equal terms are solved once, so the
+formula is polynomial as a shared graph even where it is exponential as text.
+"""
+
+from collections.abc import Container
+from dataclasses import dataclass
+
+from causalsym.identification.context import Ask, Context, Table, only
+from causalsym.identification.hedges import Stretch, descent, spread
+from causalsym.identification.reading import end_of, followed, read, route, slim
+from causalsym.identification.rewriting import Grain, Rewrite, start
+from causalsym.identification.shortcuts import adjust
+from causalsym.identification.tidying import tidy, tidy_ratio
+from causalsym.language.diagram import Diagram
+from causalsym.language.expressions import Ratio, product, sum_over
+from causalsym.language.node import Recursion
+from causalsym.language.terms import Expr
+
+MAX_NODES_FOR_INNER_ADJUSTMENT = 300
+"""Looking for an adjustment set walks the graph, which is too dear for each term of a huge one."""
+
+
+@dataclass(frozen=True)
+class Descent:
+    context: Context
+    table: Table
+    chain: list[set[str]]
+
+    def solve(self, source: Expr, ask: Ask) -> Recursion[Rewrite]:
+        return self._marginal(len(self.chain) - 1, source, ask)
+
+    def _shortcut(self, source: Expr, ask: Ask, nested: bool) -> Rewrite | None:
+        found = read(self.context, source, ask)
+        if not found and nested and len(self.context.graph.nodes) <= MAX_NODES_FOR_INNER_ADJUSTMENT:
+            return adjust(self.context, source, ask)
+        return found
+
+    def _marginal(self, level: int, source: Expr, ask: Ask) -> Recursion[Rewrite]:
+        memo = self.context.memo
+        if source not in memo:
+            nested = len(self.chain) > 1 or len(ask.head) < len(self.chain[0])
+            found = self._shortcut(source, ask, nested)
+            memo[source] = found or (yield from self._expand(level, source, ask))
+        rewrite: Rewrite = memo[source]
+        return rewrite
+
+    def _expand(self, level: int, source: Expr, ask: Ask) -> Recursion[Rewrite]:
+        context, scope = self.context, self.chain[level]
+        graph, naming = context.graph, context.naming
+        around: Container[str] = (
+            self.chain[level - 1] if level else Stretch.over(graph, scope, self.table.do)
+        )
+        causes = spread([graph.parents], ask.head, around)
+        members = spread([graph.parents, graph.spouses], ask.head, causes & scope)
+        *layers, last = _layers(graph, causes, members)
+        early = [name for layer in layers for name in layer]
+        unnamed = [name for name in early if name not in ask.head]
+        summed = naming.summed(unnamed, ask.head.values(), ask.do.values())
+        values = {**ask.head, **summed}
+        outside = [p for name in (*early, *last) for p in graph.parents[name] if p not in members]
+        do = {**ask.do, **{p: naming.any_value(p) for p in outside if p not in ask.do}}
+
+        pieces, given = [], {}
+        for layer in (*layers, last):
+            head = {name: values[name] for name in layer if name in values}
+            pieces.append(Ask(head, given, do))
+            given = {**given, **head}
+        parts = []
+        for piece in reversed(pieces):
+            parts.append((yield self._conditional(level, piece)))
+        wider = ask._replace(do=do)
+        joint = wider._replace(head=values).term()
+        rewrite = start(source)
+        if len(do) > len(ask.do):
+            rewrite = rewrite.by("rule 3", wider.term(), Grain.LEADING)
+        if summed:
+            rewrite = rewrite.by(
+                "total probability", sum_over(summed.values(), joint), Grain.LEADING
+            )
+        chained = sum_over(summed.values(), product(part.source for part in parts))
+        rewrite = rewrite.by("chain rule", chained, Grain.SHOWN if layers else Grain.LEADING)
+        return tidy(context, rewrite.within(*parts))
+
+    def _conditional(self, level: int, ask: Ask) -> Recursion[Rewrite]:
+        context, graph, source = self.context, self.context.graph, ask.term()
+        if found := read(context, source, ask):
+            return found
+        assert level, "the first set of a descent is a district of its table"
+        trail = slim(context, ask)
+        ask, around = end_of(ask, trail), self.chain[level - 1]
+        causes = spread([graph.parents], [*ask.head, *ask.given, *only(ask.do, around)], around)
+        outside = {parent for name in causes for parent in graph.parents[name]} - around
+        lower = route(context, ask, Table(frozenset(around), tuple(graph.ordered(outside))))
+        assert lower is not None, "a district's conditionals are those of the level around it"
+        rewrite, ask = followed(source, trail + lower), end_of(ask, lower)
+        if not ask.given:
+            return rewrite.then((yield self._marginal(level - 1, rewrite.result, ask)))
+        if found := self._shortcut(rewrite.result, ask, nested=True):
+            return rewrite.then(found)
+        parts = []
+        for head in ({**ask.given, **ask.head}, ask.given):
+            side = Ask({name: head[name] for name in graph.ordered(head)}, {}, ask.do)
+            parts.append((yield self._marginal(level - 1, side.term(), side)))
+        ratio = Ratio(parts[0].source, parts[1].source)
+        return tidy_ratio(context, rewrite.by("chain rule", ratio).within(*parts))
+
+
+def _layers(graph: Diagram, causes: set[str], members: set[str]) -> list[list[str]]:
+    """`members` in the fewest runs that a topological order of `causes` can keep unbroken."""
+    depth: dict[str, int] = {}
+    layers: dict[int, list[str]] = {}
+    for name in graph.ordered(causes):
+        leaves = name not in members
+        above = [depth[p] + (leaves and p in members) for p in graph.parents[name] if p in depth]
+        depth[name] = max(above, default=0)
+        if not leaves:
+            layers.setdefault(depth[name], []).append(name)
+    return [layers[key] for key in sorted(layers)]
+
+
+def descents(context: Context, component: tuple[str, ...], do: Container[str]) -> list[Descent]:
+    """One for each table that shows the whole factor, shortest first; some may end in a hedge."""
+    found = []
+    for table in context.tables:
+        if table.variables.issuperset(component) and not table.given:
+            shown = table.variables.union(table.do) if table.do else table.variables
+            seen = context if len(shown) == len(context.graph.nodes) else context.narrowed(shown)
+            parents = (p for name in component for p in seen.graph.parents[name])
+            if all(p in do for p in set(parents).difference(component)):
+                found.append(Descent(seen, table, descent(seen.graph, component, table.do)))
+    return sorted(found, key=lambda option: (len(option.chain[-1]), len(option.chain)))

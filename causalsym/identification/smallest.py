@@ -1,0 +1,93 @@
+"""The smallest sets that pass a costly test, which a set's supersets pass too.
+
+A set that fails is grown until it cannot grow and still fail. What lies outside it is a *core*:
+every set that passes meets it. So only sets that meet all known cores are ever tested.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from causalsym.errors import LimitError
+
+T = TypeVar("T")
+
+MOST_SETS = 5
+_MOST_BRANCHES = 50_000
+
+
+@dataclass
+class Smallest(Generic[T]):
+    sets: list[list[T]]
+    """Up to `MOST_SETS`, all of one size; nothing can be dropped from any."""
+    finished: bool
+    """False if the test raised `LimitError` before it was known that none is smaller."""
+
+
+def smallest_sets(candidates: Sequence[T], passes: Callable[[list[T]], bool]) -> Smallest[T]:
+    """The likelier a candidate is to matter, the earlier it should come."""
+    result: Smallest[T] = Smallest([], False)
+    everything = list(range(len(candidates)))
+
+    def chosen(places: Sequence[int]) -> list[T]:
+        return [candidates[place] for place in sorted(places)]
+
+    def fails_without(places: list[int]) -> bool:
+        return not passes(chosen(list(set(everything).difference(places))))
+
+    try:
+        if not passes(list(candidates)):
+            return Smallest([], True)
+        first = _shrink(everything, lambda places: passes(chosen(places)))
+        result.sets = [chosen(first)]
+        cores: list[list[int]] = []
+        branches = iter(range(_MOST_BRANCHES))
+        for size in range(len(first) + 1):
+            result.finished = size == len(first)
+            for guess in _meeting(cores, size, branches):
+                if not passes(chosen(guess)):
+                    cores.append(_shrink([p for p in everything if p not in guess], fails_without))
+                elif not result.finished:
+                    result = Smallest([chosen(guess)], True)
+                elif chosen(guess) not in result.sets:
+                    result.sets.append(chosen(guess))
+                if len(result.sets) == MOST_SETS:
+                    break
+            if result.finished:
+                break
+    except LimitError:
+        pass
+    return result
+
+
+def _shrink(items: list[int], passes: Callable[[list[int]], bool]) -> list[int]:
+    """A minimal part that passes, given that `items` does. Early items cost few tests."""
+    kept: list[int] = []
+    while items and not passes(kept):
+        low, high = 0, 1
+        while high < len(items) and not passes(kept + items[:high]):
+            low, high = high, 2 * high
+        high = min(high, len(items))
+        while high - low > 1:
+            middle = (low + high) // 2
+            low, high = (low, middle) if passes(kept + items[:middle]) else (middle, high)
+        kept.append(items[high - 1])
+        items = items[: high - 1]
+    return kept
+
+
+def _meeting(cores: list[list[int]], size: int, branches: Iterator[int]) -> Iterator[list[int]]:
+    """Sets of at most `size` that meet every core. `cores` may grow between one and the next."""
+    stack: list[frozenset[int]] = [frozenset()]
+    seen = set(stack)
+    while stack:
+        if next(branches, None) is None:
+            raise LimitError("too many sets to try")
+        guess = stack.pop()
+        if not any(map(guess.isdisjoint, cores)):
+            yield sorted(guess)
+        missed = min(filter(guess.isdisjoint, cores), key=len, default=[])
+        for place in reversed(missed) if len(guess) < size else ():
+            if (larger := guess | {place}) not in seen:
+                seen.add(larger)
+                stack.append(larger)

@@ -1,0 +1,147 @@
+"""One probability or mean: a short formula if there is one, else the general algorithm."""
+
+from dataclasses import dataclass
+
+from causalsym.errors import LimitError
+from causalsym.identification import bridges
+from causalsym.identification.closing import Closer
+from causalsym.identification.context import Context, as_ask
+from causalsym.identification.factoring import Factor, Factoring
+from causalsym.identification.focus import selections
+from causalsym.identification.polishing import as_mean
+from causalsym.identification.qfactors import Descent, descents
+from causalsym.identification.reading import read
+from causalsym.identification.rewriting import Grain, Rewrite, start
+from causalsym.identification.shortcuts import adjust, front_door
+from causalsym.identification.tidying import tidy, tidy_ratio
+from causalsym.language.diagram import reach
+from causalsym.language.expressions import (
+    Expectation,
+    Probability,
+    Product,
+    Ratio,
+    Sum,
+    Term,
+    as_number,
+    free_symbols,
+)
+from causalsym.language.node import run
+from causalsym.language.terms import Event, Literal, Symbol
+
+
+@dataclass(frozen=True)
+class Failure:
+    """A factor that no table gives, and where each table's descent stopped."""
+
+    factor: Factor
+    descents: list[Descent]
+
+
+class Solver:
+    def __init__(self, context: Context) -> None:
+        self.context = context
+        self.closer = Closer(context.graph, context.comparisons)
+        self.failures: dict[Term, list[Failure]] = {}
+        self._solved: dict[Term, Rewrite | None] = {}
+
+    def solve(self, term: Term) -> Rewrite | None:
+        """None if the general algorithm fails, and then `failures` has the reason."""
+        if term not in self._solved:
+            self._solved[term] = self._shortcut(term) or self._general(term)
+        return self._solved[term]
+
+    def _shortcut(self, term: Term) -> Rewrite | None:
+        context = self.context
+        if ask := as_ask(term):
+            return (
+                read(context, term, ask)
+                or adjust(context, term, ask)
+                or front_door(context, term, ask)
+            )
+        if aligned := bridges.align(context, term):
+            found = self._shortcut(aligned)
+            return found and start(term).by("exclusion", aligned, Grain.LEADING).then(found)
+        if mediation := bridges.find_mediation(context, term):
+            return bridges.mediate(context, term, mediation, self.solve)
+        return bridges.among_the_treated(context, term)
+
+    def _general(self, term: Term) -> Rewrite | None:
+        if isinstance(term, Expectation):
+            return self._mean(term)
+        context = self.context
+        for keep in selections(context, term):
+            try:
+                narrow = context.narrowed(keep)
+            except LimitError:
+                continue
+            if found := self._factored(term, Closer(narrow.graph, context.comparisons), narrow):
+                return found
+        return self._factored(term, self.closer, None)
+
+    def spelled_out(self, mean: Expectation) -> tuple[Symbol, Probability, Rewrite]:
+        level = self.context.naming.new(mean.of.name, free_symbols(mean))
+        chance = Probability((Event(mean.of, level),), mean.given)
+        weighted = Sum((level,), Product((level, chance)))
+        return level, chance, start(mean).by("expectation", weighted)
+
+    def _mean(self, term: Expectation) -> Rewrite | None:
+        level, chance, rewrite = self.spelled_out(term)
+        if term.given or not term.of.world.is_flat or term.of.name in term.of.world.values:
+            joint = self.closer.close((*term.given, *chance.events))
+            if joint and isinstance(value := joint.equalities.get(level), (Symbol, Literal)):
+                return start(term).by("consistency", as_number(value))
+        found = self._general(chance)
+        if found is None:
+            self.failures[term] = self.failures[chance]
+            return None
+        rewrite = rewrite.within(found)
+        folded = run(as_mean(found.result, level))
+        return rewrite.by("expectation", folded) if folded else tidy(self.context, rewrite, False)
+
+    def _factored(self, term: Probability, closer: Closer, seen: Context | None) -> Rewrite | None:
+        factoring = Factoring(closer, self.context.naming, term)
+        if (plainer := factoring.plainer) is not None:
+            found = self.solve(plainer)
+            if found is None:
+                self.failures[term] = self.failures[plainer]
+                return None
+            return tidy(self.context, factoring.rewrite.within(found), False)
+        seen = seen or self._observed(factoring)
+        factors = {factor.term: factor for factor in factoring.top + factoring.bottom}
+        plans = [self._plan(seen, factor) for factor in factors.values()]
+        if failures := [plan for plan in plans if isinstance(plan, Failure)]:
+            self.failures[term] = failures
+            return None
+        parts = {}
+        for factor, plan in zip(factors.values(), plans, strict=True):
+            assert factor.ask is not None and not isinstance(plan, Failure)
+            done = plan if isinstance(plan, Rewrite) else run(plan.solve(factor.term, factor.ask))
+            parts[factor.term] = done
+        rewrite = factoring.rewrite
+        if not isinstance(ratio := rewrite.result, Ratio):
+            return tidy(seen, rewrite.within(*parts.values()))
+        sides = [
+            tidy(seen, start(side).within(*[parts[factor.term] for factor in used]))
+            for side, used in zip(ratio.fields, (factoring.top, factoring.bottom), strict=True)
+        ]
+        return tidy_ratio(seen, rewrite.within(*sides))
+
+    def _observed(self, factoring: Factoring) -> Context:
+        """The observed variables that the factors or the tables can involve."""
+        context, graph = self.context, self.context.graph
+        if not graph.hidden:
+            return context
+        factors = factoring.top + factoring.bottom
+        named = [row.variable for factor in factors for row in factor.atoms]
+        named += [name for table in context.tables for name in table.do + table.given]
+        return context.narrowed(frozenset(reach(graph.parents, named) - graph.hidden))
+
+    def _plan(self, seen: Context, factor: Factor) -> Rewrite | Descent | Failure:
+        if factor.ask is None:
+            return Failure(factor, [])
+        if found := read(seen, factor.term, factor.ask):
+            return found
+        options = descents(seen, factor.district, factor.ask.do)
+        if options and len(options[0].chain[-1]) == len(factor.district):
+            return options[0]
+        return Failure(factor, options)

@@ -1,0 +1,258 @@
+"""Shortening a sum of products: summing variables away and joining conditionals."""
+
+from collections.abc import Iterable
+
+from causalsym.graphs.separation import separated
+from causalsym.identification.context import Ask, Context, as_ask, only, without
+from causalsym.identification.reading import requisite
+from causalsym.identification.rewriting import Grain, Move, Rewrite, Round, start
+from causalsym.language.expressions import (
+    ONE,
+    ZERO,
+    Indicator,
+    Probability,
+    Product,
+    Ratio,
+    Sum,
+    factors_of,
+    free_symbols,
+    product,
+    sum_over,
+)
+from causalsym.language.terms import Expr, Symbol
+
+MAX_JOINED_VARIABLES = 60
+"""No term grows past this many variables by joining."""
+SMALL_TERM = 6
+MAX_FACTORS_TO_PAIR = 24
+
+
+def tidy(context: Context, rewrite: Rewrite, join: bool = True) -> Rewrite:
+    """Without `join`, it only sums away symbols that are the value of one event and no more."""
+    source = rewrite.result
+    if not isinstance(source, (Sum, Product)):
+        return rewrite
+    result = _Tidier(context, source, None).run(join)
+
+    def explain() -> list[Round]:
+        rounds: list[Round] = []
+        _Tidier(context, source, rounds).run(join)
+        return rounds
+
+    return rewrite.then(Rewrite(source, result, explain))
+
+
+def _flattened(factors: Iterable[Expr]) -> list[Expr]:
+    found, stack = [], list(factors)[::-1]
+    while stack:
+        factor = stack.pop()
+        if isinstance(factor, Product):
+            stack.extend(reversed(factor.factors))
+        elif factor is not ONE:
+            found.append(factor)
+    return found
+
+
+class _Tidier:
+    def __init__(self, context: Context, source: Expr, rounds: list[Round] | None) -> None:
+        self._context, self._rounds, self._line = context, rounds, source
+        self._bound: dict[Symbol, None] = {}
+        while isinstance(source, Sum) and self._bound.keys().isdisjoint(source.bound):
+            self._bound.update(dict.fromkeys(source.bound))
+            source = source.body
+        self._factors: dict[int, Expr] = {}
+        self._users: dict[Symbol, set[int]] = {}
+        for place, factor in enumerate(_flattened([source])):
+            self._put(place, factor)
+        self._note("algebra", Grain.TRAILING)
+
+    def run(self, join: bool) -> Expr:
+        if ZERO in self._factors.values():
+            self._note("algebra", Grain.SHOWN, whole=ZERO)
+            return ZERO
+        count = None
+        while count != (count := len(self._bound)):
+            for symbol in list(self._bound)[::-1]:
+                self._sum_away(symbol, join)
+        if join and len(self._factors) <= MAX_FACTORS_TO_PAIR:
+            self._pair_up()
+        factors = sorted(_flattened(self._factors.values()), key=self._reading_order)
+        inside = [f for f in factors if not self._bound.keys().isdisjoint(free_symbols(f))]
+        summed = [sum_over(self._bound, product(inside))] if self._bound else []
+        outside = [f for f in factors if self._bound.keys().isdisjoint(free_symbols(f))]
+        result = product(outside + summed)
+        self._note("algebra", Grain.TRAILING, whole=result)
+        return result
+
+    def _reading_order(self, factor: Expr) -> tuple[int, int]:
+        """Effects before their causes, and sums last, where they need no brackets."""
+        if isinstance(factor, Probability):
+            return 1, -max(self._context.graph.rank[e.variable.name] for e in factor.events)
+        return (3 if isinstance(factor, Sum) else 2 if isinstance(factor, Ratio) else 0), (
+            -isinstance(factor, Indicator)
+        )
+
+    def _put(self, place: int, factor: Expr | None) -> None:
+        for symbol in free_symbols(self._factors.get(place, ONE)):
+            self._users[symbol].discard(place)
+        if factor is None:
+            del self._factors[place]
+            return
+        self._factors[place] = factor
+        for symbol in free_symbols(factor):
+            self._users.setdefault(symbol, set()).add(place)
+
+    def _note(self, rule: str, grain: Grain, *change: Expr, whole: Expr | None = None) -> None:
+        """Record a step on one factor, or else on the whole line."""
+        if self._rounds is not None:
+            whole = whole or sum_over(self._bound, product(self._factors.values()))
+            if whole is not self._line:
+                old, new = change or (self._line, whole)
+                self._rounds.append(Round((Move(rule, old, new, grain),), whole))
+                self._line = whole
+
+    def _change(self, place: int, rule: str, new: Expr, grain: Grain) -> None:
+        old = self._factors[place]
+        self._put(place, new)
+        self._note(rule, grain, old, new)
+
+    def _sum_away(self, symbol: Symbol, join: bool) -> None:
+        places = sorted(self._users.get(symbol, ()))
+        if len(places) > 1 and join:
+            places = self._gather(symbol, places)
+        factor = self._factors[places[0]] if len(places) == 1 else None
+        if not isinstance(factor, Probability):
+            return
+        others = tuple([event for event in factor.events if event.value is not symbol])
+        rest = Probability(others, factor.given)
+        if len(others) != len(factor.events) - 1 or symbol in free_symbols(rest):
+            return
+        del self._bound[symbol]
+        self._put(places[0], Sum((symbol,), factor))
+        self._note("algebra", Grain.LEADING)
+        self._change(places[0], "total probability", rest if others else ONE, Grain.SHOWN)
+        if join and others and (ask := as_ask(rest)):
+            self._drop_conditions(places[0], ask)
+
+    def _drop_conditions(self, place: int, ask: Ask) -> None:
+        if ask.given:
+            leaner = ask._replace(given=only(ask.given, requisite(self._context.graph, ask)))
+            if len(leaner.given) < len(ask.given) and self._context.holds(leaner):
+                self._change(place, "rule 1", leaner.term(), Grain.SHOWN)
+
+    def _plain(self, place: int) -> Ask | None:
+        ask = as_ask(self._factors[place])
+        return None if ask is None or ask.mean else ask
+
+    def _gather(self, symbol: Symbol, places: list[int]) -> list[int]:
+        """Join every factor that mentions `symbol` into one, if all of them will join."""
+        if len(places) > MAX_JOINED_VARIABLES:
+            return places
+        asks = {place: ask for place in places if (ask := self._plain(place))}
+        if len(asks) < len(places):
+            return places
+        rank = self._context.graph.rank
+        order = sorted(
+            places,
+            key=lambda p: (symbol not in asks[p].head.values(), max(map(rank.get, asks[p].head))),  # type: ignore[type-var]
+        )
+        joined, plans = asks[order[0]], []
+        if symbol not in joined.head.values():
+            return places
+        for place in order[1:]:
+            plan = self._joining(joined, asks[place])
+            if plan is None:
+                return places
+            plans.append(plan)
+            joined = plan[2]
+        for place, plan in zip(order[1:], plans, strict=True):
+            self._join(order[0], place, plan, Grain.LEADING)
+        return order[:1]
+
+    def _joining(self, first: Ask, second: Ask) -> tuple[Ask, Ask, Ask] | None:
+        """P(a | c) and P(b | a, c), padded with idle conditions to fit, and P(a, b | c)."""
+        known = {**first.head, **first.given}
+        if first.do != second.do or not known.keys().isdisjoint(second.head):
+            return None
+        if any(known.get(name, value) is not value for name, value in second.given.items()):
+            return None
+        context, do = self._context, first.do
+        common = context.naming.arranged(without({**first.given, **second.given}, first.head))
+        joint = Ask({**first.head, **second.head}, common, do)
+        if len(joint.head) + len(common) > MAX_JOINED_VARIABLES or not context.holds(joint):
+            return None
+        padded = first._replace(given=common), second._replace(given={**common, **first.head})
+        for old, new in zip((first, second), padded, strict=True):
+            extra = new.given.keys() - old.given
+            if not separated(context.graph, old.head, extra, [*old.given, *do], cut_in=do):
+                return None
+        return *padded, joint
+
+    def _join(self, first: int, second: int, plan: tuple[Ask, Ask, Ask], grain: Grain) -> None:
+        for place, padded in zip((first, second), plan, strict=False):
+            factor = self._factors[place]
+            if self._rounds is not None and len(getattr(factor, "given", ())) < len(padded.given):
+                self._change(place, "rule 1", padded.term(), Grain.LEADING)
+        self._put(second, None)
+        self._put(first, plan[2].term())
+        self._note("chain rule", grain)
+
+    def _pair_up(self) -> None:
+        """Join terms where that asks for no larger a table than the formula needs anyway."""
+        asks = {place: ask for place in self._factors if (ask := self._plain(place))}
+        rank = self._context.graph.rank
+        order = sorted(asks, key=lambda place: min(rank[name] for name in asks[place].head))
+        margins = [{*ask.head, *ask.given} for ask in asks.values()]
+        for at, first in enumerate(order):
+            for second in order[at + 1 :]:
+                if first in asks and second in asks:
+                    a, b = asks[first], asks[second]
+                    names = {*a.head, *a.given, *b.head, *b.given}
+                    cheap = len(names) <= SMALL_TERM or any(names <= margin for margin in margins)
+                    if cheap and (plan := self._joining(a, b)):
+                        self._join(first, second, plan, Grain.SHOWN)
+                        asks[first] = plan[2]
+                        del asks[second]
+
+
+def tidy_ratio(context: Context, rewrite: Rewrite) -> Rewrite:
+    """Cancel equal factors, and write P(a, b | c) / P(b | c) as P(a | b, c)."""
+    ratio = rewrite.result
+    assert isinstance(ratio, Ratio)
+    top: list[Expr] = []
+    bottom: list[Expr] = []
+    for side, same, other in ((ratio.numerator, top, bottom), (ratio.denominator, bottom, top)):
+        for factor in _flattened([side]):
+            same.extend(_flattened([factor.numerator if isinstance(factor, Ratio) else factor]))
+            other.extend(factors_of(factor.denominator) if isinstance(factor, Ratio) else ())
+
+    def written() -> Expr:
+        return Ratio(product(top), product(bottom)) if bottom else product(top)
+
+    for factor in list(bottom):
+        if factor in top:
+            top.remove(factor)
+            bottom.remove(factor)
+    rewrite = rewrite.by("algebra", written(), Grain.TRAILING)
+    for divisor in list(bottom) if len(top) * len(bottom) <= MAX_FACTORS_TO_PAIR**2 else ():
+        for place, factor in enumerate(top):
+            if (quotient := _quotient(context, factor, divisor)) and bottom.count(divisor) == 1:
+                padding, top[place] = quotient
+                bottom.remove(divisor)
+                rewrite = rewrite.within(padding).by("chain rule", written())
+                break
+    return rewrite
+
+
+def _quotient(context: Context, above: Expr, below: Expr) -> tuple[Rewrite, Expr] | None:
+    top, bottom = as_ask(above), as_ask(below)
+    if not top or not bottom or top.mean or bottom.mean or top.do != bottom.do:
+        return None
+    if not (bottom.head.items() <= top.head.items() and bottom.given.items() <= top.given.items()):
+        return None
+    extra, known = top.given.keys() - bottom.given, [*bottom.given, *top.do]
+    if not separated(context.graph, bottom.head, extra, known, cut_in=top.do):
+        return None
+    padded = bottom._replace(given=top.given).term() if extra else below
+    rest = top._replace(head=without(top.head, bottom.head), given={**top.given, **bottom.head})
+    return start(below).by("rule 1", padded, Grain.LEADING), rest.term() if rest.head else ONE
