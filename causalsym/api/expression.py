@@ -14,7 +14,8 @@ from causalsym.render.latex import LatexStyle, latex_lines, to_latex
 from causalsym.render.text import to_ascii, to_text, to_unicode
 from causalsym.syntax.parser import parse_expression
 
-_LINES_IN_A_NOTEBOOK = 40
+_LINES, _TERMS = 40, 400
+"""Past either, a notebook shows a summary."""
 
 
 class Expression:
@@ -79,9 +80,9 @@ class Expression:
     def _repr_latex_(self) -> str:
         style = LatexStyle(width=90, unicode=True)
         count = len(terms_in(self.tree))
-        if count <= 10 * _LINES_IN_A_NOTEBOOK:
-            if len(latex_lines(self.tree, style, self.graph)) <= _LINES_IN_A_NOTEBOOK:
-                return rf"$\displaystyle {to_latex(self.tree, style, self.graph)}$"
+        lines = count if count > _TERMS else len(latex_lines(self.tree, style, self.graph))
+        if lines <= _LINES:
+            return rf"$\displaystyle {to_latex(self.tree, style, self.graph)}$"
         return rf"$\text{{A long formula with {count:,} different terms; print it to see them.}}$"
 
 

@@ -21,7 +21,7 @@ _TYPES = {
     name: kind
     for module in (terms, expressions, statements)
     for name, kind in vars(module).items()
-    if isinstance(kind, type) and issubclass(kind, Node) and getattr(kind, "__match_args__", ())
+    if isinstance(kind, type) and issubclass(kind, Node) and vars(kind).get("__match_args__")
 }
 _FRACTION = re.compile(r"[0-9]{1,900}(?:/[1-9][0-9]{0,900})?")
 

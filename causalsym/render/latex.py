@@ -133,11 +133,10 @@ def latex_name(name: str, style: LatexStyle = _DEFAULT) -> str:
 def _word(text: str, style: LatexStyle) -> str:
     if indexed := _INDEXED.fullmatch(text):
         return f"{indexed[1]}_{{{indexed[2]}}}"
+    if len(text) == 1 and text.isascii() and text.isalpha():
+        return text
     latex = in_maths(text, unicode=style.unicode)
-    italic = (len(text) == 1 and text.isascii() and text.isalpha()) or (
-        is_greek(text) and latex[0] == "{"
-    )
-    return latex if italic else rf"\mathrm{{{latex}}}"
+    return latex[1:-1] if is_greek(text) and latex[0] == "{" else rf"\mathrm{{{latex}}}"
 
 
 def _grouped(latex: str) -> str:

@@ -28,37 +28,42 @@ _LATIN_TWINS = dict(zip("ΑΒΕΖΗΙΚΜΝΟΡΤΧο", "ABEZHIKMNOPTXo", strict
 _IN_MATHS = {
     **{sign: "\\" + sign for sign in "%&#$_{} "},
     **{sign: rf"\text{{{sign}}}" for sign in "-'`"},
-    **{"\\": r"{\backslash}", "^": r"{\wedge}", "~": r"{\sim}", '"': r'{\texttt{"}}'},
+    "\\": r"{\backslash}",
+    "^": r"{\wedge}",
+    "~": r"{\sim}",
+    '"': r'{\texttt{"}}',
     "ς": r"{\varsigma}",
 }
+_SIGNS = r"→\to ←\gets ↔\leftrightarrow ≠\neq ≤\leq ≥\geq −- ×\times ·\cdot ±\pm ∑\sum"
+_PUNCTUATION = r"""^\^{} ~\~{} "\texttt{"} –-- —--- “`` ”'' ‘{`} ’' …\ldots{}"""
 _IN_TEXT = {
     **{sign: "\\" + sign for sign in "%&#_"},
     **{sign: f"{{{sign}}}" for sign in "[]`*"},
-    **{"\n": " ", "\t": " ", "\xa0": "~", '"': r'\texttt{"}', "^": r"\^{}", "~": r"\~{}"},
-    **{"–": "--", "—": "---", "“": "``", "”": "''", "‘": "{`}", "’": "'", "…": r"\ldots{}"},
-    **{
-        sign: rf"\ensuremath{{{command}}}"
-        for sign, command in zip(
-            "→←↔≠≤≥−×·±∑⫫",
-            r"\to \gets \leftrightarrow \neq \leq \geq - \times \cdot \pm \sum \perp\!\!\!\perp".split(),
-            strict=True,
-        )
-    },
+    **{entry[0]: entry[1:] for entry in _PUNCTUATION.split()},
+    **{entry[0]: rf"\ensuremath{{{entry[1:]}}}" for entry in _SIGNS.split()},
+    **dict.fromkeys("\n\t\xa0", " "),
+    "⫫": r"\ensuremath{\perp\!\!\!\perp}",
 }
+_ADJACENT = re.compile(r"(?<=[^ -~])\}\\text\{(?=[^ -~])")
+_LIGATURE = re.compile(r"(?<=-)(?=-)|(?<=')(?=')")
 _SAFE_TEXT = re.compile(r"[A-Za-z0-9 .,;:!?()/+=@'-]")
 
 
 def latex_text(text: str, *, unicode: bool = False) -> str:
     """For text mode."""
-    escaped = "".join([_in_text(letter, unicode) for letter in text.replace("--", "-\0-")])
-    return escaped.replace(r"\texttt{[U+0000]}", "{}")
+    pieces = [
+        "".join([_in_text(letter, unicode) for letter in piece]) for piece in _LIGATURE.split(text)
+    ]
+    return "{}".join(pieces)
 
 
 def in_maths(text: str, *, unicode: bool = False) -> str:
     """For the inside of `\\mathrm`, in commands that MathJax and KaTeX know too."""
     if text.isascii() and text.isalnum():
         return text
-    return "".join([_in_maths(letter, unicode) for letter in text])
+    latex = "".join([_in_maths(letter, unicode) for letter in text])
+    # Letters of one script must stay in one group, to be joined and ordered as that script wants.
+    return _ADJACENT.sub("", latex) if unicode else latex
 
 
 def is_greek(letter: str) -> bool:

@@ -17,7 +17,13 @@ _WIDTHS = {
     **dict.fromkeys(" {}^_\1\2\3", 0.0),
     **dict.fromkeys("()[]'.", 0.7),
     **dict.fromkeys(("+", "-", "=", r"\times", r"\neq", ">", r"\sum", r"\int", r"\to"), 2.8),
-    **{r"\mid": 1.7, r"\cdot": 1.5, r"\perp": 1.6, r"\,": 0.3, r"\!": -0.3, ",": 0.9, NARROWER: -1},
+    r"\mid": 1.7,
+    r"\cdot": 1.5,
+    r"\perp": 1.6,
+    r"\,": 0.3,
+    r"\!": -0.3,
+    ",": 0.9,
+    NARROWER: -1,
     **dict.fromkeys("WM", 2.1),
 }
 _UNSEEN = re.compile(r"\\(?:math|text|[bB]ig|frac|substack|overline|underline)")

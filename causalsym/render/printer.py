@@ -42,6 +42,7 @@ from causalsym.language.terms import (
 )
 from causalsym.render.sharing import outline
 
+_FEW = 4
 _KEYWORDS = re.compile(r"where|(?:[Ss]um|Σ)(?:_.*)?")
 
 
@@ -125,7 +126,7 @@ class Printer(ABC):
             printed[node] = self._node(node)
             if node in self.named:
                 label = self.word(f"{self._letter}{len(definitions) + 1}")
-                reference = f"{label}({self.listed(map(self.symbol, free_symbols(node)))})"
+                reference = f"{label}({self.listed(map(self.symbol, self._parameters(node)))})"
                 sign = self.signs[":=" if isinstance(node, Variable) else " = "]
                 definitions.append(reference + sign + printed[node])
                 printed[node] = reference
@@ -135,10 +136,16 @@ class Printer(ABC):
                     del printed[part]
         return printed.pop(self.root), definitions
 
+    def _parameters(self, node: Node) -> Iterable[Symbol]:
+        """A long list keeps only what some sum binds; the rest mean the same everywhere."""
+        free = free_symbols(node)
+        return free if len(free) <= _FEW else [s for s in free if s.name in self._summed_names]
+
     @cached_property
     def _letter(self) -> str:
         """For named subterms: one that starts no variable's name, if there is one."""
         taken = {n.name[:1] for n in postorder(self.root) if isinstance(n, Variable)}
+        taken.update(letter for letter in "QRSTFGH" if self.graph and letter in self.graph.rank)
         return next((letter for letter in "QRSTFGH" if letter not in taken), "Q")
 
     @cached_property
@@ -361,22 +368,20 @@ class Printer(ABC):
         return self.marked(self.word(base), marks) + self.signs[":"] + self.name(symbol.variable)
 
     def _pair(self, left: Value, sign: str, right: Value) -> str:
-        def side(value: Value, variable: str | None) -> str:
-            if isinstance(value, Literal):
-                level = value.level
-                return (
-                    self.level_word(level, quoted=True)
-                    if isinstance(level, str)
-                    else self.level(level)
-                )
-            clear = self._spells(value, variable or value.variable) and self._reads_as_symbol(value)
-            return self.symbol(value) if clear else self._typed(value)
+        """Two values with no variable beside them, as in an indicator."""
 
-        return (
-            side(left, None)
-            + sign
-            + side(right, left.variable if isinstance(left, Symbol) else None)
-        )
+        def side(value: Value, *, typed: bool) -> str:
+            if isinstance(value, Symbol):
+                clear = self._spells(value, value.variable) and self._reads_as_symbol(value)
+                return self.symbol(value) if clear and not typed else self._typed(value)
+            level = value.level
+            return self.level_word(level, quoted=True) if isinstance(level, str) else repr(level)
+
+        if isinstance(left, Literal):
+            misleading = " " in str(left.level)
+        else:
+            misleading = isinstance(right, Symbol) and right.variable != left.variable
+        return side(left, typed=False) + sign + side(right, typed=misleading)
 
     def _effect(self, effect: Effect) -> str:
         outcome, treatment = effect.outcome, effect.treatment

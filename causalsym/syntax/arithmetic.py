@@ -3,8 +3,6 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from lark import Tree
-
 from causalsym.language.expressions import (
     Add,
     Expectation,
@@ -20,7 +18,7 @@ from causalsym.language.expressions import (
     substitute,
 )
 from causalsym.language.node import Node, Recursion
-from causalsym.language.terms import Event, Expr, Symbol, Value, World
+from causalsym.language.terms import Event, Expr, Literal, Symbol, Value, World
 from causalsym.syntax.effects import read_effect
 from causalsym.syntax.events import (
     Branch,
@@ -125,13 +123,14 @@ class Reader(EventReader):
             named: Expr = yield self.reference(tree, "named_number")
             return named
         plain = not self.is_counterfactual(tree)
-        if plain and word.form == "numeral" and not word.marks:
-            if self.mean is None or not self.names.knows(word.text):
-                return Number(exact_number(word))
+        numeral = plain and word.form == "numeral" and not word.marks
+        if numeral and (self.mean is None or not self.names.knows(word.text)):
+            return Number(exact_number(word))
         if self.mean is None:
             if plain and not (self.units and self._is_name(word)):
                 return self.symbol(tree)
             if not self.units:
+                yield from self.variable(tree)
                 inside = "as in E[Y_<x>] or P(Y_<x>=y)"
                 raise Misread(word, f"a counterfactual belongs inside E or P, {inside}")
             self.asked_for_unit = True
@@ -152,34 +151,30 @@ class Reader(EventReader):
 
     def pair(self, left: Branch, right: Branch) -> tuple[Value, Value]:
         """Two values of one variable, at least one of which usually says which."""
-        if self._is_symbol(left, leading=True):
+        first, second = bare_word(left), bare_word(right)
+        quoted_name = first and " " in first.text and self.names.knows(first.text)
+        if (quoted_name and right.data != "typed") or self._is_symbol(left):
             symbol = self.symbol(left)
-            word = bare_word(right)
             other = self.value(right, symbol.variable)
-            if word and not isinstance(other, Symbol) and self._is_symbol(right, leading=False):
-                raise Misread(
-                    word, f'expected a value of {symbol.variable}; a level is "{word.text}"'
-                )
+            if second and self.names.graph and self._is_symbol(right) and type(other) is Literal:
+                advice = f'a level is written "{second.text}"'
+                raise Misread(second, f"expected a value of {symbol.variable}; {advice}")
             return symbol, other
-        if self._is_symbol(right, leading=False):
+        if self._is_symbol(right):
             symbol = self.symbol(right)
             return self.value(left, symbol.variable), symbol
-        for word in (bare_word(left), bare_word(right)):
+        for word in (first, second):
             if word and word.form == "bare":
-                self.names.require(word)
+                raise self.names.unknown(word)
         return self.value(left, None), self.value(right, None)
 
-    def _is_symbol(self, tree: Branch, *, leading: bool) -> bool:
+    def _is_symbol(self, tree: Branch) -> bool:
         word = bare_word(tree)
         if word is None:
             return tree.data == "typed"
-        if word.marks or (word.form != "quoted" and word.spelled in self.bound):
-            return word.form != "numeral" or bool(word.marks)
-        if word.form == "quoted":
-            return leading and " " in word.text and self.names.knows(word.text)
-        return word.form != "numeral" and (
-            self.names.knows(word.text) or (leading and not self.names.graph)
-        )
+        if word.marks or word.form in ("quoted", "numeral"):
+            return bool(word.marks)
+        return word.text in self.bound or bool(self.names.matches(word.text))
 
     def _product(self, parts: Sequence[Branch]) -> Recursion[Expr]:
         reaches = [_Reach()]
@@ -275,4 +270,4 @@ def _events(trees: Sequence[Branch]) -> Iterator[Branch]:
         tree = waiting.pop()
         if tree.data == "event":
             yield tree
-        waiting += [child for child in reversed(tree.children) if isinstance(child, Tree)]
+        waiting += [child for child in reversed(tree.children) if isinstance(child, Branch)]

@@ -22,7 +22,7 @@ _SHAPES = {
 
 def read_effect(reader: EventReader, tree: Branch) -> Recursion[Effect]:
     head, subscript, *arguments, conditions = tree.children
-    kind = _SYNONYMS.get(head.text, head.text)
+    kind: str = _SYNONYMS.get(head.text) or head.text
     groups = [group.children for group in arguments]
     if subscript is not None:
         groups.append(reader.items(subscript))

@@ -1,10 +1,9 @@
 """From parse trees to values, counterfactual variables and events."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
-
-from lark import Tree
 
 from causalsym.errors import LimitError
 from causalsym.language.expressions import substitute
@@ -22,15 +21,22 @@ from causalsym.language.terms import (
 from causalsym.syntax.names import Names
 from causalsym.syntax.source import Misread, Token, clipped, two_readings
 
-Branch = Tree[Any]
 Settings = dict[str, Value | Variable]
 
 MAX_DIGITS = 400
 MAX_SUBSTITUTED = 1_000_000
 
 
+@dataclass(slots=True, eq=False)
+class Branch:
+    """A node of the parse tree: the name of a rule of the grammar, and what it matched."""
+
+    data: str
+    children: list[Any]
+
+
 def first_token(tree: Branch | Token) -> Token:
-    while isinstance(tree, Tree):
+    while isinstance(tree, Branch):
         tree = next(child for child in tree.children if child is not None)
     return tree
 
@@ -45,7 +51,7 @@ def bare_word(tree: Branch) -> Token | None:
 
 
 def bare_event(word: Token) -> Branch:
-    return Tree("event", [Tree("variable", [word, None, None]), None])
+    return Branch("event", [Branch("variable", [word, None, None]), None])
 
 
 def exact_number(word: Token) -> Fraction:
@@ -160,18 +166,17 @@ class EventReader:
         if self.is_reference(tree):
             return (yield self.reference(tree, "named_variable")), ""
         if subscript is None and (parts := self.names.split_subscript(word)):
-            word, subscript = parts[0], Tree("letter", [parts[1]])
+            word, subscript = parts[0], Branch("letter", [parts[1]])
         name, marks = self.names.require(word)
         if call is not None:
             arguments = self._without_unit(call.children[0].children, subscript is not None)
-            subscript = subscript or Tree("settings", arguments)
+            subscript = subscript or Branch("settings", arguments)
         if subscript is None:
             return Variable(name), marks
         return Variable(name, world_of((yield self.settings(self.items(subscript))))), marks
 
     def variable(self, tree: Branch) -> Recursion[Variable]:
-        variable: Variable
-        variable, marks = yield self.term(tree)
+        variable, marks = yield from self.term(tree)
         if marks:
             word = first_token(tree)
             raise Misread(word, f"{word.spelled} is a value; the variable is {variable.name}")
@@ -193,7 +198,7 @@ class EventReader:
     def items(self, subscript: Branch) -> list[Branch]:
         """The events of a subscript, with runs such as `xz` taken apart."""
         letter = subscript.data == "letter"
-        found = []
+        found: list[Branch] = []
         written = [bare_event(subscript.children[0])] if letter else subscript.children
         if not written:
             return []
@@ -204,10 +209,10 @@ class EventReader:
             if head.data == "variable" and not self.is_reference(head):
                 word, inner, call = head.children
                 if inner is None and (parts := self.names.split_subscript(word)):
-                    word, inner = parts[0], Tree("letter", [parts[1]])
+                    word, inner = parts[0], Branch("letter", [parts[1]])
                 *run, word = self.names.split_run(word, in_braces=in_braces)
                 found += map(bare_event, run)
-                item = Tree("event", [Tree("variable", [word, inner, call]), value])
+                item = Branch("event", [Branch("variable", [word, inner, call]), value])
             found.append(item)
         return found
 

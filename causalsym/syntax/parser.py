@@ -100,18 +100,18 @@ def _grammar() -> tuple[Lark, dict[str, str]]:
     """The parser, and its name for each piece of punctuation."""
     grammar = files("causalsym_grammar").joinpath("query.lark").read_text(encoding="utf-8")
     starts = ["query", "equality", "statement", "comparison"]
-    parser = Lark(grammar, parser="lalr", lexer="basic", start=starts)
+    parser = Lark(grammar, parser="lalr", lexer="basic", start=starts, tree_class=Branch)
     return parser, {terminal.pattern.value: terminal.name for terminal in parser.terminals}
 
 
 def _parse(tokens: list[Token], start: str, end: int) -> Branch:
     parser, terminals = _grammar()
-    state = parser.parse_interactive("", start)
-    feed: Any = state.feed_token
+    state: Any = parser.parse_interactive("", start)
+    feed = state.parser_state.feed_token
     try:
         for token in [*tokens, Token("$END", "", end, end)]:
             token.type = terminals.get(token.type, token.type)
-            result = feed(token)
+            result = feed(token, token.type == "$END")
     except UnexpectedToken:
         raise _unexpected(token, state.accepts(), terminals) from None
     return cast(Branch, result)
@@ -127,7 +127,8 @@ def _unexpected(token: Token, accepted: set[str], terminals: dict[str, str]) -> 
         expected.append('"!=" or ">"')
     if "$END" in accepted:
         expected.append("the end")
-    expected = expected or [f'"{mark}"' for mark, name in terminals.items() if name in accepted]
+    marks = {**terminals, "(": "_CALL" if "_CALL" in accepted else terminals["("]}
+    expected = expected or [f'"{mark}"' for mark, name in marks.items() if name in accepted]
     choices = " or ".join(filter(None, [", ".join(expected[:-1]), *expected[-1:]]))
     found = "the text ends" if token.type == "$END" else f'found "{clipped(token.spelled)}"'
     return Misread(token, f"expected {choices}, but {found}")

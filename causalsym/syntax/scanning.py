@@ -11,6 +11,9 @@ from causalsym.syntax.tex import WRAPPERS, greek, wrapped_name
 MAX_CHARACTERS = 20_000_000
 MAX_NESTING = 5_000
 
+OPENING = ("(", "[", "{", "_<")
+CLOSING = (")", "]", "}", ">")
+
 _SPELLINGS = {
     "(": "(",
     ")": ")",
@@ -65,9 +68,10 @@ _NEXT = re.compile(
     r"|(?P<other>_\|\|_|_[<⟨]|->|[!:=]=|\\[A-Za-z]+|\\.|.)|$)",
     re.DOTALL,
 )
-_RUN = re.compile(r'[\w.]++(?<=[_.])(?![<{|"\\])|[_.][\w.]++(?<![_.])')
+_RUN = re.compile(r'[\w.]{1,200}+(?<=[_.])(?![<{|"\\])|[_.][\w.]{1,200}+(?<![_.])')
+_FULL_STOP = re.compile(r"\.(?:[\s$]|\\[])]|\\end\{[\w*]+\})*+$")
 _ARGUMENT = re.compile(r"\*?\s*\{|\s*(\w)")
-_BRACKET = re.compile(r'"(?:[^"\\]|\\.)*+"|->|_<|[][(){}>]')
+_BRACKET = re.compile(r'"(?:[^"\\]|\\.)*+"?|->|_<|[][(){}>]')
 
 
 def scan(text: str, knows: Callable[[str], bool]) -> list[Token]:
@@ -87,12 +91,12 @@ def scan(text: str, knows: Callable[[str], bool]) -> list[Token]:
             if run and not follows and knows(run[0]):
                 token = Token("WORD", run[0], start, run.end())
         if not token.type:
-            if _LAYOUT.fullmatch(token.text, 1) or text[start:].rstrip("$ \r\n") == ".":
+            if _LAYOUT.fullmatch(token.text, 1) or _FULL_STOP.match(text, start):
                 continue
             token = _command(text, token)
         elif token.form == "indexed":
             letter, digits = token.text[0], token.text[3:-1]
-            if knows(digits) and not knows(letter + digits):
+            if knows(letter) and knows(digits) and not knows(letter + digits):
                 token = Token("WORD", letter, start, start + 1)
             else:
                 token.text, token.form = letter + digits, "bare"
@@ -100,11 +104,10 @@ def scan(text: str, knows: Callable[[str], bool]) -> list[Token]:
             token.text = _unquote(token)
         elif token.form == "bare":
             token.text = token.text.replace("\\_", "_")
-        if token.type == "WORD" and (marks := _MARKS.match(text, token.end)):
-            if token.form != "numeral" or knows(token.text):
-                each = _EACH_MARK.findall(marks[0])
-                token.marks = "".join([_PRIMES.get(mark, "*") for mark in each])
-                token.end = marks.end()
+        marks = token.type == "WORD" and _MARKS.match(text, token.end)
+        if marks and (token.form != "numeral" or knows(token.text)):
+            token.marks = "".join([_PRIMES.get(mark, "*") for mark in _EACH_MARK.findall(marks[0])])
+            token.end = marks.end()
         place = token.end
         if token.type in ("⫫", "INTEGRAL") and tokens and tokens[-1].type == token.type:
             continue
@@ -118,7 +121,7 @@ def _check_limits(text: str) -> None:
     if len(text) > MAX_NESTING:
         depth = 0
         for bracket in _BRACKET.finditer(text):
-            depth += (bracket[0] in "([{_<") - (bracket[0] in ")]}>")
+            depth += (bracket[0] in OPENING) - (bracket[0] in CLOSING)
             if depth > MAX_NESTING:
                 message = f"brackets nest more than {MAX_NESTING:,} deep, which is the limit"
                 raise LimitError(located(text, bracket.start(), message))

@@ -29,14 +29,15 @@ _ACCENTS = {
     }.items()
     for command in commands.split()
 }
-_CHARACTERS = {
-    **dict(zip("ss o O ae AE oe OE l L aa AA".split(), "ßøØæÆœŒłŁåÅ", strict=True)),
-    **{"i": "i", "j": "j", "imath": "i", "jmath": "j", "varsigma": "ς", "ensuremath": ""},
-    **{"backslash": "\\", "textbackslash": "\\", "sim": "~", "wedge": "^"},
-}
+_SPECIAL = (
+    "ss:ß o:ø O:Ø ae:æ AE:Æ oe:œ OE:Œ l:ł L:Ł aa:å AA:Å i:i j:j imath:i jmath:j varsigma:ς "
+    "backslash:\\ textbackslash:\\ sim:~ wedge:^ ensuremath:"
+)
+_CHARACTERS = dict(pair.split(":") for pair in _SPECIAL.split())
 _GREEK_LOOKALIKES = dict(zip("ABEZHIKMNOPTXo", "ΑΒΕΖΗΙΚΜΝΟΡΤΧο", strict=True))
 _PIECE = re.compile(
-    r"\\mathord\{(?P<twin>[ABEZHIKMNOPTXo])\}|\\texttt\{\[U\+(?P<code>(?:10|[0-9A-F])?[0-9A-F]{4})\]\}"
+    r"\\mathord\{(?P<twin>[ABEZHIKMNOPTXo])\}"
+    r"|\\texttt\{\[U\+(?P<code>(?:10|[0-9A-F])?[0-9A-F]{4})\]\}"
     r"|\\(?P<command>[A-Za-z]+)\s*|\\(?P<escaped>.)|(?P<plain>.)",
     re.DOTALL,
 )

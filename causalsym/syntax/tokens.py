@@ -7,10 +7,11 @@ so a graph may have variables of those names.
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from itertools import pairwise
 
+from causalsym.errors import suggestion
 from causalsym.language.effects import KINDS
-from causalsym.syntax.source import Token
+from causalsym.syntax.scanning import CLOSING, OPENING
+from causalsym.syntax.source import Misread, Token, clipped
 
 _HEADS = {
     **dict.fromkeys(("P", "Pr", "p", "pr", "Prob"), "PROBABILITY"),
@@ -19,8 +20,6 @@ _HEADS = {
     **dict.fromkeys((*KINDS, "ATE", "ATT"), "EFFECT"),
 }
 _SUMS = ("sum", "Sum", "Σ")
-_OPENING = ("(", "[", "{", "_<")
-_CLOSING = (")", "]", "}", ">")
 _GLUED = re.compile(r"([a-z]|[0-9.]+)([PE])")
 _END = Token("$END", "", 0, 0)
 
@@ -92,11 +91,11 @@ class _Classifier:
             if token.type == "WORD" and token.form != "quoted" and not token.marks:
                 self._word(token, frame)
             after_name = token.type == "WORD" and self.head == ""
-            if token.type in _OPENING:
+            if token.type in OPENING:
                 self._open(token, frame)
             elif token.type == ">" and frame.opener != "_<":
                 token.type = "RELATION"
-            elif token.type in _CLOSING and len(self.frames) > 1:
+            elif token.type in CLOSING and len(self.frames) > 1:
                 after_name = self.frames.pop().of_name
                 self.head = "" if self.head == "SUM" else self.head
             elif token.type in ("PROBABILITY", "EXPECTATION", "INDICATOR", "EFFECT", "SUM"):
@@ -123,7 +122,7 @@ class _Classifier:
         elif frame.mode == "events":
             if text == "do" and following.type == "(" and before in ("|", ","):
                 token.type = "do"
-            elif outermost and text == "in" and before in ("WORD", *_CLOSING):
+            elif outermost and text == "in" and before in ("WORD", *CLOSING):
                 token.type = "in"
         elif before != "_" and not (frame.mode == "mean" and self.knows(text)):
             self._keyword(token, following)
@@ -155,6 +154,13 @@ class _Classifier:
         elif self.in_integral and text[0] == "d" and len(text) > 1:
             self._cut(token, 1)
             token.type = "d"
+        elif following.type == "(" and self.frames[-1].mode == "arithmetic" and not self.units:
+            self._refuse_function(token, following)
+
+    def _refuse_function(self, name: Token, bracket: Token) -> None:
+        if bracket.start == name.end and len(name.text) > 1:
+            hint = suggestion(name.text, ["P", *KINDS])
+            raise Misread(name, f"{clipped(name.text)} is not P, E or a named effect{hint}")
 
     def _cut(self, token: Token, length: int) -> None:
         """Leave `length` characters in `token`, and read the rest as the next word."""
@@ -195,13 +201,10 @@ def _defined(tokens: list[Token]) -> set[str]:
     names: set[str] = set()
     if any(token.text == "where" for token in tokens):
         depth = 0
-        for token, following in pairwise(tokens):
-            depth += (token.type in _OPENING) - (token.type in _CLOSING)
+        for token, name, bracket in zip(tokens, tokens[1:], tokens[2:], strict=False):
+            depth += (token.type in OPENING) - (token.type in CLOSING)
             starts = token.text == "where" and token.form != "quoted"
-            if (
-                not depth
-                and following.type == "WORD"
-                and (starts or (names and token.text in ";,"))
-            ):
-                names.add(following.text)
+            continues = names and token.type in (";", ",")
+            if not depth and (starts or continues) and (name.type, bracket.type) == ("WORD", "("):
+                names.add(name.text)
     return names
