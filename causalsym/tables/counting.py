@@ -115,7 +115,7 @@ class Frame:
             before = self._frame.select(nw.len()).collect().item()
             for test in complete:
                 self._frame = self._frame.filter(test)
-            self.dropped += before - self._frame.select(nw.len()).collect().item()
+            self.dropped += int(before - self._frame.select(nw.len()).collect().item())
 
     def count(self, keys: Sequence[str], outcome: str | None = None) -> Cells:
         """The cells of `keys`. `outcome` is a numeric column that is not among them."""

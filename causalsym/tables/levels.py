@@ -119,7 +119,7 @@ class Levels:
                 first, second = map(shown, alike[:2])
                 raise DataError(f"{self.variable} holds both {first} and {second}: {advice}")
         for column in columns[1:]:
-            if set(column).isdisjoint(columns[0]):
+            if set(column).isdisjoint(columns[0]) and not self.is_measured:
                 raise DataError(
                     f"{self.variable} is {shown(columns[0][0])} in one table and "
                     f"{shown(column[0])} in another, and the two share no level: {advice}"

@@ -1,0 +1,61 @@
+"""The Bayesian bootstrap, drawn for cells in place of rows.
+
+Each row's weight is exponential, so a cell of n rows weighs Gamma(n) and never empties. The
+reweighted mean within a cell is independent of that weight. It is drawn from the Beta
+distribution on the cell's range that has the right mean and variance, which is exact for an
+outcome with two values.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from causalsym.estimation.progress import Progress
+from causalsym.tables.counting import Cells, Outcome
+from causalsym.tables.levels import Floats
+from causalsym.tables.steps import Draw, Draws
+
+
+def bootstrap(
+    statistic: Callable[[Draws], Sequence[Floats]],
+    samples: Sequence[Cells],
+    *,
+    resamples: int,
+    batch: int,
+    seed: int,
+    progress: Progress,
+    whole_rows: bool = False,
+) -> Floats:
+    """A row of values for each statistic. `whole_rows` asks for the ordinary bootstrap."""
+    streams = [rng.spawn(2) for rng in np.random.default_rng(seed).spawn(len(samples))]
+    results = []
+    progress(0, resamples)
+    for done in range(0, resamples, batch):
+        size = min(batch, resamples - done)
+        draws = {}
+        for cells, (for_weights, for_means) in zip(samples, streams, strict=True):
+            counts = cells.weights
+            weights: NDArray[Any]
+            if whole_rows:
+                weights = for_weights.multinomial(int(counts.sum()), counts / counts.sum(), size)
+            else:
+                weights = for_weights.standard_gamma(counts, (size, len(counts)))
+            means = _means(cells.outcome, counts, size, for_means) if cells.outcome else None
+            draws[cells] = Draw(np.ascontiguousarray(weights.T, dtype=float), means)
+        results.append([np.broadcast_to(values, size) for values in statistic(draws)])
+        progress(done + size, resamples)
+    return np.concatenate(results, axis=1)
+
+
+def _means(outcome: Outcome, counts: Floats, size: int, rng: np.random.Generator) -> Floats:
+    means = np.repeat(outcome.mean[:, None], size, axis=1)
+    varied = outcome.variance > 0
+    low, width = outcome.low[varied], (outcome.high - outcome.low)[varied]
+    share = (outcome.mean[varied] - low) / width
+    variance = outcome.variance[varied] / (counts[varied] + 1) / width**2
+    strength = np.maximum(share * (1 - share) / variance - 1, counts[varied])
+    a, b = (np.maximum(part * strength, np.finfo(float).tiny) for part in (share, 1 - share))
+    means[varied] = (low + width * rng.beta(a, b, (size, len(a)))).T
+    return means

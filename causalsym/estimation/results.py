@@ -1,0 +1,160 @@
+"""What `estimate` and `decompose` return."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from math import floor, log10
+from typing import Any
+
+from causalsym.api.answer import Answer
+from causalsym.api.expression import Expression
+from causalsym.language.expressions import substitute
+from causalsym.language.terms import Level, Literal, Symbol
+from causalsym.render.latex import latex_text
+
+
+@dataclass(frozen=True, repr=False)
+class Estimate:
+    """A number for a query, with its interval and all that it rests on."""
+
+    value: float
+    interval: tuple[float, float] | None
+    """None if the weights are not counts, or no resamples were asked for."""
+    confidence: float
+    answer: Answer
+    values: Mapping[Symbol, Level]
+    assumptions: tuple[str, ...]
+
+    def __float__(self) -> float:
+        return self.value
+
+    @property
+    def query(self) -> Expression:
+        """The query, with the values that were given to its symbols."""
+        literals = {symbol: Literal(level) for symbol, level in self.values.items()}
+        return Expression(substitute(self.answer.query.tree, literals), self.answer.problem.graph)
+
+    def __repr__(self) -> str:
+        lines = [f"{self.query} = {_figure(self.value)}"]
+        if self.interval is not None:
+            lines.append(f"{_interval_name(self)}: {_span(self)}")
+        return "\n".join([*lines, f"estimand: {self.answer.estimand}", *_assumed(self.assumptions)])
+
+    def latex(self, **style: Any) -> str:
+        """Bare, for maths mode."""
+        text = f"{self.query.latex(**style)} = {_figure(self.value)}"
+        if self.interval is None:
+            return text
+        name = latex_text(_interval_name(self))
+        return rf"{text} \quad \text{{({name} }}{_latex_span(self)}\text{{)}}"
+
+    def to_json(self) -> str:
+        data = {**_as_data(self), "estimand": str(self.answer.estimand)}
+        return json.dumps({**data, "assumptions": self.assumptions}, ensure_ascii=False, indent=2)
+
+    def _repr_html_(self) -> str:
+        from causalsym.display import html
+
+        estimand = self.answer.estimand
+        return html.page(
+            html.formula(self.latex(unicode=True)),
+            html.folded("Estimand", html.formula(estimand.latex(unicode=True) if estimand else "")),
+            html.heading("Assumptions"),
+            html.sentences(self.assumptions),
+        )
+
+
+@dataclass(frozen=True, repr=False)
+class Decomposition:
+    """The mediation table. Total = pure direct + total indirect = total direct + pure indirect."""
+
+    total: Estimate
+    pure_direct: Estimate
+    """NDE(x, x*): the mediators stay as they would be under x*."""
+    total_indirect: Estimate
+    """-NIE(x*, x): the treatment stays at x."""
+    total_direct: Estimate
+    """-NDE(x*, x): the mediators stay as they would be under x."""
+    pure_indirect: Estimate
+    """NIE(x, x*): the treatment stays at x*."""
+    assumptions: tuple[str, ...]
+
+    def __iter__(self) -> Iterator[tuple[str, Estimate]]:
+        """Each row's name and estimate."""
+        for name, row in vars(self).items():
+            if isinstance(row, Estimate):
+                yield name.replace("_", " "), row
+
+    def _cells(self) -> list[list[str]]:
+        rows = [["effect", "query", "estimate", _interval_name(self.total)]]
+        rows += [[name, str(row.query), _figure(row.value), _span(row)] for name, row in self]
+        return rows if self.total.interval else [row[:-1] for row in rows]
+
+    def __repr__(self) -> str:
+        rows = self._cells()
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        lines = [
+            "  ".join(f"{c:{side}{w}}" for c, side, w in zip(row, "<<>>", widths, strict=False))
+            for row in rows
+        ]
+        return "\n".join([*lines, *_assumed(self.assumptions)])
+
+    def latex(self, **style: Any) -> str:
+        """An array, for maths mode."""
+        header = [rf"\text{{{latex_text(cell)}}}" for cell in self._cells()[0]]
+        rows = [
+            [
+                rf"\text{{{name}}}",
+                row.query.latex(**style),
+                _figure(row.value),
+                _latex_span(row),
+            ][: len(header)]
+            for name, row in self
+        ]
+        body = " \\\\\n".join(" & ".join(row) for row in rows)
+        columns = "llrr"[: len(header)]
+        top = " & ".join(header)
+        return f"\\begin{{array}}{{{columns}}}\n{top} \\\\ \\hline\n{body}\n\\end{{array}}"
+
+    def to_json(self) -> str:
+        rows = {name.replace(" ", "_"): _as_data(row) for name, row in self}
+        return json.dumps({**rows, "assumptions": self.assumptions}, ensure_ascii=False, indent=2)
+
+    def _repr_html_(self) -> str:
+        from causalsym.display import html
+
+        header, *rows = self._cells()
+        return html.page(
+            html.table(header, rows), html.heading("Assumptions"), html.sentences(self.assumptions)
+        )
+
+
+def _figure(number: float) -> str:
+    """Six decimals, and more where that would leave under three significant digits."""
+    decimals = max(6, 2 - floor(log10(abs(number)))) if abs(number) > 1e-15 else 6
+    return f"{number:z.{decimals}f}"
+
+
+def _interval_name(estimate: Estimate) -> str:
+    return f"{100 * estimate.confidence:g}% interval"
+
+
+def _span(estimate: Estimate) -> str:
+    return " to ".join(map(_figure, estimate.interval or ()))
+
+
+def _latex_span(estimate: Estimate) -> str:
+    return r"\text{ to }".join(f"{{{_figure(end)}}}" for end in estimate.interval or ())
+
+
+def _assumed(assumptions: Sequence[str]) -> list[str]:
+    return ["assumptions:", *[f"- {sentence}" for sentence in assumptions]]
+
+
+def _as_data(estimate: Estimate) -> dict[str, Any]:
+    return {
+        "query": str(estimate.query),
+        "value": estimate.value,
+        "interval": estimate.interval,
+        "confidence": estimate.confidence,
+    }
