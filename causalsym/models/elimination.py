@@ -24,14 +24,14 @@ class Factor(NamedTuple):
 class Budget:
     """Work is paid for before it is done, so that too large a table is never built."""
 
-    def __init__(self) -> None:
-        self._left = MAX_STEPS
+    def __init__(self, steps: int = MAX_STEPS) -> None:
+        self._limit = self.left = steps
 
     def spend(self, steps: int) -> None:
-        self._left -= steps
-        if self._left < 0:
+        self.left -= steps
+        if self.left < 0:
             raise LimitError(
-                f"working this out exactly takes more than the limit of {MAX_STEPS:,} steps: "
+                f"working this out exactly takes more than the limit of {self._limit:,} steps: "
                 "too many variables depend on each other at once"
             )
 

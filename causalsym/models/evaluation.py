@@ -61,14 +61,19 @@ class Undefined(QueryError):
 
 
 def evaluate(
-    model: FiniteModel, expr: Expr, values: Values = _NOTHING, graph: Diagram | None = None
+    model: FiniteModel,
+    expr: Expr,
+    values: Values = _NOTHING,
+    graph: Diagram | None = None,
+    *,
+    budget: Budget | None = None,
 ) -> Fraction:
     """`graph` defines the effects; without one, the model's own diagram does."""
     if graph is None and any(isinstance(node, Effect) for node in postorder(expr, is_leaf)):
         graph = model.diagram()
     expr = expand(expr, graph)
     check(model, expr, values)
-    result = run(_Evaluator(model).value(expr, values))
+    result = run(_Evaluator(model, budget or Budget()).value(expr, values))
     if isinstance(result, Undefined):
         raise result
     return Fraction(result)
@@ -118,9 +123,9 @@ def _as_number(name: str, level: Level) -> Fraction:
 
 
 class _Evaluator:
-    def __init__(self, model: FiniteModel) -> None:
+    def __init__(self, model: FiniteModel, budget: Budget) -> None:
         self._model = model
-        self._budget = Budget()
+        self._budget = budget
         self._done: dict[tuple[Any, ...], Any] = {}
 
     def value(self, node: Expr, values: Values) -> Recursion[Any]:

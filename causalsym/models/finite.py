@@ -202,7 +202,7 @@ def _mechanism(name: str, given: Any) -> Mechanism:
         _check_keys(given, f"the variable {name}", ("levels", "table"), ("inputs",))
         given = Mechanism(given["levels"], given.get("inputs", ()), given["table"])
     place = f"the levels of {name}"
-    levels = tuple([_level(level, place) for level in _listed(given.levels, place)])
+    levels = tuple([checked_level(level, place) for level in _listed(given.levels, place)])
     known = set(levels)
     if not levels or len(known) < len(levels):
         raise ModelError(f"{place} must be one or more different values")
@@ -216,14 +216,14 @@ def _mechanism(name: str, given: Any) -> Mechanism:
             if len(cell) != len(levels):
                 raise ModelError(f"{place} needs {len(levels)} probabilities, one for each level")
             table.append(_distribution(cell, place))
-        elif (level := _level(cell, place)) in known:
+        elif (level := checked_level(cell, place)) in known:
             table.append(level)
         else:
             raise ModelError(f"{place} is {cell!r}, which is not one of its levels {list(levels)}")
     return Mechanism(levels, inputs, tuple(table))
 
 
-def _level(value: Any, place: str) -> Level:
+def checked_level(value: Any, place: str) -> Level:
     if type(value) is int:
         return value
     if isinstance(value, str) or (isinstance(value, Real) and isfinite(value)):

@@ -31,7 +31,7 @@ def random_model(
     through its levels.
     """
     domains = {name: _levels_of(name, levels) for name in graph.nodes}
-    rising = _rising_edges(graph, monotone)
+    rising = rising_edges(graph, monotone)
     exogenous: dict[str, tuple[Fraction, ...]] = {}
     hidden: dict[str, list[str]] = {name: [] for name in graph.nodes}
 
@@ -83,7 +83,7 @@ def _chances(size: int, rng: random.Random) -> tuple[Fraction, ...]:
     return tuple([Fraction(high - low, whole) for low, high in pairwise(cuts)])
 
 
-def _rising_edges(graph: Diagram, monotone: Iterable[tuple[str, str]]) -> set[tuple[str, str]]:
+def rising_edges(graph: Diagram, monotone: Iterable[tuple[str, str]]) -> set[tuple[str, str]]:
     """The edges on directed paths from each cause to its outcome."""
     edges: set[tuple[str, str]] = set()
     for cause, outcome in monotone:

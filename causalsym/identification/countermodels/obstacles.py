@@ -29,7 +29,7 @@ from causalsym.language.expressions import (
 from causalsym.language.node import Node, postorder
 from causalsym.language.terms import Event, Literal, Symbol, Value
 from causalsym.models.elimination import Budget
-from causalsym.models.sampling import _rising_edges as rising_edges
+from causalsym.models.sampling import rising_edges
 
 _PRIME = 2**61 - 1
 

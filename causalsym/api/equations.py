@@ -1,0 +1,279 @@
+"""Structural models written as equations, whose effects come out as sympy formulas."""
+
+import re
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from itertools import combinations
+from math import isfinite
+from numbers import Real
+from typing import Any
+
+import sympy
+from sympy.printing.latex import LatexPrinter
+
+from causalsym.api.equations_algebra import MEAN, Algebra, Formula
+from causalsym.api.equations_solving import Solver
+from causalsym.api.equations_text import read_equations, read_formula
+from causalsym.api.expression import Expression
+from causalsym.api.graph import Graph, Names
+from causalsym.api.model_queries import Decomposition, given_values, read_edges, read_query
+from causalsym.errors import GraphError, ModelError, QueryError, suggestion
+from causalsym.language.diagram import Diagram, Edge
+from causalsym.language.effects import expand
+from causalsym.language.expressions import free_symbols
+from causalsym.language.terms import Expr, Symbol, Variable, world_of
+from causalsym.models.sampling import unused_name
+from causalsym.render.latex import LatexStyle, latex_name
+
+_NOISE = re.compile(r"([Uuε]|eps|epsilon)(_.*|\d*)|U[a-z]|[Ee]_.*")
+
+Values = Mapping[str, Any] | None
+
+
+class SymbolicModel:
+    """One equation for each variable, as text, as a mapping, or as a list of `sympy.Eq`.
+
+    A name with no equation is noise if it is spelled like `U`, `U_y`, `U1` or `e_y`. Otherwise it
+    is a variable with noise of its own if it begins with a capital, and else a parameter.
+    `exogenous` and `parameters` name exceptions. Noise terms are independent of each other, and
+    `means` gives the means of any.
+    """
+
+    def __init__(
+        self, equations: Any, *, exogenous: Names = (), parameters: Names = (), means: Values = None
+    ) -> None:
+        self._algebra = Algebra()
+        written: dict[str, Formula] = {}
+        for name, formula in self._pairs(equations):
+            if name in written:
+                raise ModelError(f"{name} has two equations")
+            written[name] = formula
+        if not written:
+            raise ModelError("a model needs at least one equation")
+        symbols = [s for f in written.values() for s in sympy.ordered(f.atoms(sympy.Symbol))]
+        used = dict.fromkeys(symbol.name for symbol in symbols)
+        # Of two symbols with one name, keep the one with assumptions, which the user made.
+        self._symbols = {s.name: s for s in sorted(symbols, key=lambda s: len(s.assumptions0))}
+        unsolved = [name for name in used if name not in written]
+        noise = _among("exogenous", exogenous, unsolved)
+        constant = _among("parameters", parameters, unsolved)
+        for name in sorted(noise & constant):
+            raise ModelError(f"{name} cannot be both exogenous and a parameter")
+        noise.update(name for name in unsolved if _NOISE.fullmatch(name) and name not in constant)
+        roots = {}
+        for name in unsolved:
+            if name[:1].isupper() and name not in noise and name not in constant:
+                own = unused_name(f"U_{name.lower()}", used, written, noise)
+                noise.add(own)
+                roots[name] = sympy.Symbol(own)
+        self.equations = {name: self._unified(f) for name, f in (roots | written).items()}
+        """Each variable's right-hand side."""
+        self.exogenous = tuple(sorted(noise))
+        self.parameters = tuple(sorted(set(unsolved) - noise - roots.keys()))
+        self.means = self._noise_values("means", {} if means is None else means)
+        inputs = [(s, name) for name, f in self.equations.items() for s in _names_in(f)]
+        try:
+            self._wiring = Diagram(self.equations, inputs)
+        except GraphError as error:
+            raise ModelError(str(error).replace("the graph", "the model", 1)) from None
+
+    @cached_property
+    def graph(self) -> Graph:
+        """An arrow from each variable in an equation, and `<->` where noise is shared."""
+        directed = [edge for edge in self._wiring.directed if edge[0] in self.equations]
+        shared = [p for u in self.exogenous for p in combinations(self._wiring.children[u], 2)]
+        return Graph(Diagram(self.equations, directed, shared))
+
+    def evaluate(self, query: str | Expression, values: Values = None, *, unit: Any = None) -> Any:
+        """The average as a formula, in which `E(...)` is a mean over the noise.
+
+        With `unit=True`, or for a query such as `Y_<x>(u)`, it is one unit's value, as a formula
+        in that unit's noise. A mapping as `unit` gives values to some of the noise.
+        """
+        tree, for_unit = read_query(query, self.graph)
+        solver = self._solver(tree, values, for_unit if unit is None else unit)
+        return solver.value(expand(tree, self.graph))
+
+    def decompose(
+        self, query: str | Expression, values: Values = None, *, unit: Any = None
+    ) -> Decomposition[Any]:
+        """For a TE, NDE or NIE: the total effect and the natural effects in both directions."""
+        tree, _ = read_query(query, self.graph)
+        solver = self._solver(tree, values, unit)
+        return Decomposition.of(tree, lambda row: solver.value(expand(row, self.graph)))
+
+    def modified(
+        self, treatment: str, reference: Any, edges: str | Iterable[Edge]
+    ) -> "SymbolicModel":
+        """The model in which parents outside `edges` are read as they would be under `reference`.
+
+        `reference` is a number, a formula, or a symbol's name such as "x*".
+        """
+        if not isinstance(treatment, str):
+            raise QueryError(f"expected the treatment's name as text, not {treatment!r:.60}")
+        self.graph.require([treatment])
+        kept = read_edges(edges, self.graph)
+        usual = Symbol(treatment, "reference")
+        held = self._constant(reference, "the reference")
+        solver = Solver(self._algebra, self.equations, {usual: held}, {}, None)
+        world = world_of({treatment: usual})
+        equations = {}
+        for name, formula in self.equations.items():
+            cut = [p for p in self.graph.parents[name] if (p, name) not in kept]
+            frozen = {self._symbol(p): solver.solve(Variable(p, world)) for p in cut}
+            equations[name] = self._algebra.substitute(formula, frozen)
+        left = {name for formula in equations.values() for name in _names_in(formula)}
+        return SymbolicModel(
+            equations,
+            exogenous=left.intersection(self.exogenous),
+            parameters=left.difference(self.exogenous, equations),
+            means={u.name: mean for u, mean in self.means.items() if u.name in left},
+        )
+
+    def latex(self, **style: Any) -> str:
+        """The equations, for maths mode."""
+        printer = _Latex(LatexStyle.of(style))
+        rows = [
+            f"{printer.name(name)} &= {printer.doprint(formula)}"
+            for name, formula in self.equations.items()
+        ]
+        return "\\begin{aligned}\n" + " \\\\\n".join(rows) + "\n\\end{aligned}"
+
+    def __repr__(self) -> str:
+        return "\n".join(f"{name} = {formula}" for name, formula in self.equations.items())
+
+    def _repr_html_(self) -> str:
+        from causalsym.display import html
+
+        return html.page(html.formula(self.latex()))
+
+    def _solver(self, tree: Expr, values: Values, unit: Any) -> Solver:
+        given = given_values(tree, values)
+        meanings = {}
+        for symbol in free_symbols(tree):
+            if symbol in given:
+                meanings[symbol] = self._constant(given[symbol], f"the value of {symbol.name}")
+            elif symbol.name in (*self.parameters, *self.exogenous) and symbol.name[-1] not in "*'":
+                raise QueryError(
+                    f"{symbol.name} is both a value of {symbol.variable} and a name in the "
+                    f'equations: rename it, as in values={{"{symbol.name}": "{symbol.name}1"}}'
+                )
+            else:
+                meanings[symbol] = self._symbol(symbol.name)
+        fixed = {}
+        names = [symbol.name for symbol in meanings]
+        for name, value in (values or {}).items():
+            if name not in names and name not in self.parameters:
+                hint = suggestion(str(name), [*names, *self.parameters])
+                raise QueryError(f"{name} is no symbol of the query and no parameter{hint}")
+            if name in self.parameters and (name not in names or name[-1] in "*'"):
+                fixed[self._symbol(name)] = self._constant(value, f"the value of {name}")
+        if unit is None or unit is False:
+            noise = {u: self.means.get(u) for u in map(self._symbol, self.exogenous)}
+            return Solver(self._algebra, self.equations, meanings, fixed, noise)
+        fixed |= self._noise_values("unit", {} if unit is True else unit)
+        return Solver(self._algebra, self.equations, meanings, fixed, None)
+
+    def _noise_values(self, argument: str, values: Any) -> dict[Formula, Formula]:
+        if not isinstance(values, Mapping):
+            raise QueryError(f'{argument} takes a mapping such as {{"U_y": 0}}, not {values!r:.60}')
+        _among(argument, values, self.exogenous)
+        return {
+            self._symbol(str(name)): self._constant(value, f"the value for {name} in {argument}")
+            for name, value in values.items()
+        }
+
+    def _constant(self, value: Any, place: str) -> Formula:
+        """A number or a formula that is the same in every unit."""
+        if isinstance(value, str) and re.fullmatch(r"[^\W\d]\w*[*']+", value):
+            value = sympy.Symbol(value)
+        formula = self._unified(self._formula(value, place))
+        for name in _names_in(formula):
+            if name in self.equations or name in self.exogenous:
+                raise QueryError(f"{place} must be the same in every unit, so cannot hold {name}")
+        return formula
+
+    def _pairs(self, equations: Any) -> Iterable[tuple[str, Formula]]:
+        if isinstance(equations, Mapping):
+            equations = equations.items()
+        single = isinstance(equations, str) or not isinstance(equations, Iterable)
+        for equation in [equations] if single else equations:
+            match equation.args if isinstance(equation, sympy.Eq) else equation:
+                case str(text):
+                    yield from (
+                        (v, _checked(f, f"the equation of {v}")) for v, f in read_equations(text)
+                    )
+                case (str() | sympy.Symbol() as name, formula):
+                    yield str(name), self._formula(formula, f"the equation of {name}")
+                case _:
+                    raise ModelError(
+                        'an equation is text such as "Y = b*X + U_y", or a sympy.Eq with one '
+                        f"symbol on the left; not {equation!r:.60}"
+                    )
+
+    def _formula(self, value: Any, place: str) -> Formula:
+        if isinstance(value, str):
+            return _checked(read_formula(value), place)
+        if isinstance(value, sympy.Expr):
+            return _checked(self._algebra.apply(sympy.Add, [value]), place)
+        if isinstance(value, Real) and isfinite(value):
+            return read_formula(str(int(value) if isinstance(value, bool) else value))
+        raise ModelError(f"{place} must be a number, text or a sympy formula, not {value!r:.60}")
+
+    def _symbol(self, name: str) -> Formula:
+        return self._symbols.get(name) or sympy.Symbol(name)
+
+    def _unified(self, formula: Formula) -> Formula:
+        """With one symbol for each name: sympy tells apart those whose assumptions differ."""
+        return formula.xreplace({s: self._symbol(s.name) for s in formula.atoms(sympy.Symbol)})
+
+
+class _Latex(LatexPrinter):  # type: ignore[misc]
+    """sympy would pass names on as LaTeX; here they stay text, but for one subscript."""
+
+    def __init__(self, style: LatexStyle) -> None:
+        super().__init__()
+        self._style = style
+
+    def name(self, name: str) -> str:
+        parts = re.fullmatch(r"([^\W\d_])(?:_([^\W_]+))?(\*)?", name)
+        if parts is None or name in self._style.names:
+            return latex_name(name, self._style)
+        below = f"_{{{latex_name(parts[2], self._style)}}}" if parts[2] else ""
+        return f"{{{latex_name(parts[1], self._style)}}}{below}{'^{*}' if parts[3] else ''}"
+
+    def _print_Symbol(self, symbol: Formula, style: str = "plain") -> str:
+        return f"{{{self.name(symbol.name)}}}"
+
+    def _print_AppliedUndef(self, call: Formula, exp: str | None = None) -> str:
+        text = f"{self.name(call.name)}({', '.join(map(self._print, call.args))})"
+        return text if exp is None else f"{text}^{{{exp}}}"
+
+
+def _names_in(formula: Formula) -> list[str]:
+    return sorted({symbol.name for symbol in formula.atoms(sympy.Symbol)})
+
+
+def _among(argument: str, names: Any, known: Iterable[str]) -> set[str]:
+    listed = [names] if isinstance(names, str) or not isinstance(names, Iterable) else names
+    found, allowed = set(map(str, listed)), set(known)
+    for name in sorted(found - allowed):
+        what = "a name without an equation" if argument in ("exogenous", "parameters") else "noise"
+        hint = suggestion(name, sorted(allowed))
+        raise ModelError(f"{argument} names {name}, which is not {what} in this model{hint}")
+    return found
+
+
+def _checked(formula: Formula, place: str) -> Formula:
+    for part in sympy.preorder_traversal(formula):
+        if part in (sympy.zoo, sympy.nan):
+            raise ModelError(f"{place} is undefined: it divides by 0, or takes log(0)")
+        if part.func == MEAN:
+            raise ModelError(f"{place} has a function called E, which stands for a mean here")
+        # Substitution cannot reach into these safely.
+        binds = hasattr(part, "bound_symbols") or isinstance(part, sympy.Derivative)
+        if binds or hasattr(part, "pspace"):
+            raise ModelError(
+                f"{place} holds a {type(part).__name__}: write it out in plain symbols"
+            )
+    return formula

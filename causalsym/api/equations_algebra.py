@@ -1,0 +1,140 @@
+"""Building sympy formulas within limits, and averaging them over independent noise."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from math import comb, prod
+from typing import Any
+
+import sympy
+
+from causalsym.errors import LimitError, QueryError
+from causalsym.language.node import Recursion, run
+
+Formula = Any
+"""A sympy expression."""
+
+MAX_DEPTH = 100
+MAX_SIZE = 100_000
+"""Operations and operands in a formula when it is written out."""
+MAX_BITS = 10_000
+
+_MOST_TERMS_EXPANDED = 5_000
+_MOST_TERMS_FACTORED = 30
+
+MEAN = sympy.Function("E")
+
+
+class Algebra:
+    """sympy recurses over formulas and works out powers at once, so each step is measured."""
+
+    def __init__(self) -> None:
+        self._measures: dict[Formula, tuple[int, int]] = {}
+
+    def apply(self, operation: Callable[..., Formula], operands: Sequence[Formula]) -> Formula:
+        if operation is sympy.Pow and operands[1].is_Rational:
+            numbers = operands[0].atoms(sympy.Rational)
+            _check_bits(max(map(_bits, numbers), default=1) * abs(operands[1]))
+        try:
+            result = operation(*operands)
+        except (TypeError, ValueError) as error:
+            raise QueryError(f"an equation has no value here: {error}") from None
+        depth, size = run(self._measure(result))
+        if depth > MAX_DEPTH or size > MAX_SIZE:
+            raise LimitError(
+                f"a formula passes the limit of {MAX_DEPTH} levels of nesting or of "
+                f"{MAX_SIZE:,} parts"
+            )
+        return result
+
+    def shallow(self, formula: Formula) -> Formula:
+        """Multiplied out once it grows deep, so that a long chain of equations stays in bounds."""
+        deep = run(self._measure(formula))[0] > MAX_DEPTH // 4
+        return self.apply(sympy.Add, [expanded(formula)]) if deep else formula
+
+    def _measure(self, formula: Formula) -> Recursion[tuple[int, int]]:
+        if formula not in self._measures:
+            if formula.is_Rational:
+                _check_bits(_bits(formula))
+            depth, size = 0, 1
+            for operand in formula.args:
+                below, parts = yield self._measure(operand)
+                depth, size = max(depth, below + 1), size + parts
+            self._measures[formula] = depth, size
+        return self._measures[formula]
+
+    def substitute(self, formula: Formula, values: Mapping[Formula, Formula]) -> Formula:
+        """All at once, so that no value is substituted into."""
+        done = dict(values)
+
+        def visit(part: Formula) -> Recursion[Formula]:
+            if part not in done:
+                operands = []
+                for operand in part.args:
+                    operands.append((yield visit(operand)))
+                same = tuple(operands) == part.args
+                done[part] = part if same else self.apply(part.func, operands)
+            return done[part]
+
+        return run(visit(formula))
+
+
+def average(formula: Formula, noise: Collection[Formula]) -> Formula:
+    """The mean, in terms of `E(...)` of parts that share no noise with the rest of their term."""
+    terms = []
+    for term in sympy.Add.make_args(expanded(formula)):
+        constants, groups = [], list[tuple[set[Formula], list[Formula]]]()
+        for factor in sympy.Mul.make_args(term):
+            inside = {symbol for symbol in factor.free_symbols if symbol in noise}
+            if not inside:
+                constants.append(factor)
+                continue
+            linked = [group for group in groups if group[0] & inside]
+            groups = [group for group in groups if not group[0] & inside]
+            members = [factor, *[member for group in linked for member in group[1]]]
+            groups.append((inside.union(*[group[0] for group in linked]), members))
+        terms.append(sympy.Mul(*constants, *[MEAN(sympy.Mul(*group[1])) for group in groups]))
+    return sympy.Add(*terms)
+
+
+def expanded(formula: Formula) -> Formula:
+    """Multiplied out, but not inside functions or divisors, and not if that would be long."""
+    opaque: dict[Formula, Formula] = {}
+
+    def outline(part: Formula) -> tuple[Formula, int]:
+        """With a placeholder for all that is not a polynomial; and a bound on its terms."""
+        if part.is_Add or part.is_Mul:
+            operands, counts = zip(*map(outline, part.args), strict=True)
+            result, count = part.func(*operands), sum(counts) if part.is_Add else prod(counts)
+        elif part.is_Pow and part.exp.is_Integer and part.exp > 0:
+            base, count = outline(part.base)
+            result, count = base**part.exp, comb(count + int(part.exp) - 1, count - 1)
+        else:
+            result, count = part if part.is_Atom else opaque.setdefault(part, sympy.Dummy()), 1
+        return result, min(count, _MOST_TERMS_EXPANDED + 1)
+
+    polynomial, count = outline(formula)
+    if count > _MOST_TERMS_EXPANDED:
+        return formula
+    return sympy.expand(polynomial).xreplace({dummy: part for part, dummy in opaque.items()})
+
+
+def tidy(formula: Formula) -> Formula:
+    """Like terms cancelled; and a short polynomial in factors, as in `a*c*(x - x*)`."""
+    formula = expanded(formula)
+    terms = sympy.Add.make_args(formula)
+    factors = [factor for term in terms for factor in sympy.Mul.make_args(term)]
+    powers = [factor.as_base_exp() for factor in factors if not factor.is_Rational]
+    if len(terms) > _MOST_TERMS_FACTORED or not all(
+        (base.is_Symbol or base.func == MEAN) and exponent in (1, 2, 3) for base, exponent in powers
+    ):
+        return formula
+    plain = {base: sympy.Dummy(str(base)) for base, _ in powers if not base.is_Symbol}
+    return sympy.factor(formula.xreplace(plain)).xreplace({v: k for k, v in plain.items()})
+
+
+def _bits(number: Formula) -> int:
+    return int(max(abs(number.p), number.q).bit_length())
+
+
+def _check_bits(bits: Formula) -> None:
+    if bits > MAX_BITS:
+        raise LimitError(f"a number or a power in a formula passes the limit of {MAX_BITS:,} bits")

@@ -1,0 +1,106 @@
+"""The value of a query in a model of equations, by substituting one equation into the next."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import sympy
+
+from causalsym.api.equations_algebra import MEAN, Algebra, Formula, average, tidy
+from causalsym.errors import QueryError
+from causalsym.language.expressions import Add, Expectation, Negate, Number, Product, Ratio
+from causalsym.language.node import Node, Recursion, postorder, run
+from causalsym.language.terms import Expr, Literal, Symbol, Value, Variable
+from causalsym.render.text import to_text
+
+_ARITHMETIC = (Add, Negate, Product, Ratio)
+
+
+@dataclass
+class Solver:
+    algebra: Algebra
+    equations: Mapping[str, Formula]
+    symbols: Mapping[Symbol, Formula]
+    """What each of the query's symbols stands for."""
+    fixed: Mapping[Formula, Formula]
+    """Parameters and noise that were given values."""
+    noise: Mapping[Formula, Formula | None] | None
+    """What to average over, with any known means; None for one unit."""
+    _solved: dict[Variable, Formula] = field(default_factory=dict)
+
+    def value(self, tree: Expr) -> Formula:
+        done: dict[Node, Formula] = {}
+        apply = self.algebra.apply
+        for node in postorder(tree, lambda node: not isinstance(node, _ARITHMETIC)):
+            parts = [done[child] for child in node.children() if child in done]
+            match node:
+                case Number():
+                    done[node] = sympy.Rational(*node.value.as_integer_ratio())
+                case Symbol():
+                    done[node] = self.symbols[node]
+                case Expectation():
+                    done[node] = self._mean(node)
+                case Add() | Product():
+                    done[node] = apply(sympy.Add if isinstance(node, Add) else sympy.Mul, parts)
+                case Negate():
+                    done[node] = -parts[0]
+                case Ratio():
+                    done[node] = apply(sympy.Mul, [tidy(parts[0]), 1 / tidy(parts[1])])
+                case _:
+                    raise QueryError(
+                        f"equations give values and means, but no levels or probabilities, which "
+                        f"{to_text(node):.200} needs; use a finite Model"
+                    )
+            _defined(done[node])
+        return tidy(done[tree])
+
+    def solve(self, variable: Variable) -> Formula:
+        """A counterfactual, in terms of parameters and noise."""
+        return run(self._solve(variable))
+
+    def _solve(self, variable: Variable) -> Recursion[Formula]:
+        if variable not in self._solved:
+            setting = variable.world.values.get(variable.name)
+            if isinstance(setting, Variable):
+                found = yield self._solve(setting)
+            elif setting is not None:
+                found = self._constant(setting)
+            else:
+                equation, inputs = self.equations[variable.name], {}
+                for symbol in sympy.ordered(equation.atoms(sympy.Symbol)):
+                    if symbol.name in self.equations:
+                        inputs[symbol] = yield self._solve(Variable(symbol.name, variable.world))
+                    else:
+                        inputs[symbol] = self.fixed.get(symbol, symbol)
+                found = self.algebra.shallow(_defined(self.algebra.substitute(equation, inputs)))
+            self._solved[variable] = found
+        return self._solved[variable]
+
+    def _constant(self, value: Value) -> Formula:
+        if not isinstance(value, Literal):
+            return self.symbols[value]
+        if isinstance(value.level, str):
+            raise QueryError(
+                f'"{value.level}" is a word, and equations take numbers or symbols such as x and x*'
+            )
+        return sympy.Rational(str(value.level))
+
+    def _mean(self, node: Expectation) -> Formula:
+        seen: dict[Formula, Formula] = {}
+        for event in node.given:
+            source, value = self.solve(event.variable), self._constant(event.value)
+            if source not in (self.noise or ()) or seen.setdefault(source, value) != value:
+                raise QueryError(
+                    f"the condition on {event.variable.name} needs the distribution of the noise: "
+                    "equations allow one only in an average, on a variable that equals a noise term"
+                )
+        formula = self.algebra.substitute(self.solve(node.of), seen)
+        if self.noise is None:
+            return formula
+        means = {MEAN(u): mean for u, mean in self.noise.items() if mean is not None}
+        return self.algebra.substitute(average(formula, self.noise), means)
+
+
+def _defined(formula: Formula) -> Formula:
+    if formula.has(sympy.zoo, sympy.nan):
+        raise QueryError("the value is undefined in this model: it divides by 0, or takes log(0)")
+    return formula

@@ -1,0 +1,110 @@
+"""What finite and symbolic models share: reading a question, and the mediation table."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+from causalsym.api.expression import Expression, as_tree
+from causalsym.api.graph import as_graph
+from causalsym.errors import QueryError
+from causalsym.language.diagram import Diagram, Edge
+from causalsym.language.expressions import Effect, Negate, free_symbols, subtract
+from causalsym.language.terms import Expr, Symbol
+from causalsym.syntax.parser import parse_unit_expression
+
+T = TypeVar("T")
+
+
+def read_query(query: str | Expression, graph: Diagram) -> tuple[Expr, bool]:
+    """The query, and whether it is written for one unit, as `Y_<x>(u)` is."""
+    if isinstance(query, str):
+        return parse_unit_expression(query, graph)
+    return as_tree(query, graph), False
+
+
+def given_values(tree: Expr, values: Mapping[str, Any] | None) -> dict[Symbol, Any]:
+    """The values of the free symbols that have one."""
+    if not isinstance(values, Mapping | None):
+        raise QueryError(
+            f'values must be a mapping such as {{"x": 1, "x*": 0}}, not {type(values).__name__}'
+        )
+    return {s: values[s.name] for s in free_symbols(tree) if values and s.name in values}
+
+
+def read_edges(edges: str | Diagram | Iterable[Edge], graph: Diagram) -> set[Edge]:
+    """Directed edges of `graph`, from text such as `X -> Z -> Y; X -> Y` or from pairs."""
+    if isinstance(edges, (str, Diagram)):
+        subgraph = as_graph(edges)
+        if subgraph.bidirected or not subgraph.directed:
+            raise QueryError("a subgraph is one or more directed edges, as in X -> Z -> Y")
+        edges = subgraph.directed
+    found = []
+    for edge in edges if isinstance(edges, Iterable) else [edges]:
+        match edge:
+            case (str(parent), str(child)):
+                graph.require(edge)
+                if parent not in graph.parents[child]:
+                    raise QueryError(f"the model has no edge {parent} -> {child}")
+                found.append((parent, child))
+            case _:
+                raise QueryError(f'an edge is a pair of names such as ("X", "Z"), not {edge!r:.60}')
+    return set(found)
+
+
+def mediation_rows(query: Expr) -> dict[str, Expr]:
+    """The total effect, and the natural effects in both directions, as `Decomposition` has them."""
+    if not isinstance(query, Effect) or query.kind not in ("TE", "NDE", "NIE"):
+        raise QueryError(
+            "decompose takes one TE, NDE or NIE, such as NDE(x, x*; Y; Z) for the mediator Z"
+        )
+    forwards = query.active, query.reference
+
+    def effect(kind: str, pair: tuple[Any, ...]) -> Expr:
+        mediators = () if kind == "TE" else query.mediators
+        return Effect(
+            kind, query.treatment, pair[0], pair[1], query.outcome, mediators, given=query.given
+        )
+
+    return {
+        "total": effect("TE", forwards),
+        "pure_direct": effect("NDE", forwards),
+        "total_indirect": Negate(effect("NIE", forwards[::-1])),
+        "total_direct": Negate(effect("NDE", forwards[::-1])),
+        "pure_indirect": effect("NIE", forwards),
+    }
+
+
+@dataclass(frozen=True, repr=False)
+class Decomposition(Generic[T]):
+    """Total = pure direct + total indirect = total direct + pure indirect, in every model."""
+
+    total: T
+    pure_direct: T
+    """NDE(x, x*)."""
+    total_indirect: T
+    """-NIE(x*, x)."""
+    total_direct: T
+    """-NDE(x*, x)."""
+    pure_indirect: T
+    """NIE(x, x*)."""
+    interaction: T
+    """TE - NDE(x, x*) - NIE(x, x*), which is 0 in a linear model."""
+
+    @classmethod
+    def of(cls, query: Expr, value: Callable[[Expr], T]) -> "Decomposition[T]":
+        rows = mediation_rows(query)
+        rows["interaction"] = subtract(rows["total_direct"], rows["pure_direct"])
+        return cls(**{name: value(row) for name, row in rows.items()})
+
+    def __iter__(self) -> Iterator[tuple[str, T]]:
+        """Each row's name and value."""
+        return ((name.replace("_", " "), value) for name, value in vars(self).items())
+
+    def __repr__(self) -> str:
+        return "\n".join(f"{name:<16}{value}" for name, value in self)
+
+    def _repr_html_(self) -> str:
+        from causalsym.display import html
+
+        rows = [(name, str(value)) for name, value in self]
+        return html.page(html.table(["effect", "value"], rows))

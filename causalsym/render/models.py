@@ -1,0 +1,89 @@
+"""A finite model as tables, one for each variable."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from typing import Any, Protocol
+
+from causalsym.language.expressions import Probability
+from causalsym.language.terms import Event, Level, Literal, Variable
+from causalsym.render.latex import LatexStyle, to_latex
+from causalsym.render.text import to_text
+
+Entry = Variable | Probability | Literal | Fraction
+
+_DEFAULT = LatexStyle()
+
+
+class Tabulated(Protocol):
+    """What is needed of a `FiniteModel`."""
+
+    @property
+    def mechanisms(self) -> Mapping[str, Any]: ...
+
+    def rows(self, name: str) -> Iterable[tuple[tuple[Level, ...], Any]]: ...
+
+
+@dataclass(frozen=True)
+class Table:
+    """The first `inputs` columns pick a cell; the rest hold its level, or its probabilities."""
+
+    name: str
+    inputs: int
+    header: Sequence[Entry]
+    rows: Iterator[Sequence[Entry]]
+
+
+def model_tables(model: Tabulated) -> Iterator[Table]:
+    for name, mechanism in model.mechanisms.items():
+        own: list[Entry] = [Variable(name)]
+        if mechanism.is_random:
+            own = [Probability((Event(Variable(name), Literal(v)),)) for v in mechanism.levels]
+        header = [*map(Variable, mechanism.inputs), *own]
+        yield Table(name, len(mechanism.inputs), header, _rows(model, name))
+
+
+def _rows(model: Tabulated, name: str) -> Iterator[Sequence[Entry]]:
+    mechanism = model.mechanisms[name]
+    for inputs, cell in model.rows(name):
+        if not mechanism.is_random:
+            cell = [Literal(cell)]
+        elif not isinstance(cell, tuple):
+            cell = [Fraction(level == cell) for level in mechanism.levels]
+        yield [*map(Literal, inputs), *cell]
+
+
+def entry_text(entry: Entry) -> str:
+    return str(entry) if isinstance(entry, Fraction) else to_text(entry)
+
+
+def model_text(model: Tabulated) -> str:
+    return "\n\n".join(map(_table_text, model_tables(model)))
+
+
+def _table_text(table: Table) -> str:
+    rows = [[entry_text(entry) for entry in row] for row in [table.header, *table.rows]]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    lines = []
+    for row in rows:
+        cells = [cell.ljust(width) for cell, width in zip(row, widths, strict=True)]
+        sides = filter(None, ["  ".join(cells[: table.inputs]), "  ".join(cells[table.inputs :])])
+        lines.append(" | ".join(sides).rstrip())
+    return "\n".join(lines)
+
+
+def model_latex(model: Tabulated, style: LatexStyle = _DEFAULT) -> str:
+    """For maths mode: the arrays of `table_latex`, one above the other."""
+    arrays = [table_latex(table, style) for table in model_tables(model)]
+    return "\\begin{gathered}\n" + " \\\\[1ex]\n".join(arrays) + "\n\\end{gathered}"
+
+
+def table_latex(table: Table, style: LatexStyle = _DEFAULT) -> str:
+    unbroken = replace(style, width=None)
+    header, *rows = [
+        " & ".join([str(e) if isinstance(e, Fraction) else to_latex(e, unbroken) for e in row])
+        for row in [table.header, *table.rows]
+    ]
+    columns = "|".join(filter(None, ["c" * table.inputs, "c" * (len(table.header) - table.inputs)]))
+    body = " \\\\\n".join(rows)
+    return f"\\begin{{array}}{{{columns}}}\n{header} \\\\ \\hline\n{body}\n\\end{{array}}"
