@@ -8,8 +8,8 @@ from causalsym.api.estimand import Estimand
 from causalsym.api.expression import Expression
 from causalsym.api.witness import Witness
 from causalsym.errors import QueryError
-from causalsym.identification.explanations import assumptions, remarks
 from causalsym.identification.engine import IDENTIFIED, Outcome
+from causalsym.identification.explanations import assumptions, remarks
 from causalsym.language.effects import expand
 
 if TYPE_CHECKING:

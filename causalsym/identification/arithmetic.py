@@ -7,6 +7,7 @@ from causalsym.identification.factoring import close_term
 from causalsym.identification.polishing import fold
 from causalsym.identification.rewriting import Rewrite, start
 from causalsym.identification.solver import Solver
+from causalsym.identification.tidying import tidy
 from causalsym.language import expressions as e
 from causalsym.language.diagram import Diagram
 from causalsym.language.effects import define
@@ -60,7 +61,8 @@ class Arithmetic:
         parts = []
         for child in dict.fromkeys(node.children()):
             parts.append((yield self.solve(child)))  # type: ignore[arg-type]
-        return fold(start(node).within(*parts))
+        rewrite = start(node).within(*parts)
+        return fold(rewrite if self.unsolved else tidy(self._solver.context, rewrite))
 
     def _cancelled(self, total: e.Add) -> Rewrite | None:
         """Summands that are the same event cancel, even where neither is identified."""

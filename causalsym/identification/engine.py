@@ -88,7 +88,8 @@ class Outcome:
         return None if status == UNKNOWN else status == IDENTIFIED
 
 
-def solve(problem: Problem, adjust: Sequence[str] | None = None) -> Outcome:
+def solve(problem: Problem, adjust: Sequence[str] | None = None, *, refute: bool = True) -> Outcome:
+    """Without `refute`, a "no" that would need a search for two models is left "unknown"."""
     if selected := problem.graph.roles["selected"]:
         raise GraphError(
             f"the graph marks {listed(selected)} as selected, and identification from selected "
@@ -97,7 +98,7 @@ def solve(problem: Problem, adjust: Sequence[str] | None = None) -> Outcome:
         )
     premises = Premises(problem.graph, problem.levels, problem.monotone)
     try:
-        return _decide(problem, premises, adjust)
+        return _decide(problem, premises, adjust, refute)
     except Impossible as error:
         reason = f"{to_text(error.divisor)} is 0 in every model, and the query divides by it"
         return Outcome(problem, UNDEFINED, premises, reason=reason)
@@ -162,7 +163,9 @@ class _Attempt:
         return self.definition.then(rewrite).then(rest), assumed
 
 
-def _decide(problem: Problem, premises: Premises, adjust: Sequence[str] | None) -> Outcome:
+def _decide(
+    problem: Problem, premises: Premises, adjust: Sequence[str] | None, refute: bool
+) -> Outcome:
     attempt = _Attempt(problem, adjust)
     if not attempt.unsolved:
         return Outcome(problem, IDENTIFIED, premises, unshadow(attempt.rewrite))
@@ -180,7 +183,7 @@ def _decide(problem: Problem, premises: Premises, adjust: Sequence[str] | None) 
                 "studies would identify the query if they measured every variable"
             )
             return Outcome(problem, UNKNOWN, premises, reason=reason)
-    pair = None if attempt.is_final else _find_pair(problem)
+    pair = _find_pair(problem) if refute and not attempt.is_final else None
     if not attempt.is_final and pair is None:
         return Outcome(problem, UNKNOWN, premises, reason=reason)
     obstacle = find_obstacle(attempt.failures)

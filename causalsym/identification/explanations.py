@@ -58,7 +58,7 @@ def explanation(outcome: Outcome) -> list[str]:
         found.append("Whether an experiment could help is not known.")
     elif hidden:
         found.append(f"No experiment can help while {listed(obstacle.variables)} goes unmeasured.")
-    elif with_experiments:
+    elif with_experiments and not binary:
         found.append(f"No experiment can help, unless {_are(with_experiments)} binary.")
     else:
         found.append("No experiment can help.")

@@ -1,6 +1,6 @@
 """Why a query is not identifiable, as data."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from causalsym.identification.closing import Argument, Row
@@ -8,8 +8,7 @@ from causalsym.identification.factoring import Factor
 from causalsym.identification.hedges import descent
 from causalsym.identification.solver import Failure
 from causalsym.language.diagram import Diagram
-from causalsym.language.terms import Setting, Value
-from causalsym.render.text import name_text, to_text
+from causalsym.language.terms import Value
 
 MAX_HEDGE_TO_SHRINK = 60
 

@@ -122,14 +122,13 @@ def _layers(graph: Diagram, causes: set[str], members: set[str]) -> list[list[st
     return [layers[key] for key in sorted(layers)]
 
 
-def descents(context: Context, component: tuple[str, ...], do: Container[str]) -> list[Descent]:
+def descents(context: Context, component: tuple[str, ...]) -> list[Descent]:
     """One for each table that shows the whole factor, shortest first; some may end in a hedge."""
-    found = []
+    graph, found = context.graph, []
     for table in context.tables:
         if table.variables.issuperset(component) and not table.given:
             shown = table.variables.union(table.do) if table.do else table.variables
-            seen = context if len(shown) == len(context.graph.nodes) else context.narrowed(shown)
-            parents = (p for name in component for p in seen.graph.parents[name])
-            if all(p in do for p in set(parents).difference(component)):
+            if all(shown.issuperset(graph.parents[name]) for name in component):
+                seen = context if len(shown) == len(graph.nodes) else context.narrowed(shown)
                 found.append(Descent(seen, table, descent(seen.graph, component, table.do)))
     return sorted(found, key=lambda option: (len(option.chain[-1]), len(option.chain)))

@@ -1,6 +1,6 @@
 """Reading a term off a table, by the three rules of the do-calculus alone."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable
 
 from causalsym.graphs.separation import ancestors, separated
 from causalsym.identification.context import Ask, Context, Table, only, without

@@ -141,7 +141,7 @@ class Solver:
             return Failure(factor, [])
         if found := read(seen, factor.term, factor.ask):
             return found
-        options = descents(seen, factor.district, factor.ask.do)
+        options = descents(seen, factor.district)
         if options and len(options[0].chain[-1]) == len(factor.district):
             return options[0]
         return Failure(factor, options)
