@@ -167,7 +167,19 @@ class Algebra:
                     powers.extend((yield self._rename_all(atom.body, new)))
             else:
                 powers.append((atom, power))
-        left = dict(_monomial(powers))
+        merged = _monomial(powers)
+        # What no divisor mentions is summed first, if that cancels a divisor.
+        below = {item for item in merged if item[1] < 0 and isinstance(item[0], _Total)}
+        held = frozenset[Symbol]().union(*(self._free_in(atom) for atom, _ in below))
+        outer = [symbol for symbol in bound if symbol in held]
+        if 0 < len(outer) < len(bound):
+            inner = yield self._split([symbol for symbol in bound if symbol not in held], merged)
+            if not below <= inner:
+                return (yield self._bind(outer, inner))  # type: ignore[no-any-return]
+        return (yield self._split(bound, merged))  # type: ignore[no-any-return]
+
+    def _split(self, bound: list[Symbol], monomial: Monomial) -> Recursion[Monomial]:
+        left = dict(monomial)
         users: dict[Symbol, list[Node]] = {symbol: [] for symbol in bound}
         for atom in left:
             for symbol in self._free_in(atom) & users.keys():

@@ -1,7 +1,7 @@
 """The rules about several worlds: consistency, independence, monotonicity and assumptions."""
 
 from collections.abc import Hashable, Iterator
-from itertools import islice, permutations, product
+from itertools import combinations, islice, permutations, product
 
 from causalsym.errors import ProofError
 from causalsym.kernel.algebra import Algebra
@@ -25,6 +25,8 @@ def same_event(left: Expr, right: Expr, premises: Premises) -> None:
     if not isinstance(left, e.Term):
         raise Mismatch("neither side is a single term")
     if premises.graph is None:
+        if right is e.ZERO and isinstance(left, e.Probability) and _clash(left, premises):
+            return
         if not isinstance(right, e.Term) or _settled(left) != _settled(right):
             raise Mismatch("with no graph, consistency and composition do not join these events")
         return
@@ -57,6 +59,16 @@ def same_event(left: Expr, right: Expr, premises: Premises) -> None:
 def _settled(term: e.Term) -> tuple[set[Event], set[Event]]:
     given = settle(term.given)
     return set(settle(head(term), given)), set(given)
+
+
+def _clash(term: e.Probability, premises: Premises) -> bool:
+    """Whether it gives one variable two values that are known to differ."""
+    differ = [{pair.left, pair.right} for pair in premises.comparisons]
+    return any(
+        a.variable is b.variable
+        and (type(a.value) is type(b.value) is Literal or {a.value, b.value} in differ)
+        for a, b in combinations(set(settle(term.events + term.given)), 2)
+    )
 
 
 def independent_parts(left: Expr, right: Expr) -> tuple[list[Events], Events]:
@@ -113,7 +125,7 @@ def independence(left: Expr, right: Expr, premises: Premises) -> Independence:
     return _statement(parts, given)
 
 
-def _instances(statement: Node, step: Node) -> Iterator[Node]:
+def instances(statement: Node, step: Node) -> Iterator[Node]:
     """`statement` with its symbols replaced by values of the same variables in the step."""
     seen: dict[str, dict[Value, None]] = {}
     for node in postorder(step):
@@ -131,7 +143,7 @@ def _instances(statement: Node, step: Node) -> Iterator[Node]:
 def assumption(left: Expr, right: Expr, premises: Premises) -> Node:
     """An instance of a stated equality, or a use of a stated independence or of part of one."""
     for stated in premises.assumptions:
-        for instance in _instances(stated, Equality(left, right)):
+        for instance in instances(stated, Equality(left, right)):
             if isinstance(instance, Equality):
                 same = Algebra(unfold=False).equal
                 if same(instance.left, left) and same(instance.right, right):

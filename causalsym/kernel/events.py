@@ -68,7 +68,7 @@ def close(
     equal: dict[Node, Value] = {}
     while True:
         for pair in pending:
-            keep, drop = sorted((equal.get(value, value) for value in pair), key=_literal_first)
+            keep, drop = sorted((equal.get(value, value) for value in pair), key=literal_first)
             if keep is not drop:
                 if isinstance(drop, Literal):
                     return None
@@ -89,7 +89,7 @@ def close(
             return form
 
 
-def _literal_first(value: Value) -> tuple[bool, str]:
+def literal_first(value: Value) -> tuple[bool, str]:
     return not isinstance(value, Literal), repr(value)
 
 

@@ -62,17 +62,19 @@ def total_probability(left: Expr, right: Expr, premises: Premises) -> None:
 
 
 def indicator(left: Expr, right: Expr, premises: Premises) -> None:
-    """sum_<t> 1[t = v] f(t) = f(v)."""
-    factors = e.factors_of(left.body) if isinstance(left, e.Sum) else ()
+    """sum_<t> 1[t = v] f(t) = f(v), and 1[t = v] f(t) = 1[t = v] f(v)."""
+    bound, body = (left.bound, left.body) if isinstance(left, e.Sum) else ((), left)
+    factors = e.factors_of(body)
     for place, factor in enumerate(factors):
-        if isinstance(left, e.Sum) and isinstance(factor, e.Indicator):
-            for symbol, value in (factor.fields, factor.fields[::-1]):
-                if symbol in left.bound and value is not symbol and _fits(value, symbol, premises):
-                    rest = e.product(factors[:place] + factors[place + 1 :])
-                    bound = [other for other in left.bound if other is not symbol]
-                    result = e.sum_over(bound, e.substitute(rest, {symbol: value}))
-                    if Algebra(unfold=False).equal(result, right):
-                        return
+        pairs = (factor.fields, factor.fields[::-1]) if isinstance(factor, e.Indicator) else ()
+        for symbol, value in pairs:
+            if type(symbol) is Symbol and value is not symbol and _fits(value, symbol, premises):
+                rest = e.product(factors[:place] + factors[place + 1 :])
+                kept = [] if symbol in bound else [factor]
+                picked = e.product([*kept, e.substitute(rest, {symbol: value})])
+                result = e.sum_over([other for other in bound if other is not symbol], picked)
+                if Algebra(unfold=False).equal(result, right):
+                    return
     raise Mismatch("no indicator picks out a value of a summed symbol")
 
 
@@ -82,7 +84,7 @@ def _fits(value: Value, symbol: Symbol, premises: Premises) -> bool:
     return value.level in premises.levels.get(symbol.variable, (value.level,))
 
 
-def _listings(variable: str, premises: Premises) -> Iterator[list[Value]]:
+def listings(variable: str, premises: Premises) -> Iterator[list[Value]]:
     """Ways to name each level once: the declared ones, or as many symbols known to differ."""
     levels = premises.levels.get(variable, ())
     if levels:
@@ -100,7 +102,7 @@ def levels(left: Expr, right: Expr, premises: Premises) -> None:
     if isinstance(left, e.Sum):
         for symbol in left.bound:
             rest = e.sum_over([other for other in left.bound if other is not symbol], left.body)
-            for values in _listings(symbol.variable, premises):
+            for values in listings(symbol.variable, premises):
                 written = e.add(e.substitute(rest, {symbol: value}) for value in values)
                 if Algebra(unfold=False).equal(written, right):
                     return
@@ -112,7 +114,7 @@ def complement(left: Expr, right: Expr, premises: Premises) -> None:
     if isinstance(left, e.Probability):
         for event in left.events:
             rest = tuple(other for other in left.events if other is not event)
-            for values in _listings(event.variable.name, premises):
+            for values in listings(event.variable.name, premises):
                 parts = [
                     e.Probability((*rest, Event(event.variable, value)), left.given)
                     for value in values

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from textwrap import wrap
 from typing import NamedTuple
 
 from causalsym.language.diagram import Diagram
@@ -24,6 +25,8 @@ class Line(NamedTuple):
     tree: Expr
     rules: tuple[str, ...]
     licences: tuple[Node, ...] = ()
+    lead: str = "by"
+    """The words before the rules."""
 
 
 def rule_names(rules: Iterable[str]) -> tuple[str, ...]:
@@ -79,7 +82,7 @@ def _is_cut(licence: Node) -> bool:
 
 def reason_text(line: Line, graph: Diagram | None) -> str:
     grounds = "; ".join(licence_text(licence, graph) for licence in line.licences)
-    return f"by {', '.join(line.rules)}" + (f": {grounds}" if grounds else "")
+    return f"{line.lead} {', '.join(line.rules)}" + (f": {grounds}" if grounds else "")
 
 
 def proof_text(
@@ -122,7 +125,7 @@ def proof_rows(
 
 
 def _reason_rows(line: Line, style: LatexStyle, graph: Diagram | None) -> list[str]:
-    words = [f"by {line.rules[0]}", *line.rules[1:]]
+    words = [" ".join([line.lead, *line.rules[:1]]), *line.rules[1:]]
     ends = [","] * (len(words) - 1) + [":" * bool(line.licences)]
     pieces = [[rf"\text{{{latex_text(a + b)}}}"] for a, b in zip(words, ends, strict=True)]
     for licence in line.licences:
@@ -139,6 +142,11 @@ def _reason_rows(line: Line, style: LatexStyle, graph: Diagram | None) -> list[s
         else:
             rows += piece
     return rows
+
+
+def text_rows(text: str, style: LatexStyle) -> list[str]:
+    lines = wrap(text, style.width or len(text))
+    return [rf"& \text{{{latex_text(line, unicode=style.unicode)}}}" for line in lines]
 
 
 def aligned(rows: Iterable[str], header: Iterable[str] = ()) -> str:

@@ -1,0 +1,64 @@
+"""The names that people give to rules."""
+
+import re
+
+_CONDITIONING = ("chain rule", "expectation")
+_DO_CALCULUS = ("rule 1", "rule 2", "rule 3")
+_ADJUSTING = ("total probability", *_DO_CALCULUS, "consistency", "assumption")
+
+_NAMES: dict[str, tuple[str, ...]] = {
+    r"insertion.{1,8}deletion of observations?": ("rule 1",),
+    r"action.{1,3}observation exchange": ("rule 2",),
+    r"insertion.{1,8}deletion of actions?": ("rule 3",),
+    r"do.?calculus": _DO_CALCULUS,
+    r"back.?door|front.?door|adjust(?:ment|ing)|g.formula": _ADJUSTING,
+    r"total (?:probability|expectation)|(?:iterated|nested) expectations?|tower|marginali[sz]\w+"
+    r"|summing (?:out|over)|sum rule|conditioning on|ltp|lotp": ("total probability",),
+    r"bayes": ("Bayes", "total probability"),
+    r"(?:definition|def\.?) of (?:the )?conditional \w+|chain rule|product rule": ("chain rule",),
+    r"(?:(?:definition|def\.?) of (?:the )?)?expectations?|linearity": ("expectation",),
+    r"probability(?: theory| calculus)?": ("total probability", "complement", *_CONDITIONING),
+    r"complement\w*": ("complement", "levels"),
+    r"levels|binary": ("levels", "complement"),
+    r"indicators?": ("indicator",),
+    r"unnest\w*|nesting": ("unnesting", "total probability", "consistency"),
+    r"consistency|effectiveness|sutva": ("consistency",),
+    r"composition": ("composition", "consistency"),
+    r"exclusion": ("exclusion", "consistency"),
+    r"independen\w+|ignorab\w+|exchangeab\w+|unconfounded\w*|exogen\w+|randomi[sz]\w+"
+    r"|[dm].separat\w+|markov\w*|factori[sz]ation": ("assumption", "independence", "rule 1"),
+    r"monoton\w+": ("monotonicity", "complement", "levels"),
+    r"assum\w+|hypothesis": ("assumption",),
+    r"definitions?|def": ("definition", *_CONDITIONING),
+    r"algebra\w*|arithmetic|simplif\w+|rearrang\w+|cancel\w*|renam\w+|factoring": ("algebra",),
+}
+_NUMBER = r"(?:[123]|i{1,3}|one|two|three)\b"
+_NUMBERS = {"i": 1, "ii": 2, "iii": 3, "one": 1, "two": 2, "first": 1, "second": 2, "1": 1, "2": 2}
+_NUMBERED = (
+    rf"rules?[ -]?{_NUMBER}(?:(?: ?[,&+/] ?| |and|then)+{_NUMBER})*|(?:first|second|third) rule"
+)
+RULE_NAME = re.compile(
+    r"(?<![^\W\d])(?:"
+    + "|".join(f"({pattern})" for pattern in (_NUMBERED, *_NAMES))
+    + r")(?![^\W\d])",
+    re.IGNORECASE,
+)
+
+
+def rules_named(reason: str) -> tuple[str, ...]:
+    """The kernel's rules that these words allow, most fitting first."""
+    words = " ".join(re.sub(r"\\[A-Za-z]+|[{}$~\\]", " ", reason).lower().split())
+    # Words inside a licence are variables.
+    words = re.sub(r": ?\(.*", "", words)
+    meanings = list(_NAMES.values())
+    named: list[tuple[str, ...]] = []
+    for found in RULE_NAME.finditer(words):
+        if found.lastindex == 1:
+            numbers = re.findall(rf"{_NUMBER}|first|second|third", found[0].replace("rule", " "))
+            named.append(tuple([f"rule {_NUMBERS.get(number, 3)}" for number in numbers]))
+        else:
+            named.append(meanings[(found.lastindex or 0) - 2])
+    if re.search(_NUMBERED, words) and "do" in words:
+        # "Rule 2 of the do-calculus" names one rule, not three.
+        named = [rules for rules in named if rules is not _DO_CALCULUS]
+    return tuple(dict.fromkeys(rule for rules in named for rule in rules))

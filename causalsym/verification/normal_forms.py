@@ -1,0 +1,113 @@
+"""Joining two expressions by taking both to a normal form.
+
+The weakest form has only joint probabilities, with all that can be summed away gone. The
+strongest is a function of the graph's own factors, one for each district: two expressions that
+agree in every model of the graph nearly always have the same one.
+"""
+
+from causalsym.errors import LimitError, ProofError
+from causalsym.language.expressions import is_leaf
+from causalsym.language.node import postorder
+from causalsym.language.statements import Independence
+from causalsym.language.terms import Expr
+from causalsym.verification import rewrites as r
+from causalsym.verification.chains import Chain, Trial
+from causalsym.verification.links import pad
+from causalsym.verification.polynomials import Multiplier
+
+Stage = tuple[r.Rewrite, ...]
+Route = tuple[Stage, ...]
+
+_JOINTS: Stage = (r.unfold,)
+_MARGINS: Stage = (r.unfold, r.use_indicator, r.sum_away)
+_WORLDS: Stage = (r.drop_subscripts, r.rule_out, r.use_indicator, r.nest)
+_SPLIT: Stage = (*_WORLDS, r.split_by_assumption)
+_JOIN: Stage = (*_WORLDS, r.join_by_assumption)
+_FACTORS: Stage = (r.factorise, r.use_indicator, r.sum_away)
+_LEVELS: Stage = (r.write_out, r.avoid_first_level)
+_MONOTONE: Stage = (r.name_the_cause, r.rule_out, r.drop_implied, *_LEVELS)
+
+
+def plain_routes(trial: Trial) -> list[Route]:
+    """Those that leave the graph alone, and use only the rules that `trial` allows."""
+    premises, allowed = trial.premises, set(trial.rules)
+    routes: list[Route] = [(_JOINTS,)]
+    start = _MARGINS if "total probability" in allowed else (r.unfold, r.use_indicator)
+    routes.append((start,))
+    if "rule 1" in allowed:
+        routes.append(((pad,), start))
+    if "consistency" in allowed:
+        routes.append((start, _WORLDS))
+    if "assumption" in allowed and Independence in map(type, premises.assumptions):
+        routes += [(start, _SPLIT), (start, _SPLIT, _JOIN)]
+    if premises.levels and not allowed.isdisjoint(("levels", "complement")):
+        routes.append((start, _LEVELS))
+    if premises.monotone and "monotonicity" in allowed:
+        routes.append((start, _WORLDS, _MONOTONE))
+    return routes
+
+
+def graph_routes(trial: Trial) -> list[Route]:
+    starts: list[Route] = [(_MARGINS,)]
+    starts += [route for route in plain_routes(trial) if route[-1] in (_SPLIT, _JOIN, _MONOTONE)]
+    routes = [(*start, _FACTORS) for start in starts]
+    if trial.premises.levels:
+        routes += [(*route, _FACTORS + _LEVELS) for route in routes]
+    return routes
+
+
+class Normaliser:
+    def __init__(self, trial: Trial) -> None:
+        self._trial = trial
+        self._multiplier = Multiplier(trial)
+        self._reached: dict[tuple[Expr, Stage], Chain] = {}
+        self._found: dict[tuple[Expr, r.Rewrite], Chain | None] = {}
+
+    def join(self, left: Expr, right: Expr, routes: list[Route]) -> Chain | None:
+        for route in routes:
+            try:
+                there, back = self._follow(left, route), self._follow(right, route)
+            except (ProofError, LimitError):
+                continue
+            if self._trial.holds("algebra", there.end, back.end):
+                return there.by("algebra", back.end).then(back.backwards())
+        return None
+
+    def _follow(self, start: Expr, route: Route) -> Chain:
+        chain = Chain(start)
+        for stage in route:
+            if (chain.end, stage) not in self._reached:
+                self._reached[chain.end, stage] = self._exhaust(Chain(chain.end), stage)
+            chain = chain.then(self._reached[chain.end, stage])
+        return chain
+
+    def _exhaust(self, chain: Chain, stage: Stage) -> Chain:
+        while True:
+            while (further := self._sweep(chain, stage, leaves=True)) is not chain:
+                chain = further
+            self._trial.visit(chain.end, 5)
+            chain = chain.by("algebra", self._multiplier.multiply_out(chain.end))
+            if (further := self._sweep(chain, stage, leaves=False)) is chain:
+                return chain
+            chain = further
+
+    def _sweep(self, chain: Chain, stage: Stage, leaves: bool) -> Chain:
+        """One rewrite of each part that has one, innermost first."""
+        parts = list(postorder(chain.end, is_leaf))
+        changed: set[object] = set()
+        for part in parts:
+            if not is_leaf(part) and not changed.isdisjoint(part.children()):
+                changed.add(part)
+            elif (is_leaf(part) or not leaves) and (found := self._rewrite(part, stage)):  # type: ignore[arg-type]
+                self._trial.spend(len(parts) * len(found.steps))
+                chain = chain.then(found)
+                changed.add(part)
+        return chain
+
+    def _rewrite(self, part: Expr, stage: Stage) -> Chain | None:
+        for rewrite in stage:
+            if (part, rewrite) not in self._found:
+                self._found[part, rewrite] = rewrite(part, self._trial)
+            if found := self._found[part, rewrite]:
+                return found
+        return None

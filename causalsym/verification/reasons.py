@@ -1,0 +1,86 @@
+"""Whether the reason given for a step is the right one, and the open path if it is not."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
+from typing import NamedTuple
+
+from causalsym.errors import ProofError
+from causalsym.graphs.separation import Path, open_path
+from causalsym.kernel.docalculus import condition
+from causalsym.kernel.shapes import plain
+from causalsym.language.effects import expand
+from causalsym.language.expressions import Term
+from causalsym.language.statements import Independence, Premises
+from causalsym.language.terms import FACTUAL, Expr
+from causalsym.syntax.derivations import Claim
+from causalsym.verification import links
+from causalsym.verification.search import HELPERS
+
+MAX_PAIRS = 200
+"""Of terms, in the search for the use of a rule that fails."""
+
+
+class Failure(NamedTuple):
+    """A separation that the graph lacks."""
+
+    rule: str | None
+    """That needs it; None if the reason cites it."""
+    statement: Independence
+    path: Path
+
+
+def _open(statement: Independence, premises: Premises) -> Path | None:
+    groups = statement.left, statement.right, statement.given
+    variables = [variable for group in groups for variable in group]
+    if (
+        premises.graph is None
+        or any(variable.world is not FACTUAL for variable in variables)
+        or len(set(variables)) < len(variables)
+    ):
+        return None
+    left, right, given = ([variable.name for variable in group] for group in groups)
+    cut_in, cut_out = statement.cut_in, statement.cut_out
+    return open_path(premises.graph, left, right, given, cut_in=cut_in, cut_out=cut_out)
+
+
+def false_licence(claim: Claim, premises: Premises) -> Failure | None:
+    """A cited independence may follow from assumptions, which the graph cannot judge."""
+    for statement in () if premises.assumptions else claim.licences:
+        if path := _open(statement, premises):
+            return Failure(None, statement, path)
+    return None
+
+
+def failed_rule(claim: Claim, premises: Premises) -> Failure | None:
+    """A use of a named rule, or of any if none is named, that has its shape but not its licence."""
+    rules = [rule for rule in links.DO_CALCULUS if rule in claim.rules or not claim.rules]
+    left, right = (plain(expand(side, premises.graph)) for side in (claim.left, claim.right))
+    for pair in islice(_pairs(left, right, premises, bool(claim.rules)), MAX_PAIRS):
+        for rule in rules:
+            for first, second in (pair, pair[::-1]):
+                with suppress(ProofError):
+                    statement = condition(int(rule[-1]), first, second, premises.graph)
+                    if path := _open(statement, premises):
+                        return Failure(rule, statement, path)
+    return None
+
+
+def _pairs(left: Expr, right: Expr, premises: Premises, lift: bool) -> Iterator[tuple[Term, Term]]:
+    for term, partners in links.partners(left, right, premises):
+        yield from ((term, partner) for partner in partners)
+    for world in links.worlds_of(left, right) if lift else ():
+        for term in links.own_terms(left, right) + links.own_terms(right, left):
+            if moved := links.in_world(term, world):
+                yield moved, term
+
+
+def fits(named: tuple[str, ...], used: tuple[str, ...]) -> bool | None:
+    """Whether the named rules give the proof; None if it needs some of them, and others too."""
+    needed = [rule for rule in used if rule not in HELPERS]
+    if not needed:
+        return not set(HELPERS).isdisjoint(named) and (
+            used == ("algebra",) or named != ("algebra",)
+        )
+    given = [rule in named for rule in needed]
+    return all(given) or (None if any(given) else False)

@@ -1,0 +1,54 @@
+"""Making a model small and round enough to check by hand."""
+
+from collections.abc import Callable, Sequence
+from fractions import Fraction
+
+from causalsym.models.finite import Cell, FiniteModel, Mechanism
+
+MAX_TRIES = 80
+
+
+def without_input(model: FiniteModel, name: str, source: str) -> FiniteModel:
+    """`name` acts as if `source` were always at its first level."""
+    old = model.variables[name]
+    place, first = old.inputs.index(source), model.levels(source)[0]
+    inputs = [other for other in old.inputs if other != source]
+    table = [cell for key, cell in model.rows(name) if key[place] == first]
+    variables = model.variables | {name: Mechanism(old.levels, inputs, table)}
+    read = {other for mechanism in variables.values() for other in mechanism.inputs}
+    return FiniteModel({u: p for u, p in model.exogenous.items() if u in read}, variables)
+
+
+def _round(chances: Sequence[Fraction], parts: int) -> tuple[Fraction, ...]:
+    """From quarters on, nothing becomes impossible."""
+    least = int(parts >= 4)
+    parts = max(parts, least * len(chances))
+    counts = [least] * len(chances)
+    while sum(counts) < parts:
+        counts[max(range(len(counts)), key=lambda at: chances[at] * parts - counts[at])] += 1
+    return tuple([Fraction(count, parts) for count in counts])
+
+
+def rounded(model: FiniteModel, name: str, parts: int) -> FiniteModel:
+    """With the probabilities of `name` as multiples of 1 / `parts`."""
+    if name in model.exogenous:
+        chances = _round(model.exogenous[name], parts)
+        return FiniteModel(model.exogenous | {name: chances}, model.variables)
+    old = model.variables[name]
+    table: list[Cell] = [_round(c, parts) if isinstance(c, tuple) else c for c in old.table]
+    new = Mechanism(old.levels, old.inputs, table)
+    return FiniteModel(model.exogenous, model.variables | {name: new})
+
+
+def shrink(model: FiniteModel, serves: Callable[[FiniteModel], bool]) -> FiniteModel:
+    """Drop inputs, then round probabilities, for as long as the model still serves."""
+    tries = iter(range(MAX_TRIES))
+    inputs = [(name, source) for name, m in model.variables.items() for source in m.inputs[::-1]]
+    for (name, source), _ in zip(inputs, tries, strict=False):
+        # A table of levels owes its positivity to its noise.
+        if model.variables[name].is_random or source in model.variables:
+            smaller = without_input(model, name, source)
+            model = smaller if serves(smaller) else model
+    for name, _ in zip(list(model.mechanisms), tries, strict=False):
+        model = next(filter(serves, (rounded(model, name, parts) for parts in (4, 10))), model)
+    return model
