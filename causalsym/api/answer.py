@@ -14,6 +14,8 @@ from causalsym.language.effects import expand
 
 if TYPE_CHECKING:
     from causalsym.api.derivation import Derivation
+    from causalsym.drawing.files import FileName
+    from causalsym.drawing.picture import Picture
     from causalsym.identification.conditions import Conditions
     from causalsym.identification.remedies import Remedies
 
@@ -101,3 +103,22 @@ class Answer:
         from causalsym.api.saved import save
 
         return save(self, proof)
+
+    def draw(self, path: "FileName | None" = None, *, overwrite: bool = False) -> "Picture":
+        """The graph, with what the query asks about or what stands in its way."""
+        from causalsym.api.pictures import draw
+
+        return draw(self.problem.graph, path, explain=self, overwrite=overwrite)
+
+    def report(
+        self, path: "FileName | None" = None, *, overwrite: bool = False, **style: Any
+    ) -> str:
+        """A LaTeX appendix with the proof, saved to `path` if given. Options are as for `latex`."""
+        from causalsym.display.appendix import report
+
+        return report(self.outcome, path, overwrite, style)
+
+    def _repr_html_(self) -> str:
+        from causalsym.display.answers import answer_html
+
+        return answer_html(self.outcome)

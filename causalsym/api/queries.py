@@ -1,6 +1,7 @@
 """Asking a question of a graph: reading and checking what the user passed."""
 
 from collections.abc import Iterable, Mapping
+from math import isfinite
 from numbers import Real
 from typing import Any
 
@@ -60,7 +61,10 @@ def pose(
 
 def holds(graph: Any, statement: str) -> Separation:
     """Whether the graph implies an independence, in a mutilated graph or across worlds."""
-    graph = as_graph(graph)
+    return _holds(as_graph(graph), statement)
+
+
+def _holds(graph: Graph, statement: str) -> Separation:
     read = parse_independence(statement, graph)
     sets = read.left, read.right, read.given
     if all(variable.world is FACTUAL for group in sets for variable in group):
@@ -146,7 +150,7 @@ def _levels(levels: Any, graph: Diagram, query: Expr) -> dict[str, tuple[Level, 
 
 def _level(name: str, value: Any) -> Level:
     value = value.item() if hasattr(value, "item") else value
-    if not isinstance(value, str) and not (isinstance(value, Real) and abs(value) < float("inf")):
+    if not isinstance(value, str) and not (isinstance(value, Real) and isfinite(value)):
         raise QueryError(f"a level of {name} must be a word or a number, not {value!r}")
     return as_level(value)
 

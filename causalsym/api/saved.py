@@ -53,7 +53,7 @@ def save(answer: Answer, proof: bool) -> str:
         steps = derivation.proof.steps
         parts = [part for step in steps for part in (step.old, step.new, step.result)]
         data["derivation"] = str(derivation)
-        # The last node lists the first and last lines, then each step's old part, new part and line.
+        # The last node lists both ends, then each step's old part, new part and line.
         whole = Add((problem.query, derivation.proof.end, *parts))
         data["proof"] = {"rules": [step.rule for step in steps], **to_tree(whole)}
     entries = [f" {json.dumps(key)}: {json.dumps(value)}" for key, value in data.items()]
@@ -106,7 +106,7 @@ def recheck(text: str) -> list[tuple[str, str | None]]:
 
 def _field(data: dict[str, Any], key: str, kind: type) -> Any:
     if not isinstance(data.get(key), kind):
-        expected = {str: "text", list: "a list", dict: "an object"}[kind]
+        expected = {"str": "text", "list": "a list", "dict": "an object"}[kind.__name__]
         raise ParseError(f'the saved answer needs "{key}", as {expected}')
     return data[key]
 
@@ -124,7 +124,8 @@ def _checks_of_yes(problem: Problem, data: dict[str, Any]) -> Iterator[Check]:
         raise ParseError("the saved proof does not have three expressions for each rule")
     for part in dict.fromkeys(whole.terms):
         parse_expression(to_text(part, graph=graph), graph)  # Names what the graph lacks.
-    steps = [Step(str(rule), *whole.terms[3 * k + 2 : 3 * k + 5]) for k, rule in enumerate(rules)]  # type: ignore[arg-type]
+    olds, news, lines = (whole.terms[first::3] for first in (2, 3, 4))
+    steps = map(Step, map(str, rules), olds, news, lines)
     premises = Premises(graph, problem.levels, problem.monotone, (), comparisons)
     proof = Proof(premises, problem.query, tuple(steps))
 
@@ -156,9 +157,7 @@ def _checks_of_no(problem: Problem, data: dict[str, Any]) -> Iterator[Check]:
         first, second = map(FiniteModel.from_data, models)
         one, other = (Fraction(*map(int, str(result).split("/"))) for result in results)
     except (ValueError, TypeError, ZeroDivisionError):
-        raise ParseError(
-            'a saved witness has two "models" and two fractions as "results"'
-        ) from None
+        raise ParseError('a saved witness has two "models" and two exact "results"') from None
     values = {
         symbol: checked_level(named[symbol.name], f"the value of {symbol.name}")
         for symbol in free_symbols(problem.query)

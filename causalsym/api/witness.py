@@ -1,16 +1,21 @@
 """The proof of a "no": the obstacle in words, and two models that anyone can check."""
 
 from fractions import Fraction
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from causalsym.errors import LimitError
 from causalsym.identification.engine import Outcome
 from causalsym.identification.explanations import explanation
-from causalsym.language.terms import Level
+from causalsym.language.expressions import number, substitute
+from causalsym.language.statements import Equality
+from causalsym.language.terms import Level, Literal
 from causalsym.models.pairs import Pair
+from causalsym.render.text import level_text, to_text
 
 if TYPE_CHECKING:
     from causalsym.api.model import Model
+    from causalsym.drawing.files import FileName
+    from causalsym.drawing.picture import Picture
 
 
 class Witness:
@@ -55,8 +60,43 @@ class Witness:
         """The value of the query in each model."""
         return self.pair.results
 
+    def tables(self) -> str:
+        """The two models as tables, each with its value of the query."""
+        from causalsym.render.models import model_text
+
+        problem, parts = self._outcome.problem, []
+        query = to_text(problem.query, graph=problem.graph)
+        at = ", ".join(f"{name}={level_text(level)}" for name, level in self.values.items())
+        for place, model in enumerate(self.models()):
+            title = f"In model {place + 1}, {query} = {self.results[place]}{at and ' at ' + at}:"
+            parts += [title, model_text(model)]
+        return "\n\n".join(parts)
+
+    def latex(self, **style: Any) -> str:
+        """For maths mode: the two models side by side, each under its value of the query."""
+        from causalsym.render.latex import LatexStyle, to_latex
+        from causalsym.render.models import model_latex
+
+        problem, chosen = self._outcome.problem, LatexStyle.of(style)
+        query = substitute(problem.query, {s: Literal(v) for s, v in self.pair.values.items()})
+        values = [to_latex(Equality(query, number(r)), chosen, problem.graph) for r in self.results]
+        rows = values, [model_latex(model, chosen) for model in self.models()]
+        body = " \\\\[1ex]\n".join(" & ".join(row) for row in rows)
+        return f"\\begin{{array}}{{c@{{\\qquad}}c}}\n{body}\n\\end{{array}}"
+
     def __str__(self) -> str:
         return " ".join(explanation(self._outcome))
 
     def __repr__(self) -> str:
         return f"<Witness: {self}>"
+
+    def draw(self, path: "FileName | None" = None, *, overwrite: bool = False) -> "Picture":
+        """The graph, with the obstacle marked."""
+        from causalsym.api.pictures import draw
+
+        return draw(self._outcome.problem.graph, path, explain=self, overwrite=overwrite)
+
+    def _repr_html_(self) -> str:
+        from causalsym.display.answers import witness_html
+
+        return witness_html(self._outcome)

@@ -59,8 +59,8 @@ class Arithmetic:
             if contrast := self._natural_contrast(node):
                 return fold(contrast)
         parts = []
-        for child in dict.fromkeys(node.children()):
-            parts.append((yield self.solve(child)))  # type: ignore[arg-type]
+        for child in dict.fromkeys(e.operands(node)):
+            parts.append((yield self.solve(child)))
         rewrite = start(node).within(*parts)
         return fold(rewrite if self.unsolved else tidy(self._solver.context, rewrite))
 
@@ -71,11 +71,13 @@ class Arithmetic:
         if len(terms) < 2 or all(term.world and self._solver.solve(term) for term in terms):
             return None
         first: dict[object, Expr] = {}
-        same = {term: first.setdefault(self._meaning(term), term) for term in terms}
+        same: dict[Expr, Expr] = {
+            term: first.setdefault(self._meaning(term), term) for term in terms
+        }
         kept: dict[int, tuple[int, Expr]] = {}
         waiting: dict[tuple[int, Expr], list[int]] = {}
         for place, (sign, summand) in enumerate(summands):
-            summand = same.get(summand, summand)  # type: ignore[call-overload]
+            summand = same.get(summand, summand)
             if summand in same and waiting.get((-sign, summand)):
                 del kept[waiting[-sign, summand].pop()]
             else:
@@ -112,7 +114,10 @@ class Arithmetic:
         crossed = bridges.find_mediation(context, nested)
         if not crossed or not crossed.mediators or world.values.keys() != crossed.outer.keys():
             return None
-        straight = bridges.Mediation(world.values, world, crossed.mediators, crossed.covariates)  # type: ignore[arg-type]
+        straight = bridges.Mediation(world.constants, world, crossed.mediators, crossed.covariates)
+        composed = bridges.moved(plain, straight.world(), plain.given)
         first = bridges.mediate(context, nested, crossed, solve)
-        second = first and bridges.mediate(context, plain, straight, solve)
-        return start(total).within(first, second) if first and second else None
+        second = first and bridges.mediate(context, composed, straight, solve)
+        if not (first and second):
+            return None
+        return start(total).within(start(plain).by("composition", composed)).within(first, second)

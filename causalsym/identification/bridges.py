@@ -50,10 +50,6 @@ def outcome_world(term: Term) -> tuple[World, Ask] | None:
     return (world, ask) if ask and len(ask.head) == len(outcomes) else None
 
 
-def _flat(world: World) -> dict[str, object]:
-    return {name: held for name, held in world.values.items() if not isinstance(held, Variable)}
-
-
 def align(context: Context, term: Term) -> Term | None:
     """P(Y_<x> | w) is P(y | do(x), w) when X cannot affect W."""
     found = outcome_world(term)
@@ -71,7 +67,7 @@ def among_the_treated(context: Context, term: Term) -> Rewrite | None:
     if found is None or not found[0].is_flat or not context.tables or context.tables[0].do:
         return None
     world, ask = found
-    do: Values = _flat(world)  # type: ignore[assignment]
+    do = world.constants
     rest = without(ask.given, do)
     if not reach(context.graph.children, do).isdisjoint(rest):
         return None
@@ -90,7 +86,7 @@ def exchange(
     found = outcome_world(term)
     assert found is not None
     world, ask = found
-    do: Values = _flat(world)  # type: ignore[assignment]
+    do = world.constants
     bound, refined, weight = split(context, ask._replace(do=do), names)
     strata = without(refined.given, do)
     seen, weight = ask._replace(given={**do, **strata}), weight._replace(do={})
@@ -124,7 +120,7 @@ def find_mediation(context: Context, term: Term) -> Mediation | None:
     if found is None:
         return None
     graph, (world, ask) = context.graph, found
-    outer: Values = _flat(world)  # type: ignore[assignment]
+    outer = world.constants
     inners = {held.world for held in world.values.values() if isinstance(held, Variable)}
     if len(inners) != 1 or not (inner := inners.pop()).is_flat or inner.values.keys() - outer:
         return None
@@ -187,8 +183,7 @@ def mediate(
 ) -> Rewrite | None:
     """Pearl's formula: sum_<z, w> P(y | do(x, z), w) P(z | do(x*), w) P(w)."""
     nested = moved(term, mediation.world(), term.given)
-    rule = "composition" if term.variables[0].world.is_flat else "exclusion"
-    rewrite = start(term).by(rule, nested)
+    rewrite = start(term).by("exclusion", nested, Grain.LEADING)
     if not mediation.mediators:
         rest = solve(nested)
         return rest and rewrite.then(rest)
@@ -198,15 +193,16 @@ def mediate(
     held, known = world_of({**mediation.outer, **z}), term.given + strata
 
     outcome = start(moved(term, mediation.world(), drawn + known))
-    outcome = outcome.by("unnesting", moved(term, held, drawn + known))
+    unnested = moved(term, held, drawn + known)
+    outcome = outcome.by("unnesting", unnested)
     weight = Probability(drawn + strata, term.given)
     expanded = sum_over(summed.values(), product([outcome.source, weight]))
     rewrite = rewrite.by("total probability", expanded, Grain.LEADING).within(outcome)
 
-    pieces: list[Term] = [outcome.result, Probability(drawn, known)]  # type: ignore[list-item]
+    pieces: list[Term] = [unnested, Probability(drawn, known)]
     pieces += [Probability(strata, term.given)] if strata else []
     rewrite = rewrite.by("chain rule", sum_over(summed.values(), product(pieces)), Grain.TRAILING)
     pieces[0] = moved(term, held, known)
-    rewrite = rewrite.within(start(outcome.result).by("independence", pieces[0]))
+    rewrite = rewrite.within(start(unnested).by("independence", pieces[0]))
     parts = [solve(piece) for piece in pieces]
     return rewrite.within(*filter(None, parts)) if all(parts) else None

@@ -90,18 +90,16 @@ def _by_cases(
         return _cancelled(query, solver, grounder)
     if prod(len(premises.levels[symbol.variable]) for symbol in symbols) > MAX_CASES:
         raise LimitError(f"the query's symbols have over {MAX_CASES} combinations of levels")
-    symbol, parts, cases = symbols[0], {}, []
+    symbol, cases = symbols[0], []
     for level in map(Literal, premises.levels[symbol.variable]):
         case = e.substitute(query, {symbol: level})
-        parts[case] = _by_cases(case, symbols[1:], solver, grounder, premises)
-        if parts[case] is None:
+        if not (part := _by_cases(case, symbols[1:], solver, grounder, premises)):
             return None
-        cases.append(e.Product((e.Indicator(symbol, level), case)))
-    other = solver.context.naming.new(symbol.variable, {n for n in postorder(query)})  # type: ignore[arg-type]
+        cases.append(start(e.Product((e.Indicator(symbol, level), case))).within(part))
+    other = solver.context.naming.new(symbol.variable, set(postorder(query)))
     picked = e.Product((e.Indicator(symbol, other), e.substitute(query, {symbol: other})))
     rewrite = start(query).by("indicator", e.Sum((other,), picked), Grain.LEADING)
-    inside = [start(case).within(parts[case.factors[1]]) for case in cases]  # type: ignore[arg-type]
-    return rewrite.by("levels", e.add(cases)).within(*inside)
+    return rewrite.by("levels", e.add(case.source for case in cases)).within(*cases)
 
 
 def _cancelled(query: Expr, solver: Solver, grounder: Grounder) -> Rewrite | None:
@@ -123,8 +121,8 @@ def _cancelled(query: Expr, solver: Solver, grounder: Grounder) -> Rewrite | Non
 
 def _summed_away(context: Context, expression: Expr) -> Recursion[Rewrite]:
     parts = []
-    for child in [] if e.is_leaf(expression) else expression.children():
-        parts.append((yield _summed_away(context, child)))  # type: ignore[arg-type]
+    for child in e.operands(expression):
+        parts.append((yield _summed_away(context, child)))
     rewrite = start(expression).within(*parts)
     return tidy(context, rewrite, join=False) if isinstance(expression, e.Sum) else rewrite
 
@@ -132,7 +130,7 @@ def _summed_away(context: Context, expression: Expr) -> Recursion[Rewrite]:
 def _bound_in(expression: Expr) -> int:
     counts: dict[Node, int] = {}
     for node in postorder(expression, e.is_leaf):
-        inside = 0 if e.is_leaf(node) else sum(counts[child] for child in node.children())
+        inside = sum(counts[child] for child in e.operands(node))
         counts[node] = inside + len(getattr(node, "bound", ()))
     return counts[expression]
 

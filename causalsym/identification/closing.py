@@ -120,12 +120,12 @@ class Closer:
                 return None
             equal = {s: keep if value is drop else value for s, value in equal.items()}
             equal[drop] = keep
-            merged: dict[Value, Value] = {**equal}  # type: ignore[dict-item]
-            if any(
-                merged.get(c.left, c.left) is merged.get(c.right, c.right)
-                for c in self._comparisons
-            ):
+            if any(_named(c.left, equal) is _named(c.right, equal) for c in self._comparisons):
                 return None
+
+
+def _named(value: Value, equalities: dict[Symbol, Value]) -> Value:
+    return equalities.get(value, value) if isinstance(value, Symbol) else value
 
 
 class Resolver:
@@ -142,7 +142,7 @@ class Resolver:
     def record(self, ordered: Iterable[Event]) -> tuple[Value, Value] | None:
         """Assert events, given in topological order. Stops at two values that must be equal."""
         for event in ordered:
-            found, value = self.resolve(event.variable), self._named(event.value)
+            found, value = self.resolve(event.variable), _named(event.value, self._equal)
             if isinstance(found, Row):
                 self.asserted[found] = value
             elif found is not value:
@@ -152,9 +152,6 @@ class Resolver:
     def atoms(self) -> Atoms:
         """Every row met so far."""
         return {row: self.asserted.get(row, row) for row in self.first_world}
-
-    def _named(self, value: Value) -> Value:
-        return self._equal.get(value, value) if isinstance(value, Symbol) else value
 
     def resolve(self, variable: Variable) -> Argument:
         parents, worlds, asserted = self._closer.graph.parents, self._worlds, self.asserted
@@ -173,7 +170,7 @@ class Resolver:
                 else:
                     stack.append((held.name, held.world))
             elif held is not None:
-                known[name] = self._named(held)
+                known[name] = _named(held, self._equal)
             elif missing := [(parent, world) for parent in parents[name] if parent not in known]:
                 stack.extend(reversed(missing))
             else:

@@ -14,7 +14,7 @@ from causalsym.language.expressions import (
     free_symbols,
     fresh,
 )
-from causalsym.language.node import postorder
+from causalsym.language.node import T, postorder
 from causalsym.language.statements import Comparison, Distribution
 from causalsym.language.terms import (
     FACTUAL,
@@ -51,7 +51,7 @@ class Ask(NamedTuple):
 def as_ask(term: Expr) -> Ask | None:
     if not isinstance(term, Term) or term.world is None:
         return None
-    do: Any = term.world.values
+    do = term.world.constants
     if isinstance(term, Expectation):
         ask = Ask({term.of.name: Symbol(term.of.name, "#")}, values_of(term.given), do, True)
     else:
@@ -59,11 +59,11 @@ def as_ask(term: Expr) -> Ask | None:
     return ask if len({*ask.head, *ask.given, *do}) == len(term.variables) + len(do) else None
 
 
-def only(values: Values, names: Container[str]) -> dict[str, Value]:
+def only(values: Mapping[str, T], names: Container[str]) -> dict[str, T]:
     return {name: value for name, value in values.items() if name in names}
 
 
-def without(values: Values, names: Container[str]) -> dict[str, Value]:
+def without(values: Mapping[str, T], names: Container[str]) -> dict[str, T]:
     return {name: value for name, value in values.items() if name not in names}
 
 
@@ -101,7 +101,7 @@ class Naming:
                 self.treatments[node.variable] = node.value if usable else None
         self._taken.update(free)
 
-    def new(self, name: str, *in_use: Container[Symbol]) -> Symbol:
+    def new(self, name: str, *in_use: Container[Any]) -> Symbol:
         return fresh(self._graph.symbol(name), self._taken, *in_use)
 
     def summed(self, names: Iterable[str], *around: Iterable[Value]) -> dict[str, Symbol]:

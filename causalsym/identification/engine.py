@@ -179,8 +179,8 @@ def _decide(
         attempt = _Attempt(fuller)
         if not attempt.unsolved or (not attempt.is_final and attempt.cancel(premises)):
             reason = (
-                "no formula was found from these tables, which leave out some variables; the same "
-                "studies would identify the query if they measured every variable"
+                "no formula was found from these tables, which leave out some variables; the "
+                "same studies would identify the query if they measured every variable"
             )
             return Outcome(problem, UNKNOWN, premises, reason=reason)
     pair = _find_pair(problem) if refute and not attempt.is_final else None

@@ -161,7 +161,7 @@ class Factoring:
         if one_world:
             shown = [row for row in rows if atoms[row] is not row or row in exported or not compact]
             head = {row.variable: self._value(atoms[row]) for row in shown}
-            outside = without(values, set(district))  # type: ignore[arg-type]
+            outside = without(values, set(district))
             do = {name: self._value(value) for name, value in outside.items()}
             ask = Ask(head, {}, self._naming.arranged(do))
         if ask and compact:
@@ -182,15 +182,15 @@ class Factoring:
             self._in_use.add(symbol)
         return self._symbols[argument]
 
-    def _variables(self, atoms: Atoms, summed: set[Row]) -> dict[Row, Variable]:
+    def _variables(self, atoms: Atoms, summed: set[Row]) -> dict[Argument, Variable]:
         """Each row as a counterfactual. Rows without a symbol are nested in their readers."""
-        variables: dict[Row, Variable] = {}
+        variables: dict[Argument, Variable] = {}
         for row in atoms:
             inputs = self._inputs[row]
             if inputs is None:
                 inputs = dict(zip(self._graph.parents[row.variable], row.arguments, strict=True))
             settings = {
-                name: variables[a] if a in variables and a not in summed else self._value(a)  # type: ignore[index]
+                name: variables[a] if a in variables and a not in summed else self._value(a)
                 for name, a in inputs.items()
             }
             variables[row] = Variable(row.variable, world_of(settings))

@@ -23,7 +23,7 @@ from causalsym.language.expressions import (
     Ratio,
     Sum,
     add,
-    is_leaf,
+    operands,
     substitute,
     sum_over,
     terms_in,
@@ -71,8 +71,8 @@ class Grounder:
                 rewrite = rewrite.then((yield self.normalise(rewrite.result)))
             else:
                 parts = []
-                for child in [] if is_leaf(expression) else expression.children():
-                    parts.append((yield self.normalise(child)))  # type: ignore[arg-type]
+                for child in operands(expression):
+                    parts.append((yield self.normalise(child)))
                 rewrite = start(expression).within(*parts)
             self._done[expression] = rewrite
         return self._done[expression]

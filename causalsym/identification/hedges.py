@@ -37,7 +37,7 @@ class Stretch:
         return cls(graph, min(map(graph.rank.__getitem__, names)), do)
 
     def __contains__(self, name: object) -> bool:
-        return self._rank[name] >= self._floor and name not in self._do  # type: ignore[index]
+        return self._rank[str(name)] >= self._floor and name not in self._do
 
 
 def spread(

@@ -16,8 +16,8 @@ MAX_HEDGE_TO_SHRINK = 60
 @dataclass(frozen=True)
 class Obstacle:
     kind: str
-    """One of "hedge", "recanting witness", "recanting district", "hidden mediator", "clashing worlds",
-    "latent variable" or "missing experiment"."""
+    """One of "hedge", "recanting witness", "recanting district", "hidden mediator",
+    "clashing worlds", "latent variable" and "missing experiment"."""
     variables: tuple[str, ...]
     """The hedge, the witnesses, the district, or whatever else `kind` names."""
     paths: tuple[tuple[str, ...], ...] = ()

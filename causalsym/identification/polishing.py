@@ -1,7 +1,5 @@
 """The last touches that make a formula read as a textbook prints it."""
 
-from collections.abc import Mapping
-
 from causalsym.identification.factoring import Impossible
 from causalsym.identification.rewriting import Grain, Rewrite
 from causalsym.language.expressions import (
@@ -20,13 +18,14 @@ from causalsym.language.expressions import (
     free_symbols,
     fresh,
     is_leaf,
+    operands,
     product,
     substitute,
     subtract,
     sum_over,
 )
-from causalsym.language.node import Node, Recursion, run
-from causalsym.language.terms import Expr, Symbol, Value
+from causalsym.language.node import Recursion, run
+from causalsym.language.terms import Expr, Symbol
 
 MAX_TERMS_TO_RENAME = 200
 """A larger formula is printed with shared subterms, which renaming would pull apart."""
@@ -44,10 +43,10 @@ def as_mean(expression: Expr, level: Symbol) -> Recursion[Expr | None]:
         return Product((mean, rest)) if others else mean
     if not isinstance(expression, (Sum, Product, Ratio)):
         return None
-    holders = [part for part in expression.children() if level in free_symbols(part)]
+    holders = [part for part in operands(expression) if level in free_symbols(part)]
     if len(holders) != 1 or holders[0] is getattr(expression, "denominator", None):
         return None
-    inner = yield as_mean(holders[0], level)  # type: ignore[arg-type]
+    inner = yield as_mean(holders[0], level)
     if inner is None:
         return None
     if isinstance(expression, Product):
@@ -112,20 +111,20 @@ def unshadow(rewrite: Rewrite) -> Rewrite:
     if is_leaf(formula) or count_terms(formula) > MAX_TERMS_TO_RENAME:
         return rewrite
 
-    def visit(node: Node, around: Mapping[Symbol, None]) -> Recursion[Node]:
+    def visit(node: Expr, around: set[Symbol]) -> Recursion[Expr]:
         if isinstance(node, Sum):
-            names: dict[Symbol, Value] = {}
-            bound = dict.fromkeys(node.bound)
-            for symbol in [symbol for symbol in node.bound if symbol in around]:
-                names[symbol] = new = fresh(symbol, around, bound)
-                bound[new] = None
-            body = substitute(node.body, names) if names else node.body
-            renamed = tuple([names.get(symbol, symbol) for symbol in node.bound])
-            return Sum(renamed, (yield visit(body, {**around, **dict.fromkeys(renamed)})))  # type: ignore[arg-type, dict-item]
+            names: dict[Symbol, Symbol] = {}
+            for symbol in node.bound:
+                clash = symbol in around
+                names[symbol] = (
+                    fresh(symbol, around, node.bound, names.values()) if clash else symbol
+                )
+            body = substitute(node.body, {old: new for old, new in names.items() if old is not new})
+            return Sum(tuple(names.values()), (yield visit(body, around.union(names.values()))))
         parts = {}
-        for child in node.children():
+        for child in operands(node):
             parts[child] = child if is_leaf(child) else (yield visit(child, around))
-        return node.map(parts.__getitem__)
+        return node.map(parts.__getitem__) if parts else node
 
-    clear = run(visit(formula, dict.fromkeys(free_symbols(formula))))
-    return rewrite.by("algebra", clear, Grain.TRAILING)  # type: ignore[arg-type]
+    clear = run(visit(formula, set(free_symbols(formula))))
+    return rewrite.by("algebra", clear, Grain.TRAILING)

@@ -67,7 +67,9 @@ class Expansion:
             for atom, power in monomial:
                 self._order.setdefault(atom, len(self._order))
                 powers[atom] += power
-            key = tuple((a, powers[a]) for a in sorted(powers, key=self._order.get) if powers[a])  # type: ignore[arg-type]
+            key = tuple(
+                (a, powers[a]) for a in sorted(powers, key=self._order.__getitem__) if powers[a]
+            )
             total[key] = total.get(key, 0) + coefficient
         return {monomial: value for monomial, value in total.items() if value}
 

@@ -9,7 +9,7 @@ formula is polynomial as a shared graph even where it is exponential as text.
 from collections.abc import Container
 from dataclasses import dataclass
 
-from causalsym.identification.context import Ask, Context, Table, only
+from causalsym.identification.context import Ask, Context, Table, Values, only
 from causalsym.identification.hedges import Stretch, descent, spread
 from causalsym.identification.reading import end_of, followed, read, route, slim
 from causalsym.identification.rewriting import Grain, Rewrite, start
@@ -64,7 +64,8 @@ class Descent:
         outside = [p for name in (*early, *last) for p in graph.parents[name] if p not in members]
         do = {**ask.do, **{p: naming.any_value(p) for p in outside if p not in ask.do}}
 
-        pieces, given = [], {}
+        pieces: list[Ask] = []
+        given: Values = {}
         for layer in (*layers, last):
             head = {name: values[name] for name in layer if name in values}
             pieces.append(Ask(head, given, do))

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from enum import Enum
 from typing import NamedTuple
 
-from causalsym.language.expressions import is_leaf
-from causalsym.language.node import Node, Recursion, replace, run
+from causalsym.language.expressions import is_leaf, operands
+from causalsym.language.node import Recursion, replace, run
 from causalsym.language.proofs import Step
 from causalsym.language.terms import Expr
 
@@ -124,20 +124,20 @@ def steps_of(rewrite: Rewrite) -> Iterator[Step]:
 
 
 def _advance(
-    before: Node,
-    after: Node,
+    before: Expr,
+    after: Expr,
     move: tuple[Expr, Expr],
     pending: dict[tuple[Expr, Expr], str],
-    done: dict[tuple[Node, Node], Expr],
+    done: dict[tuple[Expr, Expr], Expr],
 ) -> Recursion[Expr]:
     """`before`, changed only where it differs from `after` by `move`."""
     pair = before, after
     if before is after or pair in pending:
-        return after if pair == move else before  # type: ignore[return-value]
+        return after if pair == move else before
     if pair not in done:
-        children = []
-        for old, new in zip(before.children(), after.children(), strict=True):
-            children.append(old if old is new else (yield _advance(old, new, move, pending, done)))
-        feed = iter(children)
-        done[pair] = before.map(lambda _: next(feed))  # type: ignore[assignment]
+        parts = []
+        for old, new in zip(operands(before), operands(after), strict=True):
+            parts.append(old if old is new else (yield _advance(old, new, move, pending, done)))
+        feed = iter([*getattr(before, "bound", ()), *parts])
+        done[pair] = before.map(lambda _: next(feed))
     return done[pair]

@@ -154,7 +154,7 @@ class _Tidier:
         rank = self._context.graph.rank
         order = sorted(
             places,
-            key=lambda p: (symbol not in asks[p].head.values(), max(map(rank.get, asks[p].head))),  # type: ignore[type-var]
+            key=lambda p: (symbol not in asks[p].head.values(), max(rank[v] for v in asks[p].head)),
         )
         joined, plans = asks[order[0]], []
         if symbol not in joined.head.values():

@@ -6,7 +6,7 @@ The test is sound and not complete, so an open path means "not implied by this t
 from itertools import combinations, product
 
 from causalsym.graphs.separation import Path, open_path
-from causalsym.identification.closing import Closer, Resolver, Row
+from causalsym.identification.closing import Argument, Closer, Resolver, Row
 from causalsym.language.diagram import Diagram
 from causalsym.language.statements import Independence
 from causalsym.language.terms import Event, Symbol, Variable
@@ -22,27 +22,27 @@ def cross_world_path(graph: Diagram, statement: Independence) -> Path | None:
     asked = {v: resolver.resolve(v) for v in (*statement.left, *statement.right)}
     rows = list(resolver.atoms())
     key = {row: str(place) for place, row in enumerate(rows)}
-    source = {value: row for row, value in resolver.asserted.items()}
+    source: dict[Argument, Row] = {value: row for row, value in resolver.asserted.items()}
     copies: dict[str, list[str]] = {}
     directed = []
     for row in rows:
         copies.setdefault(row.variable, []).append(key[row])
-        parents = [source.get(argument, argument) for argument in row.arguments]  # type: ignore[arg-type]
+        parents = [source.get(argument, argument) for argument in row.arguments]
         directed += [(key[parent], key[row]) for parent in parents if isinstance(parent, Row)]
     shared = [pair for same in copies.values() for pair in combinations(same, 2)]
     for a, b in graph.bidirected:
         shared.extend(product(copies.get(a, ()), copies.get(b, ())))
     left, right = (
-        [key[row] for variable in side if isinstance(row := asked[variable], Row)]
+        [key[found] for variable in side if isinstance(found := asked[variable], Row)]
         for side in (statement.left, statement.right)
     )
     given = [key[row] for row in resolver.asserted]
     path = open_path(Diagram(key.values(), directed, shared), left, right, given)
     if path is None:
         return None
-    factual: dict[Row, bool] = {}
+    factual: dict[Argument, bool] = {}
     for row in rows:
-        factual[row] = all(factual.get(source.get(a, a), False) for a in row.arguments)  # type: ignore[arg-type]
+        factual[row] = all(factual.get(source.get(a, a), False) for a in row.arguments)
     names = {row: variable for variable, row in asked.items()}
 
     def label(row: Row) -> str:

@@ -63,7 +63,10 @@ def outcome_of(effect: Effect) -> str:
 def mediators_of(effect: Effect, graph: Diagram | None) -> tuple[str, ...]:
     if effect.mediators:
         return effect.mediators
-    parents = _needed(effect, graph).parents[outcome_of(effect)]
+    graph = _needed(effect, graph)
+    parents = graph.parents[outcome_of(effect)]
+    if effect.kind in ("IDE", "IIE"):  # Drawing a mere confounder afresh would change the question.
+        parents = _affected_parents(effect, graph).get(outcome_of(effect), [])
     return tuple(parent for parent in parents if parent != effect.treatment)
 
 

@@ -96,7 +96,7 @@ class Effect(Expr):
     outcome: Variable | Event
     """In the factual world. An event asks for its probability in place of a mean."""
     mediators: tuple[str, ...] = ()
-    """NDE, NIE, IDE and IIE. None named means every parent of the outcome but the treatment."""
+    """NDE, NIE, IDE and IIE. For none named, see `effects.mediators_of`."""
     held: World = World()
     """CDE: the values at which the mediators are held."""
     paths: tuple[tuple[str, ...], ...] = ()
@@ -146,6 +146,18 @@ def is_leaf(node: Node) -> bool:
     return not isinstance(node, (Sum, Product, Add, Negate, Ratio))
 
 
+def operands(expression: Node) -> tuple[Expr, ...]:
+    """What the arithmetic at the top applies to; nothing for a leaf."""
+    match expression:
+        case Product(parts) | Add(parts):
+            return parts
+        case Sum(_, part) | Negate(part):
+            return (part,)
+        case Ratio(numerator, denominator):
+            return numerator, denominator
+    return ()
+
+
 def terms_in(expression: Expr) -> list[Term]:
     """The distinct probabilities and expectations, left to right."""
     nodes = postorder(expression, is_leaf)
@@ -156,8 +168,7 @@ def count_terms(expression: Expr) -> int:
     """How many probabilities and expectations it has when written out with nothing shared."""
     counts: dict[Node, int] = {}
     for node in postorder(expression, is_leaf):
-        below = () if is_leaf(node) else node.children()
-        counts[node] = isinstance(node, _Conditional) + sum(counts[child] for child in below)
+        counts[node] = isinstance(node, _Conditional) + sum(map(counts.__getitem__, operands(node)))
     return counts[expression]
 
 

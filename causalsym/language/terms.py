@@ -55,6 +55,11 @@ class World(Node):
         return {setting.variable: setting.value for setting in self.settings}
 
     @cached_property
+    def constants(self) -> Mapping[str, Value]:
+        """The settings that are not themselves counterfactuals."""
+        return {name: held for name, held in self.values.items() if not isinstance(held, Variable)}
+
+    @cached_property
     def is_flat(self) -> bool:
         """Whether `do` can write it: no setting is itself a counterfactual."""
         return not any(isinstance(setting.value, Variable) for setting in self.settings)
