@@ -2,14 +2,21 @@
 
 from typing import Any
 
+from causalsym.api.answer import Answer
 from causalsym.api.expression import Expression, as_tree
 from causalsym.api.graph import Graph, Names, as_graph
+from causalsym.api.queries import holds, identify
 from causalsym.api.verdicts import Separation
-from causalsym.display.highlights import of_query, of_separation
+from causalsym.api.witness import Witness
+from causalsym.display import highlights
 from causalsym.drawing.files import FileName
 from causalsym.drawing.highlight import Highlight, cuts
-from causalsym.drawing.picture import Picture
+from causalsym.drawing.picture import Picture, check_size
 from causalsym.errors import QueryError
+from causalsym.language.diagram import Diagram
+from causalsym.syntax.names import Names as KnownNames
+from causalsym.syntax.scanning import scan
+from causalsym.syntax.source import Misread
 
 
 def draw(
@@ -23,6 +30,7 @@ def draw(
 ) -> Picture:
     """`explain` is a query, an independence statement, or the result of asking either."""
     graph = as_graph(graph)
+    check_size(graph)
     cut = cuts(graph, graph._names("cut_in", cut_in), graph._names("cut_out", cut_out))
     picture = Picture(graph, _highlight(graph, explain) + Highlight((cut,)))
     if path is not None:
@@ -34,8 +42,32 @@ def _highlight(graph: Graph, subject: object) -> Highlight:
     match subject:
         case None:
             return Highlight()
-        case str() | Expression():
-            return of_query(graph, as_tree(subject, graph))
+        case str() if _is_statement(subject, graph):
+            return _highlight(graph, holds(graph, subject))
+        case str():
+            return _highlight(graph, identify(graph, subject))
+        case Expression():
+            return highlights.of_query(graph, as_tree(subject, graph))
         case Separation():
-            return of_separation(graph, subject.statement, subject.path)
-    raise QueryError(f"explain takes a query or a statement, not {type(subject).__name__}")
+            _check_same(graph, subject.graph)
+            return highlights.of_separation(graph, subject.statement, subject.path)
+        case Answer() | Witness():
+            outcome = subject.outcome if isinstance(subject, Answer) else subject._outcome
+            _check_same(graph, outcome.problem.graph)
+            return highlights.of_outcome(outcome)
+    raise QueryError(
+        "explain takes a query, an independence statement, an answer, a witness or a separation, "
+        f"not {type(subject).__name__}"
+    )
+
+
+def _is_statement(text: str, graph: Graph) -> bool:
+    try:
+        return any(token.type == "⫫" for token in scan(text, KnownNames(graph).knows))
+    except Misread as fault:
+        raise fault.within(text) from None
+
+
+def _check_same(graph: Graph, asked: Diagram) -> None:
+    if graph != asked:
+        raise QueryError("the result to explain comes from another graph")

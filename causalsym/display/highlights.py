@@ -1,40 +1,74 @@
-"""What to point out in a graph to explain a query or a separation."""
+"""What to point out in a graph to explain a query, a separation or a refusal."""
 
 from itertools import pairwise
 
-from causalsym.drawing.highlight import Highlight, Mark, along, cuts
+from causalsym.drawing.highlight import Highlight, Mark, Style, along, cuts
 from causalsym.graphs.separation import Path
+from causalsym.identification.engine import Outcome
+from causalsym.identification.obstacles import Obstacle
 from causalsym.language.diagram import Diagram, Edge, reach
 from causalsym.language.effects import KINDS, mediators_of, outcome_of
 from causalsym.language.expressions import Effect, is_leaf, terms_in
 from causalsym.language.node import postorder
 from causalsym.language.statements import Independence
-from causalsym.language.terms import FACTUAL, Expr
+from causalsym.language.terms import FACTUAL, Expr, Setting
+from causalsym.render.prose import listed
+from causalsym.render.text import to_text
 
-MAX_LISTED = 6
-
-
-def listed(names: tuple[str, ...] | list[str]) -> str:
-    if len(names) > MAX_LISTED:
-        return f"{', '.join(names[:MAX_LISTED])} and {len(names) - MAX_LISTED:,} more"
-    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+_MEANINGS = {
+    "clashing worlds": "where two worlds clash",
+    "latent variable": "latent, but observed or set by the query",
+    "missing experiment": "set in every available table",
+}
 
 
 def of_separation(graph: Diagram, statement: Independence, path: Path | None) -> Highlight:
     """The cuts, what is given, and the open path if there is one."""
     sides = (*statement.left, *statement.right)
     given = tuple(variable.name for variable in statement.given)
+    names = tuple(variable.name for variable in sides)
     marks = [cuts(graph, statement.cut_in, statement.cut_out), Mark("boxed", "given", given)]
     if path is None:
-        names = tuple(variable.name for variable in sides)
         marks.append(Mark("heavy", "separated: every path between the two sides is blocked", names))
-    elif all(node in graph.rank for node in path.nodes):
+    elif all(variable.world is FACTUAL for variable in (*sides, *statement.given)):
         steps = list(zip(pairwise(path.nodes), path.arrows, strict=True))
         directed = [(a, b) if way == "->" else (b, a) for (a, b), way in steps if way != "<->"]
         bidirected = [edge for edge, way in steps if way == "<->"]
         ends = path.nodes[0], path.nodes[-1]
         marks.append(Mark("heavy", "open path", ends, tuple(directed), tuple(bidirected)))
+    else:
+        marks.append(Mark("heavy", f"open across worlds: {path}", names))
     return Highlight(tuple(marks))
+
+
+def of_outcome(outcome: Outcome) -> Highlight:
+    """The obstacle of a "no", and otherwise the query."""
+    graph, obstacle = outcome.problem.graph, outcome.obstacle
+    return _of_obstacle(graph, obstacle) if obstacle else of_query(graph, outcome.problem.query)
+
+
+def _of_obstacle(graph: Diagram, obstacle: Obstacle) -> Highlight:
+    inside = set(obstacle.district if obstacle.values else obstacle.variables)
+    joins = tuple(filter(inside.issuperset, graph.bidirected))
+    if obstacle.kind == "hedge":
+        arrows = tuple(filter(inside.issuperset, graph.directed))
+        hedge = Mark(
+            "heavy", f"hedge: {listed(obstacle.variables)}", obstacle.variables, arrows, joins
+        )
+        return Highlight((hedge, Mark("double", "its effect is confounded", obstacle.treatments)))
+    meaning = _MEANINGS.get(obstacle.kind, obstacle.kind)
+    marks = [Mark("double", meaning, obstacle.variables)]
+    styles: tuple[Style, ...] = "heavy", "double"
+    for style, path, value in zip(styles, obstacle.paths, obstacle.values, strict=False):
+        world = to_text(Setting(path[0], value)) if value else f"the natural value of {path[0]}"
+        marks.append(along(style, f"{_route(path)} under {world}", [path]))
+    if obstacle.values:
+        marks.append(Mark("plain", "hidden common cause", bidirected=joins))
+    return Highlight(tuple(marks))
+
+
+def _route(path: tuple[str, ...]) -> str:
+    return " → ".join(path if len(path) <= 8 else [*path[:4], "...", *path[-3:]])
 
 
 def of_query(graph: Diagram, query: Expr) -> Highlight:
@@ -56,7 +90,7 @@ def _of_effect(graph: Diagram, effect: Effect) -> Highlight:
     meaning = f"paths of the {KINDS[effect.kind]}"
     if effect.paths:
         chosen = "edges" if effect.kind == "SE" else "paths"
-        routes = listed([" → ".join(path) for path in effect.paths])
+        routes = listed(map(_route, effect.paths))
         return Highlight((along("heavy", f"chosen {chosen}: {routes}", effect.paths),))
     if effect.kind == "CDE":
         held = tuple(effect.held.values)

@@ -1,4 +1,4 @@
-"""Blocks of HTML for notebooks. `page` and `folded` take blocks; all else takes plain text.
+"""Blocks of HTML for notebooks. `page`, `folded` and `beside` take blocks; the rest, plain text.
 
 No block sets a colour, so each suits a light or a dark theme, and none needs a script or a style
 sheet, which a notebook strips from output that it does not trust.
@@ -35,6 +35,14 @@ def folded(title: str, *blocks: str) -> str:
     content = "".join(blocks)
     summary = f'<summary style="cursor:pointer;display:list-item">{_text(title)}</summary>'
     return f"<details>{summary}{content}</details>" if content else ""
+
+
+def beside(*blocks: str) -> str:
+    """Side by side, as far as the width allows."""
+    style = (
+        "display:inline-block;vertical-align:top;margin-right:2em;max-width:100%;overflow-x:auto"
+    )
+    return f"""<div>{"".join(f'<div style="{style}">{block}</div>' for block in blocks)}</div>"""
 
 
 def heading(*parts: str | Math) -> str:

@@ -1,43 +1,38 @@
-"""How a notebook shows graphs, formulas, models and proofs."""
+"""How a notebook shows graphs, separations and models."""
 
 from base64 import b64encode
+from collections.abc import Sequence
 from html import escape
 
 from causalsym.display import html
-from causalsym.display.highlights import listed, of_separation
+from causalsym.display.highlights import of_separation
+from causalsym.display.selection import describe, is_legible, legible_picture
 from causalsym.drawing.highlight import Highlight
-from causalsym.drawing.picture import Picture, count_edges
 from causalsym.graphs.separation import Path
 from causalsym.language.diagram import Diagram
 from causalsym.language.node import Node
 from causalsym.language.statements import Independence
+from causalsym.models.finite import FiniteModel
 from causalsym.render.latex import LatexStyle, to_latex
+from causalsym.render.models import Entry, Table, entry_text, model_tables
+from causalsym.render.prose import listed
 
 STYLE = LatexStyle(width=90, unicode=True)
-MAX_NODES = 60
-MAX_EDGES = 150
-"""Past these a picture is drawn only on request: it would be too small to read."""
-
-
-def is_legible(graph: Diagram) -> bool:
-    return len(graph.nodes) <= MAX_NODES and count_edges(graph) <= MAX_EDGES
-
-
-def describe(graph: Diagram) -> str:
-    return (
-        f"A graph of {len(graph.nodes):,} variables ({len(graph.latent):,} latent), with "
-        f"{len(graph.directed):,} directed and {len(graph.bidirected):,} bidirected edges"
-    )
+MAX_TABLES = 30
 
 
 def picture(graph: Diagram, highlight: Highlight | None = None) -> str:
-    """A block with the graph's picture or, for a large graph, its size."""
-    if not is_legible(graph):
-        return html.paragraph(f"{describe(graph)}: {listed(graph.nodes)}.")
+    """A block with the graph's picture; for a large graph, its size and the part that matters."""
+    shown = legible_picture(graph, highlight or Highlight())
+    summary = (
+        "" if is_legible(graph) else html.paragraph(f"{describe(graph)}: {listed(graph.nodes)}.")
+    )
+    if shown is None:
+        return summary
     # Notebooks strip inline SVG from output that they do not trust, but keep an image.
-    source = b64encode(Picture(graph, highlight).svg().encode()).decode()
+    source = b64encode(shown.svg().encode()).decode()
     return (
-        f'<div><img alt="{escape(describe(graph))}" style="max-width:100%" '
+        f'{summary}<div><img alt="{escape(describe(shown.graph))}" style="max-width:100%" '
         f'src="data:image/svg+xml;base64,{source}"></div>'
     )
 
@@ -46,12 +41,23 @@ def formula(node: Node, graph: Diagram | None = None) -> str:
     return html.formula(to_latex(node, STYLE, graph))
 
 
+def tables(found: Sequence[Table]) -> str:
+    """A block with the tables of a model, side by side."""
+
+    def cells(entries: Sequence[Entry]) -> list[str]:
+        return [entry_text(entry) for entry in entries]
+
+    blocks = [html.table(cells(t.header), map(cells, t.rows)) for t in found[:MAX_TABLES]]
+    rest = len(found) - MAX_TABLES
+    return html.beside(*blocks) + (html.paragraph(f"And {rest:,} more tables.") if rest > 0 else "")
+
+
 def graph_html(graph: Diagram) -> str:
     return html.page(picture(graph))
 
 
-def expression_html(tree: Node, graph: Diagram | None = None) -> str:
-    return html.page(formula(tree, graph))
+def model_html(model: FiniteModel) -> str:
+    return html.page(picture(model.diagram()), tables(list(model_tables(model))))
 
 
 def separation_html(graph: Diagram, statement: Independence, path: Path | None) -> str:

@@ -7,7 +7,7 @@ from typing import Literal
 
 from causalsym.language.diagram import Diagram, Edge
 
-Style = Literal["heavy", "double", "cut", "boxed"]
+Style = Literal["heavy", "double", "cut", "boxed", "plain"]
 
 
 @dataclass(frozen=True)

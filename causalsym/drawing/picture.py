@@ -23,15 +23,19 @@ def count_edges(graph: Diagram) -> int:
     return len(graph.directed) + len(graph.bidirected)
 
 
+def check_size(graph: Diagram) -> None:
+    if len(graph.nodes) > MAX_NODES or count_edges(graph) > MAX_EDGES:
+        raise LimitError(
+            f"a picture holds at most {MAX_NODES:,} nodes and {MAX_EDGES:,} edges; "
+            f"this graph has {len(graph.nodes):,} and {count_edges(graph):,}"
+        )
+
+
 class Picture:
     """A notebook shows it; `save` writes it. Only PNG and PDF need the "draw" extra."""
 
     def __init__(self, graph: Diagram, highlight: Highlight | None = None) -> None:
-        if len(graph.nodes) > MAX_NODES or count_edges(graph) > MAX_EDGES:
-            raise LimitError(
-                f"a picture holds at most {MAX_NODES:,} nodes and {MAX_EDGES:,} edges; "
-                f"this graph has {len(graph.nodes):,} and {count_edges(graph):,}"
-            )
+        check_size(graph)
         self.graph = graph
         self.highlight = highlight or Highlight()
 

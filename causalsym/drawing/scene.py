@@ -198,7 +198,7 @@ def _add_legend(scene: Scene, graph: Diagram, marks: Sequence[Mark], caption: st
             box = replace(sample, centre=at + 16, radius=0 if square else sample.radius)
             scene.figures.append(Figure(box, "plain" if square else mark.style))
         write(mark.meaning, 40)
-    if graph.bidirected:
+    if graph.bidirected and not any(m.style == "plain" and m.bidirected for m in marks):
         scene.arrows.append(Arrow(arc(at + 2j, at + 32 + 2j, 4), confounding=True))
         write("hidden common cause", 40)
     if graph.latent:

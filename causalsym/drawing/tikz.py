@@ -8,17 +8,15 @@ from causalsym.render.latex import LatexStyle, latex_name, latex_text
 
 NATURAL_SCALE = 10 / FONT
 """Gives names the size of a paper's text."""
-SMALLEST_SCALE = 0.3
-"""TikZ's arithmetic fails on tiny nodes, so the finished box is shrunk the rest of the way."""
-LONGEST_SIDE = 8_000
+MAX_DIAGONAL = 8_000
+"""In a larger picture TikZ overflows as it seeks a node's border, so edges get bare coordinates."""
 
 
 def to_tikz(scene: Scene, style: LatexStyle, room: complex) -> str:
     """Shrunk if need be, to fit `room`: a width and a height in points."""
     low, high = scene.bounds()
     size = high - low
-    fitting = min(NATURAL_SCALE, 0.998 * room.real / size.real, 0.998 * room.imag / size.imag)
-    scale = max(fitting, min(SMALLEST_SCALE, LONGEST_SIDE / abs(size)))
+    scale = min(NATURAL_SCALE, 0.999 * room.real / size.real, 0.999 * room.imag / size.imag)
     writer = _Writer(complex(low.real, high.imag), scale)
     nodes = {figure.name: f"v{n}" for n, figure in enumerate(scene.figures, 1) if figure.lines}
     used = {"plain"} | {f.style for f in scene.figures} | {a.style for a in scene.arrows}
@@ -37,14 +35,11 @@ def to_tikz(scene: Scene, style: LatexStyle, room: complex) -> str:
     body = [
         rf"\useasboundingbox {writer.point(low)} rectangle {writer.point(high)};",
         *(writer.figure(figure, nodes, style) for figure in scene.figures),
-        *(writer.arrow(arrow, nodes) for arrow in scene.arrows),
+        *(writer.arrow(arrow, nodes if abs(size) < MAX_DIAGONAL else {}) for arrow in scene.arrows),
         *(rf"\node[legend] at {writer.point(at)} {{{latex_text(t)}}};" for at, t in scene.captions),
     ]
     opening = "\\begin{tikzpicture}[\n    " + ",\n    ".join(options) + "]"
-    picture = "\n  ".join([opening, *body]) + "\n\\end{tikzpicture}"
-    if scale > fitting:
-        picture = rf"\resizebox{{{size.real * fitting:.1f}pt}}{{!}}{{{picture}}}"
-    return picture + "%\n"
+    return "\n  ".join([opening, *body]) + "\n\\end{tikzpicture}%\n"
 
 
 def _colour(code: str) -> str:
@@ -90,7 +85,7 @@ class _Writer:
     def arrow(self, arrow: Arrow, nodes: Mapping[str, str]) -> str:
         curve = arrow.curve
         stops = [self.point(point) for point in curve[::3]]
-        if arrow.ends:
+        if arrow.ends and nodes:
             stops[0], stops[-1] = (f"({nodes[name]})" for name in arrow.ends)
         path = stops[0]
         for (a, b, c, d), stop in zip(pieces(curve), stops[1:], strict=True):

@@ -1,0 +1,68 @@
+"""How a notebook shows an answer and a witness."""
+
+from collections.abc import Iterator
+
+from causalsym.display import html, selection, views
+from causalsym.display.highlights import of_outcome
+from causalsym.identification.engine import Outcome
+from causalsym.identification.explanations import assumptions, explanation, remarks
+from causalsym.language.effects import expand
+from causalsym.language.expressions import terms_in
+from causalsym.render.latex import to_latex
+from causalsym.render.proofs import aligned
+
+MAX_TERMS_TO_DERIVE = 40
+MAX_TERMS_TO_TYPESET = 400
+
+
+def answer_html(outcome: Outcome) -> str:
+    graph, query = outcome.problem.graph, outcome.problem.query
+    definition = expand(query, graph)
+    read_as = views.formula(definition, graph) if definition is not query else ""
+    return html.page(
+        html.heading(html.Math(to_latex(query, views.STYLE, graph)), f" is {outcome.status}"),
+        *(_refusal(outcome) if outcome.obstacle else _result(outcome)),
+        html.folded("How the query was read", read_as),
+    )
+
+
+def witness_html(outcome: Outcome) -> str:
+    return html.page(*_refusal(outcome))
+
+
+def _result(outcome: Outcome) -> Iterator[str]:
+    graph = outcome.problem.graph
+    picture = views.picture(graph, of_outcome(outcome))
+    if outcome.estimand is None:
+        yield from (html.paragraph(f"Reason: {outcome.reason}."), picture)
+        return
+    terms = len(terms_in(outcome.estimand))
+    if terms > MAX_TERMS_TO_TYPESET:
+        yield html.paragraph(f"Its estimand has {terms:,} different terms: print it to see them.")
+    else:
+        yield views.formula(outcome.estimand, graph)
+    yield from (html.paragraph(" ".join(remarks(outcome))), picture)
+    yield from (html.heading("Assumptions"), html.sentences(assumptions(outcome)))
+    if terms <= MAX_TERMS_TO_DERIVE and selection.is_legible(graph):
+        proof = html.formula(aligned(selection.derivation_rows(outcome, views.STYLE)))
+    else:
+        proof = html.paragraph("It is built on request: print(answer.derivation).")
+    yield html.folded("Derivation", proof)
+
+
+def _refusal(outcome: Outcome) -> Iterator[str]:
+    yield html.paragraph(selection.with_arrows(" ".join(explanation(outcome))))
+    yield views.picture(outcome.problem.graph, of_outcome(outcome))
+    yield html.folded("Two models that prove it", *_models(outcome))
+
+
+def _models(outcome: Outcome) -> Iterator[str]:
+    if not selection.is_legible(outcome.problem.graph):
+        yield html.paragraph("They are built on request: answer.witness.models().")
+    elif (pair := outcome.pair) is None:
+        yield html.paragraph("None were found within the search budget.")
+    else:
+        yield html.paragraph(selection.comparison(pair))
+        yield html.paragraph(selection.key_to_tables(pair))
+        for title, tables in selection.grouped_tables(pair).items():
+            yield from (html.heading(title), views.tables(tables))

@@ -1,0 +1,200 @@
+"""An answer as a LaTeX document: the graph, the question, the assumptions and the proof."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import islice
+from typing import Any
+
+from causalsym.display import selection
+from causalsym.display.highlights import of_outcome
+from causalsym.drawing.files import FileName, as_path, write
+from causalsym.drawing.picture import count_edges
+from causalsym.errors import CausalsymError
+from causalsym.identification.engine import Outcome
+from causalsym.identification.explanations import assumptions, explanation, remarks
+from causalsym.language.diagram import Diagram
+from causalsym.language.effects import KINDS, expand, outcome_of
+from causalsym.language.expressions import Effect
+from causalsym.language.node import Node
+from causalsym.render.latex import LatexStyle, latex_lines, latex_name, latex_text
+from causalsym.render.latex_lines import width_of
+from causalsym.render.models import Table, table_latex
+
+LINE_WIDTH = 100
+"""In digits, for the page that `_PREAMBLE` sets up."""
+PICTURE_ROOM = 460, 400
+MOST_EDGES_TO_READ_OFF = 15
+MAX_LISTED_EDGES = 5_000
+MAX_ROWS = 2_000
+"""Of one formula or derivation, and of the tables of one model."""
+ROWS_IN_A_COLUMN = 32
+
+_PREAMBLE = r"""\documentclass{article}
+\usepackage[a4paper, margin=23mm]{geometry}
+\usepackage{amsmath, amssymb, tikz}
+% Maths in a box, shrunk if it would pass the margin.
+\newcommand{\fit}[1]{{\sbox0{$\displaystyle #1$}%
+  \ifdim\wd0>0.97\linewidth \resizebox{0.97\linewidth}{!}{\usebox0}\else \usebox0\fi}}
+\allowdisplaybreaks
+\raggedright
+\raggedbottom
+\setlength{\parskip}{1ex}
+"""
+
+
+def report(
+    outcome: Outcome, path: FileName | None, overwrite: bool, options: Mapping[str, Any]
+) -> str:
+    """A whole document for pdflatex, written to `path` if there is one."""
+    if path is not None and as_path(path).suffix.lower() != ".tex":
+        raise CausalsymError(f"a report is LaTeX, so the name {path} must end in .tex")
+    style = LatexStyle.of({"width": LINE_WIDTH, **options})
+    outcome.problem.graph.require(style.names)
+    writer = _Writer(outcome, style)
+    parts = [*writer.question(), *writer.diagram(), *writer.premises(), *writer.verdict()]
+    title = r"\section*{Appendix: causal identification}"
+    text = "\n\n".join([_PREAMBLE + r"\begin{document}", title, *parts, "\\end{document}\n"])
+    if path is not None:
+        write(path, text.encode(), overwrite)
+    return text
+
+
+class _Writer:
+    """Each method yields paragraphs."""
+
+    def __init__(self, outcome: Outcome, style: LatexStyle) -> None:
+        self.outcome, self.style = outcome, style
+        self.graph, self.query = outcome.problem.graph, outcome.problem.query
+
+    def question(self) -> Iterator[str]:
+        yield r"\subsection*{The question}"
+        subject = "this quantity"
+        if isinstance(self.query, Effect):
+            cause, effect = self.name(self.query.treatment), self.name(outcome_of(self.query))
+            subject = f"the {KINDS[self.query.kind]}, for treatment {cause} and outcome {effect},"
+        available = self.outcome.problem.available
+        if available is None:
+            data = "observation and any experiment"
+        elif len(available) == 1 and available[0].variables == self.graph.observed:
+            data = "the joint distribution of the observed variables"
+        else:
+            data = "the distributions below"
+        yield f"Can {subject} be computed from {data}?\n{self.formula(self.query)}"
+        if (definition := expand(self.query, self.graph)) is not self.query:
+            yield (
+                "By definition, with a subscript for what is set by intervention, it is\n"
+                + self.formula(definition)
+            )
+        if data.endswith("below"):
+            rows = [row for table in available or () for row in self.rows(table)]
+            yield (
+                f"These distributions are available:\n{self.display(rows)}"
+                if rows
+                else "There are none."
+            )
+        yield rf"\textbf{{It is {self.outcome.status}.}}"
+        if symbols := [name for name in self.graph.nodes if name in self.style.names]:
+            pairs = (f"{self.name(name)} is {self.text(name)}" for name in symbols)
+            yield f"In formulas, {'; '.join(pairs)}."
+
+    def diagram(self) -> Iterator[str]:
+        yield r"\subsection*{The graph}"
+        picture = selection.legible_picture(self.graph, of_outcome(self.outcome))
+        if picture:
+            tikz = picture.tikz(self.style.names, *PICTURE_ROOM)
+            yield f"\\begin{{center}}\n{tikz}\\end{{center}}"
+        edges = count_edges(self.graph)
+        if picture and picture.graph is self.graph and edges <= MOST_EDGES_TO_READ_OFF:
+            return
+        yield f"{selection.describe(self.graph)}."
+        if edges <= MAX_LISTED_EDGES:
+            yield "{\\small\\parskip=0pt\n" + "\\par\n".join(self.edges(self.graph)) + "\\par}"
+
+    def edges(self, graph: Diagram) -> Iterator[str]:
+        for node in graph.rank:
+            later = [other for other in graph.spouses[node] if graph.rank[other] > graph.rank[node]]
+            name = self.name(node) + " (latent)" * (node in graph.hidden)
+            for arrow, others in (r"\to", graph.children[node]), (r"\leftrightarrow", later):
+                if others:
+                    yield rf"\hangindent=2em {name} ${arrow}$ {', '.join(map(self.name, others))}"
+
+    def premises(self) -> Iterator[str]:
+        yield r"\subsection*{Assumptions}"
+        items = "".join(f"\\item {self.text(line)}\n" for line in assumptions(self.outcome))
+        yield f"\\begin{{itemize}}\n{items}\\end{{itemize}}"
+
+    def verdict(self) -> Iterator[str]:
+        outcome = self.outcome
+        if outcome.estimand is not None:
+            yield r"\subsection*{The estimand}"
+            yield f"Under these assumptions the query equals\n{self.formula(outcome.estimand)}"
+            yield from map(self.text, remarks(outcome))
+            yield r"\subsection*{Derivation}"
+            yield (
+                "Each step names its rule and what licenses it. Rules 1 to 3 are those of "
+                r"do-calculus; in $G_{\overline{X}\underline{Z}}$ the arrows into $X$ and out of "
+                f"$Z$ are cut.\n{self.display(selection.derivation_rows(outcome, self.style))}"
+            )
+        elif outcome.obstacle:
+            yield r"\subsection*{The obstacle}"
+            yield self.text(" ".join(explanation(outcome)))
+            yield from self.models()
+        else:
+            yield rf"\subsection*{{Why it is {outcome.status}}}"
+            yield self.text(f"Reason: {outcome.reason}.")
+
+    def models(self) -> Iterator[str]:
+        yield r"\subsection*{Two models that prove it}"
+        if (pair := self.outcome.pair) is None:
+            yield "None were found within the search budget."
+            return
+        yield self.text(selection.comparison(pair))
+        yield self.text(selection.key_to_tables(pair))
+        for title, tables in selection.grouped_tables(pair).items():
+            yield rf"\subsubsection*{{{title}}}"
+            columns = list(islice(self.columns(tables), MAX_ROWS + 1))
+            if sum(rows for rows, _ in columns) > MAX_ROWS:
+                yield _too_long("These tables have")
+            else:
+                boxes = "\\hspace{2em}\n".join(rf"\fit{{{array}}}" for _, array in columns)
+                yield f"{{\\lineskip=2ex\n{boxes}\\par}}"
+
+    def columns(self, tables: Iterable[Table]) -> Iterator[tuple[int, str]]:
+        """Arrays that are short enough for a page, each with its number of rows."""
+        for table in tables:
+            while rows := list(islice(table.rows, ROWS_IN_A_COLUMN)):
+                array = table_latex(replace(table, rows=iter(rows)), self.style)
+                yield len(rows), array.replace(r"\begin{array}", r"\begin{array}[t]", 1)
+
+    def name(self, variable: str) -> str:
+        return f"${latex_name(variable, self.style)}$"
+
+    def text(self, sentence: str) -> str:
+        return latex_text(selection.with_arrows(sentence), unicode=self.style.unicode)
+
+    def rows(self, node: Node) -> list[str]:
+        return [f"& {line}" for line in latex_lines(node, self.style, self.graph)]
+
+    def formula(self, node: Node) -> str:
+        return self.display(self.rows(node))
+
+    def display(self, rows: Sequence[str]) -> str:
+        if len(rows) > MAX_ROWS:
+            return _too_long("This has")
+        body = " \\\\\n".join(map(_fitted, rows))
+        # The star keeps a reason on the page of its step.
+        body = body.replace("\\\\\n&\\qquad", "\\\\*\n&\\qquad")
+        return f"\\begin{{align*}}\n{body}\n\\end{{align*}}"
+
+
+def _fitted(row: str) -> str:
+    """Widths are estimates, so TeX itself measures any row that comes near the margin."""
+    is_wide = width_of(row) > 0.75 * LINE_WIDTH and "&" not in row[1:].replace(r"\&", "")
+    return rf"& \fit{{{{}}{row[1:].strip()}}}" if is_wide else row
+
+
+def _too_long(subject: str) -> str:
+    return (
+        rf"\emph{{{subject} over {MAX_ROWS:,} rows, too many to print. "
+        r"The answer saved as JSON has them all.}"
+    )

@@ -1,0 +1,101 @@
+"""What a reader is shown of an answer, in a notebook and in an appendix alike."""
+
+from causalsym.drawing.highlight import Highlight
+from causalsym.drawing.picture import Picture, count_edges
+from causalsym.identification.engine import Outcome
+from causalsym.kernel.replay import replay
+from causalsym.language.diagram import Diagram
+from causalsym.models.pairs import Pair
+from causalsym.render.latex import LatexStyle
+from causalsym.render.models import Table, model_tables
+from causalsym.render.proofs import lines_of, proof_rows
+from causalsym.render.prose import listed
+from causalsym.render.text import level_text
+
+MAX_NODES = 60
+MAX_EDGES = 150
+"""Past these a picture is drawn only on request: it would be too small to read."""
+
+
+def is_legible(graph: Diagram) -> bool:
+    return len(graph.nodes) <= MAX_NODES and count_edges(graph) <= MAX_EDGES
+
+
+def describe(graph: Diagram) -> str:
+    latent = f" ({len(graph.latent):,} latent)" if graph.latent else ""
+    return (
+        f"A graph of {len(graph.nodes):,} variables{latent}, with "
+        f"{len(graph.directed):,} directed and {len(graph.bidirected):,} bidirected edges"
+    )
+
+
+def legible_picture(graph: Diagram, highlight: Highlight) -> Picture | None:
+    """Of the whole graph or, failing that, of the variables that the highlight touches."""
+    if is_legible(graph):
+        return Picture(graph, highlight)
+    marks = highlight.marks
+    kept = {
+        v
+        for mark in marks
+        for group in (mark.nodes, *mark.directed, *mark.bidirected)
+        for v in group
+    }
+    part = Diagram(
+        filter(kept.__contains__, graph.nodes),
+        filter(kept.issuperset, graph.directed),
+        filter(kept.issuperset, graph.bidirected),
+        {"latent": filter(kept.__contains__, graph.latent)},
+        graph.positions,
+    )
+    if not kept or not is_legible(part):
+        return None
+    note = Highlight(caption=f"Only {len(kept)} of the {len(graph.nodes):,} variables are shown.")
+    return Picture(part, highlight + note)
+
+
+def derivation_rows(outcome: Outcome, style: LatexStyle) -> list[str]:
+    """For an `aligned` block, once the kernel has replayed them."""
+    proof = outcome.prove()
+    lines = lines_of(proof, replay(proof).licences)
+    return proof_rows(proof.start, lines, style, outcome.problem.graph)
+
+
+def comparison(pair: Pair) -> str:
+    """What two models prove, in words."""
+    values = listed(f"{s.name} = {level_text(level)}" for s, level in pair.values.items())
+    opening = f"At {values}, the" if values else "The"
+    return (
+        "Both models fit the graph and give exactly the same available data. "
+        f"{opening} query is {pair.results[0]} in the first and {pair.results[1]} in the second, "
+        "so no formula can get it from those data."
+    )
+
+
+def grouped_tables(pair: Pair) -> dict[str, list[Table]]:
+    """Under their titles: where the models differ, then once what they share."""
+    first, second = pair.first.mechanisms, pair.second.mechanisms
+    shared = {
+        name
+        for name, mechanism in first.items()
+        if mechanism == second.get(name)
+        and all(first[source].levels == second[source].levels for source in mechanism.inputs)
+    }
+    groups = {
+        "First model": [t for t in model_tables(pair.first) if t.name not in shared],
+        "Second model": [t for t in model_tables(pair.second) if t.name not in shared],
+        "Both models": [t for t in model_tables(pair.first) if t.name in shared],
+    }
+    return {title: tables for title, tables in groups.items() if tables}
+
+
+def key_to_tables(pair: Pair) -> str:
+    hidden = list(pair.first.exogenous | pair.second.exogenous)
+    noise = f" Unobserved and independent of all else: {listed(hidden)}." if hidden else ""
+    return (
+        "Each table gives one variable, or its probabilities, for each value of its inputs. "
+        f"A row of probabilities is one draw for each unit, shared by all worlds.{noise}"
+    )
+
+
+def with_arrows(sentence: str) -> str:
+    return sentence.replace(" <-> ", " ↔ ").replace(" -> ", " → ").replace(" != ", " ≠ ")
