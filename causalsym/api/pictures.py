@@ -6,7 +6,7 @@ from causalsym.api.answer import Answer
 from causalsym.api.expression import Expression, as_tree
 from causalsym.api.graph import Graph, Names, as_graph
 from causalsym.api.queries import holds, identify
-from causalsym.api.verdicts import Separation
+from causalsym.api.verdicts import AdjustmentCheck, Separation
 from causalsym.api.witness import Witness
 from causalsym.display import highlights
 from causalsym.drawing.files import FileName
@@ -28,7 +28,7 @@ def draw(
     cut_out: Names = (),
     overwrite: bool = False,
 ) -> Picture:
-    """`explain` is a query, an independence statement, or the result of asking either."""
+    """`explain` is a query, an independence, the result of either, or an adjustment check."""
     graph = as_graph(graph)
     check_size(graph)
     cut = cuts(graph, graph._names("cut_in", cut_in), graph._names("cut_out", cut_out))
@@ -51,12 +51,15 @@ def _highlight(graph: Graph, subject: object) -> Highlight:
         case Separation():
             _check_same(graph, subject.graph)
             return highlights.of_separation(graph, subject.statement, subject.path)
+        case AdjustmentCheck(exposure, outcomes, covariates):
+            check = graph.check_adjustment(covariates, exposure=exposure, outcome=outcomes)
+            return highlights.of_adjustment(covariates, tuple(check.forbidden), check.path)
         case Answer() | Witness():
             outcome = subject.outcome if isinstance(subject, Answer) else subject._outcome
             _check_same(graph, outcome.problem.graph)
             return highlights.of_outcome(outcome)
     raise QueryError(
-        "explain takes a query, an independence statement, an answer, a witness or a separation, "
+        "explain takes a query, an independence statement, or the result of one, "
         f"not {type(subject).__name__}"
     )
 

@@ -6,6 +6,7 @@ from causalsym.display import html, selection, views
 from causalsym.display.highlights import of_outcome
 from causalsym.identification.engine import Outcome
 from causalsym.identification.explanations import assumptions, explanation, remarks
+from causalsym.identification.remedies import find_remedies
 from causalsym.language.effects import expand
 from causalsym.language.expressions import terms_in
 from causalsym.render.latex import to_latex
@@ -22,6 +23,7 @@ def answer_html(outcome: Outcome) -> str:
     return html.page(
         html.heading(html.Math(to_latex(query, views.STYLE, graph)), f" is {outcome.status}"),
         *(_refusal(outcome) if outcome.obstacle else _result(outcome)),
+        *_remedies(outcome),
         html.folded("How the query was read", read_as),
     )
 
@@ -54,6 +56,13 @@ def _refusal(outcome: Outcome) -> Iterator[str]:
     yield html.paragraph(selection.with_arrows(" ".join(explanation(outcome))))
     yield views.picture(outcome.problem.graph, of_outcome(outcome))
     yield html.folded("Two models that prove it", *_models(outcome))
+
+
+def _remedies(outcome: Outcome) -> Iterator[str]:
+    if outcome.obstacle and selection.is_legible(outcome.problem.graph):
+        remedies = find_remedies(outcome.problem)
+        lines = [*(remedy.sentence for remedy in remedies), *remedies.notes]
+        yield html.folded("What would help", html.sentences(map(selection.with_arrows, lines)))
 
 
 def _models(outcome: Outcome) -> Iterator[str]:

@@ -31,14 +31,28 @@ def of_separation(graph: Diagram, statement: Independence, path: Path | None) ->
     if path is None:
         marks.append(Mark("heavy", "separated: every path between the two sides is blocked", names))
     elif all(variable.world is FACTUAL for variable in (*sides, *statement.given)):
-        steps = list(zip(pairwise(path.nodes), path.arrows, strict=True))
-        directed = [(a, b) if way == "->" else (b, a) for (a, b), way in steps if way != "<->"]
-        bidirected = [edge for edge, way in steps if way == "<->"]
-        ends = path.nodes[0], path.nodes[-1]
-        marks.append(Mark("heavy", "open path", ends, tuple(directed), tuple(bidirected)))
+        marks.append(_open(path, "open path"))
     else:
         marks.append(Mark("heavy", f"open across worlds: {path}", names))
     return Highlight(tuple(marks))
+
+
+def of_adjustment(
+    covariates: tuple[str, ...], forbidden: tuple[str, ...], path: Path | None
+) -> Highlight:
+    marks = [Mark("boxed", "adjusted for", covariates)]
+    marks.append(Mark("double", "on a causal path, or an effect of a variable on one", forbidden))
+    return Highlight(
+        (*marks, _open(path, "open path that is not causal")) if path else tuple(marks)
+    )
+
+
+def _open(path: Path, meaning: str) -> Mark:
+    steps = list(zip(pairwise(path.nodes), path.arrows, strict=True))
+    directed = [(a, b) if way == "->" else (b, a) for (a, b), way in steps if way != "<->"]
+    bidirected = [edge for edge, way in steps if way == "<->"]
+    ends = path.nodes[0], path.nodes[-1]
+    return Mark("heavy", meaning, ends, tuple(directed), tuple(bidirected))
 
 
 def of_outcome(outcome: Outcome) -> Highlight:
@@ -48,7 +62,7 @@ def of_outcome(outcome: Outcome) -> Highlight:
 
 
 def _of_obstacle(graph: Diagram, obstacle: Obstacle) -> Highlight:
-    inside = set(obstacle.district if obstacle.values else obstacle.variables)
+    inside = _with_links(graph, obstacle.district if obstacle.values else obstacle.variables)
     joins = tuple(filter(inside.issuperset, graph.bidirected))
     if obstacle.kind == "hedge":
         arrows = tuple(filter(inside.issuperset, graph.directed))
@@ -64,7 +78,25 @@ def _of_obstacle(graph: Diagram, obstacle: Obstacle) -> Highlight:
         marks.append(along(style, f"{_route(path)} under {world}", [path]))
     if obstacle.values:
         marks.append(Mark("plain", "hidden common cause", bidirected=joins))
+        hidden = [(a, b) for a, b in graph.directed if a in graph.hidden and {a, b} <= inside]
+        drawn = {edge for mark in marks for edge in mark.directed}
+        marks.append(
+            along("plain", "confounding by a latent", [e for e in hidden if e not in drawn])
+        )
     return Highlight(tuple(marks))
+
+
+def _with_links(graph: Diagram, names: tuple[str, ...]) -> set[str]:
+    """These variables, and the latents that lie between them."""
+    inside = reach(graph.parents, names, avoiding=graph.observed)
+    doubtful = list(inside)
+    for name in doubtful:
+        if name in inside and name not in names:
+            neighbours = (*graph.parents[name], *graph.children[name], *graph.spouses[name])
+            if len(links := [other for other in neighbours if other in inside]) < 2:
+                inside.remove(name)
+                doubtful += links
+    return inside
 
 
 def _route(path: tuple[str, ...]) -> str:
