@@ -8,6 +8,7 @@ model, and cancelling it would prove anything.
 
 from collections.abc import Iterable
 
+from causalsym.kernel.shapes import plain
 from causalsym.language import expressions as e
 from causalsym.language.node import Node, postorder
 from causalsym.language.terms import Event, Expr, Symbol
@@ -69,6 +70,6 @@ def _doubts(expression: Expr) -> set[Doubt]:
 
 def keeps_value(before: Expr, after: Expr) -> bool:
     """Whether `after` has a value wherever `before` has."""
-    needed = _doubts(after)
-    known = _doubts(before) if needed else set()
+    needed = _doubts(plain(after))
+    known = _doubts(plain(before)) if needed else set()
     return all(any(zero <= z and summed <= s for z, s in known) for zero, summed in needed)
