@@ -32,8 +32,9 @@ BEGIN, END = "<!-- speed: begin -->", "<!-- speed: end -->"
 
 METHOD = """\
 Measured by `python benchmarks/speed.py` on {machine}, against {peers}.
-A time runs from the query to its LaTeX on a graph already built, and is the median of up to 25
-runs, each on a new graph with new names. Separation alone repeats its question on one graph.
+A time is processor time from the query to its LaTeX on a graph already built: the median of up to
+25 runs, each on a new graph with new names. Separation repeats its question on one graph, which
+each tool has indexed beforehand or at its first call. The whole command is timed by the clock.
 Brackets hold the formula's probability terms, written out with nothing shared, and its characters
 of LaTeX. Memory is Python's peak allocation, reading the graph included. A dash marks a case not
 run because a smaller one ran out of time."""

@@ -58,8 +58,8 @@ def _identifiable(case: Case) -> Case:
     return replace(case, bidirected=list(filter(joined.isdisjoint, case.bidirected)))
 
 
-def banded(nodes: int, children: int = 1) -> Case:
-    rng = random.Random(nodes)
+def banded(nodes: int, children: int = 1, seed: int = 0) -> Case:
+    rng = random.Random(nodes + seed)
     directed = [
         (parent, node)
         for node in range(1, nodes)
@@ -68,6 +68,10 @@ def banded(nodes: int, children: int = 1) -> Case:
     starts = rng.sample(range(nodes - 1), nodes // 5)
     bidirected = [(start, min(nodes - 1, start + rng.randint(1, 10))) for start in starts]
     return _ask(Case(f"{nodes:,}", nodes, directed, bidirected), children)
+
+
+def small(seed: int) -> Case:
+    return replace(banded(30, seed=seed), label=f"seed {seed}")
 
 
 def unadjustable(nodes: int) -> Case:
@@ -170,6 +174,8 @@ class Family:
     """Whether a tool that runs out of time on one case can skip the rest."""
     patience: int = 1
     """Times the usual cap."""
+    incomparable: tuple[str, ...] = ()
+    """Peers whose verdict and formula do not answer the question, for the title's reason."""
 
 
 def _sized(make: Callable[[int], Case], *sizes: int) -> Callable[[Path], Iterable[Case]]:
@@ -181,6 +187,11 @@ FAMILIES = {
         "Banded: 1 to 3 parents among the previous ten nodes, and n/5 short bidirected edges",
         _sized(banded, 10, 30, 100, 300, 1_000, 10_000, 100_000),
         patience=2,
+    ),
+    "small": Family(
+        "Nine more banded graphs of 30 nodes, since pyagrum's time varies widely among them",
+        _sized(small, *range(1, 10)),
+        grows=False,
     ),
     "unadjustable": Family(
         "Banded, with the treatment and a grandchild confounded, so that no adjustment set exists",
@@ -195,7 +206,11 @@ FAMILIES = {
         "One district that holds every node but the treatment's children",
         _sized(one_district, 30, 100, 1_000),
     ),
-    "napkins": Family("Chained napkins", _sized(napkins, 1, 2, 3, 4, 6, 30)),
+    "napkins": Family(
+        "Chained napkins; y0 answers P(y | x), which is wrong, so its terms are not compared",
+        _sized(napkins, 1, 2, 3, 4, 6, 30),
+        incomparable=("y0",),
+    ),
     "diamonds": Family("Mediator chains of diamonds", _sized(diamonds, 3, 30, 1_000)),
     "edges": Family(
         "The same chains: the effect along all their edges but one (SE), which no peer offers",
@@ -207,6 +222,7 @@ FAMILIES = {
         _sized(direct, 30, 100, 1_000, 10_000),
         peers=("y0",),
         patience=4,
+        incomparable=("y0",),
     ),
     "real": Family("Published graphs and networks", real, grows=False),
     "separation": Family(

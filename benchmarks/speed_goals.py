@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
+from speed_cases import FAMILIES
+
 Result = dict[str, Any]
 Results = dict[str, dict[str, dict[str, Result]]]
 """By family, then case, then tool."""
@@ -36,14 +38,19 @@ def _lead(row: dict[str, Result], *peers: str) -> tuple[str, float]:
     return f"{'over ' * ('cap' in fastest)}{figure}×", ratio
 
 
-def _leads(work: str, family: str, cases: tuple[str, ...], times: float, *peers: str) -> Goal:
+def _leads(
+    work: str, family: str, cases: tuple[str, ...] | None, times: float, *peers: str
+) -> Goal:
+    """Judged by the worst of `cases`, or with None by the median of the whole family."""
+
     def judge(results: Results) -> tuple[str, bool]:
-        leads = [_lead(results[family][case], *peers) for case in cases]
-        text, ratio = min(leads, key=lambda lead: lead[1])
-        return text, ratio >= times
+        leads = [_lead(results[family][case], *peers) for case in cases or results[family]]
+        leads.sort(key=lambda lead: lead[1])
+        text, ratio = leads[0 if cases else len(leads) // 2]
+        return text if cases else f"{text} (from {leads[0][0]} to {leads[-1][0]})", ratio >= times
 
     rival = f"the faster of {' and '.join(peers)}" if peers[1:] else peers[0]
-    return Goal(work, f"{times:.3g}× the speed of {rival}", {family: cases}, judge)
+    return Goal(work, f"{round(times, 2)}× the speed of {rival}", {family: cases}, judge)
 
 
 def _growth(results: Results) -> tuple[str, bool]:
@@ -55,15 +62,21 @@ def _growth(results: Results) -> tuple[str, bool]:
     return f"time {time}; memory {memory}", max(map(max, steps.values())) <= 15
 
 
+def _comparable(results: Results, key: str) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Each case, with that part of the result of each tool that has it."""
+    for name, family in FAMILIES.items():
+        for case, row in results.get(name, {}).items():
+            tools = [tool for tool in row if key in row[tool] and tool not in family.incomparable]
+            yield f"{name} {case}", {tool: row[tool][key] for tool in tools}
+
+
 def compared_formulas(results: Results) -> Iterator[tuple[str, int, str, int]]:
     """Each case with our count of terms, and the peer with the fewest and its count."""
-    for family, rows in results.items():
-        for case, row in rows.items():
-            counts = {tool: result["terms"] for tool, result in row.items() if "terms" in result}
-            ours = counts.pop("causalsym", None)
-            if ours is not None and counts and family != "direct":
-                peer = min(counts, key=counts.__getitem__)
-                yield f"{family} {case}", ours, peer, counts[peer]
+    for case, counts in _comparable(results, "terms"):
+        ours = counts.pop("causalsym", None)
+        if ours is not None and counts:
+            peer = min(counts, key=counts.__getitem__)
+            yield case, ours, peer, counts[peer]
 
 
 def _brevity(results: Results) -> tuple[str, bool]:
@@ -73,16 +86,14 @@ def _brevity(results: Results) -> tuple[str, bool]:
 
 
 def faults(results: Results) -> Iterator[str]:
-    """Errors of ours, and verdicts that differ. `id_star` asks another question than NDE."""
+    """Errors of ours, and verdicts that differ."""
     for family, rows in results.items():
         for case, row in rows.items():
             if "error" in row["causalsym"]:
-                yield f"{family} {case}: causalsym raised {row['causalsym']['error']}"
-            verdicts = {
-                tool: result["verdict"] for tool, result in row.items() if "verdict" in result
-            }
-            if len(set(verdicts.values())) > 1 and family != "direct":
-                yield f"{family} {case}: verdicts differ, {verdicts}"
+                yield f"{family} {case}: causalsym failed ({row['causalsym']['error']})"
+    for case, verdicts in _comparable(results, "verdict"):
+        if len(set(verdicts.values())) > 1:
+            yield f"{case}: verdicts differ, {verdicts}"
 
 
 def _separation(size: str, times: float, peer: str) -> Goal:
@@ -91,13 +102,13 @@ def _separation(size: str, times: float, peer: str) -> Goal:
 
 
 _EFFECT = "P(y \\| do(x))"
-_FORMULAS = ("banded", "unadjustable", "dense", "district", "napkins", "diamonds", "real")
+_FORMULAS = ("banded", "small", "unadjustable", "dense", "district", "napkins", "diamonds", "real")
 
 GOALS = {
     "effect-300": [_leads(f"{_EFFECT}, 300 nodes", "banded", ("300",), 100, "y0", "causaleffect")],
     "effect-30": [
-        _leads(f"{_EFFECT}, 30 nodes", "banded", ("30",), 5, "y0", "causaleffect"),
-        _leads(f"{_EFFECT}, 30 nodes", "banded", ("30",), 1, "pyagrum"),
+        _leads(f"{_EFFECT}, 30 nodes (median)", "small", None, 5, "y0", "causaleffect"),
+        _leads(f"{_EFFECT}, 30 nodes (median)", "small", None, 1, "pyagrum"),
     ],
     "nde-100": [_leads("NDE, 100 nodes", "direct", ("100",), 500, "y0")],
     "growth": [

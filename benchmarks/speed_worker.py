@@ -3,6 +3,7 @@
 Each case runs in a forked process, which an alarm ends at the cap even inside compiled code.
 Every repeat builds a new graph with new names, so that no cache can know them. Building the graph
 is not timed. Only separation repeats its question on one graph, as ciflypy is meant to be used.
+Times and caps are processor time, which other work on the machine disturbs least.
 """
 
 import json
@@ -12,7 +13,7 @@ import signal
 import sys
 import tracemalloc
 from statistics import median
-from time import perf_counter
+from time import thread_time
 from types import SimpleNamespace
 
 REPEATS = 25
@@ -68,7 +69,7 @@ def causalsym(case):
         answer = cs.identify(graph, query)
         if answer.status == "not identifiable" and str(answer.witness):
             return None
-        work.estimand = answer.estimand
+        work.estimand = answer.estimand  # None if it is unknown, which then counts as a failure
         return answer.estimand.latex()
 
     return work
@@ -148,16 +149,16 @@ def pgmpy(case):
 
 
 def measure(tool, case):
-    times, result, started = [], {}, perf_counter()
-    while len(times) < REPEATS and (len(times) < 3 or perf_counter() - started < ENOUGH_SECONDS):
+    times, result, started = [], {}, thread_time()
+    while len(times) < REPEATS and (len(times) < 3 or thread_time() - started < ENOUGH_SECONDS):
         if not times or case.work != "separation":
-            signal.setitimer(signal.ITIMER_REAL, 3 * case.cap)
+            signal.setitimer(signal.ITIMER_PROF, 3 * case.cap)
             work = tool(named(case, "V" + chr(ord("A") + len(times)) * bool(times)))
-        signal.setitimer(signal.ITIMER_REAL, case.cap)
-        start = perf_counter()
+        signal.setitimer(signal.ITIMER_PROF, case.cap)
+        start = thread_time()
         output = work()
-        times.append(perf_counter() - start)
-        signal.setitimer(signal.ITIMER_REAL, 0)
+        times.append(thread_time() - start)
+        signal.setitimer(signal.ITIMER_PROF, 0)
         result = result or describe(work, output)
         if sum(times) > 4 * ENOUGH_SECONDS:
             break
@@ -199,7 +200,7 @@ def main():
         if child := os.fork():
             code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
             if code:
-                result = {"cap": case.cap} if code == -signal.SIGALRM else {"error": "crash"}
+                result = {"cap": case.cap} if code == -signal.SIGPROF else {"error": "crash"}
                 print(json.dumps(result), file=results)
             continue
         try:

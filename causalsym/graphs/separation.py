@@ -18,7 +18,7 @@ from causalsym.language.diagram import Diagram
 
 Arrow = Literal["->", "<-", "<->"]
 
-_NEARBY = 12
+_NEARBY = 8
 """How many nodes to visit around each side, however small the graph, before sweeping it."""
 
 
@@ -76,7 +76,7 @@ def _look_around(
     # A state is a node, and whether the walk came to it by an arrowhead.
     queue = [(node, False) for node in start]
     by_tails, by_heads = start | given | cut_out, set(cut_in)
-    budget = _NEARBY + len(given) + len(rank) // 64
+    budget = _NEARBY + len(given) + len(rank) // 128
     for node, by_head in islice(queue, budget):
         if node in goal:
             return False

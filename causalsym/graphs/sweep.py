@@ -8,12 +8,13 @@ order are several times quicker than sets of names.
 
 from causalsym.language.diagram import Diagram
 
-_CUT_OFF, _UNREACHED, _LEFT, _RIGHT = -1, 0, 1, 2
-_STRIDE = 32
+_CUT_OFF, _LEFT, _RIGHT = -1, 1, 2
+"""Groups count from 1; a node that none has reached has 0."""
+
+_STRIDE = 96
 """How many nodes to pass, beyond the number of groups, between looks at whether to stop."""
 
-_Row = tuple[tuple[int, ...], tuple[int, ...], int]
-"""A node's parents, its later spouses, and the earliest node among it, its parents and spouses."""
+_Neighbours = list[tuple[int, ...]]
 
 
 def sweep(
@@ -26,10 +27,14 @@ def sweep(
     ceiling: int,
 ) -> bool:
     """For disjoint sets, of which no member ranks above `ceiling`."""
-    rows, rank = _rows(graph), graph.rank
+    (parents, spouses), rank = _by_rank(graph), graph.rank
     no_way_in = {rank[node] for node in cut_in}
+    if no_way_in:
+        parents, spouses = parents.copy(), spouses.copy()
+        for node in no_way_in:
+            parents[node] = spouses[node] = ()
     no_way_out = {rank[node] for node in given | cut_out}
-    groups = [_UNREACHED] * len(rows)
+    groups = [0] * len(rank)
     for node in no_way_out:
         groups[node] = _CUT_OFF
     floors = [0]  # for each group, the earliest node that it may still reach
@@ -46,7 +51,9 @@ def sweep(
         return group
 
     def merge(first: int, second: int) -> int:
-        first, second = sorted((find(first), find(second)))
+        first, second = find(first), find(second)
+        if second < first:
+            first, second = second, first
         leaders[second] = first
         return first
 
@@ -54,22 +61,21 @@ def sweep(
         top, ceiling = ceiling, max(-1, ceiling - _STRIDE - len(floors))
         for node in range(top, ceiling, -1):
             group = groups[node]
-            if group <= _UNREACHED or node in no_way_in:
+            if group <= 0:
                 continue
-            parents, spouses, earliest = rows[node]
-            if earliest < floors[group]:
-                floors[group] = earliest
-            for parent in parents:
-                other = groups[parent]
-                if not other:
+            for parent in parents[node]:
+                if not groups[parent]:
                     groups[parent] = group
-                elif other != group and parent not in no_way_out:
-                    groups[parent] = group = merge(group, other)
-            if spouses:
-                for spouse in spouses:
-                    other = groups[spouse]
-                    if other != group and other > _UNREACHED and spouse not in no_way_in:
-                        group = merge(group, other)
+                    if parent < floors[group]:
+                        floors[group] = parent
+                elif groups[parent] != group and parent not in no_way_out:
+                    groups[parent] = group = merge(group, groups[parent])
+            if spouses[node]:
+                for spouse in spouses[node]:
+                    if spouse < floors[group]:
+                        floors[group] = spouse
+                    if group != groups[spouse] > 0 and spouse not in no_way_in:
+                        group = merge(group, groups[spouse])
         if find(_RIGHT) == _LEFT:
             return False
         going = {find(group) for group, floor in enumerate(floors) if floor <= ceiling}
@@ -77,15 +83,14 @@ def sweep(
             return True
 
 
-def _rows(graph: Diagram) -> list[_Row]:
-    """Made at a graph's first sweep, and kept on it."""
-    rows: list[_Row] | None = vars(graph).get("_rows")
-    if rows is None:
-        rows, rank_of = [], graph.rank.__getitem__
-        for name, node in graph.rank.items():
-            parents = tuple(map(rank_of, graph.parents[name]))
-            spouses = tuple(map(rank_of, graph.spouses[name]))
-            later = tuple([spouse for spouse in spouses if spouse > node]) if spouses else ()
-            rows.append((parents, later, min((node, *parents, *spouses))))
-        vars(graph)["_rows"] = rows
-    return rows
+def _by_rank(graph: Diagram) -> tuple[_Neighbours, _Neighbours]:
+    """Parents and spouses. Made at a graph's first sweep, and kept on it."""
+    found: tuple[_Neighbours, _Neighbours] | None = vars(graph).get("_by_rank")
+    if found is None:
+        rank, rank_of = graph.rank, graph.rank.__getitem__
+        parents, spouses = (
+            [tuple(map(rank_of, names)) if names else () for names in map(step.__getitem__, rank)]
+            for step in (graph.parents, graph.spouses)
+        )
+        vars(graph)["_by_rank"] = found = parents, spouses
+    return found
