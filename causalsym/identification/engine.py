@@ -18,7 +18,6 @@ from causalsym.identification.polishing import unshadow
 from causalsym.identification.rewriting import Rewrite, steps_of
 from causalsym.identification.solver import Failure, Solver
 from causalsym.language import expressions as e
-from causalsym.language.diagram import Diagram
 from causalsym.language.node import postorder, run
 from causalsym.language.proofs import Proof
 from causalsym.language.statements import Distribution, Premises, Problem, observation
@@ -33,6 +32,10 @@ UNDEFINED = "undefined"
 UNKNOWN = "unknown"
 
 MAX_BINARY_SUSPECTS = 4
+_PARTIAL_TABLES = (
+    "no formula was found from these tables, which leave out some variables; the same studies "
+    "would identify the query if they measured every variable"
+)
 
 
 @dataclass(frozen=True)
@@ -149,11 +152,19 @@ class _Attempt:
         interventional = all(term.world for term in e.terms_in(self.definition.result))
         return self.is_plain and interventional and not self.problem.monotone
 
+    @cached_property
+    def obstacle(self) -> Obstacle:
+        return find_obstacle(self.failures)
+
+    @property
+    def is_promising(self) -> bool:
+        """Whether the normal form, which is exponential, is likelier to decide than two models."""
+        return not self.is_plain or bool(self.problem.monotone) or self.obstacle.needs_spare_level
+
     def cancel(self, premises: Premises) -> tuple[Rewrite, Premises] | None:
         from causalsym.identification.cancelling import cancel_unknowns
 
-        obstacle = find_obstacle(self.failures)
-        suspects = [path[0] for path in obstacle.paths]
+        suspects = [path[0] for path in self.obstacle.paths]
         found = cancel_unknowns(self.context, premises, self.definition.result, suspects)
         if found is None:
             return None
@@ -169,25 +180,28 @@ def _decide(
     attempt = _Attempt(problem, adjust)
     if not attempt.unsolved:
         return Outcome(problem, IDENTIFIED, premises, unshadow(attempt.rewrite))
+    fuller = _with_full_tables(problem)
+    best = attempt if fuller is problem else _Attempt(fuller)
+
+    def refuted(pair: Pair | None) -> Outcome:
+        return Outcome(problem, NOT_IDENTIFIABLE, premises, obstacle=best.obstacle, found_pair=pair)
+
+    if best.unsolved and best.is_final:
+        return refuted(None)
+    refute = refute and bool(best.unsolved)
+    if refute and not best.is_promising and (pair := _find_pair(problem)):
+        return refuted(pair)
     reason = "neither a formula nor two models that disagree were found within the search budget"
     try:
         if not attempt.is_final and (found := attempt.cancel(premises)):
             return Outcome(problem, IDENTIFIED, found[1], unshadow(found[0]))
+        if best is not attempt and (not best.unsolved or best.cancel(premises)):
+            refute, reason = False, _PARTIAL_TABLES
     except LimitError as error:
         reason = f"{error}, and no two models that disagree were found"
-    if (fuller := _with_full_tables(problem)) is not problem:
-        attempt = _Attempt(fuller)
-        if not attempt.unsolved or (not attempt.is_final and attempt.cancel(premises)):
-            reason = (
-                "no formula was found from these tables, which leave out some variables; the "
-                "same studies would identify the query if they measured every variable"
-            )
-            return Outcome(problem, UNKNOWN, premises, reason=reason)
-    pair = _find_pair(problem) if refute and not attempt.is_final else None
-    if not attempt.is_final and pair is None:
-        return Outcome(problem, UNKNOWN, premises, reason=reason)
-    obstacle = find_obstacle(attempt.failures)
-    return Outcome(problem, NOT_IDENTIFIABLE, premises, obstacle=obstacle, found_pair=pair)
+    if refute and best.is_promising and (pair := _find_pair(problem)):
+        return refuted(pair)
+    return Outcome(problem, UNKNOWN, premises, reason=reason)
 
 
 def _find_pair(problem: Problem) -> Pair | None:
@@ -202,9 +216,8 @@ def _context(problem: Problem, query: Expr) -> Context:
     tables = sorted(map(Table.of, available), key=lambda table: len(table.do))
     if all(len(table.variables) < len(graph.observed) for table in tables):
         shown = {name for table in tables for part in table for name in part}
-        if unseen := [name for name in graph.observed if name not in shown]:
-            roles = {"latent": [*graph.latent, *unseen]}
-            graph = Diagram(graph.nodes, graph.directed, graph.bidirected, roles)
+        if len(shown) < len(graph.observed):
+            graph = graph.showing(shown)
     return Context(graph, tuple(tables), problem.available is None, Naming(graph, query))
 
 
@@ -239,10 +252,10 @@ def _binary_suspects(problem: Problem, obstacle: Obstacle) -> tuple[str, ...]:
         levels = {**problem.levels, **{name: suspects[name] for name in names}}
         try:
             attempt = _Attempt(replace(problem, levels=levels))
-            if not attempt.unsolved:
+            if not attempt.unsolved or attempt.is_final or not attempt.is_promising:
                 return False
             premises = Premises(problem.graph, levels, problem.monotone)
-            return not attempt.is_final and attempt.cancel(premises) is not None
+            return attempt.cancel(premises) is not None
         except (LimitError, Impossible):
             return False
 

@@ -124,7 +124,7 @@ def _described(obstacle: Obstacle) -> list[str]:
                 f"It needs the effect along {paths}.",
             ]
     worlds = [_under(path[0], value) for path, value in routes]
-    if obstacle.paths[0][0] == obstacle.variables[0]:
+    if obstacle.needs_spare_level:
         return [
             f"Two worlds clash: the query needs {first} as it arises, and in the same unit {last} "
             f"{worlds[1] if obstacle.values[1] else f'under another value of {first}'}.",

@@ -1,49 +1,69 @@
 """Which variables a formula should mention. Hiding the others is always sound, and shortens it."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from causalsym.graphs.districts import district
 from causalsym.identification.context import Context
-from causalsym.language.diagram import reach
+from causalsym.language.diagram import Diagram, reach
 from causalsym.language.expressions import Term
 from causalsym.language.node import postorder
-from causalsym.language.terms import Setting, Variable
+from causalsym.language.terms import Variable, World
 
 NEIGHBOURHOODS = (8, 16, 32)
 """How many variables around the treatments to try, where their districts are larger than that."""
+MAX_MEDIATORS_KEPT = 8
 
 
-def selections(context: Context, term: Term) -> Iterator[frozenset[str]]:
+class Selection(NamedTuple):
+    keep: frozenset[str]
+    covers_term: bool
+    """Whether the term names only kept variables, so that it can be closed in the projection."""
+    is_decisive: bool = False
+    """Whether failing with these variables means failing with all."""
+
+
+def selections(context: Context, term: Term) -> Iterator[Selection]:
     """Sets of observed variables that may be enough to identify `term`, smallest first."""
     graph = context.graph
     nodes = list(postorder(term))
-    held = {node.variable for node in nodes if isinstance(node, Setting)}
-    named = held | {node.name for node in nodes if isinstance(node, Variable)}
+    held = {name for node in nodes if isinstance(node, World) for name in node.constants}
+    named = held | {variable.name for variable in term.variables}
     if not graph.hidden.isdisjoint(named):
         return
-    causes = reach(graph.parents, named)
+    nested = {node.name for node in nodes if isinstance(node, Variable)} - named
+    covered = len(nested) <= MAX_MEDIATORS_KEPT and graph.hidden.isdisjoint(nested)
+    causes = reach(graph.parents, named | nested)
     visible = context.narrowed(frozenset(causes - graph.hidden)).graph if graph.hidden else graph
     tested = {name for table in context.tables for name in table.do + table.given}
     seeds = held | (tested & causes)
     if term.world is None:
         seeds.update([c for name in held for c in visible.children[name] if c in causes])
+    if covered:
+        named |= nested
+        seeds |= nested
     # Hiding anything outside these families leaves the treatments' districts as they are.
     core = district(visible, seeds, causes)
     families = core.union(*[visible.parents[name] for name in core])
+    nearest = _nearest(visible, held, families)
+    for size in NEIGHBOURHOODS:
+        if len(held) < size and 2 * size < len(families):
+            yield Selection(frozenset(named.union(nearest[:size], tested)), covered)
+    shown = [table.variables.union(table.do, table.given) for table in context.tables]
+    partial = [names for names in shown if len(names) < len(graph.observed)]
+    decisive = term.world is not None and not term.given and not partial
+    yield Selection(frozenset(named | families | tested), covered, decisive)
+    for names in partial:
+        yield Selection(names | named, covered)
 
-    queue, seen = visible.ordered(held), set(held)
+
+def _nearest(graph: Diagram, start: set[str], within: set[str]) -> list[str]:
+    queue, seen = graph.ordered(start), set(start)
     for name in queue:
         if len(queue) > NEIGHBOURHOODS[-1]:
             break
-        for other in (*visible.children[name], *visible.parents[name], *visible.spouses[name]):
-            if other in families and other not in seen:
+        for other in (*graph.children[name], *graph.parents[name], *graph.spouses[name]):
+            if other in within and other not in seen:
                 seen.add(other)
                 queue.append(other)
-    for size in NEIGHBOURHOODS:
-        if len(held) < size and 2 * size < len(families):
-            yield frozenset(named.union(queue[:size], tested))
-    yield frozenset(named | families | tested)
-    for table in context.tables:
-        shown = table.variables.union(table.do, table.given)
-        if len(shown) < len(graph.observed):
-            yield shown | named
+    return queue

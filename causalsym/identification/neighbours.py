@@ -23,7 +23,7 @@ def nearby_questions(problem: Problem, obstacle: Obstacle | None) -> Iterator[tu
         pair, held = (effect.active, effect.reference), dict[str, Value]()
         if kind == "CDE":
             held = {name: fresh(graph.symbol(name), free_symbols(effect)) for name in mediators}
-            held.update((s.variable, s.value) for s in effect.held.settings)
+            held.update(effect.held.constants)
             mediators = ()
         return Effect(
             kind, x, *pair, effect.outcome, tuple(mediators), world_of(held), given=effect.given

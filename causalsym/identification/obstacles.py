@@ -29,13 +29,21 @@ class Obstacle:
     treatments: tuple[str, ...] = ()
     """For a hedge, the variables that an experiment would have to set."""
 
+    @property
+    def needs_spare_level(self) -> bool:
+        """Whether it is a variable seen at one value and set to another, as in ETT.
+
+        With two levels, seeing one value is not seeing the other, and the clash can be undone.
+        """
+        return self.kind == "clashing worlds" and self.paths[0][0] == self.variables[0]
+
 
 def find_obstacle(failures: Sequence[Failure]) -> Obstacle:
     """A conflict comes before a hedge, since no experiment removes it."""
     conflicts = [_conflict(failure.factor) for failure in failures if failure.factor.ask is None]
     if not conflicts:
         return _hedge(failures[0])
-    first = min(conflicts, key=lambda obstacle: obstacle.kind != "recanting witness")
+    first = min(conflicts, key=lambda c: (c.kind != "recanting witness", c.needs_spare_level))
     if first.kind != "recanting witness":
         return first
     graph = failures[0].factor.closed.graph

@@ -24,7 +24,7 @@ from causalsym.language.expressions import (
     subtract,
     sum_over,
 )
-from causalsym.language.node import Recursion, run
+from causalsym.language.node import Recursion, postorder, run
 from causalsym.language.terms import Expr, Symbol
 
 MAX_TERMS_TO_RENAME = 200
@@ -108,7 +108,10 @@ def fold(rewrite: Rewrite) -> Rewrite:
 def unshadow(rewrite: Rewrite) -> Rewrite:
     """Rename each summed symbol that looks like another in reach."""
     formula = rewrite.result
-    if is_leaf(formula) or count_terms(formula) > MAX_TERMS_TO_RENAME:
+    bound = [s for n in postorder(formula, is_leaf) if isinstance(n, Sum) for s in n.bound]
+    if len(bound) == len(set(bound).difference(free_symbols(formula) if bound else ())):
+        return rewrite
+    if count_terms(formula) > MAX_TERMS_TO_RENAME:
         return rewrite
 
     def visit(node: Expr, around: set[Symbol]) -> Recursion[Expr]:

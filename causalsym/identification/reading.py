@@ -48,10 +48,26 @@ def slim(context: Context, ask: Ask, keep: Collection[str] = ()) -> Trail:
             ask = ask._replace(given=only(ask.given, needed))
             trail.append(("rule 1", ask))
     if ask.do.keys() - keep:
-        needed = ancestors(graph, {*ask.head, *ask.given}, set(ask.do), set()).union(keep)
+        needed = acting(graph, ask).union(keep)
         if not needed.issuperset(ask.do):
             trail.append(("rule 3", ask._replace(do=only(ask.do, needed))))
     return trail
+
+
+def acting(graph: Diagram, ask: Ask) -> set[str]:
+    """The actions that have a directed path, past the others, to the head or an observation."""
+    parents, rank, do = graph.parents, graph.rank, ask.do
+    floor = min(map(rank.__getitem__, do))
+    stack, met = [*ask.head, *ask.given], set[str]()
+    seen = set(stack)
+    while stack and len(met) < len(do):
+        for parent in parents[stack.pop()]:
+            if parent in do:
+                met.add(parent)
+            elif parent not in seen and rank[parent] > floor:
+                seen.add(parent)
+                stack.append(parent)
+    return met
 
 
 def requisite(graph: Diagram, ask: Ask) -> set[str]:

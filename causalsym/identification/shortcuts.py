@@ -49,9 +49,15 @@ def adjust(context: Context, source: Expr, ask: Ask) -> Rewrite | None:
         if usable and (names := back_door_set(context, ask, table)):
             bound, *asks = split(context, ask, names)
             terms = [part.term() for part in asks]
-            if (first := read(context, terms[0], asks[0])) and (
-                second := read(context, terms[1], asks[1])
-            ):
+            seen = asks[0]._replace(
+                do={}, given=context.naming.arranged({**ask.do, **asks[0].given})
+            )
+            if not ask.given and not table.given and table.holds(seen):
+                # The search has just shown what rule 2 needs, with no covariate to spare.
+                first: Rewrite | None = followed(terms[0], [("rule 2", seen)])
+            else:
+                first = read(context, terms[0], asks[0])
+            if first and (second := read(context, terms[1], asks[1])):
                 expanded = Sum(bound, Product(tuple(terms)))
                 return (
                     followed(source, trail).by("total probability", expanded).within(first, second)

@@ -69,12 +69,14 @@ class Solver:
         if isinstance(term, Expectation):
             return self._mean(term)
         context = self.context
-        for keep in selections(context, term):
+        for keep, covers_term, is_decisive in selections(context, term):
             try:
                 narrow = context.narrowed(keep)
             except LimitError:
                 continue
-            if found := self._factored(term, Closer(narrow.graph, context.comparisons), narrow):
+            graph = narrow.graph if covers_term else context.graph.showing(keep)
+            found = self._factored(term, Closer(graph, context.comparisons), narrow)
+            if found or is_decisive:
                 return found
         return self._factored(term, self.closer, None)
 
@@ -106,8 +108,11 @@ class Solver:
                 self.failures[term] = self.failures[plainer]
                 return None
             return tidy(self.context, factoring.rewrite.within(found), False)
-        seen = seen or self._observed(factoring)
         factors = {factor.term: factor for factor in factoring.top + factoring.bottom}
+        if conflicts := [Failure(factor, []) for factor in factors.values() if not factor.ask]:
+            self.failures[term] = conflicts
+            return None
+        seen = seen or self._observed(factoring)
         plans = [self._plan(seen, factor) for factor in factors.values()]
         if failures := [plan for plan in plans if isinstance(plan, Failure)]:
             self.failures[term] = failures
@@ -137,8 +142,7 @@ class Solver:
         return context.narrowed(frozenset(reach(graph.parents, named) - graph.hidden))
 
     def _plan(self, seen: Context, factor: Factor) -> Rewrite | Descent | Failure:
-        if factor.ask is None:
-            return Failure(factor, [])
+        assert factor.ask is not None
         if found := read(seen, factor.term, factor.ask):
             return found
         options = descents(seen, factor.district)

@@ -62,6 +62,7 @@ class _Tidier:
             source = source.body
         self._factors: dict[int, Expr] = {}
         self._users: dict[Symbol, set[int]] = {}
+        self._shrunk: set[int] = set()
         for place, factor in enumerate(_flattened([source])):
             self._put(place, factor)
         self._note("algebra", Grain.TRAILING)
@@ -74,6 +75,9 @@ class _Tidier:
         while count != (count := len(self._bound)):
             for symbol in list(self._bound)[::-1]:
                 self._sum_away(symbol, join)
+            for place in sorted(self._shrunk) if join else ():
+                self._drop_conditions(place)
+            self._shrunk.clear()
         if join and len(self._factors) <= MAX_FACTORS_TO_PAIR:
             self._pair_up()
         factors = sorted(_flattened(self._factors.values()), key=self._reading_order)
@@ -131,11 +135,10 @@ class _Tidier:
         self._put(places[0], Sum((symbol,), factor))
         self._note("algebra", Grain.LEADING)
         self._change(places[0], "total probability", rest if others else ONE, Grain.SHOWN)
-        if join and others and (ask := as_ask(rest)):
-            self._drop_conditions(places[0], ask)
+        self._shrunk.add(places[0])
 
-    def _drop_conditions(self, place: int, ask: Ask) -> None:
-        if ask.given:
+    def _drop_conditions(self, place: int) -> None:
+        if place in self._factors and (ask := self._plain(place)) and ask.given:
             leaner = ask._replace(given=only(ask.given, requisite(self._context.graph, ask)))
             if len(leaner.given) < len(ask.given) and self._context.holds(leaner):
                 self._change(place, "rule 1", leaner.term(), Grain.SHOWN)
