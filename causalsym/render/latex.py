@@ -32,6 +32,7 @@ _SIGNS = {
     "do": r"\mathrm{do}",
     "=": "=",
     "==": " = ",
+    "...": r"\ldots",
     "!=": r" \neq ",
     ",": f", {IN_LIST}",
     ";": f"; {IN_LIST}",

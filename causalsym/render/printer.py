@@ -25,7 +25,6 @@ from causalsym.language.expressions import (
     Product,
     Ratio,
     Sum,
-    free_symbols,
 )
 from causalsym.language.node import Node, postorder
 from causalsym.language.statements import Comparison, Distribution, Equality, Independence
@@ -42,7 +41,6 @@ from causalsym.language.terms import (
 )
 from causalsym.render.sharing import outline
 
-_FEW = 4
 _KEYWORDS = re.compile(r"where|(?:[Ss]um|Σ)(?:_.*)?")
 
 
@@ -75,7 +73,7 @@ class Printer(ABC):
         self.uses_do = notation == "do" or (
             notation == "auto" and all(term.world is not None for term in terms)
         )
-        self.named = set(self.outline.named)
+        self.named = self.outline.named
         self.printed: dict[Node, str] = {}
         self._symbols: dict[Symbol, str] = {}
         self._marked_names: set[str] = set()
@@ -126,7 +124,9 @@ class Printer(ABC):
             printed[node] = self._node(node)
             if node in self.named:
                 label = self.word(f"{self._letter}{len(definitions) + 1}")
-                reference = f"{label}({self.listed(map(self.symbol, self._parameters(node)))})"
+                symbols = self.named[node]
+                listed = self.listed(map(self.symbol, symbols or ()))
+                reference = f"{label}({self.signs['...'] if symbols is None else listed})"
                 sign = self.signs[":=" if isinstance(node, Variable) else " = "]
                 definitions.append(reference + sign + printed[node])
                 printed[node] = reference
@@ -135,11 +135,6 @@ class Printer(ABC):
                 if not waiting[part]:
                     del printed[part]
         return printed.pop(self.root), definitions
-
-    def _parameters(self, node: Node) -> Iterable[Symbol]:
-        """A long list keeps only what some sum binds; the rest mean the same everywhere."""
-        free = free_symbols(node)
-        return free if len(free) <= _FEW else [s for s in free if s.name in self._summed_names]
 
     @cached_property
     def _letter(self) -> str:

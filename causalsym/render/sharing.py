@@ -3,22 +3,26 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import islice
 
-from causalsym.language.expressions import Add, Negate, Product, Ratio, Sum
-from causalsym.language.node import Node
+from causalsym.language.expressions import Add, Negate, Product, Ratio, Sum, is_leaf
+from causalsym.language.node import Node, postorder
 from causalsym.language.statements import Equality
-from causalsym.language.terms import Event, Setting, Variable, World
+from causalsym.language.terms import Event, Setting, Symbol, Variable, World
 
 _LARGE = 40
 """Up to this many terms, an expression is written out in full."""
 _WORTH_A_NAME = 3
+_FEW, _MANY = 4, 24
+"""Lengths of a list of parameters."""
 
 
 @dataclass(frozen=True)
 class Outline:
     order: dict[Node, Sequence[Node]]
     """The root and each part that can nest, after its own parts."""
-    named: list[Node]
+    named: dict[Node, Sequence[Symbol] | None]
+    """With the symbols to show after each name, or None if they are too many."""
 
 
 def outline(root: Node, max_height: int, max_subscripts: int) -> Outline:
@@ -38,7 +42,7 @@ def outline(root: Node, max_height: int, max_subscripts: int) -> Outline:
             terms[node] = min(_own_weight(node, parts) + sum([terms[p] for p in parts]), _LARGE + 1)
     large = terms[root] > _LARGE
     if not large and len(order) <= max_subscripts:
-        return Outline(order, [])
+        return Outline(order, {})
 
     uses = Counter([part for parts in order.values() for part in parts])
     named = []
@@ -52,7 +56,40 @@ def outline(root: Node, max_height: int, max_subscripts: int) -> Outline:
         if parts and node is not root and (repeated or deep):
             named.append(node)
             terms[node], heights[node] = 1, 0
-    return Outline(order, named)
+    return Outline(order, _parameters(order, set(named), uses) if named else {})
+
+
+def _parameters(
+    order: dict[Node, Sequence[Node]], named: set[Node], uses: Counter[Node]
+) -> dict[Node, Sequence[Symbol] | None]:
+    """The free symbols of each named node; of a long list, only those that some sum binds.
+
+    Each node takes over the set of its largest part when it can, or a chain would be quadratic.
+    """
+    summed = {symbol for node in order if isinstance(node, Sum) for symbol in node.bound}
+    free: dict[Node, dict[Symbol, None]] = {}
+    shown: dict[Node, Sequence[Symbol] | None] = {}
+    for node, parts in order.items():
+        if is_leaf(node):
+            own = postorder(node, set(parts).__contains__)
+            symbols = {inner: None for inner in own if isinstance(inner, Symbol)}
+        else:
+            largest = max(parts, key=lambda part: len(free[part]))
+            symbols = free[largest] if uses[largest] == 1 and len(free[largest]) > _MANY else {}
+        for part in parts:
+            symbols.update(() if symbols is free[part] else free[part])
+        for part in parts:
+            uses[part] -= 1
+            if not uses[part]:
+                free[part] = {}
+        for symbol in node.bound if isinstance(node, Sum) else ():
+            symbols.pop(symbol, None)
+        free[node] = symbols
+        if node in named:
+            kept = (s for s in symbols if s in summed or len(symbols) <= _FEW)
+            listed = list(islice(kept, _MANY + 1))
+            shown[node] = listed if len(listed) <= _MANY and (listed or not symbols) else None
+    return shown
 
 
 def _own_weight(node: Node, parts: Sequence[Node]) -> int:

@@ -60,7 +60,8 @@ _EACH_MARK = re.compile(_MARK)
 _PRIMES = {"'": "'", "′": "'", "’": "'", "″": "''", r"\prime": "'"}
 _NEXT = re.compile(
     r"(?:[\s&$~\u200b\ufeff]|\\[,;:!\s()[\]]|\\\\(?:\[\d[\w.]*\])?|\\(?:left|right)\."
-    r"|\\(?:begin|end|label|tag|hspace)\*?\{[^{}]*\}|\\in\s*\\mathcal\s*\{\w\})*+(?:"
+    r"|\\(?:begin|end|label|tag|hspace)\*?\{[^{}]*\}|\\in\s*\\mathcal\s*\{\w\}"
+    r"|(?<=\()(?:\.\.\.|\\ldots)(?=\)))*+(?:"
     r"(?P<numeral>(?:[0-9]+(?:\.[0-9]+)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?+(?![^\W_]|[_.]+\w))"
     r"|(?P<indexed>[A-Za-z]_\{[0-9]+\})"
     rf"|(?P<bare>{_LETTER}++(?:(?:[_.]|\\_)++{_LETTER}++)*+)"

@@ -113,6 +113,14 @@ def test_any_depth_and_width():
     assert to_text(Product((P_Z,) * 100_000)) == " ".join(["P(z)"] * 100_000)
 
 
+def test_a_name_does_not_list_thousands_of_symbols():
+    text = " ".join(f"sum_<v{i}> P(v{i + 1} | v{i})" for i in range(1500))
+    node = parse_expression(text)
+    assert "Q1(...)" in to_text(node)
+    assert parse_expression(to_text(node)) is node
+    assert len(to_latex(node)) < 3 * len(text)
+
+
 def test_json_reads_back():
     for seed in range(100):
         trees = Trees(random.Random(seed))
