@@ -10,7 +10,7 @@ from typing import NamedTuple
 from causalsym.identification.countermodels import monotone
 from causalsym.identification.countermodels.bases import base_table
 from causalsym.identification.countermodels.designs import Design
-from causalsym.identification.countermodels.gadgets import Gadget, Member, Vector
+from causalsym.identification.countermodels.gadgets import Member, Vector
 from causalsym.identification.countermodels.wiring import Signal, Wiring
 from causalsym.language.diagram import Diagram
 from causalsym.models.finite import Mechanism
@@ -74,38 +74,56 @@ def assemble(design: Design, rng: random.Random) -> Tables:
 
 
 def _lay_out(design: Design, wiring: Wiring) -> dict[str, list[_Part]]:
-    users: dict[tuple[str, str, int], int] = {}
-    found: dict[str, list[_Part]] = {}
+    """Gadgets on the same variables share a coin unless a choice that crosses its edge differs.
+
+    So they share parts too, and tables grow with the choices that cross an edge, not with all.
+    """
+    coins: dict[tuple[str, str, int], dict[Hashable, int]] = {}
+    found: dict[str, dict[Hashable, _Part]] = {}
     for number, gadget in enumerate(design.gadgets):
+        names = tuple([member.variable for member in gadget.members])
+        tree = _tree(design.scene.projection, names)
+        crossing: dict[int, list[bool]] = {at: [] for at in tree}
+        for helper, child, choice in gadget.choices:
+            for at in _to_root(tree, names.index(helper)) ^ _to_root(tree, names.index(child)):
+                crossing[at].append(choice)
         parts = [_Part(number, member, not at, []) for at, member in enumerate(gadget.members)]
-        for ends in _tree(design.scene.projection, gadget):
-            a, b = sorted(gadget.members[at].variable for at in ends)
-            key = a, b, ends[1] if a == b else 0
-            users[key] = users.get(key, 0) + 1
-            for at in ends:
-                parts[at].coins.append((key, users[key]))
-        for part in parts:
-            found.setdefault(part.member.variable, []).append(part)
-    for key, gadgets in users.items():
-        wiring.add_coin(key, 1 << gadgets.bit_length(), *key[:2])
-    return found
+        for at, above in tree.items():
+            a, b = sorted([names[at], names[above]])
+            die = coins.setdefault(key := (a, b, at if a == b else 0), {})
+            bits = die.setdefault((names, *crossing[at]), len(die) + 1)
+            for end in (at, above):
+                parts[end].coins.append((key, bits))
+        for at, part in enumerate(parts):
+            found.setdefault(names[at], {}).setdefault((at, *part.coins), part)
+    for key, die in coins.items():
+        wiring.add_coin(key, 1 << len(die).bit_length(), *key[:2])
+    return {name: list(parts.values()) for name, parts in found.items()}
 
 
-def _tree(graph: Diagram, gadget: Gadget) -> list[tuple[int, int]]:
-    """Members of one variable form a chain, and the first of each are joined along `<->`."""
+def _tree(graph: Diagram, names: Sequence[str]) -> dict[int, int]:
+    """The member above each but the pivot: along `<->`, or else in a chain within one variable."""
     places: dict[str, list[int]] = {}
-    for at, member in enumerate(gadget.members):
-        places.setdefault(member.variable, []).append(at)
-    edges = [edge for chain in places.values() for edge in pairwise(chain)]
-    queue = [gadget.members[0].variable]
+    for at, name in enumerate(names):
+        places.setdefault(name, []).append(at)
+    tree = {at: above for chain in places.values() for above, at in pairwise(chain)}
+    queue = [names[0]]
     waiting = set(places).difference(queue)
     for name in queue:
         for spouse in graph.spouses[name]:
             if spouse in waiting:
                 waiting.remove(spouse)
                 queue.append(spouse)
-                edges.append((places[name][0], places[spouse][0]))
-    return edges
+                tree[places[spouse][0]] = places[name][0]
+    return tree
+
+
+def _to_root(tree: dict[int, int], at: int) -> set[int]:
+    path = set()
+    while at in tree:
+        path.add(at)
+        at = tree[at]
+    return path
 
 
 def _pivot_weights(design: Design, scales: dict[str, Fraction]) -> list[Fraction]:

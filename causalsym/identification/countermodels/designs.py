@@ -2,7 +2,7 @@
 
 import random
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 
 from causalsym.identification.closing import Argument
@@ -13,12 +13,13 @@ from causalsym.identification.countermodels.gadgets import (
     disguises,
     hedges,
 )
-from causalsym.identification.countermodels.obstacles import Atom, Obstacle, Scene
+from causalsym.identification.countermodels.obstacles import Obstacle, free_blocks, obstacles
+from causalsym.identification.countermodels.scenes import Atom, Scene
 from causalsym.language.diagram import Edge
 from causalsym.language.terms import Literal
 
 _GROUNDINGS = 12
-_MOST_UNEVEN_HELPERS = 2
+_MOST_CARRIERS = 6
 
 
 class Style(IntEnum):
@@ -66,13 +67,18 @@ def draw_design(scene: Scene, style: Style, rng: random.Random) -> Design | None
     elif obstacle.kind == "hedge":
         signs = hedges(scene, members)
         helpers = scene.graph.ordered(frozenset().union(*signs))
-        count = min(len(helpers), _MOST_UNEVEN_HELPERS) if style is Style.GENERIC else 0
-        uneven = {*rng.sample(helpers, count), *rising}
+        # A helper through which the query runs may have to pass something on.
+        wanted = [
+            v
+            for v in helpers
+            if v in scene.active and style >= (Style.RANDOM if ports[v] else Style.CONFOUNDED)
+        ]
+        uneven = {*rng.sample(wanted, min(len(wanted), _MOST_CARRIERS)), *rising}
         uniform.update(name for name in helpers if name not in uneven)
         gadgets = [
-            Gadget(disguise, sign)
+            disguise
             for group, sign in signs.items()
-            for disguise in disguises(scene, gadget, group, uneven)
+            for disguise in disguises(scene, replace(gadget, weight=sign), group, uneven)
         ]
     confounded = [
         edge
@@ -84,14 +90,14 @@ def draw_design(scene: Scene, style: Style, rng: random.Random) -> Design | None
 
 
 def _draw_obstacle(scene: Scene, style: Style, rng: random.Random) -> Obstacle | None:
+    blocks = free_blocks(scene)
     for attempt in range(_GROUNDINGS):
-        block = rng.choice(scene.free_blocks)
+        block = rng.choice(blocks)
         atoms = _ground(scene, scene.atoms(block, every_port=True), attempt % 2 == 0, rng)
         if style >= Style.CONFOUNDED and attempt < _GROUNDINGS // 2 and rng.random() < 0.5:
             # In a sum of terms a whole factor may cancel, and leave a part of it free.
             atoms = [atom for atom in atoms if rng.random() < 0.7]
-        found = [o for factor in scene.factors(atoms) for o in scene.obstacles(factor)]
-        if found:
+        if found := list(obstacles(scene, atoms)):
             return min(found, key=lambda o: len(o.atoms)) if not style else rng.choice(found)
     return None
 

@@ -12,7 +12,8 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 from itertools import product
 
-from causalsym.identification.countermodels.obstacles import Atom, Obstacle, Scene
+from causalsym.identification.countermodels.obstacles import Obstacle
+from causalsym.identification.countermodels.scenes import Atom, Scene
 from causalsym.identification.hedges import descent
 from causalsym.language.terms import Literal
 
@@ -34,6 +35,8 @@ class Gadget:
     members: list[Member]
     """The first is the pivot: the second model negates its shift."""
     weight: int = 1
+    choices: tuple[tuple[str, str, bool], ...] = ()
+    """Gadgets on the same variables differ in these: two members, and a choice they both follow."""
 
 
 def direct_gadget(scene: Scene, obstacle: Obstacle, rng: random.Random) -> Gadget:
@@ -101,7 +104,7 @@ def hedges(scene: Scene, members: Collection[str]) -> dict[frozenset[str], int]:
 
 def disguises(
     scene: Scene, gadget: Gadget, helpers: Collection[str], uneven: Collection[str]
-) -> list[list[Member]]:
+) -> list[Gadget]:
     """Gadgets that together equal `gadget`, but vanish as soon as any helper is held.
 
     Each helper's base probability b(a) is written as a shift: with d levels and g = (1 - d, 1, ...,
@@ -116,12 +119,15 @@ def disguises(
         scene.work.spend(100 * len(inside))
         members = {member.variable: member for member in gadget.members}
         members |= {name: Member(name, None) for name in order}
-        for name in [name for name, remains in zip(order, remainders, strict=True) if not remains]:
-            size = len(scene.instance.levels(name))
-            g = [Fraction(1 - size)] + [Fraction(1)] * (size - 1)
-            members[name] = replace(members[name], shift=tuple([v / size for v in g]))
+        choices = []
+        for name, remains in zip(order, remainders, strict=True):
             child = members[next(c for c in graph.children[name] if c in inside)]
-            undo = scene.ports[child.variable].index(name), tuple([1 / v for v in g])
-            members[child.variable] = replace(child, weights=(*child.weights, undo))
-        found.append(list(members.values()))
+            choices += [(name, child.variable, remains)] * (name in uneven)
+            if not remains:
+                size = len(scene.instance.levels(name))
+                g = [Fraction(1 - size)] + [Fraction(1)] * (size - 1)
+                members[name] = replace(members[name], shift=tuple([v / size for v in g]))
+                undo = scene.ports[child.variable].index(name), tuple([1 / v for v in g])
+                members[child.variable] = replace(child, weights=(*child.weights, undo))
+        found.append(Gadget(list(members.values()), gadget.weight, tuple(choices)))
     return found

@@ -46,6 +46,7 @@ class Question:
                     self.held[node.variable] = None
                 elif node.value.name != node.variable:
                     self.held[node.variable] = self.asked[node.value.name] = None
+        self.bound = {symbol for own in self.symbols.values() for symbol in own} - {*self.free}
         self.literals: dict[str, dict[Level, None]] = {}
         for name, level in named_levels(problem.query):
             self.literals.setdefault(name, {})[level] = None
@@ -74,6 +75,8 @@ class Instance:
     values: Mapping[Symbol, Level]
     valued: frozenset[str]
     """The latent nodes that have values of their own. The rest pass on what they read."""
+    sums_out: bool
+    """Whether to guess that an event sums to 1 if no mechanism reads its summed value."""
 
     def levels(self, name: str) -> Sequence[Level]:
         return self.question.levels(name, self.sizes.get(name, 2))
@@ -92,11 +95,12 @@ def families(question: Question, rng: random.Random) -> Iterator[list[Instance]]
     narrow = [{name: max(3, len(question.levels(name)) + 1)} for name in roomy][:MAX_WIDENED]
     choices = [{}, *narrow, *[roomy] * (bool(roomy) and roomy not in narrow)]
     latents = frozenset(name for name in in_use if name in problem.graph.hidden)
+    guesses = (True, False) if question.bound else (False,)
     for sizes in choices:
         domains = [question.levels(s.variable, sizes.get(s.variable, 2)) for s in question.free]
         assignments = _assignments(question, domains, rng)
-        for valued in dict.fromkeys([latents, frozenset()]):
-            yield [Instance(question, sizes, values, valued) for values in assignments]
+        for sums_out, valued in product(guesses, dict.fromkeys([latents, frozenset()])):
+            yield [Instance(question, sizes, values, valued, sums_out) for values in assignments]
 
 
 def _assignments(

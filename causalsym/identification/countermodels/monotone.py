@@ -12,7 +12,7 @@ from itertools import accumulate, pairwise
 from math import lcm
 
 from causalsym.identification.countermodels.gadgets import Vector
-from causalsym.identification.countermodels.obstacles import Scene
+from causalsym.identification.countermodels.scenes import Scene
 from causalsym.identification.countermodels.wiring import Signal, Wiring
 
 _FINEST_GRID = 64

@@ -12,7 +12,8 @@ from causalsym.errors import LimitError, ProofError, QueryError
 from causalsym.identification.countermodels.assembly import Tables, assemble
 from causalsym.identification.countermodels.designs import Style, draw_design
 from causalsym.identification.countermodels.instances import Instance, Question, families
-from causalsym.identification.countermodels.obstacles import Scene, size_of
+from causalsym.identification.countermodels.obstacles import free_blocks
+from causalsym.identification.countermodels.scenes import Scene, size_of
 from causalsym.identification.countermodels.shrinking import relevant, shrink
 from causalsym.identification.countermodels.softening import soften
 from causalsym.language.statements import Problem
@@ -51,14 +52,14 @@ def _attempts(question: Question, rng: random.Random) -> Iterator[tuple[Scene, S
     promising: list[list[Instance]] = []
     for family in families(question, rng):
         scenes = (Scene(instance, graph, work) for instance in family)
-        if scene := next((scene for scene in scenes if scene.free_blocks), None):
+        if scene := next((scene for scene in scenes if free_blocks(scene)), None):
             promising.append(family[family.index(scene.instance) :])
             small = shrink(scene)
             yield from ((small, style) for style in _STYLES)
     for spared in _SPARED_EDGES:
         for family in promising:
             scenes = (Scene(instance, graph, work) for instance in rng.sample(family, len(family)))
-            small = shrink(next(scene for scene in scenes if scene.free_blocks), rng, spared)
+            small = shrink(next(scene for scene in scenes if free_blocks(scene)), rng, spared)
             yield from ((small, style) for style in _STYLES[-3:])
 
 

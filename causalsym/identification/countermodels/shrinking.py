@@ -11,7 +11,8 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from causalsym.identification.countermodels.instances import Question
-from causalsym.identification.countermodels.obstacles import Scene
+from causalsym.identification.countermodels.obstacles import free_blocks
+from causalsym.identification.countermodels.scenes import Scene
 from causalsym.language.diagram import Diagram, reach
 from causalsym.language.expressions import Effect, is_leaf
 from causalsym.language.node import postorder
@@ -46,7 +47,7 @@ def shrink(scene: Scene, rng: random.Random | None = None, spared: int = 0) -> S
         while chunks:
             if chunk := [link for link in chunks.popleft() if link in present]:
                 smaller = _subgraph(question, scene.graph, set(chunk))
-                if (trial := Scene(scene.instance, smaller, scene.work)).free_blocks:
+                if free_blocks(trial := Scene(scene.instance, smaller, scene.work)):
                     scene, present = trial, set(_links(smaller))
                 elif half := len(chunk) // 2:
                     chunks += chunk[:half], chunk[half:]
@@ -106,6 +107,8 @@ def _subgraph(question: Question, graph: Diagram, deleted: Collection[Link]) -> 
     live = reach(parents, question.asked)
     arcs = [e for e in graph.bidirected if live.issuperset(e) and (*e, False) not in deleted]
     anchored = {*question.asked, *question.held, *[name for arc in arcs for name in arc]}
+    if question.experiments is not None:  # No table gives a variable that they all hold.
+        anchored |= live.intersection(*question.experiments)
     children = dict.fromkeys(live, 0)
     for name in live:
         for parent in parents[name]:

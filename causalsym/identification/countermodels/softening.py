@@ -11,7 +11,7 @@ from math import prod
 
 from causalsym.identification.countermodels.assembly import Tables
 from causalsym.identification.countermodels.gadgets import Vector
-from causalsym.identification.countermodels.obstacles import Scene
+from causalsym.identification.countermodels.scenes import Scene
 from causalsym.identification.countermodels.wiring import MAX_ENTRIES
 from causalsym.models.finite import Mechanism
 

@@ -7,7 +7,7 @@ from math import prod
 from typing import NamedTuple
 
 from causalsym.errors import LimitError
-from causalsym.identification.countermodels.obstacles import Scene
+from causalsym.identification.countermodels.scenes import Scene
 from causalsym.models.finite import Mechanism
 
 MAX_ENTRIES = 10_000
