@@ -62,7 +62,7 @@ class Arithmetic:
         for child in dict.fromkeys(e.operands(node)):
             parts.append((yield self.solve(child)))
         rewrite = start(node).within(*parts)
-        return fold(rewrite if self.unsolved else tidy(self._solver.context, rewrite))
+        return rewrite if self.unsolved else fold(tidy(self._solver.context, rewrite))
 
     def _cancelled(self, total: e.Add) -> Rewrite | None:
         """Summands that are the same event cancel, even where neither is identified."""

@@ -1,6 +1,6 @@
 """An acyclic graph with directed and bidirected edges, as plain immutable data."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from functools import cached_property
 from heapq import heappop, heappush
 
@@ -90,6 +90,11 @@ class Diagram:
         for node in self.nodes:
             found.setdefault(node.lower(), []).append(node)
         return found
+
+    def showing(self, keep: Container[str]) -> "Diagram":
+        """The same edges, with every node outside `keep` latent."""
+        latent = [node for node in self.nodes if node not in keep]
+        return Diagram(self.nodes, self.directed, self.bidirected, {"latent": latent})
 
     def symbol(self, name: str) -> Symbol:
         """The plain symbol of a variable: its name in lower case, unless another has that too."""

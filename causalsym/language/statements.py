@@ -67,6 +67,10 @@ class Problem:
     monotone: tuple[tuple[str, str], ...] = ()
     """As in `Premises`."""
 
+    @property
+    def premises(self) -> Premises:
+        return Premises(self.graph, self.levels, self.monotone)
+
 
 def observation(graph: Diagram) -> tuple[Distribution, ...]:
     """The observational table alone."""

@@ -1,0 +1,86 @@
+"""The general algorithm on each term of a query, and what its failure is worth."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+
+from causalsym.identification.arithmetic import Arithmetic, defined, signed
+from causalsym.identification.context import Context, Naming, Table
+from causalsym.identification.obstacles import Obstacle, find_obstacle
+from causalsym.identification.rewriting import Rewrite
+from causalsym.identification.solver import Solver
+from causalsym.language import expressions as e
+from causalsym.language.node import run
+from causalsym.language.statements import Premises, Problem, observation
+from causalsym.language.terms import Expr
+
+
+class Attempt:
+    def __init__(self, problem: Problem, adjust: Sequence[str] | None = None) -> None:
+        self.problem = problem
+        self.definition = defined(problem.query, problem.graph)
+        self.context = _context(problem, self.definition.result)
+        if adjust is None:
+            self.solver = Solver(self.context)
+        else:
+            from causalsym.identification.chosen import ChosenSolver
+
+            self.solver = ChosenSolver(replace(self.context, chosen=tuple(adjust)))
+        arithmetic = Arithmetic(self.solver)
+        self.rewrite = self.definition.then(run(arithmetic.solve(self.definition.result)))
+        self.unsolved = arithmetic.unsolved
+
+    @cached_property
+    def is_plain(self) -> bool:
+        """Whether no algebra can help: one named effect, or one failing term added to others."""
+        query = self.problem.query
+        if isinstance(query, e.Effect) and query.kind not in ("IDE", "IIE"):
+            return True
+        failing = [
+            summand
+            for _, summand in signed(self.rewrite.result)
+            if not set(self.unsolved).isdisjoint(e.terms_in(summand))
+        ]
+        return len(failing) == 1 and isinstance(failing[0], e.Term)
+
+    @cached_property
+    def is_final(self) -> bool:
+        """Whether the failure is known to prove a "no". A hedge does so with two levels too."""
+        if not (self.problem.levels or self.problem.monotone):
+            return self.is_plain
+        interventional = all(term.world for term in e.terms_in(self.definition.result))
+        return self.is_plain and interventional and not self.problem.monotone
+
+    @cached_property
+    def obstacle(self) -> Obstacle:
+        return find_obstacle([f for term in self.unsolved for f in self.solver.failures[term]])
+
+    @property
+    def is_promising(self) -> bool:
+        """Whether the normal form, which is exponential, is likelier to decide than two models."""
+        return not self.is_plain or bool(self.problem.monotone) or self.obstacle.needs_spare_level
+
+    def cancel(self) -> tuple[Rewrite, Premises] | None:
+        """A formula in which the failing terms cancel, with its side conditions."""
+        from causalsym.identification.cancelling import cancel_unknowns
+
+        premises = self.problem.premises
+        suspects = [path[0] for path in self.obstacle.paths]
+        found = cancel_unknowns(self.context, premises, self.definition.result, suspects)
+        if found is None:
+            return None
+        rewrite, solver = found
+        rest = run(Arithmetic(solver).solve(rewrite.result))
+        assumed = replace(premises, comparisons=solver.context.comparisons)
+        return self.definition.then(rewrite).then(rest), assumed
+
+
+def _context(problem: Problem, query: Expr) -> Context:
+    graph = problem.graph
+    available = observation(graph) if problem.available is None else problem.available
+    tables = sorted(map(Table.of, available), key=lambda table: len(table.do))
+    if all(len(table.variables) < len(graph.observed) for table in tables):
+        shown = {name for table in tables for part in table for name in part}
+        if len(shown) < len(graph.observed):
+            graph = graph.showing(shown)
+    return Context(graph, tuple(tables), problem.available is None, Naming(graph, query))
