@@ -1,0 +1,3 @@
+from causalsym.cli import main
+
+main()

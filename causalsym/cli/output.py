@@ -1,0 +1,132 @@
+"""Printing results: for people, as LaTeX or as JSON."""
+
+import json
+import os
+import re
+import shutil
+import sys
+import textwrap
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any, Protocol
+
+import typer
+
+from causalsym.cli.options import Many
+from causalsym.cli.reading import assignments
+from causalsym.errors import QueryError
+
+if TYPE_CHECKING:
+    from causalsym.language.diagram import Diagram
+
+YES, NO, BAD_INPUT, UNKNOWN, FAULT = range(5)
+EXIT_STATUS = {
+    **dict.fromkeys(("identified", "proved"), YES),
+    **dict.fromkeys(("not identifiable", "refuted"), NO),
+    **dict.fromkeys(("unknown", "tested"), UNKNOWN),
+    "undefined": BAD_INPUT,
+}
+
+_COLOURS = {YES: "green", NO: "red"}
+_WIDEST = 100
+_QUOTED = r'"(?:[^"\\\n]|\\.)*+"'
+_NOT_ASCII = re.compile(
+    rf"(?P<quoted>{_QUOTED})|G_<(?P<cuts>(?:[A-Za-z][\u0304\u0332](?:, )?)++)>"
+    r"|(?P<sign>[⫫∑−→≠·])|(?P<word>(?:[^\W_]|[^\0-\x7f]|[_.](?=[^\W_]))++)"
+)
+_IN_ASCII = {"⫫": "_||_", "∑": "sum", "−": "-", "→": "->", "≠": "!=", "·": "*"}
+_SUM_OR_MINUS = re.compile(rf"{_QUOTED}|\b(?P<sum>sum)(?=_<)|(?<=[\])] )(?P<minus>-)(?= )")
+
+
+class Result(Protocol):
+    def latex(self, **style: Any) -> str: ...
+
+    def to_json(self) -> str: ...
+
+
+class Output:
+    def __init__(self, *, ascii: bool = False, latex: bool = False, json: bool = False) -> None:
+        if latex and json:
+            raise QueryError("choose one of --latex and --json")
+        self.ascii = ascii or not (sys.stdout.encoding or "utf").lower().startswith("utf")
+        self.latex, self.json = latex, json
+        self.style: dict[str, Any] = {}
+
+    def styled(
+        self,
+        graph: "Diagram | None",
+        names: Many,
+        notation: str = "auto",
+        integrals: bool = False,
+        width: int | None = None,
+    ) -> "Output":
+        """With the options for LaTeX, checked before any work is done."""
+        from causalsym.render.latex import LatexStyle
+
+        mapped = assignments("--name", names, "treat=A")
+        if graph is not None:
+            graph.require(mapped)
+        self.style = {"names": mapped, "notation": notation, "integrals": integrals}
+        if width is not None:
+            self.style["width"] = width or None
+        LatexStyle.of(self.style)
+        return self
+
+    def result(self, result: Result) -> None:
+        if self.json:
+            self.data(json.loads(result.to_json()))
+        elif self.latex:
+            self.verbatim(result.latex(**self.style))
+        else:
+            self.text(str(result))
+
+    def data(self, data: object) -> None:
+        self.verbatim(json.dumps(data, indent=2, ensure_ascii=self.ascii))
+
+    def text(self, text: str) -> None:
+        """With the signs that the terminal can show."""
+        self.verbatim(text if self.ascii else _SUM_OR_MINUS.sub(_in_unicode, text))
+
+    def verbatim(self, text: str) -> None:
+        if self.ascii and not text.isascii():
+            text = _NOT_ASCII.sub(_in_ascii, text)
+        typer.echo(text.encode(errors="backslashreplace").decode())
+
+    def lines(self, lines: Iterable[str]) -> None:
+        for line in lines:
+            self.verbatim(line)
+
+
+def wrapped(sentence: str) -> str:
+    """Only for a terminal: in a pipe, each sentence stays on its line."""
+    if not sys.stdout.isatty():
+        return sentence
+    width = min(shutil.get_terminal_size().columns, _WIDEST)
+    return textwrap.fill(sentence, width, subsequent_indent="  ", break_on_hyphens=False)
+
+
+def coloured(status: str) -> str:
+    if not sys.stdout.isatty() or os.environ.get("NO_COLOR"):
+        return status
+    return typer.style(status, fg=_COLOURS.get(EXIT_STATUS[status], "yellow"), bold=True)
+
+
+def note(text: str) -> None:
+    """Beside the result, so that the result can be redirected alone."""
+    typer.echo(text, err=True)
+
+
+def _in_unicode(found: re.Match[str]) -> str:
+    return "∑" if found["sum"] else "−" if found["minus"] else found[0]
+
+
+def _in_ascii(found: re.Match[str]) -> str:
+    if found[0].isascii():
+        return found[0]
+    if found["cuts"]:
+        cuts = re.findall("([A-Za-z])(.)", found["cuts"])
+        kinds = {"\u0304": "in", "\u0332": "out"}
+        return f"G_<{', '.join(f'{kinds[bar]}({name})' for name, bar in cuts)}>"
+    if found["sign"]:
+        return _IN_ASCII[found[0]]
+    escaped = re.sub(r"[^\0-\x7f]", lambda letter: json.dumps(letter[0])[1:-1], found[0])
+    return escaped if found["quoted"] else f'"{escaped}"'

@@ -1,0 +1,109 @@
+"""From what was typed on the command line to what the library takes."""
+
+import os
+import re
+import sys
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
+
+from causalsym.cli.options import Many
+from causalsym.errors import GraphError, ParseError, suggestion
+from causalsym.language.terms import Level
+
+if TYPE_CHECKING:
+    from causalsym.api.graph import Graph
+
+_GRAPH_TEXT = re.compile(r"->|<-|--|[→←↔{[;\n]")
+_QUOTED = re.compile(r'"([^"]*)"')
+_NUMERAL = re.compile(r"[-+]?[0-9]{0,400}\.?[0-9]{1,400}(?:[eE][-+]?[0-9]{1,3})?")
+
+
+def standard_input() -> str:
+    try:
+        return sys.stdin.buffer.read().decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise ParseError("standard input is not UTF-8 text") from None
+
+
+def read_graph(argument: str, marks: Many = None) -> "Graph":
+    """Text that has no edge or bracket in it is a file's name, even if there is no such file."""
+    from causalsym.api.graph import Graph
+
+    if argument == "-":
+        graph = Graph(standard_input())
+    elif os.path.exists(argument):
+        graph = Graph.read(argument)
+    elif _GRAPH_TEXT.search(argument):
+        graph = Graph(argument)
+    else:
+        raise GraphError(
+            f'"{argument}" is neither a file nor a graph such as "X -> Y"{_nearest_file(argument)}'
+        )
+    roles = assignments("--mark", marks, "latent=U,V", ";")
+    return graph.with_marks(**{k: names([v]) for k, v in roles.items()}) if roles else graph
+
+
+def _nearest_file(path: str) -> str:
+    folder, name = os.path.split(path)
+    with suppress(OSError, ValueError):
+        return suggestion(name, sorted(os.listdir(folder or ".")))
+    return ""
+
+
+def _split(text: str, separators: str) -> list[str]:
+    """At separators outside double quotes."""
+    if text.count('"') % 2:
+        raise ParseError(f"a quotation mark is never closed in {text}")
+    parts = re.findall(rf'(?:"[^"]*"|[^"{separators}])++', text)
+    return [part.strip() for part in parts if part.strip()]
+
+
+def unquoted(text: str) -> str:
+    return found[1] if (found := _QUOTED.fullmatch(text)) else text
+
+
+def names(given: Iterable[str]) -> list[str]:
+    return [unquoted(name) for text in given for name in _split(text, ",")]
+
+
+def assignments(option: str, given: Many, example: str, separators: str = "") -> dict[str, str]:
+    """`NAME=TEXT`, once for each use of the option or for each part between `separators`."""
+    found: dict[str, str] = {}
+    for text in given or ():
+        for part in _split(text, separators) if separators else [text]:
+            pair = re.fullmatch(r'\s*((?:"[^"]*"|[^"=])++)=(.*)', part, re.DOTALL)
+            if pair is None or (separators and "=" in _QUOTED.sub("", pair[2])):
+                raise ParseError(f"{option} is written {option} {example}, not {option} {text}")
+            name = unquoted(pair[1].strip())
+            if name in found:
+                raise ParseError(f"{option} names {name} twice")
+            found[name] = pair[2].strip()
+    return found
+
+
+def _level(text: str) -> Level:
+    if not _NUMERAL.fullmatch(text):
+        return unquoted(text)
+    return int(text) if text.lstrip("+-").isdigit() else float(text)
+
+
+def read_values(given: Many) -> dict[str, Level]:
+    return {k: _level(v) for k, v in assignments("--value", given, "x=1", ",;").items()}
+
+
+def premises(levels: Many, monotone: Many) -> dict[str, Any]:
+    """The keyword arguments `levels` and `monotone`."""
+    listed = assignments("--levels", levels, "X=0,1", ";")
+    pairs = [
+        tuple(names([re.sub(r'("[^"]*")|->|→', lambda found: found[1] or ",", pair)]))
+        for text in monotone or ()
+        for pair in _split(text, ";")
+    ]
+    if any(len(pair) != 2 for pair in pairs):
+        raise ParseError("--monotone takes one cause and its effect, as in --monotone X,Y")
+    return {
+        "levels": {name: [*map(_level, _split(text, ","))] for name, text in listed.items()}
+        or None,
+        "monotone": pairs or None,
+    }
