@@ -129,7 +129,7 @@ def _combined(answer: Answer, fitted: Fit, signs: Sequence[int], confidence: flo
     interval = None
     if fitted.resampled is not None:
         tail = (1 - confidence) / 2
-        low, high = np.quantile(np.dot(signs, fitted.resampled), [tail, 1 - tail])
+        low, high = np.quantile(np.dot(signs, fitted.resampled), [tail, 1 - tail], method="weibull")
         interval = float(low), float(high)
     assumptions = (*answer.assumptions, *fitted.assumptions)
     value = float(np.dot(signs, fitted.points))

@@ -12,7 +12,8 @@ from causalsym.estimation.progress import Progress, reporter
 from causalsym.estimation.regression import Pieces, Regressions, is_piece, needs_of
 from causalsym.estimation.resampling import bootstrap
 from causalsym.identification.engine import Outcome
-from causalsym.language.expressions import Indicator, free_symbols, terms_in
+from causalsym.language.effects import expand
+from causalsym.language.expressions import Indicator, Probability, free_symbols, terms_in
 from causalsym.language.node import postorder
 from causalsym.language.statements import Premises, Problem
 from causalsym.language.terms import Expr, Level, Symbol
@@ -20,10 +21,11 @@ from causalsym.tables.evaluation import ranges
 from causalsym.tables.levels import Floats, cell_text
 from causalsym.tables.margins import Margins, Table, Weight, need_of, read_tables
 from causalsym.tables.plan import Plan, continuous_advice
-from causalsym.tables.values import bind, enforce
+from causalsym.tables.values import bind, enforce, resolve
 
 MAX_RESAMPLES = 1_000_000
 _BATCH_ENTRIES = 2_000_000
+_ROUNDING = 1e-9
 
 
 @dataclass(frozen=True)
@@ -93,12 +95,19 @@ def fit(outcomes: Sequence[Outcome], data: Any, options: Options) -> Fit:
         enforce(premises.comparisons, values, margins.levels)
         model = Regressions(formulas, pieces, margins, learner)
         batch, notes = 1, _models(pieces, learner)
+    values = {symbol: resolve((symbol,), values, margins.levels)[0] for symbol in values}
     for frame in margins.frames:
         if frame.dropped:
             notes.append(
                 f"Leaving out the {frame.dropped:,} incomplete row{'s' * (frame.dropped > 1)} "
                 f"of {frame.label} causes no bias."
             )
+    is_chance = isinstance(expand(problem.query, problem.graph), Probability)
+    if is_chance and not -_ROUNDING <= model.values[0] <= 1 + _ROUNDING:
+        notes.append(
+            "The estimate is not between 0 and 1: the data go against one of these assumptions, "
+            "perhaps by chance."
+        )
     if not all(cells.are_counts for cells in margins.samples):
         notes.append("The weights are not counts, so the sample's size is unknown: no interval.")
         return Fit(model.values, None, values, notes)

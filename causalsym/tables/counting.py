@@ -10,9 +10,13 @@ import numpy as np
 
 from causalsym.errors import CausalsymError, DataError, LimitError, suggestion
 from causalsym.language.terms import Level
-from causalsym.tables.levels import Codes, Floats, in_order, level_of, listed, not_numbers
+from causalsym.render.prose import listed
+from causalsym.tables.levels import Codes, Floats, in_order, level_of, not_numbers
 
 MAX_LEVELS = 2_000_000
+RANGED_ROWS = 1_000_000
+"""Up to here an outcome's range in each cell is found too, which doubles the cost of counting."""
+_FAR = 1000
 
 
 @dataclass(frozen=True)
@@ -24,6 +28,7 @@ class Outcome:
     variance: Floats
     low: Floats
     high: Floats
+    """With `low`, a range that holds the cell's values, or else one many deviations wide."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,9 +127,11 @@ class Frame:
         if self.weight is not None and self.weight in (*keys, outcome):
             raise DataError(f"{self.weight} cannot be both the weight and a variable")
         with _engine(self.label):
-            groups, centre = self._group(keys, outcome)
+            groups, centre = self._group(keys, outcome, ranged=False)
             if not len(groups) or not groups["rows"].sum():
                 raise DataError(f"there are no rows in {self.label}")
+            if outcome is not None and groups["rows"].sum() <= RANGED_ROWS:
+                groups, centre = self._group(keys, outcome, ranged=True)
             summary = {
                 name: np.asarray(groups[name].cast(nw.Float64).to_numpy(), dtype=float)
                 for name in groups.columns
@@ -158,10 +165,15 @@ class Frame:
             None if outcome is None else _outcome(outcome, summary, weights, centre),
         )
 
-    def _group(self, keys: Sequence[str], outcome: str | None) -> tuple["nw.DataFrame[Any]", float]:
+    def _group(
+        self, keys: Sequence[str], outcome: str | None, *, ranged: bool
+    ) -> tuple["nw.DataFrame[Any]", float]:
         names = {f"key{i}": name for i, name in enumerate(keys)}
         numeric = {role: name for role, name in (("w", self.weight), ("y", outcome)) if name}
         frame = self._select(names | numeric)
+        if frame.implementation.is_pyarrow():
+            # Each chunk of a Parquet file brings a dictionary of its own.
+            frame = nw.from_native(frame.to_native().unify_dictionaries()).lazy()
         w, y = nw.col("w"), nw.col("y")
         summary = {"rows": nw.len()}
         if self.weight is not None:
@@ -172,15 +184,18 @@ class Frame:
             summary["w_fraction"] = nw.col("fraction").max()
         centre = 0.0
         if outcome is not None:
-            # Squares are taken about one of the values, or a large mean would swamp the variance.
             frame = frame.with_columns(y.cast(nw.Float64))
+            summary["y_present"] = y.count()
+        if ranged:
+            summary |= {"low": y.min(), "high": y.max()}
+        if outcome is not None and self.weight is None:
+            summary |= {"y": y.mean(), "variance": y.var(ddof=0)}
+        elif outcome is not None:
+            # Squares are taken about one of the values, or a large mean would swamp the variance.
             first = frame.select(y).head(1).collect()["y"].to_list()
             centre = float(level_of(first[0]) or 0) if first else 0.0
-            weighted = y if self.weight is None else w * y
-            square = (y - centre) ** 2 if self.weight is None else w * (y - centre) ** 2
-            frame = frame.with_columns(weighted=weighted, square=square)
+            frame = frame.with_columns(weighted=w * y, square=w * (y - centre) * (y - centre))
             summary |= {"y": nw.col("weighted").sum(), "square": nw.col("square").sum()}
-            summary |= {"y_present": y.count(), "low": y.min(), "high": y.max()}
         grouped = frame.group_by(*names).agg(**summary) if names else frame.select(**summary)
         return grouped.collect(), centre
 
@@ -201,21 +216,32 @@ class Frame:
 
 def _factorise(name: str, column: "nw.Series[Any]") -> tuple[list[Level], Codes]:
     """The sorted levels, and each entry's place among them; -1 where it is missing."""
-    absent = column.is_null().to_list()
-    entries = [
-        None if null else entry for entry, null in zip(column.to_list(), absent, strict=True)
-    ]
-    distinct = dict.fromkeys(entries)
-    if len(distinct) > MAX_LEVELS:
-        raise LimitError(f"{name} has more than {MAX_LEVELS:,} different values, the limit")
-    meaning = {entry: level_of(entry) for entry in distinct}
-    levels = sorted({level for level in meaning.values() if level is not None}, key=in_order)
+    if len(column) > MAX_LEVELS and column.n_unique() > MAX_LEVELS:
+        raise LimitError(f"{name} has more than {MAX_LEVELS:,} values, the limit: round them")
+    if (column.dtype.is_integer() or column.dtype.is_float()) and not column.null_count():
+        distinct, entries = np.unique(column.to_numpy(), return_inverse=True)
+        meanings = [level_of(value) for value in distinct.tolist()]
+    else:
+        seen: dict[Any, int] = {}
+        pairs = zip(column.to_list(), column.is_null().to_list(), strict=True)
+        numbered = [seen.setdefault(None if null else v, len(seen)) for v, null in pairs]
+        entries = np.array(numbered, dtype=np.intp)
+        meanings = [level_of(value) for value in seen]
+    levels = sorted({level for level in meanings if level is not None}, key=in_order)
     places: dict[Level | None, int] = {level: place for place, level in enumerate(levels)}
-    return levels, np.array([places.get(meaning[entry], -1) for entry in entries], dtype=np.intp)
+    return levels, np.array([places.get(level, -1) for level in meanings], dtype=np.intp)[entries]
 
 
+@np.errstate(over="ignore")
 def _outcome(name: str, summary: Mapping[str, Floats], weights: Floats, centre: float) -> Outcome:
-    low, high = summary["low"], summary["high"]
-    mean = np.clip(summary["y"] / weights, low, high)
-    variance = summary["square"] / weights - (mean - centre) ** 2
-    return Outcome(name, mean, np.clip(variance, 0, (high - mean) * (mean - low)), low, high)
+    mean, variance = summary["y"], summary.get("variance")
+    if variance is None:
+        mean = mean / weights
+        variance = np.maximum(summary["square"] / weights - (mean - centre) ** 2, 0)
+    if not np.isfinite(variance).all():
+        raise DataError(f"{name} holds numbers too large to square: change its unit")
+    binary = np.isclose(variance, mean * (1 - mean), rtol=1e-6, atol=0)
+    low = summary.get("low", np.where(binary, 0, mean - _FAR * np.sqrt(variance)))
+    high = summary.get("high", np.where(binary, 1, mean + _FAR * np.sqrt(variance)))
+    mean = np.clip(mean, low, high)
+    return Outcome(name, mean, np.minimum(variance, (high - mean) * (mean - low)), low, high)

@@ -22,12 +22,14 @@ def evaluate_on(
     *,
     arbitrary: Sequence[Symbol] = (),
     premises: Premises = _NO_PREMISES,
+    drop_missing: bool = False,
 ) -> float:
     """`arbitrary` symbols may go without a value, and need not occur in `expr`."""
     tables = read_tables(data, weight, premises)
     needs = {term: need_of(term, tables) for term in terms_in(expr)}
     levels = bind(values, free_symbols(expr), arbitrary, premises)
-    margins = Margins([*needs.values(), *ranges([expr], levels, needs, tables)], premises)
+    wanted = [*needs.values(), *ranges([expr], levels, needs, tables)]
+    margins = Margins(wanted, premises, drop_missing=drop_missing)
     enforce(premises.comparisons, levels, margins.levels)
     return Plan([expr], levels, needs, margins).values[0]
 

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from causalsym.errors import DataError
 from causalsym.language.terms import Level, as_level
+from causalsym.render.prose import listed
 
 Floats = NDArray[np.float64]
 Codes = NDArray[np.intp]
@@ -22,14 +23,13 @@ Codes = NDArray[np.intp]
 MANY_LEVELS = 20
 """Past this many, a column of fractional numbers counts as continuous."""
 
-_SHOWN = 8
 _NUMBER_OR_BAND = r"[\W_]*\d[\W\d_]*"
 _TRUTH = {"true": 1, "false": 0}
 
 
 def level_of(value: Any) -> Level | None:
     """None for a missing value. Dates and the like are known by their text."""
-    if isinstance(value, (Real, Decimal, np.bool_)):
+    if isinstance(value, (float, int, Real, Decimal, np.bool_)):
         return as_level(value) if isfinite(value) else None
     return None if value is None else str(value).strip() or None
 
@@ -41,11 +41,6 @@ def in_order(level: Level) -> tuple[bool, Level]:
 
 def shown(level: Level) -> str:
     return f'"{level}"' if isinstance(level, str) else str(level)
-
-
-def listed(items: Sequence[str]) -> str:
-    more = f" and {len(items) - _SHOWN:,} more" if len(items) > _SHOWN else ""
-    return ", ".join(items[:_SHOWN]) + more
 
 
 def cell_text(cell: Iterable[tuple[str, Level]]) -> str:
@@ -100,8 +95,11 @@ class Levels:
         self.all = sorted(seen, key=in_order) if declared is None else list(declared)
         self._exact = {level: place for place, level in enumerate(self.all)}
         self._loose: dict[Level, list[Level]] = {}
-        for level in self.all:
-            self._loose.setdefault(_loosely(level), []).append(level)
+        self._words = [level for level in self.all if isinstance(level, str)]
+        for word in self._words:
+            key = _loosely(word)
+            number = [key] if key in self._exact and not isinstance(key, str) else []
+            self._loose.setdefault(key, list(number)).append(word)
         if declared is None:
             self._refuse_two_spellings(columns)
             self._refuse_stray_words()
@@ -127,7 +125,7 @@ class Levels:
 
     def _refuse_stray_words(self) -> None:
         """A word among numbers is more often a slip than a level. A band such as 3+ is a level."""
-        words = [w for w in self.all if isinstance(w, str) and not re.fullmatch(_NUMBER_OR_BAND, w)]
+        words = [word for word in self._words if not re.fullmatch(_NUMBER_OR_BAND, word)]
         if 0 < 2 * len(words) < len(self):
             raise DataError(
                 f"{self.variable} holds the word {shown(words[0])} among numbers: "
@@ -138,8 +136,9 @@ class Levels:
         """The place of the one level that `level` can mean."""
         if level in self._exact:
             return self._exact[level]
-        alike = self._loose.get(_loosely(level), [])
-        return self._exact[alike[0]] if len(alike) == 1 else None
+        key = _loosely(level)
+        alike = self._loose.get(key, [key])
+        return self._exact.get(alike[0]) if len(alike) == 1 else None
 
     def place(self, level: Level) -> int:
         """The place of a level that the user asks about."""
@@ -162,18 +161,18 @@ class Levels:
     @cached_property
     def numbers(self) -> Floats:
         """Each level as a number, for a mean."""
-        numbers = [_TRUTH.get(str(level).casefold(), level) for level in self.all]
-        words = [level for level in numbers if isinstance(level, str)]
+        words = [word for word in self._words if word.casefold() not in _TRUTH]
         if words:
             few = len(self) <= MANY_LEVELS and not any(map(looks_numeric, words))
             event = f"; ask about an event, such as {self.variable}={shown(words[-1])}" * few
             raise DataError(f"{self.variable} has no mean, since it {not_numbers(words)}{event}")
+        numbers = [_TRUTH[v.casefold()] if isinstance(v, str) else v for v in self.all]
         return np.array(numbers, dtype=float)
 
     @property
     def is_measured(self) -> bool:
         """Whether it has many levels, all numbers, like an age in years."""
-        return len(self) > MANY_LEVELS and not any(isinstance(level, str) for level in self.all)
+        return len(self) > MANY_LEVELS and not self._words
 
     @property
     def is_continuous(self) -> bool:

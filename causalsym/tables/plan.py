@@ -31,6 +31,7 @@ from causalsym.language.expressions import (
 )
 from causalsym.language.node import Recursion, run
 from causalsym.language.terms import Event, Expr, Level, Literal, Symbol, Value
+from causalsym.render.prose import listed
 from causalsym.render.text import to_text
 from causalsym.tables.counting import Cells
 from causalsym.tables.levels import Codes, Floats, Levels, as_float, cell_text, shown
@@ -56,6 +57,8 @@ from causalsym.tables.values import resolve, variable_of
 
 MAX_ENTRIES = 30_000_000
 """In all the tensors of one formula together."""
+MAX_READS = 250_000_000
+"""Counted cells times the margins that are taken from them."""
 MAX_STEPS = 200_000
 _MAX_MULTIPLICATIONS = 2_000_000_000
 _SMALL = 4096
@@ -82,7 +85,7 @@ class Plan:
         self._steps: list[Step] = []
         self._compiled: dict[tuple[Expr, tuple[Axis | Level, ...]], Step] = {}
         self._axes: dict[tuple[Symbol, ...], Axis] = {}
-        self._entries = 0
+        self._entries = self._reads = 0
         with np.errstate(all="ignore"):
             self._results = [self._result(formula, values) for formula in formulas]
         self.values = [float(step.value[0]) for step in self._results]
@@ -143,7 +146,7 @@ class Plan:
         advice = self._advice(names) or "; merge levels, or estimate with a learner"
         return LimitError(
             f"the formula needs tables of more than {MAX_ENTRIES:,} cells, the limit, over "
-            f"{', '.join(names)}{advice}"
+            f"{listed(names)}{advice}"
         )
 
     def _advice(self, names: Iterable[str]) -> str:
@@ -334,6 +337,11 @@ class Plan:
         scope: Scope,
         column: Callable[[Draw], Floats] | None = None,
     ) -> Step:
+        self._reads += len(cells.weights)
+        if self._reads > MAX_READS:
+            raise LimitError(
+                f"the formula's terms read more than {MAX_READS:,} counted cells, the limit"
+            )
         along: dict[Axis | None, list[Codes]] = {}
         for constraint in constraints:
             axis, codes = self._codes(constraint, scope)

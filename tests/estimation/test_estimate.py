@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from scipy.stats import beta
 
 import causalsym as cs
 from causalsym.estimation import progress
@@ -13,6 +14,7 @@ from causalsym.estimation.estimate import NotIdentifiedError
 from causalsym.models.evaluation import evaluate
 from causalsym.models.sampling import random_model
 from causalsym.syntax.parser import parse_expression
+from causalsym.tables import counting
 from tests.generators import random_graph, random_query, random_values
 from tests.tables.frames import BERKELEY, exact_frame
 
@@ -55,15 +57,20 @@ def test_rows_counts_and_engines_give_one_interval():
     assert berkeley(seed=1).interval != pytest.approx(expected)
 
 
-def test_the_interval_of_a_share_is_that_of_its_beta_distribution():
-    from scipy.stats import beta
+@pytest.fixture(params=[counting.RANGED_ROWS, 0])
+def with_and_without_ranges(request, monkeypatch):
+    monkeypatch.setattr(counting, "RANGED_ROWS", request.param)
 
+
+@pytest.mark.usefixtures("with_and_without_ranges")
+def test_the_interval_of_a_share_is_that_of_its_beta_distribution():
     frame = pd.DataFrame({"Y": [0, 1], "n": [17, 3]})
     for query in ("P(Y=1)", "E[Y]"):
         found = cs.estimate("Y", query, frame, weight="n", resamples=100_000, confidence=0.9)
         assert found.interval == pytest.approx(beta.ppf([0.05, 0.95], 3, 17), abs=0.002)
 
 
+@pytest.mark.usefixtures("with_and_without_ranges")
 @pytest.mark.parametrize("shift", [0, 1e9])
 def test_variance_within_cells_reaches_the_interval(shift):
     rng = np.random.default_rng(0)
@@ -71,6 +78,11 @@ def test_variance_within_cells_reaches_the_interval(shift):
     low, high = cs.estimate("X -> Y", "TE(X=1, X=0; Y)", frame, resamples=20_000).interval
     error = np.sqrt(frame.groupby("X").Y.var().sum() / 2000)
     assert high - low == pytest.approx(2 * 1.96 * error, rel=0.03)
+
+
+def test_the_interval_of_a_thin_cell_stays_within_its_values():
+    low, high = cs.estimate("Y", "E[Y]", pd.DataFrame({"Y": [1.5, 2, 90]})).interval
+    assert 1.5 < low < 10 < 60 < high < 90
 
 
 def test_two_outcomes_keep_their_covariance():
@@ -117,6 +129,14 @@ def test_a_query_that_is_not_identified_points_to_bounds():
     with pytest.raises(NotIdentifiedError, match=r"cs\.bounds") as raised:
         cs.estimate(GRAPH + "; dept <-> admit", NDE, BERKELEY, weight="count")
     assert str(raised.value.answer.witness) in str(raised.value)
+
+
+def test_data_that_go_against_monotonicity_are_flagged():
+    frame = pd.DataFrame({"X": [1, 1, 0, 0, 0, 0], "Y": [0, 1, 1, 1, 1, 0]})
+    stated = {"levels": {"X": [0, 1], "Y": [0, 1]}, "monotone": [("X", "Y")]}
+    found = cs.estimate("X -> Y", "PNS(X=1, X=0; Y=1, Y=0)", frame, **stated)
+    assert found.value == -0.25
+    assert "not between 0 and 1" in str(found)
 
 
 def test_symbols_that_the_formula_lost_may_have_values():

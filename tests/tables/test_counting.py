@@ -70,6 +70,7 @@ def test_every_engine_and_spelling_gives_one_number(make, changes):
         ({"n": ["1", "3", "many", "2"]}, 'weight n of the data holds the word "many"'),
         ({"n": [0, 0, 0, 0]}, "every weight in the data is 0"),
         ({"n": [1, 0, 2, 2]}, 'no row of the data has X=1, Z="b"'),
+        ({"X": ["1", "1.0", "0", "0"]}, 'X holds both "1" and "1.0"'),
         ({"Z": ["a", "b", "A", "b"]}, 'Z holds both "A" and "a"'),
         ({name: column[:0] for name, column in ROWS.items()}, "no rows"),
     ],
@@ -111,6 +112,11 @@ def test_pandas_columns_of_other_kinds():
     assert adjusted(frame) == 2.25
     numbered = pd.DataFrame({8: np.array([100, 100], dtype=np.int8)})
     assert Frame(numbered, None, "").count([], "8").outcome.mean == [100]
+
+
+def test_arrow_chunks_with_different_dictionaries():
+    words = pa.chunked_array([pa.array(list(z)).dictionary_encode() for z in ("a", "bab")])
+    assert adjusted(pa.table({**ROWS, "Z": words})) == 2.25
 
 
 def test_columns_match_in_any_letter_case_unless_that_is_ambiguous():

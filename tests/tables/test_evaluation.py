@@ -204,7 +204,7 @@ def test_a_counterfactual_must_be_identified_first(text):
         ({"x": 1}, r"no value is given for x\*"),
         ({"x": 1, "x*": 0, "q": 2}, "no symbol q"),
         ({"X": 1, "x*": 0}, "did you mean x"),
-        ({"x": 1, "x*": 7}, "X=7 never occurs in the data; its levels are 0, 1"),
+        ({"x": 1, "x*": 7}, "X=7 never occurs in the data; its levels are 0 and 1"),
         ({"x": 1, "x*": None}, "a number or a word"),
         ([1, 0], "must be a mapping"),
     ],
@@ -237,7 +237,7 @@ def test_side_conditions_are_enforced():
     for bad in [("!=", 1, True), ("!=", 1, "1"), (">", 0, 1)]:
         with pytest.raises(QueryError, match="holds only when"):
             effect(*bad)
-    with pytest.raises(DataError, match="the data have X=0, but its declared levels are 1, 2"):
+    with pytest.raises(DataError, match="the data have X=0, but its declared levels are 1 and 2"):
         effect("!=", 1, 2, X=(1, 2))
 
 
