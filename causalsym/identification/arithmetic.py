@@ -86,7 +86,8 @@ class Arithmetic:
         if len(kept) == len(summands):
             return None
         rewrite = start(total).within(*(start(a).by("consistency", b) for a, b in same.items()))
-        rest = [term if sign > 0 else e.Negate(term) for sign, term in kept.values()]
+        ordered = sorted(kept.values(), key=lambda summand: summand[0] < 0)
+        rest = [term if sign > 0 else e.Negate(term) for sign, term in ordered]
         return rewrite.by("algebra", e.add(rest))
 
     def _meaning(self, term: e.Term) -> object:

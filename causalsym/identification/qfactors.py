@@ -11,10 +11,11 @@ from dataclasses import dataclass
 
 from causalsym.identification.context import Ask, Context, Table, Values, only
 from causalsym.identification.hedges import Stretch, descent, spread
+from causalsym.identification.ratios import tidy_ratio
 from causalsym.identification.reading import end_of, followed, read, route, slim
 from causalsym.identification.rewriting import Grain, Rewrite, start
 from causalsym.identification.shortcuts import adjust
-from causalsym.identification.tidying import tidy, tidy_ratio
+from causalsym.identification.tidying import tidy
 from causalsym.language.diagram import Diagram
 from causalsym.language.expressions import Ratio, product, sum_over
 from causalsym.language.node import Recursion

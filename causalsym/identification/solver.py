@@ -10,10 +10,11 @@ from causalsym.identification.factoring import Factor, Factoring
 from causalsym.identification.focus import selections
 from causalsym.identification.polishing import as_mean
 from causalsym.identification.qfactors import Descent, descents
+from causalsym.identification.ratios import tidy_ratio
 from causalsym.identification.reading import read
 from causalsym.identification.rewriting import Grain, Rewrite, start
 from causalsym.identification.shortcuts import adjust, front_door
-from causalsym.identification.tidying import tidy, tidy_ratio
+from causalsym.identification.tidying import tidy
 from causalsym.language.diagram import reach
 from causalsym.language.expressions import (
     Expectation,

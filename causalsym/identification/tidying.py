@@ -1,11 +1,13 @@
 """Shortening a sum of products: summing variables away and joining conditionals."""
 
 from collections.abc import Iterable
+from itertools import count
 
 from causalsym.graphs.separation import separated
 from causalsym.identification.context import Ask, Context, as_ask, only, without
+from causalsym.identification.ratios import flattened, telescoped
 from causalsym.identification.reading import requisite
-from causalsym.identification.rewriting import Grain, Move, Rewrite, Round, start
+from causalsym.identification.rewriting import Grain, Move, Rewrite, Round
 from causalsym.language.expressions import (
     ONE,
     ZERO,
@@ -42,15 +44,15 @@ def tidy(context: Context, rewrite: Rewrite, join: bool = True) -> Rewrite:
     return rewrite.then(Rewrite(source, result, explain))
 
 
-def _flattened(factors: Iterable[Expr]) -> list[Expr]:
-    found, stack = [], list(factors)[::-1]
-    while stack:
-        factor = stack.pop()
-        if isinstance(factor, Product):
-            stack.extend(reversed(factor.factors))
-        elif factor is not ONE:
-            found.append(factor)
-    return found
+def _marginal(factor: Expr, symbol: Symbol) -> Expr | None:
+    """The sum of a probability over the value of one of its events."""
+    if not isinstance(factor, Probability):
+        return None
+    others = tuple([event for event in factor.events if event.value is not symbol])
+    rest = Probability(others, factor.given)
+    if len(others) != len(factor.events) - 1 or symbol in free_symbols(rest):
+        return None
+    return rest if others else ONE
 
 
 class _Tidier:
@@ -63,16 +65,17 @@ class _Tidier:
         self._factors: dict[int, Expr] = {}
         self._users: dict[Symbol, set[int]] = {}
         self._shrunk: set[int] = set()
-        for place, factor in enumerate(_flattened([source])):
-            self._put(place, factor)
+        self._places = count()
+        self._append(flattened([source]))
         self._note("algebra", Grain.TRAILING)
 
     def run(self, join: bool) -> Expr:
         if ZERO in self._factors.values():
             self._note("algebra", Grain.SHOWN, whole=ZERO)
             return ZERO
-        count = None
-        while count != (count := len(self._bound)):
+        self._cancel()
+        before = None
+        while before != (before := list(self._bound)):
             for symbol in list(self._bound)[::-1]:
                 self._sum_away(symbol, join)
             for place in sorted(self._shrunk) if join else ():
@@ -80,7 +83,7 @@ class _Tidier:
             self._shrunk.clear()
         if join and len(self._factors) <= MAX_FACTORS_TO_PAIR:
             self._pair_up()
-        factors = sorted(_flattened(self._factors.values()), key=self._reading_order)
+        factors = sorted(flattened(self._factors.values()), key=self._reading_order)
         inside = [f for f in factors if not self._bound.keys().isdisjoint(free_symbols(f))]
         summed = [sum_over(self._bound, product(inside))] if self._bound else []
         outside = [f for f in factors if self._bound.keys().isdisjoint(free_symbols(f))]
@@ -120,21 +123,44 @@ class _Tidier:
         self._put(place, new)
         self._note(rule, grain, old, new)
 
+    def _cancel(self) -> None:
+        for place, factors in telescoped(self._factors).items():
+            self._put(place, None)
+            self._append(factors)
+        self._note("algebra", Grain.SHOWN)
+
+    def _append(self, factors: Iterable[Expr]) -> None:
+        for factor in factors:
+            self._put(next(self._places), factor)
+
+    def _open(self, symbol: Symbol, place: int) -> bool:
+        """Merge an inner sum into this one, if `symbol` then sums away from one of its terms."""
+        inner = self._factors[place]
+        if not isinstance(inner, Sum):
+            return False
+        users = [factor for factor in factors_of(inner.body) if symbol in free_symbols(factor)]
+        taken = any(s in self._bound or self._users.get(s) for s in inner.bound)
+        if taken or len(users) > 1 or _marginal(users[0], symbol) is None:
+            return False
+        self._bound.update(dict.fromkeys(inner.bound))
+        self._put(place, None)
+        self._append(factors_of(inner.body))
+        self._note("algebra", Grain.LEADING)
+        return True
+
     def _sum_away(self, symbol: Symbol, join: bool) -> None:
         places = sorted(self._users.get(symbol, ()))
+        if len(places) == 1 and self._open(symbol, places[0]):
+            places = list(self._users[symbol])
         if len(places) > 1 and join:
             places = self._gather(symbol, places)
-        factor = self._factors[places[0]] if len(places) == 1 else None
-        if not isinstance(factor, Probability):
-            return
-        others = tuple([event for event in factor.events if event.value is not symbol])
-        rest = Probability(others, factor.given)
-        if len(others) != len(factor.events) - 1 or symbol in free_symbols(rest):
+        factor = self._factors[places[0]] if len(places) == 1 else ONE
+        if (rest := _marginal(factor, symbol)) is None:
             return
         del self._bound[symbol]
         self._put(places[0], Sum((symbol,), factor))
         self._note("algebra", Grain.LEADING)
-        self._change(places[0], "total probability", rest if others else ONE, Grain.SHOWN)
+        self._change(places[0], "total probability", rest, Grain.SHOWN)
         self._shrunk.add(places[0])
 
     def _drop_conditions(self, place: int) -> None:
@@ -216,46 +242,3 @@ class _Tidier:
                         self._join(first, second, plan, Grain.SHOWN)
                         asks[first] = plan[2]
                         del asks[second]
-
-
-def tidy_ratio(context: Context, rewrite: Rewrite) -> Rewrite:
-    """Cancel equal factors, and write P(a, b | c) / P(b | c) as P(a | b, c)."""
-    ratio = rewrite.result
-    assert isinstance(ratio, Ratio)
-    top: list[Expr] = []
-    bottom: list[Expr] = []
-    for side, same, other in ((ratio.numerator, top, bottom), (ratio.denominator, bottom, top)):
-        for factor in _flattened([side]):
-            same.extend(_flattened([factor.numerator if isinstance(factor, Ratio) else factor]))
-            other.extend(factors_of(factor.denominator) if isinstance(factor, Ratio) else ())
-
-    def written() -> Expr:
-        return Ratio(product(top), product(bottom)) if bottom else product(top)
-
-    for factor in list(bottom):
-        if factor in top:
-            top.remove(factor)
-            bottom.remove(factor)
-    rewrite = rewrite.by("algebra", written(), Grain.TRAILING)
-    for divisor in list(bottom) if len(top) * len(bottom) <= MAX_FACTORS_TO_PAIR**2 else ():
-        for place, factor in enumerate(top):
-            if (quotient := _quotient(context, factor, divisor)) and bottom.count(divisor) == 1:
-                padding, top[place] = quotient
-                bottom.remove(divisor)
-                rewrite = rewrite.within(padding).by("chain rule", written())
-                break
-    return rewrite
-
-
-def _quotient(context: Context, above: Expr, below: Expr) -> tuple[Rewrite, Expr] | None:
-    top, bottom = as_ask(above), as_ask(below)
-    if not top or not bottom or top.mean or bottom.mean or top.do != bottom.do:
-        return None
-    if not (bottom.head.items() <= top.head.items() and bottom.given.items() <= top.given.items()):
-        return None
-    extra, known = top.given.keys() - bottom.given, [*bottom.given, *top.do]
-    if not separated(context.graph, bottom.head, extra, known, cut_in=top.do):
-        return None
-    padded = bottom._replace(given=top.given).term() if extra else below
-    rest = top._replace(head=without(top.head, bottom.head), given={**top.given, **bottom.head})
-    return start(below).by("rule 1", padded, Grain.LEADING), rest.term() if rest.head else ONE

@@ -200,17 +200,22 @@ class Algebra:
         return _monomial([*left.items(), *totals])
 
     def _total(self, bound: Iterable[Symbol], body: Monomial, height: int) -> Recursion[Node]:
-        """Symbols of one variable are numbered by how the body uses them."""
-        blank = {symbol: Symbol(symbol.variable, f"#{height}.any") for symbol in bound}
-        shared = Counter(blank.values())
-        use = {}
-        for symbol in blank:
-            if shared[blank[symbol]] > 1:
-                marked = {**blank, symbol: Symbol(symbol.variable, f"#{height}.this")}
-                use[symbol] = hash((yield self._rename_all(body, marked)))
+        """Symbols of one variable are told apart by how the body uses them, then numbered."""
+        use = dict.fromkeys(bound, 0)
+        while True:
+            marks = {s: Symbol(s.variable, f"#{height}:{use[s]}") for s in use}
+            alike = Counter(marks.values())
+            tied = [symbol for symbol in use if alike[marks[symbol]] > 1]
+            if not tied:
+                break
+            for symbol in tied:
+                marked = {**marks, symbol: Symbol(symbol.variable, f"#{height}:this")}
+                use[symbol] = hash((use[symbol], (yield self._rename_all(body, marked))))
+            if len({(symbol.variable, use[symbol]) for symbol in use}) == len(alike):
+                use[min(tied, key=lambda symbol: (symbol.variable, use[symbol]))] += 1
         seen: Counter[str] = Counter()
         names = {}
-        for symbol in sorted(blank, key=lambda symbol: (use.get(symbol, 0), symbol.name)):
+        for symbol in sorted(use, key=use.__getitem__):
             seen[symbol.variable] += 1
             names[symbol] = Symbol(symbol.variable, f"#{height}.{seen[symbol.variable]}")
         return _Total(frozenset(names.values()), (yield self._rename_all(body, names)), height)

@@ -39,7 +39,8 @@ def test_every_kind_of_query_from_observation(kind):
     rng = random.Random(kind)
     graphs = [random_graph(rng, rng.randint(3, 6)) for _ in range(40)]
     problems = [Problem(g, random_query(rng, g, kind), observation(g)) for g in graphs]
-    assert judge(problems, rng) >= (0 if kind in ("PN", "PS", "PNS") else 8)
+    # Probabilities of causation are seldom identified without monotonicity.
+    assert judge(problems, rng) >= 8 or kind in ("PN", "PS", "PNS")
 
 
 @pytest.mark.parametrize("partial", [0, 0.6])
@@ -63,14 +64,26 @@ def test_declared_levels_and_monotonicity():
     assert judge(problems, rng) >= 40
 
 
-def test_heavily_confounded_graphs_that_need_nested_ratios():
-    rng, nested = random.Random("ratios"), 0
-    for _ in range(1500):
-        graph = random_graph(rng, rng.randint(5, 7), directed=0.4, bidirected=0.3, latent=0)
-        outcome = solve(Problem(graph, random_query(rng, graph, "do"), observation(graph)))
-        if outcome.estimand and count_terms(outcome.estimand) > 4:
-            nested += check_identified(outcome, rng, draws=2) > 0
-    assert nested >= 10
+def tangled(rng, n):
+    """A chain with a few more edges, whose confounding often takes nested ratios to undo."""
+    names = [f"V{i}" for i in range(n)]
+    far = [(a, b) for i, a in enumerate(names) for b in names[i + 2 :]]
+    chain = [edge for edge in pairwise(names) if rng.random() < 0.9]
+    graph = Diagram(names, chain + rng.sample(far, rng.randint(0, 2)), rng.sample(far, n - 3))
+    treated, *others = rng.sample(names[1:-1], 3)
+    do = ", ".join([treated, *others[:1]][: rng.choice([1, 1, 2])])
+    seen = rng.choice(["", "", f", {others[1]}"])
+    available = observation(graph) if rng.random() < 0.7 else random_available(rng, graph)
+    return Problem(graph, cs.parse(f"P({names[-1]} | do({do}){seen})", graph).tree, available)
+
+
+def test_heavily_confounded_graphs():
+    rng, long = random.Random("ratios"), 0
+    for _ in range(300):
+        outcome = solve(tangled(rng, rng.randint(6, 8)))
+        if outcome.estimand and count_terms(outcome.estimand) > 3:
+            long += check_identified(outcome, rng, draws=1)
+    assert long >= 15
 
 
 def test_an_adjustment_set_is_used_if_there_is_one_and_a_chosen_set_only_if_valid():
