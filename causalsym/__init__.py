@@ -5,33 +5,68 @@ from typing import TYPE_CHECKING
 
 from causalsym.errors import CausalsymError
 
-# Each name is imported when first used, so that a verdict does not wait for numpy or sympy.
-_HOMES = {
-    "Answer": "api.answer",
-    "Derivation": "api.derivation",
-    "Estimand": "api.estimand",
-    "Expression": "api.expression",
-    "Graph": "api.graph",
-    "Model": "api.model",
-    "SymbolicModel": "api.equations",
-    "Witness": "api.witness",
-    "bounds": "bounding.bounds",
-    "decompose": "estimation.estimate",
-    "equal": "verification.verify",
-    "estimate": "estimation.estimate",
-    "holds": "api.queries",
-    "identify": "api.queries",
-    "parse": "api.expression",
-    "verify": "verification.verify",
-}
-
-if not TYPE_CHECKING:
+if TYPE_CHECKING:
+    from causalsym.api.answer import Answer
+    from causalsym.api.derivation import Derivation
+    from causalsym.api.equations import SymbolicModel
+    from causalsym.api.estimand import Estimand
+    from causalsym.api.expression import Expression, parse
+    from causalsym.api.graph import Graph
+    from causalsym.api.model import Model
+    from causalsym.api.queries import holds, identify
+    from causalsym.api.witness import Witness
+    from causalsym.bounding.bounds import bounds
+    from causalsym.estimation.estimate import decompose, estimate
+    from causalsym.verification.verify import equal, verify
+else:
+    # Each name is imported when first used, so that a verdict does not wait for numpy or sympy.
+    _HOMES = {
+        "Answer": "api.answer",
+        "Derivation": "api.derivation",
+        "Estimand": "api.estimand",
+        "Expression": "api.expression",
+        "Graph": "api.graph",
+        "Model": "api.model",
+        "SymbolicModel": "api.equations",
+        "Witness": "api.witness",
+        "bounds": "bounding.bounds",
+        "decompose": "estimation.estimate",
+        "equal": "verification.verify",
+        "estimate": "estimation.estimate",
+        "holds": "api.queries",
+        "identify": "api.queries",
+        "parse": "api.expression",
+        "verify": "verification.verify",
+    }
 
     def __getattr__(name: str) -> object:
+        if name == "__version__":
+            return import_module("importlib.metadata").version(__name__)
         if name not in _HOMES:
-            raise AttributeError(f"module 'causalsym' has no attribute {name!r}")
-        globals()[name] = found = getattr(import_module(f"causalsym.{_HOMES[name]}"), name)
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        globals()[name] = found = getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
         return found
 
+    def __dir__() -> list[str]:
+        return __all__
 
-__all__ = ["CausalsymError"]
+
+__all__ = [
+    "Answer",
+    "CausalsymError",
+    "Derivation",
+    "Estimand",
+    "Expression",
+    "Graph",
+    "Model",
+    "SymbolicModel",
+    "Witness",
+    "bounds",
+    "decompose",
+    "equal",
+    "estimate",
+    "holds",
+    "identify",
+    "parse",
+    "verify",
+]
