@@ -1,7 +1,9 @@
 """CSV and Parquet files, read by DuckDB."""
 
+import csv
 import glob
 import os
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +17,7 @@ def read_table(path: str | os.PathLike[str]) -> Any:
     try:
         import duckdb
 
-        from causalsym.tables.sheets import table_in
+        from causalsym.tables.sheets import TOP_ROWS, layout_of, table_in
     except ImportError:
         raise MissingExtraError("reading a data file", "data") from None
     if not isinstance(path, (str, os.PathLike)):
@@ -35,24 +37,32 @@ def read_table(path: str | os.PathLike[str]) -> Any:
     try:
         if file.suffix.lower() in (".parquet", ".pq"):
             return engine.read_parquet(exact, hive_partitioning=False)
-        # All as text: left to guess, DuckDB renames columns, drops rows that start with #,
-        # turns yes and no into booleans, and takes types from the first rows alone.
+        with file.open(encoding="utf-8-sig", newline="") as lines:
+            separator, titles, width = layout_of(list(islice(lines, TOP_ROWS)), str(path))
+        # Nothing is left to DuckDB's guessing, which skips rows, renames columns and turns
+        # yes and no into booleans.
         sheet = engine.read_csv(
             exact,
+            auto_detect=False,
             header=False,
-            all_varchar=True,
+            sep=separator,
+            skiprows=titles,
+            columns={f"cell{place}": "VARCHAR" for place in range(width)},
             quotechar='"',
             escapechar='"',
-            comment="",
             hive_partitioning=False,
         ).to_arrow_table()
-    except duckdb.Error as error:
-        if "Invalid unicode" in str(error):
-            raise DataError(f"{path} is not UTF-8 text: save it as CSV in UTF-8") from error
-        if "Error when sniffing" in str(error):
-            raise DataError(
-                f"{path} is not regular CSV: look for an unclosed quote, or line ends of two kinds"
-            ) from error
-        cause = "; ".join(str(error).strip().splitlines()[:3])
-        raise DataError(f"{path} cannot be read: {cause}") from error
+    except UnicodeError as error:
+        raise DataError(f"{path} is not UTF-8 text: save it as CSV in UTF-8") from error
+    except (duckdb.Error, csv.Error, OSError) as error:
+        raise DataError(f"{path} cannot be read: {_cause(error)}") from error
     return table_in(sheet, str(path))
+
+
+def _cause(error: Exception) -> str:
+    """DuckDB names the line, quotes it, says what is wrong, then lists its own options."""
+    if "state machine" in str(error):
+        return "look for line ends of two kinds, or a stray quote"
+    report = str(error).split("\nPossible")[0].removeprefix("Invalid Input Error: ")
+    lines = [line[:200] for line in report.splitlines() if line.strip()]
+    return "; ".join(lines[:2] + lines[2:][-1:])

@@ -1,5 +1,6 @@
 """The table in a sheet of text cells: its header, its rows, and which columns are numbers."""
 
+import csv
 from collections import Counter
 from functools import reduce
 from statistics import mode
@@ -11,72 +12,52 @@ import pyarrow.compute as pc
 from causalsym.errors import DataError
 
 _MISSING = ["", "NA", "N/A", "n/a", "#N/A", "NULL", "null", "NaN", "nan", "."]
-_TOP_ROWS = 200
+TOP_ROWS = 200
 _WHOLE = r"-?\d{1,18}"
 _DECIMAL = r"[-+]?(\d+\{mark}?\d*|\{mark}\d+)([eE][-+]?\d+)?|[-+]?[iI]nf"
 _THOUSANDS = r"-?([1-9]\d{{0,2}}\{mark}\d{{3}}|\d{{1,3}})"
 
 
-def table_in(sheet: Any, file: str) -> Any:
-    """Titles above the header and blank rows are left out. Any other odd row is an error."""
-    trimmed = [pc.utf8_trim_whitespace(column.fill_null("")) for column in sheet.columns]
-    sheet = pa.table(trimmed, names=sheet.column_names).filter(_any_filled(trimmed))
-    if not len(sheet):
+def layout_of(lines: list[str], file: str) -> tuple[str, int, int]:
+    """From a file's first lines: its separator, the rows above its header, and its width."""
+    splits = {mark: list(csv.reader(lines, delimiter=mark)) for mark in "\t;,"}
+
+    def split_alike(mark: str) -> int:
+        return max(Counter(len(row) for row in splits[mark] if len(row) > 1).values(), default=0)
+
+    separator = max(splits, key=split_alike)
+    rows = [[cell.strip() for cell in row] for row in splits[separator]]
+    widths = [max([place for place, cell in enumerate(row, 1) if cell], default=0) for row in rows]
+    if not any(widths):
         raise DataError(f"{file} is empty")
-    top = [list(row.values()) for row in sheet.slice(0, _TOP_ROWS).to_pylist()]
-    start = _header_among(top)
-    header = top[start][: _width(top[start])]
-    body = sheet.slice(start + 1)
-    columns, beyond = body.columns[: len(header)], body.columns[len(header) :]
+    # The header is the first row that is as wide as most, and mostly filled. A title is neither.
+    usual = mode(filter(None, reversed(widths)))
+    fit = [
+        w >= usual and 2 * sum(map(bool, row)) > usual for w, row in zip(widths, rows, strict=True)
+    ]
+    start = fit.index(True) if any(fit) else [*map(bool, widths)].index(True)
+    if any(len(set(filter(None, title)).intersection(rows[start])) > 1 for title in rows[:start]):
+        raise DataError(f"{file} holds two tables, with different columns: keep only one")
+    return separator, start, len(rows[start])
 
-    def refuse(rows: Any, fault: str) -> None:
-        if (place := pc.index(rows, True).as_py()) >= 0:
-            cells = [cell for cell in body.slice(place, 1).to_pylist()[0].values() if cell]
-            raise DataError(f"row {place + 1:,} of {file} {fault}: {' | '.join(cells)[:200]}")
 
-    named = f"the header ({', '.join(header)[:200]})"
-    if not len(body):
-        raise DataError(f"{file} has no rows with as many cells as {named}")
-    if beyond:
-        refuse(_any_filled(beyond), f"has more cells than {named}")
-    if len(sheet.columns) == 1:
-        _refuse_uneven(sheet[0], file)
-    else:
-        refuse(reduce(pc.and_, map(pc.equal, columns, header)), "repeats the header")
+def table_in(sheet: Any, file: str) -> Any:
+    """The first row is the header. Blank rows, and columns with no name, are left out."""
+    columns = [pc.utf8_trim_whitespace(column.fill_null("")) for column in sheet.columns]
+    filled = reduce(pc.or_, [pc.not_equal(column, "") for column in columns])
+    columns = [column.filter(filled) for column in columns]
+    if len(columns[0]) < 2:
+        raise DataError(f"{file} has no rows under its header")
+    header, columns = [column[0].as_py() for column in columns], [column[1:] for column in columns]
+    repeat = pc.index(reduce(pc.and_, map(pc.equal, columns, header)), True).as_py()
+    if repeat >= 0:
+        raise DataError(f"row {repeat + 1:,} of {file} repeats the header")
     for name, count in Counter(header).items():
         if name and count > 1:
             raise DataError(f"{file} has {count} columns called {name}")
     return pa.table(
         {name: _typed(cells) for name, cells in zip(header, columns, strict=True) if name}
     )
-
-
-def _refuse_uneven(lines: Any, file: str) -> None:
-    """DuckDB gives whole lines when no separator splits them all alike."""
-    for separator in "\t;|,":
-        counts = pc.count_substring(lines, separator)
-        usual = mode(counts[:_TOP_ROWS].to_pylist())
-        if usual:
-            place = pc.index(pc.not_equal(counts, usual), True).as_py()
-            odd = "a stray quote, or a line of only spaces"
-            if place >= 0:
-                odd = f'the line "{lines[place].as_py()[:200]}"'
-            raise DataError(f"the rows of {file} do not all have {usual + 1} cells: look for {odd}")
-
-
-def _any_filled(columns: list[Any]) -> Any:
-    return reduce(pc.or_, [pc.not_equal(column, "") for column in columns])
-
-
-def _width(row: list[str]) -> int:
-    return max(place for place, cell in enumerate(row, 1) if cell)
-
-
-def _header_among(rows: list[list[str]]) -> int:
-    """The first row that is as wide as most, and mostly filled. A title is neither."""
-    usual = mode([_width(row) for row in reversed(rows)])
-    fit = [_width(row) >= usual and 2 * sum(map(bool, row)) > usual for row in rows]
-    return fit.index(True) if any(fit) else 0
 
 
 def _typed(cells: Any) -> Any:

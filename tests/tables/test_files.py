@@ -45,10 +45,13 @@ def test_files_as_people_save_them(saved, text):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (CLEAN + "1,no\n1,no,3\n", 'do not all have 3 cells: look for the line "1,no"'),
-        (CLEAN + "1,no,3,5\n1,no,3\n", 'look for the line "1,no,3,5"'),
-        (CLEAN + "1,no,3,5\n", "no rows with as many cells"),
+        (CLEAN + "1,no\n1,no,3\n", "Line: 4.* Columns: 3 Found: 2"),
+        (CLEAN + "1,no,3,5\n", "Line: 4.* Columns: 3 Found: 4"),
+        (CLEAN + "1,no,3\n" * 500 + "1,no,3,5\n", "Line: 504"),
         (CLEAN + "Source: a survey\n", "Source: a survey"),
+        (CLEAN + '1,"no,3\n1,no,3\n', "Line: 4.*unterminated quote"),
+        (CLEAN + '"1,no,3\n1,no,3\n', "Line: 4.*unterminated quote"),
+        ("a,b\n1,2\n" + CLEAN, "two tables"),
         (CLEAN + CLEAN, "row 3 .* repeats the header"),
         ("a,b,a\n1,2,3\n", "2 columns called a"),
         ("", "is empty"),
@@ -59,6 +62,11 @@ def test_files_as_people_save_them(saved, text):
 def test_faults_are_named(saved, content, message):
     with pytest.raises(DataError, match=message):
         read_table(saved(content))
+
+
+def test_decimal_commas_are_not_taken_for_separators(saved):
+    table = read_table(saved("a;b\n1,5;2,5\n3,5;4,5\n"))
+    assert table.to_pydict() == {"a": [1.5, 3.5], "b": [2.5, 4.5]}
 
 
 def test_a_row_of_missing_values_is_kept(saved):
