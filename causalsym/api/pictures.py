@@ -14,6 +14,7 @@ from causalsym.drawing.highlight import Highlight, cuts
 from causalsym.drawing.picture import Picture, check_size
 from causalsym.errors import QueryError
 from causalsym.language.diagram import Diagram
+from causalsym.language.effects import expand
 from causalsym.syntax.names import Names as KnownNames
 from causalsym.syntax.scanning import scan
 from causalsym.syntax.source import Misread
@@ -47,7 +48,9 @@ def _highlight(graph: Graph, subject: object) -> Highlight:
         case str():
             return _highlight(graph, identify(graph, subject))
         case Expression():
-            return highlights.of_query(graph, as_tree(subject, graph))
+            query = as_tree(subject, graph)
+            expand(query, graph)  # Refuses a path that the graph lacks.
+            return highlights.of_query(graph, query)
         case Separation():
             _check_same(graph, subject.graph)
             return highlights.of_separation(graph, subject.statement, subject.path)

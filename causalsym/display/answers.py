@@ -9,8 +9,6 @@ from causalsym.identification.explanations import assumptions, explanation, rema
 from causalsym.identification.remedies import find_remedies
 from causalsym.language.effects import expand
 from causalsym.language.expressions import terms_in
-from causalsym.render.latex import to_latex
-from causalsym.render.proofs import aligned
 
 MAX_TERMS_TO_DERIVE = 40
 MAX_TERMS_TO_TYPESET = 400
@@ -21,7 +19,7 @@ def answer_html(outcome: Outcome) -> str:
     definition = expand(query, graph)
     read_as = views.formula(definition, graph) if definition is not query else ""
     return html.page(
-        html.heading(html.Math(to_latex(query, views.STYLE, graph)), f" is {outcome.status}"),
+        html.heading(views.math(query, graph), f" is {outcome.status}"),
         *(_refusal(outcome) if outcome.obstacle else _result(outcome)),
         *_remedies(outcome),
         html.folded("How the query was read", read_as),
@@ -46,7 +44,7 @@ def _result(outcome: Outcome) -> Iterator[str]:
     yield from (html.paragraph(" ".join(remarks(outcome))), picture)
     yield from (html.heading("Assumptions"), html.sentences(assumptions(outcome)))
     if terms <= MAX_TERMS_TO_DERIVE and selection.is_legible(graph):
-        proof = html.formula(aligned(selection.derivation_rows(outcome, views.STYLE)))
+        proof = views.steps(outcome.problem.query, selection.derivation_lines(outcome), graph)
     else:
         proof = html.paragraph("It is built on request: print(answer.derivation).")
     yield html.folded("Derivation", proof)

@@ -1,5 +1,6 @@
 """An answer as a LaTeX document: the graph, the question, the assumptions and the proof."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
@@ -19,6 +20,7 @@ from causalsym.language.node import Node
 from causalsym.render.latex import LatexStyle, latex_lines, latex_name, latex_text
 from causalsym.render.latex_lines import width_of
 from causalsym.render.models import Table, table_latex
+from causalsym.render.proofs import proof_rows
 
 LINE_WIDTH = 100
 """In digits, for the page that `_PREAMBLE` sets up."""
@@ -28,6 +30,7 @@ MAX_LISTED_EDGES = 5_000
 MAX_ROWS = 2_000
 """Of one formula or derivation, and of the tables of one model."""
 ROWS_IN_A_COLUMN = 32
+LONGEST_WORD = 40
 
 _PREAMBLE = r"""\documentclass{article}
 \usepackage[a4paper, margin=23mm]{geometry}
@@ -101,7 +104,8 @@ class _Writer:
         yield r"\subsection*{The graph}"
         picture = selection.legible_picture(self.graph, of_outcome(self.outcome))
         if picture:
-            tikz = picture.tikz(self.style.names, *PICTURE_ROOM)
+            names = {v: latex for v, latex in self.style.names.items() if v in picture.graph.rank}
+            tikz = picture.tikz(names, *PICTURE_ROOM)
             yield f"\\begin{{center}}\n{tikz}\\end{{center}}"
         edges = count_edges(self.graph)
         if picture and picture.graph is self.graph and edges <= MOST_EDGES_TO_READ_OFF:
@@ -129,11 +133,13 @@ class _Writer:
             yield r"\subsection*{The estimand}"
             yield f"Under these assumptions the query equals\n{self.formula(outcome.estimand)}"
             yield from map(self.text, remarks(outcome))
+            lines = selection.derivation_lines(outcome)
+            rows = proof_rows(self.query, lines, self.style, self.graph)
             yield r"\subsection*{Derivation}"
             yield (
                 "Each step names its rule and what licenses it. Rules 1 to 3 are those of "
                 r"do-calculus; in $G_{\overline{X}\underline{Z}}$ the arrows into $X$ and out of "
-                f"$Z$ are cut.\n{self.display(selection.derivation_rows(outcome, self.style))}"
+                f"$Z$ are cut.\n{self.display(rows)}"
             )
         elif outcome.obstacle:
             yield r"\subsection*{The obstacle}"
@@ -167,10 +173,13 @@ class _Writer:
                 yield len(rows), array.replace(r"\begin{array}", r"\begin{array}[t]", 1)
 
     def name(self, variable: str) -> str:
-        return f"${latex_name(variable, self.style)}$"
+        latex = latex_name(variable, self.style)
+        return rf"\fit{{{latex}}}" if len(variable) > LONGEST_WORD else f"${latex}$"
 
     def text(self, sentence: str) -> str:
-        return latex_text(selection.with_arrows(sentence), unicode=self.style.unicode)
+        pieces = re.sub(rf"\S{{{LONGEST_WORD}}}", "\\g<0>\0", selection.with_arrows(sentence))
+        escaped = (latex_text(piece, unicode=self.style.unicode) for piece in pieces.split("\0"))
+        return r"\allowbreak{}".join(escaped)
 
     def rows(self, node: Node) -> list[str]:
         return [f"& {line}" for line in latex_lines(node, self.style, self.graph)]

@@ -1,7 +1,7 @@
 """Blocks of HTML for notebooks. `page`, `folded` and `beside` take blocks; the rest, plain text.
 
-No block sets a colour, so each suits a light or a dark theme, and none needs a script or a style
-sheet, which a notebook strips from output that it does not trust.
+No block sets a colour, so each suits a light or a dark theme. None needs a script, and all are
+legible without the style sheet, which a notebook strips from output that it does not trust.
 """
 
 import re
@@ -17,17 +17,27 @@ MAX_FORMULA = 20_000
 MAX_TEXT = 4_000
 MAX_ROWS = 64
 
+# VS Code and Colab typeset no maths in HTML. Where nothing has, plain text takes its place.
+_UNSET = ".causalsym-math:not(:has(mjx-container, .MathJax, .MathJax_SVG, .MathJax_CHTML, .katex))"
+_STYLE = (
+    f"<style>{_UNSET} .causalsym-tex {{position:absolute; visibility:hidden}} "
+    f"{_UNSET} .causalsym-plain {{display:inline !important; white-space:pre-wrap}}</style>"
+)
+_SPACED = "overflow-x:auto;margin:0.6em 0"
+
 
 @dataclass(frozen=True)
 class Math:
     """LaTeX to be typeset in a line of text or in a table's cell."""
 
     latex: str
+    plain: str = ""
+    """The same as text, for a notebook that does not typeset it."""
 
 
 def page(*blocks: str) -> str:
     """What `_repr_html_` returns."""
-    return f'<div class="causalsym">{"".join(blocks)}</div>'
+    return f'<div class="causalsym">{_STYLE}{"".join(blocks)}</div>'
 
 
 def folded(title: str, *blocks: str) -> str:
@@ -62,14 +72,13 @@ def sentences(items: Iterable[str]) -> str:
 
 def verbatim(text: str) -> str:
     """Text whose lines and columns matter."""
-    return f'<pre style="overflow-x:auto">{escape(_shortened(text))}</pre>' if text else ""
+    return f'<pre style="{_SPACED}">{escape(_shortened(text))}</pre>' if text else ""
 
 
-def formula(latex: str) -> str:
+def formula(latex: str, plain: str = "") -> str:
     """Displayed maths, from LaTeX for maths mode."""
-    if len(latex) > MAX_FORMULA:
-        return paragraph(f"Too long to typeset here ({len(latex):,} characters): use print().")
-    return f'<div style="overflow-x:auto">\\(\\displaystyle {escape(latex)}\\)</div>'
+    displayed = _math(Math(rf"\displaystyle {latex}", plain))
+    return f'<div style="{_SPACED}">{displayed}</div>'
 
 
 def table(header: Sequence[str | Math], rows: Iterable[Sequence[str | Math]]) -> str:
@@ -91,11 +100,19 @@ def _first(items: Iterable[T]) -> tuple[list[T], str]:
 
 
 def _line(parts: Iterable[str | Math]) -> str:
-    return "".join(_math(part.latex) if isinstance(part, Math) else _text(part) for part in parts)
+    return "".join(_math(part) if isinstance(part, Math) else _text(part) for part in parts)
 
 
-def _math(latex: str) -> str:
-    return f"\\({escape(latex)}\\)" if len(latex) <= MAX_FORMULA else "(a long formula)"
+def _math(math: Math) -> str:
+    if len(math.latex) > MAX_FORMULA:
+        return "(A formula too long to typeset here: use print() to see it.)"
+    tex = f"\\({escape(math.latex)}\\)"
+    if not math.plain:
+        return tex
+    return (
+        f'<span class="causalsym-math"><span class="causalsym-tex">{tex}</span>'
+        f'<span class="causalsym-plain" style="display:none">{_text(math.plain)}</span></span>'
+    )
 
 
 def _text(text: str) -> str:

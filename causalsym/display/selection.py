@@ -6,9 +6,8 @@ from causalsym.identification.engine import Outcome
 from causalsym.kernel.replay import replay
 from causalsym.language.diagram import Diagram
 from causalsym.models.pairs import Pair
-from causalsym.render.latex import LatexStyle
 from causalsym.render.models import Table, model_tables
-from causalsym.render.proofs import lines_of, proof_rows
+from causalsym.render.proofs import Line, lines_of
 from causalsym.render.prose import listed
 from causalsym.render.text import level_text
 
@@ -53,11 +52,10 @@ def legible_picture(graph: Diagram, highlight: Highlight) -> Picture | None:
     return Picture(part, highlight + note)
 
 
-def derivation_rows(outcome: Outcome, style: LatexStyle) -> list[str]:
-    """For an `aligned` block, once the kernel has replayed them."""
+def derivation_lines(outcome: Outcome) -> list[Line]:
+    """What follows the query, once the kernel has replayed it."""
     proof = outcome.prove()
-    lines = lines_of(proof, replay(proof).licences)
-    return proof_rows(proof.start, lines, style, outcome.problem.graph)
+    return lines_of(proof, replay(proof).licences)
 
 
 def comparison(pair: Pair) -> str:
@@ -98,4 +96,6 @@ def key_to_tables(pair: Pair) -> str:
 
 
 def with_arrows(sentence: str) -> str:
-    return sentence.replace(" <-> ", " ↔ ").replace(" -> ", " → ").replace(" != ", " ≠ ")
+    for typed, sign in {"<->": "↔", "->": "→", "<-": "←", "!=": "≠"}.items():
+        sentence = sentence.replace(f" {typed} ", f" {sign} ")
+    return sentence

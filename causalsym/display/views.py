@@ -1,21 +1,22 @@
 """How a notebook shows graphs, separations and models."""
 
-from base64 import b64encode
 from collections.abc import Sequence
-from html import escape
 
 from causalsym.display import html
 from causalsym.display.highlights import of_separation
-from causalsym.display.selection import describe, is_legible, legible_picture
+from causalsym.display.selection import describe, is_legible, legible_picture, with_arrows
 from causalsym.drawing.highlight import Highlight
 from causalsym.graphs.separation import Path
 from causalsym.language.diagram import Diagram
 from causalsym.language.node import Node
 from causalsym.language.statements import Independence
+from causalsym.language.terms import Expr
 from causalsym.models.finite import FiniteModel
 from causalsym.render.latex import LatexStyle, to_latex
 from causalsym.render.models import Entry, Table, entry_text, model_tables
+from causalsym.render.proofs import Line, aligned, proof_rows, proof_text
 from causalsym.render.prose import listed
+from causalsym.render.text import to_unicode
 
 STYLE = LatexStyle(width=90, unicode=True)
 MAX_TABLES = 30
@@ -27,18 +28,22 @@ def picture(graph: Diagram, highlight: Highlight | None = None) -> str:
     summary = (
         "" if is_legible(graph) else html.paragraph(f"{describe(graph)}: {listed(graph.nodes)}.")
     )
-    if shown is None:
-        return summary
-    # Notebooks strip inline SVG from output that they do not trust, but keep an image.
-    source = b64encode(shown.svg().encode()).decode()
-    return (
-        f'{summary}<div><img alt="{escape(describe(shown.graph))}" style="max-width:100%" '
-        f'src="data:image/svg+xml;base64,{source}"></div>'
-    )
+    return summary + (shown._repr_html_() if shown else "")
 
 
-def formula(node: Node, graph: Diagram | None = None) -> str:
-    return html.formula(to_latex(node, STYLE, graph))
+def math(node: Node, graph: Diagram | None) -> html.Math:
+    return html.Math(to_latex(node, STYLE, graph), to_unicode(node, graph=graph))
+
+
+def formula(node: Node, graph: Diagram | None) -> str:
+    shown = math(node, graph)
+    return html.formula(shown.latex, shown.plain)
+
+
+def steps(start: Expr, lines: Sequence[Line], graph: Diagram | None) -> str:
+    """A block with the lines of a derivation."""
+    rows = proof_rows(start, lines, STYLE, graph)
+    return html.formula(aligned(rows), proof_text((), start, lines, graph))
 
 
 def tables(found: Sequence[Table]) -> str:
@@ -56,14 +61,16 @@ def graph_html(graph: Diagram) -> str:
     return html.page(picture(graph))
 
 
-def model_html(model: FiniteModel) -> str:
-    return html.page(picture(model.diagram()), tables(list(model_tables(model))))
+def model_html(model: FiniteModel, graph: Diagram | None = None) -> str:
+    return html.page(picture(graph or model.diagram()), tables(list(model_tables(model))))
 
 
 def separation_html(graph: Diagram, statement: Independence, path: Path | None) -> str:
     verdict = " holds." if path is None else " is not implied."
     return html.page(
-        html.heading(html.Math(to_latex(statement, STYLE, graph)), verdict),
-        html.paragraph("Every path is blocked." if path is None else f"The path {path} is open."),
+        html.heading(math(statement, graph), verdict),
+        html.paragraph(
+            "Every path is blocked." if path is None else with_arrows(f"The path {path} is open.")
+        ),
         picture(graph, of_separation(graph, statement, path)),
     )

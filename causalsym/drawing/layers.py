@@ -170,7 +170,7 @@ def _settle(layer: list[_Slot]) -> None:
     runs: list[tuple[float, float, int]] = []
     for slot, offset in zip(layer, offsets, strict=False):
         # Lanes pull harder, so that long edges come out straight.
-        pulls = [(o.at, 1 if slot.size and o.size else 6) for o in (*slot.before, *slot.after)]
+        pulls = [(o.at, 1 if slot.size and o.size else 16) for o in (*slot.before, *slot.after)]
         weight = sum(pull for _, pull in pulls) + 0.001
         wish, length = sum(at * pull for at, pull in pulls) - offset * weight, 1
         while runs and runs[-1][0] / runs[-1][1] > wish / weight:

@@ -1,6 +1,7 @@
 """A picture of a graph, in any format."""
 
 import re
+from base64 import b64encode
 from collections.abc import Mapping
 from functools import cached_property
 
@@ -62,6 +63,7 @@ class Picture:
         if not all(isinstance(side, int | float) and side > 0 for side in (width, height)):
             raise CausalsymError("a picture's width and height are positive numbers of points")
         style = LatexStyle(names={} if names is None else names)
+        self.graph.require(style.names)
         # A command prints about one letter, and the signs of grouping print none.
         labels = {
             name: re.sub(r"[{}^_]", "", re.sub(r"\\(?:math|text)\w*|(\\[a-zA-Z]+)", _stand_in, tex))
@@ -96,6 +98,12 @@ class Picture:
 
     def _repr_svg_(self) -> str:
         return self.svg()
+
+    def _repr_html_(self) -> str:
+        # A notebook hides SVG in output that it does not trust, but shows it inside an image.
+        source = f"data:image/svg+xml;base64,{b64encode(self.svg().encode()).decode()}"
+        words = f"A causal graph of {len(self.graph.nodes)} variables"
+        return f'<div><img alt="{words}" style="max-width:100%" src="{source}"/></div>'
 
 
 def _stand_in(command: re.Match[str]) -> str:

@@ -11,7 +11,7 @@ from causalsym.language.diagram import Diagram
 
 GAP = 34 + 28j
 """Room for an arrow between two neighbours."""
-STRETCHES = (1, 1.25, 1.5, 2, 3)
+STRETCHES = (1, 1.25, 1.5, 2)
 """Of x against y. dagitty too stretches each axis alone, to fill its window."""
 
 

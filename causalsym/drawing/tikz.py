@@ -23,7 +23,7 @@ def to_tikz(scene: Scene, style: LatexStyle, room: complex) -> str:
     if "cut" in used:
         used.add("cross")
     options = [
-        "x=1pt, y=1pt, >=stealth",
+        "x=1pt, y=1pt, >=latex",
         f"every node/.style={{scale={scale:.4f}, inner sep=0pt, text=black}}",
         rf"vertex/.style={{draw, fill={_colour(SHADE)}, align=center, outer sep=1.5pt,"
         rf" font=\fontsize{{{FONT}}}{{{LEADING}}}\selectfont}}",

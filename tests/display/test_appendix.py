@@ -44,10 +44,11 @@ def test_a_real_study_compiles_within_the_margins(tmp_path, cases, mediator):
 
 
 @needs_latex
-def test_a_name_wider_than_the_page_is_shrunk(tmp_path):
+@pytest.mark.parametrize("confounding", ["", "<-> X"])
+def test_a_name_wider_than_the_page_is_shrunk_or_broken(tmp_path, confounding):
     name = "Wide" * 40
-    answer = cs.identify(f"{name} -> X -> Y; {name} -> Y", "P(y | do(x))")
-    assert "wide" * 40 in typeset(answer.report(), tmp_path)
+    answer = cs.identify(f"{name} -> X -> Y; {name} {confounding}", f"TE({name}=1, {name}=0; Y)")
+    assert name in typeset(answer.report(), tmp_path)
 
 
 def test_it_holds_the_estimand_in_the_chosen_style():

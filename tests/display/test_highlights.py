@@ -116,6 +116,7 @@ def test_whatever_explains_an_answer_is_in_the_graph():
         ({"explain": "P(y | do(q))"}, "q"),
         ({"explain": 'P("y'}, "never closed"),
         ({"explain": cs.identify("X -> Y", "P(y | do(x))")}, "another graph"),
+        ({"explain": cs.parse("PSE(x, x*; Y; X -> Y)")}, "the graph lacks"),
         ({"cut_in": ["Q"]}, "no variable Q"),
     ],
 )

@@ -12,11 +12,11 @@ MEDIATION = "X -> Z -> Y; X -> Y"
 
 def parsed(thing):
     text = thing if isinstance(thing, str) else thing._repr_html_()
-    return ElementTree.fromstring(text.replace('"></div>', '"/></div>'))
+    return ElementTree.fromstring(text)
 
 
 def text_in(element):
-    return "".join(element.itertext())
+    return "".join(element.itertext()).removeprefix(element.findtext("style", ""))
 
 
 def folds(page):
@@ -51,7 +51,8 @@ def test_an_answer_has_its_formula_its_picture_and_a_folded_proof(monkeypatch):
     answer = cs.identify(MEDIATION, "NDE(x, x*; Y)")
     page = parsed(answer)
     assert answer.estimand.latex() in text_in(page)
-    assert picture_in(page) == answer.draw().svg()
+    assert answer.estimand.text() in text_in(page)
+    assert picture_in(page) == picture_in(parsed(answer.draw())) == answer.draw().svg()
     assert [text_in(item) for item in page.iter("li")] == answer.assumptions
     assert "rule 2" in text_in(folds(page)["Derivation"])
 
