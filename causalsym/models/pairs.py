@@ -11,11 +11,10 @@ from itertools import pairwise
 
 from causalsym.errors import ProofError, QueryError
 from causalsym.language.expressions import Effect, Indicator, free_symbols
-from causalsym.language.node import postorder
+from causalsym.language.node import Node, postorder
 from causalsym.language.statements import Problem
 from causalsym.language.terms import (
     Event,
-    Expr,
     Level,
     Literal,
     Setting,
@@ -61,7 +60,7 @@ def check_pair(problem: Problem, pair: Pair) -> None:
     check_agreement(pair.first, pair.second, problem.graph, problem.available)
 
 
-def named_levels(query: Expr) -> Iterator[tuple[str, Level]]:
+def named_levels(query: Node) -> Iterator[tuple[str, Level]]:
     """Each literal value in the query, with its variable."""
     for node in postorder(query):
         values: list[tuple[str, object]] = []

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from causalsym.identification.countermodels import monotone
 from causalsym.identification.countermodels.bases import base_table
-from causalsym.identification.countermodels.designs import Design
+from causalsym.identification.countermodels.designs import Design, Style
 from causalsym.identification.countermodels.gadgets import Member, Vector
 from causalsym.identification.countermodels.wiring import Signal, Wiring
 from causalsym.language.diagram import Diagram
@@ -56,10 +56,9 @@ def assemble(design: Design, rng: random.Random) -> Tables:
         if name in parts:
             scene.work.spend(20 * len(parts[name]) * len(signals) * len(tables))
             weights = _pivot_weights(design, scales) if name == design.pivot else None
-            shifts = [
-                _shifts(parts[name], signals, base, weights, sign)
-                for sign in (1, -1)[: len(tables)]
-            ]
+            # Opposite shifts are easiest to read, but a square would not tell them apart.
+            signs = (1, 0 if design.style is Style.GENERIC else -1)[: len(tables)]
+            shifts = [_shifts(parts[name], signals, base, weights, sign) for sign in signs]
             scales[name], tables = _scale(base, shifts, steps)
         inputs = wiring.inputs(name)
         if steps:

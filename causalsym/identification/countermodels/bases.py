@@ -20,8 +20,8 @@ def base_table(
 ) -> list[Vector]:
     """A positive cell for each signal. It depends on the ports and on `coins`, and no more."""
     size, ports = len(design.scene.instance.levels(name)), design.scene.ports[name]
-    read = [at for at, cause in enumerate(ports) if cause != design.unread]
     rising = rising_ports(design.scene, name)
+    read = [at for at, cause in enumerate(ports) if cause != design.unread or at in rising]
     highest = sum(max(signal.ports[at] for signal in signals) for at in rising)
 
     def weights(signal: Signal) -> Sequence[int]:

@@ -65,21 +65,8 @@ def draw_design(scene: Scene, style: Style, rng: random.Random) -> Design | None
         gadgets = [behind_latent(gadget, unread, ports)]
         uniform.add(unread)
     elif obstacle.kind == "hedge":
-        signs = hedges(scene, members)
-        helpers = scene.graph.ordered(frozenset().union(*signs))
-        # A helper through which the query runs may have to pass something on.
-        wanted = [
-            v
-            for v in helpers
-            if v in scene.active and style >= (Style.RANDOM if ports[v] else Style.CONFOUNDED)
-        ]
-        uneven = {*rng.sample(wanted, min(len(wanted), _MOST_CARRIERS)), *rising}
-        uniform.update(name for name in helpers if name not in uneven)
-        gadgets = [
-            disguise
-            for group, sign in signs.items()
-            for disguise in disguises(scene, replace(gadget, weight=sign), group, uneven)
-        ]
+        gadgets, even = _hide_in_hedges(scene, gadget, style, rng)
+        uniform.update(even)
     confounded = [
         edge
         for edge in (scene.projection.bidirected if style >= Style.CONFOUNDED else ())
@@ -87,6 +74,29 @@ def draw_design(scene: Scene, style: Style, rng: random.Random) -> Design | None
         and (style is Style.GENERIC or not gadgets or not members.keys() >= set(edge))
     ]
     return Design(scene, style, pivot, gadgets, uniform, unread, confounded)
+
+
+def _hide_in_hedges(
+    scene: Scene, gadget: Gadget, style: Style, rng: random.Random
+) -> tuple[list[Gadget], list[str]]:
+    """`gadget` with those that cancel it in every table, and the helpers that must be uniform."""
+    signs = hedges(scene, {member.variable for member in gadget.members})
+    helpers = scene.graph.ordered(frozenset().union(*signs))
+    # A helper through which the query runs may have to pass on what it reads.
+    carriers = [
+        name
+        for name in helpers
+        if name in scene.active
+        and style >= (Style.RANDOM if scene.ports[name] else Style.CONFOUNDED)
+    ]
+    uneven = set(rng.sample(carriers, min(len(carriers), _MOST_CARRIERS)))
+    uneven.update(name for _, name in scene.rising)
+    gadgets = [
+        disguise
+        for group, sign in signs.items()
+        for disguise in disguises(scene, replace(gadget, weight=sign), group, uneven)
+    ]
+    return gadgets, [name for name in helpers if name not in uneven]
 
 
 def _draw_obstacle(scene: Scene, style: Style, rng: random.Random) -> Obstacle | None:

@@ -33,7 +33,7 @@ class Member:
 @dataclass(frozen=True)
 class Gadget:
     members: list[Member]
-    """The first is the pivot: the second model negates its shift."""
+    """The first is the pivot: only its shift differs between the models."""
     weight: int = 1
     choices: tuple[tuple[str, str, bool], ...] = ()
     """Gadgets on the same variables differ in these: two members, and a choice they both follow."""

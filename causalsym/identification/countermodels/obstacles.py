@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from math import prod
 
-from causalsym.identification.closing import Atoms, Closed
+from causalsym.identification.closing import Atoms, Closed, Row
 from causalsym.identification.countermodels.scenes import Atom, Scene
 from causalsym.identification.hedges import descent
 from causalsym.language import expressions as e
@@ -36,6 +36,7 @@ def obstacles(scene: Scene, atoms: list[Atom]) -> Iterator[Obstacle]:
         reads = dict.fromkeys(read for atom in factor for read in atom.reads)
         read = dict(reads.keys())
         names = [atom.variable for atom in factor]
+        mentioned = [*reads, *[(atom.variable, atom.value) for atom in factor]]
         clashing = [a for a in factor if read.get(a.variable, a.value) is not a.value]
         if tied := _tied(scene, factor):
             clashing = tied
@@ -45,7 +46,7 @@ def obstacles(scene: Scene, atoms: list[Atom]) -> Iterator[Obstacle]:
             or any(len(scene.instance.levels(atom.variable)) > 2 for atom in clashing)
         ):
             yield Obstacle("conflict", factor)
-        elif not scene.instance.valued.isdisjoint([*names, *read]):
+        elif any(v in scene.instance.valued and not isinstance(x, Row) for v, x in mentioned):
             yield Obstacle("hidden", factor)
         elif _is_hedged(scene, set(names)):
             yield Obstacle("hedge", factor)

@@ -25,8 +25,8 @@ from causalsym.models.pairs import Pair, check_pair
 MAX_STEPS = 2_000_000
 """For the whole search. A step is about one multiplication."""
 
-STEPS_PER_EDGE = 2_000
-"""More steps for each node and edge among the query's ancestors."""
+STEPS_PER_ITEM = 2_000
+"""More steps for each node, edge and declared level among the query's ancestors."""
 
 _SPARED_EDGES = (0, 0, 0, 2, 0, 4, 0, 6, 2, 12, 4, 8, 0, 3, 12, 6)
 """For each round of the search: how many edges stay in, whether or not they seem to matter."""
@@ -48,7 +48,8 @@ def find_pair(problem: Problem) -> Pair | None:
 
 def _attempts(question: Question, rng: random.Random) -> Iterator[tuple[Scene, Style]]:
     graph = relevant(question)
-    work = Budget(MAX_STEPS + STEPS_PER_EDGE * size_of(graph))
+    declared = sum(len(question.problem.levels.get(name, ())) for name in graph.nodes)
+    work = Budget(MAX_STEPS + STEPS_PER_ITEM * (size_of(graph) + declared))
     promising: list[list[Instance]] = []
     for family in families(question, rng):
         scenes = (Scene(instance, graph, work) for instance in family)
@@ -76,7 +77,7 @@ def _try(scene: Scene, style: Style, rng: random.Random) -> Pair | None:
             tables, results = soft, soft_results
         first, second = _models(scene.instance, tables, problem.graph.nodes)
         pair = Pair(first, second, values, results)
-        scene.work.spend(scene.work.left // 2)  # Checking is not metered, so it may seldom fail.
+        scene.work.spend(scene.work.left // 2)  # For the check, which has limits of its own.
         check_pair(problem, pair)
     except (LimitError, ProofError):
         scene.work.spend(0)  # Raises if it was the whole budget that ran out.

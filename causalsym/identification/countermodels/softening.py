@@ -12,8 +12,9 @@ from math import prod
 from causalsym.identification.countermodels.assembly import Tables
 from causalsym.identification.countermodels.gadgets import Vector
 from causalsym.identification.countermodels.scenes import Scene
-from causalsym.identification.countermodels.wiring import MAX_ENTRIES
 from causalsym.models.finite import Mechanism
+
+_MOST_ENTRIES = 5_000
 
 
 def soften(scene: Scene, tables: Tables) -> Tables:
@@ -48,7 +49,7 @@ def _add_noise(scene: Scene, tables: Tables, name: str) -> None:
     count = states ** len(children)
     readers = [tables.first[child] for child in children]
     largest = max([len(wire.table), *[len(r.table) // states * len(r.levels) for r in readers]])
-    if count * largest > MAX_ENTRIES or not all(_is_positive(reader) for reader in readers):
+    if count * largest > _MOST_ENTRIES or not all(_is_positive(reader) for reader in readers):
         return
     levels = scene.instance.question.levels(name, count)
     if len(levels) != count:

@@ -10,7 +10,7 @@ from causalsym.errors import LimitError
 from causalsym.identification.countermodels.scenes import Scene
 from causalsym.models.finite import Mechanism
 
-MAX_ENTRIES = 10_000
+MAX_ENTRIES = 40_000
 """Probabilities in one variable's table."""
 
 

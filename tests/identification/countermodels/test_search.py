@@ -120,6 +120,7 @@ def test_textbook_pairs_can_be_checked_by_hand(name):
         (HIDDEN_CAUSE, "P(U=1)"),
         (HIDDEN_CAUSE, "E[Y | do(u)]", "experiments"),
         (HIDDEN_CAUSE, "P(u | x, y)"),
+        ("U -> Y; U [latent]", "sum_<u> E[Y | u] E[Y | u] P(u)"),
         (HIDDEN_CAUSE, "sum_<u> P(y | x, u) P(u)"),
         # Declared levels and monotonicity.
         (BOW, "TE(X=drug, X=none; Y)", None, {"X": ("none", "sham", "drug"), "Y": (1, 2.5, 7, 9)}),
@@ -184,7 +185,7 @@ def test_a_small_obstacle_in_a_large_graph():
 
 def test_the_search_ends_with_its_budget(monkeypatch):
     monkeypatch.setattr(search, "MAX_STEPS", 100)
-    monkeypatch.setattr(search, "STEPS_PER_EDGE", 0)
+    monkeypatch.setattr(search, "STEPS_PER_ITEM", 0)
     assert find_pair(posed(BOW, "P(y | do(x))")) is None
 
 
