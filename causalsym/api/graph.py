@@ -144,7 +144,7 @@ class Graph(Diagram):
         if per_pair is not None and (type(per_pair) is not int or per_pair < 1):
             raise QueryError(f"per_pair must be a whole number above 0, not {per_pair!r}")
         found = testable_independences(self, per_pair)
-        return (Implication(a, b, self._names("given", given)) for a, b, given in found)
+        return (Implication(a, b, tuple(given)) for a, b, given in found)
 
     def to_dagitty(self) -> str:
         return writing.to_dagitty(self)

@@ -9,7 +9,8 @@ of X, and several treatments.
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 
-from causalsym.graphs.separation import Path, Separators, open_path
+from causalsym.graphs.floods import Separators
+from causalsym.graphs.separation import Path, open_path
 from causalsym.graphs.separators import minimal_separators, smallest_separator
 from causalsym.language.diagram import Diagram, reach
 
@@ -57,5 +58,5 @@ class Adjustment:
             return None
         return Separators(self.back_door_graph, self.treatments, self.outcomes, always, never)
 
-    def _in_order(self, names: set[str]) -> tuple[str, ...]:
-        return tuple([node for node in self.graph.nodes if node in names])
+    def _in_order(self, names: list[str]) -> tuple[str, ...]:
+        return tuple(filter(set(names).__contains__, self.graph.nodes))

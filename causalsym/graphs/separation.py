@@ -13,12 +13,13 @@ from dataclasses import dataclass
 from itertools import chain, islice
 from typing import Literal
 
+from causalsym.graphs.floods import Separators
 from causalsym.graphs.sweep import sweep
 from causalsym.language.diagram import Diagram
 
 Arrow = Literal["->", "<-", "<->"]
 
-_NEARBY = 8
+_NEARBY = 6
 """How many nodes to visit around each side, however small the graph, before sweeping it."""
 
 
@@ -76,7 +77,7 @@ def _look_around(
     # A state is a node, and whether the walk came to it by an arrowhead.
     queue = [(node, False) for node in start]
     by_tails, by_heads = start | given | cut_out, set(cut_in)
-    budget = _NEARBY + len(given) + len(rank) // 128
+    budget = _NEARBY + len(rank) // 128
     for node, by_head in islice(queue, budget):
         if node in goal:
             return False
@@ -169,65 +170,4 @@ def minimal_separator(
         return None
     if len(best) > 1:
         best = min(best, search.nearest(search.right, search.left) or best, key=len)
-    return graph.ordered(best | search.always)
-
-
-class Separators:
-    """Where to look for minimal separators: among the ancestors of both sides and of `always`.
-
-    In that region every collider may be taken as open, so separation is plain connectivity once
-    the edges out of the given nodes are gone.
-    """
-
-    def __init__(
-        self,
-        graph: Diagram,
-        left: Iterable[str],
-        right: Iterable[str],
-        always: Iterable[str] = (),
-        never: Iterable[str] = (),
-        cut_in: Iterable[str] = (),
-        cut_out: Iterable[str] = (),
-    ) -> None:
-        self.graph, self.always = graph, set(always)
-        self.cut_in, self.cut_out = set(cut_in), set(cut_out)
-        self.left, self.right = set(left) - self.always, set(right) - self.always
-        named = self.left | self.right | self.always
-        self.region = ancestors(graph, named, self.cut_in, self.cut_out)
-        self.candidates = self.region.difference(named, never, graph.hidden)
-        self._enterable = self.region - self.cut_in if self.cut_in else self.region
-
-    def nearest(self, near: Set[str], far: Set[str]) -> set[str] | None:
-        """The minimal separator that lies nearest to `near`, less `always`."""
-        inside, border = self.flood(near, self.candidates - near)
-        if not inside.isdisjoint(far):
-            return None
-        return self.flood(far, border)[1] if border else border
-
-    def flood(self, start: Set[str], walls: Set[str]) -> tuple[set[str], set[str]]:
-        """What is connected to `start` given `walls` and `always`, and the walls that it meets."""
-        parents, children, spouses = self.graph.parents, self.graph.children, self.graph.spouses
-        enterable, always, cut_out = self._enterable, self.always, self.cut_out
-        no_way_out = always | cut_out
-        queue, inside, met = list(start), set(start), set()
-        for node in queue:
-            if node in walls:
-                met.add(node)
-            elif node not in no_way_out:
-                for other in children[node]:
-                    if other not in inside and other in enterable:
-                        inside.add(other)
-                        queue.append(other)
-            if node in enterable:
-                for other in parents[node]:
-                    if other not in inside and other not in no_way_out:
-                        if other in walls:
-                            met.add(other)
-                        else:
-                            inside.add(other)
-                            queue.append(other)
-                for other in spouses[node]:
-                    if other not in inside and other in enterable:
-                        inside.add(other)
-                        queue.append(other)
-        return inside - met - always, met
+    return search.names(best)

@@ -3,63 +3,54 @@
 from collections.abc import Iterator
 from itertools import combinations, islice
 
-from causalsym.graphs.districts import district
-from causalsym.graphs.separation import Separators
+from causalsym.graphs.floods import Separators
 from causalsym.language.diagram import Diagram
 
 
-def minimal_separators(search: Separators) -> Iterator[set[str]]:
+def minimal_separators(search: Separators) -> Iterator[list[str]]:
     """Each once, after polynomial delay.
 
     From the separator nearest to the left, move one member at a time to the left side. The members
     tried before it must stay, which keeps the branches apart.
     """
     first = search.nearest(search.left, search.right)
-    stack: list[tuple[set[str], frozenset[str]]] = [] if first is None else [(first, frozenset())]
+    stack: list[tuple[set[int], frozenset[int]]] = [] if first is None else [(first, frozenset())]
     while stack:
         separator, staying = stack.pop()
-        yield separator | search.always
-        left_side = search.flood(search.left, separator)[0]
-        for node in search.graph.ordered(separator - staying):
-            further = search.nearest(left_side | {node}, search.right)
+        yield search.names(separator)
+        left_side = [v for v in search.flood(search.left, separator)[0] if v not in separator]
+        for node in sorted(separator - staying):
+            further = search.nearest([*left_side, node], search.right)
             if further is not None and staying <= further:
                 stack.append((further, staying))
             staying |= {node}
 
 
-def smallest_separator(search: Separators) -> set[str] | None:
+def smallest_separator(search: Separators) -> list[str] | None:
     """A minimum vertex cut in the moral graph, where a district and its parents are all joined."""
     nearest = search.nearest(search.right, search.left)
     if nearest is None or len(nearest) < 2:
-        return None if nearest is None else nearest | search.always
+        return None if nearest is None else search.names(nearest)
 
     import networkx as nx
 
-    graph, network = search.graph, nx.DiGraph()
-    enterable = search.region - search.cut_in
-    hubs: dict[str, tuple[str, str]] = {}
-    for node in graph.ordered(search.region):
-        members = [node]
-        if node in enterable:
-            members += [parent for parent in graph.parents[node] if parent not in search.cut_out]
-            if node not in hubs:
-                hubs |= dict.fromkeys(district(graph, [node], enterable), ("hub", node))
-        hub = hubs.get(node, ("hub", node))
-        for member in members:
-            network.add_edges_from([(("out", member), hub), (hub, ("in", member))])
-        if node in search.candidates:
-            network.add_edge(("in", node), ("out", node), capacity=1)
-        elif node not in search.always:
-            network.add_edge(("in", node), ("out", node))
+    network, region = nx.DiGraph(), set(search.region)
+    confounding = nx.Graph({v: region.intersection(search.spouses[v]) for v in region})
+    for hub, district in enumerate(nx.connected_components(confounding)):
+        for node in district.union(*[search.parents[member] for member in district]):
+            network.add_edges_from([(("out", node), hub), (hub, ("in", node))])
+    candidates = set(filter(search.is_candidate, region))
+    network.add_edges_from([(("in", node), ("out", node)) for node in region])
+    network.add_edges_from([(("in", node), ("out", node)) for node in candidates], capacity=1)
     network.add_edges_from([("left", ("in", node)) for node in search.left])
     network.add_edges_from([(("out", node), "right") for node in search.right])
-    _, (near, far) = nx.minimum_cut(network, "left", "right")
-    return {v for v in search.candidates if ("in", v) in near and ("out", v) in far} | search.always
+    _, (near, far) = nx.minimum_cut(network, "left", "right", flow_func=nx.flow.dinitz)
+    return search.names({v for v in candidates if ("in", v) in near and ("out", v) in far})
 
 
 def testable_independences(
     graph: Diagram, per_pair: int | None = None
-) -> Iterator[tuple[str, str, set[str]]]:
+) -> Iterator[tuple[str, str, list[str]]]:
     """Each pair of observed nodes with each of its minimal separators.
 
     The data hold only selected units, so every separator includes the selected nodes.

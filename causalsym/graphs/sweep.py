@@ -2,10 +2,10 @@
 
 Among the ancestors of the three sets, and with no edges out of the given nodes, two sides are
 separated exactly when they are not connected. Each side and each given node starts a group that is
-handed up to parents, and groups merge where they meet. Nodes are their ranks here: lists read in
-order are several times quicker than sets of names.
+handed up to parents, and groups merge where they meet.
 """
 
+from causalsym.graphs.ranked import Ranked
 from causalsym.language.diagram import Diagram
 
 _CUT_OFF, _LEFT, _RIGHT = -1, 1, 2
@@ -13,8 +13,6 @@ _CUT_OFF, _LEFT, _RIGHT = -1, 1, 2
 
 _STRIDE = 96
 """How many nodes to pass, beyond the number of groups, between looks at whether to stop."""
-
-_Neighbours = list[tuple[int, ...]]
 
 
 def sweep(
@@ -27,13 +25,13 @@ def sweep(
     ceiling: int,
 ) -> bool:
     """For disjoint sets, of which no member ranks above `ceiling`."""
-    (parents, spouses), rank = _by_rank(graph), graph.rank
-    no_way_in = {rank[node] for node in cut_in}
+    ranked, rank = Ranked.of(graph), graph.rank
+    parents, spouses, no_way_in = ranked.parents, ranked.spouses, ranked.ranks(cut_in)
     if no_way_in:
         parents, spouses = parents.copy(), spouses.copy()
         for node in no_way_in:
             parents[node] = spouses[node] = ()
-    no_way_out = {rank[node] for node in given | cut_out}
+    no_way_out = ranked.ranks(given | cut_out)
     groups = [0] * len(rank)
     for node in no_way_out:
         groups[node] = _CUT_OFF
@@ -70,6 +68,8 @@ def sweep(
                         floors[group] = parent
                 elif groups[parent] != group and parent not in no_way_out:
                     groups[parent] = group = merge(group, groups[parent])
+                    if leaders[_RIGHT] == _LEFT:
+                        return False
             if spouses[node]:
                 for spouse in spouses[node]:
                     if spouse < floors[group]:
@@ -81,16 +81,3 @@ def sweep(
         going = {find(group) for group, floor in enumerate(floors) if floor <= ceiling}
         if _LEFT not in going or _RIGHT not in going:
             return True
-
-
-def _by_rank(graph: Diagram) -> tuple[_Neighbours, _Neighbours]:
-    """Parents and spouses. Made at a graph's first sweep, and kept on it."""
-    found: tuple[_Neighbours, _Neighbours] | None = vars(graph).get("_by_rank")
-    if found is None:
-        rank, rank_of = graph.rank, graph.rank.__getitem__
-        parents, spouses = (
-            [tuple(map(rank_of, names)) if names else () for names in map(step.__getitem__, rank)]
-            for step in (graph.parents, graph.spouses)
-        )
-        vars(graph)["_by_rank"] = found = parents, spouses
-    return found

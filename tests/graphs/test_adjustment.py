@@ -7,7 +7,8 @@ import pytest
 from causalsym.api.graph import Graph
 from causalsym.errors import QueryError
 from causalsym.graphs.adjustment import Adjustment
-from causalsym.graphs.separation import Separators, separated
+from causalsym.graphs.floods import Separators
+from causalsym.graphs.separation import separated
 from causalsym.graphs.separators import minimal_separators, smallest_separator
 from causalsym.language.diagram import Diagram, reach
 from causalsym.models.evaluation import table
@@ -89,7 +90,9 @@ def test_separators_of_larger_graphs_are_listed_once_each_and_the_smallest_found
         listed = list(minimal_separators(search))
         assert sorted(map(sorted, listed)) == sorted(map(sorted, brute.minimal(valid)))
         if valid:
-            assert smallest_separator(search) in [zs for zs in valid if len(zs) == len(valid[0])]
+            smallest = frozenset(smallest_separator(search))
+            assert smallest in valid
+            assert len(smallest) == len(valid[0])
         counts.append(len(listed))
     assert max(counts) >= 5
 
