@@ -79,7 +79,7 @@ def test_holds(graph, statement, path):
 
 @pytest.mark.parametrize("statement", ["Y ⫫ Z | Z", "Y_<x> ⫫ Y_<x>", "Y_<x> ⫫ Z | Z"])
 def test_overlapping_sets_are_refused(statement):
-    with pytest.raises(cs.CausalsymError, match="Y|Z"):
+    with pytest.raises(cs.CausalsymError, match=r"Y|Z"):
         cs.holds(GRAPH, statement)
 
 
