@@ -3,6 +3,8 @@
 import math
 import re
 from collections.abc import Mapping
+from difflib import get_close_matches
+from functools import lru_cache
 from unicodedata import normalize
 
 from causalsym.errors import GraphError, LimitError, suggestion
@@ -20,6 +22,7 @@ WORD = r"[\w.\u0300-\u036f]+"
 """A name that needs no quotes."""
 
 _MARKS = {role: role for role in ROLES} | {"unobserved": "latent", "hidden": "latent"}
+_CAUSAL = (*_MARKS, "observed")
 _DAGITTY_FLAGS = {
     "l": "latent",
     "u": "latent",
@@ -84,6 +87,8 @@ class Draft:
         elif value is FLAG:
             hint = suggestion(key, ROLES) or f"; the marks are {', '.join(ROLES)}"
             raise GraphError(f"{node} has the unknown mark [{key}]{hint}")
+        elif isinstance(value, str) and value.lower() in _TRUTH and (meant := _misspelt(key)):
+            raise GraphError(f"{node} has the unknown mark [{key}]; did you mean {meant[0]}?")
 
     def _set(self, role: str, node: str, present: bool) -> None:
         if present:
@@ -119,6 +124,11 @@ class Draft:
         return Diagram(self.nodes, self.directed, self.bidirected, self.roles, self.positions)
 
 
+@lru_cache
+def _misspelt(key: str) -> list[str]:
+    return get_close_matches(key, _CAUSAL, n=1, cutoff=0.8)
+
+
 def _truth(node: str, key: str, value: object) -> bool:
     truth = True if value is FLAG else _TRUTH.get(str(value).strip('"').lower())
     if truth is None:
@@ -131,7 +141,7 @@ def drawn_arrow(first: str, arrow: str, second: str, attributes: Mapping[str, ob
     edge = f"{first} {arrow} {second}"
     settings = {key.lower(): str(value).strip('"').lower() for key, value in attributes.items()}
     for key, value in attributes.items():
-        if value is FLAG or key.lower() in ("latent", "observed"):
+        if value is FLAG or key.lower() in _CAUSAL:
             raise GraphError(
                 f"[{key}] follows the edge {edge}, but marks belong to nodes: "
                 f"give the node a statement of its own"

@@ -16,7 +16,7 @@ _STATEMENT = (
     rf"| *+\[{_MARK}(?:, ?{_MARK})*+\])?+"
 )
 _STATEMENTS = re.compile(rf"(?:[\s;]*+{_STATEMENT}[ \t]*+(?:[;\n]|\Z))*+[\s;]*+")
-_STEP = re.compile(rf"(->|<->?)? *({_NAME})(?: *\[([^\]]*)\])?")
+_STEP = re.compile(rf"(?:(->|<->?) *)?({_NAME})(?: *\[([^\]]*)\])?")
 _ATTRIBUTE = re.compile(r'(\w+)(?:="([^"]*)")?')
 _BOUNDING_BOX = re.compile(r'\s*bb="[-\d.,]*"')
 _DOT_DEFAULTS = re.compile(r"\b(?:node|edge|graph) *\[", re.IGNORECASE)

@@ -124,6 +124,8 @@ def test_bidirected_edges(text):
         ("A, B -> C", "two readings"),
         ("digraph { A -> B, C -> D }", "two readings"),
         ("U [latnet]", "did you mean latent"),
+        ('digraph { U [obseved="no", fixedsize=true] }', "did you mean observed"),
+        ("digraph { X -> U [hidden=true] }", "marks belong to nodes"),
         ("U [observed=maybe]", "yes or no"),
         ("X -> U [latent]", "marks belong to nodes"),
         ('A [pos="1"]', "line 1, column 1: the position of A"),
