@@ -27,6 +27,8 @@ def same_event(left: Expr, right: Expr, premises: Premises) -> None:
     if premises.graph is None:
         if right is e.ZERO and isinstance(left, e.Probability) and _clash(left, premises):
             return
+        if right is e.ONE and not _settled(left)[0]:
+            return
         if not isinstance(right, e.Term) or _settled(left) != _settled(right):
             raise Mismatch("with no graph, consistency and composition do not join these events")
         return

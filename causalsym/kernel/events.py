@@ -95,7 +95,9 @@ def literal_first(value: Value) -> tuple[bool, str]:
 
 def settle(events: Iterable[Event], known: Iterable[Event] = ()) -> list[Event]:
     """With no graph: drop the subscripts that consistency and composition make idle."""
-    current, fixed = list(dict.fromkeys(events)), list(known)
+    # An event that its own world sets is certain.
+    open_events = (e for e in events if e.variable.world.values.get(e.variable.name) is not e.value)
+    current, fixed = list(dict.fromkeys(open_events)), list(known)
     changed = True
     while changed:
         changed = False

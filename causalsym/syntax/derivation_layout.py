@@ -106,44 +106,39 @@ class Layout:
     def line_of(self, place: int) -> int:
         return bisect_right(self._starts, place)
 
-    def source(self, side: Side) -> tuple[int, str]:
-        """The formula's first line, and its text with every character where the file has it."""
+    def source(self, side: Side) -> tuple[int, int, str]:
+        """The formula's line, how far into that line it starts, and its text."""
         formula = list(side.formula)
         while formula and formula[-1].text in (".", ",", ";"):
             formula.pop()
         if not formula:
             raise ParseError(f"line {side.line}: nothing follows the equals sign")
         line = self.line_of(formula[0].start)
-        place, parts = self._starts[line - 1], []
+        place, parts = formula[0].start, []
         for piece in formula:
             parts += re.sub(r"[^\n]", " ", self._text[place : piece.start]), piece.text
             place = piece.start + len(piece.text)
-        return line, "".join(parts)
+        return line, formula[0].start - self._starts[line - 1], "".join(parts)
 
     def _read(self, every: list[Piece]) -> None:
         row: list[Piece] = []
         blank = False
-        for piece, following in zip(every, [*every[1:], None], strict=True):
+        for piece in every:
             ends = piece.kind == ("row" if self._latex else "newline")
             if piece.kind not in ("row", "newline", "comment", "layout"):
                 if piece.kind == "equals" and not piece.depth and self._after_break(row, piece):
-                    ends, piece_row, row = False, row, []
-                    self._row(piece_row, blank)
+                    self._row(row, blank)
+                    row, blank = [], False
                 row.append(piece)
-            if (ends and not piece.depth) or following is None:
+            if ends and not piece.depth:
                 self._row(row, blank)
                 row, blank = [], not row and not self._latex
+        self._row(row, blank)
 
     def _after_break(self, row: list[Piece], sign: Piece) -> bool:
         """Whether `sign` starts a line in what would be one row: a bracket or `\\\\` is missing."""
-        written = [piece for piece in row if piece.kind != "column"]
-        return (
-            bool(written)
-            and "\n" in self._text[written[-1].start : sign.start]
-            and (
-                not self._latex or any(piece.kind == "equals" and not piece.depth for piece in row)
-            )
-        )
+        last = next((piece for piece in reversed(row) if piece.kind != "column"), sign)
+        return "\n" in self._text[last.start : sign.start] and (not self._latex or _has_sign(row))
 
     def _indent(self, piece: Piece) -> int:
         start = self._starts[self.line_of(piece.start) - 1]
@@ -153,7 +148,7 @@ class Layout:
         written = [piece for piece in row if piece.kind != "column"]
         if not written:
             return
-        first = written[0]
+        first, indent = written[0], self._indent(written[0])
         if self.chains and first.kind != "equals" and self._is_reason_row(row, written):
             self._explain(written)
             return
@@ -161,7 +156,7 @@ class Layout:
             raise ParseError(f"line {self.line_of(first.start)}: nothing stands before this =")
         if not self.chains or self._starts_chain(row, written, after_blank):
             self.chains.append([Side(self.line_of(first.start))])
-            self._margin = self._sign = self._indent(first)
+            self._margin = self._sign = indent
         chain = self.chains[-1]
         for place, piece in enumerate(row):
             side = chain[-1]
@@ -172,7 +167,7 @@ class Layout:
             ):
                 above = re.sub(r"\{\s*=\s*\}$|=$", "", piece.text) if piece.text[0] == "\\" else ""
                 chain.append(Side(self.line_of(piece.start), reason=above * ("{" in above)))
-                self._sign = self._indent(first)
+                self._sign = indent
             elif side.formula and len(chain) > 1 and self._starts_reason(piece):
                 self._explain(row[place:])
                 return
@@ -229,12 +224,16 @@ class Layout:
             return False
         if _words(first) == "where":
             return False
-        has_sign = any(piece.kind == "equals" and not piece.depth for piece in row)
+        has_sign = _has_sign(row)
         if self._latex:
             return has_sign and row[0].kind != "column" and not chain[-1].defining
         outdented = self._indent(first) <= self._margin
         ended = after_blank or chain[-1].reason or self._sign > self._margin
         return outdented and bool(ended or (has_sign and not chain[-1].defining))
+
+
+def _has_sign(row: list[Piece]) -> bool:
+    return any(piece.kind == "equals" and not piece.depth for piece in row)
 
 
 def _words(piece: Piece) -> str:

@@ -61,4 +61,6 @@ def rules_named(reason: str) -> tuple[str, ...]:
     if re.search(_NUMBERED, words) and "do" in words:
         # "Rule 2 of the do-calculus" names one rule, not three.
         named = [rules for rules in named if rules is not _DO_CALCULUS]
-    return tuple(dict.fromkeys(rule for rules in named for rule in rules))
+    rules = [rule for group in named for rule in group]
+    # With the chain rule, rule 1 splits a joint probability.
+    return tuple(dict.fromkeys(rules + ["independence"] * ("rule 1" in rules)))

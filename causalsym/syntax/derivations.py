@@ -34,7 +34,8 @@ _DISPLAY = re.compile(
     re.MULTILINE,
 )
 _PREMISE_SIGN = re.compile(r"->|<-|[→←↔⫫⊥⟂]|_\|\|_|\\perp")
-_PLACE = re.compile(r"\((?:line (\d+), )?(column \d+)\)(?=\n|$)")
+_RULED = re.compile(r"([-=~*_])\1{2,}")
+_PLACE = re.compile(r"\((?:line (\d+), )?column (\d+)\)(?=\n|$)")
 
 Check = Callable[[Node, Premises], None]
 
@@ -78,15 +79,16 @@ def read_derivation(text: str, read_graph: Callable[[str], Diagram], check: Chec
 
 
 @contextmanager
-def _on_line(number: int, *, exact: bool = False) -> Iterator[None]:
-    """With `exact`, the text being read starts on that line and has the file's columns."""
+def _on_line(number: int, offset: int | None = None) -> Iterator[None]:
+    """Errors name the file's line; and its column, if the text's `offset` in that line is given."""
     try:
         yield
     except CausalsymError as error:
         message = str(error)
         if place := _PLACE.search(message):
-            number += int(place[1] or 1) - 1
-            column = f" ({place[2]})" if exact else ""
+            below = int(place[1] or 1) - 1
+            number += below
+            column = "" if offset is None else f" (column {int(place[2]) + offset * (not below)})"
             message = message[: place.start()].rstrip() + column + message[place.end() :]
         raise type(error)(f"line {number}: {message}") from None
 
@@ -154,20 +156,18 @@ def assuming(premises: Premises, stated: Collection[Node]) -> Premises:
 
 
 def _drop_title(lines: list[str], first_entry: int, knows: Callable[[str], bool]) -> None:
-    """Words above the derivation are its title, and so is anything above its premises."""
+    """Words above the derivation are its title, and so is what claims nothing above its premises."""
     written = [at for at, line in enumerate(lines) if line.strip()[:1] not in ("", "#", "%")]
-    signs = [at for at in written if lines[at].lstrip(" \t&").startswith("=")]
     for at, following in pairwise(written):
         line = lines[at].strip()
-        above = at < first_entry <= written[-1] and not (signs and signs[0] < first_entry)
-        if line.startswith("\\") and not line.startswith(("\\section", "\\documentclass")):
-            return
-        if _PREMISE_SIGN.search(line) and "(" not in line:
+        prose = is_prose(line, knows) and not _ENTRY.match(line)
+        if _PREMISE_SIGN.search(line) and not (prose or re.search(r"=|\w\(", line)):
             key = "graph" if re.search("[-→←↔]", line) else "assume"
             raise ParseError(f'line {at + 1}: start this line with "{key}:"')
-        underline = len(line) > 3 and len(set(line)) == 1
-        heading = is_prose(line, knows) and "=" not in line and following not in signs[:1]
-        if not (above or underline or heading):
+        above = at < first_entry <= written[-1] and not line.startswith(("\\begin", "\\[", "$$"))
+        continued = re.match(r"[\s&]*=(?!==)", lines[following])
+        title = (above or is_prose(line, knows)) if "=" not in line else above and prose
+        if continued or not (title or _RULED.fullmatch(line)):
             return
         lines[at] = ""
 
@@ -191,8 +191,8 @@ def _blanked(text: str, start: int, end: int) -> str:
 def _claims(chain: list[Side], layout: Layout, premises: Premises, check: Check) -> list[Claim]:
     trees = []
     for side in chain:
-        line, text = layout.source(side)
-        with _on_line(line, exact=True):
+        line, offset, text = layout.source(side)
+        with _on_line(line, offset):
             trees.append(parse_expression(text, premises.graph))
             check(trees[-1], premises)
     if len(chain) < 2:

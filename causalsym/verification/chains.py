@@ -1,11 +1,12 @@
 """Proofs under construction, and the budget that the search spends on them."""
 
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Self
 
 from causalsym.errors import LimitError, ProofError
-from causalsym.kernel.replay import check
+from causalsym.kernel.replay import RULES, check
 from causalsym.language.expressions import is_leaf
 from causalsym.language.node import postorder, replace
 from causalsym.language.proofs import Step
@@ -61,6 +62,7 @@ class Trial:
         self.rules = tuple(rules)
         """In order of preference."""
         self._work = work
+        self._checked: dict[tuple[object, Expr, Expr], bool] = {}
 
     def spend(self, units: int) -> None:
         self._work -= units
@@ -71,10 +73,12 @@ class Trial:
         self.spend(times * sum(1 for _ in postorder(expression, is_leaf)))
 
     def holds(self, rule: str, left: Expr, right: Expr) -> bool:
-        self.visit(left, 3)
-        self.visit(right, 3)
-        try:
-            check(rule, left, right, self.premises)
-        except (ProofError, LimitError):
-            return False
-        return True
+        self.spend(1)
+        if (key := (RULES[rule], left, right)) not in self._checked:
+            self.visit(left, 3)
+            self.visit(right, 3)
+            self._checked[key] = False
+            with suppress(ProofError, LimitError):
+                check(rule, left, right, self.premises)
+                self._checked[key] = True
+        return self._checked[key]

@@ -45,7 +45,8 @@ def _judge(claim: Claim, premises: Premises) -> Verdict:
     if proof := prove(claim.left, claim.right, premises, claim.rules):
         return _proved(verdict, claim, proof)
     verdict = _from_models(verdict, examine(claim.left, claim.right, premises), premises)
-    failure = reasons.false_licence(claim, premises) or reasons.failed_rule(claim, premises)
+    failure = reasons.failed_rule(claim, premises, guess=bool(claim.rules))
+    failure = failure or reasons.false_licence(claim, premises)
     return _with_failure(verdict, failure, premises) if failure else verdict
 
 
@@ -69,18 +70,19 @@ def _proved(verdict: Verdict, claim: Claim, proof: Proof) -> Verdict:
     if not claim.rules:
         note = "Its reason names no rule that is known here, and was not checked."
         return replace(verdict, notes=(note,) * bool(claim.reason))
-    fits = reasons.fits(claim.rules, used)
+    fits = reasons.fits(claim, proof)
     failure = reasons.false_licence(claim, premises)
-    if failure := failure or (None if fits else reasons.failed_rule(claim, premises)):
-        verdict = replace(verdict, notes=("The step is true, but its reason is wrong.",))
-        return _with_failure(replace(verdict, reason_holds=False), failure, premises)
-    others = listed([rule for rule in used if rule not in (*claim.rules, *HELPERS)] or used)
-    notes = {
-        True: (),
-        False: (f"The step is true, but not for the reason given: it follows by {others}.",),
-        None: (f"No proof by the named rules alone was found; this one also uses {others}.",),
-    }
-    return replace(verdict, reason_holds=fits, notes=notes[fits])
+    failure = failure or (None if fits else reasons.failed_rule(claim, premises, guess=False))
+    if fits is None and not failure:
+        others = listed([rule for rule in used if rule not in (*claim.rules, *HELPERS)])
+        note = f"No proof by the named rules alone was found; this one uses {others}."
+        return replace(verdict, notes=(note,))
+    if fits and not failure:
+        return replace(verdict, reason_holds=True)
+    main = listed([rule for rule in used if rule not in HELPERS] or used)
+    note = f"The step is true, but not for the reason given: it follows by {main}."
+    verdict = replace(verdict, reason_holds=False, notes=(note,))
+    return _with_failure(verdict, failure, premises) if failure else verdict
 
 
 def _with_failure(verdict: Verdict, failure: reasons.Failure, premises: Premises) -> Verdict:

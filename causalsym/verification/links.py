@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import permutations
 
-from causalsym.kernel.shapes import head, plain
+from causalsym.kernel.shapes import head, plain, same_set
 from causalsym.language import expressions as e
 from causalsym.language.statements import Equality, Premises
 from causalsym.language.terms import Expr, Value, Variable, World, events_in, values_of, world_of
@@ -14,17 +14,19 @@ MAX_TERMS_TRIED = 60
 """On the way between two terms, by the do-calculus."""
 
 DO_CALCULUS = ("rule 1", "rule 2", "rule 3")
-_BEYOND_TERMS = ("total probability", "complement", "levels", "indicator", "definition")
-"""These never take one term to another."""
+_ON_ONE_TERM = (*DO_CALCULUS, "consistency", "composition", "exclusion", "unnesting")
+_ON_ONE_TERM += ("independence", "assumption")
+"""Only these take a term to another that has other events."""
 
 Role = tuple[str, Value] | None
 """How a variable stands right of the bar: "do" or "see" with a value, or not at all."""
 
 
 def one_rule(left: Expr, right: Expr, trial: Trial) -> Chain | None:
-    both_terms = isinstance(left, e.Term) and isinstance(right, e.Term)
+    terms = isinstance(left, e.Term) and isinstance(right, e.Term)
+    other_events = terms and not same_set(left.children(), right.children())
     for rule in trial.rules:
-        if not (both_terms and rule in _BEYOND_TERMS) and trial.holds(rule, left, right):
+        if (rule in _ON_ONE_TERM or not other_events) and trial.holds(rule, left, right):
             return Chain(left).by(_best_name(rule, left, right, trial), right)
     return None
 
@@ -48,13 +50,29 @@ def link(left: e.Term, right: e.Term, trial: Trial) -> Chain | None:
     found = one_rule(left, right, trial)
     if found or outcomes(left) != outcomes(right):
         return found
-    return _by_do_calculus(left, right, trial) or _by_halves(left, right, trial)
+    return (
+        _by_do_calculus(left, right, trial)
+        or _through_one_world(left, right, trial)
+        or _by_halves(left, right, trial)
+    )
+
+
+def _through_one_world(left: e.Term, right: e.Term, trial: Trial) -> Chain | None:
+    """Drop a nested counterfactual's idle subscripts, and go on by the do-calculus."""
+    settings = left.variables[0].world.settings
+    world = World(tuple([s for s in settings if not isinstance(s.value, Variable)]))
+    if left.world is None and (middle := in_world(right, world)):
+        first = one_rule(left, middle, trial)
+        rest = first and _by_do_calculus(middle, right, trial)
+        return first and rest and first.then(rest)
+    return None
 
 
 def _by_halves(left: e.Term, right: e.Term, trial: Trial) -> Chain | None:
     """Change the outcomes' worlds and the conditions one after the other."""
     every = tuple(dict.fromkeys(left.given + right.given))
-    for given in dict.fromkeys([right.given, left.given, every]):
+    shared = tuple([event for event in left.given if event in right.given])
+    for given in dict.fromkeys([right.given, left.given, shared, every]):
         stops = [left, *(type(t)(t.fields[0], given) for t in (left, right)), right]
         chain = Chain(left)
         for stop in stops[1:]:

@@ -23,7 +23,8 @@ _MARGINS: Stage = (r.unfold, r.use_indicator, r.sum_away)
 _WORLDS: Stage = (r.drop_subscripts, r.rule_out, r.use_indicator, r.nest)
 _SPLIT: Stage = (*_WORLDS, r.split_by_assumption)
 _JOIN: Stage = (*_WORLDS, r.join_by_assumption)
-_FACTORS: Stage = (r.factorise, r.use_indicator, r.sum_away)
+_ROWS: Stage = (r.close, r.use_indicator, r.sum_away)
+_FACTORS: Stage = (*_ROWS, r.factorise)
 _LEVELS: Stage = (r.write_out, r.avoid_first_level)
 _MONOTONE: Stage = (r.name_the_cause, r.rule_out, r.drop_implied, *_LEVELS)
 
@@ -42,12 +43,19 @@ def plain_routes(trial: Trial) -> list[Route]:
         routes += [(start, _SPLIT), (start, _SPLIT, _JOIN)]
     if premises.levels and not allowed.isdisjoint(("levels", "complement")):
         routes.append((start, _LEVELS))
+        if "consistency" in allowed:
+            routes.append((start, (*_WORLDS, r.write_out, r.match_subscript), _LEVELS))
     if premises.monotone and "monotonicity" in allowed:
         routes.append((start, _WORLDS, _MONOTONE))
     return routes
 
 
 def graph_routes(trial: Trial) -> list[Route]:
+    """Those that use the graph's mechanisms."""
+    if trial.premises.graph is None or "consistency" not in trial.rules:
+        return []
+    if "independence" not in trial.rules:
+        return [(_MARGINS, _ROWS)]
     starts: list[Route] = [(_MARGINS,)]
     starts += [route for route in plain_routes(trial) if route[-1] in (_SPLIT, _JOIN, _MONOTONE)]
     routes = [(*start, _FACTORS) for start in starts]

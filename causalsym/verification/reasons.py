@@ -10,7 +10,8 @@ from causalsym.graphs.separation import Path, open_path
 from causalsym.kernel.docalculus import condition
 from causalsym.kernel.shapes import plain
 from causalsym.language.effects import expand
-from causalsym.language.expressions import Term
+from causalsym.language.expressions import Term, terms_in
+from causalsym.language.proofs import Proof
 from causalsym.language.statements import Independence, Premises
 from causalsym.language.terms import FACTUAL, Expr
 from causalsym.syntax.derivations import Claim
@@ -52,11 +53,14 @@ def false_licence(claim: Claim, premises: Premises) -> Failure | None:
     return None
 
 
-def failed_rule(claim: Claim, premises: Premises) -> Failure | None:
-    """A use of a named rule, or of any if none is named, that has its shape but not its licence."""
+def failed_rule(claim: Claim, premises: Premises, *, guess: bool) -> Failure | None:
+    """A use of a named rule, or of any if none is named, that has its shape but not its licence.
+
+    With `guess`, that may be on a term of a line which the writer skipped.
+    """
     rules = [rule for rule in links.DO_CALCULUS if rule in claim.rules or not claim.rules]
     left, right = (plain(expand(side, premises.graph)) for side in (claim.left, claim.right))
-    for pair in islice(_pairs(left, right, premises, bool(claim.rules)), MAX_PAIRS):
+    for pair in islice(_pairs(left, right, premises, guess), MAX_PAIRS):
         for rule in rules:
             for first, second in (pair, pair[::-1]):
                 with suppress(ProofError):
@@ -75,12 +79,21 @@ def _pairs(left: Expr, right: Expr, premises: Premises, lift: bool) -> Iterator[
                 yield moved, term
 
 
-def fits(named: tuple[str, ...], used: tuple[str, ...]) -> bool | None:
-    """Whether the named rules give the proof; None if it needs some of them, and others too."""
-    needed = [rule for rule in used if rule not in HELPERS]
-    if not needed:
-        return not set(HELPERS).isdisjoint(named) and (
-            used == ("algebra",) or named != ("algebra",)
-        )
-    given = [rule in named for rule in needed]
-    return all(given) or (None if any(given) else False)
+def fits(claim: Claim, proof: Proof) -> bool | None:
+    """Whether the named rules give the step; None if this proof does not settle that."""
+    named = claim.rules
+    used = {step.rule for step in proof.steps} - {"algebra"}
+    if not used:
+        # Reordering the events of a term is also a case of consistency.
+        return not {*HELPERS, "Bayes", "consistency"}.isdisjoint(named)
+    if not (needed := used.difference(HELPERS)):
+        return not {"chain rule", "expectation", "definition", "Bayes"}.isdisjoint(named)
+    worlds = {term.world for side in (claim.left, claim.right) for term in terms_in(side)}
+    if "independence" in named and len(worlds) == 1 and None not in worlds:
+        # The graph's normal form passes through other worlds, which such a step has no need of.
+        needed -= {"consistency", "total probability"} if "independence" in needed else set()
+    if needed.issubset(named):
+        return True
+    # What the graph's normal form proves, a longer run of the do-calculus might too.
+    possible = "independence" in needed and not set(links.DO_CALCULUS).isdisjoint(named)
+    return None if possible or needed.intersection(named) else False

@@ -18,7 +18,7 @@ from causalsym.language.terms import Level
 from causalsym.render import proofs
 from causalsym.render.latex import LatexStyle
 from causalsym.render.prose import listed
-from causalsym.render.text import level_text
+from causalsym.render.text import level_text, to_text
 
 Status = Literal["proved", "refuted", "tested", "unknown"]
 
@@ -79,8 +79,13 @@ class Verdict:
         text = str(self.model or "")
         return text if len(text) <= _LARGEST_MODEL_SHOWN else "(too large to show; see .model)"
 
-    def details(self) -> str:
-        rows = [self.claim] if self.claim else [f"  {self.left}", f"= {self.right}"]
+    @property
+    def sides(self) -> list[Expression]:
+        return [side for side in (self.left, self.right) if side is not None]
+
+    def details(self, notation: str = "auto") -> str:
+        texts = [to_text(side.tree, notation=notation, graph=side.graph) for side in self.sides]
+        rows = [f"  {texts[0]}", f"= {texts[1]}"] if texts else [self.claim]
         rows += self.sentences()
         return "\n".join([*rows, *[indent(self.model_text(), "  ")] * bool(self.model)])
 
@@ -158,7 +163,10 @@ class Report:
 
     def __str__(self) -> str:
         header = "\n".join(header_of(self.premises))
-        blocks = [f"{title}\n{indent(step.details(), '    ')}" for title, step in self._headings()]
+        notation = proofs.notation_of(side.tree for step in self.steps for side in step.sides)
+        blocks = [
+            f"{title}\n{indent(step.details(notation), '    ')}" for title, step in self._headings()
+        ]
         return "\n\n".join(filter(None, [self.summary, header, *blocks]))
 
     def __repr__(self) -> str:

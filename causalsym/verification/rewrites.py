@@ -16,7 +16,7 @@ from causalsym.language import expressions as e
 from causalsym.language.effects import define
 from causalsym.language.node import replace
 from causalsym.language.statements import Independence
-from causalsym.language.terms import Event, Expr, Symbol, Value, Variable, world_of
+from causalsym.language.terms import Event, Expr, Literal, Symbol, Value, Variable, world_of
 from causalsym.verification.chains import Chain, Trial
 
 Rewrite = Callable[[Expr, Trial], Chain | None]
@@ -133,8 +133,8 @@ def rule_out(part: Expr, trial: Trial) -> Chain | None:
     return None
 
 
-def factorise(part: Expr, trial: Trial) -> Chain | None:
-    """Into one factor for each district, whose events each set all of a variable's parents."""
+def close(part: Expr, trial: Trial) -> Chain | None:
+    """As a sum of probabilities whose events each set all of a variable's parents."""
     graph = trial.premises.graph
     if not isinstance(part, e.Probability) or graph is None:
         return None
@@ -157,21 +157,27 @@ def factorise(part: Expr, trial: Trial) -> Chain | None:
         settings = zip(graph.parents[row.variable], map(named, row.arguments), strict=True)
         events[row] = plain(Event(Variable(row.variable, world_of(dict(settings))), named(value)))
     atoms = tuple(events.values())
-    names = dict.fromkeys(row.variable for row in events)
-    links = ((name, other) for name in names for other in graph.spouses[name] if other in names)
-    district = {name: group[0] for group in components(names, links) for name in group}
-    factors: dict[str, list[Event]] = {}
-    for event in atoms:
-        factors.setdefault(district[event.variable.name], []).append(event)
-    if len(factors) == 1 and same_set(atoms, part.events):
+    if same_set(atoms, part.events):
         return None
     longer = _joint((*part.events, *[events[row] for row in summed]))
     indicators = [e.Indicator(*pair) for pair in closed.equalities.items()]
     inner = Chain(longer).by("consistency", e.product([*indicators, _joint(atoms)]))
-    if len(factors) > 1:
-        split = e.product(_joint(tuple(factor)) for factor in factors.values())
-        inner = inner.then(Chain(_joint(atoms)).by("independence", split))
     return Chain(part).by("total probability", e.sum_over(summed.values(), longer)).then(inner)
+
+
+def factorise(part: Expr, trial: Trial) -> Chain | None:
+    """A probability that `close` has nothing to do with, into one factor for each district."""
+    graph = trial.premises.graph
+    if not isinstance(part, e.Probability) or graph is None:
+        return None
+    names = dict.fromkeys(variable.name for variable in part.variables)
+    links = ((name, other) for name in names for other in graph.spouses[name] if other in names)
+    district = {name: group[0] for group in components(names, links) for name in group}
+    factors: dict[str, list[Event]] = {}
+    for event in part.events:
+        factors.setdefault(district[event.variable.name], []).append(event)
+    split = e.product(_joint(tuple(factor)) for factor in factors.values())
+    return Chain(part).by("independence", split) if len(factors) > 1 else None
 
 
 def _separate(left: Events, right: Events, given: Events) -> Chain:
@@ -249,20 +255,48 @@ def write_out(part: Expr, trial: Trial) -> Chain | None:
     return None
 
 
-def _complements(part: Expr, trial: Trial) -> Iterator[tuple[bool, list[Expr], Chain]]:
-    """For each event: whether it is at the first level, the other levels, and the step."""
+def split_cases(line: Expr, symbol: Symbol, trial: Trial) -> Chain:
+    """f(x) = 1[x = 0] f(0) + 1[x = 1] f(1) + ..."""
+    levels = [Literal(level) for level in trial.premises.levels[symbol.variable]]
+    trial.visit(line, 3 * len(levels))
+    each = _new_symbol(symbol.variable, {symbol, *e.free_symbols(line)}, trial)
+
+    def case(value: Value) -> Expr:
+        return e.Product((e.Indicator(symbol, value), e.substitute(line, {symbol: value})))
+
+    chain = Chain(line).by("indicator", e.Sum((each,), case(each)))
+    return chain.by("levels", e.add(map(case, levels)))
+
+
+def _complements(part: Expr, trial: Trial) -> Iterator[tuple[Event, list[Expr], Chain]]:
+    """Each event at a listed level, the probabilities at its other levels, and the step."""
     if isinstance(part, e.Probability):
         for event in part.events:
             if event.value in (values := _listing(event.variable.name, trial)):
+                trial.spend(len(values))
                 rest = _without(part.events, event)
                 events = [Event(event.variable, v) for v in values if v is not event.value]
                 others = [_joint((*rest, other)) for other in events]
                 chain = Chain(part).by("complement", e.subtract(_joint(rest), e.add(others)))
-                yield event.value is values[0], others, chain
+                yield event, others, chain
 
 
 def avoid_first_level(part: Expr, trial: Trial) -> Chain | None:
-    return next((chain for first, _, chain in _complements(part, trial) if first), None)
+    for event, _, chain in _complements(part, trial):
+        if event.value is _listing(event.variable.name, trial)[0]:
+            return chain
+    return None
+
+
+def match_subscript(part: Expr, trial: Trial) -> Chain | None:
+    """Beside Y_<x>, a binary X at its other level is turned into X=x, for consistency to use."""
+    for event, others, chain in _complements(part, trial):
+        assert isinstance(part, e.Probability)
+        name = event.variable.name
+        held = {v.world.values[name] for v in part.variables if name in v.world.values}
+        if len(others) == 1 and held == set(_listing(name, trial)) - {event.value}:
+            return chain
+    return None
 
 
 def drop_implied(part: Expr, trial: Trial) -> Chain | None:

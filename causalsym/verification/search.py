@@ -1,8 +1,8 @@
 """The search for a proof of one step. Whatever it finds counts only once the kernel replays it.
 
-Three methods run in turn, so that the proof names the plainest rules that will do: single rules
-at the places where the sides differ; rewriting terms, then the laws of probability; and the
-graph's normal form. Each tries the smallest differing parts first.
+Four methods run in turn, so that the proof names the plainest rules that will do: single rules
+at the places where the sides differ; rewriting terms, then the laws of probability; the graph's
+normal form; and cases over declared levels. Each tries the smallest differing parts first.
 """
 
 from collections import Counter
@@ -23,7 +23,7 @@ from causalsym.language.terms import Expr, World
 from causalsym.verification import links
 from causalsym.verification.chains import Chain, OutOfWork, Trial
 from causalsym.verification.normal_forms import Normaliser, graph_routes, plain_routes
-from causalsym.verification.rewrites import unfold
+from causalsym.verification.rewrites import split_cases, unfold
 
 MAX_WORK = 300_000
 """For each method on one step, in the units of `Trial`."""
@@ -52,8 +52,10 @@ def prove(left: Expr, right: Expr, premises: Premises, named: Sequence[str] = ()
     """A replayed proof that the sides are equal: by the `named` rules alone, if one is found."""
     premises = _beside(left, right, premises)
     there, back = (Chain(side).by("algebra", plain(side)) for side in (left, right))
-    for rules in [("algebra", *named, *HELPERS)] * bool(named) + [EVERY_RULE]:
-        for make in (_single_rules, _terms_then_laws, _graph_form):
+    methods = _single_rules, _terms_then_laws, _graph_form, _by_cases
+    plans = [(("algebra", *named, *HELPERS), methods)] * bool(named)
+    for rules, makers in [*plans, (("algebra",), methods[:1]), (EVERY_RULE, methods)]:
+        for make in makers:
             trial = Trial(premises, dict.fromkeys(rules), MAX_WORK)
             with suppress(OutOfWork):
                 for found in _attempts(there.end, back.end, trial, make(trial)):
@@ -91,8 +93,6 @@ class _Places:
     def join(self, left: Expr, right: Expr) -> Recursion[Chain | None]:
         if left is right:
             return Chain(left)
-        if not self._done and self._trial.holds("algebra", left, right):
-            return Chain(left).by("algebra", right)
         if (left, right) not in self._done:
             self._done[left, right] = None
             self._done[left, right] = (
@@ -246,6 +246,28 @@ def _moved(chain: Chain, other: Expr, world: World, trial: Trial) -> Chain:
 
 
 def _graph_form(trial: Trial) -> Method | None:
-    if trial.premises.graph is None or "independence" not in trial.rules:
+    routes = graph_routes(trial)
+    return partial(Normaliser(trial).join, routes=routes) if routes else None
+
+
+def _by_cases(trial: Trial) -> Method | None:
+    premises = trial.premises
+    if not premises.levels or "levels" not in trial.rules:
         return None
-    return partial(Normaliser(trial).join, routes=graph_routes(trial))
+    normaliser, routes = Normaliser(trial), plain_routes(trial) + graph_routes(trial)
+    compared = {symbol for pair in premises.comparisons for symbol in e.free_symbols(pair)}
+
+    def method(left: Expr, right: Expr) -> Chain | None:
+        # A symbol that only one side compares with its levels is the likeliest to need cases.
+        parts = postorder(e.subtract(right, left), e.is_leaf)
+        first = [s for part in parts if type(part) is e.Indicator for s in e.free_symbols(part)]
+        free = e.free_symbols(Equality(left, right))
+        there, back = Chain(left), Chain(right)
+        for symbol in dict.fromkeys([*first, *free]):
+            if symbol in free and symbol.variable in premises.levels and symbol not in compared:
+                there, back = (c.then(split_cases(c.end, symbol, trial)) for c in (there, back))
+                if middle := normaliser.join(there.end, back.end, routes):
+                    return there.then(middle).then(back.backwards())
+        return None
+
+    return method

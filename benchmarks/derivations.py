@@ -1,0 +1,95 @@
+"""Do the engine's proofs replay, does their printed form verify, and how long does a check take?
+
+Run from the top of the repository: python -m benchmarks.derivations [--queries N] [--printed N]
+"""
+
+import argparse
+import platform
+import random
+import time
+from collections import Counter
+from itertools import count
+
+import causalsym as cs
+from causalsym.identification.engine import IDENTIFIED, solve
+from causalsym.language.statements import Problem, observation
+from causalsym.verification.catalogue import examples
+from tests.generators import random_available, random_graph, random_query
+
+FORMS = {"text": str, "fine text": lambda d: str(d.fine), "LaTeX": lambda d: d.latex()}
+
+
+def random_problem(seed):
+    """On 3 to 8 observed variables, at times with experiments, levels or monotonicity."""
+    rng = random.Random(seed)
+    graph = random_graph(rng, rng.randint(3, 8))
+    query = random_query(rng, graph)
+    available = random_available(rng, graph) if rng.random() < 0.4 else observation(graph)
+    levels, monotone = {}, ()
+    if rng.random() < 0.4:
+        levels = {name: rng.choice([(0, 1), (0, 1), (0, 1), (0, 1, 2)]) for name in graph.observed}
+        edges = [edge for edge in graph.directed if graph.hidden.isdisjoint(edge)]
+        monotone = tuple(rng.sample(edges, min(len(edges), rng.choice([0, 0, 1, 3]))))
+    return Problem(graph, query, available, levels, monotone)
+
+
+def derivations(first_seed=0):
+    """For each identified problem its seed, and its replayed derivation or why there is none."""
+    for seed in count(first_seed):
+        problem = random_problem(seed)
+        outcome = solve(problem)
+        if outcome.status == IDENTIFIED:
+            try:
+                found = cs.Derivation(outcome.prove())
+                if (found.start.tree, found.end.tree) != (problem.query, outcome.estimand):
+                    found = "the proof does not lead from the query to the estimand"
+            except cs.CausalsymError as error:
+                found = str(error)
+            yield seed, found
+
+
+def measure_engine(queries, printed):
+    tally, seconds = Counter(), Counter()
+    for number, (seed, found) in zip(range(queries), derivations(), strict=False):
+        if isinstance(found, str):
+            print(f"seed {seed} does not replay: {found}")
+            continue
+        rules = {step.rule for step in found.proof.steps}
+        tally["replay"] += 1
+        tally["levels"] += not rules.isdisjoint({"levels", "complement"})
+        tally["monotonicity"] += "monotonicity" in rules
+        for form, write in FORMS.items() if number < printed else ():
+            text, start = write(found), time.process_time()
+            report = cs.verify(text)
+            seconds[form] += time.process_time() - start
+            tally[form] += report.valid
+            tally.update((form, step.reason_holds) for step in report.steps)
+            if not report.valid:
+                print(f"seed {seed}, {form}: {report.summary}")
+    print(f"{tally['replay']:,} of {queries:,} proofs replay in the kernel")
+    print(f"{tally['levels']:,} use declared levels and {tally['monotonicity']:,} monotonicity")
+    for form in FORMS if (printed := min(printed, queries)) else ():
+        confirmed, unsettled, wrong = (tally[form, holds] for holds in (True, None, False))
+        print(
+            f"{form}: {tally[form]:,} of {printed:,} valid, {1000 * seconds[form] / printed:.0f} ms "
+            f"each; reasons: {confirmed:,} confirmed, {unsettled:,} not settled, {wrong:,} denied"
+        )
+
+
+def measure_library():
+    cs.verify("P(y | x) = P(y)")  # The parsers are built once.
+    for entry in examples():
+        start = time.process_time()
+        report = cs.verify(entry.text)
+        took = 1000 * (time.process_time() - start)
+        print(f"{entry.name:36}{took:5.0f} ms   {report.summary}")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--queries", type=int, default=5000, help="identified queries to replay")
+    parser.add_argument("--printed", type=int, default=1000, help="of those, to print and verify")
+    options = parser.parse_args()
+    print(f"Python {platform.python_version()} on {platform.machine()}; processor time")
+    measure_library()
+    measure_engine(options.queries, options.printed)

@@ -1,0 +1,139 @@
+"""Whatever pair of sides a rule accepts is equal in exact random models."""
+
+import random
+from collections import Counter
+from contextlib import suppress
+
+from causalsym.errors import CausalsymError
+from causalsym.kernel.replay import RULES, check
+from causalsym.language import expressions as e
+from causalsym.language.diagram import Diagram
+from causalsym.language.effects import expand
+from causalsym.language.statements import Comparison, Independence, Premises
+from causalsym.language.terms import Event, Literal, Symbol, Variable, events_in, world_of
+from causalsym.models.sampling import random_model
+from causalsym.verification.premises import assumed
+from causalsym.verification.search import prove
+from tests.generators import TERM_KINDS, random_graph, random_query
+from tests.verification.mutations import differ, mutate
+
+DISTINCT_RULES = list({rule: name for name, rule in reversed(RULES.items())}.values())
+
+
+def one_world_pair(rng, graph):
+    """Two terms in which each other variable is set, seen or absent."""
+    outcome, *others = rng.sample(graph.nodes, len(graph.nodes))
+    roles = {name: rng.randrange(3) for name in others}
+    for changed in (roles, roles | dict.fromkeys(others[: rng.randint(1, 2)], rng.randrange(3))):
+        did, saw = ({v: graph.symbol(v) for v in others if changed[v] == role} for role in (0, 1))
+        world = world_of(did)
+        head = events_in(world, {outcome: graph.symbol(outcome)})
+        yield e.Probability(head, events_in(world, saw))
+
+
+def near_laws(rng, graph, term):
+    """What a law of probability would make of `term`, with no care for its conditions."""
+    [extra, *_] = random_query(rng, graph, "worlds", literals=0.1).events
+    name, value = extra.variable.name, extra.value
+    symbol = value if isinstance(value, Symbol) else graph.symbol(name)
+    summed = Event(extra.variable, symbol)
+    refined = type(term)(term.fields[0], (*term.given, summed))
+    yield term, e.Sum((symbol,), e.Product((refined, e.Probability((summed,), term.given))))
+    yield term, type(term)(term.fields[0], (*term.given, extra))
+    other = rng.choice([Literal(0), Symbol(name, symbol.name + "*")])
+    picked = e.Product((e.Indicator(symbol, other), refined))
+    yield e.Sum((symbol,), picked), e.substitute(refined, {symbol: other})
+    yield picked, e.Product((picked.factors[0], e.substitute(refined, {symbol: other})))
+    cases = [e.substitute(refined, {symbol: Literal(level)}) for level in (0, 1)]
+    yield e.Sum((symbol,), refined), e.add(cases)
+    if isinstance(term, e.Probability):
+        both = e.Probability((*term.events, extra), term.given)
+        yield both, e.Product((term, e.Probability((extra,), term.given)))
+        yield both, rng.choice([term, e.ZERO, e.Product((e.Indicator(symbol, other), term))])
+        low, high = (
+            e.Probability((*term.events, Event(extra.variable, Literal(level))), term.given)
+            for level in (0, 1)
+        )
+        yield low, e.subtract(term, high)
+
+
+def responses(rng, cause, outcome):
+    def event():
+        world = world_of({cause: Literal(rng.randrange(2))})
+        return Event(Variable(outcome, world), Literal(rng.randrange(2)))
+
+    return e.Probability((event(), event())), e.ZERO
+
+
+def pairs(rng, graph, premises):
+    yield tuple(one_world_pair(rng, graph))
+    term = random_query(rng, graph, rng.choice(TERM_KINDS))
+    yield from near_laws(rng, graph, term)
+    yield from ((term, mutate(rng, term)) for _ in range(3))
+    yield responses(rng, *rng.sample(graph.nodes, 2))
+    yield from (responses(rng, *pair) for pair in premises.monotone)
+    for stated in premises.assumptions:
+        a, b, w = (
+            tuple(Event(v, Symbol(v.name, v.name.lower())) for v in group)
+            for group in stated.fields[:3]
+        )
+        yield e.Probability(a, b + w), e.Probability(a, w)
+    # The steps of a real proof are near misses once they are changed a little.
+    query = random_query(rng, graph)
+    other = e.Ratio(e.Product((expand(query, graph), term)), term)
+    for left, right in [(query, other), next(near_laws(rng, graph, term))]:
+        proof = prove(left, right, Premises(graph), ["expectation"])
+        yield from ((step.old, step.new) for step in (proof.steps[:4] if proof else ()))
+
+
+def setting(rng):
+    graph = random_graph(rng, rng.randint(3, 4), latent=0)
+    binary = {name: (0, 1) for name in graph.nodes if rng.random() < 0.5}
+    monotone = tuple(rng.sample(graph.directed, min(len(graph.directed), rng.randrange(2))))
+    model = random_model(graph, rng, dict.fromkeys(graph.nodes, 3) | binary, monotone=monotone)
+    a, b, w = (Variable(name) for name in rng.sample(graph.nodes, 3))
+    stated = Independence((a,), (b,), (w,) * rng.randrange(2))
+    symbol = graph.symbol(rng.choice(graph.nodes))
+    compared = Comparison(
+        symbol, rng.choice(["!=", ">"]), Symbol(symbol.variable, symbol.name + "*")
+    )
+    assumptions, comparisons = (stated,) * assumed(model, stated), (compared,) * rng.randrange(2)
+    # Half the time the kernel is told of no graph, or of a fuller one.
+    full = Diagram(
+        graph.nodes,
+        graph.directed,
+        [(graph.nodes[0], n) for n in graph.nodes[1:]] + list(graph.bidirected),
+    )
+    told = rng.choice([graph, graph, None, full])
+    return graph, model, Premises(told, binary, monotone, assumptions, comparisons)
+
+
+def fuzz(seeds):
+    accepted = Counter()
+    for seed in seeds:
+        rng = random.Random(seed)
+        graph, model, premises = setting(rng)
+
+        def allowed(values, comparisons=premises.comparisons):
+            found = [(values.get(c.left), c.relation, values.get(c.right)) for c in comparisons]
+            return all(
+                None not in (a, b) and (a > b if r == ">" else a != b)
+                for a, r, b in found
+                if (a, b) != (None, None)
+            )
+
+        for left, right in list(pairs(rng, graph, premises)):
+            for sides in ((left, right), (left, mutate(rng, right)), (mutate(rng, left), right)):
+                rules = []
+                for rule in DISTINCT_RULES if sides[0] is not sides[1] else ():
+                    with suppress(CausalsymError):
+                        check(rule, *sides, premises)
+                        rules.append(rule)
+                accepted.update(rules)
+                if rules:
+                    assert not differ(rng, model, *sides, graph, 6, allowed), (seed, rules, sides)
+    return accepted
+
+
+def test_what_a_rule_accepts_is_true():
+    assert fuzz(range(40)).keys() == set(DISTINCT_RULES)
