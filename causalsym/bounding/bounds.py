@@ -7,20 +7,28 @@ from typing import Any
 from causalsym.api.expression import Expression
 from causalsym.api.queries import pose
 from causalsym.bounding.evidence import Contradiction
-from causalsym.bounding.objective import unroll
+from causalsym.bounding.objective import unroll, widest
 from causalsym.bounding.result import Bounds
 from causalsym.bounding.search import Found, Search
 from causalsym.bounding.sources import Data
 from causalsym.errors import DataError, LimitError, QueryError
 from causalsym.identification.engine import UNDEFINED, solve
 from causalsym.language.effects import expand
-from causalsym.language.expressions import Expectation, Indicator, free_symbols, substitute
+from causalsym.language.expressions import (
+    Effect,
+    Expectation,
+    Indicator,
+    free_symbols,
+    substitute,
+    terms_in,
+)
 from causalsym.language.node import Node, postorder
 from causalsym.language.statements import Premises, Problem
 from causalsym.language.terms import Event, Expr, Level, Literal, Setting, Symbol, Variable
+from causalsym.render.prose import listed
 from causalsym.render.text import to_text
 from causalsym.tables.evaluation import evaluate_on
-from causalsym.tables.levels import MANY_LEVELS, listed
+from causalsym.tables.levels import MANY_LEVELS
 from causalsym.tables.margins import Weight, distributions_of, read_tables
 from causalsym.tables.values import bind, variable_of
 
@@ -53,12 +61,12 @@ def bounds(
     asked = Expression(substitute(problem.query, literals), problem.graph)
 
     tree, named = _with_data_levels(expand(problem.query, problem.graph), read)
-    ordered = {name: _in_order(name, read) for pair in problem.monotone for name in pair}
-    few = {name: tuple(read[name].all) for name in named if len(read[name]) <= MANY_LEVELS}
-    problem = replace(
-        problem, query=substitute(tree, literals), levels={**few, **ordered, **problem.levels}
-    )
+    known = {**_levels_to_declare(tree, named, problem, read), **problem.levels}
+    problem = replace(problem, query=substitute(tree, literals), levels=known)
     found, reason = _bound(problem, named, read, data, weight)
+    if isinstance(asked.tree, Effect) and found.doubt:
+        low, high = widest(asked.tree, read)  # Its definition, taken apart, can overshoot this.
+        found = replace(found, lower=max(low, found.lower), upper=min(high, found.upper))
     assumptions = (*_assumptions(problem, read), *dict.fromkeys(found.notes))
     return Bounds(asked, found.lower + 0.0, found.upper + 0.0, not found.doubt, reason, assumptions)
 
@@ -69,7 +77,7 @@ def _bound(
     def search() -> Found:
         return Search(replace(problem, query=unroll(problem.query, read)), named, read).run()
 
-    outcome = solve(problem)
+    outcome = solve(problem, refute=False)
     if outcome.status == UNDEFINED:
         raise QueryError(f"the query is undefined: {outcome.reason}")
     if outcome.estimand is None:
@@ -142,14 +150,24 @@ def _with_data_levels(query: Expr, read: Data) -> tuple[Expr, list[str]]:
     return result, list(named)
 
 
-def _in_order(name: str, read: Data) -> tuple[Level, ...]:
-    levels = read[name]
-    if not levels.is_declared and any(isinstance(level, str) for level in levels.all):
-        raise QueryError(
-            f"monotonicity needs an order for the levels of {name} ({levels}): "
-            "declare them, lowest first"
-        )
-    return tuple(levels.all)
+def _levels_to_declare(
+    query: Expr, named: list[str], problem: Problem, read: Data
+) -> dict[str, tuple[Level, ...]]:
+    """Levels seen in the data that may let the engine identify the query."""
+    ordered = [name for pair in problem.monotone for name in pair]
+    for name in ordered:
+        if not read[name].is_declared and any(isinstance(each, str) for each in read[name].all):
+            raise QueryError(
+                f"monotonicity needs an order for the levels of {name} ({read[name]}): "
+                "declare them, lowest first"
+            )
+    means = [term.of.name for term in terms_in(query) if isinstance(term, Expectation)]
+    spelled = {name for name in means if read[name].numbers.tolist() != read[name].all}
+    return {
+        name: tuple(read[name].all)
+        for name in [*named, *ordered]
+        if 2 <= len(read[name]) <= MANY_LEVELS and name not in spelled
+    }
 
 
 def _assumptions(problem: Problem, read: Data) -> list[str]:

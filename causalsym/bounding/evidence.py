@@ -22,6 +22,7 @@ from causalsym.errors import DataError
 from causalsym.graphs.projection import project
 from causalsym.language.diagram import Diagram
 from causalsym.language.terms import Event, Literal, Symbol, Variable, events_in, world_of
+from causalsym.render.prose import listed
 
 ROUNDING = 1e-7
 """Proportions that differ by less are equal: weights may have been stored in single precision."""
@@ -35,12 +36,15 @@ class Contradiction(DataError):
     ) -> None:
         self.slight = slight
         """Whether sampling noise could explain it."""
-        cause = "Sampling noise could explain that" if slight else "Check the graph's missing edges"
+        advice = (
+            "Sampling noise could explain that much; more data or fewer levels may help"
+            if slight
+            else "Look for an arrow or a hidden common cause that the graph lacks"
+        )
         super().__init__(
             f"the data contradict the graph{' with the declared monotonicity' * monotone}: no "
-            f"model of it gives these proportions of {', '.join(names)} (a proportion would have "
-            f"to move by {gap:.3g}), so there are no bounds. {cause}"
-            + ("; more data or fewer levels may help" if slight else "")
+            f"model of it gives these proportions of {listed(names)} (one would have to move by "
+            f"{gap:.3g}), so there are no bounds. {advice}"
         )
 
 

@@ -41,7 +41,7 @@ def kernel(graph: Diagram, members: Collection[str], count: Counter) -> Array | 
     axes = family(graph, chain[0])
 
     def summed(array: Array, names: Iterable[str]) -> Array:
-        return array.sum(axis=tuple(sorted(map(axes.index, names))), keepdims=True)
+        return np.asarray(array.sum(axis=tuple(sorted(map(axes.index, names))), keepdims=True))
 
     # Conditioning on no more than the graph needs leaves no noise in the independences it implies.
     factor = np.ones([1] * len(axes))

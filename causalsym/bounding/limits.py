@@ -10,8 +10,10 @@ MAX_TERMS = 500_000
 MAX_UNKNOWNS = 50_000
 MAX_VISITS = 2_000_000
 """Steps taken to lay out the unknowns."""
-MAX_ENVELOPES = 200
-"""Factors of products whose own ranges are computed; each takes two solves."""
+MAX_SOLVER_WORK = 10_000_000_000
+"""Pivots times coefficients in one programme. Unlike a time, it is the same on every run."""
+MAX_ENVELOPE_WORK = 300_000_000
+"""The same, for the ranges of the factors of products."""
 MAX_ATTEMPTS = 24
 """Sets of variables tried for one query."""
 

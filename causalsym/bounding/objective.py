@@ -11,12 +11,15 @@ from itertools import product
 from math import inf, prod
 from typing import cast
 
+import numpy as np
+
 from causalsym.bounding import limits
 from causalsym.bounding.evidence import Evidence
 from causalsym.bounding.polynomials import Polynomial, combine, constant, is_constant, multiply
 from causalsym.errors import DataError
 from causalsym.language.expressions import (
     Add,
+    Effect,
     Expectation,
     Indicator,
     Negate,
@@ -30,7 +33,7 @@ from causalsym.language.expressions import (
     substitute,
 )
 from causalsym.language.node import Node, Recursion, postorder, run
-from causalsym.language.terms import Event, Expr, Literal
+from causalsym.language.terms import Event, Expr, Literal, Variable
 from causalsym.tables.levels import Levels
 
 Interval = tuple[float, float]
@@ -82,6 +85,10 @@ def widest(query: Expr, levels: Mapping[str, Levels]) -> Interval:
     for node in postorder(query, is_leaf):
         if isinstance(node, Probability):
             found[node] = 0.0, 1.0
+        elif isinstance(node, Effect):
+            outcome = node.outcome
+            span = np.ptp(levels[outcome.name].numbers) if isinstance(outcome, Variable) else 1.0
+            found[node] = -float(span), float(span)
         elif isinstance(node, Expectation):
             numbers = levels[node.of.name].numbers.tolist()
             found[node] = min(numbers), max(numbers)
@@ -175,7 +182,7 @@ class Objective:
         varying = [quotient for quotient in sums if quotient.number is None] or [_fixed(0.0)]
         shift, first = sum(quotient.number or 0.0 for quotient in sums), varying[0]
         varying[0] = _added([(1.0, first.above), (shift, first.below)], first.below)
-        parts = [*varying, *[term for term in terms if isinstance(term, Operation)]]
+        parts: list[Part] = [*varying, *[term for term in terms if isinstance(term, Operation)]]
         return parts[0] if len(parts) == 1 else self._operation(Add, parts)
 
     def _operation(self, kind: type[Node], operands: Sequence[Part]) -> Operation:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from causalsym.bounding.limits import MAX_SOLVER_WORK
 from causalsym.errors import MissingExtraError
 
 Form = Mapping[int, float]
@@ -34,12 +35,14 @@ class Programme:
         self._solver.setOptionValue("output_flag", False)
         self._solver.setOptionValue("primal_feasibility_tolerance", 1e-10)
         self._solver.setOptionValue("dual_feasibility_tolerance", 1e-10)
+        self._solver.setOptionValue("ipm_iteration_limit", 200)
         self._optimal = highspy.HighsModelStatus.kOptimal
         self.box: list[tuple[float, float]] = []
         """The range of each unknown."""
         self._sides: list[tuple[float, float]] = []
         self._entries: list[tuple[int, int, float]] = []
         self._sent = 0
+        self.work = 0
 
     def unknown(self, low: float = 0.0, high: float = 1.0) -> int:
         self.box.append((low, high))
@@ -56,14 +59,17 @@ class Programme:
         scale = max(map(abs, objective.values()), default=0.0) or 1.0
         costs = np.zeros(len(self.box))
         costs[list(objective)] = np.array(list(objective.values())) / scale
-        box, sides = np.array(self.box).reshape(-1, 2), np.array(self._sides).reshape(-1, 2)
-        entries = np.array(self._entries).reshape(-1, 3)
+        box = np.array(self.box).reshape(-1, 2)
+        if self.work >= MAX_SOLVER_WORK:
+            return Minimum(scale * _least(costs, box), None)
+        sides, entries = (
+            np.array(self._sides).reshape(-1, 2),
+            np.array(self._entries).reshape(-1, 3),
+        )
         rows, columns = entries[:, 0].astype(np.int32), entries[:, 1].astype(np.int32)
         values = entries[:, 2].copy()
         self._send(costs, box, sides, rows, columns, values)
-        self._solver.run()
-        if self._solver.getModelStatus() != self._optimal:
-            self._solver.clearSolver()
+        if not self._run(len(costs), len(values)):
             return Minimum(scale * _least(costs, box), None)
 
         # For any multipliers y, c.x = y.Ax + (c - A'y).x, and each part is least at a corner.
@@ -76,6 +82,17 @@ class Programme:
         reached = np.bincount(rows, values * point[columns], len(sides))
         error = max(_outside(reached, sides), _outside(point, box), fsum(costs * point) - floor)
         return Minimum(scale * floor, point, error < 1e-7 * max(1 / scale, abs(floor)))
+
+    def _run(self, unknowns: int, coefficients: int) -> bool:
+        solver, size = self._solver, coefficients + 1_000
+        solver.setOptionValue("simplex_iteration_limit", (MAX_SOLVER_WORK - self.work) // size)
+        solver.setOptionValue("solver", "ipm" if unknowns > 3_000 else "simplex")
+        solver.run()
+        info, solved = solver.getInfo(), solver.getModelStatus() == self._optimal
+        self.work += size * (200 + info.simplex_iteration_count + 100 * info.ipm_iteration_count)
+        if not solved:
+            solver.clearSolver()
+        return bool(solved)
 
     def _send(self, *arrays: NDArray[Any]) -> None:
         """Only what is new, so that the solver starts from its last basis."""

@@ -109,7 +109,11 @@ class Relaxation:
             if denominator < 1e-12 and numerator < -1e-9:
                 return -inf
             if denominator < 1e-12 or numerator / denominator > ratio - 1e-13:
-                return ratio + min(found.floor, 0.0) / max(least, 1e-3)
+                # A shortfall within rounding is not magnified by a denominator that can be 0.
+                divisor = max(least, 1e-3) if found.floor > -1e-10 else least
+                shortfall = min(found.floor, 0.0) / divisor if divisor else -inf
+                self.attained &= shortfall > -1e-6 * max(1.0, abs(ratio))
+                return ratio + shortfall
             ratio = numerator / denominator
             found = self._minimum(combine([(1.0, above), (-ratio, below)]))
         self.attained = False
@@ -140,7 +144,7 @@ class Relaxation:
     ) -> tuple[set[str], list[Equation]]:
         """The districts of the polynomials, those that equations tie to them, and the equations."""
         about = [self._names([equation.polynomial]) for equation in equations]
-        names, seeds = set(), self._names(polynomials)
+        names, seeds = set[str](), self._names(polynomials)
         while not seeds <= names:
             names = district(self._graph, seeds | names, self._graph.rank)
             seeds = {name for tied in about if tied & names for name in tied}
@@ -177,7 +181,7 @@ class Relaxation:
                 if others and grounder.variables(conjunction) == {name}
             ]
             events: Iterable[Conjunction] = [c for c in asked if grounder.variables(c) <= apart]
-            if prod(map(grounder.size, others)) * len(known) <= MAX_INDEPENDENCES:
+            if 0 < prod(map(grounder.size, others)) * len(known) <= MAX_INDEPENDENCES:
                 events = product(*[[(r, at) for at in range(grounder.size(r))] for r in others])
             for (conjunction, value), event in product(known, events):
                 both = tuple(sorted(conjunction + event))
@@ -199,9 +203,9 @@ class Relaxation:
         attained = self.attained
         ranges: dict[tuple[Conjunction, ...], Interval] = {}
         factors = dict.fromkeys((c,) for conjunctions in self._products for c in conjunctions)
-        solves = min(limits.MAX_ENVELOPES, limits.MAX_VISITS // 4 // len(self._programme.box))
-        for place, factor in enumerate(factors):
-            low, high = self._range({factor: 1.0}) if place < solves else (0.0, 1.0)
+        most = self._programme.work + limits.MAX_ENVELOPE_WORK
+        for factor in factors:
+            low, high = self._range({factor: 1.0}) if self._programme.work < most else (0.0, 1.0)
             ranges[factor] = max(low, 0.0), min(high, 1.0)
         for whole in self._products:
             left, right = whole[:-1], whole[-1:]
@@ -238,12 +242,14 @@ class Relaxation:
         box = self._programme.box
         slack = self._nearest(dict.fromkeys(self._slack, 1.0))
         if slack is None:
-            raise limits.TooLarge("more precision than the solver has")
+            raise _unsolved()
         worst = max(slack, key=slack.__getitem__, default=None)
         if worst is not None and slack[worst] > ROUNDING:
             gap, names = slack[worst], self._culprits(slack)
             inequality = strictly and self._meets_equalities()
             within = self._nearest({u: min(1.0, e.noise) for u, e in self._slack.items()})
+            if self._programme.work >= limits.MAX_SOLVER_WORK:
+                raise _unsolved()
             if within is None or inequality:
                 slight = within is not None and self._evidence.counted
                 raise Contradiction(names, gap, monotone=self._monotone, slight=slight)
@@ -274,3 +280,7 @@ class Relaxation:
         broken = [self._slack[u].polynomial for u, amount in slack.items() if amount > ROUNDING]
         names = district(self._graph, self._names(broken), self._graph.rank)
         return self._evidence.with_parents(names)
+
+
+def _unsolved() -> limits.TooLarge:
+    return limits.TooLarge("more work or precision than the solver is allowed")

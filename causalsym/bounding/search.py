@@ -18,7 +18,7 @@ from causalsym.language.diagram import Diagram
 from causalsym.language.node import postorder
 from causalsym.language.statements import Problem
 from causalsym.language.terms import Variable
-from causalsym.tables.levels import listed
+from causalsym.render.prose import listed
 
 
 @dataclass(frozen=True)

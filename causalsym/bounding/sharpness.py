@@ -18,7 +18,7 @@ from causalsym.language.statements import Distribution
 def surroundings(graph: Diagram, names: Iterable[str]) -> tuple[set[str], set[str]]:
     """Their districts, with the latent nodes that link or feed these, and the observed parents."""
     queue = list(names)
-    found, parents = set(queue), set()
+    found, parents = set(queue), set[str]()
     for node in queue:
         parents.update(parent for parent in graph.parents[node] if parent not in graph.hidden)
         near = [*graph.spouses[node], *[p for p in graph.parents[node] if p in graph.hidden]]

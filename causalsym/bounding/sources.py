@@ -7,7 +7,7 @@ import numpy as np
 
 from causalsym.bounding import limits
 from causalsym.bounding.kernels import Array
-from causalsym.errors import DataError
+from causalsym.errors import DataError, QueryError
 from causalsym.language.statements import Distribution, Problem
 from causalsym.render.text import to_text
 from causalsym.tables.levels import Levels
@@ -46,13 +46,15 @@ class Data(dict[str, Levels]):
     """The levels of each variable, read when first asked for, and the tables that may be used."""
 
     def __init__(self, tables: Sequence[Table], problem: Problem) -> None:
-        self._declared = problem.levels
+        self._declared, self._latent = problem.levels, problem.graph.hidden
         self.tables = [(_giving(held, tables), held) for held in problem.available or ()]
         self._columns = [(t, {*h.variables, *h.do, *h.given}) for t, h in self.tables]
         self.measured = {name for _, columns in self._columns for name in columns}
 
     def __missing__(self, name: str) -> Levels:
         frames = [table.frame for table, columns in self._columns if name in columns]
+        if name in self._latent:
+            raise QueryError(f"bounds need the levels of {name}, which the graph marks as latent")
         if not frames and name not in self._declared:
             raise DataError(f"no table holds {name}, so its levels are unknown: declare them")
         seen = [frame.count([name]).levels[name] for frame in frames]
