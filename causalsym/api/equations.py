@@ -3,12 +3,12 @@
 import re
 from collections.abc import Iterable, Mapping
 from functools import cached_property
-from itertools import combinations
 from math import isfinite
 from numbers import Real
 from typing import Any
 
 import sympy
+from sympy.core.function import AppliedUndef
 from sympy.printing.latex import LatexPrinter
 
 from causalsym.api.equations_algebra import MEAN, Algebra, Formula
@@ -17,11 +17,12 @@ from causalsym.api.equations_text import read_equations, read_formula
 from causalsym.api.expression import Expression
 from causalsym.api.graph import Graph, Names
 from causalsym.api.model_queries import Decomposition, given_values, read_edges, read_query
-from causalsym.errors import GraphError, ModelError, QueryError, suggestion
-from causalsym.language.diagram import Diagram, Edge
+from causalsym.errors import CausalsymError, ModelError, QueryError, suggestion
+from causalsym.language.diagram import Edge
 from causalsym.language.effects import expand
 from causalsym.language.expressions import free_symbols
 from causalsym.language.terms import Expr, Symbol, Variable, world_of
+from causalsym.models.finite import diagram_of, wiring_of
 from causalsym.models.sampling import unused_name
 from causalsym.render.latex import LatexStyle, latex_name
 
@@ -54,6 +55,9 @@ class SymbolicModel:
         used = dict.fromkeys(symbol.name for symbol in symbols)
         # Of two symbols with one name, keep the one with assumptions, which the user made.
         self._symbols = {s.name: s for s in sorted(symbols, key=lambda s: len(s.assumptions0))}
+        calls = {call.name for f in written.values() for call in f.atoms(AppliedUndef)}
+        for name in sorted(calls & (used.keys() | written.keys())):
+            raise ModelError(f"{name} is both a function and a value; a product needs its *")
         unsolved = [name for name in used if name not in written]
         noise = _among("exogenous", exogenous, unsolved)
         constant = _among("parameters", parameters, unsolved)
@@ -72,17 +76,12 @@ class SymbolicModel:
         self.parameters = tuple(sorted(set(unsolved) - noise - roots.keys()))
         self.means = self._noise_values("means", {} if means is None else means)
         inputs = [(s, name) for name, f in self.equations.items() for s in _names_in(f)]
-        try:
-            self._wiring = Diagram(self.equations, inputs)
-        except GraphError as error:
-            raise ModelError(str(error).replace("the graph", "the model", 1)) from None
+        self._wiring = wiring_of(self.equations, inputs)
 
     @cached_property
     def graph(self) -> Graph:
         """An arrow from each variable in an equation, and `<->` where noise is shared."""
-        directed = [edge for edge in self._wiring.directed if edge[0] in self.equations]
-        shared = [p for u in self.exogenous for p in combinations(self._wiring.children[u], 2)]
-        return Graph(Diagram(self.equations, directed, shared))
+        return Graph(diagram_of(self._wiring, self.equations, self.exogenous))
 
     def evaluate(self, query: str | Expression, values: Values = None, *, unit: Any = None) -> Any:
         """The average as a formula, in which `E(...)` is a mean over the noise.
@@ -90,15 +89,15 @@ class SymbolicModel:
         With `unit=True`, or for a query such as `Y_<x>(u)`, it is one unit's value, as a formula
         in that unit's noise. A mapping as `unit` gives values to some of the noise.
         """
-        tree, for_unit = read_query(query, self.graph)
-        solver = self._solver(tree, values, for_unit if unit is None else unit)
+        tree, for_unit = self._read(query)
+        solver = self._solver(tree, values, for_unit if unit is None or unit is False else unit)
         return solver.value(expand(tree, self.graph))
 
     def decompose(
         self, query: str | Expression, values: Values = None, *, unit: Any = None
     ) -> Decomposition[Any]:
         """For a TE, NDE or NIE: the total effect and the natural effects in both directions."""
-        tree, _ = read_query(query, self.graph)
+        tree, _ = self._read(query)
         solver = self._solver(tree, values, unit)
         return Decomposition.of(tree, lambda row: solver.value(expand(row, self.graph)))
 
@@ -145,7 +144,19 @@ class SymbolicModel:
     def _repr_html_(self) -> str:
         from causalsym.display import html
 
-        return html.page(html.formula(self.latex()))
+        return html.page(html.formula(self.latex(unicode=True), str(self)))
+
+    def _read(self, query: str | Expression) -> tuple[Expr, bool]:
+        try:
+            return read_query(query, self.graph)
+        except CausalsymError as error:
+            lacking = re.search(r"has no variable (\w+)", str(error))
+            if lacking is None or lacking[1] not in self.parameters:
+                raise
+            raise QueryError(
+                f"{lacking[1]} is a parameter; to make it a variable, give it an equation such as "
+                f"{lacking[1]} = U_{lacking[1]}"
+            ) from None
 
     def _solver(self, tree: Expr, values: Values, unit: Any) -> Solver:
         given = given_values(tree, values)
@@ -240,10 +251,10 @@ class _Latex(LatexPrinter):  # type: ignore[misc]
         if parts is None or name in self._style.names:
             return latex_name(name, self._style)
         below = f"_{{{latex_name(parts[2], self._style)}}}" if parts[2] else ""
-        return f"{{{latex_name(parts[1], self._style)}}}{below}{'^{*}' if parts[3] else ''}"
+        return f"{latex_name(parts[1], self._style)}{below}{'^{*}' if parts[3] else ''}"
 
     def _print_Symbol(self, symbol: Formula, style: str = "plain") -> str:
-        return f"{{{self.name(symbol.name)}}}"
+        return self.name(symbol.name)
 
     def _print_AppliedUndef(self, call: Formula, exp: str | None = None) -> str:
         text = f"{self.name(call.name)}({', '.join(map(self._print, call.args))})"

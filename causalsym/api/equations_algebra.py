@@ -30,9 +30,10 @@ class Algebra:
         self._measures: dict[Formula, tuple[int, int]] = {}
 
     def apply(self, operation: Callable[..., Formula], operands: Sequence[Formula]) -> Formula:
-        if operation is sympy.Pow and operands[1].is_Rational:
-            numbers = operands[0].atoms(sympy.Rational)
-            _check_bits(max(map(_bits, numbers), default=1) * abs(operands[1]))
+        # sympy turns exp(n*log(a)) into a**n, and 2**(n + a) * 2**-a into 2**n.
+        if operation is sympy.Pow or (operation is sympy.exp and operands[0].has(sympy.log)):
+            bits = max(map(_bits, operands[0].atoms(sympy.Rational)), default=1)
+            _check_bits(bits * max(map(abs, operands[-1].atoms(sympy.Rational)), default=1))
         try:
             result = operation(*operands)
         except (TypeError, ValueError) as error:
@@ -128,7 +129,8 @@ def tidy(formula: Formula) -> Formula:
     ):
         return formula
     plain = {base: sympy.Dummy(str(base)) for base, _ in powers if not base.is_Symbol}
-    return sympy.factor(formula.xreplace(plain)).xreplace({v: k for k, v in plain.items()})
+    factored = sympy.factor(formula.xreplace(plain)).xreplace({v: k for k, v in plain.items()})
+    return formula if factored.as_coeff_Mul()[1].is_Add else factored
 
 
 def _bits(number: Formula) -> int:

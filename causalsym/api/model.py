@@ -15,7 +15,7 @@ from causalsym.api.graph import Graph, Names, as_graph
 from causalsym.api.model_queries import Decomposition, given_values, read_edges, read_query
 from causalsym.errors import LimitError, ModelError, QueryError
 from causalsym.language.diagram import Diagram, Edge
-from causalsym.language.expressions import Expectation, substitute
+from causalsym.language.expressions import Expectation, free_symbols, substitute
 from causalsym.language.statements import Distribution
 from causalsym.language.terms import Expr, Level, Literal, Symbol
 from causalsym.models import evaluation
@@ -103,6 +103,9 @@ class Model(FiniteModel):
             raise QueryError("this asks about one unit: pass unit=..., or write E[...] for a mean")
         model = self._population(unit)
         levels = self._levels_of(tree, values)
+        # An estimand may mention a symbol that it does not depend on.
+        spare = [s for s in free_symbols(tree) if s.name in getattr(query, "arbitrary", ())]
+        levels = {symbol: self.levels(symbol.variable)[0] for symbol in spare} | levels
         if for_unit and isinstance(tree, Expectation) and not tree.given:
             evaluation.check(model, tree, levels)
             ground = substitute(tree, {symbol: Literal(v) for symbol, v in levels.items()})
@@ -136,7 +139,7 @@ class Model(FiniteModel):
         It asks about all pairs of levels, but for what `active` and `reference` fix.
         """
         names = [treatment, outcome, *self._names("mediators", mediators)]
-        self._names("the treatment and the outcome", names)
+        self.graph.require(self._names("the treatment and the outcome", names))
         levels = [
             self.levels(treatment) if level is None else [self._level(treatment, level)]
             for level in (active, reference)
@@ -157,7 +160,11 @@ class Model(FiniteModel):
     def modified(self, treatment: str, reference: Level, edges: str | Iterable[Edge]) -> "Model":
         """The model whose total effect against `reference` is this one's effect along `edges`."""
         level = self._level(treatment, reference)
-        return Model.of(modified(self, treatment, level, read_edges(edges, self.graph)))
+        self.graph.require([treatment])
+        result = modified(self, treatment, level, read_edges(edges, self.graph))
+        seen = set(self.graph.observed)
+        unseen = [name for name in result.variables if name not in seen]
+        return Model.of(result, Graph(result.diagram()).with_marks(latent=unseen))
 
     def probabilities(
         self, variables: Names | None = None, do: Values = None
@@ -214,7 +221,7 @@ class Model(FiniteModel):
     def _repr_html_(self) -> str:
         from causalsym.display.views import model_html
 
-        return model_html(self)
+        return model_html(self, self.graph)
 
     def _population(self, unit: Values) -> FiniteModel:
         return self if unit is None else at_unit(self, unit)

@@ -42,10 +42,10 @@ def table_frame(model: FiniteModel, wanted: Distribution, weight: str, backend: 
             if total := strata[key[: len(wanted.given)]]:
                 rows.append(held + key)
                 weights.append(float(chance / total))
-    columns = {
-        name: _column(model.levels(name), list(map(model.levels(name).index, column)))
-        for name, column in zip(names, zip(*rows, strict=True), strict=True)
-    }
+    columns = {}
+    for name, column in zip(names, zip(*rows, strict=True), strict=True):
+        places = {level: place for place, level in enumerate(model.levels(name))}
+        columns[name] = _column(model.levels(name), [places[level] for level in column])
     return _frame({**columns, weight: np.array(weights)}, backend)
 
 

@@ -84,7 +84,7 @@ def find_remedies(problem: Problem, budget: int = BUDGET) -> Remedies:
         near = _nearest_first(outcome)
         _change_graph(problem, near, remedies, budget)
         _experiment(outcome, near, remedies, budget)
-        _ask_instead(outcome, remedies, _Trials(budget))
+        _ask_instead(outcome, remedies, _Trials(budget, refute=False))
     return remedies
 
 
@@ -93,6 +93,8 @@ class _Trials:
     """Runs of the engine, within a budget."""
 
     left: int
+    refute: bool = True
+    """Whether a "no" must be told from an "unknown", as it must to call a set smallest."""
     doubtful: bool = False
     """Whether some run ended in "unknown", which shows nothing."""
     _done: dict[Any, Outcome] = field(default_factory=dict)
@@ -101,10 +103,11 @@ class _Trials:
         if key not in self._done:
             if self.left <= 0:
                 raise LimitError("the search for remedies has used up its budget")
-            outcome = self._done[key] = solve(problem())
+            outcome = self._done[key] = solve(problem(), refute=self.refute)
             graph = outcome.problem.graph
             self.left -= RUN + len(graph.nodes) + len(graph.directed) + len(graph.bidirected)
-            self.left -= SEARCH * (outcome.status == UNKNOWN or outcome.found_pair is not None)
+            if self.refute and (outcome.status == UNKNOWN or outcome.found_pair):
+                self.left -= SEARCH
             self.doubtful |= outcome.status == UNKNOWN
         return self._done[key]
 
@@ -312,6 +315,4 @@ def _ask_instead(outcome: Outcome, remedies: Remedies, trials: _Trials) -> None:
                     sentence = f"Ask instead for {label}: {to_text(query, graph=problem.graph)}."
                     remedies.append(Remedy("ask instead", sentence, other.problem, other.estimand))
     except LimitError:
-        trials.doubtful = True
-    if trials.doubtful:
-        remedies.cut_short("A limit left some nearby questions undecided.")
+        remedies.cut_short("A limit left some nearby questions untried.")

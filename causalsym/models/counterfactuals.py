@@ -89,7 +89,7 @@ class _Network:
         counted = scope if mechanism.is_random else sources
         budget.spend(prod([len(self.domains[copy]) for copy in counted]))
         picked = [self._cells(name, inputs, sources) for inputs in copies]
-        allowed = [self.domains[copy] for copy in copies.values()]
+        allowed = [set(self.domains[copy]) for copy in copies.values()]
         outcomes: dict[tuple[int, ...], Weights] = {}
         entries, certain = {}, mechanism.denominator
         givens = product(*[self.domains[source] for source in sources])

@@ -6,20 +6,22 @@ an independent draw, made once per unit and shared by all worlds.
 """
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
 from itertools import combinations, product
-from math import isfinite, lcm, prod
+from math import comb, isfinite, lcm, prod
 from numbers import Real
 from typing import Any, Self
 
-from causalsym.errors import GraphError, ModelError, QueryError, suggestion
-from causalsym.language.diagram import Diagram
+from causalsym.errors import GraphError, LimitError, ModelError, QueryError, suggestion
+from causalsym.language.diagram import Diagram, Edge
 from causalsym.language.terms import Level, as_level
 
 Cell = Level | tuple[Fraction, ...]
+
+MAX_CONFOUNDED_PAIRS = 1_000_000
 
 _PROBABILITY = re.compile(r"[-+]?(\d+\s*/\s*\d+|(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,3})?)")
 
@@ -78,11 +80,7 @@ class FiniteModel:
         for name in self.variables:
             self._check_inputs(name)
         edges = [(source, name) for name, m in self.variables.items() for source in m.inputs]
-        try:
-            self.wiring = Diagram(self.mechanisms, edges)
-            """An arrow from each input, exogenous ones included."""
-        except GraphError as error:
-            raise ModelError(str(error).replace("the graph", "the model", 1)) from None
+        self.wiring = wiring_of(self.mechanisms, edges)
         self.margins: dict[Any, Any] = {}
         """What the evaluator has worked out so far."""
 
@@ -119,10 +117,7 @@ class FiniteModel:
 
     def diagram(self) -> Diagram:
         """An arrow from each input, and `<->` between variables that share an exogenous one."""
-        directed = [edge for edge in self.wiring.directed if edge[0] in self.variables]
-        readers = [self.wiring.children[name] for name in self.exogenous]
-        shared = [pair for group in readers for pair in combinations(group, 2)]
-        return Diagram(self.variables, directed, shared)
+        return diagram_of(self.wiring, self.variables, self.exogenous)
 
     def fits(self, graph: Diagram) -> bool:
         """Whether it has the graph's variables, and no arrow or confounding that the graph lacks.
@@ -169,6 +164,25 @@ class FiniteModel:
 
     def __hash__(self) -> int:
         return hash(frozenset(self.mechanisms.items()))
+
+
+def wiring_of(names: Iterable[str], inputs: Iterable[Edge]) -> Diagram:
+    """An arrow from each input, exogenous ones included."""
+    try:
+        return Diagram(names, inputs)
+    except GraphError as error:
+        raise ModelError(str(error).replace("the graph", "the model", 1)) from None
+
+
+def diagram_of(wiring: Diagram, variables: Collection[str], exogenous: Iterable[str]) -> Diagram:
+    readers = [wiring.children[name] for name in exogenous]
+    if sum([comb(len(group), 2) for group in readers]) > MAX_CONFOUNDED_PAIRS:
+        raise LimitError(
+            f"more than {MAX_CONFOUNDED_PAIRS:,} pairs of variables share an exogenous one, the "
+            "limit; let a variable of its own carry that common cause"
+        )
+    directed = [edge for edge in wiring.directed if edge[0] in variables]
+    return Diagram(variables, directed, [p for group in readers for p in combinations(group, 2)])
 
 
 def _named(entries: Any, what: str) -> Mapping[str, Any]:
