@@ -14,8 +14,8 @@ from causalsym.render.latex import LatexStyle, latex_lines, to_latex
 from causalsym.render.text import to_ascii, to_text, to_unicode
 from causalsym.syntax.parser import parse_expression
 
-_LINES, _TERMS = 40, 400
-"""Past either, a notebook shows a summary."""
+_LINES, _TERMS, _REPR = 40, 400, 1_000
+"""Past these, a notebook shows a summary."""
 
 
 class Expression:
@@ -36,7 +36,9 @@ class Expression:
         return to_text(self.tree, graph=self.graph)
 
     def __repr__(self) -> str:
-        return f"<{type(self).__name__} {self}>"
+        text = str(self)
+        shown = text if len(text) <= _REPR else f"{text[:_REPR]} ... ({len(text):,} characters)"
+        return f"<{type(self).__name__} {shown}>"
 
     def text(self, *, notation: str = "auto", ascii: bool = False) -> str:
         """With mathematical signs, or in ASCII alone. Either reads back."""

@@ -3,7 +3,7 @@
 import os
 import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Annotated
 
 import typer
@@ -21,23 +21,18 @@ _OPTION_FOR = {
 }
 """Messages are written for Python; this is the option for what some of them advise."""
 
-app = typer.Typer(
-    add_completion=False,
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
-)
-app.command()(identify.identify)
-app.command()(graphs.holds)
-app.command()(checking.verify)
-app.command()(checking.equal)
-app.command()(checking.examples)
-app.command()(numbers.estimate)
-app.command()(numbers.bounds)
-app.command()(graphs.adjust)
-app.command()(graphs.independences)
-app.command()(graphs.draw)
+_COMMANDS: list[Callable[..., None]] = [
+    identify.identify,
+    graphs.holds,
+    checking.verify,
+    checking.equal,
+    checking.examples,
+    numbers.estimate,
+    numbers.bounds,
+    graphs.adjust,
+    graphs.independences,
+    graphs.draw,
+]
 
 
 def _show_version(asked: bool) -> None:
@@ -48,7 +43,6 @@ def _show_version(asked: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _causalsym(
     version: Annotated[
         bool,
@@ -68,12 +62,28 @@ def _causalsym(
     """
 
 
+def _app(arguments: Sequence[str]) -> typer.Typer:
+    app = typer.Typer(
+        add_completion=False,
+        callback=_causalsym,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    )
+    # Preparing a command's options takes time, so only the one that was named gets it.
+    named = [command for command in _COMMANDS if command.__name__ in arguments[:1]]
+    for command in named or _COMMANDS:
+        app.command()(command)
+    return app
+
+
 def main(arguments: Sequence[str] | None = None) -> None:
     if arguments is None and hasattr(signal, "SIGPIPE"):
         # A reader such as `head` may leave early; that must not look like a "no".
         signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     try:
-        app(arguments, prog_name="causalsym")
+        _app(sys.argv[1:] if arguments is None else arguments)(arguments, prog_name="causalsym")
     except CausalsymError as error:
         message = str(error)
         hints = [

@@ -8,7 +8,7 @@ from typer import Argument, Exit, Option
 
 from causalsym.cli import options, reading
 from causalsym.cli.output import EXIT_STATUS, Output, note
-from causalsym.errors import DataError
+from causalsym.errors import DataError, QueryError
 
 _TABLE = re.compile(r'(P(?:"[^"]*"|[^"=])++)(?<=[)\s])=\s*(.+)', re.DOTALL)
 
@@ -73,6 +73,8 @@ def estimate(
     read = reading.read_graph(graph, mark)
     out = Output(ascii=ascii, latex=latex, json=json).styled(read, name, notation)
     query, data = _query_and_data(arguments)
+    if decompose and query is None:
+        raise QueryError("--decompose needs a query, such as NDE(X=1, X=0; Y)")
     work: Any = estimation.decompose if decompose else estimation.estimate
     try:
         result = work(

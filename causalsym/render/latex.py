@@ -11,6 +11,7 @@ from causalsym.language.expressions import Add, Negate, Ratio, Sum
 from causalsym.language.node import Node
 from causalsym.render.latex_escaping import in_maths, is_greek, latex_text
 from causalsym.render.latex_lines import (
+    AFTER_SUM,
     BEFORE_FACTOR,
     BEFORE_TERM,
     IN_LIST,
@@ -199,7 +200,7 @@ class _LatexPrinter(Printer):
     def summed(self, indices: Sequence[str], body: Node) -> str:
         if not self.style.integrals:
             head = rf"\sum_{{{self._stacked(indices, self.width * 0.4)}}}"
-            return f"{head} {self.operand(body, Add, Negate, Ratio)}"
+            return f"{head} {AFTER_SUM}{self.operand(body, Add, Negate, Ratio)}"
         sign = (r"\int", r"\iint", r"\iiint", r"\idotsint")[min(len(indices), 4) - 1]
         differentials = "".join([rf"{IN_LIST}\, \mathrm{{d}}{index}" for index in indices])
         return f"{sign} {self.operand(body, Add, Negate, Ratio, Sum)}{differentials}"

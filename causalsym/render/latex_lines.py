@@ -6,15 +6,23 @@ names are escaped.
 
 import re
 
-BEFORE_TERM, BEFORE_FACTOR, IN_LIST = "\1", "\2", "\3"
+BEFORE_TERM, BEFORE_FACTOR, AFTER_SUM, IN_LIST = "\1", "\2", "\3", "\4"
 """Places to break, best first."""
-NARROWER = "\4"
+NARROWER = "\5"
 """Takes one from the width, for what is stacked or set small."""
 
-_BREAKS = re.compile("([\1\2\3])")
+_CONTINUATIONS = {
+    "": (0, ""),
+    BEFORE_TERM: (3, "{} "),
+    BEFORE_FACTOR: (5, "{} "),
+    AFTER_SUM: (3, ""),
+    IN_LIST: (5, r"\quad "),
+}
+"""After each kind of break, the width that a line loses and what it starts with."""
+_BREAKS = re.compile("([\1\2\3\4])")
 _PIECES = re.compile(r"\\[A-Za-z]+|\\.|[^a-z0-9]")
 _WIDTHS = {
-    **dict.fromkeys(" {}^_\1\2\3", 0.0),
+    **dict.fromkeys(" {}^_\1\2\3\4", 0.0),
     **dict.fromkeys("()[]'.", 0.7),
     **dict.fromkeys(("+", "-", "=", r"\times", r"\neq", ">", r"\sum", r"\int", r"\to"), 2.8),
     r"\mid": 1.7,
@@ -39,7 +47,7 @@ def width_of(latex: str) -> float:
 
 
 def unbreakable(latex: str) -> str:
-    return latex.replace(BEFORE_TERM, "").replace(BEFORE_FACTOR, "").replace(IN_LIST, "")
+    return _BREAKS.sub("", latex)
 
 
 def fits(latex: str, width: float) -> bool:
@@ -47,7 +55,7 @@ def fits(latex: str, width: float) -> bool:
 
 
 def break_lines(latex: str, width: float | None) -> list[str]:
-    """Lines that fit where they can, broken at the outermost place that fills most of a line."""
+    """Lines that fit where they can, broken between terms or factors before inside them."""
     if width is None or fits(latex, width):
         return [unbreakable(latex).replace(NARROWER, "")]
     first, *rest = _BREAKS.split(latex)
@@ -58,19 +66,21 @@ def break_lines(latex: str, width: float | None) -> list[str]:
         depths.append(depths[-1] + piece.count("gl(") - piece.count("gr)"))
     lines: list[str] = []
     start = 0
+
+    def cost(at: int) -> tuple[object, ...]:
+        short = ends[at] - ends[start] < width / 3
+        return max(marks[at], BEFORE_FACTOR), short, depths[at], marks[at], -at
+
     while start < len(pieces):
-        room = width - 5 * bool(lines)
+        indent, lead = _CONTINUATIONS[marks[start]]
         stop = start + 1
-        while stop < len(pieces) and ends[stop + 1] - ends[start] <= room:
+        while stop < len(pieces) and ends[stop + 1] - ends[start] <= width - indent:
             stop += 1
         if stop < len(pieces):
-            places = [at for at in range(stop, start, -1) if ends[at] - ends[start] > room / 3]
-            stop = min(
-                places or [stop], key=lambda at: (marks[at] == IN_LIST, depths[at], marks[at])
-            )
+            stop = min(range(start + 1, stop + 1), key=cost)
         line = "".join(pieces[start:stop]).replace(NARROWER, "").strip()
         if marks[start] == BEFORE_FACTOR and line.startswith(r"\,"):
             line = r"\times" + line.removeprefix(r"\,")
-        lines.append("{} " + line if marks[start] in (BEFORE_TERM, BEFORE_FACTOR) else line)
+        lines.append(lead + line)
         start = stop
     return lines

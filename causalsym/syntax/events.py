@@ -208,7 +208,8 @@ class EventReader:
             head, value = item.children
             if head.data == "variable" and not self.is_reference(head):
                 word, inner, call = head.children
-                if inner is None and (parts := self.names.split_subscript(word)):
+                parts = inner is None and self.names.split_subscript(word)
+                if parts and not self.names.split_run(word, in_braces=in_braces)[1:]:
                     word, inner = parts[0], Branch("letter", [parts[1]])
                 *run, word = self.names.split_run(word, in_braces=in_braces)
                 found += map(bare_event, run)

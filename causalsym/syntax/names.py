@@ -37,7 +37,7 @@ class Names:
             return [text]
         if found := self.graph.by_lower_case.get(text.lower()):
             return found
-        others = [unicodedata.normalize(form, text) for form in ("NFC", "NFD")]
+        others = [unicodedata.normalize(form, text) for form in ("NFC", "NFD", "NFKC")]
         if (short := _SHORT.fullmatch(text)) and short[2]:
             others += [short[1] + short[2], f"{short[1]}_{short[2]}"]
         for other in others:
@@ -81,7 +81,10 @@ class Names:
             return Misread(word, f"say which variable has the value {text}, as in X={text}")
         hint = suggestion(text, self.graph.nodes if self.graph else ())
         if short and short[2] and self.knows(short[1]):
-            hint = f"; for a counterfactual, name what is set, as in {short[1]}_<X={short[2]}>"
+            letter, level = short.groups()
+            hint = f"; for a counterfactual, name what is set, as in {letter}_<X={level}>"
+            if letter.islower():
+                hint = f"; a value is written {letter}, {letter}* or {letter.upper()}={level}"
         return Misread(word, f"the graph has no variable {text}{hint}")
 
     def split_subscript(self, word: Token) -> tuple[Token, Token] | None:

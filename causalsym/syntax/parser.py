@@ -131,4 +131,9 @@ def _unexpected(token: Token, accepted: set[str], terminals: dict[str, str]) -> 
     expected = expected or [f'"{mark}"' for mark, name in marks.items() if name in accepted]
     choices = " or ".join(filter(None, [", ".join(expected[:-1]), *expected[-1:]]))
     found = "the text ends" if token.type == "$END" else f'found "{clipped(token.spelled)}"'
-    return Misread(token, f"expected {choices}, but {found}")
+    advice = ""
+    if token.text in ("-", "+", "/", "<", ">", "!=", "≠") and "PROBABILITY" not in accepted:
+        advice = (
+            "; an event is an equality, and a name or level with signs in it needs double quotes"
+        )
+    return Misread(token, f"expected {choices}, but {found}{advice}")

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Callable
+from dataclasses import replace
 
 from causalsym.errors import LimitError
 from causalsym.syntax.source import Misread, Token, located
@@ -94,7 +95,7 @@ def scan(text: str, knows: Callable[[str], bool]) -> list[Token]:
         if not token.type:
             if _LAYOUT.fullmatch(token.text, 1) or _FULL_STOP.match(text, start):
                 continue
-            token = _command(text, token)
+            token = _command(text, token, knows)
         elif token.form == "indexed":
             letter, digits = token.text[0], token.text[3:-1]
             if knows(letter) and knows(digits) and not knows(letter + digits):
@@ -105,6 +106,9 @@ def scan(text: str, knows: Callable[[str], bool]) -> list[Token]:
             token.text = _unquote(token)
         elif token.form == "bare":
             token.text = token.text.replace("\\_", "_")
+        if token.type == "}" and _is_braced_word(tokens) and _MARKS.match(text, token.end):
+            token = replace(tokens.pop(), end=token.end)
+            tokens.pop()
         marks = token.type == "WORD" and _MARKS.match(text, token.end)
         if marks and (token.form != "numeral" or knows(token.text)):
             token.marks = "".join([_PRIMES.get(mark, "*") for mark in _EACH_MARK.findall(marks[0])])
@@ -114,6 +118,14 @@ def scan(text: str, knows: Callable[[str], bool]) -> list[Token]:
             continue
         tokens.append(token)
     return tokens
+
+
+def _is_braced_word(tokens: list[Token]) -> bool:
+    """Whether they end like `{x`, as editors write `{x}^{*}`, and not in a subscript."""
+    types = ["", *[token.type for token in tokens[-3:]]][-3:]
+    return (
+        types[1:] == ["{", "WORD"] and types[0] not in ("_", "BAR", "do") and not tokens[-1].marks
+    )
 
 
 def _check_limits(text: str) -> None:
@@ -136,7 +148,7 @@ def _unquote(token: Token) -> str:
     return str(json.loads(escaped, strict=False))
 
 
-def _command(text: str, token: Token) -> Token:
+def _command(text: str, token: Token, knows: Callable[[str], bool]) -> Token:
     """The word that a LaTeX command makes. Anything else that is left is a fault."""
     command = token.text[1:]
     if WRAPPERS.fullmatch(command) and (argument := _ARGUMENT.match(text, token.end)):
@@ -148,6 +160,7 @@ def _command(text: str, token: Token) -> Token:
             word.type = "INDICATOR"
         return word
     if letter := greek(command):
+        letter = command if knows(command) and not knows(letter) else letter
         return Token("WORD", letter, token.start, token.end, form="whole")
     if command:
         raise Misread(token, f"the LaTeX command {token.text} is not part of the notation")

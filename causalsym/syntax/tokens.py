@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from causalsym.errors import suggestion
 from causalsym.language.effects import KINDS
 from causalsym.syntax.scanning import CLOSING, OPENING
-from causalsym.syntax.source import Misread, Token, clipped
+from causalsym.syntax.source import Misread, Token, clipped, two_readings
 
 _HEADS = {
     **dict.fromkeys(("P", "Pr", "p", "pr", "Prob"), "PROBABILITY"),
@@ -20,6 +20,7 @@ _HEADS = {
     **dict.fromkeys((*KINDS, "ATE", "ATT"), "EFFECT"),
 }
 _SUMS = ("sum", "Sum", "Σ")
+_INDEXED_SUMS = tuple([word + "_" for word in _SUMS])
 _GLUED = re.compile(r"([a-z]|[0-9.]+)([PE])")
 _END = Token("$END", "", 0, 0)
 
@@ -88,8 +89,10 @@ class _Classifier:
     def run(self) -> list[Token]:
         while (token := self.waiting.pop()) is not _END:
             frame = self.frames[-1]
-            if token.type == "WORD" and token.form != "quoted" and not token.marks:
+            indexes_sum = token.text.startswith(_INDEXED_SUMS)
+            if token.type == "WORD" and token.form != "quoted" and (indexes_sum or not token.marks):
                 self._word(token, frame)
+            self._refuse_lookalikes(token, self.waiting[-1], frame)
             after_name = token.type == "WORD" and self.head == ""
             if token.type in OPENING:
                 self._open(token, frame)
@@ -156,6 +159,16 @@ class _Classifier:
             token.type = "d"
         elif following.type == "(" and self.frames[-1].mode == "arithmetic" and not self.units:
             self._refuse_function(token, following)
+
+    def _refuse_lookalikes(self, token: Token, following: Token, frame: _Frame) -> None:
+        """A power would be read as a superscript, and the star of `E[Y*Z]` as a mark."""
+        if token.text == "^" and token.type == "_" and following.form == "numeral":
+            raise Misread(token, "there are no powers; write a product, or Y_<X=1> for a world")
+        touches = following.type == "WORD" and following.start == token.end
+        if frame.mode == "mean" and token.marks.endswith("*") and touches:
+            first, second = token.spelled[:-1], following.spelled
+            product, marked = f"{first} * {second}", f"{first}* {second}"
+            raise two_readings(token, f"{first}*{second}", product, marked)
 
     def _refuse_function(self, name: Token, bracket: Token) -> None:
         if bracket.start == name.end and len(name.text) > 1:

@@ -33,3 +33,4 @@ def test_a_notebook_gets_the_formula_or_a_summary():
     assert cs.parse("P(y | x)")._repr_latex_() == r"$\displaystyle P(y \mid x)$"
     huge = cs.parse(" + ".join(f"P(Y={i})" for i in range(2000)))
     assert "2,000 different terms" in huge._repr_latex_()
+    assert len(repr(huge)) < 1100

@@ -1,0 +1,240 @@
+import io
+import json
+import os
+import re
+import shlex
+import subprocess
+import sys
+from typing import NamedTuple
+
+import pytest
+
+import causalsym as cs
+from causalsym.cli import main
+
+MEDIATION = "X -> Z -> Y; X -> Y"
+BOW = "X -> Y; X <-> Y"
+FRONT_DOOR = "X -> Z -> Y; X <-> Y"
+STUDY = "X [exposure]; Y [outcome]; W -> X -> Y; W -> V -> Y"
+EFFECT = "P(y | do(x))"
+
+
+class Run(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+
+@pytest.fixture
+def run(capsys, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "study.dag").write_text(STUDY)
+    (tmp_path / "seen.csv").write_text("X,Y,n\n0,0,30\n0,1,10\n1,0,20\n1,1,40\n")
+    (tmp_path / "trial.csv").write_text("X,Y,n\n0,0,6\n0,1,4\n1,0,5\n1,1,5\n")
+
+    def run(*arguments, stdin=b""):
+        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(stdin)))
+        with pytest.raises(SystemExit) as stopped:
+            main(list(map(str, arguments)))
+        return Run(stopped.value.code, *capsys.readouterr())
+
+    return run
+
+
+def formula(output):
+    return re.search(r"^identified: (.*)", output, re.MULTILINE)[1]
+
+
+def test_the_mediation_formula_in_each_spelling(run):
+    ask = "identify", MEDIATION, "NDE(x, x*; Y)"
+    assert formula(run(*ask).out) == "∑_<z> (E[Y | x, z] − E[Y | x*, z]) P(z | x*)"
+    assert formula(run(*ask, "--ascii").out) == "sum_<z> (E[Y | x, z] - E[Y | x*, z]) P(z | x*)"
+    assert run(*ask, "--latex").out.strip() == cs.identify(*ask[1:]).latex()
+    styled = run(*ask, "--latex", "--name", "Z=M", "--integrals").out
+    assert r"P(m \mid x^{*})\, \mathrm{d}m" in styled
+    assert "P(Y_<x>=y)" in run("identify", BOW, EFFECT, "--notation", "subscript").out
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "text"),
+    [
+        (["identify", BOW, EFFECT], 1, "hedge"),
+        (["identify", BOW, EFFECT, "--models"], 1, "In model 2"),
+        (["identify", BOW, EFFECT, "--models", "--latex"], 1, r"\begin{array}"),
+        (["identify", BOW, EFFECT, "--remedies"], 1, "experiment"),
+        (["identify", BOW, EFFECT, "--available", "P(Y | do(X))"], 0, "identified"),
+        (["identify", BOW, "ETT(x, x*; Y)", "--available", "experiments"], 1, "binary"),
+        (["identify", BOW, "ETT(x, x*; Y)", "--available=experiments", "--levels=X=0,1"], 0, ""),
+        (["identify", MEDIATION, "NDE(x, x*; Y)", "--conditions"], 0, "conditions hold"),
+        (["identify", BOW, "P(y | X=0, X=1)"], 2, "undefined"),
+        (["identify", "study.dag"], 0, f"query: {EFFECT}"),
+        (["identify", "study.dag", "--adjust", "V"], 0, "P(v)"),
+        (["identify", "study.dag", "--mark", "latent=W,V"], 1, "not identifiable"),
+        (["identify", "X -> Y", "--", "-TE(x, x*; Y)"], 0, "identified"),
+        (["holds", "X -> Z -> Y", "X _||_ Y | Z"], 0, "holds"),
+        (["holds", "X -> Z -> Y", "X ⫫ Y"], 1, "X -> Z -> Y is open"),
+        (["holds", "X -> Y", "(X ⫫ Y) in G_<X̲>", "--latex"], 0, r"\underline{X}"),
+        (["equal", "X -> Y", EFFECT, "P(y | x)"], 0, "rule 2"),
+        (["equal", BOW, EFFECT, "P(y | x)"], 1, "refuted"),
+        (["equal", BOW, EFFECT, "P(y | x)", "--assume", "Y_<x> _||_ X"], 0, "proved"),
+        (["verify", "--example", "back-door"], 0, "Valid"),
+        (["verify", "--example", "slip-collider"], 1, "refuted"),
+        (["examples"], 0, "front-door"),
+        (["adjust", "study.dag"], 0, "{V}"),
+        (["adjust", "study.dag", "--smallest", "--never", "W"], 0, "{V}"),
+        (["adjust", "study.dag", "--check", ""], 1, "X <- W -> V -> Y"),
+        (["adjust", "X -> Y", "--exposure", "X", "--outcome", "Y"], 0, "the empty set suffices"),
+        (["adjust", BOW, "--exposure", "X", "--outcome", "Y"], 1, "No adjustment set exists"),
+        (["adjust", FRONT_DOOR, "--exposure", "X", "--outcome", "Y", "--front-door"], 0, "{Z}"),
+        (["independences", "X -> Z -> Y"], 0, "X ⫫ Y | Z"),
+        (["estimate", BOW, "TE(X=1, X=0; Y)", "seen.csv"], 1, "not identifiable"),
+        (["draw", BOW, "--explain", EFFECT], 0, "<svg"),
+        (["draw", BOW, "--latex", "--name", "X=A"], 0, "tikzpicture"),
+        (["--version"], 0, "causalsym 0."),
+    ],
+)
+def test_verdicts_and_exit_statuses(run, arguments, status, text):
+    result = run(*arguments)
+    assert (result.status, text in result.out) == (status, True), result
+    assert "\x1b" not in result.out
+
+
+@pytest.mark.parametrize(
+    ("arguments", "text"),
+    [
+        (["identify", "stdy.dag"], "did you mean study.dag?"),
+        (["identify", "X", "P(x)"], "neither a file nor a graph"),
+        (["identify", "X -> Y -> X", "P(x)"], "cycle"),
+        (["identify", BOW], "give a query"),
+        (["identify", BOW, "P(y | xx)"], "did you mean X?"),
+        (["identify", BOW, EFFECT, "--latex", "--json"], "choose one"),
+        (["identify", BOW, EFFECT, "--levels", "X"], "--levels X=0,1"),
+        (["identify", BOW, EFFECT, "--levels", "X=0,1,Y=0,1"], "--levels X=0,1"),
+        (["identify", BOW, EFFECT, "--monotone", "X"], "--monotone X,Y"),
+        (["identify", BOW, EFFECT, "--name", "Q=A"], "no variable Q"),
+        (["identify", BOW, EFFECT, "--notation", "polish"], "notation"),
+        (["identify", BOW, EFFECT, "--colour"], "No such option"),
+        (["verify"], "either a FILE"),
+        (["verify", "missing.txt"], "missing.txt"),
+        (["examples", "frontdoor"], "did you mean front-door?"),
+        (["estimate", "X -> Y", "TE(X=1, X=0; Y)"], "must be a data file"),
+        (["estimate", "X -> Y", "TE(x, x*; Y)", "seen.csv"], "--value"),
+        (["estimate", "X -> Y", "E[Y | x]", "seen.csv", "--value=x=1", "--value=x=0"], "twice"),
+        (["bounds", BOW, "TE(X=1, X=0; Y)", "seen.csv", "trial.csv"], "say what each holds"),
+        (["draw", BOW, "-o", "picture"], "--format"),
+    ],
+)
+def test_bad_input_gets_one_message(run, arguments, text):
+    result = run(*arguments)
+    assert (result.status, result.out, text in result.err) == (2, "", True), result
+
+
+def test_a_fault_of_ours_is_not_a_no(run, monkeypatch):
+    monkeypatch.setattr("causalsym.api.queries.identify", None)
+    result = run("identify", BOW, EFFECT)
+    assert result.status == 4
+    assert "Traceback" not in result.err
+
+
+def test_a_graph_from_standard_input(run):
+    saved = b"\xef\xbb\xbfX -> Z -> Y\r\nX <-> Y\r\n"
+    assert run("identify", "-", EFFECT, stdin=saved) == run("identify", FRONT_DOOR, EFFECT)
+    assert run("identify", "-", EFFECT, stdin=b"\xff\xfe").status == 2
+
+
+@pytest.mark.parametrize(
+    ("graph", "options"),
+    [
+        (FRONT_DOOR, ["--derivation"]),
+        (FRONT_DOOR, ["--fine", "--ascii"]),
+        (FRONT_DOOR, ["--derivation", "--latex"]),
+        (FRONT_DOOR, ["--json"]),
+        (BOW, ["--json", "--remedies"]),
+        ("X -> Größe -> Y; X <-> Y", ["--derivation"]),
+    ],
+)
+def test_a_printed_proof_verifies(run, graph, options):
+    proof = run("identify", graph, EFFECT, *options).out
+    assert run("verify", "-", stdin=proof.encode()).status == 0
+
+
+def test_ascii_output_reads_back(run):
+    graph = 'X -> é -> "a ñ" -> Y; X <-> Y; é -> Y'
+    out = run("identify", graph, EFFECT, "--ascii").out
+    assert out.isascii()
+    assert cs.parse(formula(out), graph) == cs.identify(graph, EFFECT).estimand
+    said = run("holds", "X -> Y; Z", "(X ⫫ Y) in G_<X̲Z̄>", "--ascii").out
+    assert said.startswith("(X _||_ Y) in G_<out(X), in(Z)> holds")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "file"),
+    [(["identify", BOW, EFFECT, "--report"], "out.tex"), (["draw", BOW, "-o"], "out.svg")],
+)
+def test_files_are_replaced_only_when_asked(run, tmp_path, arguments, file):
+    (tmp_path / file).write_text("mine")
+    assert run(*arguments, file).status == 2
+    assert (tmp_path / file).read_text() == "mine"
+    assert run(*arguments, file, "--force").status < 2
+    assert len((tmp_path / file).read_text()) > 100
+
+
+def test_numbers_from_one_table_and_from_two(run):
+    def number(*arguments):
+        return json.loads(run(*arguments, "--weight", "n", "--json").out)
+
+    seen = number("estimate", "X -> Y", "TE(x, x*; Y)", "seen.csv", "--value", "x=1,x*=0")
+    assert seen["value"] == pytest.approx(2 / 3 - 1 / 4)
+    marked = "X [exposure]; Y [outcome]; X -> Y"
+    assert number("estimate", marked, "seen.csv", "--value=x=0,y=1")["value"] == pytest.approx(0.25)
+    tables = "P(X, Y)=seen.csv", "P(Y | do(X))=trial.csv"
+    assert number("estimate", BOW, "TE(X=1, X=0; Y)", *tables)["value"] == pytest.approx(0.1)
+    bounds = number("bounds", BOW, "TE(X=1, X=0; Y)", "seen.csv")
+    assert (bounds["lower"], bounds["upper"]) == pytest.approx((-0.3, 0.7))
+    monotone = "--monotone", "X -> Y", "--levels", "X=0,1; Y=0,1"
+    harm = number("estimate", "X -> Y", "PNS(X=1, X=0; Y=1, Y=0)", "seen.csv", *monotone)
+    assert harm["value"] == pytest.approx(seen["value"])
+
+
+def test_the_berkeley_mediation_table(run, cases):
+    graph, query = (
+        "gender -> dept -> admit; gender -> admit",
+        "TE(gender=female, gender=male; admit)",
+    )
+    data = cases / "data" / "ucb_admissions.csv"
+    table = run("estimate", graph, query, data, "--weight", "count", "--decompose").out
+    assert all(figure in table for figure in ("-0.141645", "0.070969", "-0.142733"))
+
+
+def test_a_list_that_is_cut_short_says_so(run):
+    result = run("adjust", "study.dag", "--limit", "1", "--json")
+    assert json.loads(result.out)["cut_short"]
+    assert "first 1" in result.err
+
+
+def test_the_examples_in_the_help_that_need_no_file_run(run):
+    commands = re.findall(r"^  (\w+)  ", run("--help").out.partition("Commands:")[2], re.MULTILINE)
+    assert len(commands) == 10
+    for command in commands:
+        shown = re.findall(r"^ +causalsym (.*)", run(command, "--help").out, re.MULTILINE)
+        assert shown
+        for line in shown:
+            if not re.search(r"\.(dag|csv|txt)|\\$|\| causalsym", line):
+                assert run(*shlex.split(line)).status < 2, line
+
+
+def test_the_process_starts_without_heavy_libraries_and_suits_its_terminal():
+    command = [
+        sys.executable,
+        "-X",
+        "importtime",
+        "-m",
+        "causalsym",
+        "identify",
+        FRONT_DOOR,
+        EFFECT,
+    ]
+    environment = {**os.environ, "PYTHONIOENCODING": "cp1252"}
+    done = subprocess.run(command, env=environment, capture_output=True, text=True, check=True)
+    assert "sum_<z>" in done.stdout
+    assert not re.search(r"\| +(numpy|sympy|networkx|rich|narwhals)$", done.stderr, re.MULTILINE)
