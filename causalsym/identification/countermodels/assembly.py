@@ -51,7 +51,7 @@ def assemble(design: Design, rng: random.Random) -> Tables:
         levels = scene.instance.levels(name)
         signals = wiring.signals(name, len(levels))
         base = base_table(design, name, signals, confounders[name], rng)
-        steps = monotone.steps(signals, monotone.rising_ports(scene, name))
+        steps = monotone.steps(scene, name, signals)
         tables = [base] * (1 + (name == design.pivot))
         if name in parts:
             scene.work.spend(20 * len(parts[name]) * len(signals) * len(tables))

@@ -77,6 +77,8 @@ class Instance:
     """The latent nodes that have values of their own. The rest pass on what they read."""
     sums_out: bool
     """Whether to guess that an event sums to 1 if no mechanism reads its summed value."""
+    outweighs: bool
+    """Whether a monotone cause's own edge outweighs its other paths, which may then fall."""
 
     def levels(self, name: str) -> Sequence[Level]:
         return self.question.levels(name, self.sizes.get(name, 2))
@@ -96,11 +98,14 @@ def families(question: Question, rng: random.Random) -> Iterator[list[Instance]]
     choices = [{}, *narrow, *[roomy] * (bool(roomy) and roomy not in narrow)]
     latents = frozenset(name for name in in_use if name in problem.graph.hidden)
     guesses = (True, False) if question.bound else (False,)
-    for sizes in choices:
+    for outweighs, sizes in product((False, True) if problem.monotone else (False,), choices):
         domains = [question.levels(s.variable, sizes.get(s.variable, 2)) for s in question.free]
         assignments = _assignments(question, domains, rng)
         for sums_out, valued in product(guesses, dict.fromkeys([latents, frozenset()])):
-            yield [Instance(question, sizes, values, valued, sums_out) for values in assignments]
+            yield [
+                Instance(question, sizes, values, valued, sums_out, outweighs)
+                for values in assignments
+            ]
 
 
 def _assignments(

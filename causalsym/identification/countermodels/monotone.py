@@ -8,7 +8,7 @@ import random
 from bisect import bisect_right
 from collections.abc import Sequence
 from fractions import Fraction
-from itertools import accumulate, pairwise
+from itertools import accumulate, pairwise, product
 from math import lcm
 
 from causalsym.identification.countermodels.gadgets import Vector
@@ -25,20 +25,25 @@ def rising_ports(scene: Scene, name: str) -> list[int]:
     return [at for at, cause in enumerate(scene.ports[name]) if (cause, name) in scene.rising]
 
 
-def steps(signals: Sequence[Signal], rising: Sequence[int]) -> list[Step]:
-    """The cells that differ only in that one port of `rising` is one level higher."""
-    cells: dict[tuple[object, ...], list[int]] = {}
-    for at, signal in enumerate(signals):
-        cells.setdefault((*signal.ports, *signal.coins.values()), []).append(at)
-    return [
-        (low, high)
-        for key, lower in cells.items()
-        for port in rising
-        for high in cells.get(
-            (*key[:port], signals[lower[0]].ports[port] + 1, *key[port + 1 :]), ()
+def steps(scene: Scene, name: str, signals: Sequence[Signal]) -> list[Step]:
+    """The cells that differ only in that one rising port is one level higher.
+
+    Where that port has to outweigh the others, they may differ too.
+    """
+    rising = rising_ports(scene, name)
+    cells: dict[tuple[int, ...], list[int]] = {}
+    for at, (ports, coins) in enumerate(signals if rising else ()):
+        others = (
+            [] if scene.instance.outweighs else [v for i, v in enumerate(ports) if i not in rising]
         )
-        for low in lower
-    ]
+        cells.setdefault((*[ports[i] for i in rising], *others, *coins.values()), []).append(at)
+    found: list[Step] = []
+    for key, lower in cells.items():
+        for at in range(len(rising)):
+            higher = cells.get((*key[:at], key[at] + 1, *key[at + 1 :]), [])
+            scene.work.spend(20 * len(lower) * len(higher))
+            found += product(lower, higher)
+    return found
 
 
 def can_rise(table: Sequence[Vector], ordered: Sequence[Step]) -> bool:

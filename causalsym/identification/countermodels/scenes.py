@@ -57,9 +57,14 @@ class Scene:
     @cached_property
     def rising(self) -> set[Edge]:
         """The projection's edges along which every mechanism is made monotone."""
-        pairs = self.instance.question.problem.monotone
-        present = [pair for pair in pairs if all(name in self.projection.rank for name in pair)]
-        return rising_edges(self.projection, present)
+        graph, edges = self.projection, set()
+        for cause, outcome in self.instance.question.problem.monotone:
+            if cause in graph.rank and outcome in graph.rank:
+                is_enough = self.instance.outweighs and cause in graph.parents[outcome]
+                edges |= (
+                    {(cause, outcome)} if is_enough else rising_edges(graph, [(cause, outcome)])
+                )
+        return edges
 
     @cached_property
     def closed(self) -> dict[Term, tuple[Closed | None, Closed | None]]:

@@ -128,6 +128,13 @@ def test_textbook_pairs_can_be_checked_by_hand(name):
         (BOW, "PNS(x, x*; y, y*)", None, BINARY, RISING),
         ("X -> M -> Y; X -> Y; M <-> Y", "NDE(x, x*; Y; M)", None, {}, RISING),
         ("X -> L -> M -> Y; L -> Y", "NDE(x, x*; Y; M)", None, {"L": (0, 1, 2)}, RISING),
+        (
+            "X -> L -> M -> Y; L -> Y; X -> Y",
+            "NDE(x, x*; Y; M)",
+            None,
+            {"L": (0, 1), **BINARY},
+            RISING,
+        ),
         ("X -> Y", "PNS(X=1, X=0; Y=2, Y=0)", "experiments", {"Y": (0, 1, 2)}, RISING),
     ],
 )
