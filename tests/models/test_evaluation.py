@@ -8,6 +8,7 @@ from causalsym.language.diagram import Diagram
 from causalsym.language.effects import expand
 from causalsym.language.expressions import ONE, ZERO, Add, Probability, Product, Ratio, Sum
 from causalsym.language.terms import Event, Literal, Symbol, Variable, world_of
+from causalsym.models.elimination import Budget
 from causalsym.models.evaluation import Undefined, evaluate, table
 from causalsym.models.finite import FiniteModel
 from causalsym.models.sampling import random_model
@@ -120,3 +121,5 @@ def test_a_dense_model_is_refused():
     model = random_model(Diagram((), grid), random.Random(0))
     with pytest.raises(LimitError, match="10,000,000 steps"):
         table(model, model.variables)
+    with pytest.raises(LimitError, match="100,000 steps"):
+        evaluate(model, chance(event("24,24", 1)), budget=Budget(100_000))
