@@ -4,7 +4,7 @@ Run `python benchmarks/estimation.py`. It needs the "dev" extra, and prints Mark
 """
 
 import argparse
-from time import perf_counter
+from time import perf_counter, process_time
 
 import duckdb
 import numpy as np
@@ -37,14 +37,14 @@ def continuous(rng, rows):
 
 
 def fastest(*jobs, repeats=5):
-    """The best time of each job. They take turns, so that they meet the same load."""
+    """Each job's best clock and CPU times. They take turns, to meet the same load."""
     times = [[] for _ in jobs]
     for _ in range(repeats):
         for job, taken in zip(jobs, times, strict=True):
-            start = perf_counter()
+            start = perf_counter(), process_time()
             job()
-            taken.append(perf_counter() - start)
-    return [min(taken) for taken in times]
+            taken.append((perf_counter() - start[0], process_time() - start[1]))
+    return [np.min(taken, axis=0) for taken in times]
 
 
 def show(*rows):
@@ -71,13 +71,14 @@ def counting(rows):
             lambda f: f.aggregate("W, X, Z, count(*), avg(Y)").fetchall(),
         ),
     }
-    table = [[f"{rows:,} rows in", "own group-by", "`estimate`", "ratio"]]
+    table = [[f"{rows:,} rows in", "own group-by", "`estimate`", "ratio", "ratio of CPU time"]]
     for name, (frame, group) in engines.items():
         own, ours = fastest(
             lambda frame=frame, group=group: group(frame),
             lambda frame=frame: cs.estimate(GRAPH, NDE, frame),
         )
-        table.append([name, f"{own * 1000:.0f} ms", f"{ours * 1000:.0f} ms", f"{ours / own:.1f}"])
+        clock = [f"{times[0] * 1000:.0f} ms" for times in (own, ours)]
+        table.append([name, *clock, *[f"{ratio:.1f}" for ratio in ours / own]])
     show(*table)
 
 

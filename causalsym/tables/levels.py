@@ -31,7 +31,7 @@ def level_of(value: Any) -> Level | None:
     """None for a missing value. Dates and the like are known by their text."""
     if isinstance(value, (float, int, Real, Decimal, np.bool_)):
         return as_level(value) if isfinite(value) else None
-    return None if value is None else str(value).strip() or None
+    return None if value is None else normalize("NFC", str(value).strip()) or None
 
 
 def in_order(level: Level) -> tuple[bool, Level]:

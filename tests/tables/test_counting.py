@@ -42,6 +42,7 @@ def adjusted(frame, weight="n"):
         {"X": ["1", "1", "0", "2+"]},
         {"X": ["TRUE", "TRUE", "FALSE", "FALSE"]},
         {"Z": ["a", "b", " a", "b "]},
+        {"Z": ["é", "b", "e\u0301", "b"]},
         {"n": [0.125, 0.375, 0.25, 0.25]},
         {"n": [Decimal(1), Decimal(3), Decimal(2), Decimal(2)]},
         {"unused": [None, NAN, 1.0, 2.0]},
