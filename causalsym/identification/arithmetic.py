@@ -34,12 +34,17 @@ def signed(expression: Expr) -> Iterator[tuple[int, Expr]]:
 
 
 class Arithmetic:
-    """Terms that cannot be solved stay as they are, and are listed in `unsolved`."""
+    """Terms that cannot be solved stay as they are."""
 
     def __init__(self, solver: Solver) -> None:
         self._solver = solver
         self._done: dict[Expr, Rewrite] = {}
-        self.unsolved: list[e.Term] = []
+        self._failed: set[e.Term] = set()
+
+    def unsolved(self, formula: Expr) -> list[e.Term]:
+        return (
+            [term for term in e.terms_in(formula) if term in self._failed] if self._failed else []
+        )
 
     def solve(self, node: Expr) -> Recursion[Rewrite]:
         if node not in self._done:
@@ -49,20 +54,24 @@ class Arithmetic:
     def _solve(self, node: Expr) -> Recursion[Rewrite]:
         if isinstance(node, e.Term):
             found = self._solver.solve(node)
-            self.unsolved += [] if found else [node]
+            self._failed.update([] if found else [node])
             return found or start(node)
         if e.is_leaf(node):
             return start(node)
         if isinstance(node, e.Add):
-            if shorter := self._cancelled(node):
-                return shorter.then((yield self.solve(shorter.result)))
             if contrast := self._natural_contrast(node):
                 return fold(contrast)
+            if shorter := self._cancelled(node):
+                return shorter.then((yield self.solve(shorter.result)))
         parts = []
         for child in dict.fromkeys(e.operands(node)):
             parts.append((yield self.solve(child)))
         rewrite = start(node).within(*parts)
-        return rewrite if self.unsolved else fold(tidy(self._solver.context, rewrite))
+        if not self._failed:
+            return fold(tidy(self._solver.context, rewrite))
+        # A term that failed must stay as it is to be recognised, unless a zero removes it.
+        above = e.factors_of(getattr(rewrite.result, "numerator", rewrite.result))
+        return fold(rewrite) if e.ZERO in above else rewrite
 
     def _cancelled(self, total: e.Add) -> Rewrite | None:
         """Summands that are the same event cancel, even where neither is identified."""

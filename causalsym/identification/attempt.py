@@ -28,7 +28,7 @@ class Attempt:
             self.solver = ChosenSolver(replace(self.context, chosen=tuple(adjust)))
         arithmetic = Arithmetic(self.solver)
         self.rewrite = self.definition.then(run(arithmetic.solve(self.definition.result)))
-        self.unsolved = arithmetic.unsolved
+        self.unsolved = arithmetic.unsolved(self.rewrite.result)
 
     @cached_property
     def is_plain(self) -> bool:
@@ -53,7 +53,8 @@ class Attempt:
 
     @cached_property
     def obstacle(self) -> Obstacle:
-        return find_obstacle([f for term in self.unsolved for f in self.solver.failures[term]])
+        failures = [failure for term in self.unsolved for failure in self.solver.failures[term]]
+        return find_obstacle(self.problem.graph, failures)
 
     @property
     def is_promising(self) -> bool:

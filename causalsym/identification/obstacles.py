@@ -38,7 +38,7 @@ class Obstacle:
         return self.kind == "clashing worlds" and self.paths[0][0] == self.variables[0]
 
 
-def find_obstacle(failures: Sequence[Failure]) -> Obstacle:
+def find_obstacle(graph: Diagram, failures: Sequence[Failure]) -> Obstacle:
     """A conflict comes before a hedge, since no experiment removes it."""
     conflicts = [_conflict(failure.factor) for failure in failures if failure.factor.ask is None]
     if not conflicts:
@@ -46,7 +46,6 @@ def find_obstacle(failures: Sequence[Failure]) -> Obstacle:
     first = min(conflicts, key=lambda c: (c.kind != "recanting witness", c.needs_spare_level))
     if first.kind != "recanting witness":
         return first
-    graph = failures[0].factor.closed.graph
     names = {name for other in conflicts if other.kind == first.kind for name in other.variables}
     return Obstacle(
         first.kind, tuple(graph.ordered(names)), first.paths, first.values, first.district

@@ -19,6 +19,7 @@ from causalsym.language.expressions import (
     factors_of,
     free_symbols,
     product,
+    substitute,
     sum_over,
 )
 from causalsym.language.terms import Expr, Symbol
@@ -148,8 +149,26 @@ class _Tidier:
         self._note("algebra", Grain.LEADING)
         return True
 
+    def _pick(self, symbol: Symbol, places: list[int]) -> bool:
+        """sum_<t> 1[t = v] f(t) = f(v)."""
+        for place in places:
+            factor = self._factors[place]
+            sides = [factor.left, factor.right] if isinstance(factor, Indicator) else []
+            if sides.count(symbol) == 1:
+                value = sides[sides[0] is symbol]
+                del self._bound[symbol]
+                self._put(place, None)
+                for other in places:
+                    if other != place:
+                        self._put(other, substitute(self._factors[other], {symbol: value}))
+                self._note("indicator", Grain.SHOWN)
+                return True
+        return False
+
     def _sum_away(self, symbol: Symbol, join: bool) -> None:
         places = sorted(self._users.get(symbol, ()))
+        if self._pick(symbol, places):
+            return
         if len(places) == 1 and self._open(symbol, places[0]):
             places = list(self._users[symbol])
         if len(places) > 1 and join:

@@ -85,10 +85,12 @@ class Diagram:
         return tuple([node for node in self.nodes if node not in self.hidden])
 
     @cached_property
-    def by_lower_case(self) -> Mapping[str, list[str]]:
-        found: dict[str, list[str]] = {}
+    def by_lower_case(self) -> Mapping[str, tuple[str, ...]]:
+        # Tuples of strings, unlike lists, cost the garbage collector nothing in a huge graph.
+        found: dict[str, tuple[str, ...]] = {}
         for node in self.nodes:
-            found.setdefault(node.lower(), []).append(node)
+            lower = node.lower()
+            found[lower] = (*found[lower], node) if lower in found else (node,)
         return found
 
     def showing(self, keep: Container[str]) -> "Diagram":

@@ -54,6 +54,8 @@ FORMULAS = [
     (BOW, "sum_<y> P(y | do(x))", "1"),
     (BOW, "P(y | do(x)) / P(y | do(x))", "1"),
     (BOW, "E[Y_<y>]", "y"),
+    (BOW, "(P(x) - P(x)) / P(Y_<x*>=y | x, y)", "0"),
+    ("X -> Y", "sum_<x> 1[x = x*] P(y | do(x))", "P(y | x*)"),
     ("X -> Y", "P(Y_<x>=y, Y_<x>=y')", "1[y = y'] P(y | x)"),
     ("X -> Z -> Y; Z <-> Y", "P(Y_<X=0>=1, X=0, Z=0)", "P(X=0, Z=0, Y=1)"),
     ("X -> Z -> Y", "P(Y_<X=0>=1, X=0, Y=0)", "0"),
