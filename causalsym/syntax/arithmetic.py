@@ -38,7 +38,7 @@ class _Reach:
     """A sum whose body is still being read, or the whole product."""
 
     bound: list[Symbol] = field(default_factory=list)
-    hidden: dict[str, Symbol | None] = field(default_factory=dict)
+    hidden: dict[tuple[str, str], Symbol | None] = field(default_factory=dict)
     """What its words stood for outside it."""
     factors: list[Expr] = field(default_factory=list)
     divides: bool = False
@@ -48,6 +48,10 @@ class _Reach:
 class Reader(EventReader):
     mean: tuple[World, tuple[Event, ...]] | None = None
     """The intervention and conditions of the E[...] that is being read."""
+
+    asked_for_unit = False
+    average: Token | None = None
+    """A term that is about the population, if there is one."""
 
     def body(self, definition: Branch) -> Recursion[Node]:
         if definition.data == "named_variable":
@@ -77,6 +81,8 @@ class Reader(EventReader):
                 return self.symbol(tree)
         if self.mean is not None:
             raise Misread(parts[0], "E[...] holds only arithmetic on variables and numbers")
+        if tree.data in ("probability", "expectation", "effect"):
+            self.average = parts[0]
         match tree.data:
             case "probability":
                 world, given = yield from self.conditions(parts[3], parts[1])
@@ -136,7 +142,7 @@ class Reader(EventReader):
             self.asked_for_unit = True
         elif plain and not self._is_name(word):
             symbol = self.symbol(tree)
-            if word.marks or word.spelled in self.bound:
+            if word.marks or word.key in self.bound:
                 return symbol
             if word.text == symbol.name:
                 value = f"{word.text}:{symbol.variable} (one value)"
@@ -146,7 +152,7 @@ class Reader(EventReader):
     def _is_name(self, word: Token) -> bool:
         """Whether it is a variable's own name, and not a sum's index."""
         found = self.names.find(word)
-        summed = self.mean is None and word.spelled in self.bound
+        summed = self.mean is None and word.key in self.bound
         return found == (word.spelled, "") and not summed
 
     def pair(self, left: Branch, right: Branch) -> tuple[Value, Value]:
@@ -174,7 +180,7 @@ class Reader(EventReader):
             return tree.data == "typed"
         if word.marks or word.form in ("quoted", "numeral"):
             return bool(word.marks)
-        return word.text in self.bound or bool(self.names.matches(word.text))
+        return word.key in self.bound or bool(self.names.matches(word.text))
 
     def _product(self, parts: Sequence[Branch]) -> Recursion[Expr]:
         reaches = [_Reach()]
@@ -208,24 +214,21 @@ class Reader(EventReader):
         symbols: dict[Symbol, None] = {}
         for index in indices:
             word = first_token(index)
-            reach.hidden.setdefault(word.spelled, self.bound.pop(word.spelled, None))
+            reach.hidden.setdefault(word.key, self.bound.pop(word.key, None))
             user = None
-            if (
-                bare_word(index)
-                and not self.names.knows(word.text)
-                and word.spelled in self.assigned
-            ):
+            if bare_word(index) and not self.names.knows(word.text) and word.key in self.assigned:
                 user = self._first_user(word, parts[first:])
             symbol = Symbol(user, word.spelled) if user else self.symbol(index)
             if symbol in symbols:
                 raise Misread(word, f"this sum names {word.spelled} twice")
             symbols[symbol] = None
-            self.bound[word.spelled] = symbol
+            self.bound[word.key] = symbol
             if user:
                 self.aliases.add(symbol)
-            elif word.form == "bare" and symbol.name not in reach.hidden:
-                reach.hidden[symbol.name] = self.bound.get(symbol.name)
-                self.bound[symbol.name] = symbol
+            elif word.form == "bare" and symbol.name == word.spelled.lower():
+                lower = word.text.lower(), word.marks
+                reach.hidden.setdefault(lower, self.bound.get(lower))
+                self.bound[lower] = symbol
         reach.bound = list(symbols)
         return reach
 
@@ -234,7 +237,7 @@ class Reader(EventReader):
         for event in _events(body):
             head, value = event.children
             word = bare_word(value) if value else None
-            if word and word.spelled == index.spelled and word.form != "quoted":
+            if word and word.key == index.key and word.form != "quoted":
                 name = first_token(head)
                 variable = self.names.variable((self.names.split_subscript(name) or [name])[0])
                 return None if variable in self.names.matches(word.text) else variable

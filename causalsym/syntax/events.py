@@ -65,19 +65,23 @@ class EventReader:
     """Reads one text, and remembers what its words stand for."""
 
     def __init__(
-        self, names: Names, text: str, definitions: Branch | None, units: bool, assigned: set[str]
+        self,
+        names: Names,
+        text: str,
+        definitions: Branch | None,
+        units: bool,
+        assigned: set[tuple[str, str]],
     ) -> None:
         self.names = names
         self.text = text
         self.units = units
-        self.asked_for_unit = False
-        self.bound: dict[str, Symbol] = {}
+        self.bound: dict[tuple[str, str], Symbol] = {}
         """By the spelling that the sum gave."""
         self.assigned = assigned
         """Every word that follows an equals sign."""
         self.aliases: set[Symbol] = set()
         """Indices of sums that do not spell their variable."""
-        self._free: dict[str, Symbol] = {}
+        self._free: dict[tuple[str, str], Symbol] = {}
         self._definitions: dict[str, Branch] = {}
         self._defined: dict[str, tuple[list[Symbol], Node] | None] = {}
         self._substituted = 0
@@ -96,16 +100,16 @@ class EventReader:
         word = bare_word(tree)
         if word is None:
             raise Misread(first_token(tree), "expected a symbol, such as x or x*")
-        if word.spelled in self.bound:
-            return self.bound[word.spelled]
-        if word.spelled in self._free and not self.names.knows(word.text):
-            return self._free[word.spelled]
+        if word.key in self.bound:
+            return self.bound[word.key]
+        if word.key in self._free and not self.names.knows(word.text):
+            return self._free[word.key]
         return self._claim(word, self.names.symbol(*self.names.require(word)))
 
     def _claim(self, word: Token, symbol: Symbol) -> Symbol:
         """A marked word stands for one symbol throughout."""
         if word.marks and symbol.name.endswith(word.marks):
-            earlier = self._free.setdefault(word.spelled, symbol)
+            earlier = self._free.setdefault(word.key, symbol)
             if earlier is not symbol:
                 both = f"{earlier.variable} and of {symbol.variable}"
                 raise Misread(word, f"{word.spelled} cannot be a value both of {both}")
@@ -129,7 +133,7 @@ class EventReader:
             raise Misread(word, "expected a value: a symbol, a number, a word or a quoted string")
         if variable is None or (word.form == "quoted" and not word.marks):
             return self.symbol(tree) if word.marks else Literal(word.text)
-        if bound := self.bound.get(word.spelled):
+        if bound := self.bound.get(word.key):
             if bound.variable == variable:
                 return bound
             if not self._spells(word.text, variable):
@@ -189,10 +193,11 @@ class EventReader:
                 raise Misread(first_token(arguments[0]), "only (u) may follow a subscript")
             return arguments
         if self.names.knows("u") and not after_subscript:
+            if self.units:
+                raise two_readings(unit, "u", "Y_<u> (U is set)", "Y_<>(u) (one unit)")
             return arguments
         if not self.units:
             raise Misread(unit, "(u) asks for one unit's value, which only a model can give")
-        self.asked_for_unit = True
         return arguments[:-1]
 
     def items(self, subscript: Branch) -> list[Branch]:

@@ -39,9 +39,14 @@ def parse_unit_expression(text: str, graph: Diagram | None = None) -> tuple[Expr
     """An expression that may hold `Y_{xz}(u)`, and whether it does.
 
     One unit's value of a variable is read as its expectation, for the caller to take in that unit.
+    Inside E or P, `(u)` is averaged over and so changes nothing.
     """
     with _reading(text, graph, "query", units=True) as (reader, tree):
-        return run(reader.expression(tree.children[0])), reader.asked_for_unit
+        expression = run(reader.expression(tree.children[0]))
+        if reader.asked_for_unit and reader.average is not None:
+            advice = "one unit's value and an average cannot share a query: evaluate them apart"
+            raise Misread(reader.average, advice)
+        return expression, reader.asked_for_unit
 
 
 def parse_independence(text: str, graph: Diagram | None = None) -> Independence:
@@ -85,7 +90,7 @@ def _reading(
         if start is None:
             compares = any(token.type == "RELATION" for token in tokens[:4])
             start = "statement" if independence else "comparison" if compares else "equality"
-        assigned = {word.spelled for sign, word in pairwise(tokens) if sign.type == "="}
+        assigned = {word.key for sign, word in pairwise(tokens) if sign.type == "="}
         tree = _parse(tokens, start, len(text.rstrip()))
         definitions = None if start == "comparison" else tree.children[-1]
         reader = Reader(names, text, definitions, units, assigned)

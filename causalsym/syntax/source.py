@@ -24,6 +24,11 @@ class Token:
     def spelled(self) -> str:
         return self.text + self.marks
 
+    @property
+    def key(self) -> tuple[str, str]:
+        """Tells the marked `"x"*` from the name `"x*"`."""
+        return self.text, self.marks
+
 
 def located(text: str, place: int, message: str) -> str:
     """`message`, with the line and column of `place` and a pointer to it."""

@@ -21,7 +21,7 @@ _HEADS = {
 }
 _SUMS = ("sum", "Sum", "Σ")
 _INDEXED_SUMS = tuple([word + "_" for word in _SUMS])
-_GLUED = re.compile(r"([a-z]|[0-9.]+)([PE])")
+_GLUED = re.compile(r"([a-z]|[0-9]*\.?[0-9]+)([PE])")
 _END = Token("$END", "", 0, 0)
 
 

@@ -170,6 +170,12 @@ def test_exact_names_win():
     assert [v.name for v in read("P(x | X, do)", graph).variables] == ["x", "X", "do"]
 
 
+def test_a_sum_over_a_marked_symbol_leaves_a_variable_of_that_name_alone():
+    total = read("""sum_<"x"*> P("x*")""", Diagram(["x", "X*"]))
+    assert total.bound == (Symbol("x", "x*"),)
+    assert total.body.events[0].value is Symbol("X*", "x*")
+
+
 def test_with_no_graph_words_imply_the_same_variables_in_every_text():
     assert read("P(y | do(x))", None) is read("P(y | do(x))")
     assert read("E[Y_{xz}]", None) is read("E[Y_<x, z>]")
@@ -214,6 +220,7 @@ def test_two_readings_are_both_shown(text, names, first, second):
         ("P(y | do(x_1))", "X=1"),
         ("E[Y^2]", "no powers"),
         ("P(Y > 1)", "an event is an equality"),
+        ("0.5.5P(y)", "0.5.5P"),
         ("E[Y(1)]", "say which variable"),
         ("Y_<x>", "inside E or P"),
         ("Y_{xz}(u)", "only a model"),
@@ -254,6 +261,12 @@ def test_units():
     difference = read("E[Y_<x, z>] - E[Y_<x>]")
     assert parse_unit_expression("Y_{xz}(u) - Y(x, u)", GRAPH) == (difference, True)
     assert parse_unit_expression("E[Y_{xz} - Y_x]", GRAPH) == (difference, False)
+    assert parse_unit_expression("E[Y_{xz}(u) - Y_x(u)]", GRAPH) == (difference, False)
+    with pytest.raises(ParseError, match="evaluate them apart"):
+        parse_unit_expression("Y_x(u) - E[Y_x]", GRAPH)
+    with pytest.raises(ParseError, match="two readings"):
+        parse_unit_expression("Y(u)", Diagram("UY"))
+    assert parse_unit_expression("Y_<>(u)", Diagram("UY")) == (Expectation(Y), True)
     assert parse_unit_expression("Y(u)", GRAPH) == (Expectation(Y), True)
 
 
