@@ -42,9 +42,7 @@ class Arithmetic:
         self._failed: set[e.Term] = set()
 
     def unsolved(self, formula: Expr) -> list[e.Term]:
-        return (
-            [term for term in e.terms_in(formula) if term in self._failed] if self._failed else []
-        )
+        return [term for term in e.terms_in(formula) if term in self._failed]
 
     def solve(self, node: Expr) -> Recursion[Rewrite]:
         if node not in self._done:

@@ -10,6 +10,7 @@ from causalsym.language.expressions import (
     Product,
     Ratio,
     product,
+    terms_in,
 )
 from causalsym.language.terms import Expr
 
@@ -84,7 +85,9 @@ def tidy_ratio(context: Context, rewrite: Rewrite) -> Rewrite:
     rewrite = rewrite.by("algebra", written(), Grain.TRAILING)
     for divisor in list(bottom) if len(top) * len(bottom) <= MAX_PAIRS_TO_DIVIDE else ():
         for place, factor in enumerate(top):
-            if (quotient := _quotient(context, factor, divisor)) and bottom.count(divisor) == 1:
+            quotient = _quotient(context, factor, divisor)
+            rest = [*top, *(other for other in bottom if other is not divisor)]
+            if quotient and bottom.count(divisor) == 1 and divisor not in terms_in(product(rest)):
                 padding, top[place] = quotient
                 bottom.remove(divisor)
                 rewrite = rewrite.within(padding).by("chain rule", written())

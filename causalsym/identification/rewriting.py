@@ -59,11 +59,11 @@ class Rewrite:
         return self.then(Rewrite(self.result, result, lambda: rounds))
 
     def within(self, *parts: "Rewrite") -> "Rewrite":
-        """Go on by rewriting subexpressions of the result."""
+        """Go on by rewriting subexpressions of the result, wherever each stands."""
         parts = tuple([part for part in parts if part.result is not part.source])
         if not parts:
             return self
-        result = _assemble(self.result, {part.source: part.result for part in parts})
+        result = replace(self.result, {part.source: part.result for part in parts}, is_leaf)
         return self.then(Rewrite(self.result, result, parts=parts))
 
 
@@ -74,12 +74,6 @@ def start(source: Expr) -> Rewrite:
 def deferred(source: Expr, result: Expr, build: Callable[[], Rewrite]) -> Rewrite:
     """A rewrite whose middle is costly to write down, and is built only for the proof."""
     return Rewrite(source, result, lambda: run(_rounds(build(), {})))
-
-
-def _assemble(template: Expr, changes: dict[Expr, Expr]) -> Expr:
-    if template not in changes and changes.keys() <= set(template.children()):
-        return template.map(lambda child: changes.get(child, child))
-    return replace(template, changes, is_leaf)
 
 
 def _rounds(rewrite: Rewrite, done: dict[Rewrite, list[Round]]) -> Recursion[list[Round]]:
@@ -100,7 +94,7 @@ def _rounds(rewrite: Rewrite, done: dict[Rewrite, list[Round]]) -> Recursion[lis
                 if queue and queue[-1].moves[0].grain is grain:
                     made, current[part.source] = queue.pop()
                     moves.update(dict.fromkeys(made))
-            rounds.append(Round(tuple(moves), _assemble(rewrite.source, current)))
+            rounds.append(Round(tuple(moves), replace(rewrite.source, current, is_leaf)))
         assert (rounds[-1].result if rounds else rewrite.source) is rewrite.result
         done[rewrite] = rounds
     return done[rewrite]

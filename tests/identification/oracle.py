@@ -28,7 +28,9 @@ def from_tables(problem, model, estimand, values):
         return value.level if isinstance(value, Literal) else values[value]
 
     def term_value(term, values):
-        assert term.world is not None, "a term of several worlds is in no table"
+        assert isinstance(term, e.Term) and term.world is not None, (
+            "a term of several worlds is in no table"
+        )
         do = {name: level(value, values) for name, value in term.world.values.items()}
         names = {variable.name for variable in term.variables}
         assert names.isdisjoint(problem.graph.latent) and names.isdisjoint(do)

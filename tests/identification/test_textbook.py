@@ -54,6 +54,12 @@ FORMULAS = [
     (BOW, "sum_<y> P(y | do(x))", "1"),
     (BOW, "P(y | do(x)) / P(y | do(x))", "1"),
     (BOW, "E[Y_<y>]", "y"),
+    (BOW, "TE(x, x*; Y) - TE(x, x*; Y)", "0"),
+    (
+        "X -> Y",
+        "TE(x, x*; Y) / (1 + TE(x, x*; Y))",
+        "(E[Y | x] - E[Y | x*]) / (1 + (E[Y | x] - E[Y | x*]))",
+    ),
     (BOW, "(P(x) - P(x)) / P(Y_<x*>=y | x, y)", "0"),
     ("X -> Y", "sum_<x> 1[x = x*] P(y | do(x))", "P(y | x*)"),
     ("X -> Y", "P(Y_<x>=y, Y_<x>=y')", "1[y = y'] P(y | x)"),
