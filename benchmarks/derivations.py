@@ -71,8 +71,8 @@ def measure_engine(queries, printed):
     for form in FORMS if (printed := min(printed, queries)) else ():
         confirmed, unsettled, wrong = (tally[form, holds] for holds in (True, None, False))
         print(
-            f"{form}: {tally[form]:,} of {printed:,} valid, {1000 * seconds[form] / printed:.0f} ms "
-            f"each; reasons: {confirmed:,} confirmed, {unsettled:,} not settled, {wrong:,} denied"
+            f"{form}: {tally[form]:,} of {printed:,} valid, {1000 * seconds[form] / printed:.0f} "
+            f"ms each; reasons: {confirmed:,} confirmed, {unsettled:,} unsettled, {wrong:,} denied"
         )
 
 

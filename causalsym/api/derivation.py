@@ -30,7 +30,7 @@ class DerivationStep:
 
 def header_of(premises: Premises) -> list[str]:
     """The lines of a derivation file that state `premises`."""
-    return proofs.premise_lines(premises, premises.graph and to_inline(premises.graph))
+    return proofs.premise_lines(premises, to_inline(premises.graph) if premises.graph else None)
 
 
 class Derivation:
@@ -89,6 +89,7 @@ class Derivation:
     def _repr_html_(self) -> str:
         from causalsym.display import html, views
 
-        rows = proofs.proof_rows(self.proof.start, self.lines, views.STYLE, self._graph)
         header = "\n".join(header_of(self.proof.premises))
-        return html.page(html.verbatim(header), html.formula(proofs.aligned(rows)))
+        return html.page(
+            html.verbatim(header), views.steps(self.proof.start, self.lines, self._graph)
+        )

@@ -14,6 +14,7 @@ from itertools import count
 from typing import Any
 
 from causalsym.errors import LimitError, ProofError
+from causalsym.kernel.shapes import Local
 from causalsym.language import expressions as e
 from causalsym.language.node import Node, Recursion, run
 from causalsym.language.terms import Event, Expr, Literal, Symbol
@@ -149,7 +150,7 @@ class Algebra:
             case e.Probability(events, given):
                 return _atom(_Bag("P", frozenset(events), frozenset(given)))
             case e.Expectation(of, given) if self._unfold:
-                level = Symbol(of.name, f"#{next(self._serial)}")
+                level = Local(of.name, f"{next(self._serial)}")
                 weighted = e.Product((level, e.Probability((Event(of, level),), given)))
                 return (yield self._form(e.Sum((level,), weighted)))  # type: ignore[no-any-return]
             case e.Expectation(of, given):
@@ -162,7 +163,7 @@ class Algebra:
         for atom, power in monomial:
             if isinstance(atom, _Total) and power > 0 and not self._free_in(atom).isdisjoint(bound):
                 for _ in range(power):
-                    new = {s: Symbol(s.variable, f"#{next(self._serial)}") for s in atom.bound}
+                    new = {s: Local(s.variable, f"{next(self._serial)}") for s in atom.bound}
                     bound.extend(new.values())
                     powers.extend((yield self._rename_all(atom.body, new)))
             else:
@@ -203,13 +204,13 @@ class Algebra:
         """Symbols of one variable are told apart by how the body uses them, then numbered."""
         use = dict.fromkeys(bound, 0)
         while True:
-            marks = {s: Symbol(s.variable, f"#{height}:{use[s]}") for s in use}
+            marks = {s: Local(s.variable, f"{height}:{use[s]}") for s in use}
             alike = Counter(marks.values())
             tied = [symbol for symbol in use if alike[marks[symbol]] > 1]
             if not tied:
                 break
             for symbol in tied:
-                marked = {**marks, symbol: Symbol(symbol.variable, f"#{height}:this")}
+                marked = {**marks, symbol: Local(symbol.variable, f"{height}:this")}
                 use[symbol] = hash((use[symbol], (yield self._rename_all(body, marked))))
             if len({(symbol.variable, use[symbol]) for symbol in use}) == len(alike):
                 use[min(tied, key=lambda symbol: (symbol.variable, use[symbol]))] += 1
@@ -217,7 +218,7 @@ class Algebra:
         names = {}
         for symbol in sorted(use, key=use.__getitem__):
             seen[symbol.variable] += 1
-            names[symbol] = Symbol(symbol.variable, f"#{height}.{seen[symbol.variable]}")
+            names[symbol] = Local(symbol.variable, f"{height}.{seen[symbol.variable]}")
         return _Total(frozenset(names.values()), (yield self._rename_all(body, names)), height)
 
     def _rename_all(self, monomial: Monomial, names: Renaming) -> Recursion[Monomial]:

@@ -9,7 +9,7 @@ from causalsym.kernel import counterfactuals, docalculus, probability
 from causalsym.kernel.division import divisors, keeps_value
 from causalsym.kernel.shapes import Mismatch, plain
 from causalsym.language.effects import define, expand
-from causalsym.language.expressions import Effect, Sum, Term, free_symbols, is_leaf
+from causalsym.language.expressions import Add, Effect, Sum, Term, free_symbols, is_leaf
 from causalsym.language.node import Node, postorder
 from causalsym.language.proofs import Proof, Step
 from causalsym.language.statements import Premises
@@ -77,7 +77,7 @@ def replay(proof: Proof) -> Replay:
     licences = []
     assumed = dict.fromkeys(divisors(proof.start))
     line = proof.start
-    anchored = True  # Every line so far has a value wherever the first has.
+    anchored = True  # Every line so far has a value wherever both ends have.
     for number, step in enumerate(proof.steps, 1):
         try:
             licences.append(check(step.rule, step.old, step.new, proof.premises))
@@ -86,7 +86,11 @@ def replay(proof: Proof) -> Replay:
             if anchored:
                 anchored = _keeps_value(step.rule, step.old, step.new, proof.premises)
             elif not _keeps_value(step.rule, step.new, step.old, proof.premises):
-                raise ProofError("it cancels a divisor that may be zero in every model")
+                # Or until a line that has a value wherever the first and the last both have.
+                ends = Add((proof.start, proof.end))
+                if not _keeps_value("algebra", ends, line, proof.premises):
+                    raise ProofError("it cancels a divisor that may be zero in every model")
+                anchored = _keeps_value(step.rule, step.old, step.new, proof.premises)
         except ProofError as error:
             raise ProofError(f"step {number}, by {step.rule}: {error}") from None
         assumed.update(dict.fromkeys(divisors(step.new)))

@@ -15,6 +15,13 @@ class Mismatch(ProofError):
     """The two sides are not an instance of the rule."""
 
 
+class Local(Symbol):
+    """A symbol that the kernel makes up. Whatever its name, it is none of a proof's own."""
+
+    variable: str
+    name: str
+
+
 def plain(root: N) -> N:
     """`root` with the settings of every world in one fixed order."""
     for node in postorder(root, lambda node: "_plain" in node.__dict__):
@@ -30,7 +37,7 @@ def head(term: Term) -> tuple[Event, ...]:
     """What stands left of the bar. A mean is about its variable at a value no one else names."""
     if isinstance(term, Probability):
         return term.events
-    return (Event(term.of, Symbol(term.of.name, "#")),)
+    return (Event(term.of, Local(term.of.name, "mean")),)
 
 
 def same_set(left: Iterable[Node], right: Iterable[Node]) -> bool:

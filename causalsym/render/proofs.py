@@ -128,11 +128,12 @@ def _reason_rows(line: Line, style: LatexStyle, graph: Diagram | None) -> list[s
     words = [" ".join([line.lead, *line.rules[:1]]), *line.rules[1:]]
     ends = [","] * (len(words) - 1) + [":" * bool(line.licences)]
     pieces = [[rf"\text{{{latex_text(a + b)}}}"] for a, b in zip(words, ends, strict=True)]
-    for licence in line.licences:
+    for number, licence in enumerate(line.licences, 1):
         rows = latex_lines(licence, style, graph)
         if not _is_cut(licence):
             rows[0] = "(" + rows[0]
             rows[-1] += ")"
+        rows[-1] += ";" * (number < len(line.licences))
         pieces.append(rows)
     rows = pieces[0]
     for piece in pieces[1:]:

@@ -114,7 +114,8 @@ class Layout:
         if not formula:
             raise ParseError(f"line {side.line}: nothing follows the equals sign")
         line = self.line_of(formula[0].start)
-        place, parts = formula[0].start, []
+        place = formula[0].start
+        parts: list[str] = []
         for piece in formula:
             parts += re.sub(r"[^\n]", " ", self._text[place : piece.start]), piece.text
             place = piece.start + len(piece.text)

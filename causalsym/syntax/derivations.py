@@ -156,7 +156,7 @@ def assuming(premises: Premises, stated: Collection[Node]) -> Premises:
 
 
 def _drop_title(lines: list[str], first_entry: int, knows: Callable[[str], bool]) -> None:
-    """Words above the derivation are its title, and so is what claims nothing above its premises."""
+    """A title is words above the derivation, or a line above the premises that claims nothing."""
     written = [at for at, line in enumerate(lines) if line.strip()[:1] not in ("", "#", "%")]
     for at, following in pairwise(written):
         line = lines[at].strip()
@@ -174,7 +174,8 @@ def _drop_title(lines: list[str], first_entry: int, knows: Callable[[str], bool]
 
 def _without_prose(text: str) -> str:
     """In a page of LaTeX, only the displayed equations count."""
-    parts, place = [], 0
+    parts: list[str] = []
+    place = 0
     for display in _DISPLAY.finditer(text):
         parts += _blanked(text, place, display.start(1)), display[1]
         place = display.end()

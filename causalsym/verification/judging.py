@@ -123,10 +123,10 @@ def _joined(claims: Sequence[Claim], verdicts: list[Verdict], premises: Premises
         at for at, tree in enumerate(trees) if keeps_value(first, tree) or keeps_value(last, tree)
     ]
     for start, end in pairwise(safe):
-        if end > start + 1 and not _replays(verdicts[start:end], premises):
-            if not prove(lines[start], lines[end], premises):
-                evidence = examine(lines[start], lines[end], premises)
-                verdicts[end - 1] = _broken(verdicts[end - 1], claims[start], evidence, premises)
+        joined = end == start + 1 or _replays(verdicts[start:end], premises)
+        if not (joined or prove(lines[start], lines[end], premises)):
+            evidence = examine(lines[start], lines[end], premises)
+            verdicts[end - 1] = _broken(verdicts[end - 1], claims[start], evidence, premises)
     # An assumed equality can make any divisor zero.
     added = {d for tree in trees for d in divisors(tree)}.difference(
         divisors(first), divisors(last)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import permutations
+from typing import cast
 
 from causalsym.kernel.shapes import head, plain, same_set
 from causalsym.language import expressions as e
@@ -14,8 +15,8 @@ MAX_TERMS_TRIED = 60
 """On the way between two terms, by the do-calculus."""
 
 DO_CALCULUS = ("rule 1", "rule 2", "rule 3")
-_ON_ONE_TERM = (*DO_CALCULUS, "consistency", "composition", "exclusion", "unnesting")
-_ON_ONE_TERM += ("independence", "assumption")
+_SAME_EVENT = ("consistency", "composition", "exclusion", "unnesting")
+_ON_ONE_TERM = (*DO_CALCULUS, *_SAME_EVENT, "independence", "assumption")
 """Only these take a term to another that has other events."""
 
 Role = tuple[str, Value] | None
@@ -86,8 +87,9 @@ def _by_halves(left: e.Term, right: e.Term, trial: Trial) -> Chain | None:
 
 
 def _roles(term: e.Term, world: World) -> dict[str, Role]:
-    done = {name: ("do", value) for name, value in world.values.items()}
-    return done | {name: ("see", value) for name, value in values_of(term.given).items()}  # type: ignore[operator]
+    """If `term` stood in the flat `world`, which overrules its conditions."""
+    roles: dict[str, Role] = {name: ("see", v) for name, v in values_of(term.given).items()}
+    return roles | {name: ("do", cast(Value, v)) for name, v in world.values.items()}
 
 
 def _with_roles(term: e.Term, roles: dict[str, Role]) -> e.Term:
@@ -180,8 +182,7 @@ def in_world(term: e.Term, world: World) -> e.Term | None:
     """`term` under the intervention `world`, which takes the place of conditions that it sets."""
     if term.world in (None, world) or any(v.variable.name in world.values for v in head(term)):
         return None
-    seen: dict[str, Role] = {name: ("see", value) for name, value in values_of(term.given).items()}
-    return _with_roles(term, seen | {n: ("do", v) for n, v in world.values.items()})  # type: ignore[misc]
+    return _with_roles(term, _roles(term, world))
 
 
 def pad(part: Expr, trial: Trial) -> Chain | None:

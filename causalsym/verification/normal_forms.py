@@ -60,7 +60,8 @@ def graph_routes(trial: Trial) -> list[Route]:
     starts += [route for route in plain_routes(trial) if route[-1] in (_SPLIT, _JOIN, _MONOTONE)]
     routes = [(*start, _FACTORS) for start in starts]
     if trial.premises.levels:
-        routes += [(*route, _FACTORS + _LEVELS) for route in routes]
+        last = _FACTORS + (r.rule_out, r.drop_implied) * bool(trial.premises.monotone) + _LEVELS
+        routes += [(*route, last) for route in routes]
     return routes
 
 

@@ -17,6 +17,7 @@ from causalsym.language.statements import Premises
 from causalsym.language.terms import Level
 from causalsym.render import proofs
 from causalsym.render.latex import LatexStyle
+from causalsym.render.models import model_tables
 from causalsym.render.prose import listed
 from causalsym.render.text import level_text, to_text
 
@@ -57,7 +58,7 @@ class Verdict:
     @cached_property
     def derivation(self) -> Derivation | None:
         """The proof that was found, with every step that the kernel checked."""
-        return self.proof and Derivation(self.proof)
+        return Derivation(self.proof) if self.proof else None
 
     @property
     def summary(self) -> str:
@@ -205,7 +206,8 @@ class Report:
             blocks += html.heading(title), html.paragraph(step.claim)
             if step.left and step.right:
                 line = proofs.Line(step.right.tree, (), lead="")
-                rows = proofs.proof_rows(step.left.tree, [line], views.STYLE, self.premises.graph)
-                blocks.append(html.formula(proofs.aligned(rows)))
-            blocks += html.sentences(step.sentences()), html.verbatim(step.model_text())
+                blocks.append(views.steps(step.left.tree, [line], self.premises.graph))
+            blocks.append(html.sentences(step.sentences()))
+            if step.model:
+                blocks.append(views.tables(list(model_tables(step.model))))
         return html.page(*blocks)

@@ -113,8 +113,8 @@ class Sampler:
         return [("->", edge) for edge in arrows] + [("<->", edge) for edge in arcs]
 
     def _diagram(self, links: list[Link]) -> Diagram:
-        edges = ([edge for kind, edge in links if kind == arrow] for arrow in ("->", "<->"))
-        return Diagram(self._named, *edges)
+        arrows, arcs = ([edge for kind, edge in links if kind == k] for k in ("->", "<->"))
+        return Diagram(self._named, arrows, arcs)
 
     def _fits(self, links: list[Link], size: int) -> bool:
         if len(links) > MAX_EDGES:

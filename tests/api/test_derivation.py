@@ -68,7 +68,8 @@ def test_the_latex_compiles_and_fits_the_page(tmp_path):
     blocks = [cs.identify(*question).derivation.latex() for question in asked]
     blocks.append(cs.verify("P(y | x) = P(y, x) / P(x) = P(y)").latex())
     body = "\n".join(f"\\[{block}\\]" for block in blocks)
-    page = rf"\documentclass{{article}}\usepackage{{amsmath,amssymb}}\begin{{document}}{body}\end{{document}}"
+    page = r"\documentclass{article}\usepackage{amsmath,amssymb}"
+    page += rf"\begin{{document}}{body}\end{{document}}"
     (tmp_path / "page.tex").write_text(page, encoding="utf-8")
     command = ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "page.tex"]
     run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, errors="replace")

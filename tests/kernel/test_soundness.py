@@ -4,6 +4,8 @@ import random
 from collections import Counter
 from contextlib import suppress
 
+import pytest
+
 from causalsym.errors import CausalsymError
 from causalsym.kernel.replay import RULES, check
 from causalsym.language import expressions as e
@@ -133,6 +135,15 @@ def fuzz(seeds):
                 if rules:
                     assert not differ(rng, model, *sides, graph, 6, allowed), (seed, rules, sides)
     return accepted
+
+
+def test_no_name_is_captured_by_the_kernels_own_symbols():
+    x = Symbol("X", "x")
+    seen = Event(Variable("X"), x)
+    for name in ("#1.1", "1.1", "#0", "0"):
+        both = e.Probability((seen, Event(seen.variable, Symbol("X", name))))
+        with pytest.raises(CausalsymError):
+            check("algebra", e.Sum((x,), both), e.Sum((x,), e.Probability((seen,))), Premises())
 
 
 def test_what_a_rule_accepts_is_true():

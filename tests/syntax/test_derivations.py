@@ -40,7 +40,7 @@ def steps(text):
         CLEAN.replace("\n\n", "\nThe front door\n"),
         "title: Front door\n" + CLEAN.removeprefix(GRAPH) + GRAPH,
         "graph: dag {\nX -> Z\nZ -> Y\nX <-> Y\n}\n" + CLEAN.removeprefix(GRAPH),
-        f"{GRAPH}{A} = {B} by the law of total probability\n   = {C}, using Rule II of do-calculus.",
+        f"{GRAPH}{A} = {B} by the law of total probability\n = {C}, using Rule II of do-calculus",
         f"{GRAPH}{A} =\n{B} (marginalising)\n= {C} [rule 2]",
         f"{GRAPH}{A}\n = {B}   (1)\n     by total probability\n = {C}   (2)\n     by rule 2",
         CLEAN.replace(", z) P(z | x)", ", z)\n      P(z | x)"),
@@ -56,13 +56,15 @@ def steps(text):
             \begin{{align*}}
             & {TEX_A} \\ ={{}}& {TEX_B} \tag{{total probability}} \\
             \intertext{{and so}}
-            ={{}}& \sum_z P(y \mid do(x), z) \\ & \quad \times P(z \mid x) \quad \text{{by rule 2}} \tag{{4}}
+            ={{}}& \sum_z P(y \mid do(x), z) \\ & \quad \times P(z \mid x)
+            \quad \text{{by rule 2}} \tag{{4}}
             \end{{align*}}
             which ends the proof.""",
         rf"""% {GRAPH}\[ \begin{{aligned}} {TEX_A} &\overset{{\text{{marginalise}}}}{{=}} {TEX_B} \\
             &\stackrel{{\text{{rule 2}}}}{{=}} {TEX_C} \end{{aligned}} \]""",
         rf"""{GRAPH}\begin{{eqnarray}} {TEX_A} &=& {TEX_B} \qquad \mbox{{by total probability}} \\
-            &=& {TEX_C} & \textrm{{rule 2, as }} (Z \perp X)_{{G_{{\underline{{X}}}}}} \end{{eqnarray}}""",
+            &=& {TEX_C} & \textrm{{rule 2, as }}
+            (Z \perp X)_{{G_{{\underline{{X}}}}}} \end{{eqnarray}}""",
     ],
 )
 def test_every_layout_reads_like_the_clean_file(text):
@@ -79,7 +81,8 @@ def test_every_layout_reads_like_the_clean_file(text):
         f"{A}\n= {B}\n\n{B}\n= {C}",
         f"{A}\n  = {B}\n{B}\n  = {C}",
         rf"\begin{{align}} {TEX_A} &= {TEX_B} \\ {TEX_B} &= {TEX_C} \end{{align}}",
-        f"\\begin{{equation}} {A} = {B} \\end{{equation}}\nand\n\\begin{{equation}} {B} = {C} \\end{{equation}}",
+        f"\\begin{{equation}} {A} = {B} \\end{{equation}}\nand\n"
+        f"\\begin{{equation}} {B} = {C} \\end{{equation}}",
     ],
 )
 def test_a_second_equation_is_not_a_factor_of_the_first(body):

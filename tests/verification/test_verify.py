@@ -85,6 +85,11 @@ def test_the_report_names_the_rules_used(text, rules):
         BINARY + "P(y | x) = 1[x = 0] P(y | X=0) + 1[x = 1] P(y | X=1)",
         BINARY + "assume: x != x*\nP(y_<x> | x*) = (P(y_<x>) - P(y, x)) / P(x*)",
         BINARY + "monotone: X -> Y\nPN(X=1, X=0; Y=1, Y=0) = (P(Y=1) - P(Y_<X=0>=1)) / P(X=1, Y=1)",
+        "assume: E[Y_<D=0> - B | D=1] = E[Y_<D=0> - B | D=0]\n"
+        "ETT(D=1, D=0; Y) = E[Y - B | D=1] - E[Y - B | D=0]",
+        "graph: Z -> X -> Y; X <-> Y\nlevels: Z = 0, 1; X = 0, 1; Y = 0, 1\nmonotone: Z -> X\n"
+        "E[Y_<X=1> - Y_<X=0> | X_<Z=1>=1, X_<Z=0>=0]\n"
+        "= (E[Y | Z=1] - E[Y | Z=0]) / (E[X | Z=1] - E[X | Z=0])",
         "assume: x != x*\nP(y) = sum_<x> P(y, x)",
     ],
 )

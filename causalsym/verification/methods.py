@@ -1,0 +1,160 @@
+"""The ways to join two expressions. Each is made for one trial; None if it has no use there."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import permutations
+
+from causalsym.kernel.counterfactuals import instances
+from causalsym.kernel.division import keeps_value
+from causalsym.kernel.shapes import plain
+from causalsym.language import expressions as e
+from causalsym.language.node import postorder
+from causalsym.language.proofs import Step
+from causalsym.language.statements import Equality
+from causalsym.language.terms import Expr, World
+from causalsym.verification import links
+from causalsym.verification.chains import Chain, Trial
+from causalsym.verification.normal_forms import Normaliser, graph_routes, plain_routes
+from causalsym.verification.rewrites import split_cases, unfold
+
+Method = Callable[[Expr, Expr], Chain | None]
+
+
+def single_rules(trial: Trial) -> Method:
+    def method(left: Expr, right: Expr) -> Chain | None:
+        if isinstance(left, e.Term) and isinstance(right, e.Term):
+            return links.link(left, right, trial)
+        return links.one_rule(left, right, trial)
+
+    return method
+
+
+def terms_then_laws(trial: Trial) -> Method:
+    normaliser, routes = Normaliser(trial), plain_routes(trial)
+
+    def method(left: Expr, right: Expr) -> Chain | None:
+        for there, back in _aligned(left, right, trial):
+            if middle := normaliser.join(there.end, back.end, routes):
+                return there.then(middle).then(back.backwards())
+        return None
+
+    return method
+
+
+def _aligned(left: Expr, right: Expr, trial: Trial) -> Iterator[tuple[Chain, Chain]]:
+    """Ways to bring the sides' terms closer to each other."""
+    yield Chain(left), Chain(right)
+    defined = _defined(left, trial), _defined(right, trial)
+    there = _towards(defined[0], defined[1].end, trial)
+    back = _towards(defined[1], there.end, trial)
+    if (there, back) != defined:
+        yield there, back
+    for world in links.worlds_of(there.end, back.end):
+        moved = _moved(there, back.end, world, trial), _moved(back, there.end, world, trial)
+        if moved != (there, back):
+            yield moved
+
+
+def _defined(side: Expr, trial: Trial) -> Chain:
+    chain = Chain(side)
+    for part in postorder(side, e.is_leaf):
+        if isinstance(part, e.Effect) and (definition := unfold(part, trial)):
+            chain = chain.then(definition)
+    return chain
+
+
+def _towards(chain: Chain, goal: Expr, trial: Trial) -> Chain:
+    """Turn each term that `goal` lacks into one that it has, where a short chain does."""
+    for term, partners in links.partners(chain.end, goal, trial.premises):
+        if found := next(filter(None, (links.link(term, p, trial) for p in partners)), None):
+            trial.visit(chain.end, len(found.steps))
+            chain = chain.then(found)
+    return chain
+
+
+def _moved(chain: Chain, other: Expr, world: World, trial: Trial) -> Chain:
+    for term in links.own_terms(chain.end, other):
+        if (moved := links.in_world(term, world)) and (found := links.link(term, moved, trial)):
+            trial.visit(chain.end, len(found.steps))
+            chain = chain.then(found)
+    return chain
+
+
+def graph_form(trial: Trial) -> Method | None:
+    routes = graph_routes(trial)
+    return partial(Normaliser(trial).join, routes=routes) if routes else None
+
+
+def _any_form(trial: Trial) -> Method:
+    return partial(Normaliser(trial).join, routes=[(), *plain_routes(trial), *graph_routes(trial)])
+
+
+def by_equality(trial: Trial) -> Method | None:
+    """The sides differ by what the two sides of an assumed equality do."""
+    stated = [node for node in trial.premises.assumptions if isinstance(node, Equality)]
+    join = _any_form(trial)
+
+    def method(left: Expr, right: Expr) -> Chain | None:
+        for case in (case for node in stated for case in instances(node, Equality(left, right))):
+            for old, new in permutations(plain(case).fields):
+                before, after = (e.Add((right, part, e.Negate(new))) for part in (old, new))
+                if chain := join(left, before):
+                    swap = Step("assumption", old, new, after)
+                    return chain.then(Chain(before, (swap,))).by("algebra", right)
+        return None
+
+    return method if stated and "assumption" in trial.rules else None
+
+
+def cross_multiplied(trial: Trial) -> Method:
+    """a / b = c / d by a d = c b, which leaves alone the divisors that may be zero."""
+    join = _any_form(trial)
+
+    def method(left: Expr, right: Expr) -> Chain | None:
+        there, back = _defined(left, trial), _defined(right, trial)
+        (a, b), (c, d) = _as_ratio(there.end), _as_ratio(back.end)
+        if not (b + d) or not (middle := join(e.product([a, *d]), e.product([c, *b]))):
+            return None
+        over = partial(e.Ratio, denominator=e.product(b + d))
+        chain = there.by("algebra", over(middle.start)).within(middle, over)
+        return chain.by("algebra", back.end).then(back.backwards())
+
+    return method
+
+
+def _as_ratio(side: Expr) -> tuple[Expr, list[Expr]]:
+    """A numerator, and the divisors under it that may be zero."""
+    if isinstance(side, e.Ratio) and not keeps_value(side.numerator, side):
+        return side.numerator, [side.denominator]
+    free = set(e.free_symbols(side))
+    terms = [term for term in e.terms_in(side) if not keeps_value(e.ONE, term)]
+    conditions = dict.fromkeys(e.Probability(term.given) for term in terms)
+    doubtful: list[Expr] = [c for c in conditions if free.issuperset(e.free_symbols(c))]
+    return e.product([side, *doubtful]), doubtful
+
+
+def by_cases(trial: Trial) -> Method | None:
+    premises = trial.premises
+    if not premises.levels or "levels" not in trial.rules:
+        return None
+    join = _any_form(trial)
+    compared = {symbol for pair in premises.comparisons for symbol in e.free_symbols(pair)}
+
+    def method(left: Expr, right: Expr) -> Chain | None:
+        # A symbol that only one side compares with its levels is the likeliest to need cases.
+        parts = postorder(e.subtract(right, left), e.is_leaf)
+        first = [s for part in parts if type(part) is e.Indicator for s in e.free_symbols(part)]
+        free = e.free_symbols(Equality(left, right))
+        there, back = Chain(left), Chain(right)
+        for symbol in dict.fromkeys([*first, *free]):
+            if symbol in free and symbol.variable in premises.levels and symbol not in compared:
+                there, back = (c.then(split_cases(c.end, symbol, trial)) for c in (there, back))
+                if middle := join(there.end, back.end):
+                    return there.then(middle).then(back.backwards())
+        return None
+
+    return method
+
+
+METHODS = (single_rules, terms_then_laws, graph_form, by_equality, cross_multiplied, by_cases)
+"""Plainest first."""
