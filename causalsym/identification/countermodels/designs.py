@@ -101,12 +101,14 @@ def _hide_in_hedges(
 
 def _draw_obstacle(scene: Scene, style: Style, rng: random.Random) -> Obstacle | None:
     blocks = free_blocks(scene)
+    partly = style >= Style.CONFOUNDED and rng.random() < 0.6
     for attempt in range(_GROUNDINGS):
         block = rng.choice(blocks)
         atoms = _ground(scene, scene.atoms(block, every_port=True), attempt % 2 == 0, rng)
-        if style >= Style.CONFOUNDED and attempt < _GROUNDINGS // 2 and rng.random() < 0.5:
+        if partly and attempt < _GROUNDINGS - 2:
             # In a sum of terms a whole factor may cancel, and leave a part of it free.
-            atoms = [atom for atom in atoms if rng.random() < 0.7]
+            kept = set(rng.sample(atoms, rng.randint(min(1, len(atoms)), len(atoms))))
+            atoms = [atom for atom in atoms if atom in kept]
         if found := list(obstacles(scene, atoms)):
             return min(found, key=lambda o: len(o.atoms)) if not style else rng.choice(found)
     return None

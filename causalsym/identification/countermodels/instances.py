@@ -12,6 +12,7 @@ from causalsym.language.node import postorder
 from causalsym.language.statements import Problem
 from causalsym.language.terms import Level, Setting, Symbol, Variable
 from causalsym.models.pairs import named_levels
+from causalsym.models.sampling import rising_edges
 
 MAX_ASSIGNMENTS = 32
 """Of levels to the free symbols, for one choice of levels."""
@@ -76,7 +77,7 @@ class Instance:
     valued: frozenset[str]
     """The latent nodes that have values of their own. The rest pass on what they read."""
     sums_out: bool
-    """Whether to guess that an event sums to 1 if no mechanism reads its summed value."""
+    """Whether to guess that an event or condition drops out if nothing reads its summed value."""
     outweighs: bool
     """Whether a monotone cause's own edge outweighs its other paths, which may then fall."""
 
@@ -88,10 +89,11 @@ def families(question: Question, rng: random.Random) -> Iterator[list[Instance]]
     """Instances that differ only in their symbols' values, those with the fewest levels first."""
     problem = question.problem
     in_use = dict.fromkeys([*question.held, *question.asked])
-    # A value can clash with an argument only where a variable is both held and looked at.
+    # A third level frees a clash in a variable that is held, or responses that monotonicity ties.
+    rising = problem.graph.ordered({v for _, v in rising_edges(problem.graph, problem.monotone)})
     roomy = {
         name: 1 + max(2, len(question.literals.get(name, ())) + len(question.symbols.get(name, ())))
-        for name in sorted(in_use, key=lambda name: name not in question.held)
+        for name in dict.fromkeys([*question.held, *rising, *question.asked])
         if name not in problem.levels
     }
     narrow = [{name: max(3, len(question.levels(name)) + 1)} for name in roomy][:MAX_WIDENED]

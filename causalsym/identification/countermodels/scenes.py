@@ -85,12 +85,15 @@ class Scene:
         return {row.variable for part in parts for row in part.atoms}
 
     def _close(self, term: Term, idle: Container[Value]) -> tuple[Closed | None, Closed | None]:
-        if isinstance(term, Expectation):
-            events = [Event(term.of, Symbol(term.of.name, ""))]
-        else:
-            events = [event for event in term.events if event.value not in idle]
-        top = self._closer.close([*events, *term.given], self._values)
-        bottom = self._closer.close(term.given, self._values)
+        asked = (
+            (Event(term.of, Symbol(term.of.name, "")),)
+            if isinstance(term, Expectation)
+            else term.events
+        )
+        top, bottom = (
+            self._closer.close([e for e in events if e.value not in idle], self._values)
+            for events in (asked + term.given, term.given)
+        )
         self.work.spend(100 + 20 * sum(len(part.atoms) for part in (top, bottom) if part))
         return top, bottom
 

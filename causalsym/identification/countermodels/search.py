@@ -16,6 +16,7 @@ from causalsym.identification.countermodels.obstacles import free_blocks
 from causalsym.identification.countermodels.scenes import Scene, size_of
 from causalsym.identification.countermodels.shrinking import relevant, shrink
 from causalsym.identification.countermodels.softening import soften
+from causalsym.language.diagram import Diagram
 from causalsym.language.statements import Problem
 from causalsym.models.elimination import Budget
 from causalsym.models.evaluation import evaluate
@@ -28,8 +29,8 @@ MAX_STEPS = 2_000_000
 STEPS_PER_ITEM = 2_000
 """More steps for each node, edge and declared level among the query's ancestors."""
 
-_SPARED_EDGES = (0, 0, 0, 2, 0, 4, 0, 6, 2, 12, 4, 8, 0, 3, 12, 6)
-"""For each round of the search: how many edges stay in, whether or not they seem to matter."""
+_SPARED_EDGES = (0, 0, 2, 0, 4, 0, 6, 12, 3) * 6
+"""For each later round: how many edges stay in, whether or not they seem to matter."""
 
 _STYLES = (Style.PLAIN, Style.PLAIN, Style.RANDOM, Style.RANDOM, Style.CONFOUNDED, Style.GENERIC)
 
@@ -51,17 +52,20 @@ def _attempts(question: Question, rng: random.Random) -> Iterator[tuple[Scene, S
     declared = sum(len(question.problem.levels.get(name, ())) for name in graph.nodes)
     work = Budget(MAX_STEPS + STEPS_PER_ITEM * (size_of(graph) + declared))
     promising: list[list[Instance]] = []
+    tried: set[Diagram] = set()
     for family in families(question, rng):
         scenes = (Scene(instance, graph, work) for instance in family)
-        if scene := next((scene for scene in scenes if free_blocks(scene)), None):
+        if scene := next(filter(free_blocks, scenes), None):
             promising.append(family[family.index(scene.instance) :])
             small = shrink(scene)
-            yield from ((small, style) for style in _STYLES)
-    for spared in _SPARED_EDGES:
-        for family in promising:
-            scenes = (Scene(instance, graph, work) for instance in rng.sample(family, len(family)))
-            small = shrink(next(scene for scene in scenes if free_blocks(scene)), rng, spared)
-            yield from ((small, style) for style in _STYLES[-3:])
+            yield from ((small, style) for style in _STYLES[:: 2 if small.graph in tried else 1])
+            tried.add(small.graph)
+    narrowest = [family for family in promising if family[0].sizes == promising[0][0].sizes]
+    for spared in _SPARED_EDGES if promising else ():
+        family = rng.choice(rng.choice([narrowest, promising]))
+        scenes = (Scene(instance, graph, work) for instance in rng.sample(family, len(family)))
+        small = shrink(next(filter(free_blocks, scenes)), rng, spared)
+        yield from ((small, style) for style in _STYLES[-3:])
 
 
 def _try(scene: Scene, style: Style, rng: random.Random) -> Pair | None:

@@ -112,6 +112,7 @@ def test_textbook_pairs_can_be_checked_by_hand(name):
         ("X -> L -> M -> Y; L -> Y; X -> Y", "NDE(x, x*; Y; M) + NIE(x, x*; Y; M)"),
         ("X -> L -> M -> Y; L -> Y; X -> Y", "NIE(x, x*; Y; M) / TE(x, x*; Y)"),
         ("X -> Y; Y <-> W", "sum_<w> P(Y_<X=0>=0, Y_<X=1>=1, w)"),
+        ("X -> Y; X <-> Y; W -> Y; W <-> X", "sum_<y'> P(Y_<x>=y | y') P(y')"),
         # Latents: in chains, joined by `<->`, in two worlds, and named.
         ("X -> A -> B -> Y; A <-> C; C -> X; A [latent]; B [latent]; C [latent]", "P(y | do(x))"),
         ("X -> A -> Y; X -> B -> Y; A [latent]; B [latent]", "NIE(x, x*; Y; A)", "experiments"),
@@ -135,6 +136,7 @@ def test_textbook_pairs_can_be_checked_by_hand(name):
             {"L": (0, 1), **BINARY},
             RISING,
         ),
+        ("X -> L -> M -> Y; L -> Y", "NDE(x, x*; Y; M)", None, BINARY, RISING),
         ("X -> Y", "PNS(X=1, X=0; Y=2, Y=0)", "experiments", {"Y": (0, 1, 2)}, RISING),
     ],
 )
