@@ -1,7 +1,8 @@
 """From a graph, a query and data to the range of values that they allow."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from causalsym.api.expression import Expression
@@ -43,19 +44,24 @@ def bounds(
     levels: Any = None,
     monotone: Any = None,
     available: Any = None,
+    drop_missing: bool = False,
 ) -> Bounds:
     """The lowest and the highest value of a query among the models that give the data.
 
     `data` is a frame or a file's path, or a mapping from distributions to those. `values` gives
     the query's symbols their levels, and `weight` names a column of counts or probabilities.
     A variable that `levels` leaves out has the levels that occur in the data. `monotone` and
-    `available` are as for `identify`.
+    `available` are as for `identify`. `drop_missing` leaves out incomplete rows.
     """
+    if not isinstance(drop_missing, bool):
+        raise QueryError(f"drop_missing must be True or False, not {drop_missing!r}")
     if available is None or (isinstance(available, str) and available == "experiments"):
         available = distributions_of(data) if isinstance(data, Mapping) else None
     problem = pose(graph, query, available, levels, monotone)
     premises = Premises(problem.graph, problem.levels)
     read = Data(read_tables(data, weight, premises), problem)
+    if drop_missing:
+        read.drop_missing()
     given = bind(values, free_symbols(problem.query), (), premises)
     literals = {symbol: _as_in_data(symbol.variable, given[symbol], read) for symbol in given}
     asked = Expression(substitute(problem.query, literals), problem.graph)
@@ -63,7 +69,8 @@ def bounds(
     tree, named = _with_data_levels(expand(problem.query, problem.graph), read)
     known = {**_levels_to_declare(tree, named, problem, read), **problem.levels}
     problem = replace(problem, query=substitute(tree, literals), levels=known)
-    found, reason = _bound(problem, named, read, data, weight)
+    evaluate = partial(evaluate_on, data=data, weight=weight, drop_missing=drop_missing)
+    found, reason = _bound(problem, named, read, evaluate)
     if isinstance(asked.tree, Effect) and found.doubt:
         low, high = widest(asked.tree, read)  # Its definition, taken apart, can overshoot this.
         found = replace(found, lower=max(low, found.lower), upper=min(high, found.upper))
@@ -72,7 +79,7 @@ def bounds(
 
 
 def _bound(
-    problem: Problem, named: list[str], read: Data, data: Any, weight: Weight
+    problem: Problem, named: list[str], read: Data, evaluate: Callable[..., float]
 ) -> tuple[Found, str]:
     def search() -> Found:
         return Search(replace(problem, query=unroll(problem.query, read)), named, read).run()
@@ -84,14 +91,7 @@ def _bound(
         found = search()
         return found, _reason(found)
     try:
-        value = evaluate_on(
-            outcome.estimand,
-            data,
-            None,
-            weight,
-            arbitrary=outcome.arbitrary,
-            premises=outcome.premises,
-        )
+        value = evaluate(outcome.estimand, arbitrary=outcome.arbitrary, premises=outcome.premises)
     except (DataError, LimitError, QueryError) as error:
         found = search()
         return found, f"{_reason(found)} The query has a formula, but it fails here: {error}."
@@ -181,4 +181,9 @@ def _assumptions(problem: Problem, read: Data) -> list[str]:
     levels = [f"{name} ({read[name]})" for name in read]
     if levels:
         sentences.append(f"No other levels are possible for {listed(levels)}.")
+    for frame in dict.fromkeys(table.frame for table, _ in read.tables if table.frame.dropped):
+        sentences.append(
+            f"Leaving out incomplete rows of {frame.label} ({frame.dropped:,} at most) "
+            "causes no bias."
+        )
     return sentences + [f"In no unit does {y} fall as {x} rises." for x, y in problem.monotone]

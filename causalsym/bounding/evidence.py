@@ -107,6 +107,7 @@ class Evidence:
         """Each way for the outcome to fall as the cause rises by one level has probability 0."""
         grounder, found = self.grounder, {}
         levels = grounder.levels
+        grounder.work.spend(5 * (len(levels[cause]) - 1) * len(levels[outcome]) ** 2)
         for before, after in pairwise(levels[cause]):
             first, second = (
                 Variable(outcome, world_of({cause: Literal(x)})) for x in (before, after)

@@ -22,12 +22,13 @@ class Bounds:
     assumptions: tuple[str, ...]
 
     def __repr__(self) -> str:
-        lower, upper = _shown(self.lower), _shown(self.upper)
-        claim = f"{lower} <= {self.query} <= {upper}"
-        if self.lower == self.upper:
-            claim = f"{self.query} = {lower}"
         assumed = [f"  - {sentence}" for sentence in self.assumptions]
-        return "\n".join([claim, self.reason, "Assumptions:", *assumed])
+        return "\n".join([self._claim(), self.reason, "Assumptions:", *assumed])
+
+    def _claim(self) -> str:
+        if self.lower == self.upper:
+            return f"{self.query} = {_shown(self.lower)}"
+        return f"{_shown(self.lower)} <= {self.query} <= {_shown(self.upper)}"
 
     def latex(self, **style: Any) -> str:
         """For maths mode."""
@@ -52,7 +53,8 @@ class Bounds:
         from causalsym.display import html
 
         assumed = html.folded("Assumptions", html.sentences(self.assumptions))
-        return html.page(html.formula(self.latex()), html.paragraph(self.reason), assumed)
+        claim = html.formula(self.latex(unicode=True), self._claim())
+        return html.page(claim, html.paragraph(self.reason), assumed)
 
 
 def _shown(number: float) -> str:

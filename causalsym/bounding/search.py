@@ -19,6 +19,7 @@ from causalsym.language.node import postorder
 from causalsym.language.statements import Problem
 from causalsym.language.terms import Variable
 from causalsym.render.prose import listed
+from causalsym.tables.levels import MANY_LEVELS
 
 
 @dataclass(frozen=True)
@@ -96,21 +97,32 @@ class Search:
                 if self._data[name].is_continuous:
                     self._obstacle = f"{name} is continuous, so it was left out"
                     return None
-            self._found.append(self._solve(self._graph.ordered(kept)))
+            self._found.append(self._solve_or_weaken(self._graph.ordered(kept)))
         except limits.TooLarge as error:
             self._obstacle = f"{using} would take {error}"
             return None
         except Contradiction as error:
-            if not error.slight or len(added) < 2:
+            fine = any(len(self._data[name]) > MANY_LEVELS for name in kept)
+            if not error.slight or len(added) < (1 if fine else 2):
                 raise
             self._obstacle = (
-                f"within the strata of {listed(added)} the data miss an inequality of the graph, "
-                "by no more than sampling noise, so fewer variables were used"
+                f"split by {listed(added)}, the data are thin and miss an inequality of the graph "
+                "by no more than sampling noise, so fewer variables were used; try fewer levels"
             )
             return None
         return self._found[-1]
 
-    def _solve(self, kept: Sequence[str]) -> Found:
+    def _solve_or_weaken(self, kept: Sequence[str]) -> Found:
+        pairs = [pair for pair in self._problem.monotone if set(pair) <= set(kept)]
+        try:
+            return self._solve(kept, pairs)
+        except limits.TooLarge as error:
+            if not pairs:
+                raise
+            doubt = f"monotonicity went unused, since it would take {error}"
+            return _settled(replace(self._solve(kept, []), doubt=doubt, rough=True))
+
+    def _solve(self, kept: Sequence[str], pairs: Sequence[tuple[str, str]]) -> Found:
         seen = project(self._graph, [*kept, *self._nested])
         hidden = [name for name in seen.nodes if name not in kept]
         graph = Diagram(seen.nodes, seen.directed, seen.bidirected, {"latent": hidden})
@@ -119,7 +131,6 @@ class Search:
         evidence = Evidence(grounder, self._data.over(kept))
         objective = Objective(self._problem.query, evidence, self._data)
         targets = [side for each in objective.quotients for side in (each.above, each.below)]
-        pairs = [pair for pair in self._problem.monotone if set(pair) <= set(kept)]
         reversals = [equation for pair in pairs for equation in evidence.reversals(*pair)]
         doubt = None
         try:

@@ -61,6 +61,11 @@ class Data(dict[str, Levels]):
         self[name] = Levels(name, seen, self._declared.get(name))
         return self[name]
 
+    def drop_missing(self) -> None:
+        """Once, over all of the graph's columns, so that every projection sees the same rows."""
+        for table, columns in self._columns:
+            table.frame.drop_missing([name for name in sorted(columns) if table.frame.has(name)])
+
     def over(self, kept: Sequence[str]) -> list[Source]:
         """The fullest and largest first. A table is left out until all that it fixes is kept."""
         sources = [

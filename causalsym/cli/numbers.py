@@ -22,6 +22,7 @@ _QueryAndData = Annotated[
 _Values = Annotated[
     options.Many, options.repeated("--value", "x=1", "The level of a symbol.", "--values")
 ]
+_DropMissing = Annotated[bool, Option("--drop-missing", help="Leave out incomplete rows.")]
 _Weight = Annotated[
     str | None, Option("--weight", metavar="COLUMN", help="A column of counts or probabilities.")
 ]
@@ -46,9 +47,7 @@ def estimate(
     confidence: Annotated[
         float, Option("--confidence", metavar="P", help="Of the interval.")
     ] = 0.95,
-    drop_missing: Annotated[
-        bool, Option("--drop-missing", help="Leave out rows that lack a needed cell.")
-    ] = False,
+    drop_missing: _DropMissing = False,
     available: options.Available = None,
     levels: options.Levels = None,
     monotone: options.Monotone = None,
@@ -105,6 +104,7 @@ def bounds(
     arguments: _QueryAndData,
     value: _Values = None,
     weight: _Weight = None,
+    drop_missing: _DropMissing = False,
     available: options.Available = None,
     levels: options.Levels = None,
     monotone: options.Monotone = None,
@@ -132,6 +132,7 @@ def bounds(
         *_query_and_data(arguments),
         values=reading.read_values(value),
         weight=weight,
+        drop_missing=drop_missing,
         available=available or None,
         **reading.premises(levels, monotone),
     )

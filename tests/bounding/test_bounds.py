@@ -56,6 +56,14 @@ def test_a_table_for_each_arm(key):
     assert ends(found) == LIPID_ENDS and found.sharp
 
 
+def test_incomplete_rows_are_dropped_when_asked():
+    frame = pd.concat([LIPID, pd.DataFrame({"Z": [None], "X": [1], "Y": [0], "n": [50]})])
+    found = cs.bounds(INSTRUMENT, EFFECT, frame, weight="n", drop_missing=True)
+    assert ends(found) == LIPID_ENDS and "incomplete rows" in found.assumptions[-1]
+    assigned = cs.bounds(INSTRUMENT, "TE(Z=1, Z=0; Y)", frame, weight="n", drop_missing=True)
+    assert assigned.lower == pytest.approx(90 / 165 - 14 / 172)
+
+
 def test_available_confines_the_data():
     found = cs.bounds(INSTRUMENT, EFFECT, LIPID, weight="n", available=["P(X, Y)"])
     assert ends(found) == pytest.approx((-49 / 337, 288 / 337)) and found.sharp
@@ -174,6 +182,19 @@ def test_covariates_that_cannot_be_used_do_not_cost_the_instrument():
     graph = "; ".join([INSTRUMENT, *[f"{name} -> {{X Y}}" for name in covariates]])
     found = cs.bounds(graph, EFFECT, rows.assign(**covariates))
     assert ends(found) == LIPID_ENDS and not found.sharp and "continuous" in found.reason
+
+
+@pytest.mark.parametrize(
+    ("graph", "options", "reason"),
+    [(INSTRUMENT, {}, "fewer levels"), ("X -> Y; X <-> Y", {"monotone": [("X", "Y")]}, "unused")],
+)
+def test_a_continuous_outcome_keeps_the_bounds_that_need_no_assumption(graph, options, reason):
+    rng = np.random.default_rng(0)
+    z = rng.integers(0, 2, 400)
+    frame = pd.DataFrame({"Z": z, "X": rng.random(400) < 0.2 + z / 2, "Y": rng.normal(size=400)})
+    found = cs.bounds(graph, EFFECT, frame, **options)
+    assert found.upper - found.lower == pytest.approx(np.ptp(frame["Y"]))
+    assert not found.sharp and reason in found.reason
 
 
 def test_a_sloppy_solver_only_widens_the_bounds(monkeypatch):
