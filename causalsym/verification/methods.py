@@ -86,7 +86,7 @@ def graph_form(trial: Trial) -> Method | None:
 
 
 def _any_form(trial: Trial) -> Method:
-    return partial(Normaliser(trial).join, routes=[(), *plain_routes(trial), *graph_routes(trial)])
+    return partial(Normaliser(trial).join, routes=plain_routes(trial) + graph_routes(trial))
 
 
 def by_equality(trial: Trial) -> Method | None:

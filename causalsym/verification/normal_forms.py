@@ -32,7 +32,7 @@ _MONOTONE: Stage = (r.name_the_cause, r.rule_out, r.drop_implied, *_LEVELS)
 def plain_routes(trial: Trial) -> list[Route]:
     """Those that leave the graph alone, and use only the rules that `trial` allows."""
     premises, allowed = trial.premises, set(trial.rules)
-    routes: list[Route] = [(_JOINTS,)]
+    routes: list[Route] = [(), (_JOINTS,)]
     start = _MARGINS if "total probability" in allowed else (r.unfold, r.use_indicator)
     routes.append((start,))
     if "rule 1" in allowed:
@@ -57,7 +57,7 @@ def graph_routes(trial: Trial) -> list[Route]:
     if "independence" not in trial.rules:
         return [(_MARGINS, _ROWS)]
     starts: list[Route] = [(_MARGINS,)]
-    starts += [route for route in plain_routes(trial) if route[-1] in (_SPLIT, _JOIN, _MONOTONE)]
+    starts += [route for route in plain_routes(trial) if {_SPLIT, _MONOTONE}.intersection(route)]
     routes = [(*start, _FACTORS) for start in starts]
     if trial.premises.levels:
         last = _FACTORS + (r.rule_out, r.drop_implied) * bool(trial.premises.monotone) + _LEVELS
