@@ -2,16 +2,18 @@
 
 from collections.abc import Iterator
 
+from causalsym.errors import LimitError
 from causalsym.identification import bridges
-from causalsym.identification.factoring import close_term
+from causalsym.identification.factoring import Impossible, close_term
 from causalsym.identification.polishing import fold
 from causalsym.identification.rewriting import Rewrite, start
 from causalsym.identification.solver import Solver
 from causalsym.identification.tidying import tidy
+from causalsym.kernel.algebra import Algebra
 from causalsym.language import expressions as e
 from causalsym.language.diagram import Diagram
 from causalsym.language.effects import define
-from causalsym.language.node import Recursion, postorder
+from causalsym.language.node import Recursion, postorder, replace
 from causalsym.language.terms import Event, Expr, Symbol
 
 
@@ -31,6 +33,13 @@ def signed(expression: Expr) -> Iterator[tuple[int, Expr]]:
             stack.append((-sign, node.operand))
         else:
             yield sign, node
+
+
+def _vanishes(divisor: Expr) -> bool:
+    try:
+        return Algebra(unfold=False).equal(divisor, e.ZERO)
+    except LimitError:
+        return False
 
 
 class Arithmetic:
@@ -65,6 +74,8 @@ class Arithmetic:
         for child in dict.fromkeys(e.operands(node)):
             parts.append((yield self.solve(child)))
         rewrite = start(node).within(*parts)
+        if isinstance(node, e.Ratio) and _vanishes(e.operands(rewrite.result)[1]):
+            raise Impossible(node.denominator)
         if not self._failed:
             return fold(tidy(self._solver.context, rewrite))
         # A term that failed must stay as it is to be recognised, unless a zero removes it.
@@ -84,7 +95,7 @@ class Arithmetic:
         kept: dict[int, tuple[int, Expr]] = {}
         waiting: dict[tuple[int, Expr], list[int]] = {}
         for place, (sign, summand) in enumerate(summands):
-            summand = same.get(summand, summand)
+            summand = replace(summand, same, e.is_leaf)
             if summand in same and waiting.get((-sign, summand)):
                 del kept[waiting[-sign, summand].pop()]
             else:

@@ -1,6 +1,5 @@
 """The last touches that make a formula read as a textbook prints it."""
 
-from causalsym.identification.factoring import Impossible
 from causalsym.identification.rewriting import Grain, Rewrite
 from causalsym.language.expressions import (
     ONE,
@@ -85,8 +84,6 @@ def difference(left: Expr, right: Expr) -> Recursion[Expr | None]:
 def fold(rewrite: Rewrite) -> Rewrite:
     """Arithmetic on the solved parts of a query: zeros, ones, and shared factors."""
     match result := rewrite.result:
-        case Ratio(_, denominator) if denominator is ZERO:
-            raise Impossible(getattr(rewrite.source, "denominator", ZERO))
         case Ratio(numerator, denominator) if numerator is ZERO or denominator is ONE:
             result = numerator
         case Negate(operand) | Sum(_, operand) if operand is ZERO:

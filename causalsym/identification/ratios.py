@@ -7,11 +7,14 @@ from causalsym.identification.context import Context, as_ask, without
 from causalsym.identification.rewriting import Grain, Rewrite, start
 from causalsym.language.expressions import (
     ONE,
+    Add,
     Product,
     Ratio,
+    is_leaf,
     product,
     terms_in,
 )
+from causalsym.language.node import postorder
 from causalsym.language.terms import Expr
 
 MAX_PAIRS_TO_DIVIDE = 600
@@ -50,7 +53,8 @@ def telescoped(factors: Mapping[int, Expr]) -> dict[int, list[Expr]]:
     changed = set()
     for place, (_, bottom) in sides.items():
         for factor in list(bottom):
-            if owners.get(factor):
+            # A difference may be zero, and is better left where the reader can see it.
+            if owners.get(factor) and not any(type(n) is Add for n in postorder(factor, is_leaf)):
                 changed |= {place, owner := owners[factor].pop()}
                 sides[owner][0].remove(factor)
                 bottom.remove(factor)

@@ -14,6 +14,10 @@ from causalsym.render.text import to_text
 from tests.generators import random_values
 
 
+def level(value, values):
+    return value.level if isinstance(value, Literal) else values[value]
+
+
 def from_tables(problem, model, estimand, values):
     """The estimand's value, given nothing of the model but its levels and the available tables."""
 
@@ -23,9 +27,6 @@ def from_tables(problem, model, estimand, values):
             (dict(zip(variables, cell, strict=True)), chance)
             for cell, chance in table(model, variables, dict(do)).items()
         ]
-
-    def level(value, values):
-        return value.level if isinstance(value, Literal) else values[value]
 
     def term_value(term, values):
         assert isinstance(term, e.Term) and term.world is not None, (
@@ -53,6 +54,22 @@ def from_tables(problem, model, estimand, values):
             top = sum(chance for row, chance in cells if meets(row, term.events))
         return top / sum(chance for _, chance in cells)
 
+    return arithmetic(model, estimand, values, term_value)
+
+
+def by_definition(problem, model, values):
+    """The query's value, or None. Dividing by zero anywhere leaves it without one."""
+
+    def term_value(term, values):
+        return evaluate(model, term, values, problem.graph)
+
+    try:
+        return arithmetic(model, problem.query, values, term_value)
+    except (Undefined, ZeroDivisionError):
+        return None
+
+
+def arithmetic(model, expression, values, term_value):
     @cache
     def cached(node, pairs):
         values = dict(pairs)
@@ -81,7 +98,7 @@ def from_tables(problem, model, estimand, values):
     def value_of(node, values):
         return cached(node, tuple((symbol, values[symbol]) for symbol in e.free_symbols(node)))
 
-    return value_of(estimand, values)
+    return value_of(expression, values)
 
 
 def meets_side_conditions(outcome, values):
@@ -102,11 +119,8 @@ def check_identified(outcome, rng, draws=4):
     compared = 0
     for _ in range(draws * 4 ** len(outcome.premises.comparisons)):
         values = random_values(rng, model, problem.query, outcome.estimand)
-        if meets_side_conditions(outcome, values):
-            try:
-                truth = evaluate(model, problem.query, values, problem.graph)
-            except Undefined:
-                continue
+        truth = by_definition(problem, model, values)
+        if meets_side_conditions(outcome, values) and truth is not None:
             assert from_tables(problem, model, outcome.estimand, values) == truth
             compared += 1
     return compared
@@ -115,8 +129,4 @@ def check_identified(outcome, rng, draws=4):
 def check_undefined(outcome, rng):
     problem = outcome.problem
     model = random_model(problem.graph, rng, dict.fromkeys(problem.graph.nodes, 2) | problem.levels)
-    try:
-        evaluate(model, problem.query, random_values(rng, model, problem.query), problem.graph)
-    except Undefined:
-        return
-    raise AssertionError("the query has a value")
+    assert by_definition(problem, model, random_values(rng, model, problem.query)) is None

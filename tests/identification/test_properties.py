@@ -14,6 +14,7 @@ import causalsym as cs
 from causalsym.graphs.adjustment import Adjustment
 from causalsym.identification.engine import solve
 from causalsym.identification.explanations import explanation
+from causalsym.language import expressions as e
 from causalsym.language.diagram import Diagram
 from causalsym.language.expressions import count_terms
 from causalsym.language.statements import Problem, observation
@@ -62,6 +63,29 @@ def test_declared_levels_and_monotonicity():
         query = random_query(rng, graph, rng.choice(["ETT", "PN", "PS", "PNS", "worlds"]))
         problems.append(Problem(graph, query, random_available(rng, graph), levels, monotone))
     assert judge(problems, rng) >= 40
+
+
+def compound(rng, pool, depth):
+    """Arithmetic in which the same few queries recur at several depths."""
+    if not depth or rng.random() < 0.2:
+        return rng.choice(pool)
+    a, b = compound(rng, pool, depth - 1), compound(rng, pool, depth - 1)
+    sums = [e.Sum((symbol,), a) for symbol in e.free_symbols(a)]
+    return rng.choice(
+        [e.Add((a, b)), e.subtract(a, b), e.Product((a, b)), e.Ratio(a, b), *sums[:2]]
+    )
+
+
+def compound_problem(rng):
+    graph = random_graph(rng, rng.randint(2, 4))
+    kinds = rng.choices(["do", "conditional", "worlds", "TE", "NDE"], k=2)
+    pool = [random_query(rng, graph, kind) for kind in kinds]
+    return Problem(graph, compound(rng, pool, 3), observation(graph))
+
+
+def test_arithmetic_with_repeated_parts():
+    rng = random.Random("compound")
+    assert judge([compound_problem(rng) for _ in range(150)], rng) >= 50
 
 
 def tangled(rng, n):
