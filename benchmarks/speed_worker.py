@@ -6,6 +6,7 @@ is not timed. Only separation repeats its question on one graph, as ciflypy is m
 Times and caps are processor time, which other work on the machine disturbs least.
 """
 
+import gc
 import json
 import os
 import re
@@ -154,6 +155,7 @@ def measure(tool, case):
         if not times or case.work != "separation":
             signal.setitimer(signal.ITIMER_PROF, 3 * case.cap)
             work = tool(named(case, "V" + chr(ord("A") + len(times)) * bool(times)))
+            gc.collect()  # or a collection owed for building would fall in the timed part
         signal.setitimer(signal.ITIMER_PROF, case.cap)
         start = thread_time()
         output = work()
@@ -195,6 +197,7 @@ def main():
     results = os.fdopen(os.dup(1), "w", buffering=1)
     os.dup2(2, 1)  # What a tool prints is no result.
     warm_up(tool)
+    gc.freeze()
     for line in sys.stdin:
         case = SimpleNamespace(**json.loads(line))
         if child := os.fork():
