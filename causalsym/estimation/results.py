@@ -4,12 +4,12 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from math import floor, log10
-from typing import Any
+from typing import Any, cast
 
 from causalsym.api.answer import Answer
 from causalsym.api.expression import Expression
 from causalsym.language.expressions import substitute
-from causalsym.language.terms import Level, Literal, Symbol
+from causalsym.language.terms import Expr, Level, Literal, Symbol
 from causalsym.render.latex import latex_text
 
 
@@ -35,10 +35,12 @@ class Estimate:
         return Expression(substitute(self.answer.query.tree, literals), self.answer.problem.graph)
 
     def __repr__(self) -> str:
-        lines = [f"{self.query} = {_figure(self.value)}"]
-        if self.interval is not None:
-            lines.append(f"{_interval_name(self)}: {_span(self)}")
-        return "\n".join([*lines, f"estimand: {self.answer.estimand}", *_assumed(self.assumptions)])
+        estimand = f"estimand: {self.answer.estimand}"
+        return "\n".join([*self._headline(), estimand, *_assumed(self.assumptions)])
+
+    def _headline(self) -> list[str]:
+        interval = [f"{_interval_name(self)}: {_span(self)}"] if self.interval else []
+        return [f"{self.query} = {_figure(self.value)}", *interval]
 
     def latex(self, **style: Any) -> str:
         """Bare, for maths mode."""
@@ -46,19 +48,20 @@ class Estimate:
         if self.interval is None:
             return text
         name = latex_text(_interval_name(self))
-        return rf"{text} \quad \text{{({name} }}{_latex_span(self)}\text{{)}}"
+        lines = rf"{text} \\ \text{{{name}: }} {_latex_span(self)}"
+        return rf"\begin{{gathered}} {lines} \end{{gathered}}"
 
     def to_json(self) -> str:
         data = {**_as_data(self), "estimand": str(self.answer.estimand)}
         return json.dumps({**data, "assumptions": self.assumptions}, ensure_ascii=False, indent=2)
 
     def _repr_html_(self) -> str:
-        from causalsym.display import html
+        from causalsym.display import html, views
 
-        estimand = self.answer.estimand
+        estimand = cast(Expr, self.answer.outcome.estimand)
         return html.page(
-            html.formula(self.latex(unicode=True)),
-            html.folded("Estimand", html.formula(estimand.latex(unicode=True) if estimand else "")),
+            html.formula(self.latex(unicode=True), "; ".join(self._headline())),
+            html.folded("Estimand", views.formula(estimand, self.answer.problem.graph)),
             html.heading("Assumptions"),
             html.sentences(self.assumptions),
         )
@@ -100,21 +103,16 @@ class Decomposition:
         return "\n".join([*lines, *_assumed(self.assumptions)])
 
     def latex(self, **style: Any) -> str:
-        """An array, for maths mode."""
-        header = [rf"\text{{{latex_text(cell)}}}" for cell in self._cells()[0]]
-        rows = [
-            [
-                rf"\text{{{name}}}",
-                row.query.latex(**style),
-                _figure(row.value),
-                _latex_span(row),
-            ][: len(header)]
-            for name, row in self
-        ]
-        body = " \\\\\n".join(" & ".join(row) for row in rows)
-        columns = "llrr"[: len(header)]
+        """An array under the total's query, for maths mode. All five would not fit a page."""
+        header = [r"\text{effect}", r"\text{estimate}"]
+        if self.total.interval:
+            header.append(rf"\text{{{latex_text(_interval_name(self.total))}}}")
+        rows = [[rf"\text{{{name}}}", _figure(row.value), _latex_span(row)] for name, row in self]
+        body = " \\\\\n".join(" & ".join(row[: len(header)]) for row in rows)
+        columns = "lrr"[: len(header)]
         top = " & ".join(header)
-        return f"\\begin{{array}}{{{columns}}}\n{top} \\\\ \\hline\n{body}\n\\end{{array}}"
+        array = f"\\begin{{array}}{{{columns}}}\n{top} \\\\ \\hline\n{body}\n\\end{{array}}"
+        return rf"\begin{{gathered}} {self.total.query.latex(**style)} \\ {array} \end{{gathered}}"
 
     def to_json(self) -> str:
         rows = {name.replace(" ", "_"): _as_data(row) for name, row in self}
