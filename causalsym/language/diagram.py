@@ -64,7 +64,10 @@ class Diagram:
                 if not waiting[child]:
                     heappush(ready, place[child])
         if len(order) < len(self.nodes):
-            raise GraphError(f"the graph has a cycle: {' -> '.join(self._cycle(waiting))}")
+            cycle = self._cycle(waiting)
+            if len(cycle) > 60:
+                cycle[50:-10] = [f"({len(cycle) - 60:,} more)"]
+            raise GraphError(f"the graph has a cycle: {' -> '.join(cycle)}")
         return order
 
     def _cycle(self, waiting: Mapping[str, int]) -> list[str]:
