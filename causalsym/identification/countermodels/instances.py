@@ -10,7 +10,7 @@ from causalsym.language.effects import expand
 from causalsym.language.expressions import Term, free_symbols, terms_in
 from causalsym.language.node import postorder
 from causalsym.language.statements import Problem
-from causalsym.language.terms import Level, Setting, Symbol, Variable
+from causalsym.language.terms import Event, Level, Setting, Symbol, Variable
 from causalsym.models.pairs import named_levels
 from causalsym.models.sampling import rising_edges
 
@@ -80,6 +80,8 @@ class Instance:
     """Whether to guess that an event or condition drops out if nothing reads its summed value."""
     outweighs: bool
     """Whether a monotone cause's own edge outweighs its other paths, which may then fall."""
+    ignored: Event | None = None
+    """An event that is guessed to cancel, by monotonicity or against other terms."""
 
     def levels(self, name: str) -> Sequence[Level]:
         return self.question.levels(name, self.sizes.get(name, 2))

@@ -91,7 +91,10 @@ class Scene:
             else term.events
         )
         top, bottom = (
-            self._closer.close([e for e in events if e.value not in idle], self._values)
+            self._closer.close(
+                [e for e in events if e.value not in idle and e is not self.instance.ignored],
+                self._values,
+            )
             for events in (asked + term.given, term.given)
         )
         self.work.spend(100 + 20 * sum(len(part.atoms) for part in (top, bottom) if part))

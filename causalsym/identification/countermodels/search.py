@@ -6,6 +6,7 @@ first, then ones in which less and less can cancel by accident.
 
 import random
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from fractions import Fraction
 
 from causalsym.errors import LimitError, ProofError, QueryError
@@ -18,6 +19,7 @@ from causalsym.identification.countermodels.shrinking import relevant, shrink
 from causalsym.identification.countermodels.softening import soften
 from causalsym.language.diagram import Diagram
 from causalsym.language.statements import Problem
+from causalsym.language.terms import Event
 from causalsym.models.elimination import Budget
 from causalsym.models.evaluation import evaluate
 from causalsym.models.finite import FiniteModel, Mechanism
@@ -61,9 +63,13 @@ def _attempts(question: Question, rng: random.Random) -> Iterator[tuple[Scene, S
             yield from ((small, style) for style in _STYLES[:: 2 if small.graph in tried else 1])
             tried.add(small.graph)
     narrowest = [family for family in promising if family[0].sizes == promising[0][0].sizes]
+    events = [None, *[e for term in question.terms for e in term.children() if type(e) is Event]]
     for spared in _SPARED_EDGES if promising else ():
         family = rng.choice(rng.choice([narrowest, promising]))
-        scenes = (Scene(instance, graph, work) for instance in rng.sample(family, len(family)))
+        instance = rng.choice(rng.choice([family[:1], family]))
+        ignored = rng.choice(events) if rng.random() < 0.5 else None
+        options = replace(instance, ignored=ignored), instance, family[0]
+        scenes = (Scene(option, graph, work) for option in options)
         small = shrink(next(filter(free_blocks, scenes)), rng, spared)
         yield from ((small, style) for style in _STYLES[-3:])
 

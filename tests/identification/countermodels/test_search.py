@@ -137,6 +137,7 @@ def test_textbook_pairs_can_be_checked_by_hand(name):
             RISING,
         ),
         ("X -> L -> M -> Y; L -> Y", "NDE(x, x*; Y; M)", None, BINARY, RISING),
+        ("X -> M -> Y; X -> Y; X <-> M", "PS(x, x*; y, y*)", "experiments", {"Y": (0, 1)}, RISING),
         ("X -> Y", "PNS(X=1, X=0; Y=2, Y=0)", "experiments", {"Y": (0, 1, 2)}, RISING),
     ],
 )
