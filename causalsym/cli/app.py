@@ -3,14 +3,48 @@
 import os
 import signal
 import sys
-from collections.abc import Callable, Sequence
-from typing import Annotated
-
-import typer
+from argparse import ArgumentParser, Namespace, RawDescriptionHelpFormatter
+from collections.abc import Sequence
+from textwrap import dedent
+from typing import NoReturn
 
 from causalsym.cli import checking, graphs, identify, numbers
-from causalsym.cli.output import BAD_INPUT, FAULT
-from causalsym.errors import CausalsymError
+from causalsym.cli.options import Command
+from causalsym.cli.output import BAD_INPUT, FAULT, INTERRUPTED, YES, Output
+from causalsym.errors import CausalsymError, ParseError, suggestion
+
+_COMMANDS = {
+    command.run.__name__: command
+    for command in (
+        identify.identify,
+        graphs.holds,
+        checking.verify,
+        checking.equal,
+        checking.examples,
+        numbers.estimate,
+        numbers.bounds,
+        graphs.adjust,
+        graphs.independences,
+        graphs.draw,
+    )
+}
+
+_HELP = """\
+usage: causalsym COMMAND ...
+       causalsym --version
+
+Symbolic causal identification in which every answer carries its proof.
+
+Commands:
+{commands}
+
+Examples:
+  causalsym identify "X -> Z -> Y; X -> Y" "NDE(x, x*; Y)"
+  causalsym holds "X -> Z -> Y" "X _||_ Y | Z"
+  causalsym estimate study.dag "TE(treat=1, treat=0; score)" study.csv
+  causalsym verify --example front-door
+
+Exit status: 0 yes, 1 no, 2 bad input, 3 unknown. Each command has its own --help."""
 
 _OPTION_FOR = {
     "values={": "--value x=1 --value 'x*=0'",
@@ -21,80 +55,79 @@ _OPTION_FOR = {
 }
 """Messages are written for Python; this is the option for what some of them advise."""
 
-_COMMANDS: list[Callable[..., None]] = [
-    identify.identify,
-    graphs.holds,
-    checking.verify,
-    checking.equal,
-    checking.examples,
-    numbers.estimate,
-    numbers.bounds,
-    graphs.adjust,
-    graphs.independences,
-    graphs.draw,
-]
+
+class _Parser(ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise ParseError(f"{message} (see {self.prog} --help)")
 
 
-def _show_version(asked: bool) -> None:
-    if asked:
-        from importlib.metadata import version
-
-        typer.echo(f"causalsym {version('causalsym')}")
-        raise typer.Exit
-
-
-def _causalsym(
-    version: Annotated[
-        bool,
-        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
-    ] = False,
-) -> None:
-    """Symbolic causal identification in which every answer carries its proof.
-
-    \b
-    Examples:
-      causalsym identify "X -> Z -> Y; X -> Y" "NDE(x, x*; Y)"
-      causalsym holds "X -> Z -> Y" "X _||_ Y | Z"
-      causalsym estimate study.dag "TE(treat=1, treat=0; score)" study.csv
-      causalsym verify --example front-door
-
-    Exit status: 0 yes, 1 no, 2 bad input, 3 unknown. Each command has its own --help.
-    """
-
-
-def _app(arguments: Sequence[str]) -> typer.Typer:
-    app = typer.Typer(
-        add_completion=False,
-        callback=_causalsym,
-        no_args_is_help=True,
-        pretty_exceptions_enable=False,
-        rich_markup_mode=None,
-        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
-    )
-    # Preparing a command's options takes time, so only the one that was named gets it.
-    named = [command for command in _COMMANDS if command.__name__ in arguments[:1]]
-    for command in named or _COMMANDS:
-        app.command()(command)
-    return app
-
-
-def main(arguments: Sequence[str] | None = None) -> None:
+def main(arguments: Sequence[str] | None = None) -> NoReturn:
     if arguments is None and hasattr(signal, "SIGPIPE"):
         # A reader such as `head` may leave early; that must not look like a "no".
         signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    out = Output()
     try:
-        _app(sys.argv[1:] if arguments is None else arguments)(arguments, prog_name="causalsym")
+        status = _run(sys.argv[1:] if arguments is None else arguments, out)
     except CausalsymError as error:
-        message = str(error)
-        hints = [
-            f"(as an option: {option})" for key, option in _OPTION_FOR.items() if key in message
-        ]
-        typer.echo("\n".join([f"error: {message}", *hints]), err=True)
-        sys.exit(BAD_INPUT)
+        hints = [f"(as an option: {how})" for key, how in _OPTION_FOR.items() if key in str(error)]
+        out.note("\n".join([f"error: {error}", *hints]))
+        status = BAD_INPUT
+    except KeyboardInterrupt:
+        status = INTERRUPTED
     except Exception as error:
         # Python's own status for a crash is 1, which here means "no".
         if os.environ.get("CAUSALSYM_DEBUG"):
             sys.excepthook(type(error), error, error.__traceback__)
         advice = "set CAUSALSYM_DEBUG=1 to see where"
-        typer.echo(f"causalsym failed: {type(error).__name__}: {error} ({advice})", err=True)
-        sys.exit(FAULT)
+        out.note(f"causalsym failed: {type(error).__name__}: {error} ({advice})")
+        status = FAULT
+    sys.exit(status)
+
+
+def _run(arguments: Sequence[str], out: Output) -> int:
+    name = arguments[0] if arguments else None
+    if name == "--version":
+        from importlib.metadata import version
+
+        out.verbatim(f"causalsym {version('causalsym')}")
+        return YES
+    if name is None or name in ("-h", "--help"):
+        rows = [f"  {word:15}{_help(command)[0]}" for word, command in _COMMANDS.items()]
+        (out.verbatim if name else out.note)(_HELP.format(commands="\n".join(rows)))
+        return YES if name else BAD_INPUT
+    if name not in _COMMANDS:
+        advice = suggestion(name, _COMMANDS) or " (see causalsym --help)"
+        raise ParseError(f'there is no command "{name}"{advice}')
+    given = _parse(name, arguments[1:])
+    out.configure(given)
+    return _COMMANDS[name].run(given, out)
+
+
+def _help(command: Command) -> tuple[str, str]:
+    summary, _, examples = (command.run.__doc__ or "").partition("\n\n")
+    return summary, dedent(examples)
+
+
+def _parse(name: str, arguments: Sequence[str]) -> Namespace:
+    command = _COMMANDS[name]
+    flags = [flag for names, _ in command.options for flag in names if flag.startswith("--")]
+    places = [
+        f"[{how['metavar']}]" if how.get("nargs") == "?" else how["metavar"]
+        for names, how in command.options
+        if not names[0].startswith("-")
+    ]
+    parser = _Parser(
+        f"causalsym {name}",
+        f"%(prog)s {' '.join(places)} [options]",
+        *_help(command),
+        formatter_class=RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+    for names, how in command.options:
+        parser.add_argument(*names, **how)
+    given, rest = parser.parse_known_intermixed_args(arguments)
+    if unknown := [word.partition("=")[0] for word in rest if word.startswith("--")]:
+        parser.error(f"there is no option {unknown[0]}{suggestion(unknown[0], flags)}")
+    if rest:
+        parser.error(f'"{rest[0]}" is one argument too many; put graphs and queries in quotes')
+    return given

@@ -1,37 +1,32 @@
 """The commands that need a graph alone: `holds`, `adjust`, `independences` and `draw`."""
 
 import sys
+from argparse import Namespace
 from collections.abc import Iterable
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, TypeVar
-
-from typer import Argument, Exit, Option
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from causalsym.cli import options, reading
-from causalsym.cli.options import Many, repeated
-from causalsym.cli.output import NO, YES, Output, note
+from causalsym.cli.options import Option, at_least, command, option, repeated, switch
+from causalsym.cli.output import NO, YES, Output
 from causalsym.errors import QueryError
 
 if TYPE_CHECKING:
-    from causalsym.api.graph import Graph
+    from causalsym.api.verdicts import AdjustmentCheck, Separation
 
 T = TypeVar("T")
 
-_Limit = Annotated[int, Option("--limit", metavar="N", min=1, help="List at most this many.")]
+
+def _limit(default: int) -> Option:
+    words = f"List at most this many; by default {default}."
+    return option("--limit", "N", words, type=at_least(1), default=default)
 
 
-def holds(
-    graph: options.GraphText,
-    statement: Annotated[str, Argument(metavar="STATEMENT", help="An independence.")],
-    latex: options.Latex = False,
-    json: options.Json = False,
-    ascii: options.Ascii = False,
-    name: options.Names = None,
-) -> None:
+@command(options.GRAPH, option("statement", "STATEMENT", "An independence."), *options.FORMATS)
+def holds(given: Namespace, out: Output) -> int:
     """Decide whether a graph implies an independence.
 
-    \b
     Examples:
       causalsym holds "X -> Z -> Y" "X _||_ Y | Z"
       causalsym holds "W -> X -> Y; W -> Y" "(Y _||_ X | W) in G_<out(X)>"
@@ -41,83 +36,79 @@ def holds(
     from causalsym.render.latex import LatexStyle, to_latex
     from causalsym.render.text import to_text
 
-    read = reading.read_graph(graph)
-    out = Output(ascii=ascii, latex=latex, json=json).styled(read, name)
-    found = queries.holds(read, statement)
-    if json:
-        path = found.path and {"nodes": found.path.nodes, "arrows": found.path.arrows}
-        asked = to_text(found.statement, graph=read)
-        out.data({"statement": asked, "holds": bool(found), "path": path})
-    elif latex:
-        claim = to_latex(found.statement, LatexStyle.of(out.style), read)
+    graph = reading.read_graph(given)
+    found = queries.holds(graph, given.statement)
+    if out.json:
+        asked = to_text(found.statement, graph=graph)
+        out.data({"statement": asked, "holds": bool(found), "path": _path(found)})
+    elif out.latex:
+        claim = to_latex(found.statement, LatexStyle.of(out.style), graph)
         out.verbatim(claim if found else claim + r" \text{ is not implied}")
     else:
         out.verbatim(str(found))
-    raise Exit(YES if found else NO)
+    return YES if found else NO
 
 
-def adjust(
-    graph: options.GraphText,
-    exposure: Annotated[Many, repeated("--exposure", "X", "By default, the graph's.")] = None,
-    outcome: Annotated[Many, repeated("--outcome", "Y", "By default, the graph's.")] = None,
-    check: Annotated[
-        Many, repeated("--check", "A,B", 'Test this set; "" is the empty one.')
-    ] = None,
-    smallest: Annotated[
-        bool, Option("--smallest", help="One set with the fewest members.")
-    ] = False,
-    front_door: Annotated[bool, Option("--front-door", help="A minimal front-door set.")] = False,
-    always: Annotated[Many, repeated("--always", "A,B", "Every set must hold these.")] = None,
-    never: Annotated[Many, repeated("--never", "A,B", "No set may hold these.")] = None,
-    limit: _Limit = 100,
-    mark: options.Marks = None,
-    json: options.Json = False,
-    ascii: options.Ascii = False,
-) -> None:
+@command(
+    options.GRAPH,
+    repeated("--exposure", "X", "By default, the graph's."),
+    repeated("--outcome", "Y", "By default, the graph's."),
+    repeated("--check", "A,B", 'Test this set; "" is the empty one.'),
+    switch("--smallest", "One set with the fewest members."),
+    switch("--front-door", "A minimal front-door set."),
+    repeated("--always", "A,B", "Every set must hold these."),
+    repeated("--never", "A,B", "No set may hold these."),
+    _limit(100),
+    options.MARK,
+    *options.PLAIN,
+)
+def adjust(given: Namespace, out: Output) -> int:
     """List the minimal adjustment sets, or test one.
 
-    \b
     Examples:
       causalsym adjust study.dag
       causalsym adjust "W -> X -> Y; W -> Y" --exposure X --outcome Y --check W
     """
-    if bool(check) + smallest + front_door > 1:
+    is_limited = bool(given.always or given.never)
+    if bool(given.check) + given.smallest + given.front_door > 1:
         raise QueryError("choose one of --check, --smallest and --front-door")
-    if (always or never) and (check or front_door):
+    if is_limited and (given.check or given.front_door):
         raise QueryError("--always and --never go with neither --check nor --front-door")
-    read, out = reading.read_graph(graph, mark), Output(ascii=ascii, json=json)
+    graph = reading.read_graph(given)
     ends: dict[str, Any] = {
-        "exposure": reading.names(exposure) if exposure else None,
-        "outcome": reading.names(outcome) if outcome else None,
+        "exposure": reading.names(given.exposure) if given.exposure else None,
+        "outcome": reading.names(given.outcome) if given.outcome else None,
     }
-    if check:
-        raise Exit(_check(read, reading.names(check), ends, out))
-    limits = {"always": reading.names(always or ()), "never": reading.names(never or ())}
+    if given.check:
+        return _print_check(graph.check_adjustment(reading.names(given.check), **ends), out)
+    limits = {"always": reading.names(given.always), "never": reading.names(given.never)}
     sets: Iterable[tuple[str, ...] | None]
-    if front_door:
-        kind, sets = "front-door", [read.front_door_set(**ends)]
-    elif smallest:
-        kind, sets = "adjustment", [read.smallest_adjustment_set(**ends, **limits)]
+    if given.front_door:
+        kind, sets = "front-door", [graph.front_door_set(**ends)]
+    elif given.smallest:
+        kind, sets = "adjustment", [graph.smallest_adjustment_set(**ends, **limits)]
     else:
-        kind, sets = "adjustment", read.adjustment_sets(**ends, **limits)
-    listed, cut_short = _first((found for found in sets if found is not None), limit)
-    if json:
+        kind, sets = "adjustment", graph.adjustment_sets(**ends, **limits)
+    listed, cut_short = _first((found for found in sets if found is not None), given.limit, out)
+    if out.json:
         out.data({"sets": listed, "cut_short": cut_short})
     elif listed:
-        out.lines(_set_text(found) for found in listed)
+        out.lines(map(_set_text, listed))
     else:
-        out.verbatim(f"No {kind} set exists{' within those limits' * bool(always or never)}.")
-    raise Exit(YES if listed else NO)
+        out.verbatim(f"No {kind} set exists{' within those limits' * is_limited}.")
+    return YES if listed else NO
 
 
-def _check(graph: "Graph", covariates: list[str], ends: dict[str, Any], out: Output) -> int:
-    found = graph.check_adjustment(covariates, **ends)
+def _print_check(found: "AdjustmentCheck", out: Output) -> int:
     if out.json:
-        path = found.path and {"nodes": found.path.nodes, "arrows": found.path.arrows}
-        out.data({"valid": bool(found), "forbidden": list(found.forbidden), "path": path})
+        out.data({"valid": bool(found), "forbidden": list(found.forbidden), "path": _path(found)})
     else:
         out.verbatim(str(found))
     return YES if found else NO
+
+
+def _path(found: "AdjustmentCheck | Separation") -> dict[str, object] | None:
+    return {"nodes": found.path.nodes, "arrows": found.path.arrows} if found.path else None
 
 
 def _set_text(names: tuple[str, ...]) -> str:
@@ -126,87 +117,75 @@ def _set_text(names: tuple[str, ...]) -> str:
     return f"{{{', '.join(map(name_text, names))}}}" if names else "{} (the empty set suffices)"
 
 
-def _first(items: Iterable[T], limit: int) -> tuple[list[T], bool]:
+def _first(items: Iterable[T], limit: int, out: Output) -> tuple[list[T], bool]:
     listed = list(islice(items, min(limit, sys.maxsize - 1) + 1))
     if len(listed) > limit:
-        note(f"These are the first {limit:,}; raise --limit for more.")
+        out.note(f"These are the first {limit:,}; raise --limit for more.")
     return listed[:limit], len(listed) > limit
 
 
-def independences(
-    graph: options.GraphText,
-    per_pair: Annotated[
-        int | None,
-        Option("--per-pair", metavar="N", min=1, help="At most this many for two variables."),
-    ] = None,
-    limit: _Limit = 1000,
-    mark: options.Marks = None,
-    json: options.Json = False,
-    ascii: options.Ascii = False,
-) -> None:
+@command(
+    options.GRAPH,
+    option("--per-pair", "N", "At most this many for two variables.", type=at_least(1)),
+    _limit(1000),
+    options.MARK,
+    *options.PLAIN,
+)
+def independences(given: Namespace, out: Output) -> int:
     """List the independences that data could test.
 
-    \b
     Example:
       causalsym independences "X -> Z -> Y"
     """
-    read, out = reading.read_graph(graph, mark), Output(ascii=ascii)
-    listed, cut_short = _first(read.independences(per_pair), limit)
-    if json:
+    implied = reading.read_graph(given).independences(given.per_pair)
+    listed, cut_short = _first(implied, given.limit, out)
+    if out.json:
         out.data({"independences": [found._asdict() for found in listed], "cut_short": cut_short})
+    elif listed:
+        out.lines(map(str, listed))
     else:
-        out.lines(
-            [*map(str, listed)] or ["The graph implies no independence that data could test."]
-        )
+        out.verbatim("The graph implies no independence that data could test.")
+    return YES
 
 
-def draw(
-    graph: options.GraphText,
-    explain: Annotated[
-        str | None,
-        Option("--explain", metavar="TEXT", help="Mark what answers this query or independence."),
-    ] = None,
-    cut_in: Annotated[Many, repeated("--cut-in", "A,B", "Cut the arrows into these.")] = None,
-    cut_out: Annotated[Many, repeated("--cut-out", "A,B", "Cut the arrows out of these.")] = None,
-    output: Annotated[
-        str | None, Option("--output", "-o", metavar="FILE", help="By default, standard output.")
-    ] = None,
-    format: Annotated[
-        str | None,
-        Option(
-            "--format", metavar="svg|png|pdf|tikz", help="By default, the file's suffix or SVG."
-        ),
-    ] = None,
-    force: options.Force = False,
-    mark: options.Marks = None,
-    latex: Annotated[bool, Option("--latex", help="The same as --format tikz.")] = False,
-    name: options.Names = None,
-) -> None:
+@command(
+    options.GRAPH,
+    option("--explain", "TEXT", "Mark what answers this query or independence."),
+    repeated("--cut-in", "A,B", "Cut the arrows into these."),
+    repeated("--cut-out", "A,B", "Cut the arrows out of these."),
+    option("-o --output", "FILE", "By default, standard output."),
+    option("--format", "svg|png|pdf|tikz", "By default, the file's suffix or SVG."),
+    options.FORCE,
+    options.MARK,
+    switch("--latex", "The same as --format tikz."),
+    options.NAME,
+)
+def draw(given: Namespace, out: Output) -> int:
     """Draw a graph, and what explains an answer.
 
-    \b
     Examples:
       causalsym draw study.dag -o study.pdf
       causalsym draw "X -> Y; X <-> Y" --explain "P(y | do(x))" -o hedge.svg
     """
     from causalsym.drawing.files import write
 
-    read = reading.read_graph(graph, mark)
-    names = Output().styled(read, name).style["names"]
-    output = None if output == "-" else output
-    format = (format or "tikz" * latex or (Path(output).suffix[1:] if output else "svg")).lower()
+    graph, names = reading.read_graph(given), out.style["names"]
+    file = None if given.output == "-" else given.output
+    suffix = "svg" if file is None else Path(file).suffix[1:]
+    format = (given.format or "tikz" * out.latex or suffix).lower()
     is_tikz = format in ("tikz", "tex")
-    if (names or latex) and not is_tikz:
+    if (names or out.latex) and not is_tikz:
         raise QueryError("--name and --latex are for TikZ pictures")
     if not format:
-        raise QueryError(f"the name {output} has no suffix such as .svg, so give --format")
-    if output is None and format in ("png", "pdf") and sys.stdout.isatty():
+        raise QueryError(f'the name "{file}" has no suffix such as .svg, so give --format')
+    if file is None and format in ("png", "pdf") and sys.stdout.isatty():
         raise QueryError(f"a terminal cannot show {format.upper()}; give --output FILE")
-    into, out_of = reading.names(cut_in or ()), reading.names(cut_out or ())
-    picture = read.draw(explain=explain, cut_in=into, cut_out=out_of)
+    into, out_of = reading.names(given.cut_in), reading.names(given.cut_out)
+    picture = graph.draw(explain=given.explain, cut_in=into, cut_out=out_of)
     content = picture.tikz(names).encode() if is_tikz else picture.render(format)
-    if output is None:
+    if file is None:
         sys.stdout.buffer.write(content)
     else:
-        write(output, content, force)
-        note(f"wrote {output}")
+        write(file, content, given.force)
+        out.note(f"wrote {file}")
+    return YES

@@ -1,13 +1,13 @@
 """`causalsym identify`."""
 
-import json as json_format
+import json
+from argparse import Namespace
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Annotated, Any
-
-from typer import Argument, Exit, Option
+from typing import TYPE_CHECKING, Any
 
 from causalsym.cli import options, reading
-from causalsym.cli.output import EXIT_STATUS, Output, coloured, note, wrapped
+from causalsym.cli.options import command, option, switch
+from causalsym.cli.output import EXIT_STATUS, Output, coloured, wrapped
 from causalsym.errors import LimitError
 
 if TYPE_CHECKING:
@@ -15,42 +15,26 @@ if TYPE_CHECKING:
     from causalsym.api.derivation import Derivation
 
 
-def identify(
-    graph: options.GraphText,
-    query: Annotated[
-        str | None,
-        Argument(metavar="QUERY", help="By default, the effect of the exposure on the outcome."),
-    ] = None,
-    available: options.Available = None,
-    levels: options.Levels = None,
-    monotone: options.Monotone = None,
-    adjust: options.Adjust = None,
-    mark: options.Marks = None,
-    derivation: Annotated[
-        bool, Option("--derivation", help="Prove a yes, as a file that verify reads.")
-    ] = False,
-    fine: Annotated[bool, Option("--fine", help="The derivation with every small step.")] = False,
-    models: Annotated[bool, Option("--models", help="Prove a no, with two models.")] = False,
-    remedies: Annotated[bool, Option("--remedies", help="What would make a no a yes.")] = False,
-    conditions: Annotated[
-        bool, Option("--conditions", help="Pearl's sufficient conditions for an NDE or NIE.")
-    ] = False,
-    report: Annotated[
-        str | None, Option("--report", metavar="FILE.tex", help="Write a LaTeX appendix.")
-    ] = None,
-    force: options.Force = False,
-    latex: options.Latex = False,
-    json: options.Json = False,
-    no_proof: Annotated[bool, Option("--no-proof", help="Leave the proof out of JSON.")] = False,
-    ascii: options.Ascii = False,
-    name: options.Names = None,
-    notation: options.Notation = "auto",
-    integrals: options.Integrals = False,
-    width: options.Width = None,
-) -> None:
+@command(
+    options.GRAPH,
+    option("query", "QUERY", "By default, the effect of the exposure on the outcome.", nargs="?"),
+    options.AVAILABLE,
+    *options.PREMISES,
+    options.ADJUST,
+    options.MARK,
+    switch("--derivation", "Prove a yes, as a file that verify reads."),
+    switch("--fine", "The derivation with every small step."),
+    switch("--models", "Prove a no, with two models."),
+    switch("--remedies", "What would make a no a yes."),
+    switch("--conditions", "Pearl's sufficient conditions for an NDE or NIE."),
+    option("--report", "FILE.tex", "Write a LaTeX appendix."),
+    options.FORCE,
+    switch("--no-proof", "Leave the proof out of JSON."),
+    *options.STYLES,
+)
+def identify(given: Namespace, out: Output) -> int:
     """Derive a formula for a query, or show that there is none.
 
-    \b
     Examples:
       causalsym identify "X -> Z -> Y; X <-> Y" "P(y | do(x))" --derivation
       causalsym identify "X -> Z -> Y; X -> Y" "NDE(x, x*; Y)" --latex
@@ -60,33 +44,30 @@ def identify(
     """
     from causalsym.api import queries
 
-    read = reading.read_graph(graph, mark)
-    out = Output(ascii=ascii, latex=latex, json=json).styled(read, name, notation, integrals, width)
     answer = queries.identify(
-        read,
-        query,
-        available=available or None,
-        adjust=reading.names(adjust) if adjust else None,
-        **reading.premises(levels, monotone),
+        reading.read_graph(given),
+        given.query,
+        available=given.available or None,
+        adjust=reading.names(given.adjust) if given.adjust else None,
+        **reading.premises(given),
     )
     extras: dict[str, Any] = {}
-    if conditions:
+    if given.conditions:
         extras["conditions"] = answer.check_conditions()
-    if remedies:
+    if given.remedies:
         extras["remedies"] = answer.remedies
-    if report is not None:
-        answer.report(report, overwrite=force, **out.style)
-        note(f"wrote {report}")
+    if given.report is not None:
+        answer.report(given.report, overwrite=given.force, **out.style)
+        out.note(f"wrote {given.report}")
 
-    proof = answer.derivation if (derivation or fine) and not json else None
-    proof = proof.fine if fine and proof is not None else proof
-    if json:
-        _print_json(answer, out, extras, proof=not no_proof)
-    elif latex:
-        _print_latex(answer, out, extras, proof, models)
+    if out.json:
+        _print_json(answer, out, extras, proof=not given.no_proof)
     else:
-        _print_text(answer, out, extras, proof, models)
-    raise Exit(EXIT_STATUS[answer.status])
+        proof = answer.derivation if given.derivation or given.fine else None
+        proof = proof.fine if given.fine and proof is not None else proof
+        models = given.models and _has_models(answer, out)
+        (_print_latex if out.latex else _print_text)(answer, out, extras, proof, models)
+    return EXIT_STATUS[answer.status]
 
 
 def _print_json(answer: "Answer", out: Output, extras: dict[str, Any], *, proof: bool) -> None:
@@ -98,7 +79,7 @@ def _print_json(answer: "Answer", out: Output, extras: dict[str, Any], *, proof:
         found = answer.remedies
         listed = [remedy.to_data() for remedy in found]
         more["remedies"] = {"found": listed, "complete": found.complete, "notes": found.notes}
-    out.verbatim(json_format.dumps(json_format.loads(saved) | more) if more else saved)
+    out.verbatim(json.dumps(json.loads(saved) | more) if more else saved)
 
 
 def _print_latex(
@@ -106,12 +87,12 @@ def _print_latex(
 ) -> None:
     from causalsym.identification.explanations import remarks
 
-    witness = answer.witness if models and _has_models(answer) else None
+    witness = answer.witness if models else None
     shown = proof if proof is not None else witness or answer
     out.verbatim(shown.latex(**out.style))
     words = remarks(answer.outcome) if answer else [answer.witness or answer.reason]
     for part in (*words, *extras.values()):
-        note(str(part))
+        out.note(str(part))
 
 
 def _print_text(
@@ -126,7 +107,7 @@ def _print_text(
         out.lines(["", str(proof)])
         return
     out.text("\n".join(lines))
-    if models and answer.witness and _has_models(answer):
+    if models and answer.witness:
         out.lines(["", answer.witness.tables()])
 
 
@@ -147,9 +128,9 @@ def _summary(answer: "Answer", out: Output) -> Iterator[str]:
     yield from (wrapped(f"- {sentence}") for sentence in answer.assumptions)
 
 
-def _has_models(answer: "Answer") -> bool:
+def _has_models(answer: "Answer", out: Output) -> bool:
     try:
         return answer.witness is not None and bool(answer.witness.results)
     except LimitError as error:
-        note(str(error))
+        out.note(str(error))
         return False

@@ -2,66 +2,47 @@
 
 import os
 import re
-from typing import Annotated, Any
-
-from typer import Argument, Exit, Option
+from argparse import Namespace
+from typing import Any
 
 from causalsym.cli import options, reading
-from causalsym.cli.output import EXIT_STATUS, Output, note
+from causalsym.cli.options import command, option, repeated, switch
+from causalsym.cli.output import EXIT_STATUS, YES, Output
 from causalsym.errors import DataError, QueryError
 
 _TABLE = re.compile(r'(P(?:"[^"]*"|[^"=])++)(?<=[)\s])=\s*(.+)', re.DOTALL)
 
-_QueryAndData = Annotated[
-    list[str],
-    Argument(
-        metavar="[QUERY] DATA...",
-        help='A CSV or Parquet file, or one for each table: "P(Y | do(X))=trial.csv".',
+_SHARED = (
+    options.GRAPH,
+    option(
+        "arguments",
+        "[QUERY] DATA",
+        'A CSV or Parquet file, or one for each table: "P(Y | do(X))=trial.csv".',
+        nargs="+",
     ),
-]
-_Values = Annotated[
-    options.Many, options.repeated("--value", "x=1", "The level of a symbol.", "--values")
-]
-_DropMissing = Annotated[bool, Option("--drop-missing", help="Leave out incomplete rows.")]
-_Weight = Annotated[
-    str | None, Option("--weight", metavar="COLUMN", help="A column of counts or probabilities.")
-]
+    repeated("--value --values", "x=1", "The level of a symbol."),
+    option("--weight", "COLUMN", "A column of counts or probabilities."),
+    switch("--drop-missing", "Leave out incomplete rows."),
+    options.AVAILABLE,
+    *options.PREMISES,
+    options.MARK,
+)
 
 
-def estimate(
-    graph: options.GraphText,
-    arguments: _QueryAndData,
-    value: _Values = None,
-    weight: _Weight = None,
-    decompose: Annotated[
-        bool, Option("--decompose", help="The mediation table for an NDE, NIE or TE.")
-    ] = False,
-    learner: Annotated[
-        str | None,
-        Option("--learner", metavar="linear", help="Fit regressions, for continuous columns."),
-    ] = None,
-    seed: Annotated[int, Option("--seed", metavar="N", help="Of the bootstrap.")] = 0,
-    resamples: Annotated[
-        int, Option("--resamples", metavar="N", help="0 gives no interval.")
-    ] = 1000,
-    confidence: Annotated[
-        float, Option("--confidence", metavar="P", help="Of the interval.")
-    ] = 0.95,
-    drop_missing: _DropMissing = False,
-    available: options.Available = None,
-    levels: options.Levels = None,
-    monotone: options.Monotone = None,
-    adjust: options.Adjust = None,
-    mark: options.Marks = None,
-    latex: options.Latex = False,
-    json: options.Json = False,
-    ascii: options.Ascii = False,
-    name: options.Names = None,
-    notation: options.Notation = "auto",
-) -> None:
+@command(
+    *_SHARED,
+    options.ADJUST,
+    switch("--decompose", "The mediation table for an NDE, NIE or TE."),
+    option("--learner", "linear", "Fit regressions, for continuous columns."),
+    option("--seed", "N", "Of the bootstrap.", type=int, default=0),
+    option("--resamples", "N", "By default 1000; 0 gives no interval.", type=int, default=1000),
+    option("--confidence", "P", "Of the interval; by default 0.95.", type=float, default=0.95),
+    *options.FORMATS,
+    options.NOTATION,
+)
+def estimate(given: Namespace, out: Output) -> int:
     """Estimate a query from data, with a bootstrap interval.
 
-    \b
     Examples:
       causalsym estimate study.dag "TE(treat=1, treat=0; score)" study.csv
       causalsym estimate "X -> M -> Y; X -> Y" "NDE(X=1, X=0; Y)" table.csv --weight n --decompose
@@ -69,55 +50,36 @@ def estimate(
     """
     from causalsym.estimation import estimate as estimation
 
-    read = reading.read_graph(graph, mark)
-    out = Output(ascii=ascii, latex=latex, json=json).styled(read, name, notation)
-    query, data = _query_and_data(arguments)
-    if decompose and query is None:
+    graph = reading.read_graph(given)
+    query, data = _query_and_data(given.arguments)
+    if given.decompose and query is None:
         raise QueryError("--decompose needs a query, such as NDE(X=1, X=0; Y)")
-    work: Any = estimation.decompose if decompose else estimation.estimate
+    work: Any = estimation.decompose if given.decompose else estimation.estimate
     try:
         result = work(
-            read,
+            graph,
             query,
             data,
-            values=reading.read_values(value),
-            weight=weight,
-            learner=learner,
-            seed=seed,
-            resamples=resamples,
-            confidence=confidence,
-            drop_missing=drop_missing,
-            available=available or None,
-            adjust=reading.names(adjust) if adjust else None,
-            **reading.premises(levels, monotone),
+            learner=given.learner,
+            seed=given.seed,
+            resamples=given.resamples,
+            confidence=given.confidence,
+            adjust=reading.names(given.adjust) if given.adjust else None,
+            **_keywords(given),
         )
     except estimation.NotIdentifiedError as refusal:
-        if json:
+        if out.json:
             out.verbatim(refusal.answer.to_json(proof=False))
-        (note if json or latex else out.text)(str(refusal))
-        raise Exit(EXIT_STATUS[refusal.answer.status]) from None
+        (out.note if out.json or out.latex else out.text)(str(refusal))
+        return EXIT_STATUS[refusal.answer.status]
     out.result(result)
+    return YES
 
 
-def bounds(
-    graph: options.GraphText,
-    arguments: _QueryAndData,
-    value: _Values = None,
-    weight: _Weight = None,
-    drop_missing: _DropMissing = False,
-    available: options.Available = None,
-    levels: options.Levels = None,
-    monotone: options.Monotone = None,
-    mark: options.Marks = None,
-    latex: options.Latex = False,
-    json: options.Json = False,
-    ascii: options.Ascii = False,
-    name: options.Names = None,
-    notation: options.Notation = "auto",
-) -> None:
+@command(*_SHARED, *options.FORMATS, options.NOTATION)
+def bounds(given: Namespace, out: Output) -> int:
     """Bound a query that has no formula, from discrete data.
 
-    \b
     Examples:
       causalsym bounds "Z -> X -> Y; X <-> Y" "TE(X=1, X=0; Y)" trial.csv --weight count
       causalsym bounds "X -> Y; X <-> Y" "PNS(X=1, X=0; Y=1, Y=0)" \\
@@ -125,18 +87,19 @@ def bounds(
     """
     from causalsym.bounding import bounds as bounding
 
-    read = reading.read_graph(graph, mark)
-    out = Output(ascii=ascii, latex=latex, json=json).styled(read, name, notation)
-    result = bounding.bounds(
-        read,
-        *_query_and_data(arguments),
-        values=reading.read_values(value),
-        weight=weight,
-        drop_missing=drop_missing,
-        available=available or None,
-        **reading.premises(levels, monotone),
-    )
-    out.result(result)
+    graph = reading.read_graph(given)
+    out.result(bounding.bounds(graph, *_query_and_data(given.arguments), **_keywords(given)))
+    return YES
+
+
+def _keywords(given: Namespace) -> dict[str, Any]:
+    return {
+        "values": reading.read_values(given.value),
+        "weight": given.weight,
+        "drop_missing": given.drop_missing,
+        "available": given.available or None,
+        **reading.premises(given),
+    }
 
 
 def _query_and_data(arguments: list[str]) -> tuple[str | None, str | dict[str, str]]:

@@ -1,47 +1,69 @@
-"""The arguments and options that several commands share."""
+"""How a command states its arguments, and those that several commands share."""
 
-from typing import Annotated, Any
+from argparse import ArgumentTypeError, Namespace
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from typer import Argument, Option
+if TYPE_CHECKING:
+    from causalsym.cli.output import Output
+
+Run = Callable[[Namespace, "Output"], int]
+"""It returns the exit status, and its docstring is its help."""
+Option = tuple[list[str], dict[str, Any]]
+"""What argparse's `add_argument` takes."""
 
 
-def repeated(flag: str, metavar: str, help: str, *aliases: str) -> Any:
-    return Option(flag, *aliases, metavar=metavar, help=f"{help} May be repeated.")
+class Command(NamedTuple):
+    run: Run
+    options: tuple[Option, ...]
 
 
-Many = list[str] | None
+def command(*options: Option) -> Callable[[Run], Command]:
+    return lambda run: Command(run, options)
 
-GraphText = Annotated[
-    str, Argument(metavar="GRAPH", help='A file, text such as "X -> Y", or - for standard input.')
-]
-Marks = Annotated[
-    Many,
-    repeated(
-        "--mark", "ROLE=A,B", "Replace the graph's latent, exposure, outcome or selected marks."
-    ),
-]
-Available = Annotated[
-    Many,
-    repeated("--available", "TABLE", 'A table at hand, such as "P(Y | do(X))", or "experiments".'),
-]
-Levels = Annotated[Many, repeated("--levels", "X=0,1", "Every level of a variable, lowest first.")]
-Monotone = Annotated[Many, repeated("--monotone", "X,Y", "Y never falls as X rises.")]
-Adjust = Annotated[
-    Many, repeated("--adjust", "A,B", 'Use the formula over these covariates; "" is none.')
-]
 
-Json = Annotated[bool, Option("--json", help="Print JSON.")]
-Ascii = Annotated[bool, Option("--ascii", help="Print nothing but ASCII.")]
-Latex = Annotated[bool, Option("--latex", help="Print LaTeX for maths mode.")]
-Names = Annotated[
-    Many, repeated("--name", "VARIABLE=LATEX", "In LaTeX, write a variable this way.", "--names")
-]
-Notation = Annotated[
-    str, Option("--notation", metavar="auto|do|subscript", help="How to write interventions.")
-]
-Integrals = Annotated[bool, Option("--integrals", help="In LaTeX, write sums as integrals.")]
-Width = Annotated[
-    int | None,
-    Option("--width", metavar="N", min=0, help="In LaTeX, break lines at N digits; 0 is never."),
-]
-Force = Annotated[bool, Option("--force", help="Replace the file if it exists.")]
+def option(names: str, metavar: str, help: str, **more: Any) -> Option:
+    return names.split(), {"metavar": metavar, "help": help, **more}
+
+
+def repeated(names: str, metavar: str, help: str) -> Option:
+    return option(names, metavar, f"{help} May be repeated.", action="append", default=[])
+
+
+def switch(name: str, help: str) -> Option:
+    return [name], {"help": help, "action": "store_true"}
+
+
+def at_least(least: int) -> Callable[[str], int]:
+    def integer(text: str) -> int:
+        if int(text) < least:
+            raise ArgumentTypeError(f"must be at least {least}, not {text}")
+        return int(text)
+
+    return integer
+
+
+GRAPH = option("graph", "GRAPH", 'A file, text such as "X -> Y", or - for standard input.')
+MARK = repeated(
+    "--mark", "ROLE=A,B", "Replace the graph's latent, exposure, outcome or selected marks."
+)
+AVAILABLE = repeated(
+    "--available", "TABLE", 'A table at hand, such as "P(Y | do(X))", or "experiments".'
+)
+PREMISES = (
+    repeated("--levels", "X=0,1", "Every level of a variable, lowest first."),
+    repeated("--monotone", "X,Y", "Y never falls as X rises."),
+)
+ADJUST = repeated("--adjust", "A,B", 'Use the formula over these covariates; "" is none.')
+FORCE = switch("--force", "Replace the file if it exists.")
+
+PLAIN = switch("--json", "Print JSON."), switch("--ascii", "Print nothing but ASCII.")
+NAME = repeated("--name --names", "VARIABLE=LATEX", "In LaTeX, write a variable this way.")
+FORMATS = *PLAIN, switch("--latex", "Print LaTeX for maths mode."), NAME
+NOTATION = option("--notation", "auto|do|subscript", "How to write interventions.")
+STYLES = (
+    *FORMATS,
+    NOTATION,
+    switch("--integrals", "In LaTeX, write sums as integrals."),
+    option("--width", "N", "In LaTeX, break lines at N digits; 0 is never.", type=at_least(0)),
+)

@@ -6,19 +6,15 @@ import re
 import shutil
 import sys
 import textwrap
+from argparse import Namespace
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import Any, Protocol, TextIO
 
-import typer
-
-from causalsym.cli.options import Many
-from causalsym.cli.reading import assignments
+from causalsym.cli.reading import symbols
 from causalsym.errors import QueryError
 
-if TYPE_CHECKING:
-    from causalsym.language.diagram import Diagram
-
 YES, NO, BAD_INPUT, UNKNOWN, FAULT = range(5)
+INTERRUPTED = 130
 EXIT_STATUS = {
     **dict.fromkeys(("identified", "proved"), YES),
     **dict.fromkeys(("not identifiable", "refuted"), NO),
@@ -26,7 +22,8 @@ EXIT_STATUS = {
     "undefined": BAD_INPUT,
 }
 
-_COLOURS = {YES: "green", NO: "red"}
+_COLOURS = {YES: 32, NO: 31}
+"""A terminal's codes for green and red. Anything else is yellow."""
 _WIDEST = 100
 _QUOTED = r'"(?:[^"\\\n]|\\.)*+"'
 _NOT_ASCII = re.compile(
@@ -44,32 +41,28 @@ class Result(Protocol):
 
 
 class Output:
-    def __init__(self, *, ascii: bool = False, latex: bool = False, json: bool = False) -> None:
-        if latex and json:
-            raise QueryError("choose one of --latex and --json")
-        self.ascii = ascii or not (sys.stdout.encoding or "utf").lower().startswith("utf")
-        self.latex, self.json = latex, json
+    def __init__(self) -> None:
+        self.ascii = not (getattr(sys.stdout, "encoding", "") or "utf").lower().startswith("utf")
+        self.latex = self.json = False
         self.style: dict[str, Any] = {}
 
-    def styled(
-        self,
-        graph: "Diagram | None",
-        names: Many,
-        notation: str = "auto",
-        integrals: bool = False,
-        width: int | None = None,
-    ) -> "Output":
-        """With the options for LaTeX, checked before any work is done."""
+    def configure(self, given: Namespace) -> None:
+        """From whichever of the options for output the command has, before any work is done."""
         from causalsym.render.latex import LatexStyle
 
-        mapped = assignments("--name", names, "treat=A")
-        if graph is not None:
-            graph.require(mapped)
-        self.style = {"names": mapped, "notation": notation, "integrals": integrals}
-        if width is not None:
-            self.style["width"] = width or None
+        chosen = vars(given)
+        self.ascii |= chosen.get("ascii", False)
+        self.latex, self.json = chosen.get("latex", False), chosen.get("json", False)
+        if self.latex and self.json:
+            raise QueryError("choose one of --latex and --json")
+        self.style = {
+            "names": symbols(given),
+            "notation": chosen.get("notation") or "auto",
+            "integrals": chosen.get("integrals", False),
+        }
+        if chosen.get("width") is not None:
+            self.style["width"] = given.width or None
         LatexStyle.of(self.style)
-        return self
 
     def result(self, result: Result) -> None:
         if self.json:
@@ -87,13 +80,19 @@ class Output:
         self.verbatim(text if self.ascii else _SUM_OR_MINUS.sub(_in_unicode, text))
 
     def verbatim(self, text: str) -> None:
-        if self.ascii and not text.isascii():
-            text = _NOT_ASCII.sub(_in_ascii, text)
-        typer.echo(text.encode(errors="backslashreplace").decode())
+        self._print(text, sys.stdout)
 
     def lines(self, lines: Iterable[str]) -> None:
-        for line in lines:
-            self.verbatim(line)
+        self.verbatim("\n".join(lines))
+
+    def note(self, text: str) -> None:
+        """Beside the result, so that the result can be redirected alone."""
+        self._print(text, sys.stderr)
+
+    def _print(self, text: str, stream: TextIO) -> None:
+        if self.ascii and not text.isascii():
+            text = _NOT_ASCII.sub(_in_ascii, text)
+        print(text.encode(errors="backslashreplace").decode(), file=stream, flush=True)
 
 
 def wrapped(sentence: str) -> str:
@@ -107,12 +106,7 @@ def wrapped(sentence: str) -> str:
 def coloured(status: str) -> str:
     if not sys.stdout.isatty() or os.environ.get("NO_COLOR"):
         return status
-    return typer.style(status, fg=_COLOURS.get(EXIT_STATUS[status], "yellow"), bold=True)
-
-
-def note(text: str) -> None:
-    """Beside the result, so that the result can be redirected alone."""
-    typer.echo(text, err=True)
+    return f"\x1b[1;{_COLOURS.get(EXIT_STATUS[status], 33)}m{status}\x1b[0m"
 
 
 def _in_unicode(found: re.Match[str]) -> str:

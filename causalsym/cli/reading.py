@@ -3,11 +3,11 @@
 import os
 import re
 import sys
+from argparse import Namespace
 from collections.abc import Iterable
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
-from causalsym.cli.options import Many
 from causalsym.errors import GraphError, ParseError, suggestion
 from causalsym.language.terms import Level
 
@@ -26,10 +26,11 @@ def standard_input() -> str:
         raise ParseError("standard input is not UTF-8 text") from None
 
 
-def read_graph(argument: str, marks: Many = None) -> "Graph":
+def read_graph(given: Namespace) -> "Graph":
     """Text that has no edge or bracket in it is a file's name, even if there is no such file."""
     from causalsym.api.graph import Graph
 
+    argument = given.graph
     if argument == "-":
         graph = Graph(standard_input())
     elif os.path.exists(argument):
@@ -40,7 +41,8 @@ def read_graph(argument: str, marks: Many = None) -> "Graph":
         raise GraphError(
             f'"{argument}" is neither a file nor a graph such as "X -> Y"{_nearest_file(argument)}'
         )
-    roles = assignments("--mark", marks, "latent=U,V", ";")
+    graph.require(symbols(given))
+    roles = assignments("--mark", getattr(given, "mark", ()), "latent=U,V", ";")
     return graph.with_marks(**{k: names([v]) for k, v in roles.items()}) if roles else graph
 
 
@@ -59,45 +61,51 @@ def _split(text: str, separators: str) -> list[str]:
     return [part.strip() for part in parts if part.strip()]
 
 
-def unquoted(text: str) -> str:
+def _unquoted(text: str) -> str:
     return found[1] if (found := _QUOTED.fullmatch(text)) else text
 
 
 def names(given: Iterable[str]) -> list[str]:
-    return [unquoted(name) for text in given for name in _split(text, ",")]
+    return [_unquoted(name) for text in given for name in _split(text, ",")]
 
 
-def assignments(option: str, given: Many, example: str, separators: str = "") -> dict[str, str]:
+def assignments(
+    option: str, given: Iterable[str], example: str, separators: str = ""
+) -> dict[str, str]:
     """`NAME=TEXT`, once for each use of the option or for each part between `separators`."""
     found: dict[str, str] = {}
-    for text in given or ():
+    for text in given:
         for part in _split(text, separators) if separators else [text]:
             pair = re.fullmatch(r'\s*((?:"[^"]*"|[^"=])++)=(.*)', part, re.DOTALL)
             if pair is None or (separators and "=" in _QUOTED.sub("", pair[2])):
                 raise ParseError(f"{option} is written {option} {example}, not {option} {text}")
-            name = unquoted(pair[1].strip())
+            name = _unquoted(pair[1].strip())
             if name in found:
                 raise ParseError(f"{option} names {name} twice")
             found[name] = pair[2].strip()
     return found
 
 
+def symbols(given: Namespace) -> dict[str, str]:
+    return assignments("--name", getattr(given, "name", ()), "treat=A")
+
+
 def _level(text: str) -> Level:
     if not _NUMERAL.fullmatch(text):
-        return unquoted(text)
+        return _unquoted(text)
     return int(text) if text.lstrip("+-").isdigit() else float(text)
 
 
-def read_values(given: Many) -> dict[str, Level]:
+def read_values(given: Iterable[str]) -> dict[str, Level]:
     return {k: _level(v) for k, v in assignments("--value", given, "x=1", ",;").items()}
 
 
-def premises(levels: Many, monotone: Many) -> dict[str, Any]:
+def premises(given: Namespace) -> dict[str, Any]:
     """The keyword arguments `levels` and `monotone`."""
-    listed = assignments("--levels", levels, "X=0,1", ";")
+    listed = assignments("--levels", given.levels, "X=0,1", ";")
     pairs = [
         tuple(names([re.sub(r'("[^"]*")|->|→', lambda found: found[1] or ",", pair)]))
-        for text in monotone or ()
+        for text in given.monotone
         for pair in _split(text, ";")
     ]
     if any(len(pair) != 2 for pair in pairs):

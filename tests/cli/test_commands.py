@@ -113,7 +113,7 @@ def test_verdicts_and_exit_statuses(run, arguments, status, text):
         (["identify", BOW, EFFECT, "--monotone", "X"], "--monotone X,Y"),
         (["identify", BOW, EFFECT, "--name", "Q=A"], "no variable Q"),
         (["identify", BOW, EFFECT, "--notation", "polish"], "notation"),
-        (["identify", BOW, EFFECT, "--colour"], "No such option"),
+        (["identify", BOW, EFFECT, "--colour"], "no option --colour"),
         (["verify"], "either a FILE"),
         (["verify", "missing.txt"], "missing.txt"),
         (["examples", "frontdoor"], "did you mean front-door?"),
