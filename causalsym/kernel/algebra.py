@@ -109,6 +109,8 @@ class Algebra:
                 powers = dict(monomial)
                 multiplier = _power(divisor, powers.pop(divisor, 0) - lowest)
                 cleared += _times({frozenset(powers.items()): coefficient}, multiplier).items()
+                if len(cleared) > 5 * MAX_MONOMIALS:
+                    raise LimitError(f"clearing divisors gives more than {5 * MAX_MONOMIALS} terms")
             gap = _collect(cleared)
         return not gap
 
