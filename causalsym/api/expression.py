@@ -22,6 +22,8 @@ class Expression:
     """Two expressions are equal when they are written alike, not whenever their values agree."""
 
     def __init__(self, tree: Expr, graph: Diagram | None = None) -> None:
+        if not isinstance(tree, Expr):
+            raise QueryError(f"cs.parse makes an Expression from text; this is {tree!r:.60}")
         self.tree = tree
         self.graph = graph
         """That it was read in, if any. It gives named effects their meaning."""

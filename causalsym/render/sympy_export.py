@@ -7,6 +7,7 @@ Dummy, so no substitution can be captured; it runs from 0 to `n_Z - 1` unless le
 
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import count
+from numbers import Integral
 from typing import Any
 
 import sympy
@@ -42,7 +43,8 @@ def to_sympy(
 ) -> Any:
     """`graph` defines the named effects; `levels` gives how many levels some variables have."""
     levels = {} if levels is None else levels
-    if not isinstance(levels, Mapping) or any(type(n) is not int or n < 1 for n in levels.values()):
+    counts = levels.values() if isinstance(levels, Mapping) else [None]
+    if not all(isinstance(n, Integral) and int(n) > 0 for n in counts):
         raise QueryError('levels gives how many levels each variable has, as in {"Z": 2}')
     expression = expand(expression, graph)
     _check_size(expression)
@@ -99,7 +101,7 @@ class _Exporter:
         raise QueryError(f"a {type(node).__name__} has no form in sympy")
 
     def _count(self, variable: str) -> Any:
-        return self.levels.get(variable) or sympy.Symbol(f"n_{variable}")
+        return int(self.levels.get(variable, 0)) or sympy.Symbol(f"n_{variable}")
 
     def _term(self, term: Term, scope: _Scope) -> Any:
         arguments = []

@@ -26,12 +26,12 @@ def read_effect(reader: EventReader, tree: Branch) -> Recursion[Effect]:
     groups = [group.children for group in arguments]
     if subscript is not None:
         groups.append(reader.items(subscript))
+    if kind in ("SE", "PSE"):  # a graph's own syntax parts paths with semicolons
+        groups[2:] = [[path for group in groups[2:] for path in group]] if groups[2:] else []
     counts = (2, 3) if kind in _MEDIATED else (3,) if kind in ("CDE", "SE", "PSE") else (2,)
     misshapen = Misread(head, f"{kind} is written {kind}{_SHAPES[kind]}")
-    if len(groups) not in counts or [len(group) for group in groups[:2]] != [
-        2,
-        2 if kind in _CAUSATION else 1,
-    ]:
+    sizes = [2, 2 if kind in _CAUSATION else 1]
+    if len(groups) not in counts or [len(group) for group in groups[:2]] != sizes:
         raise misshapen
     extra = groups[2] if len(groups) > 2 else []
     paths = [item for group in groups for item in group if item.data == "path"]

@@ -126,7 +126,7 @@ class EventReader:
             and (tree.data == "negative" or bare_word(tree))
         ):
             level = exact_number(word) * (-1 if tree.data == "negative" else 1)
-            if level.denominator > 1 and abs(level) > 2**53:
+            if level.denominator > 1 and not 1e-300 < abs(level) <= 2**53:
                 raise Misread(word, "this level has more digits than a float holds")
             return Literal(int(level) if level.denominator == 1 else float(level))
         if bare_word(tree) is None:
@@ -171,6 +171,7 @@ class EventReader:
             return (yield self.reference(tree, "named_variable")), ""
         if subscript is None and (parts := self.names.split_subscript(word)):
             word, subscript = parts[0], Branch("letter", [parts[1]])
+            self._refuse_stray_superscript(*parts)
         name, marks = self.names.require(word)
         if call is not None:
             arguments = self._without_unit(call.children[0].children, subscript is not None)
@@ -178,6 +179,13 @@ class EventReader:
         if subscript is None:
             return Variable(name), marks
         return Variable(name, world_of((yield self.settings(self.items(subscript))))), marks
+
+    def _refuse_stray_superscript(self, base: Token, index: Token) -> None:
+        """LaTeX sets the star of `y_x^*` on the y, though its writer may mean it for the x."""
+        if "^" in self.text[index.start : index.end] and self.names.require(base)[0] != base.text:
+            y, x, marks = base.text, index.text, index.marks
+            written = self.text[base.start : index.end]
+            raise two_readings(base, written, f"{y}{marks}_<{x}>", f"{y}_<{x}{marks}>")
 
     def variable(self, tree: Branch) -> Recursion[Variable]:
         variable, marks = yield from self.term(tree)

@@ -64,7 +64,7 @@ def parse_assumption(
 ) -> Independence | Equality | Comparison:
     with _reading(text, graph, None) as (reader, tree):
         if tree.data == "statement":
-            return run(read_independence(reader, *tree.children[:2]))
+            return run(read_independence(reader, *tree.children[:2], assumed=True))
         if tree.data == "comparison":
             return read_comparison(reader, tree)
         left, right = [run(reader.expression(side)) for side in tree.children[:2]]

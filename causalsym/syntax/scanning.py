@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Callable
 from dataclasses import replace
+from unicodedata import normalize
 
 from causalsym.errors import LimitError
 from causalsym.syntax.source import Misread, Token, located
@@ -61,9 +62,10 @@ _EACH_MARK = re.compile(_MARK)
 _PRIMES = {"'": "'", "′": "'", "’": "'", "″": "''", r"\prime": "'"}
 _NEXT = re.compile(
     r"(?:[\s&$~\u200b\ufeff]|\\[,;:!\s()[\]]|\\\\(?:\[\d[\w.]*\])?|\\(?:left|right)\."
-    r"|\\(?:begin|end|label|tag|hspace)\*?\{[^{}]*\}|\\in\s*\\mathcal\s*\{\w\}"
+    r"|\\(?:begin|end|label|tag|hspace)\*?\{[^{}]*\}"
     r"|(?<=\()(?:\.\.\.|\\ldots)(?=\)))*+(?:"
-    r"(?P<numeral>(?:[0-9]+(?:\.[0-9]+)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?+(?![^\W_]|[_.]+\w))"
+    r"(?P<numeral>(?:[0-9]+(?:\.[0-9]+)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?+"
+    rf"(?!{_LETTER}|[_.]+\w))"
     r"|(?P<indexed>[A-Za-z]_\{[0-9]+\})"
     rf"|(?P<bare>{_LETTER}++(?:(?:[_.]|\\_)++{_LETTER}++)*+)"
     r'|(?P<quoted>"(?:[^"\\]|\\.)*+"|“[^”]*”)'
@@ -71,7 +73,10 @@ _NEXT = re.compile(
     re.DOTALL,
 )
 _RUN = re.compile(r'[\w.]{1,200}+(?<=[_.])(?![<{|"\\])|[_.][\w.]{1,200}+(?<![_.])')
-_FULL_STOP = re.compile(r"\.(?:[\s$]|\\[])]|\\end\{[\w*]+\})*+$")
+_SENTENCE_END = re.compile(r"[.,](?:[\s$]|\\[])]|\\end\{[\w*]+\})*+$")
+_RANGE = re.compile(r"(?:\\in|∈)\s*(?:\\mathcal\s*(?:\{(\w)\}|(\w))|(?<!n)(\w)\b)")
+_ITALIC = re.compile("[ℎ\U0001d434-\U0001d467]")
+"""The letters that a word processor or a PDF gives for maths."""
 _ARGUMENT = re.compile(r"\*?\s*\{|\s*(\w)")
 _BRACKET = re.compile(r'"(?:[^"\\]|\\.)*+"?|->|_<|[][(){}>]')
 
@@ -80,6 +85,7 @@ def scan(text: str, knows: Callable[[str], bool]) -> list[Token]:
     """`knows` says whether the graph has a name, where that decides how to cut."""
     _check_limits(text)
     tokens: list[Token] = []
+    braces: list[int] = []
     place = 0
     while (found := _NEXT.match(text, place)) and (form := found.lastgroup):
         start, place = found.span(form)
@@ -92,8 +98,15 @@ def scan(text: str, knows: Callable[[str], bool]) -> list[Token]:
             follows = tokens and tokens[-1].end == start and tokens[-1].type in ("WORD", "SUM")
             if run and not follows and knows(run[0]):
                 token = Token("WORD", run[0], start, run.end())
+        if token.type in ("", ",") and _SENTENCE_END.match(text, start):
+            break
+        if not token.type and (whole := _RANGE.match(text, start)):
+            if not tokens or tokens[-1].text[:1].lower() != whole[whole.lastindex or 0].lower():
+                raise Misread(token, "a sum runs over every level, and an event is an equality")
+            place = whole.end()
+            continue
         if not token.type:
-            if _LAYOUT.fullmatch(token.text, 1) or _FULL_STOP.match(text, start):
+            if _LAYOUT.fullmatch(token.text, 1):
                 continue
             token = _command(text, token, knows)
         elif token.form == "indexed":
@@ -106,18 +119,47 @@ def scan(text: str, knows: Callable[[str], bool]) -> list[Token]:
             token.text = _unquote(token)
         elif token.form == "bare":
             token.text = token.text.replace("\\_", "_")
+            if not token.text.isascii() and not knows(token.text):
+                token.text = _ITALIC.sub(lambda letter: normalize("NFKC", letter[0]), token.text)
+        if token.type == "WORD" and text[start - 1 : start] == "~":
+            _refuse_negation(text, tokens, token)
+        elif token.type == "{":
+            braces.append(len(tokens))
+        elif token.type == "}" and braces:
+            _mark_subscripted_word(text, tokens, braces.pop(), token)
         if token.type == "}" and _is_braced_word(tokens) and _MARKS.match(text, token.end):
             token = replace(tokens.pop(), end=token.end)
             tokens.pop()
         marks = token.type == "WORD" and _MARKS.match(text, token.end)
         if marks and (token.form != "numeral" or knows(token.text)):
-            token.marks = "".join([_PRIMES.get(mark, "*") for mark in _EACH_MARK.findall(marks[0])])
-            token.end = marks.end()
+            token.marks, token.end = _plain_marks(marks[0]), marks.end()
         place = token.end
         if token.type in ("⫫", "INTEGRAL") and tokens and tokens[-1].type == token.type:
             continue
         tokens.append(token)
     return tokens
+
+
+def _plain_marks(written: str) -> str:
+    return "".join([_PRIMES.get(mark, "*") for mark in _EACH_MARK.findall(written)])
+
+
+def _mark_subscripted_word(text: str, tokens: list[Token], opening: int, closing: Token) -> None:
+    """LaTeX sets `y_{x}^{*}` just as it does `y^{*}_{x}`."""
+    marks = _MARKS.match(text, closing.end)
+    if marks and marks[0][0] != "*" and opening >= 2:
+        word, sign = tokens[opening - 2 : opening]
+        if word.type == "WORD" and sign.text == "_":
+            word.marks += _plain_marks(marks[0])
+            closing.end = marks.end()
+
+
+def _refuse_negation(text: str, tokens: list[Token], word: Token) -> None:
+    """A tilde is a space in LaTeX, as in `y~|~x`, but `P(~y)` is how many write "not y"."""
+    starts_event = tokens and tokens[-1].type in (*OPENING, ",", "|")
+    if starts_event and not text.endswith("~", 0, tokens[-1].start):
+        advice = "name the other value, as in x* or X=0, or for a space leave it out"
+        raise Misread(word.start - 1, f'~ does not mean "not": {advice}')
 
 
 def _is_braced_word(tokens: list[Token]) -> bool:

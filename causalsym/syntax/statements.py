@@ -4,13 +4,14 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
+from causalsym.language.expressions import free_symbols
 from causalsym.language.node import Recursion
 from causalsym.language.statements import Comparison, Distribution, Independence
-from causalsym.language.terms import Symbol, Variable
+from causalsym.language.terms import Symbol, Value, Variable
 from causalsym.syntax.arithmetic import Reader
 from causalsym.syntax.events import Branch, bare_word, first_token
 from causalsym.syntax.names import Names, segmentations
-from causalsym.syntax.source import Misread, Token, two_readings
+from causalsym.syntax.source import Misread, Token, clipped, two_readings
 
 _MACRON = "\u0304"
 _BARS = {_MACRON: "in", "\u0305": "in", "\u0331": "out", "\u0332": "out"}
@@ -25,21 +26,28 @@ _Cut = tuple[str, frozenset[str]]
 
 
 def read_independence(
-    reader: Reader, tree: Branch, graph: Branch | None
+    reader: Reader, tree: Branch, graph: Branch | None, *, assumed: bool = False
 ) -> Recursion[Independence]:
+    """It is about every value of each variable, so one that is `assumed` must not say less."""
     sides: list[tuple[Variable, ...]] = []
+    valued: dict[Value, Token] = {}
     for side in tree.children:
         variables = []
         for item in side.children if side else ():
             event = yield reader.event(item)
-            if item.children[1] is not None and not isinstance(event.value, Symbol):
-                advice = "an independence is about every value, so name the variable alone"
-                raise Misread(first_token(item), advice)
+            word, name = first_token(item), event.variable.name
+            given_as_value = len(sides) == 2 and word.text == name.lower() != name
+            if given_as_value or item.children[1] is not None:
+                valued[event.value] = word
             variables.append(event.variable)
         sides.append(tuple(variables))
+    tied = {s for side in sides for v in side for s in free_symbols(v)} if assumed else set()
+    for value, word in valued.items():
+        if value in tied or not isinstance(value, Symbol):
+            raise Misread(word, "an independence is about every value, so name the variable alone")
     if not sides[0] or not sides[1]:
         raise Misread(0, "an independence needs a variable on each side")
-    cuts = _cuts(reader.names, graph) if graph else []
+    cuts = _cuts(reader, graph) if graph else []
     cut_in, cut_out = [
         tuple(dict.fromkeys([name for name, kinds in cuts if kind in kinds]))
         for kind in ("in", "out")
@@ -47,7 +55,8 @@ def read_independence(
     return Independence(sides[0], sides[1], sides[2], cut_in, cut_out)
 
 
-def _cuts(names: Names, graph: Branch) -> list[_Cut]:
+def _cuts(reader: Reader, graph: Branch) -> list[_Cut]:
+    names = reader.names
     name, *written = graph.children
     stem, _, rest = name.text.partition("_")
     if stem != "G" or name.marks:
@@ -61,6 +70,9 @@ def _cuts(names: Names, graph: Branch) -> list[_Cut]:
             raise Misread(head, "expected in(...) or out(...)")
         for word in words:
             parts = names.split_run(word, in_braces=head.type == "BAR")
+            if parts[1:] and not reader.text[head.end : word.start].strip():
+                whole, first = f"{head.text}{{{word.text}}}", f"{head.text}{{{parts[0].text}}}"
+                raise two_readings(head, f"{head.text} {word.text}", whole, first)
             cuts += [(names.variable(part), frozenset([_CUTS[head.text]])) for part in parts]
     return cuts
 
@@ -92,7 +104,7 @@ def _barred(names: Names, word: Token) -> list[_Cut]:
         plain = "".join(c for letter in letters for c in letter if c not in _BARS)
         if plain != "".join(letters) and not names.knows(plain):
             raise Misread(
-                word, f"{word.text} does not spell variables of the graph, each with a bar"
+                word, f"{clipped(word.text)} does not spell variables of the graph, each with a bar"
             )
         raise Misread(word, f"say which arrows to cut: in({plain}) or out({plain})")
     return ways[0]

@@ -20,8 +20,10 @@ _HEADS = {
     **dict.fromkeys((*KINDS, "ATE", "ATT"), "EFFECT"),
 }
 _SUMS = ("sum", "Sum", "Σ")
-_INDEXED_SUMS = tuple([word + "_" for word in _SUMS])
+_INDEXED = tuple([word + "_" for word in (*_SUMS, *_HEADS)])
+"""The marks of `sum_z'` and `CDE_z*` belong to the index."""
 _GLUED = re.compile(r"([a-z]|[0-9]*\.?[0-9]+)([PE])")
+_TAKE_BRACES = ("_", "frac", "argument", "do", "BAR")
 _END = Token("$END", "", 0, 0)
 
 
@@ -57,12 +59,16 @@ def _without_grouping(tokens: list[Token]) -> list[Token]:
         elif token.type == "}" and opened:
             at, role = opened.pop()
             after = "argument" if role == "frac" else "}"
-            needed = role in ("_", "frac", "argument", "do", "BAR") or kept[at : at + 1] == []
+            needed = role in _TAKE_BRACES or kept[at : at + 1] == []
+            needed |= role == "|" and len(kept) == at + 1  # nothing is given
             if role == "substack":
                 continue
             if not needed and len(kept) - at <= 2 and kept[at].text == "{":
                 del kept[at]
                 continue
+        elif token.type == "WORD" and role == "do":  # \hat x
+            kept += [replace(token, type="{"), token, replace(token, type="}")]
+            continue
         elif token.type == "empty":
             kept += [replace(token, type="{"), replace(token, type="}")]
             continue
@@ -89,8 +95,8 @@ class _Classifier:
     def run(self) -> list[Token]:
         while (token := self.waiting.pop()) is not _END:
             frame = self.frames[-1]
-            indexes_sum = token.text.startswith(_INDEXED_SUMS)
-            if token.type == "WORD" and token.form != "quoted" and (indexes_sum or not token.marks):
+            has_index = token.text.startswith(_INDEXED)
+            if token.type == "WORD" and token.form != "quoted" and (has_index or not token.marks):
                 self._word(token, frame)
             self._refuse_lookalikes(token, self.waiting[-1], frame)
             after_name = token.type == "WORD" and self.head == ""
@@ -123,12 +129,15 @@ class _Classifier:
         if outermost and text == "where" and following.text in self.defined:
             token.type = "where"
         elif frame.mode == "events":
-            if text == "do" and following.type == "(" and before in ("|", ","):
+            if self._is_do(text) and following.type == "(" and before in ("|", ","):
                 token.type = "do"
             elif outermost and text == "in" and before in ("WORD", *CLOSING):
                 token.type = "in"
         elif before != "_" and not (frame.mode == "mean" and self.knows(text)):
             self._keyword(token, following)
+
+    def _is_do(self, text: str) -> bool:
+        return text == "do" or (text.lower() == "do" and not self.knows(text))
 
     def _keyword(self, token: Token, following: Token) -> None:
         text = token.text

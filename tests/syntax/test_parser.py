@@ -111,8 +111,12 @@ SPELLINGS = {
         r"\Pr\bigl(y \,\big|\, \operatorname{do}(x)\bigr)",
         r"\[ \mathbb P\left( y \middle| \text{do}(x) \right) \]",
         "\ufeffP(y |\r\n do(x))",
+        r"$P(y~|~\hat x),$",
+        "𝑃(𝑦|𝑑𝑜(𝑥))",
+        "P(y | Do(x))",
     ],
     "P(Y_<x'>=y'')": ["P(y''_<x'>)", r"P(Y_{x^{\prime}} = y^{\prime\prime})", "P(Y_<x′>=y″)"],
+    "P(Y_<x*>=y')": [r"P(y_{x^{*}}^{\prime})", "P(y_{x*}')", "P(Y_x^* = y')", "P_x*(y')"],
     "P(Y_<x, z>=y)": ["P(Y_<z> | do(x))"],
     "sum_<y> y P(y | x)": [
         r"\sum_y yP(y|x)",
@@ -124,7 +128,7 @@ SPELLINGS = {
     ],
     "sum_<z, w> P(z, w)": [r"\sum_{zw} P(z, w)", r"\iint P(z, w) \,\mathrm{d}z \,\mathrm{d}w"],
     "sum_<z1, z> P(z)": [r"\sum_{z_1z} P(z)"],
-    "sum_<z> P(z)": [r"\sum_zP(z)", "sum_z P(Z=z)", "sum_<Z> P(Z)"],
+    "sum_<z> P(z)": [r"\sum_zP(z)", "sum_z P(Z=z)", "sum_<Z> P(Z)", r"\sum_{z \in Z} P(z)"],
     "sum_<z'> P(z, z')": [
         "sum_<m> P(z, Z=m)",
         "sum_z' P(z, z')",
@@ -137,6 +141,8 @@ SPELLINGS = {
     "E[job_seek_<treat>]": ["E[job_seek_treat]", "E[job_seek(treat)]"],
     'P("carry matches", α)': [r"P(\text{carry matches}, \alpha)", "P(“carry matches”, α)"],
     "CDE(x, x*; Y; z)": ["CDE_z(x, x*; Y)", r"\mathrm{CDE}_{z}(x, x^*; Y)"],
+    "CDE(x, x*; Y; z*)": ["CDE_z*(x, x*; Y)"],
+    "PSE(x, x*; Y; X -> Z -> Y, X -> Y)": ["PSE(x, x*; Y; X -> Z -> Y; X -> Y)"],
     "TE(X=1, X=0; Y)": ["TE(X=1, 0; y)", "ATE(X=1, X=0; Y)"],
     "SE(x, x*; Y; X -> Z -> Y)": [r"SE(x, x^*; Y; X \to Z \rightarrow Y)", "SE(x,x*;Y;X→Z→Y)"],
     "E[Y_<x> | w] - E[Y_<x*> | w]": ["E[Y_<x> - Y_<x*> | w]"],
@@ -194,6 +200,7 @@ def test_with_no_graph_words_imply_the_same_variables_in_every_text():
         ("E[Y_{xz}]", "X Z XZ Y", '"xz"', "x, z"),
         ("P(age)", "Age AGE", "Age", "AGE"),
         ("P(a*)", "A A*", '"a"*', '"A*"'),
+        ("P(y_x^*)", "X Y", "y*_<x>", "y_<x*>"),
         ("E[X*Y]", "X Y", "X * Y", "X* Y"),
         ("E[x Y]", "X Y", "X (the variable)", "x:X"),
     ],
@@ -218,6 +225,11 @@ def test_two_readings_are_both_shown(text, names, first, second):
         ("E[Y_<x, X=1>]", "X is set twice"),
         ("E[Y_{1}]", "Y_<X=1>"),
         ("P(y | do(x_1))", "X=1"),
+        (r"P(Y \in \mathcal{A})", "an event is an equality"),
+        (r"\sum_{z \in A} P(z)", "every level"),
+        ("P(~y)", '~ does not mean "not"'),
+        ("P(y | x, ~z)", '~ does not mean "not"'),
+        ("P(Y=1e-400)", "more digits than a float holds"),
         ("E[Y^2]", "no powers"),
         ("P(Y > 1)", "an event is an equality"),
         ("0.5.5P(y)", "0.5.5P"),
@@ -291,6 +303,24 @@ def test_a_bar_marks_the_whole_name():
     assert (statement.cut_in, statement.cut_out) == (("Y", "BMI"), ("treat",))
     with pytest.raises(ParseError, match=re.escape("in(X) or out(X)")):
         parse_independence("Y ⫫ Z in G_<X>", GRAPH)
+
+
+def test_a_bar_on_a_digit_and_an_empty_condition():
+    assert parse_independence("1 ⫫ 2 in G_<0̲>", Diagram("012")).cut_out == ("0",)
+    assert parse_independence("{Y} ⫫ {Z} | {}", GRAPH) is Independence((Y,), (Z,), ())
+
+
+def test_a_bar_without_braces_is_not_stretched_over_two_names():
+    with pytest.raises(ParseError, match="two readings"):
+        parse_independence(r"Y ⫫ W in G_{\bar XZ}", GRAPH)
+    assert parse_independence(r"Y ⫫ W in G_{\bar{XZ}}", GRAPH).cut_in == ("X", "Z")
+
+
+def test_an_assumption_is_never_made_stronger_than_it_was_written():
+    assert parse_assumption("Y_<x> ⫫ Z | W=w", GRAPH) is parse_assumption("Y_<x> ⫫ Z | W", GRAPH)
+    for text in "Y_<x> ⫫ Z | X=x", "Y_<x> ⫫ Z | x":
+        with pytest.raises(ParseError, match="every value"):
+            parse_assumption(text, GRAPH)
 
 
 def test_assumptions():
