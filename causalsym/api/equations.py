@@ -3,20 +3,18 @@
 import re
 from collections.abc import Iterable, Mapping
 from functools import cached_property
-from math import isfinite
-from numbers import Real
 from typing import Any
 
 import sympy
 from sympy.core.function import AppliedUndef
-from sympy.printing.latex import LatexPrinter
 
-from causalsym.api.equations_algebra import MEAN, Algebra, Formula
-from causalsym.api.equations_solving import Solver
-from causalsym.api.equations_text import read_equations, read_formula
 from causalsym.api.expression import Expression
 from causalsym.api.graph import Graph, Names
 from causalsym.api.model_queries import Decomposition, given_values, read_edges, read_query
+from causalsym.equations.algebra import Algebra, Formula
+from causalsym.equations.printing import equations_latex
+from causalsym.equations.reading import as_equations, as_formula
+from causalsym.equations.solving import Solver
 from causalsym.errors import CausalsymError, ModelError, QueryError, suggestion
 from causalsym.language.diagram import Edge
 from causalsym.language.effects import expand
@@ -24,9 +22,10 @@ from causalsym.language.expressions import free_symbols
 from causalsym.language.terms import Expr, Symbol, Variable, world_of
 from causalsym.models.finite import diagram_of, wiring_of
 from causalsym.models.sampling import unused_name
-from causalsym.render.latex import LatexStyle, latex_name
+from causalsym.render.latex import LatexStyle
 
 _NOISE = re.compile(r"([Uuε]|eps|epsilon)(_.*|\d*)|U[a-z]|[Ee]_.*")
+_GLUED = re.compile(r"([a-zα-ω]\d*)([A-Z][A-Z\d]*)")
 
 Values = Mapping[str, Any] | None
 
@@ -45,7 +44,7 @@ class SymbolicModel:
     ) -> None:
         self._algebra = Algebra()
         written: dict[str, Formula] = {}
-        for name, formula in self._pairs(equations):
+        for name, formula in as_equations(equations):
             if name in written:
                 raise ModelError(f"{name} has two equations")
             written[name] = formula
@@ -64,6 +63,7 @@ class SymbolicModel:
         for name in sorted(noise & constant):
             raise ModelError(f"{name} cannot be both exogenous and a parameter")
         noise.update(name for name in unsolved if _NOISE.fullmatch(name) and name not in constant)
+        _refuse_glued_products(written, set(unsolved) - noise - constant)
         roots = {}
         for name in unsolved:
             if name[:1].isupper() and name not in noise and name not in constant:
@@ -131,12 +131,7 @@ class SymbolicModel:
 
     def latex(self, **style: Any) -> str:
         """The equations, for maths mode."""
-        printer = _Latex(LatexStyle.of(style))
-        rows = [
-            f"{printer.name(name)} &= {printer.doprint(formula)}"
-            for name, formula in self.equations.items()
-        ]
-        return "\\begin{aligned}\n" + " \\\\\n".join(rows) + "\n\\end{aligned}"
+        return equations_latex(self.equations, LatexStyle.of(style))
 
     def __repr__(self) -> str:
         return "\n".join(f"{name} = {formula}" for name, formula in self.equations.items())
@@ -159,6 +154,8 @@ class SymbolicModel:
             ) from None
 
     def _solver(self, tree: Expr, values: Values, unit: Any) -> Solver:
+        if isinstance(values, Mapping):  # a sympy symbol stands for its name
+            values = {str(name): value for name, value in values.items()}
         given = given_values(tree, values)
         meanings = {}
         for symbol in free_symbols(tree):
@@ -175,7 +172,7 @@ class SymbolicModel:
         names = [symbol.name for symbol in meanings]
         for name, value in (values or {}).items():
             if name not in names and name not in self.parameters:
-                hint = suggestion(str(name), [*names, *self.parameters])
+                hint = suggestion(name, [*names, *self.parameters])
                 raise QueryError(f"{name} is no symbol of the query and no parameter{hint}")
             if name in self.parameters and (name not in names or name[-1] in "*'"):
                 fixed[self._symbol(name)] = self._constant(value, f"the value of {name}")
@@ -198,38 +195,11 @@ class SymbolicModel:
         """A number or a formula that is the same in every unit."""
         if isinstance(value, str) and re.fullmatch(r"[^\W\d]\w*[*']+", value):
             value = sympy.Symbol(value)
-        formula = self._unified(self._formula(value, place))
+        formula = self._unified(as_formula(value, place))
         for name in _names_in(formula):
             if name in self.equations or name in self.exogenous:
                 raise QueryError(f"{place} must be the same in every unit, so cannot hold {name}")
         return formula
-
-    def _pairs(self, equations: Any) -> Iterable[tuple[str, Formula]]:
-        if isinstance(equations, Mapping):
-            equations = equations.items()
-        single = isinstance(equations, str) or not isinstance(equations, Iterable)
-        for equation in [equations] if single else equations:
-            match equation.args if isinstance(equation, sympy.Eq) else equation:
-                case str(text):
-                    yield from (
-                        (v, _checked(f, f"the equation of {v}")) for v, f in read_equations(text)
-                    )
-                case (str() | sympy.Symbol() as name, formula):
-                    yield str(name), self._formula(formula, f"the equation of {name}")
-                case _:
-                    raise ModelError(
-                        'an equation is text such as "Y = b*X + U_y", or a sympy.Eq with one '
-                        f"symbol on the left; not {equation!r:.60}"
-                    )
-
-    def _formula(self, value: Any, place: str) -> Formula:
-        if isinstance(value, str):
-            return _checked(read_formula(value), place)
-        if isinstance(value, sympy.Expr):
-            return _checked(self._algebra.apply(sympy.Add, [value]), place)
-        if isinstance(value, Real) and isfinite(value):
-            return read_formula(str(int(value) if isinstance(value, bool) else value))
-        raise ModelError(f"{place} must be a number, text or a sympy formula, not {value!r:.60}")
 
     def _symbol(self, name: str) -> Formula:
         return self._symbols.get(name) or sympy.Symbol(name)
@@ -239,52 +209,29 @@ class SymbolicModel:
         return formula.xreplace({s: self._symbol(s.name) for s in formula.atoms(sympy.Symbol)})
 
 
-class _Latex(LatexPrinter):  # type: ignore[misc]
-    """sympy would pass names on as LaTeX; here they stay text, but for one subscript."""
-
-    def __init__(self, style: LatexStyle) -> None:
-        super().__init__()
-        self._style = style
-
-    def name(self, name: str) -> str:
-        parts = re.fullmatch(r"([^\W\d_])(?:_([^\W_]+))?(\*)?", name)
-        if parts is None or name in self._style.names:
-            return latex_name(name, self._style)
-        below = f"_{{{latex_name(parts[2], self._style)}}}" if parts[2] else ""
-        return f"{latex_name(parts[1], self._style)}{below}{'^{*}' if parts[3] else ''}"
-
-    def _print_Symbol(self, symbol: Formula, style: str = "plain") -> str:
-        return self.name(symbol.name)
-
-    def _print_AppliedUndef(self, call: Formula, exp: str | None = None) -> str:
-        text = f"{self.name(call.name)}({', '.join(map(self._print, call.args))})"
-        return text if exp is None else f"{text}^{{{exp}}}"
-
-
 def _names_in(formula: Formula) -> list[str]:
     return sorted({symbol.name for symbol in formula.atoms(sympy.Symbol)})
 
 
+def _refuse_glued_products(equations: Mapping[str, Formula], undeclared: set[str]) -> None:
+    """Textbooks print `Y = bX + U`. Were `bX` taken for a constant, X would have no effect."""
+    for variable, formula in equations.items():
+        for term in sympy.Add.make_args(formula):
+            names = _names_in(term)
+            if all(name in undeclared and not name[0].isupper() for name in names):
+                for glued in filter(None, map(_GLUED.fullmatch, names)):
+                    raise ModelError(
+                        f"{glued[0]} in the equation of {variable} has two readings: write "
+                        f'{glued[1]}*{glued[2]}, or pass parameters=["{glued[0]}"]'
+                    )
+
+
 def _among(argument: str, names: Any, known: Iterable[str]) -> set[str]:
-    listed = [names] if isinstance(names, str) or not isinstance(names, Iterable) else names
+    single = isinstance(names, str) or not isinstance(names, Iterable)
+    listed = () if names is None else [names] if single else names
     found, allowed = set(map(str, listed)), set(known)
     for name in sorted(found - allowed):
         what = "a name without an equation" if argument in ("exogenous", "parameters") else "noise"
         hint = suggestion(name, sorted(allowed))
         raise ModelError(f"{argument} names {name}, which is not {what} in this model{hint}")
     return found
-
-
-def _checked(formula: Formula, place: str) -> Formula:
-    for part in sympy.preorder_traversal(formula):
-        if part in (sympy.zoo, sympy.nan):
-            raise ModelError(f"{place} is undefined: it divides by 0, or takes log(0)")
-        if part.func == MEAN:
-            raise ModelError(f"{place} has a function called E, which stands for a mean here")
-        # Substitution cannot reach into these safely.
-        binds = hasattr(part, "bound_symbols") or isinstance(part, sympy.Derivative)
-        if binds or hasattr(part, "pspace"):
-            raise ModelError(
-                f"{place} holds a {type(part).__name__}: write it out in plain symbols"
-            )
-    return formula

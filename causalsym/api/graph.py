@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator, Set
+from numbers import Integral
 from typing import TYPE_CHECKING, Any
 from unicodedata import normalize
 
@@ -17,8 +18,8 @@ from causalsym.language.diagram import ROLES, Diagram
 if TYPE_CHECKING:
     from causalsym.drawing.picture import Picture
 
-Names = str | Iterable[str]
-"""Several names, or one."""
+Names = str | Iterable[str] | None
+"""Several names, one, or none."""
 
 _LONGEST_REPR = 60
 
@@ -60,7 +61,7 @@ class Graph(Diagram):
         for role in marks:
             if role not in ROLES:
                 raise GraphError(f"there is no mark {role}{suggestion(role, ROLES)}")
-        roles = self.roles | {role: self._names(role, names) for role, names in marks.items()}
+        roles = self.roles | {r: self._names(r, v) for r, v in marks.items() if v is not None}
         return Graph(Diagram(self.nodes, self.directed, self.bidirected, roles, self.positions))
 
     def mutilate(self, cut_in: Names = (), cut_out: Names = ()) -> "Graph":
@@ -70,7 +71,7 @@ class Graph(Diagram):
         bidirected = filter(into.isdisjoint, self.bidirected)
         return Graph(Diagram(self.nodes, directed, bidirected, self.roles, self.positions))
 
-    def project(self, keep: Names | None = None) -> "Graph":
+    def project(self, keep: Names = None) -> "Graph":
         """The latent projection on `keep`: by default, on the observed nodes."""
         kept = self.observed if keep is None else self._names("keep", keep)
         for node in self.selected:
@@ -94,10 +95,10 @@ class Graph(Diagram):
 
     def check_adjustment(
         self,
-        covariates: Names | None = None,
+        covariates: Names = None,
         *,
-        exposure: Names | None = None,
-        outcome: Names | None = None,
+        exposure: Names = None,
+        outcome: Names = None,
     ) -> AdjustmentCheck:
         """Whether adjusting for `covariates` (by default, those marked adjusted) is valid."""
         covariates = self.adjusted if covariates is None else covariates
@@ -110,8 +111,8 @@ class Graph(Diagram):
 
     def adjustment_sets(
         self,
-        exposure: Names | None = None,
-        outcome: Names | None = None,
+        exposure: Names = None,
+        outcome: Names = None,
         *,
         always: Names = (),
         never: Names = (),
@@ -122,8 +123,8 @@ class Graph(Diagram):
 
     def smallest_adjustment_set(
         self,
-        exposure: Names | None = None,
-        outcome: Names | None = None,
+        exposure: Names = None,
+        outcome: Names = None,
         *,
         always: Names = (),
         never: Names = (),
@@ -133,7 +134,7 @@ class Graph(Diagram):
         return adjustment.smallest_set(*limits)
 
     def front_door_set(
-        self, exposure: Names | None = None, outcome: Names | None = None
+        self, exposure: Names = None, outcome: Names = None
     ) -> tuple[str, ...] | None:
         """A minimal set that meets the front-door criterion, or None if there is none."""
         found = front_door_set(self, *self._effect(exposure, outcome))
@@ -141,7 +142,7 @@ class Graph(Diagram):
 
     def independences(self, per_pair: int | None = None) -> Iterator[Implication]:
         """Lazily, each pair of observed nodes with its minimal separators (`per_pair` at most)."""
-        if per_pair is not None and (type(per_pair) is not int or per_pair < 1):
+        if per_pair is not None and (not isinstance(per_pair, Integral) or int(per_pair) < 1):
             raise QueryError(f"per_pair must be a whole number above 0, not {per_pair!r}")
         found = testable_independences(self, per_pair)
         return (Implication(a, b, tuple(given)) for a, b, given in found)
@@ -174,6 +175,9 @@ class Graph(Diagram):
             self, path, explain=explain, cut_in=cut_in, cut_out=cut_out, overwrite=overwrite
         )
 
+    def __contains__(self, name: object) -> bool:
+        return isinstance(name, (str, Integral)) and str(name) in self.rank
+
     def __str__(self) -> str:
         return writing.to_inline(self)
 
@@ -189,12 +193,7 @@ class Graph(Diagram):
         return graph_html(self)
 
     def _names(self, argument: str, names: Names) -> tuple[str, ...]:
-        if isinstance(names, str):
-            names = [names]
-        listed = list(names) if isinstance(names, Iterable) else [names]
-        for name in listed:
-            if not isinstance(name, str):
-                raise GraphError(f"{argument} takes names as text, not {name!r:.60}")
+        listed = names_in(argument, names)
         if not all(map(self.rank.__contains__, listed)):
             listed = [normalize("NFC", name) for name in listed]
             self.require(sorted(listed))
@@ -211,9 +210,7 @@ class Graph(Diagram):
                     raise QueryError(f"{name} is in both {found_in[name]} and {argument}")
         return sets
 
-    def _effect(
-        self, exposure: Names | None, outcome: Names | None, **more: Names
-    ) -> list[tuple[str, ...]]:
+    def _effect(self, exposure: Names, outcome: Names, **more: Names) -> list[tuple[str, ...]]:
         """The exposure, the outcome and `more`, as disjoint sets of observed nodes."""
         if self.selected:
             raise QueryError(
@@ -231,11 +228,24 @@ class Graph(Diagram):
         return sets
 
     def _adjustment(
-        self, exposure: Names | None, outcome: Names | None, always: Names, never: Names
+        self, exposure: Names, outcome: Names, always: Names, never: Names
     ) -> tuple[Adjustment, tuple[str, ...], tuple[str, ...]]:
         always, never = self._disjoint((), always=always, never=never)
         xs, ys, _ = self._effect(exposure, outcome, always=always)
         return Adjustment(self, xs, ys), always, never
+
+
+def names_in(argument: str, names: Any) -> list[str]:
+    """A whole number stands for its text, as a node of a networkx graph does."""
+    if isinstance(names, str) or not isinstance(names, Iterable) or not getattr(names, "ndim", 1):
+        names = [] if names is None else [names]
+    listed = list(names)
+    for place, name in enumerate(listed):
+        if type(name) is not str:
+            if not isinstance(name, (str, Integral)):
+                raise GraphError(f"{argument} takes names as text, not {name!r:.60}")
+            listed[place] = str(name)
+    return listed
 
 
 def as_graph(source: Any) -> Graph:

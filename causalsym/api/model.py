@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from causalsym.api.expression import Expression
-from causalsym.api.graph import Graph, Names, as_graph
+from causalsym.api.graph import Graph, Names, as_graph, names_in
 from causalsym.api.model_queries import Decomposition, given_values, read_edges, read_query
 from causalsym.errors import LimitError, ModelError, QueryError
 from causalsym.language.diagram import Diagram, Edge
@@ -138,8 +138,9 @@ class Model(FiniteModel):
 
         It asks about all pairs of levels, but for what `active` and `reference` fix.
         """
+        treatment, outcome = self._names("has_effect", [treatment, outcome])
         names = [treatment, outcome, *self._names("mediators", mediators)]
-        self.graph.require(self._names("the treatment and the outcome", names))
+        self.graph.require(names)
         levels = [
             self.levels(treatment) if level is None else [self._level(treatment, level)]
             for level in (active, reference)
@@ -159,6 +160,7 @@ class Model(FiniteModel):
 
     def modified(self, treatment: str, reference: Level, edges: str | Iterable[Edge]) -> "Model":
         """The model whose total effect against `reference` is this one's effect along `edges`."""
+        (treatment,) = self._names("treatment", [treatment])
         level = self._level(treatment, reference)
         self.graph.require([treatment])
         result = modified(self, treatment, level, read_edges(edges, self.graph))
@@ -167,14 +169,13 @@ class Model(FiniteModel):
         return Model.of(result, Graph(result.diagram()).with_marks(latent=unseen))
 
     def probabilities(
-        self, variables: Names | None = None, do: Values = None
+        self, variables: Names = None, do: Values = None
     ) -> dict[tuple[Level, ...], Fraction]:
         """The exact joint distribution: by default, of all observed variables."""
         if not isinstance(do, Mapping | None):
             raise QueryError(f'do must be a mapping such as {{"X": 1}}, not {type(do).__name__}')
         names = self.graph.observed if variables is None else self._names("variables", variables)
-        held = {name: self._level(name, level) for name, level in (do or {}).items()}
-        return evaluation.table(self, names, held)
+        return evaluation.table(self, names, self._held(do or {}))
 
     def table(
         self,
@@ -184,7 +185,7 @@ class Model(FiniteModel):
         backend: str | None = None,
     ) -> Any:
         """A data frame of the observed variables' distribution, or of one like `P(Y | do(X))`."""
-        from causalsym.api.model_tables import table_frame
+        from causalsym.tables.from_models import table_frame
 
         if distribution is None:
             return table_frame(self, Distribution(self.graph.observed), weight, backend)
@@ -199,12 +200,11 @@ class Model(FiniteModel):
         backend: str | None = None,
     ) -> Any:
         """A data frame of units. `do` sets variables to levels, or names those to randomise."""
-        from causalsym.api.model_tables import sample_frame
+        from causalsym.tables.from_models import sample_frame
 
-        arms = {
-            name: [self._level(name, do[name])] if isinstance(do, Mapping) else self.levels(name)
-            for name in self._names("do", do)
-        }
+        arms = {name: self.levels(name) for name in self._names("do", do)}
+        if isinstance(do, Mapping):
+            arms = {name: [level] for name, level in self._held(do).items()}
         size, seed = _whole("size", size), _whole("seed", seed)
         return sample_frame(self, self.graph.observed, size, seed, arms, backend)
 
@@ -230,17 +230,18 @@ class Model(FiniteModel):
         given = given_values(tree, values)
         return {symbol: self._level(symbol.variable, value) for symbol, value in given.items()}
 
+    def _held(self, do: Mapping[str, Any]) -> dict[str, Level]:
+        pairs = zip(self._names("do", do), do.values(), strict=True)
+        return {name: self._level(name, value) for name, value in pairs}
+
     def _level(self, name: str, value: Any) -> Level:
-        self._names("a variable", [name])
         level = checked_level(value, f"the value for {name}")
         self.require(name, level)
         return level
 
     def _names(self, argument: str, names: Names) -> list[str]:
-        listed = [names] if isinstance(names, str) or not isinstance(names, Iterable) else [*names]
+        listed = names_in(argument, names)
         for name in listed:
-            if not isinstance(name, str):
-                raise QueryError(f"expected a name as text for {argument}, not {name!r:.60}")
             self.levels(name)
         return sorted(listed) if isinstance(names, (set, frozenset)) else listed
 

@@ -15,7 +15,8 @@ from causalsym.formats.places import error_at
 Attributes = dict[str, object]
 
 _ESCAPE = re.compile(r"""\\(?:\n|(["'\\]))""")
-_ARROWS = {"→": "->", "←": "<-", "↔": "<->", "-->": "->", "<--": "<-", "<-->": "<->"}
+_ARROWS = {"→": "->", "←": "<-", "↔": "<->"}
+_LONG_SHAFT = re.compile(r"(?<=<)-+|-+(?=>)")
 _EXPECTED = {
     "WORD": "a name",
     "ARROW": "an arrow",
@@ -93,6 +94,9 @@ class _Reader:
                 if item == "," and any(arrows) and (self.dot or not all(arrows)):
                     hint = "write A -> {B C} for several nodes, and ; between statements"
                     raise self._error(item, f"this comma has two readings: {hint}")
+                if item == "," and not (any(arrows) or self.wrapped or depth):  # as in a CSV
+                    hint = "write A -> B for an edge, and A; B for two nodes"
+                    raise self._error(item, f"this comma has two readings: {hint}")
             elif not (self.wrapped or depth):
                 first = _end(item, 0)
                 if isinstance(before, Tree) and _end(before, -1).line == first.line:
@@ -129,7 +133,7 @@ class _Reader:
             if not firsts or not seconds:
                 raise GraphError(f"{token} has no node on one side")
             self.draft.check_size(len(firsts) * len(seconds))
-            arrow = _ARROWS.get(token, str(token))
+            arrow = _ARROWS.get(token) or _LONG_SHAFT.sub("-", token)
             if attributes:
                 arrow = drawn_arrow(firsts[0], arrow, seconds[0], attributes)
             for first in firsts:

@@ -18,8 +18,8 @@ MAX_NESTING = 100
 FLAG = object()
 """The value of an attribute that is written alone, as in `U [latent]`."""
 
-WORD = r"[\w.\u0300-\u036f]+"
-"""A name that needs no quotes."""
+WORD = r"[\w.\u0300-\u036f\u0900-\u0eff]+"
+"""A name that needs no quotes. The ranges are accents, and vowel signs of Indic scripts."""
 
 _MARKS = {role: role for role in ROLES} | {"unobserved": "latent", "hidden": "latent"}
 _CAUSAL = (*_MARKS, "observed")
@@ -146,6 +146,10 @@ def drawn_arrow(first: str, arrow: str, second: str, attributes: Mapping[str, ob
                 f"[{key}] follows the edge {edge}, but marks belong to nodes: "
                 f"give the node a statement of its own"
             )
+    meant = {settings.get(key) for key in ("type", "edge_type", "kind")}
+    says_bidirected = _TRUTH.get(settings.get("bidirected", "")) or meant & {"bidirected", "<->"}
+    if says_bidirected and arrow != "<->" and settings.get("dir") != "both":
+        raise GraphError(f'{edge} is called bidirected: to make it so, give it dir="both"')
     if "invis" in settings.get("style", ""):
         raise GraphError(f"{edge} is invisible: delete it, or its style if it is a cause")
     direction = settings.get("dir", {"->": "forward", "--": "none"}.get(arrow))

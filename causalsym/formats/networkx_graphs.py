@@ -38,7 +38,7 @@ def read_networkx(source: Any, names: Mapping[Any, object] | None = None) -> Dra
     nodes: dict[Any, str] = {}
     confounders = []
     for key, attributes in source.nodes(data=True):
-        if attributes.get("bidirected") in (True, "True") and _only_confounds(source, key):
+        if str(attributes.get("bidirected")) in ("True", "1") and _only_confounds(source, key):
             confounders.append(key)
             continue
         known = len(draft.nodes)

@@ -17,7 +17,7 @@ _OPENING = re.compile(
       [^\S\n]*+(?:{WORD}+|"[^"]*+")?\s*+\{{
     | (?P<gml>(?-i:graph))\s*+\[\s*+(?:\#.*+\s*+)*+\w++\s*+[\w"[-]
     | (?P<tetrad>graph\ nodes:)
-    | (?P<bnlearn>\[[^][\n]*+\]\s*+\[|\A\[[^][]*+\]\s*+\Z)
+    | (?P<bnlearn>\[[^][\n]*+\]\s*+\[|\A\[[^][,]*+\]\s*+\Z)
     )""",
     re.IGNORECASE | re.MULTILINE | re.VERBOSE,
 )
@@ -26,7 +26,7 @@ _FILE_NAME = re.compile(r"[^\n;<>\"'#]+\.(?:dag|dagitty|dot|gv|gml|txt|modelstri
 
 def read_file(path: str | os.PathLike[str]) -> Diagram:
     try:
-        with open(path, encoding="utf-8-sig") as file:
+        with open(os.path.expanduser(path), encoding="utf-8-sig") as file:
             text = file.read(MAX_CHARACTERS + 1)
     except UnicodeDecodeError:
         raise ParseError(f"{path} is not UTF-8 text; save it as UTF-8") from None

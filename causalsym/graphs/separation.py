@@ -8,7 +8,7 @@ into a node also cuts its bidirected edges. Nothing here validates its arguments
 both on one side and given counts as given. Everything takes linear time.
 """
 
-from collections.abc import Iterable, Set
+from collections.abc import Iterable, Iterator, Set
 from dataclasses import dataclass
 from itertools import chain, islice
 from typing import Literal
@@ -25,7 +25,7 @@ _NEARBY = 6
 
 @dataclass(frozen=True)
 class Path:
-    """`arrows[i]` joins `nodes[i]` to `nodes[i + 1]`."""
+    """`arrows[i]` joins `nodes[i]` to `nodes[i + 1]`. It iterates over its nodes."""
 
     nodes: tuple[str, ...]
     arrows: tuple[Arrow, ...]
@@ -33,6 +33,15 @@ class Path:
     def __str__(self) -> str:
         steps = zip(self.arrows, self.nodes[1:], strict=True)
         return " ".join([self.nodes[0], *chain.from_iterable(steps)])
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.nodes)
+
+    def __len__(self) -> int:
+        return len(self.nodes)
+
+    def __getitem__(self, place: int) -> str:
+        return self.nodes[place]
 
     @property
     def colliders(self) -> tuple[str, ...]:

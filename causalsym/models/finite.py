@@ -8,11 +8,12 @@ an independent draw, made once per unit and shared by all worlds.
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from fractions import Fraction
 from functools import cached_property
 from itertools import combinations, product
 from math import comb, isfinite, lcm, prod
-from numbers import Real
+from numbers import Rational, Real
 from typing import Any, Self
 
 from causalsym.errors import GraphError, LimitError, ModelError, QueryError, suggestion
@@ -205,7 +206,13 @@ def _check_keys(data: Any, what: str, needed: Sequence[str], optional: Sequence[
             raise ModelError(f'{what} lacks "{key}"')
 
 
+def without_numpy(value: Any) -> Any:
+    """An array as a list, and one of its numbers as Python's own."""
+    return value.tolist() if hasattr(value, "tolist") else value
+
+
 def _listed(items: Any, what: str) -> Sequence[Any]:
+    items = without_numpy(items)
     if not isinstance(items, (list, tuple, range)):
         raise ModelError(f"{what} must be a list, not {type(items).__name__}")
     return items
@@ -226,7 +233,7 @@ def _mechanism(name: str, given: Any) -> Mechanism:
     table: list[Cell] = []
     for number, cell in enumerate(_listed(given.table, f"the table of {name}"), 1):
         place = f"cell {number} in the table of {name}"
-        if isinstance(cell, (list, tuple)):
+        if isinstance(cell := without_numpy(cell), (list, tuple)):
             if len(cell) != len(levels):
                 raise ModelError(f"{place} needs {len(levels)} probabilities, one for each level")
             table.append(_distribution(cell, place))
@@ -240,7 +247,14 @@ def _mechanism(name: str, given: Any) -> Mechanism:
 def checked_level(value: Any, place: str) -> Level:
     if type(value) is int:
         return value
-    if isinstance(value, str) or (isinstance(value, Real) and isfinite(value)):
+    value = without_numpy(value)
+    if isinstance(value, Rational):
+        exact = Fraction(int(value.numerator), int(value.denominator))
+        if exact.denominator == 1:
+            return exact.numerator
+        if abs(exact) > 2**53 or Fraction(str(float(exact))) != exact:
+            raise ModelError(f"{place}: a level must be exact as a decimal, unlike {value!s:.40}")
+    if isinstance(value, str) or (isinstance(value, (Real, Decimal)) and isfinite(value)):
         return as_level(value)
     raise ModelError(f"{place}: a level is a finite number or a word, not {value!r:.40}")
 
@@ -250,7 +264,8 @@ def _distribution(chances: Any, place: str) -> tuple[Fraction, ...]:
     whole = lcm(*[p.denominator for p in found])
     if sum([p.numerator * (whole // p.denominator) for p in found]) != whole:
         total = sum(found) if whole < 10**100 else f"about {float(sum(found))}"
-        raise ModelError(f"the probabilities of {place} sum to {total}, not to 1")
+        hint = '; write exact fractions as text, such as "1/3"' * (0.98 < sum(found) < 1.02)
+        raise ModelError(f"the probabilities of {place} sum to {total}, not to 1{hint}")
     return found
 
 

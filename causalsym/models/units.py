@@ -16,7 +16,7 @@ from causalsym.errors import QueryError, suggestion
 from causalsym.language.terms import Level, Variable
 from causalsym.models.counterfactuals import joint
 from causalsym.models.elimination import Budget
-from causalsym.models.finite import Cell, FiniteModel, Mechanism
+from causalsym.models.finite import Cell, FiniteModel, Mechanism, without_numpy
 
 
 class Unit(dict[str, Any]):
@@ -51,6 +51,7 @@ def at_unit(model: FiniteModel, unit: Any) -> FiniteModel:
     """The model whose whole population is this one unit."""
     if not isinstance(unit, Mapping):
         raise QueryError(f'a unit is a mapping such as {{"U": 1}}, not {type(unit).__name__}')
+    unit = {name: without_numpy(value) for name, value in unit.items()}
     for name in unit:
         if name not in model.mechanisms:
             hint = suggestion(str(name), model.mechanisms)

@@ -6,8 +6,8 @@ import sympy
 from sympy import Eq, Function, Rational, Symbol, expand, symbols
 
 import causalsym as cs
-from causalsym.api.equations_text import read_formula
 from causalsym.api.expression import Expression
+from causalsym.equations.reading import read_formula
 from tests.generators import random_graph, random_query
 
 a, b, c, d, x, z, X, Y, Z, U_w, U_y, U_z = symbols("a b c d x z X Y Z U_w U_y U_z")
@@ -199,3 +199,15 @@ def test_bad_questions(equations, query, values, message):
 def test_a_long_linear_chain():
     model = cs.SymbolicModel([f"V{i + 1} = a*V{i} + U{i}" for i in range(80)])
     assert model.evaluate("TE(V0=1, V0=0; V80)") == a**80
+
+
+def test_a_product_without_its_star_is_not_taken_for_a_constant():
+    with pytest.raises(cs.CausalsymError, match=r"cZ .* two readings: write c\*Z"):
+        cs.SymbolicModel("Z = a*X + U_z; Y = b*X + 2*cZ + U_y")
+    assert cs.SymbolicModel("Y = bX*X + U").evaluate("TE(X=1, X=0; Y)") == Symbol("bX")
+    assert cs.SymbolicModel("Y = aY + X", parameters="aY").evaluate("TE(X=1, X=0; Y)") == 1
+
+
+def test_other_spellings_of_equations_and_values():
+    model = cs.SymbolicModel("Z := Max(X, 0); Y <- a*Abs(Z) + ln(X + 1)")
+    assert model.evaluate("TE(X=1, X=0; Y)", {a: 10**400}) == 10**400 + sympy.log(2)

@@ -1,5 +1,7 @@
 import pickle
 
+import networkx as nx
+import numpy as np
 import pytest
 
 from causalsym.api.graph import Graph, as_graph
@@ -31,6 +33,15 @@ def test_a_separation_explains_itself():
     assert (opened.statement.cut_out, opened.graph) == (("Z",), GRAPH)
 
 
+def test_the_numbers_of_a_networkx_graph_name_its_nodes():
+    graph = Graph(nx.DiGraph([(0, 1), (1, 2)]))
+    assert graph.separated(0, np.array([2]), given={1})
+    path = graph.separated(np.array(["0"]), [2], given=None).path
+    assert (repr(list(path)), len(path), path[-1]) == ("['0', '1', '2']", 3, "2")
+    assert graph.mutilate(cut_in=[1], cut_out=None) == Graph("0; 1 -> 2")
+    assert 2 in graph and "3" not in graph
+
+
 def test_front_door_set():
     assert Graph("X -> M -> Y; X <-> Y").front_door_set("X", "Y") == ("M",)
     assert GRAPH.front_door_set(outcome="Y") is None
@@ -44,7 +55,8 @@ def test_front_door_set():
         (lambda: GRAPH.separated(["X", "Y"], ["Y"]), "Y is in both left and right"),
         (lambda: GRAPH.separated("XZ", "Y"), "no variable XZ"),
         (lambda: GRAPH.separated([], "Y"), "left names no variable"),
-        (lambda: GRAPH.separated("X", "Y", given=None), "given takes names as text, not None"),
+        (lambda: GRAPH.separated("X", "Y", given=1.5), "given takes names as text, not 1.5"),
+        (lambda: GRAPH.separated(np.array("X"), "Y"), "left takes names as text"),
         (lambda: GRAPH.mutilate(cut_in=[["X"]]), "cut_in takes names"),
         (lambda: GRAPH.with_marks(latents="X"), "did you mean latent"),
         (lambda: GRAPH.with_marks(selected="Z").project(["X", "Y"]), "Z is marked selected"),

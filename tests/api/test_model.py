@@ -1,10 +1,12 @@
 import copy
 import json
 import random
+from decimal import Decimal
 from fractions import Fraction
 from itertools import islice, pairwise, product
 
 import narwhals as nw
+import numpy as np
 import pytest
 
 import causalsym as cs
@@ -325,3 +327,22 @@ def test_names_stay_text_in_latex_and_html(tmp_path):
     text = typeset(rf"{preamble}\begin{{document}}{body}\end{{document}}", tmp_path)
     assert "4/7" in text and text.count("input") == 3
     assert "<b>" not in model._repr_html_() and "4/7" in model._repr_html_()
+
+
+def test_numbers_and_lists_may_come_from_numpy():
+    x = {"levels": np.arange(2), "inputs": ["U"], "table": np.array([0, 1])}
+    y = {**DATA["variables"]["Y"], "table": [0, np.array([0.25, 0.75]), 1, ["2/3", "1/3"]]}
+    assert cs.Model({"U": np.full(2, 0.5)}, {"X": x, "Y": y}) == MODEL
+    assert MODEL.evaluate("TE(x, x*; Y)", {"x": np.True_, "x*": Decimal(0)}) == Fraction(7, 24)
+    assert MODEL.evaluate("Y_<X=1>(u)", unit={"U": np.int64(1), "Y": np.array([0, 1])}) == 1
+
+
+def test_a_level_is_never_rounded():
+    def constant(level):
+        return cs.Model({}, {"X": {"levels": [level], "table": [level]}})
+
+    for level in Fraction(1, 10), Fraction(10**400):
+        assert constant(level).evaluate("E[X]") == level
+    for level in Fraction(1, 3), Fraction(10**400, 3):
+        with pytest.raises(ModelError, match="levels of X: a level must be exact"):
+            constant(level)

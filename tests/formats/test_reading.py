@@ -43,7 +43,7 @@ WRAPPED = [
 BARE = [
     "X -> Z -> Y; U [latent]; U -> {X Y}",
     "# a comment\n'X' -> \"Z\"  # another\n\nY <- Z\nX <- U -> Y;;U [Unobserved]",
-    "X → Z, Z --> Y, X ← U → Y; {U} [latent]",
+    "X → Z, Z ---> Y, X ← U → Y; {U} [latent]",
     "U\n[latent]\nX -> Z -> Y <- U -> X",
 ]
 
@@ -88,6 +88,7 @@ def test_names_positions_and_marks():
     )
     assert graph.nodes == ("carry matches", "lung.cancer", "8", "é", "edge")
     assert (graph.roles["exposure"], graph.roles["outcome"]) == (("é",), ("edge",))
+    assert read_text("आयु -> {रोग}").directed == (("आयु", "रोग"),)
     assert graph.positions == {"é": (1.5, -2)}
     assert read_text('digraph { A [pos="1,2!"] }').positions == {"A": (1, -2)}
 
@@ -122,6 +123,10 @@ def test_bidirected_edges(text):
         ("lung cancer -> death", "column 6: .* in quotes"),
         ("A ->\nB -> C", "line 1, column 3: expected a name after ->"),
         ("A, B -> C", "two readings"),
+        ("from,to\nA,B", "line 1, column 5: this comma has two readings"),
+        ('[("A", "B")]', "expected a name"),
+        ("digraph { A -> B [type=bidirected] }", 'dir="both"'),
+        ("A -> B [bidirected=true]", 'dir="both"'),
         ("digraph { A -> B, C -> D }", "two readings"),
         ("U [latnet]", "did you mean latent"),
         ('digraph { U [obseved="no", fixedsize=true] }', "did you mean observed"),

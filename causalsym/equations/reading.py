@@ -1,29 +1,82 @@
-"""Structural equations from text. Nothing in the text is ever run as code."""
+"""Structural equations from text or from sympy. Nothing in a text is ever run as code."""
 
+from collections.abc import Iterable, Iterator, Mapping
+from decimal import Decimal
 from fractions import Fraction
 from functools import cache
 from importlib.resources import files
+from math import isfinite
+from numbers import Rational, Real
 from typing import Any
 
 import sympy
 from lark import Lark, Token, UnexpectedCharacters, UnexpectedInput, UnexpectedToken
 
-from causalsym.api.equations_algebra import Algebra, Formula
-from causalsym.errors import LimitError
+from causalsym.equations.algebra import MEAN, Algebra, Formula
+from causalsym.errors import LimitError, ModelError
 from causalsym.formats.places import error_at
 
 MAX_CHARACTERS = 1_000_000
 
-_FUNCTIONS = {"exp": sympy.exp, "log": sympy.log, "sqrt": sympy.sqrt, "abs": sympy.Abs}
+_FUNCTIONS = {
+    "exp": sympy.exp,
+    "log": sympy.log,
+    "ln": sympy.log,
+    "sqrt": sympy.sqrt,
+    "abs": sympy.Abs,
+}
 _EXTREMES = {"min": sympy.Min, "max": sympy.Max}
 
 
-def read_equations(text: str) -> list[tuple[str, Formula]]:
-    return list(_read(text, "equations"))
+def as_equations(equations: Any) -> Iterator[tuple[str, Formula]]:
+    """From text, a mapping, or a list of texts or of `sympy.Eq`."""
+    if isinstance(equations, Mapping):
+        equations = equations.items()
+    single = isinstance(equations, str) or not isinstance(equations, Iterable)
+    for equation in [equations] if single else equations:
+        match equation.args if isinstance(equation, sympy.Eq) else equation:
+            case str(text):
+                for name, formula in _read(text, "equations"):
+                    yield name, _checked(formula, f"the equation of {name}")
+            case (str() | sympy.Symbol() as name, formula):
+                yield str(name), as_formula(formula, f"the equation of {name}")
+            case _:
+                raise ModelError(
+                    'an equation is text such as "Y = b*X + U_y", or a sympy.Eq with one '
+                    f"symbol on the left; not {equation!r:.60}"
+                )
+
+
+def as_formula(value: Any, place: str) -> Formula:
+    """A float counts as the decimal that it prints as."""
+    if isinstance(value, str):
+        return _checked(read_formula(value), place)
+    if isinstance(value, sympy.Expr):
+        return _checked(Algebra().apply(sympy.Add, [value]), place)
+    if isinstance(value, Rational):
+        return Algebra().apply(sympy.Rational, [int(value.numerator), int(value.denominator)])
+    if isinstance(value, (Real, Decimal)) and isfinite(value):
+        return read_formula(str(value))
+    raise ModelError(f"{place} must be a number, text or a sympy formula, not {value!r:.60}")
 
 
 def read_formula(text: str) -> Formula:
     return _read(text.strip(), "formula")
+
+
+def _checked(formula: Formula, place: str) -> Formula:
+    for part in sympy.preorder_traversal(formula):
+        if part in (sympy.zoo, sympy.nan):
+            raise ModelError(f"{place} is undefined: it divides by 0, or takes log(0)")
+        if part.func == MEAN:
+            raise ModelError(f"{place} has a function called E, which stands for a mean here")
+        # Substitution cannot reach into these safely.
+        binds = hasattr(part, "bound_symbols") or isinstance(part, sympy.Derivative)
+        if binds or hasattr(part, "pspace"):
+            raise ModelError(
+                f"{place} holds a {type(part).__name__}: write it out in plain symbols"
+            )
+    return formula
 
 
 def _read(text: str, start: str) -> Any:
@@ -106,7 +159,8 @@ class _Builder:
 
     def call(self, token: Token, *operands: Formula) -> Formula:
         name = token.strip('"')
-        if name in _FUNCTIONS and len(operands) > 1:
+        if name.lower() in _FUNCTIONS and len(operands) > 1:
             message = f"{name} takes one argument"
             raise error_at(self._text, token.start_pos or 0, message)
-        return self._apply((_FUNCTIONS | _EXTREMES).get(name) or sympy.Function(name), operands)
+        known = (_FUNCTIONS | _EXTREMES).get(name.lower())
+        return self._apply(known or sympy.Function(name), operands)

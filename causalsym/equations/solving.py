@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import sympy
 
-from causalsym.api.equations_algebra import MEAN, Algebra, Formula, average, tidy
+from causalsym.equations.algebra import MEAN, Algebra, Formula, average, tidy
 from causalsym.errors import QueryError
 from causalsym.language.expressions import Add, Expectation, Negate, Number, Product, Ratio
 from causalsym.language.node import Node, Recursion, postorder, run

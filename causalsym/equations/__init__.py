@@ -1,0 +1,1 @@
+"""Structural equations in sympy: reading, solving, averaging and printing them."""

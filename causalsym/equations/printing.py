@@ -1,0 +1,37 @@
+"""Equations as LaTeX."""
+
+import re
+from collections.abc import Mapping
+
+from sympy.printing.latex import LatexPrinter
+
+from causalsym.equations.algebra import Formula
+from causalsym.render.latex import LatexStyle, latex_name
+
+
+def equations_latex(equations: Mapping[str, Formula], style: LatexStyle) -> str:
+    printer = _Latex(style)
+    rows = [f"{printer.name(name)} &= {printer.doprint(f)}" for name, f in equations.items()]
+    return "\\begin{aligned}\n" + " \\\\\n".join(rows) + "\n\\end{aligned}"
+
+
+class _Latex(LatexPrinter):  # type: ignore[misc]
+    """sympy would pass names on as LaTeX; here they stay text, but for one subscript."""
+
+    def __init__(self, style: LatexStyle) -> None:
+        super().__init__()
+        self._style = style
+
+    def name(self, name: str) -> str:
+        parts = re.fullmatch(r"([^\W\d_])(?:_([^\W_]+))?(\*)?", name)
+        if parts is None or name in self._style.names:
+            return latex_name(name, self._style)
+        below = f"_{{{latex_name(parts[2], self._style)}}}" if parts[2] else ""
+        return f"{latex_name(parts[1], self._style)}{below}{'^{*}' if parts[3] else ''}"
+
+    def _print_Symbol(self, symbol: Formula, style: str = "plain") -> str:
+        return self.name(symbol.name)
+
+    def _print_AppliedUndef(self, call: Formula, exp: str | None = None) -> str:
+        text = f"{self.name(call.name)}({', '.join(map(self._print, call.args))})"
+        return text if exp is None else f"{text}^{{{exp}}}"
