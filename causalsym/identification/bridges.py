@@ -188,7 +188,8 @@ def mediate(
         rest = solve(nested)
         return rest and rewrite.then(rest)
     summed = context.naming.summed(mediation.mediators + mediation.covariates, free_symbols(term))
-    z, w = only(summed, mediation.mediators), without(summed, mediation.mediators)
+    w = only(summed, set(mediation.covariates))
+    z = without(summed, w)
     drawn, strata = events_in(mediation.inner, z), events_in(FACTUAL, w)
     held, known = world_of({**mediation.outer, **z}), term.given + strata
 

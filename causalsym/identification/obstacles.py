@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from causalsym.identification.closing import Argument, Row
 from causalsym.identification.factoring import Factor
@@ -38,18 +39,32 @@ class Obstacle:
         return self.kind == "clashing worlds" and self.paths[0][0] == self.variables[0]
 
 
+class _Conflict(NamedTuple):
+    """A factor's two values for `name`, and the row through which each reaches the query."""
+
+    priority: int
+    kind: str
+    variables: Sequence[str]
+    factor: Factor
+    name: str = ""
+    sides: Sequence[tuple[Argument, Row]] = ()
+
+
 def find_obstacle(graph: Diagram, failures: Sequence[Failure]) -> Obstacle:
     """A conflict comes before a hedge, since no experiment removes it."""
     conflicts = [_conflict(failure.factor) for failure in failures if failure.factor.ask is None]
     if not conflicts:
         return _hedge(failures[0])
-    first = min(conflicts, key=lambda c: (c.kind != "recanting witness", c.needs_spare_level))
-    if first.kind != "recanting witness":
-        return first
-    names = {name for other in conflicts if other.kind == first.kind for name in other.variables}
-    return Obstacle(
-        first.kind, tuple(graph.ordered(names)), first.paths, first.values, first.district
-    )
+    _, kind, variables, factor, name, sides = min(conflicts, key=lambda found: found.priority)
+    if kind == "recanting witness":
+        every = {v for other in conflicts if other.kind == kind for v in other.variables}
+        variables = graph.ordered(every - graph.hidden or every)
+    district = tuple(graph.ordered({row.variable for row in factor.atoms}))
+    if not sides:
+        return Obstacle(kind, tuple(variables), district=district)
+    stem, values = _source(factor.closed.graph, name, sides[0][0], sides[1][0])
+    paths = tuple((*stem, *_onward(factor, row)[row.variable == name :]) for _, row in sides)
+    return Obstacle(kind, tuple(variables), paths, values, district)
 
 
 def _hedge(failure: Failure) -> Obstacle:
@@ -75,64 +90,50 @@ def _hedge(failure: Failure) -> Obstacle:
     return Obstacle("hedge", tuple(graph.ordered(hedge)), tuple(edges), (), factor.district, causes)
 
 
-def _conflict(factor: Factor) -> Obstacle:
-    graph, atoms = factor.closed.graph, factor.closed.atoms
+def _conflict(factor: Factor) -> _Conflict:
+    graph, atoms = factor.closed.graph, factor.atoms
     rows: dict[str, list[Row]] = {}
     readers: dict[str, dict[Argument, Row]] = {}
-    for row in factor.atoms:
+    for row in atoms:
         rows.setdefault(row.variable, []).append(row)
         for name, argument in zip(graph.parents[row.variable], row.arguments, strict=True):
             readers.setdefault(name, {}).setdefault(argument, row)
-    district = tuple(graph.ordered(rows))
-    named = [v for v in rows if v in graph.hidden and any(atoms[r] is not r for r in rows[v])]
-    named += [v for v in readers if v in graph.hidden and v not in rows]
-    named += [v for v in rows if v in graph.hidden and readers.get(v, {}).keys() - rows[v]]
-    if named:
-        return Obstacle("latent variable", tuple(dict.fromkeys(named)), district=district)
+    asked = {name: [row for row in own if atoms[row] is not row] for name, own in rows.items()}
+    held = [name for name, seen in readers.items() if not all(isinstance(a, Row) for a in seen)]
+    if named := [v for v in [*filter(asked.get, asked), *held] if v in graph.hidden]:
+        return _Conflict(0, "latent variable", list(dict.fromkeys(named)), factor)
 
-    if doubled := [name for name in district if len(rows[name]) > 1]:
-        summed = [v for v in doubled if sum(atoms[row] is row for row in rows[v]) > 1]
-        names = summed or doubled
-        pair = sorted(rows[names[0]], key=lambda row: atoms[row] is not row)[:2]
-        kind = "recanting witness" if summed else "clashing worlds"
-        return _traced(kind, names, factor, district, *pair)
+    summed = {name: [row for row in own if atoms[row] is row] for name, own in rows.items()}
+    for priority, (kind, copies) in enumerate(
+        [("clashing worlds", asked), ("recanting witness", summed), ("clashing worlds", rows)], 1
+    ):
+        if doubled := [name for name in graph.ordered(rows) if len(copies[name]) > 1]:
+            name = min(doubled, key=graph.hidden.__contains__)
+            sides = [(row, row) for row in copies[name][:2]]
+            names = doubled if copies is summed else [name]
+            return _Conflict(priority + (name in graph.hidden), kind, names, factor, name, sides)
     for name, seen in readers.items():
         if len(seen) > 1:
-            (first, one), (second, other) = list(seen.items())[:2]
-            hidden = [row.variable for row in (one, other) if row.variable in graph.hidden]
-            kind = "hidden mediator" if hidden else "recanting district"
-            stems, values = _sources(graph, name, first, second)
-            paths = tuple(
-                (*stem, *_onward(factor, row))
-                for stem, row in zip(stems, (one, other), strict=True)
-            )
-            return Obstacle(kind, tuple(hidden) or district, paths, values, district)
+            pair = list(seen.items())[:2]
+            if hidden := [row.variable for _, row in pair if row.variable in graph.hidden]:
+                return _Conflict(4, "hidden mediator", hidden, factor, name, pair)
+            return _Conflict(4, "recanting district", graph.ordered(rows), factor, name, pair)
     # What is left is a variable seen at one value while its own district reads it at another.
-    name, argument, reader = next(
-        (name, argument, reader)
+    own, argument, reader = next(
+        (rows[name][0], argument, reader)
         for name, seen in readers.items()
         for argument, reader in seen.items()
         if name in rows and argument is not atoms[rows[name][0]]
     )
-    own = rows[name][0]
-    paths = _onward(factor, own), (name, *_onward(factor, reader))
-    values = None, None if isinstance(argument, Row) else argument
-    return Obstacle("clashing worlds", (name, reader.variable), paths, values, district)
-
-
-def _traced(
-    kind: str, names: list[str], factor: Factor, district: tuple[str, ...], one: Row, other: Row
-) -> Obstacle:
-    stems, values = _sources(factor.closed.graph, one.variable, one, other)
-    paths = tuple(
-        (*stem[:-1], *_onward(factor, row)) for stem, row in zip(stems, (one, other), strict=True)
+    names = [own.variable, reader.variable]
+    return _Conflict(
+        5, "clashing worlds", names, factor, names[0], [(own, own), (argument, reader)]
     )
-    return Obstacle(kind, tuple(names), paths, values, district)
 
 
-def _sources(
+def _source(
     graph: Diagram, name: str, one: Argument, other: Argument
-) -> tuple[list[list[str]], tuple[Value | None, ...]]:
+) -> tuple[list[str], tuple[Value | None, ...]]:
     """Climb from two values of `name` to the intervention that makes them differ."""
     stem = [name]
     while isinstance(one, Row) and isinstance(other, Row):
@@ -140,7 +141,7 @@ def _sources(
         differing = [option for option in options if option[1] is not option[2]]
         name, one, other = min(differing, key=lambda option: isinstance(option[1], Row))
         stem.append(name)
-    return [stem[::-1]] * 2, tuple([None if isinstance(v, Row) else v for v in (one, other)])
+    return stem[::-1], tuple([None if isinstance(v, Row) else v for v in (one, other)])
 
 
 def _onward(factor: Factor, row: Row) -> tuple[str, ...]:

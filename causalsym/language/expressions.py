@@ -10,7 +10,7 @@ from functools import cached_property
 from typing import cast
 
 from causalsym.errors import QueryError
-from causalsym.language.node import N, Node, Recursion, postorder, run
+from causalsym.language.node import N, Node, Recursion, postorder, replace, run
 from causalsym.language.terms import Event, Expr, Literal, Symbol, Value, Variable, World
 
 
@@ -173,24 +173,26 @@ def count_terms(expression: Expr) -> int:
 
 
 def free_symbols(root: Node) -> Collection[Symbol]:
-    """In order of first appearance. Kept on each node, so that asking again is free."""
+    """In order of first appearance. Kept on each expression, so that asking again is free."""
     if "_free" not in root.__dict__:
-        for node in postorder(root, lambda node: "_free" in node.__dict__):
+        for node in postorder(root, lambda node: "_free" in node.__dict__ or _binds_nothing(node)):
             if "_free" in node.__dict__:
                 continue
-            parts = [free for child in node.children() if (free := child.__dict__["_free"])]
-            if isinstance(node, Symbol):
-                found = {node: None}
-            elif len(parts) == 1 and not isinstance(node, Sum):
-                found = parts[0]
+            found: dict[Node, None] = {}
+            if _binds_nothing(node):
+                found = {part: None for part in postorder(node) if isinstance(part, Symbol)}
             else:
-                found = {}
-                for part in parts:
-                    found.update(part)
+                for child in node.children():
+                    found.update(child.__dict__["_free"])
                 for symbol in node.bound if isinstance(node, Sum) else ():
                     found.pop(symbol, None)
             node.__dict__["_free"] = found
     return cast(Collection[Symbol], root.__dict__["_free"])
+
+
+def _binds_nothing(node: Node) -> bool:
+    """Whether no sum can stand anywhere inside it."""
+    return is_leaf(node) if isinstance(node, Expr) else isinstance(node, (Event, Variable, World))
 
 
 def fresh(symbol: Symbol, *taken: Container[Symbol]) -> Symbol:
@@ -213,6 +215,8 @@ def substitute(root: N, values: Mapping[Symbol, Value]) -> N:
         if not inner:
             return node
         key = (node, tuple(inner.items()))
+        if key not in done and _binds_nothing(node):
+            done[key] = replace(node, inner)
         if key not in done:
             if isinstance(node, Sum):
                 incoming = {value for value in inner.values() if isinstance(value, Symbol)}

@@ -90,6 +90,7 @@ def test_the_formula_is_the_familiar_one_and_has_the_right_value(graph, query, f
         (BOW, "ETT(x, x*; Y)", "clashing worlds", "X Y"),
         ("X -> Y", "P(Y_<X=0>=1, Y=0)", "clashing worlds", "Y"),
         ("X -> Y", "PNS(x, x*; y, y*)", "clashing worlds", "Y"),
+        ("X -> Z -> Y", "PNS(x, x*; y, y*)", "clashing worlds", "Y"),
         (MEDIATION + "; Z <-> Y", "NDE(x, x*; Y)", "recanting district", "Z Y"),
         (MEDIATION + "; X -> L -> {Z Y}", "NDE(x, x*; Y; Z)", "recanting witness", "L"),
         ("X -> Y; X -> U -> Y; U [latent]", "PSE(x, x*; Y; X -> Y)", "hidden mediator", "U"),
