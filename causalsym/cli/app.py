@@ -1,6 +1,7 @@
 """The commands, and what happens when one fails."""
 
 import os
+import re
 import signal
 import sys
 from argparse import ArgumentParser, Namespace, RawDescriptionHelpFormatter
@@ -68,7 +69,7 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
     out = Output()
     try:
         status = _run(sys.argv[1:] if arguments is None else arguments, out)
-    except CausalsymError as error:
+    except (CausalsymError, OSError) as error:
         hints = [f"(as an option: {how})" for key, how in _OPTION_FOR.items() if key in str(error)]
         out.note("\n".join([f"error: {error}", *hints]))
         status = BAD_INPUT
@@ -125,8 +126,10 @@ def _parse(name: str, arguments: Sequence[str]) -> Namespace:
     )
     for names, how in command.options:
         parser.add_argument(*names, **how)
-    given, rest = parser.parse_known_intermixed_args(arguments)
-    if unknown := [word.partition("=")[0] for word in rest if word.startswith("--")]:
+    # With a space in it, a query that starts with a minus is not taken for an option.
+    spaced = [word + " " if re.match(r"-(?!-).*[(\[]", word) else word for word in arguments]
+    given, rest = parser.parse_known_intermixed_args(spaced)
+    if unknown := [word.partition("=")[0] for word in rest if re.match(r"--?\w", word)]:
         parser.error(f"there is no option {unknown[0]}{suggestion(unknown[0], flags)}")
     if rest:
         parser.error(f'"{rest[0]}" is one argument too many; put graphs and queries in quotes')

@@ -70,6 +70,8 @@ def estimate(given: Namespace, out: Output) -> int:
     except estimation.NotIdentifiedError as refusal:
         if out.json:
             out.verbatim(refusal.answer.to_json(proof=False))
+        elif out.latex:
+            out.verbatim(refusal.answer.latex(**out.style))
         (out.note if out.json or out.latex else out.text)(str(refusal))
         return EXIT_STATUS[refusal.answer.status]
     out.result(result)

@@ -1,7 +1,7 @@
 """An answer as a LaTeX document: the graph, the question, the assumptions and the proof."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
 from typing import Any
@@ -10,14 +10,15 @@ from causalsym.display import selection
 from causalsym.display.highlights import of_outcome
 from causalsym.drawing.files import FileName, as_path, write
 from causalsym.drawing.picture import count_edges
+from causalsym.drawing.words import with_maths
 from causalsym.errors import CausalsymError
 from causalsym.identification.engine import Outcome
 from causalsym.identification.explanations import assumptions, explanation, remarks
 from causalsym.language.diagram import Diagram
 from causalsym.language.effects import KINDS, expand, outcome_of
-from causalsym.language.expressions import Effect
+from causalsym.language.expressions import Effect, free_symbols
 from causalsym.language.node import Node
-from causalsym.render.latex import LatexStyle, latex_lines, latex_name, latex_text
+from causalsym.render.latex import LatexStyle, latex_lines, latex_name, latex_text, to_latex
 from causalsym.render.latex_lines import width_of
 from causalsym.render.models import Table, table_latex
 from causalsym.render.proofs import proof_rows
@@ -31,6 +32,8 @@ MAX_ROWS = 2_000
 """Of one formula or derivation, and of the tables of one model."""
 ROWS_IN_A_COLUMN = 32
 LONGEST_WORD = 40
+_LETTER = re.compile(r"[A-Za-z][0-9]*[*']*")
+"""A name that cannot be mistaken for a word of the sentence around it."""
 
 _PREAMBLE = r"""\documentclass{article}
 \usepackage[a4paper, margin=23mm]{geometry}
@@ -42,7 +45,12 @@ _PREAMBLE = r"""\documentclass{article}
 \raggedright
 \raggedbottom
 \setlength{\parskip}{1ex}
+\renewcommand{\arraystretch}{1.15}
 """
+_DO_CALCULUS = (
+    r" Rules 1 to 3 are those of do-calculus; in $G_{\overline{X}\underline{Z}}$ the arrows into "
+    "$X$ and out of $Z$ are cut."
+)
 
 
 def report(
@@ -68,6 +76,7 @@ class _Writer:
     def __init__(self, outcome: Outcome, style: LatexStyle) -> None:
         self.outcome, self.style = outcome, style
         self.graph, self.query = outcome.problem.graph, outcome.problem.query
+        self.symbols = {s.name: s for s in (*free_symbols(self.query), *outcome.arbitrary)}
 
     def question(self) -> Iterator[str]:
         yield r"\subsection*{The question}"
@@ -136,11 +145,8 @@ class _Writer:
             lines = selection.derivation_lines(outcome)
             rows = proof_rows(self.query, lines, self.style, self.graph)
             yield r"\subsection*{Derivation}"
-            yield (
-                "Each step names its rule and what licenses it. Rules 1 to 3 are those of "
-                r"do-calculus; in $G_{\overline{X}\underline{Z}}$ the arrows into $X$ and out of "
-                f"$Z$ are cut.\n{self.display(rows)}"
-            )
+            key = _DO_CALCULUS * any("rule " in row for row in rows)
+            yield f"Each step names its rule and what licenses it.{key}\n{self.display(rows)}"
         elif outcome.obstacle:
             yield r"\subsection*{The obstacle}"
             yield self.text(" ".join(explanation(outcome)))
@@ -155,7 +161,7 @@ class _Writer:
             yield "None were found within the search budget."
             return
         yield self.text(selection.comparison(pair))
-        yield self.text(selection.key_to_tables(pair))
+        yield self.text(selection.key_to_tables(pair), pair.first.exogenous | pair.second.exogenous)
         for title, tables in selection.grouped_tables(pair).items():
             yield rf"\subsubsection*{{{title}}}"
             columns = list(islice(self.columns(tables), MAX_ROWS + 1))
@@ -176,8 +182,18 @@ class _Writer:
         latex = latex_name(variable, self.style)
         return rf"\fit{{{latex}}}" if len(variable) > LONGEST_WORD else f"${latex}$"
 
-    def text(self, sentence: str) -> str:
-        pieces = re.sub(rf"\S{{{LONGEST_WORD}}}", "\\g<0>\0", selection.with_arrows(sentence))
+    def text(self, sentence: str, noise: Container[str] = ()) -> str:
+        """With no symbols of the user's own: a level or a word may look like a name."""
+        maths = {}
+        for word in _LETTER.findall(sentence):
+            if word in self.graph.rank or word in noise:
+                maths[word] = latex_name(word)
+            elif word in self.symbols:
+                maths[word] = to_latex(self.symbols[word], graph=self.graph)
+        return with_maths(selection.with_arrows(sentence), maths, self.plain)
+
+    def plain(self, words: str) -> str:
+        pieces = re.sub(rf"\S{{{LONGEST_WORD}}}", "\\g<0>\0", words)
         escaped = (latex_text(piece, unicode=self.style.unicode) for piece in pieces.split("\0"))
         return r"\allowbreak{}".join(escaped)
 

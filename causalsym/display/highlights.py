@@ -1,7 +1,10 @@
 """What to point out in a graph to explain a query, a separation or a refusal."""
 
-from itertools import pairwise
+from collections.abc import Iterable
+from dataclasses import replace
+from itertools import chain, pairwise
 
+from causalsym.display.selection import with_arrows
 from causalsym.drawing.highlight import Highlight, Mark, Style, along, cuts
 from causalsym.graphs.separation import Path
 from causalsym.identification.engine import Outcome
@@ -9,9 +12,9 @@ from causalsym.identification.obstacles import Obstacle
 from causalsym.language.diagram import Diagram, Edge, reach
 from causalsym.language.effects import KINDS, mediators_of, outcome_of
 from causalsym.language.expressions import Effect, is_leaf, terms_in
-from causalsym.language.node import postorder
+from causalsym.language.node import Node, postorder
 from causalsym.language.statements import Independence
-from causalsym.language.terms import FACTUAL, Expr, Setting
+from causalsym.language.terms import FACTUAL, Expr, Setting, Variable
 from causalsym.render.prose import listed
 from causalsym.render.text import to_text
 
@@ -33,7 +36,7 @@ def of_separation(graph: Diagram, statement: Independence, path: Path | None) ->
     elif all(variable.world is FACTUAL for variable in (*sides, *statement.given)):
         marks.append(_open(path, "open path"))
     else:
-        marks.append(Mark("heavy", f"open across worlds: {path}", names))
+        marks.append(Mark("heavy", with_arrows(f"open across worlds: {path}"), names))
     return Highlight(tuple(marks))
 
 
@@ -69,13 +72,15 @@ def _of_obstacle(graph: Diagram, obstacle: Obstacle) -> Highlight:
         hedge = Mark(
             "heavy", f"hedge: {listed(obstacle.variables)}", obstacle.variables, arrows, joins
         )
-        return Highlight((hedge, Mark("double", "its effect is confounded", obstacle.treatments)))
+        confounded = Mark("double", "its effect is confounded", obstacle.treatments)
+        return Highlight((_naming(hedge, obstacle.variables), confounded))
     meaning = _MEANINGS.get(obstacle.kind, obstacle.kind)
     marks = [Mark("double", meaning, obstacle.variables)]
     styles: tuple[Style, ...] = "heavy", "double"
     for style, path, value in zip(styles, obstacle.paths, obstacle.values, strict=False):
-        world = to_text(Setting(path[0], value)) if value else f"the natural value of {path[0]}"
-        marks.append(along(style, f"{_route(path)} under {world}", [path]))
+        setting = Setting(path[0], value) if value else None
+        world = to_text(setting) if setting else f"the natural value of {path[0]}"
+        marks.append(_naming(along(style, f"{_route(path)} under {world}", [path]), path, setting))
     if obstacle.values:
         marks.append(Mark("plain", "hidden common cause", bidirected=joins))
         hidden = [(a, b) for a, b in graph.directed if a in graph.hidden and {a, b} <= inside]
@@ -97,6 +102,11 @@ def _with_links(graph: Diagram, names: tuple[str, ...]) -> set[str]:
                 inside.remove(name)
                 doubtful += links
     return inside
+
+
+def _naming(mark: Mark, names: Iterable[str], setting: Setting | None = None) -> Mark:
+    terms: dict[str, Node] = {name: Variable(name) for name in names}
+    return replace(mark, terms={to_text(setting): setting} | terms if setting else terms)
 
 
 def _route(path: tuple[str, ...]) -> str:
@@ -123,14 +133,16 @@ def _of_effect(graph: Diagram, effect: Effect) -> Highlight:
     if effect.paths:
         chosen = "edges" if effect.kind == "SE" else "paths"
         routes = listed(map(_route, effect.paths))
-        return Highlight((along("heavy", f"chosen {chosen}: {routes}", effect.paths),))
+        mark = along("heavy", f"chosen {chosen}: {routes}", effect.paths)
+        return Highlight((_naming(mark, chain(*effect.paths)),))
     if effect.kind == "CDE":
         held = tuple(effect.held.values)
         carrying = Mark("heavy", meaning, directed=_between(graph, source, target, held))
         return Highlight((carrying, *_setting(graph, held)))
     if effect.kind not in ("NDE", "NIE", "IDE", "IIE"):
         meaning = f"causal paths from {source} to {target}"
-        return Highlight((Mark("heavy", meaning, directed=_between(graph, source, target)),))
+        mark = Mark("heavy", meaning, directed=_between(graph, source, target))
+        return Highlight((_naming(mark, (source, target)),))
     mediators = mediators_of(effect, graph)
     edges = _between(graph, source, target)
     on_paths = {node for edge in edges for node in edge}

@@ -22,10 +22,10 @@ def is_legible(graph: Diagram) -> bool:
 
 def describe(graph: Diagram) -> str:
     latent = f" ({len(graph.latent):,} latent)" if graph.latent else ""
-    return (
-        f"A graph of {len(graph.nodes):,} variables{latent}, with "
-        f"{len(graph.directed):,} directed and {len(graph.bidirected):,} bidirected edges"
-    )
+    edges = f"{len(graph.directed):,}"
+    if graph.bidirected:
+        edges += f" directed and {len(graph.bidirected):,} bidirected"
+    return f"A graph of {len(graph.nodes):,} variables{latent}, with {edges} edges"
 
 
 def legible_picture(graph: Diagram, highlight: Highlight) -> Picture | None:
@@ -91,7 +91,7 @@ def key_to_tables(pair: Pair) -> str:
     noise = f" Unobserved and independent of all else: {listed(hidden)}." if hidden else ""
     return (
         "Each table gives one variable, or its probabilities, for each value of its inputs. "
-        f"A row of probabilities is one draw for each unit, shared by all worlds.{noise}"
+        f"Each row of probabilities is one draw per unit, shared by all worlds.{noise}"
     )
 
 

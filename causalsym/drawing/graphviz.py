@@ -45,6 +45,7 @@ def paint(scene: Scene, format: str) -> bytes:
         _background=" ".join(background),
         dpi=72 * zoom if format == "png" else 72,
         pad=0,
+        margin=0,
         notranslate=True,
     )
     canvas.node_attr.update(shape="plaintext", fontname="Helvetica", margin=0, width=0, height=0)
@@ -52,7 +53,7 @@ def paint(scene: Scene, format: str) -> bytes:
         canvas.add_node(name, pos=place(corner, ","), label="")
     for index, (at, text) in enumerate(labels(scene)):
         canvas.add_node(f"n{index}", pos=place(at, ","), label=_label(text), fontsize=FONT)
-    for index, (at, text) in enumerate(scene.captions):
+    for index, (at, text, _) in enumerate(scene.captions):
         room = high.real - at.real
         style = {"fontsize": SMALL_FONT, "width": room / 72, "label": _label(text) + r"\l"}
         canvas.add_node(f"c{index}", pos=place(at + room / 2, ","), **style)

@@ -1,11 +1,12 @@
 """What a picture points out, and the words of its legend."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Literal
 
 from causalsym.language.diagram import Diagram, Edge
+from causalsym.language.node import Node
 
 Style = Literal["heavy", "double", "cut", "boxed", "plain"]
 
@@ -19,6 +20,8 @@ class Mark:
     nodes: tuple[str, ...] = ()
     directed: tuple[Edge, ...] = ()
     bidirected: tuple[Edge, ...] = ()
+    terms: Mapping[str, Node] = field(default_factory=dict)
+    """The words of `meaning` that are variables or values, which TikZ sets as maths."""
 
     def __bool__(self) -> bool:
         return bool(self.nodes or self.directed or self.bidirected)

@@ -6,12 +6,12 @@ from itertools import combinations, count
 from math import sqrt
 
 from causalsym.drawing.geometry import Box, Crowd
-from causalsym.drawing.layers import Layout
+from causalsym.drawing.layers import PAGE, Layout
 from causalsym.language.diagram import Diagram
 
 GAP = 34 + 28j
 """Room for an arrow between two neighbours."""
-STRETCHES = (1, 1.25, 1.5, 2)
+STRETCHES = (0.4, 0.5, 0.65, 0.8, 1, 1.25, 1.5, 2)
 """Of x against y. dagitty too stretches each axis alone, to fill its window."""
 
 
@@ -54,10 +54,17 @@ def _scaled(
     def scale(stretch: float) -> float:
         closeness = (max(x * stretch, y) for x, y in shares)
         needed = (1 / share for share in closeness if share * widest >= stretch)
-        return max(needed, default=widest / stretch)
+        least = min(70 * sqrt(max(len(points), edges) / stretch), widest / stretch)
+        return max(max(needed, default=widest / stretch), least)
 
-    height, stretch = min(((scale(s), s) for s in STRETCHES), key=lambda f: f[0] * f[1] ** 0.6)
-    height = max(height, min(70 * sqrt(max(len(points), edges) / stretch), widest / stretch))
+    heights = {stretch: scale(stretch) for stretch in STRETCHES}
+    wide, deep = (max(xs) - min(xs)) / span / PAGE.real, (max(ys) - min(ys)) / span / PAGE.imag
+    pages = {s: height * max(wide * s, deep) for s, height in heights.items()}
+    # Of those that a page shrinks least, the smallest, with a price on distortion.
+    enough = max(0.85, 1.1 * min(pages.values()))
+    fitting = (s for s in STRETCHES if pages[s] <= enough)
+    stretch = min(fitting, key=lambda s: heights[s] * max(s, 1 / s) ** 0.6)
+    height = heights[stretch]
     return {name: complex(p.real * stretch, p.imag) * height for name, p in points.items()}
 
 

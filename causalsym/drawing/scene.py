@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 from unicodedata import category, east_asian_width
 
 from causalsym.drawing.geometry import Box, Curve, arc, line, samples, trim, unit
@@ -12,6 +13,7 @@ from causalsym.drawing.layers import layered
 from causalsym.drawing.positions import positioned
 from causalsym.drawing.routing import Router
 from causalsym.language.diagram import Diagram, Edge
+from causalsym.language.node import Node
 
 FONT = 12
 SMALL_FONT = 10
@@ -68,18 +70,26 @@ class Arrow:
         return line(at - arm, at + arm), line(at - arm * 1j, at + arm * 1j)
 
 
+class Caption(NamedTuple):
+    """A line of small text."""
+
+    at: complex
+    """The middle of its left end."""
+    text: str
+    terms: Mapping[str, Node]
+
+
 @dataclass
 class Scene:
     figures: list[Figure] = field(default_factory=list)
     arrows: list[Arrow] = field(default_factory=list)
-    captions: list[tuple[complex, str]] = field(default_factory=list)
-    """Lines of small text, each with the middle of its left end."""
+    captions: list[Caption] = field(default_factory=list)
 
     def bounds(self) -> tuple[complex, complex]:
         """The top left and bottom right corners."""
         points = [point for arrow in self.arrows for point in samples(arrow.curve, most=12)]
         points += [f.box.centre + side * f.box.size for f in self.figures for side in (-0.5, 0.5)]
-        for at, text in self.captions:
+        for at, text, _ in self.captions:
             points += at - 5j, at + text_width(text) * SMALL_FONT + 5j
         xs, ys = [p.real for p in points] or [0], [p.imag for p in points] or [0]
         margin = complex(MARGIN, MARGIN)
@@ -101,7 +111,7 @@ def text_width(text: str) -> float:
 
 def compose(graph: Diagram, highlight: Highlight, labels: Mapping[str, str]) -> Scene:
     """`labels` has text as wide as what will be shown in place of some names."""
-    lines = {name: _lines(labels.get(name, name), 24) for name in graph.nodes}
+    lines = {name: _lines(labels.get(name, name), 24, " _") for name in graph.nodes}
     sizes = {name: _size(lines[name]) for name in graph.nodes}
     layout = positioned(graph, sizes) or layered(graph, sizes)
     marks = [mark for mark in highlight.marks if mark]
@@ -126,12 +136,12 @@ def compose(graph: Diagram, highlight: Highlight, labels: Mapping[str, str]) -> 
     return scene
 
 
-def _lines(text: str, width: int) -> list[str]:
-    """Broken after spaces and underscores, and inside a word only if that is very long."""
+def _lines(text: str, width: int, breaks: str) -> list[str]:
+    """Broken after any of `breaks`, and inside a word only if that is very long."""
     spaced = " ".join(text.split())
     printable = "".join("\ufffd" if category(c) in ("Cc", "Cs", "Cn") else c for c in spaced)
     lines = [""]
-    for word in re.findall(r"[^ _]{1,40}[ _]?|[ _]", printable):
+    for word in re.findall(f"[^{breaks}]{{1,40}}[{breaks}]?|[{breaks}]", printable):
         if lines[-1] and len(lines[-1] + word.rstrip()) > width:
             lines.append("")
         lines[-1] += word
@@ -140,7 +150,7 @@ def _lines(text: str, width: int) -> list[str]:
 
 def _size(lines: Sequence[str]) -> complex:
     width = max(map(text_width, lines)) * FONT
-    return complex(26 if width <= 18 else width + 14, 12 + LEADING * len(lines))
+    return complex(26 if width <= 20 else width + 14, 12 + LEADING * len(lines))
 
 
 def _arrows(
@@ -180,10 +190,10 @@ def _add_legend(scene: Scene, graph: Diagram, marks: Sequence[Mark], caption: st
     letters = int(max(high.real - low.real, 300) / 6)
     at = complex(low.real + MARGIN, high.imag + 12)
 
-    def write(text: str, indent: int) -> None:
+    def write(text: str, indent: int = 40, terms: Mapping[str, Node] | None = None) -> None:
         nonlocal at
-        for words in _lines(text, letters - indent // 6):
-            scene.captions.append((at + indent, words))
+        for words in _lines(text, letters - indent // 6, " "):
+            scene.captions.append(Caption(at + indent, words, terms or {}))
             at += 13j
         at += 4j
 
@@ -197,10 +207,10 @@ def _add_legend(scene: Scene, graph: Diagram, marks: Sequence[Mark], caption: st
             square = mark.style == "boxed"
             box = replace(sample, centre=at + 16, radius=0 if square else sample.radius)
             scene.figures.append(Figure(box, "plain" if square else mark.style))
-        write(mark.meaning, 40)
+        write(mark.meaning, terms=mark.terms)
     if graph.bidirected and not any(m.style == "plain" and m.bidirected for m in marks):
         scene.arrows.append(Arrow(arc(at + 2j, at + 32 + 2j, 4), confounding=True))
-        write("hidden common cause", 40)
+        write("hidden common cause")
     if graph.latent:
         scene.figures.append(Figure(replace(sample, centre=at + 16), hollow=True))
-        write("latent variable", 40)
+        write("latent variable")

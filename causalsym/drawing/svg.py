@@ -30,5 +30,5 @@ def to_svg(scene: Scene) -> str:
             f'stroke-width="{shape.width}"{dashes}/>'
         )
     parts += [text(at, words, FONT, "middle") for at, words in labels(scene)]
-    parts += [text(at, words, SMALL_FONT, "start") for at, words in scene.captions]
+    parts += [text(at, words, SMALL_FONT, "start") for at, words, _ in scene.captions]
     return "\n".join([*parts, "</svg>\n"])

@@ -1,10 +1,22 @@
 """A scene as a TikZ picture that needs no TikZ library."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 from causalsym.drawing.geometry import pieces, unit
-from causalsym.drawing.scene import FONT, LEADING, PENS, SHADE, SMALL_FONT, Arrow, Figure, Scene
-from causalsym.render.latex import LatexStyle, latex_name, latex_text
+from causalsym.drawing.scene import (
+    FONT,
+    LEADING,
+    PENS,
+    SHADE,
+    SMALL_FONT,
+    Arrow,
+    Caption,
+    Figure,
+    Scene,
+)
+from causalsym.drawing.words import with_maths
+from causalsym.render.latex import LatexStyle, latex_name, latex_text, to_latex
 
 NATURAL_SCALE = 10 / FONT
 """Gives names the size of a paper's text."""
@@ -36,7 +48,7 @@ def to_tikz(scene: Scene, style: LatexStyle, room: complex) -> str:
         rf"\useasboundingbox {writer.point(low)} rectangle {writer.point(high)};",
         *(writer.figure(figure, nodes, style) for figure in scene.figures),
         *(writer.arrow(arrow, nodes if abs(size) < MAX_DIAGONAL else {}) for arrow in scene.arrows),
-        *(rf"\node[legend] at {writer.point(at)} {{{latex_text(t)}}};" for at, t in scene.captions),
+        *(writer.caption(caption, style) for caption in scene.captions),
     ]
     opening = "\\begin{tikzpicture}[\n    " + ",\n    ".join(options) + "]"
     return "\n  ".join([opening, *body]) + "\n\\end{tikzpicture}%\n"
@@ -81,6 +93,12 @@ class _Writer:
             label = r"\\".join(f"{{{latex_text(line)}}}" for line in figure.lines)
         name = f" ({nodes[figure.name]})" if figure.lines else ""
         return rf"\node[{', '.join(options)}]{name} at {self.point(box.centre)} {{{label}}};"
+
+    def caption(self, caption: Caption, style: LatexStyle) -> str:
+        unbroken = replace(style, width=None)
+        maths = {word: to_latex(term, unbroken) for word, term in caption.terms.items()}
+        words = with_maths(caption.text, maths, latex_text)
+        return rf"\node[legend] at {self.point(caption.at)} {{{words}}};"
 
     def arrow(self, arrow: Arrow, nodes: Mapping[str, str]) -> str:
         curve = arrow.curve

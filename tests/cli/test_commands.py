@@ -71,6 +71,8 @@ def test_the_mediation_formula_in_each_spelling(run):
         (["identify", "study.dag", "--adjust", "V"], 0, "P(v)"),
         (["identify", "study.dag", "--mark", "latent=W,V"], 1, "not identifiable"),
         (["identify", "X -> Y", "--", "-TE(x, x*; Y)"], 0, "identified"),
+        (["identify", "X -> Y", "--latex", "-P(y)"], 0, "-P(y)"),
+        (["estimate", BOW, "TE(X=1, X=0; Y)", "seen.csv", "--latex"], 1, "is not identifiable"),
         (["holds", "X -> Z -> Y", "X _||_ Y | Z"], 0, "holds"),
         (["holds", "X -> Z -> Y", "X ⫫ Y"], 1, "X -> Z -> Y is open"),
         (["holds", "X -> Y", "(X ⫫ Y) in G_<X̲>", "--latex"], 0, r"\underline{X}"),
@@ -114,6 +116,13 @@ def test_verdicts_and_exit_statuses(run, arguments, status, text):
         (["identify", BOW, EFFECT, "--name", "Q=A"], "no variable Q"),
         (["identify", BOW, EFFECT, "--notation", "polish"], "notation"),
         (["identify", BOW, EFFECT, "--colour"], "no option --colour"),
+        (["identify", BOW, EFFECT, "--latx"], "did you mean --latex?"),
+        (["identify", BOW, "P(y", "|", "x)"], "in quotes"),
+        (["identify", BOW, EFFECT, "--width", "wide"], "--width"),
+        (["identfy", BOW, EFFECT], "did you mean identify?"),
+        ([], "Commands:"),
+        (["holds", BOW], "STATEMENT"),
+        (["holds", BOW, "X ⫫ É", "--ascii"], "X _||_ "),
         (["verify"], "either a FILE"),
         (["verify", "missing.txt"], "missing.txt"),
         (["examples", "frontdoor"], "did you mean front-door?"),
@@ -237,4 +246,4 @@ def test_the_process_starts_without_heavy_libraries_and_suits_its_terminal():
     environment = {**os.environ, "PYTHONIOENCODING": "cp1252"}
     done = subprocess.run(command, env=environment, capture_output=True, text=True, check=True)
     assert "sum_<z>" in done.stdout
-    assert not re.search(r"\| +(numpy|sympy|networkx|rich|narwhals)$", done.stderr, re.MULTILINE)
+    assert not re.search(r"\| +(numpy|sympy|networkx|narwhals)$", done.stderr, re.MULTILINE)

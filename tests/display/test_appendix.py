@@ -86,3 +86,20 @@ def test_it_is_saved_without_loss(tmp_path):
         answer.report(path, overwrite=True, names={"Q": "A"})
     assert path.read_text() == "mine"
     assert answer.report(path, overwrite=True) == path.read_text()
+
+
+def test_sentences_set_variables_as_formulas_do():
+    report = cs.identify("A -> W1 -> Y; A -> Y; W1 <-> Y", "NDE(a, a*; Y)").report()
+    assert "$W_{1}$ and $Y$ form a recanting district" in report
+    assert "under $a^{*}$, and along" in report
+    assert "under $a$." in report
+
+
+def test_the_legend_uses_the_symbols_of_the_nodes():
+    answer = cs.identify("cause -> Z -> Y; cause -> Y; Z <-> Y", "NDE(cause, cause*; Y)")
+    legend = [
+        line for line in answer.draw().tikz({"cause": "T"}).splitlines() if "[legend]" in line
+    ]
+    assert any("{$T$ " in line and "under $t^{*}$}" in line for line in legend)
+    assert [line for line in legend if "cause" in line] == legend[-1:]
+    assert "hidden common cause" in legend[-1]

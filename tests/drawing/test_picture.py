@@ -11,7 +11,7 @@ import pytest
 from causalsym.drawing.highlight import Highlight, Mark, cuts
 from causalsym.drawing.picture import MAX_NODES, Picture
 from causalsym.errors import CausalsymError, LimitError, MissingExtraError
-from causalsym.formats.reading import read_text
+from causalsym.formats.reading import read_file, read_text
 from causalsym.language.diagram import Diagram
 from tests.drawing.typesetting import needs_latex, text_of, typeset
 
@@ -128,3 +128,18 @@ print([hashlib.sha1(picture.render(f)).hexdigest() for f in ("svg", "tikz", "png
     command = [sys.executable, "-c", script]
     runs = [subprocess.check_output(command, env=os.environ | {"PYTHONHASHSEED": s}) for s in "12"]
     assert runs[0] == runs[1]
+
+
+def test_a_wide_arrangement_is_narrowed_so_that_a_paper_need_not_shrink_its_names(cases):
+    picture = Picture(read_file(cases / "graphs" / "dagitty_thoemmes_2013.dag"))
+    assert "scale=0.8333" in picture.tikz()
+
+
+@needs_latex
+def test_a_pdf_has_no_margin_to_crop(tmp_path):
+    picture = Picture(read_text("X -> Y"))
+    picture.save(tmp_path / "picture.pdf")
+    facts = subprocess.run(["pdfinfo", tmp_path / "picture.pdf"], capture_output=True, text=True)
+    width = float(facts.stdout.partition("Page size:")[2].split()[0])
+    drawn = float(ElementTree.fromstring(picture.svg()).get("width").removesuffix("pt"))
+    assert width == pytest.approx(drawn, abs=3)

@@ -110,7 +110,7 @@ def test_marks_reach_their_nodes_and_edges_and_the_legend():
     assert [name for name, box in boxes.items() if not box.radius] == ["W"]
     assert [f.name for f in scene.figures if f.hollow and f.lines] == ["U"]
     legend = ["one", "other", "given", "cut edge", "hidden common cause", "latent variable"]
-    assert [text for _, text in scene.captions] == legend
+    assert [caption.text for caption in scene.captions] == legend
 
 
 def test_a_long_name_breaks_at_its_underscores():
