@@ -103,20 +103,44 @@ def _by_cases(
 
 
 def _cancelled(query: Expr, solver: Solver, grounder: Grounder) -> Rewrite | None:
-    rewrite, seen = start(query), set()
-    while rewrite.result not in seen:
+    rewrite: Rewrite | None = _multiplied_out(solver, _as_joints(solver, query)) or start(query)
+    seen = set()
+    while rewrite and rewrite.result not in seen:
         seen.add(rewrite.result)
         rewrite = rewrite.then(run(grounder.normalise(rewrite.result)))
         known = known_part(rewrite.result, lambda term: solver.solve(term) is not None)
         if known is not None and Algebra(unfold=False).equal(rewrite.result, known):
             return rewrite.by("algebra", known)
-        # Multiplying out can leave a summed symbol in one event alone, and then it sums away.
-        expanded = written(Expansion().of(rewrite.result))
-        shorter = run(_summed_away(solver.context, expanded))
-        if _bound_in(shorter.result) == _bound_in(expanded):
-            return None
-        rewrite = rewrite.by("algebra", expanded).then(shorter)
+        rewrite = _multiplied_out(solver, rewrite)
     return None
+
+
+def _as_joints(solver: Solver, query: Expr) -> Rewrite:
+    """With no means and no conditions, so that total probability shows as a plain sum."""
+
+    def joint(events: tuple[Event, ...]) -> Expr:
+        return e.Probability(tuple(sorted(events, key=lambda event: event.variable.name)))
+
+    means = [term for term in e.terms_in(query) if isinstance(term, e.Expectation)]
+    rewrite, parts = start(query).within(*(solver.spelled_out(mean)[2] for mean in means)), []
+    for term in e.terms_in(rewrite.result):
+        assert isinstance(term, e.Probability)
+        whole = joint(term.events + term.given)
+        parts.append(
+            start(term).by("chain rule", e.Ratio(whole, joint(term.given)) if term.given else whole)
+        )
+    return rewrite.within(*parts)
+
+
+def _multiplied_out(solver: Solver, rewrite: Rewrite) -> Rewrite | None:
+    """Multiplying out can leave a summed symbol in one event alone. None if none sums away."""
+    if not _bound_in(rewrite.result):
+        return None
+    expanded = written(Expansion().of(rewrite.result))
+    shorter = run(_summed_away(solver.context, expanded))
+    if _bound_in(shorter.result) == _bound_in(expanded):
+        return None
+    return rewrite.by("algebra", expanded).then(shorter)
 
 
 def _summed_away(context: Context, expression: Expr) -> Recursion[Rewrite]:

@@ -54,6 +54,9 @@ FORMULAS = [
     (BOW, "sum_<y> P(y | do(x))", "1"),
     (BOW, "P(y | do(x)) / P(y | do(x))", "1"),
     (BOW, "E[Y_<y>]", "y"),
+    ("X -> Y; X -> M -> N; M <-> N; X <-> M", "sum_<n> E[Y_<x> | n] P(n)", "E[Y | x]"),
+    ("X -> Z; X -> Y; X <-> Z", "sum_<z> P(y | do(x), z) P(z | do(x))", "P(y | x)"),
+    ("X -> Y -> Z; Y <-> Z; X -> Z", "sum_<z> P(Y_<x>=y | z) P(z)", "P(y | x)"),
     (BOW, "TE(x, x*; Y) - TE(x, x*; Y)", "0"),
     (
         "X -> Y",
