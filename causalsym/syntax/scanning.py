@@ -121,9 +121,7 @@ def scan(text: str, knows: Callable[[str], bool]) -> list[Token]:
             token.text = token.text.replace("\\_", "_")
             if not token.text.isascii() and not knows(token.text):
                 token.text = _ITALIC.sub(lambda letter: normalize("NFKC", letter[0]), token.text)
-        if token.type == "WORD" and text[start - 1 : start] == "~":
-            _refuse_negation(text, tokens, token)
-        elif token.type == "{":
+        if token.type == "{":
             braces.append(len(tokens))
         elif token.type == "}" and braces:
             _mark_subscripted_word(text, tokens, braces.pop(), token)
@@ -137,6 +135,8 @@ def scan(text: str, knows: Callable[[str], bool]) -> list[Token]:
         if token.type in ("⫫", "INTEGRAL") and tokens and tokens[-1].type == token.type:
             continue
         tokens.append(token)
+    if "~" in text:
+        _refuse_negation(text, tokens)
     return tokens
 
 
@@ -154,12 +154,17 @@ def _mark_subscripted_word(text: str, tokens: list[Token], opening: int, closing
             closing.end = marks.end()
 
 
-def _refuse_negation(text: str, tokens: list[Token], word: Token) -> None:
-    """A tilde is a space in LaTeX, as in `y~|~x`, but `P(~y)` is how many write "not y"."""
-    starts_event = tokens and tokens[-1].type in (*OPENING, ",", "|")
-    if starts_event and not text.endswith("~", 0, tokens[-1].start):
-        advice = "name the other value, as in x* or X=0, or for a space leave it out"
-        raise Misread(word.start - 1, f'~ does not mean "not": {advice}')
+def _refuse_negation(text: str, tokens: list[Token]) -> None:
+    """A tilde is a space in LaTeX, as in `y~|~x`, but many write `~y` and `Y~=1` for "not"."""
+    for left, sign, right in zip(tokens, tokens[1:], tokens[2:], strict=False):
+        if right.type == "WORD" and sign.type in (*OPENING, ",", "|", "="):
+            before, after = (
+                text.find("~", left.end, sign.start),
+                text.find("~", sign.end, right.start),
+            )
+            if before < 0 <= after or (sign.type == "=" and after < 0 <= before):
+                advice = "name the other value, as in x* or X=0, or for a space leave it out"
+                raise Misread(max(before, after), f'~ does not mean "not": {advice}')
 
 
 def _is_braced_word(tokens: list[Token]) -> bool:

@@ -227,6 +227,8 @@ def test_two_readings_are_both_shown(text, names, first, second):
         ("P(y | do(x_1))", "X=1"),
         (r"P(Y \in \mathcal{A})", "an event is an equality"),
         (r"\sum_{z \in A} P(z)", "every level"),
+        ("P(Y ~= 1)", '~ does not mean "not"'),
+        ("P(Y = ~ y)", '~ does not mean "not"'),
         ("P(~y)", '~ does not mean "not"'),
         ("P(y | x, ~z)", '~ does not mean "not"'),
         ("P(Y=1e-400)", "more digits than a float holds"),
