@@ -10,7 +10,8 @@ ROOT = Path(__file__).parents[1]
 
 def test_the_package_list_matches_the_folders():
     settings = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))
-    folders = [path.parent.relative_to(ROOT) for path in ROOT.glob("causalsym/**/__init__.py")]
+    files = [*ROOT.glob("causalsym/**/*.py"), *ROOT.glob("causalsym/**/*.txt")]
+    folders = [path.parent.relative_to(ROOT) for path in files]
     expected = {".".join(folder.parts) for folder in folders} | {"causalsym_grammar"}
     assert set(settings["tool"]["setuptools"]["packages"]) == expected
 

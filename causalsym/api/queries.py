@@ -1,28 +1,30 @@
 """Asking a question of a graph: reading and checking what the user passed."""
 
-from collections.abc import Iterable, Mapping
-from math import isfinite
-from numbers import Real
+from collections.abc import Iterable, Mapping, Set
+from numbers import Integral
 from typing import Any
 
 from causalsym.api.answer import Answer
 from causalsym.api.expression import Expression, as_tree
-from causalsym.api.graph import Graph, as_graph
+from causalsym.api.graph import Graph, as_graph, names_in
 from causalsym.api.verdicts import Separation
-from causalsym.errors import QueryError
+from causalsym.errors import LimitError, QueryError
 from causalsym.identification.engine import solve
 from causalsym.identification.worlds import cross_world_path
 from causalsym.language import expressions as e
 from causalsym.language.diagram import Diagram, reach
 from causalsym.language.effects import expand
+from causalsym.language.node import Node, postorder
 from causalsym.language.statements import Distribution, Problem, observation
-from causalsym.language.terms import FACTUAL, Expr, Level, as_level, events_in, world_of
+from causalsym.language.terms import FACTUAL, Expr, Level, events_in, world_of
+from causalsym.models.finite import checked_level
 from causalsym.models.pairs import named_levels
 from causalsym.render.prose import listed
 from causalsym.render.text import level_text, to_text
 from causalsym.syntax.parser import parse_distribution, parse_independence
 
 MAX_LEVELS = 10_000
+MAX_PARTS = 100_000
 
 
 def identify(
@@ -54,6 +56,7 @@ def pose(
 ) -> Problem:
     graph = as_graph(graph)
     tree = _marked_effect(graph) if query is None else as_tree(query, graph)
+    _check_size(tree)
     declared = {} if levels is None else _levels(levels, graph, tree)
     pairs = () if monotone is None else _monotone(monotone, graph, declared, tree)
     return Problem(graph, tree, _available(available, graph), declared, pairs)
@@ -84,6 +87,15 @@ def _marked_effect(graph: Graph) -> Expr:
     return e.Probability(events_in(world, {name: graph.symbol(name) for name in graph.outcome}))
 
 
+def _check_size(query: Expr) -> None:
+    """Named subterms let a short text stand for a query that no algebra could write out."""
+    sizes: dict[Node, int] = {}
+    for node in postorder(query, e.is_leaf):
+        sizes[node] = 1 + sum(sizes[part] for part in e.operands(node))
+        if sizes[node] > MAX_PARTS:
+            raise LimitError(f"written out, the query passes the limit of {MAX_PARTS:,} parts")
+
+
 def _listed(argument: str, given: Any) -> list[Any]:
     """A set has no order of its own, and must not lend the result that of its hashes."""
     if isinstance(given, (str, bytes)) or not isinstance(given, Iterable):
@@ -92,9 +104,7 @@ def _listed(argument: str, given: Any) -> list[Any]:
 
 
 def _names(argument: str, given: Any, graph: Diagram) -> list[str]:
-    names = [given] if isinstance(given, str) else _listed(argument, given)
-    if odd := [name for name in names if not isinstance(name, str)]:
-        raise QueryError(f"{argument} takes names of variables, not {odd[0]!r}")
+    names = names_in(argument, _listed(argument, given) if isinstance(given, Set) else given)
     graph.require(names)
     if hidden := [name for name in names if name in graph.hidden]:
         raise QueryError(f"{argument} names {listed(hidden)}, which the graph marks as latent")
@@ -107,7 +117,7 @@ def _available(available: Any, graph: Diagram) -> tuple[Distribution, ...] | Non
     if isinstance(available, str):
         available = [available]
     texts = _listed("available", available)
-    if "experiments" in texts:
+    if any(isinstance(text, str) and text.strip().lower() == "experiments" for text in texts):
         return None
     if not texts:
         raise QueryError("available lists no distribution; leave it out for observation alone")
@@ -123,10 +133,14 @@ def _levels(levels: Any, graph: Diagram, query: Expr) -> dict[str, tuple[Level, 
     if not isinstance(levels, Mapping):
         raise QueryError(f'levels must be a mapping such as {{"X": [0, 1]}}, not {levels!r}')
     declared = {}
-    for name in _names("levels", list(levels), graph):
-        given = range(levels[name]) if isinstance(levels[name], int) else levels[name]
+    for key, given in levels.items():
+        [name] = _names("levels", [key], graph)
+        given = range(int(given)) if isinstance(given, Integral) else given
         given = given[: MAX_LEVELS + 1] if isinstance(given, range) else given
-        values = [_level(name, value) for value in _listed(f"the levels of {name}", given)]
+        values = [
+            checked_level(value, f"levels of {name}")
+            for value in _listed(f"the levels of {name}", given)
+        ]
         if not 2 <= len(values) <= MAX_LEVELS or len(set(values)) < len(values):
             raise QueryError(f"{name} needs from 2 to {MAX_LEVELS:,} levels, all different")
         numeric = not any(isinstance(value, str) for value in values)
@@ -146,13 +160,6 @@ def _levels(levels: Any, graph: Diagram, query: Expr) -> dict[str, tuple[Level, 
                     f"{name}={level_text(words[-1])}"
                 )
     return declared
-
-
-def _level(name: str, value: Any) -> Level:
-    value = value.item() if hasattr(value, "item") else value
-    if not isinstance(value, str) and not (isinstance(value, Real) and isfinite(value)):
-        raise QueryError(f"a level of {name} must be a word or a number, not {value!r}")
-    return as_level(value)
 
 
 def _monotone(

@@ -13,6 +13,8 @@ from causalsym.render.text import to_text
 from tests.generators import random_graph
 
 GRAPH = "X -> Z -> Y; X -> Y; U -> Y; U [latent]"
+SQUARES = "Q1(z) where " + "".join(f"Q{i}(z) = Q{i + 1}(z) Q{i + 1}(z); " for i in range(1, 99))
+SQUARES += "Q99(z) = P(z)"
 
 
 @pytest.mark.parametrize(
@@ -32,7 +34,8 @@ GRAPH = "X -> Z -> Y; X -> Y; U -> Y; U [latent]"
         ({"levels": {"X": [1]}}, "from 2 to"),
         ({"levels": {"X": [1, True]}}, "all different"),
         ({"levels": {"X": 10**12}}, "from 2 to"),
-        ({"levels": {"X": [0, None]}}, "a word or a number"),
+        ({"levels": {"X": [0, None]}}, "a finite number or a word"),
+        ({"query": SQUARES}, "limit of 100,000 parts"),
         ({"levels": {"X": [1, 2]}}, "X=0, but its levels are 1, 2"),
         ({"levels": {"Y": ["no", "yes"]}}, "has no mean"),
         ({"monotone": ("X", "Y")}, "takes pairs"),
