@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from textwrap import shorten
 from typing import NamedTuple
 
 from causalsym.graphs.separation import Path, open_path, separated
@@ -30,7 +31,7 @@ class Separation:
         return f"{_text(self.statement)} is not implied: the path {self.path} is open."
 
     def __repr__(self) -> str:
-        return f"<Separation: {self}>"
+        return f"<Separation: {shorten(str(self), 300)}>"
 
     def _repr_html_(self) -> str:
         from causalsym.display.views import separation_html

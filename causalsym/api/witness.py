@@ -73,16 +73,17 @@ class Witness:
         return "\n\n".join(parts)
 
     def latex(self, **style: Any) -> str:
-        """For maths mode: the two models side by side, each under its value of the query."""
+        """For maths mode: the two models, each under its value of the query."""
         from causalsym.render.latex import LatexStyle, to_latex
         from causalsym.render.models import model_latex
 
         problem, chosen = self._outcome.problem, LatexStyle.of(style)
         query = substitute(problem.query, {s: Literal(v) for s, v in self.pair.values.items()})
-        values = [to_latex(Equality(query, number(r)), chosen, problem.graph) for r in self.results]
-        rows = values, [model_latex(model, chosen) for model in self.models()]
-        body = " \\\\[1ex]\n".join(" & ".join(row) for row in rows)
-        return f"\\begin{{array}}{{c@{{\\qquad}}c}}\n{body}\n\\end{{array}}"
+        rows = []
+        for model, result in zip(self.models(), self.results, strict=True):
+            value = to_latex(Equality(query, number(result)), chosen, problem.graph)
+            rows += [value, model_latex(model, chosen)]
+        return "\\begin{gathered}\n" + " \\\\[2ex]\n".join(rows) + "\n\\end{gathered}"
 
     def __str__(self) -> str:
         return " ".join(explanation(self._outcome))

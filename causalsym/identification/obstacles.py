@@ -59,7 +59,7 @@ def find_obstacle(graph: Diagram, failures: Sequence[Failure]) -> Obstacle:
     if kind == "recanting witness":
         every = {v for other in conflicts if other.kind == kind for v in other.variables}
         variables = graph.ordered(every - graph.hidden or every)
-    district = tuple(graph.ordered({row.variable for row in factor.atoms}))
+    district = tuple(graph.ordered({row.variable for row in factor.atoms} - graph.hidden))
     if not sides:
         return Obstacle(kind, tuple(variables), district=district)
     stem, values = _source(factor.closed.graph, name, sides[0][0], sides[1][0])
@@ -117,7 +117,14 @@ def _conflict(factor: Factor) -> _Conflict:
             pair = list(seen.items())[:2]
             if hidden := [row.variable for _, row in pair if row.variable in graph.hidden]:
                 return _Conflict(4, "hidden mediator", hidden, factor, name, pair)
-            return _Conflict(4, "recanting district", graph.ordered(rows), factor, name, pair)
+            return _Conflict(
+                4,
+                "recanting district",
+                graph.ordered(rows.keys() - graph.hidden),
+                factor,
+                name,
+                pair,
+            )
     # What is left is a variable seen at one value while its own district reads it at another.
     own, argument, reader = next(
         (rows[name][0], argument, reader)

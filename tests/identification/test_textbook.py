@@ -95,6 +95,7 @@ def test_the_formula_is_the_familiar_one_and_has_the_right_value(graph, query, f
         ("X -> Y", "PNS(x, x*; y, y*)", "clashing worlds", "Y"),
         ("X -> Z -> Y", "PNS(x, x*; y, y*)", "clashing worlds", "Y"),
         (MEDIATION + "; Z <-> Y", "NDE(x, x*; Y)", "recanting district", "Z Y"),
+        (MEDIATION + "; U -> {Z Y}; U [latent]", "NDE(x, x*; Y)", "recanting district", "Z Y"),
         (MEDIATION + "; X -> L -> {Z Y}", "NDE(x, x*; Y; Z)", "recanting witness", "L"),
         ("X -> Y; X -> U -> Y; U [latent]", "PSE(x, x*; Y; X -> Y)", "hidden mediator", "U"),
         ("U -> Y; U [latent]", "P(y | do(u))", "latent variable", "U"),
