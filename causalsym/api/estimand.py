@@ -44,15 +44,21 @@ class Estimand(Expression):
         self,
         data: Any,
         values: Mapping[str, Any] | None = None,
-        weight: str | None = None,
-        **options: Any,
+        weight: str | Mapping[str, str | None] | None = None,
+        *,
+        drop_missing: bool = False,
     ) -> float:
         """Its value on a data frame, or on one frame for each distribution."""
         from causalsym.tables.evaluation import evaluate_on
 
         own = free_symbols(self.tree)
         lost = [s for s in free_symbols(self._outcome.problem.query) if s not in own]
-        arbitrary = (*self._outcome.arbitrary, *lost)
         return evaluate_on(
-            self.tree, data, values, weight, arbitrary=arbitrary, premises=self.premises, **options
+            self.tree,
+            data,
+            values,
+            weight,
+            arbitrary=(*self._outcome.arbitrary, *lost),
+            premises=self.premises,
+            drop_missing=drop_missing,
         )

@@ -45,6 +45,8 @@ class Outcome:
     reason: str = ""
     """Why the query is undefined, or the answer unknown."""
     found_pair: Pair | None = field(default=None, repr=False)
+    is_rigid: bool = False
+    """Whether the obstacle is of a kind that no algebra, and no number of levels, gets round."""
 
     @property
     def estimand(self) -> Expr | None:
@@ -70,12 +72,14 @@ class Outcome:
     @cached_property
     def binary(self) -> tuple[str, ...]:
         """Undeclared variables that, had they two levels, would turn this "no" into a "yes"."""
-        return binary_suspects(self.problem, self.obstacle) if self.obstacle else ()
+        if self.is_rigid or not self.obstacle:
+            return ()
+        return binary_suspects(self.problem, self.obstacle)
 
     @cached_property
     def binary_with_experiments(self) -> tuple[str, ...]:
         """The same, were every experiment at hand."""
-        if self.binary or not self.obstacle:
+        if self.binary or self.is_rigid or not self.obstacle:
             return self.binary
         return binary_suspects(replace(self.problem, available=None), self.obstacle)
 
@@ -84,6 +88,8 @@ class Outcome:
         """Whether some experiments would turn this "no" into a "yes"; None if that is unknown."""
         if self.problem.available is None:
             return False
+        if self.is_rigid and self.obstacle:
+            return self.obstacle.kind in ("hedge", "missing experiment")
         status = solve(replace(self.problem, available=None)).status
         return None if status == UNKNOWN else status == IDENTIFIED
 
@@ -115,7 +121,8 @@ def _decide(problem: Problem, adjust: Sequence[str] | None, refute: bool) -> Out
     best = attempt if fuller is problem else Attempt(fuller)
 
     def refuted(pair: Pair | None) -> Outcome:
-        return Outcome(problem, NOT_IDENTIFIABLE, premises, obstacle=best.obstacle, found_pair=pair)
+        found = Outcome(problem, NOT_IDENTIFIABLE, premises, obstacle=best.obstacle)
+        return replace(found, found_pair=pair, is_rigid=not best.is_promising)
 
     if best.unsolved and best.is_final:
         return refuted(None)

@@ -1,8 +1,8 @@
 """A probability as a sum of products of district factors, whether or not data can give them."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 from causalsym.identification.closing import Argument, Atoms, Closed, Closer, Row
 from causalsym.identification.context import Ask, Naming, without
@@ -13,6 +13,7 @@ from causalsym.language.expressions import (
     Indicator,
     Probability,
     Ratio,
+    Term,
     free_symbols,
     product,
     substitute,
@@ -35,9 +36,16 @@ class Factor:
     district: tuple[str, ...]
     ask: Ask | None
     """Tian's Q, a term of one world; None if the factor needs a variable at two values."""
-    term: Probability
+    write: Callable[[], Term]
     summed: tuple[Row, ...]
     """Its rows that get a symbol. The others are latent, or matter to no other factor."""
+
+    @cached_property
+    def term(self) -> Probability:
+        """Written when asked for, which a refusal never does."""
+        term = self.write()
+        assert isinstance(term, Probability)
+        return term
 
 
 def close_term(closer: Closer, term: Probability) -> tuple[Closed | None, Closed]:
@@ -107,7 +115,7 @@ class Factoring:
         return sum_over(self._bound(factors), product(factor.term for factor in reversed(factors)))
 
     def _bound(self, factors: list[Factor]) -> list[Symbol]:
-        return [self._symbols[row] for factor in factors for row in factor.summed]
+        return [self._symbol(row) for factor in factors for row in factor.summed]
 
     def _expansion(self, events: tuple[Event, ...], factors: list[Factor]) -> Rewrite:
         rewrite, bound = start(Probability(events)), self._bound(factors)
@@ -116,7 +124,7 @@ class Factoring:
         closed = factors[0].closed
         summed = {row for factor in factors for row in factor.summed}
         variables = self._variables(closed.atoms, summed)
-        added = [Event(variables[row], self._symbols[row]) for row in closed.atoms if row in summed]
+        added = [Event(variables[row], self._symbol(row)) for row in closed.atoms if row in summed]
         wider = Probability(events + tuple(added))
         terms = [factor.term for factor in reversed(factors)]
         joint = Probability(tuple(event for term in terms for event in term.events))
@@ -164,23 +172,25 @@ class Factoring:
             outside = without(values, set(district))
             do = {name: self._value(value) for name, value in outside.items()}
             ask = Ask(head, {}, self._naming.arranged(do))
-        if ask and compact:
-            term = ask.term()
-        else:
-            variables = self._variables(atoms, set(summed))
-            events = [Event(variables[row], self._value(atoms[row])) for row in rows]
-            events.sort(key=lambda event: (self._graph.rank[event.variable.name], repr(event)))
-            term = Probability(tuple(events))
-        assert isinstance(term, Probability)
-        return Factor(closed, atoms, district, ask, term, summed)
+        write = ask.term if ask and compact else partial(self._row_by_row, atoms, rows, summed)
+        return Factor(closed, atoms, district, ask, write, summed)
+
+    def _row_by_row(self, atoms: Atoms, rows: list[Row], summed: tuple[Row, ...]) -> Probability:
+        def place(event: Event) -> tuple[int, str]:
+            return self._graph.rank[event.variable.name], repr(event.variable.world.constants)
+
+        variables = self._variables(atoms, set(summed))
+        events = [Event(variables[row], self._value(atoms[row])) for row in rows]
+        return Probability(tuple(sorted(events, key=place)))
 
     def _value(self, argument: Argument) -> Value:
-        if not isinstance(argument, Row):
-            return argument
-        if argument not in self._symbols:
-            self._symbols[argument] = symbol = self._naming.new(argument.variable, self._in_use)
-            self._in_use.add(symbol)
-        return self._symbols[argument]
+        return self._symbol(argument) if isinstance(argument, Row) else argument
+
+    def _symbol(self, row: Row) -> Symbol:
+        if row not in self._symbols:
+            self._symbols[row] = self._naming.new(row.variable, self._in_use)
+            self._in_use.add(self._symbols[row])
+        return self._symbols[row]
 
     def _variables(self, atoms: Atoms, summed: set[Row]) -> dict[Argument, Variable]:
         """Each row as a counterfactual. Rows without a symbol are nested in their readers."""

@@ -109,10 +109,11 @@ class Solver:
                 self.failures[term] = self.failures[plainer]
                 return None
             return tidy(self.context, factoring.rewrite.within(found), False)
-        factors = {factor.term: factor for factor in factoring.top + factoring.bottom}
-        if conflicts := [Failure(factor, []) for factor in factors.values() if not factor.ask]:
+        every = factoring.top + factoring.bottom
+        if conflicts := [Failure(factor, []) for factor in every if not factor.ask]:
             self.failures[term] = conflicts
             return None
+        factors = {factor.term: factor for factor in every}
         seen = seen or self._observed(factoring)
         plans = [self._plan(seen, factor) for factor in factors.values()]
         if failures := [plan for plan in plans if isinstance(plan, Failure)]:

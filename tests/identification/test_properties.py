@@ -154,6 +154,14 @@ def test_depth_costs_no_recursion():
     assert answer.derivation.end == answer.estimand
 
 
+def test_a_long_hidden_chain_costs_no_recursion():
+    hidden = [f"U{i}" for i in range(1500)]
+    edges = [*pairwise(["X", *hidden, "Y"]), ("X", "Y")]
+    graph = Diagram(directed=edges, roles={"latent": hidden})
+    assert cs.identify(graph, "PSE(x, x*; Y; X -> Y)").witness.kind == "hidden mediator"
+    assert cs.identify(graph, "sum_<y> P(Y_<x, U1499_<x*>>=y)").derivation.end == cs.parse("1")
+
+
 def test_the_hash_seed_changes_nothing():
     script = (
         "import random, causalsym as cs\n"
