@@ -1,8 +1,8 @@
 """Whether one district's factor Q[C] can be had from one table (Tian and Pearl)."""
 
-from collections.abc import Collection, Container, Iterable, Mapping
+from collections.abc import Collection, Iterable
 
-from causalsym.graphs.districts import district
+from causalsym.graphs.districts import district, spread
 from causalsym.language.diagram import Diagram
 
 
@@ -38,17 +38,3 @@ class Stretch:
 
     def __contains__(self, name: object) -> bool:
         return self._rank[str(name)] >= self._floor and name not in self._do
-
-
-def spread(
-    links: Iterable[Mapping[str, list[str]]], start: Collection[str], within: Container[str]
-) -> set[str]:
-    """`start`, and what any of `links` lead to from it without leaving `within`."""
-    found, queue = set(start), list(start)
-    for node in queue:
-        for neighbours in links:
-            for other in neighbours[node]:
-                if other not in found and other in within:
-                    found.add(other)
-                    queue.append(other)
-    return found

@@ -9,8 +9,9 @@ formula is polynomial as a shared graph even where it is exponential as text.
 from collections.abc import Container
 from dataclasses import dataclass
 
+from causalsym.graphs.districts import spread
 from causalsym.identification.context import Ask, Context, Table, Values, only
-from causalsym.identification.hedges import Stretch, descent, spread
+from causalsym.identification.hedges import Stretch, descent
 from causalsym.identification.ratios import tidy_ratio
 from causalsym.identification.reading import end_of, followed, read, route, slim
 from causalsym.identification.rewriting import Grain, Rewrite, start
