@@ -1,9 +1,7 @@
 """CSV and Parquet files, read by DuckDB."""
 
-import csv
 import glob
 import os
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +15,7 @@ def read_table(path: str | os.PathLike[str]) -> Any:
     try:
         import duckdb
 
-        from causalsym.tables.sheets import TOP_ROWS, layout_of, table_in
+        from causalsym.tables.sheets import UNEVEN, table_in
     except ImportError:
         raise MissingExtraError("reading a data file", "data") from None
     if not isinstance(path, (str, os.PathLike)):
@@ -37,32 +35,30 @@ def read_table(path: str | os.PathLike[str]) -> Any:
     try:
         if file.suffix.lower() in (".parquet", ".pq"):
             return engine.read_parquet(exact, hive_partitioning=False)
-        with file.open(encoding="utf-8-sig", newline="") as lines:
-            separator, titles, width = layout_of(list(islice(lines, TOP_ROWS)), str(path))
-        # Nothing is left to DuckDB's guessing, which skips rows, renames columns and turns
-        # yes and no into booleans.
+        # DuckDB finds the separator and nothing else: left to itself it skips rows, renames
+        # columns and turns yes and no into booleans. It is strict by default; asking for
+        # strict_mode here makes DuckDB 2.0 misread CRLF.
         sheet = engine.read_csv(
             exact,
-            auto_detect=False,
             header=False,
-            sep=separator,
-            skiprows=titles,
-            columns={f"cell{place}": "VARCHAR" for place in range(width)},
+            skiprows=0,
+            comment="",
+            all_varchar=True,
             quotechar='"',
             escapechar='"',
             hive_partitioning=False,
         ).to_arrow_table()
-    except UnicodeError as error:
-        raise DataError(f"{path} is not UTF-8 text: save it as CSV in UTF-8") from error
-    except (duckdb.Error, csv.Error, OSError) as error:
-        raise DataError(f"{path} cannot be read: {_cause(error)}") from error
+    except duckdb.Error as error:
+        raise DataError(f"{path} cannot be read: {_cause(error) or UNEVEN}") from error
     return table_in(sheet, str(path))
 
 
-def _cause(error: Exception) -> str:
+def _cause(error: Exception) -> str | None:
     """DuckDB names the line, quotes it, says what is wrong, then lists its own options."""
-    if "state machine" in str(error):
-        return "look for line ends of two kinds, or a stray quote"
+    if "not utf-8 encoded" in str(error):
+        return "it is not UTF-8 text; save it as CSV in UTF-8"
+    if "state machine" in str(error) or "when sniffing" in str(error):
+        return None
     report = str(error).split("\nPossible")[0].removeprefix("Invalid Input Error: ")
     lines = [line[:200] for line in report.splitlines() if line.strip()]
     return "; ".join(lines[:2] + lines[2:][-1:])

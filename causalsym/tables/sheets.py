@@ -1,9 +1,7 @@
 """The table in a sheet of text cells: its header, its rows, and which columns are numbers."""
 
-import csv
 from collections import Counter
 from functools import reduce
-from statistics import mode
 from typing import Any
 
 import pyarrow as pa
@@ -12,43 +10,28 @@ import pyarrow.compute as pc
 from causalsym.errors import DataError
 
 _MISSING = ["", "NA", "N/A", "n/a", "#N/A", "NULL", "null", "NaN", "nan", "."]
-TOP_ROWS = 200
+UNEVEN = (
+    "look for a title or blank line above the header, a note below the table, "
+    "a short or long row, a stray quote, or line ends of two kinds"
+)
 _WHOLE = r"-?\d{1,18}"
 _DECIMAL = r"[-+]?(\d+\{mark}?\d*|\{mark}\d+)([eE][-+]?\d+)?|[-+]?[iI]nf"
 _THOUSANDS = r"-?([1-9]\d{{0,2}}\{mark}\d{{3}}|\d{{1,3}})"
 
 
-def layout_of(lines: list[str], file: str) -> tuple[str, int, int]:
-    """From a file's first lines: its separator, the rows above its header, and its width."""
-    splits = {mark: list(csv.reader(lines, delimiter=mark)) for mark in "\t;,"}
-
-    def split_alike(mark: str) -> int:
-        return max(Counter(len(row) for row in splits[mark] if len(row) > 1).values(), default=0)
-
-    separator = max(splits, key=split_alike)
-    rows = [[cell.strip() for cell in row] for row in splits[separator]]
-    widths = [max([place for place, cell in enumerate(row, 1) if cell], default=0) for row in rows]
-    if not any(widths):
-        raise DataError(f"{file} is empty")
-    # The header is the first row that is as wide as most, and mostly filled. A title is neither.
-    usual = mode(filter(None, reversed(widths)))
-    fit = [
-        w >= usual and 2 * sum(map(bool, row)) > usual for w, row in zip(widths, rows, strict=True)
-    ]
-    start = fit.index(True) if any(fit) else [*map(bool, widths)].index(True)
-    if any(len(set(filter(None, title)).intersection(rows[start])) > 1 for title in rows[:start]):
-        raise DataError(f"{file} holds two tables, with different columns: keep only one")
-    return separator, start, len(rows[start])
-
-
 def table_in(sheet: Any, file: str) -> Any:
     """The first row is the header. Blank rows, and columns with no name, are left out."""
+    if sheet.num_columns == 1:
+        _refuse_uneven(sheet[0].fill_null(""), file)
     columns = [pc.utf8_trim_whitespace(column.fill_null("")) for column in sheet.columns]
     filled = reduce(pc.or_, [pc.not_equal(column, "") for column in columns])
     columns = [column.filter(filled) for column in columns]
     if len(columns[0]) < 2:
         raise DataError(f"{file} has no rows under its header")
     header, columns = [column[0].as_py() for column in columns], [column[1:] for column in columns]
+    unnamed = [cells for name, cells in zip(header[1:], columns[1:], strict=True) if not name]
+    if sum(pc.any(pc.not_equal(c, "")).as_py() for c in unnamed) >= sum(map(bool, header)):
+        raise DataError(f"the first line of {file} names too few columns: remove any title")
     repeat = pc.index(reduce(pc.and_, map(pc.equal, columns, header)), True).as_py()
     if repeat >= 0:
         raise DataError(f"row {repeat + 1:,} of {file} repeats the header")
@@ -58,6 +41,17 @@ def table_in(sheet: Any, file: str) -> Any:
     return pa.table(
         {name: _typed(cells) for name, cells in zip(header, columns, strict=True) if name}
     )
+
+
+def _refuse_uneven(lines: Any, file: str) -> None:
+    """Where no separator splits all lines alike, DuckDB gives each line as one cell."""
+    marks = [pc.count_substring(lines, mark) for mark in ";\t,"]
+    counts = max(marks, key=lambda counts: pc.sum(counts, min_count=0).as_py())
+    if usual := pc.mode(counts.filter(pc.greater(counts, 0))):
+        odd = pc.and_(pc.not_equal(lines, ""), pc.not_equal(counts, usual[0]["mode"]))
+        at = pc.index(odd, True).as_py()
+        place = f" at line {at + 1:,} ({lines[at].as_py()[:60]})" if at >= 0 else ""
+        raise DataError(f"{file} does not split into even columns{place}: {UNEVEN}")
 
 
 def _typed(cells: Any) -> Any:

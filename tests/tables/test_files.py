@@ -31,9 +31,6 @@ def saved(tmp_path):
         CLEAN.replace(",", ", "),
         CLEAN.replace(",", ";").replace(".", ","),
         "\ufeff" + CLEAN.replace("\n", "\r\n"),
-        "Our study\n" + CLEAN,
-        "Our study, 2020\n\n" + CLEAN,
-        "Our study,,\n,,\n" + CLEAN,
         "\n" + CLEAN.replace("\n", "\n\n,,\n"),
         '"","a","b","c"\n"1",1,"yes",1.5\n"2",0,"#no",2\n',
     ],
@@ -45,19 +42,24 @@ def test_files_as_people_save_them(saved, text):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (CLEAN + "1,no\n1,no,3\n", "Line: 4.* Columns: 3 Found: 2"),
-        (CLEAN + "1,no,3,5\n", "Line: 4.* Columns: 3 Found: 4"),
-        (CLEAN + "1,no,3\n" * 500 + "1,no,3,5\n", "Line: 504"),
+        ("Our study\n" + CLEAN, r"line 1 \(Our study\): look for a title"),
+        ("Our study, 2020\n\n" + CLEAN, "line 1 .* title"),
+        ("Our study,,\n,,\n" + CLEAN, "too few columns: remove any title"),
+        (CLEAN + "1,no\n1,no,3\n", "line 4 .* short or long row"),
+        (CLEAN + "1,no,3,5\n", "line 4 .* short or long row"),
+        (CLEAN + "1,no,3\n" * 30_000 + "1,no,3,5\n", "Line: 30004.* Columns: 3 Found: 4"),
         (CLEAN + "Source: a survey\n", "Source: a survey"),
-        (CLEAN + '1,"no,3\n1,no,3\n', "Line: 4.*unterminated quote"),
-        (CLEAN + '"1,no,3\n1,no,3\n', "Line: 4.*unterminated quote"),
-        ("a,b\n1,2\n" + CLEAN, "two tables"),
+        (CLEAN + '1,"no,3\n1,no,3\n', "stray quote"),
+        (CLEAN + '"1,no,3\n1,no,3\n', "stray quote"),
+        ("a,b\n1,2\n" + CLEAN, "line 1 "),
         (CLEAN + CLEAN, "row 3 .* repeats the header"),
         ("a,b,a\n1,2,3\n", "2 columns called a"),
-        ("", "is empty"),
+        ("", "no rows"),
         ("a,b\r\n1,2\n3,4\r\n5,6\n", "line ends"),
         ("a,b\n1,café\n".encode("cp1252"), "not UTF-8"),
+        (CLEAN.encode("utf-16"), "not UTF-8"),
     ],
+    ids=lambda value: repr(value[-20:]),
 )
 def test_faults_are_named(saved, content, message):
     with pytest.raises(DataError, match=message):
@@ -67,6 +69,10 @@ def test_faults_are_named(saved, content, message):
 def test_decimal_commas_are_not_taken_for_separators(saved):
     table = read_table(saved("a;b\n1,5;2,5\n3,5;4,5\n"))
     assert table.to_pydict() == {"a": [1.5, 3.5], "b": [2.5, 4.5]}
+
+
+def test_no_row_is_taken_for_a_comment(saved):
+    assert read_table(saved("a,b\n1,1\n#2,1\n3,1\n"))["a"].to_pylist() == ["1", "#2", "3"]
 
 
 def test_a_row_of_missing_values_is_kept(saved):
