@@ -4,6 +4,8 @@
 X, Z and W and predict at x; regress that on X and W and predict at x*; take the mean. Each
 probability sums its variables away. What is summed may depend on a variable that the probability
 does not condition on; that variable joins the conditions, if the graph says this changes nothing.
+Otherwise, as for m in `sum_<l> E[Y | x, l, m] P(l | x)`, it is *crossed*: each row is repeated at
+many values of it, so that it joins the conditions and tells nothing of the rest.
 """
 
 from collections.abc import Mapping, Sequence
@@ -25,6 +27,7 @@ from causalsym.language.expressions import (
 )
 from causalsym.language.node import Recursion, run
 from causalsym.language.terms import Event, Expr, Level, Literal, Symbol, Value
+from causalsym.render.prose import listed
 from causalsym.tables.counting import Frame
 from causalsym.tables.margins import Table, table_for
 
@@ -51,6 +54,8 @@ class Regression:
     features: tuple[str, ...]
     outcome: str | None
     events: Fixed
+    crossed: tuple[str, ...]
+    """The features that do not take a row's own value."""
 
 
 @dataclass(frozen=True)
@@ -99,7 +104,7 @@ def nests_of(
 ) -> list[tuple[float, Nest]]:
     """A term or a sum, as nested regressions with their coefficients."""
     monomials = run(_expand(formula, values, tables))
-    return [(monomial.coefficient, _nest(monomial, graph)) for monomial in monomials]
+    return [(each.coefficient, _nest(each, graph)) for each in monomials if each.coefficient]
 
 
 def _expand(
@@ -199,19 +204,20 @@ def _nest(monomial: _Monomial, graph: Diagram) -> Nest:
     live: list[Bound] = []
     while waiting:
         conditions = {bound for factor in waiting for bound in _bound_in(factor.given)}
-        for place, factor in enumerate(waiting):
-            if conditions.isdisjoint(_bound_in(factor.heads)):
-                given = _padded(factor, live, graph)
-                if given is not None:
-                    del waiting[place]
-                    break
-        else:
-            names = ", ".join(dict.fromkeys(bound.variable for bound in live))
-            raise refusal(f"no order of its sums nests{f' over {names}' if names else ''}")
+        options = [
+            (*padded, place)
+            for place, factor in enumerate(waiting)
+            if conditions.isdisjoint(_bound_in(factor.heads))
+            and (padded := _padded(factor, live, graph))
+        ]
+        if not options:
+            names = listed(list(dict.fromkeys(bound.variable for bound in live)))
+            raise refusal(f"no order of its sums nests{f' over {names}' if live else ''}")
+        given, crossed, place = min(options, key=lambda option: len(option[1]))
+        factor = waiting.pop(place)
         features, events = tuple(sorted(given)), _fixed_in(factor.heads)
-        stage = Stage(
-            Regression(factor.table.frame, features, factor.outcome, events), _fixed_in(given)
-        )
+        regression = Regression(factor.table.frame, features, factor.outcome, events, crossed)
+        stage = Stage(regression, _fixed_in(given))
         if len(stages) > 1 and _absorbs(stage, stages[-1]):
             stage = replace(stage, regression=replace(stages.pop().regression, features=features))
         stages.append(stage)
@@ -219,20 +225,21 @@ def _nest(monomial: _Monomial, graph: Diagram) -> Nest:
     return tuple(stages)
 
 
-def _padded(factor: _Factor, live: Sequence[Bound], graph: Diagram) -> Values | None:
-    """The factor's conditions with all else that is `live`; None if that would change it."""
+def _padded(
+    factor: _Factor, live: Sequence[Bound], graph: Diagram
+) -> tuple[Values, tuple[str, ...]] | None:
+    """The factor's conditions with all else that is `live`, and which of those to cross."""
     own = {**factor.heads, **factor.given}
     extra = {bound.variable: bound for bound in live if own.get(bound.variable) is not bound}
-    usable = all(
-        name not in own and name != factor.outcome and factor.table.has(name) for name in extra
-    )
-    if usable and _ignores(factor, list(extra), list(factor.given), graph):
-        return {**factor.given, **extra}
-    return None
+    if any(name in own or name == factor.outcome or not factor.table.has(name) for name in extra):
+        return None
+    crossed = [name for name in extra if not _ignores(factor, [name], list(factor.given), graph)]
+    return {**factor.given, **extra}, tuple(sorted(crossed))
 
 
 def _absorbs(outer: Stage, inner: Stage) -> bool:
     """E[E[Q | a, b] | a] is E[Q | a], so the inner regression need not be fitted."""
     first, second = inner.regression, outer.regression
     plain = second.outcome is None and not second.events and second.frame is first.frame
+    plain &= not first.crossed and not second.crossed
     return plain and outer.at == inner.at and set(second.features) <= set(first.features)

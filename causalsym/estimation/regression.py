@@ -1,6 +1,7 @@
 """Formulas estimated by nested regressions, for continuous mediators and covariates."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from math import prod
 from typing import cast
 
@@ -12,6 +13,7 @@ from causalsym.estimation.nesting import Nest, Regression, Stage
 from causalsym.language.expressions import Negate, Product, Ratio, Sum, is_leaf
 from causalsym.language.node import Node, postorder
 from causalsym.language.terms import Expr, Level
+from causalsym.render.prose import listed
 from causalsym.tables.counting import Cells, Frame
 from causalsym.tables.levels import (
     MANY_LEVELS,
@@ -29,6 +31,8 @@ from causalsym.tables.steps import Draws, as_counted
 
 MAX_DESIGN = 200_000_000
 """Rows times columns, once words are coded."""
+_GRID = 32
+"""A crossed column takes all its values up to this many, and otherwise up to twice as many."""
 _ROUNDING = 1e-12
 
 Pieces = Mapping[Expr, Sequence[tuple[float, Nest]]]
@@ -51,6 +55,15 @@ def needs_of(pieces: Pieces) -> list[Need]:
     return needs
 
 
+@dataclass(frozen=True, eq=False)
+class _Rows:
+    """What one regression is fitted to: a frame's cells, repeated if some columns are crossed."""
+
+    cells: Cells
+    codes: Mapping[str, Codes]
+    copies: int
+
+
 class Regressions:
     """Some formulas on one set of rows, with the same interface as a `Plan`."""
 
@@ -59,8 +72,9 @@ class Regressions:
     ) -> None:
         self._formulas, self._pieces, self._learner = formulas, pieces, learner
         self._levels = margins.levels
-        self._rows = {need.frame: cells for need, cells in margins.cells.items()}
-        self._designs: dict[tuple[Frame, Stage], Floats] = {}
+        self._cells = {need.frame: cells for need, cells in margins.cells.items()}
+        self._samples: dict[tuple[Frame, tuple[str, ...]], _Rows] = {}
+        self._designs: dict[tuple[_Rows, Stage], Floats] = {}
         self.values = [float(v[0]) for v in self.run({c: as_counted(c) for c in margins.samples})]
 
     def run(self, draws: Draws) -> list[Floats]:
@@ -86,60 +100,90 @@ class Regressions:
             fit = stage.regression
             if (nest[:depth], fit) in fitted:
                 continue
-            cells = self._rows[fit.frame]
-            target = self._target(fit, cells)
+            rows = self._rows(fit)
+            target = self._target(fit, rows)
             if depth:
                 inner = nest[depth - 1]
                 predict = fitted[nest[: depth - 1], inner.regression]
-                target = target * predict(self._design(fit.frame, inner))
-            weights = draws[cells].weights[:, 0]
-            if not cells.are_counts:
+                target = target * predict(self._design(rows, inner))
+            weights = draws[rows.cells].weights[:, 0].repeat(rows.copies)
+            if not rows.cells.are_counts:
                 weights = weights / weights.mean()
             if fit.features:
-                design = self._design(fit.frame, Stage(fit, ()))
+                design = self._design(rows, Stage(fit, ()))
                 fitted[nest[:depth], fit] = self._learner.fit(design, target, weights)
             else:
                 fitted[nest[:depth], fit] = _constant(np.average(target, weights=weights))
         last = nest[-1].regression
-        return float(fitted[nest[:-1], last](self._design(last.frame, nest[-1])[:1])[0])
+        return float(fitted[nest[:-1], last](self._design(self._rows(last), nest[-1])[:1])[0])
 
-    def _target(self, fit: Regression, cells: Cells) -> Floats:
-        target = np.ones(len(cells.weights))
+    def _rows(self, fit: Regression) -> _Rows:
+        if (fit.frame, fit.crossed) not in self._samples:
+            cells = self._cells[fit.frame]
+            rows = _Rows(cells, cells.codes, 1)
+            if fit.crossed:
+                grid = self._grid(cells, fit.crossed)
+                self._refuse_large(len(cells.weights) * len(grid), list(cells.codes))
+                codes = {name: column.repeat(len(grid)) for name, column in cells.codes.items()}
+                codes.update(zip(fit.crossed, np.tile(grid.T, len(cells.weights)), strict=True))
+                rows = _Rows(cells, codes, len(grid))
+            self._samples[fit.frame, fit.crossed] = rows
+        return self._samples[fit.frame, fit.crossed]
+
+    def _grid(self, cells: Cells, names: Sequence[str]) -> Codes:
+        """Combinations that occur: some by rank, and some evenly over each column's range."""
+        seen = np.unique(np.column_stack([cells.codes[name] for name in names]), axis=0)
+        if len(seen) <= _GRID * len(names):
+            return seen
+        chosen = [np.linspace(0, len(seen) - 1, _GRID).astype(np.intp)]
+        for name, column in zip(names, seen.T, strict=True):
+            codes, firsts = np.unique(column, return_index=True)
+            if not _is_categorical(self._levels[name]):
+                numbers = self._levels[name].numbers[codes]
+                firsts = firsts[numbers.searchsorted(np.linspace(numbers[0], numbers[-1], _GRID))]
+            chosen.append(firsts)
+        return seen[np.unique(np.concatenate(chosen))]
+
+    def _target(self, fit: Regression, rows: _Rows) -> Floats:
+        target = np.ones(len(rows.cells.weights) * rows.copies)
         if fit.outcome is not None:
-            target *= self._levels[fit.outcome].numbers[cells.codes[fit.outcome]]
+            target *= self._levels[fit.outcome].numbers[rows.codes[fit.outcome]]
         for name, level in fit.events:
-            target *= cells.codes[name] == self._levels[name].place(level)
+            target *= rows.codes[name] == self._levels[name].place(level)
         return target
 
-    def _design(self, frame: Frame, stage: Stage) -> Floats:
-        """The features of a frame's rows, with those that the stage fixes at their values."""
-        if (frame, stage) not in self._designs:
-            cells, at, fit = self._rows[frame], dict(stage.at), stage.regression
-            rows = len(cells.weights)
-            widths = {name: _width(self._levels[name]) for name in fit.features}
-            if rows * sum(widths.values()) > MAX_DESIGN:
-                widest = max(widths, key=widths.__getitem__)
-                raise LimitError(
-                    f"a regression has more than {MAX_DESIGN:,} rows times columns, the limit; "
-                    f"{widest} takes {widths[widest]:,} of the columns"
-                )
-            blocks = [np.empty((rows, 0))]
+    def _design(self, rows: _Rows, stage: Stage) -> Floats:
+        """The features of some rows, with those that the stage fixes at their values."""
+        if (rows, stage) not in self._designs:
+            at, fit = dict(stage.at), stage.regression
+            height = len(rows.cells.weights) * rows.copies
+            self._refuse_large(height, fit.features)
+            blocks = [np.empty((height, 0))]
             for name in fit.features:
                 if name in at:
-                    row = self._coded_value(name, at[name], fit.frame)
-                    blocks.append(np.broadcast_to(row, (rows, widths[name])))
+                    blocks.append(self._coded_value(name, at[name], fit.frame).repeat(height, 0))
                 else:
-                    blocks.append(_coded(self._levels[name], cells.codes[name]))
-            self._designs[frame, stage] = design = np.hstack(blocks)
-            if at and _extrapolates(self._design(fit.frame, Stage(fit, ())), design):
+                    blocks.append(_coded(self._levels[name], rows.codes[name]))
+            self._designs[rows, stage] = design = np.hstack(blocks)
+            seen = self._design(self._rows(fit), Stage(fit, ()))
+            if seen is not design and _extrapolates(seen, design):
                 raise DataError(
-                    f"in {fit.frame.label}, {', '.join(fit.features)} do not vary apart, "
-                    f"so no regression on them can predict at {cell_text(stage.at)}"
+                    f"in {fit.frame.label}, {listed(fit.features)} do not vary apart, so no "
+                    f"regression on them can predict at {cell_text(stage.at) or 'other values'}"
                 )
-        return self._designs[frame, stage]
+        return self._designs[rows, stage]
+
+    def _refuse_large(self, height: int, names: Sequence[str]) -> None:
+        widths = {name: _width(self._levels[name]) for name in names}
+        if height * sum(widths.values()) > MAX_DESIGN:
+            widest = max(widths, key=widths.__getitem__)
+            raise LimitError(
+                f"a regression has more than {MAX_DESIGN:,} rows times columns, the limit; "
+                f"{widest} takes {widths[widest]:,} of the columns"
+            )
 
     def _coded_value(self, name: str, level: Level, frame: Frame) -> Floats:
-        levels, codes = self._levels[name], self._rows[frame].codes[name]
+        levels, codes = self._levels[name], self._cells[frame].codes[name]
         number = as_float(level)
         if levels.is_measured and not levels.is_declared and number is not None:
             low, high = levels.numbers[[codes.min(), codes.max()]]

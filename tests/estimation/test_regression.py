@@ -3,12 +3,13 @@ import random
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, clone
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import PolynomialFeatures
+from sklearn.tree import DecisionTreeRegressor
 
 import causalsym as cs
 from causalsym.models.evaluation import evaluate
@@ -64,7 +65,7 @@ def test_any_estimand_is_exact_or_refused():
 
 
 def test_g_formulas_are_never_refused():
-    kinds = ["TE", "CDE", "NDE", "NIE", "SE"]
+    kinds = ["TE", "CDE", "NDE", "NIE", "SE", "IDE", "IIE"]
     results = list(outcomes(range(60), kinds, bidirected=0, latent=0))
     assert len(results) > 30
     assert [str(answer.estimand) for done, answer in results if not done] == []
@@ -92,6 +93,38 @@ def test_linear_effects_are_products_of_slopes(rows):
     assert table.total_direct.value == pytest.approx(b["X"])
     assert table.pure_indirect.interval[0] < 6 < table.pure_indirect.interval[1]
     assert "The mean of Y given W, X, Z is linear, with no interactions." in table.assumptions
+
+
+def test_the_front_door_with_a_continuous_mediator(rows):
+    graph = "X -> Z -> Y; X <-> Y"
+    found = cs.estimate(graph, "TE(X=1, X=0; Y)", rows, learner="linear", resamples=40)
+    product = slopes(rows, "Z", "X")["X"] * slopes(rows, "Y", "X", "Z")["Z"]
+    assert found.interval[0] < found.value == pytest.approx(product)
+
+
+def test_a_grid_reaches_into_the_tails(rows):
+    rows, tree = rows.assign(Y=rows.Z**4), DecisionTreeRegressor()
+    graph, means = "X -> Z -> Y; X <-> Y", rows.groupby("X").Y.mean()
+    found = cs.estimate(graph, "TE(X=1, X=0; Y)", rows, learner=tree, resamples=0)
+    assert found.value == pytest.approx(means[1] - means[0], rel=0.02)
+
+
+def test_interventional_effects_past_a_recanting_witness(rows):
+    graph, rows = "X -> W -> Z -> Y; X -> {Z Y}; W -> Y", rows.assign(Y=rows.Y + rows.W * rows.Z)
+    learner = make_pipeline(PolynomialFeatures(interaction_only=True), LinearRegression())
+    model = clone(learner).fit(rows[["X", "W", "Z"]].to_numpy(), rows.Y)
+    means = rows.groupby("X").mean()
+    # The model is linear in each of W and Z, and these are drawn independently.
+    at = {(x, z): model.predict([[x, means.W[x], means.Z[z]]])[0] for x in (0, 1) for z in (0, 1)}
+    for kind, truth in (("IDE", at[1, 0] - at[0, 0]), ("IIE", at[0, 1] - at[0, 0])):
+        found = cs.estimate(graph, f"{kind}(X=1, X=0; Y; Z)", rows, learner=learner, resamples=0)
+        assert found.value == pytest.approx(truth)
+
+
+def test_a_sum_of_ratios_is_refused(rows):
+    graph = "W -> Z -> X -> Y; W <-> X; W <-> Y"
+    with pytest.raises(cs.CausalsymError, match="not an iterated expectation"):
+        cs.estimate(graph, "sum_<x> E[Y_<x>] P(x)", rows, values={"z": 0}, learner="linear")
 
 
 def test_a_continuous_treatment_may_take_any_value_in_its_range(rows):
@@ -142,7 +175,6 @@ def test_a_learner_without_weights_gets_the_ordinary_bootstrap(rows):
 @pytest.mark.parametrize(
     ("graph", "changes", "learner", "message"),
     [
-        ("X -> Z -> Y; X <-> Y", {}, "linear", "not an iterated expectation"),
         ("W -> X -> Y; W -> Y", {}, None, 'W has 400 different values.* learner="linear"'),
         ("W -> X -> Y; W -> Y", {"W": lambda f: (f.W * 30).round()}, None, "no row .* learner="),
         ("W -> X -> Y; W -> Y", {"W": lambda f: 2 * f.X}, "linear", "do not vary apart"),
