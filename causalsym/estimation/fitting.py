@@ -55,8 +55,6 @@ class Options:
                 f"a {100 * self.confidence:g}% interval needs at least {fewest:,} resamples; "
                 "pass 0 for no interval"
             )
-        if not isinstance(self.drop_missing, bool):
-            raise QueryError(f"drop_missing must be True or False, not {self.drop_missing!r}")
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,8 @@
 from collections.abc import Container, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from math import isfinite, prod
+from statistics import median_low
 from typing import Any
 
 import narwhals as nw
@@ -17,6 +19,8 @@ MAX_LEVELS = 2_000_000
 RANGED_ROWS = 1_000_000
 """Up to here an outcome's range in each cell is found too, which doubles the cost of counting."""
 _FAR = 1000
+_COUNTS = ("count", "counts", "n", "freq", "frequency")
+_MOST_CELLS = 2000
 
 
 @dataclass(frozen=True)
@@ -82,6 +86,9 @@ class Frame:
         for place, name in enumerate(self._names):
             if name not in variables:
                 self._loose.setdefault(name.strip().casefold(), []).append(place)
+        self._variables = variables
+        spare = [name for name in self._names if weight is None and name not in variables]
+        self._like_counts = [name for name in spare if name.casefold() in _COUNTS]
 
     def has(self, name: str) -> bool:
         return name in self._exact or len(self._loose.get(name.casefold(), ())) == 1
@@ -89,6 +96,8 @@ class Frame:
     def _place(self, name: str) -> int:
         if not self.has(name):
             hint = suggestion(name, self._names) or f"; the columns are {listed(self._names)}"
+            if name in self._variables and not hint.endswith("?"):
+                hint += f". If {name} was not measured, mark it in the graph: {name} [latent]"
             raise DataError(f"there is no column {name} in {self.label}{hint}")
         return self._exact[name] if name in self._exact else self._loose[name.casefold()][0]
 
@@ -115,8 +124,8 @@ class Frame:
                 complete.append(~column.is_null())
                 if kind.is_float():
                     complete.append(~column.is_nan())
-                elif kind == nw.String:
-                    complete.append(column.str.strip_chars() != "")
+                elif kind in (nw.String, nw.Categorical, nw.Enum, nw.Object):
+                    complete.append(column.cast(nw.String).str.strip_chars() != "")
             before = self._frame.select(nw.len()).collect().item()
             for test in complete:
                 self._frame = self._frame.filter(test)
@@ -130,6 +139,8 @@ class Frame:
             groups, centre = self._group(keys, outcome, ranged=False)
             if not len(groups) or not groups["rows"].sum():
                 raise DataError(f"there are no rows in {self.label}")
+            if self._like_counts and (counts := self._like_counts.pop()) not in (*keys, outcome):
+                self._refuse_contingency_table(counts)
             if outcome is not None and groups["rows"].sum() <= RANGED_ROWS:
                 groups, centre = self._group(keys, outcome, ranged=True)
             summary = {
@@ -184,20 +195,32 @@ class Frame:
             summary["w_fraction"] = nw.col("fraction").max()
         centre = 0.0
         if outcome is not None:
+            # Squares are taken about a typical value, or a large mean would swamp the variance.
             frame = frame.with_columns(y.cast(nw.Float64))
-            summary["y_present"] = y.count()
+            first = frame.select(y).head(99).collect()["y"].drop_nulls().to_list()
+            centre = median_low([value for value in first if isfinite(value)] or [0.0])
+            frame = frame.with_columns(gap=y - centre)
+            total, square = y, nw.col("gap") * nw.col("gap")
+            if self.weight is not None:
+                total, square = w * total, w * square
+            frame = frame.with_columns(total=total, square=square)
+            summary |= {"y": nw.sum("total"), "square": nw.sum("square"), "y_present": y.count()}
         if ranged:
             summary |= {"low": y.min(), "high": y.max()}
-        if outcome is not None and self.weight is None:
-            summary |= {"y": y.mean(), "variance": y.var(ddof=0)}
-        elif outcome is not None:
-            # Squares are taken about one of the values, or a large mean would swamp the variance.
-            first = frame.select(y).head(1).collect()["y"].to_list()
-            centre = float(level_of(first[0]) or 0) if first else 0.0
-            frame = frame.with_columns(weighted=w * y, square=w * (y - centre) * (y - centre))
-            summary |= {"y": nw.col("weighted").sum(), "square": nw.col("square").sum()}
         grouped = frame.group_by(*names).agg(**summary) if names else frame.select(**summary)
         return grouped.collect(), centre
+
+    def _refuse_contingency_table(self, counts: str) -> None:
+        """Taken as rows, one would quietly show no effect of anything."""
+        top = self._frame.head(_MOST_CELLS).collect()
+        others = [top[:, place] for place, name in enumerate(self._names) if name != counts]
+        grid = prod(len(set(map(str, column.to_list()))) for column in others)
+        if len(top) <= grid <= 2 * len(top) < 2 * _MOST_CELLS:
+            raise DataError(
+                f"{self.label} has a column {counts} and about one row for each combination of "
+                f'levels: pass weight="{counts}" (--weight {counts}), or remove that column '
+                "if each row is one unit"
+            )
 
     def _refuse_words(self, weight: str, frame: "nw.LazyFrame[Any]") -> None:
         if not self.is_numeric(weight):
@@ -232,12 +255,10 @@ def _factorise(name: str, column: "nw.Series[Any]") -> tuple[list[Level], Codes]
     return levels, np.array([places.get(level, -1) for level in meanings], dtype=np.intp)[entries]
 
 
-@np.errstate(over="ignore")
+@np.errstate(over="ignore", invalid="ignore")
 def _outcome(name: str, summary: Mapping[str, Floats], weights: Floats, centre: float) -> Outcome:
-    mean, variance = summary["y"], summary.get("variance")
-    if variance is None:
-        mean = mean / weights
-        variance = np.maximum(summary["square"] / weights - (mean - centre) ** 2, 0)
+    mean = summary["y"] / weights
+    variance = np.maximum(summary["square"] / weights - (mean - centre) ** 2, 0)
     if not np.isfinite(variance).all():
         raise DataError(f"{name} holds numbers too large to square: change its unit")
     binary = np.isclose(variance, mean * (1 - mean), rtol=1e-6, atol=0)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from decimal import Decimal
 from functools import cached_property
-from math import isfinite
+from math import isclose, isfinite
 from numbers import Real
 from typing import Any
 from unicodedata import normalize
@@ -24,13 +24,16 @@ MANY_LEVELS = 20
 """Past this many, a column of fractional numbers counts as continuous."""
 
 _NUMBER_OR_BAND = r"[\W_]*\d[\W\d_]*"
+_SLIPS = re.compile(r"[\s\0\u200b]|[.,]$")
 _TRUTH = {"true": 1, "false": 0}
 
 
 def level_of(value: Any) -> Level | None:
     """None for a missing value. Dates and the like are known by their text."""
     if isinstance(value, (float, int, Real, Decimal, np.bool_)):
-        return as_level(value) if isfinite(value) else None
+        with suppress(OverflowError):
+            return as_level(value) if isfinite(value) else None
+        return None
     return None if value is None else normalize("NFC", str(value).strip()) or None
 
 
@@ -72,14 +75,14 @@ def not_numbers(levels: Iterable[Level]) -> str:
 
 
 def _loosely(level: Level) -> Level:
-    """What is left when letter case, and the difference between 1 and "1", are ignored."""
+    """What is left without letter case, spaces, a final stop, or the quotes of "1"."""
     if not isinstance(level, str):
         return level
     word = normalize("NFKC", level).casefold()
     number = as_float(word)
     if number is not None and word in (str(number), str(as_level(number))):
         return as_level(number)
-    return _TRUTH.get(word, word)
+    return _TRUTH.get(word, _SLIPS.sub("", word))
 
 
 class Levels:
@@ -138,6 +141,9 @@ class Levels:
             return self._exact[level]
         key = _loosely(level)
         alike = self._loose.get(key, [key])
+        if isinstance(key, float) and alike[0] not in self._exact:
+            # Stata and SPSS keep single precision, in which 3.67 is 3.6700000762939453.
+            alike = [v for v in self.all if isinstance(v, float) and isclose(v, key, rel_tol=1e-7)]
         return self._exact.get(alike[0]) if len(alike) == 1 else None
 
     def place(self, level: Level) -> int:
@@ -160,14 +166,13 @@ class Levels:
 
     @cached_property
     def numbers(self) -> Floats:
-        """Each level as a number, for a mean."""
-        words = [word for word in self._words if word.casefold() not in _TRUTH]
+        """Each level as a number, for a mean. Text may be a whole number, true or false."""
+        words = [word for word in self._words if not isinstance(_loosely(word), int)]
         if words:
             few = len(self) <= MANY_LEVELS and not any(map(looks_numeric, words))
             event = f"; ask about an event, such as {self.variable}={shown(words[-1])}" * few
             raise DataError(f"{self.variable} has no mean, since it {not_numbers(words)}{event}")
-        numbers = [_TRUTH[v.casefold()] if isinstance(v, str) else v for v in self.all]
-        return np.array(numbers, dtype=float)
+        return np.array([_loosely(level) for level in self.all], dtype=float)
 
     @property
     def is_measured(self) -> bool:

@@ -64,13 +64,19 @@ def read_tables(data: Any, weight: Weight, premises: Premises) -> list[Table]:
     for key in weights:
         if key not in data:
             raise DataError(f"weight names {key}, which is not a key of the data")
-    return [
+    tables = [
         Table(
             frame_of(data[text], weights.get(text), f"the table {text}"),
             parse_distribution(text, premises.graph),
         )
         for text in distributions
     ]
+    if isinstance(weight, str):
+        weighted = {text: t.frame.has(weight) for text, t in zip(data, tables, strict=True)}
+        if len(set(weighted.values())) > 1:
+            example = {text: weight for text in weighted if weighted[text]}
+            raise DataError(f"only some tables have a column {weight}: pass weight={example}")
+    return tables
 
 
 def distributions_of(data: Mapping[Any, Any]) -> list[str]:
@@ -133,6 +139,8 @@ class Margins:
         drop_missing: bool = False,
     ) -> None:
         """`jointly` counts each frame once, over all that is needed of it, as resampling must."""
+        if not isinstance(drop_missing, bool):
+            raise QueryError(f"drop_missing must be True or False, not {drop_missing!r}")
         self._declared = premises.levels
         by_frame: dict[Frame, list[Need]] = {}
         for need in dict.fromkeys(needs):

@@ -144,6 +144,46 @@ def test_symbols_that_the_formula_lost_may_have_values():
     assert (found.value, found.interval) == (0, (0, 0))
 
 
+def test_a_forgotten_weight_is_named():
+    graph, query = "gender -> admit", "TE(gender=female, gender=male; admit)"
+    for call in (cs.estimate, cs.bounds):
+        with pytest.raises(cs.CausalsymError, match='pass weight="count"'):
+            call(graph, query, BERKELEY)
+    rows = BERKELEY.loc[BERKELEY.index.repeat(BERKELEY["count"] // 5)]
+    rates = rows.groupby("gender").admit.mean()
+    assert cs.estimate(graph, query, rows).value == pytest.approx(rates.female - rates.male)
+
+
+def test_what_a_table_lacks_comes_with_the_remedy():
+    with pytest.raises(cs.CausalsymError, match=r"no column U.* U \[latent\]"):
+        cs.estimate(
+            "U -> {dept admit}; dept -> admit", "E[admit_<dept=A>]", BERKELEY, weight="count"
+        )
+    data = {"P(gender, admit)": BERKELEY, "P(admit | do(gender))": BERKELEY[["gender", "admit"]]}
+    with pytest.raises(cs.CausalsymError, match=r"weight=\{'P\(gender, admit\)': 'count'"):
+        cs.estimate("gender -> admit", "E[admit]", data, weight="count")
+
+
+def test_single_precision_levels_and_whole_numbers_as_text():
+    data = pd.DataFrame({"X": [0.1, 0.1, 3.67, 3.67], "Y": ["0", "1", "1", "3"]})
+    assert cs.estimate("X -> Y", "TE(X=3.67, X=0.1; Y)", data.astype({"X": "float32"})).value == 1.5
+    with pytest.raises(cs.CausalsymError, match="value of x must be"):
+        cs.estimate("X -> Y", "E[Y_<x>]", data, values={"x": 10**400})
+
+
+@pytest.mark.parametrize("slip", ["male.", "ma le", "male\0"])
+def test_a_slip_is_no_level_of_its_own(slip):
+    with pytest.raises(cs.CausalsymError, match="gender holds both"):
+        berkeley(BERKELEY.assign(gender=[slip, *BERKELEY.gender[1:]]))
+
+
+def test_a_blank_category_can_be_dropped():
+    data = pd.DataFrame({"X": pd.Categorical(["a", " ", "b", None]), "Y": [1, 5, 0, 7]})
+    found = cs.estimate("X -> Y", "TE(X=a, X=b; Y)", data, drop_missing=True)
+    assert found.value == 1
+    assert "2 incomplete rows" in str(found)
+
+
 def test_rows_are_dropped_only_when_asked():
     gaps = pd.DataFrame(
         {"gender": ["male"] * 2, "dept": [None, "A"], "admit": [1, None], "count": 5}

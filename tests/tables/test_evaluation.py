@@ -258,7 +258,7 @@ def test_each_term_comes_from_the_first_table_that_gives_it():
 def test_each_table_may_have_its_own_weight():
     data = {"P(Z)": pd.DataFrame({"Z": ["a", "b"], "n": [1, 3]}), "P(Y, Z)": pd.DataFrame(THIN)}
     assert value("sum_<z> E[Y | z] P(z)", data, weight={"P(Z)": "n"}) == pytest.approx(7 / 12 + 9)
-    with pytest.raises(DataError, match=r"no column n in the table P\(Y, Z\)"):
+    with pytest.raises(DataError, match="only some tables have a column n"):
         value("sum_<z> E[Y | z] P(z)", data, weight="n")
 
 
