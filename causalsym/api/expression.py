@@ -74,12 +74,19 @@ class Expression:
         return Expression(tree)
 
     def evaluate(
-        self, data: Any, values: Mapping[str, Any] | None = None, weight: str | None = None
+        self,
+        data: Any,
+        values: Mapping[str, Any] | None = None,
+        weight: str | None = None,
+        *,
+        drop_missing: bool = False,
     ) -> float:
         """Its value on a data frame, or on one frame for each distribution."""
         from causalsym.tables.evaluation import evaluate_on
 
-        return evaluate_on(expand(self.tree, self.graph), data, values, weight)
+        return evaluate_on(
+            expand(self.tree, self.graph), data, values, weight, drop_missing=drop_missing
+        )
 
     def _repr_latex_(self) -> str:
         style = LatexStyle(width=90, unicode=True)

@@ -20,12 +20,16 @@ _THOUSANDS = r"-?([1-9]\d{{0,2}}\{mark}\d{{3}}|\d{{1,3}})"
 
 
 def table_in(sheet: Any, file: str) -> Any:
-    """The first row is the header. Blank rows, and columns with no name, are left out."""
+    """The header is the first row after any title. Blank rows and unnamed columns are left out."""
     if sheet.num_columns == 1:
         _refuse_uneven(sheet[0].fill_null(""), file)
     columns = [pc.utf8_trim_whitespace(column.fill_null("")) for column in sheet.columns]
     filled = reduce(pc.or_, [pc.not_equal(column, "") for column in columns])
     columns = [column.filter(filled) for column in columns]
+    if len(columns) > 1:
+        # A spreadsheet saves a title as rows with nothing past their first cell.
+        wide = reduce(pc.or_, [pc.not_equal(column, "") for column in columns[1:]])
+        columns = [column[max(0, pc.index(wide, True).as_py()) :] for column in columns]
     if len(columns[0]) < 2:
         raise DataError(f"{file} has no rows under its header")
     header, columns = [column[0].as_py() for column in columns], [column[1:] for column in columns]

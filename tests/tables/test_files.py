@@ -28,6 +28,7 @@ def saved(tmp_path):
         CLEAN,
         CLEAN.replace(",", ";"),
         CLEAN.replace(",", "\t"),
+        "Our study,,\n,,\n" + CLEAN,
         CLEAN.replace(",", ", "),
         CLEAN.replace(",", ";").replace(".", ","),
         "\ufeff" + CLEAN.replace("\n", "\r\n"),
@@ -44,7 +45,7 @@ def test_files_as_people_save_them(saved, text):
     [
         ("Our study\n" + CLEAN, r"line 1 \(Our study\): look for a title"),
         ("Our study, 2020\n\n" + CLEAN, "line 1 .* title"),
-        ("Our study,,\n,,\n" + CLEAN, "too few columns: remove any title"),
+        (",Our study,\n,,\n" + CLEAN, "too few columns: remove any title"),
         (CLEAN + "1,no\n1,no,3\n", "line 4 .* short or long row"),
         (CLEAN + "1,no,3,5\n", "line 4 .* short or long row"),
         (CLEAN + "1,no,3\n" * 30_000 + "1,no,3,5\n", "Line: 30004.* Columns: 3 Found: 4"),
