@@ -16,7 +16,7 @@ from causalsym.language.diagram import Diagram, reach
 from causalsym.language.effects import expand
 from causalsym.language.node import Node, postorder
 from causalsym.language.statements import Distribution, Problem, observation
-from causalsym.language.terms import FACTUAL, Expr, Level, events_in, world_of
+from causalsym.language.terms import FACTUAL, Expr, Level, Symbol, events_in, world_of
 from causalsym.models.finite import checked_level
 from causalsym.models.pairs import named_levels
 from causalsym.render.prose import listed
@@ -151,9 +151,9 @@ def _levels(levels: Any, graph: Diagram, query: Expr) -> dict[str, tuple[Level, 
             raise QueryError(
                 f"the query has {name}={level_text(level)}, but its levels are {shown}"
             )
-    for term in e.terms_in(expand(query, graph)):
-        if isinstance(term, e.Expectation):
-            name = term.of.name
+    for node in postorder(expand(query, graph), e.is_leaf):
+        if isinstance(node, (e.Expectation, Symbol)):
+            name = node.variable if isinstance(node, Symbol) else node.of.name
             if words := [level for level in declared.get(name, ()) if isinstance(level, str)]:
                 raise QueryError(
                     f"{name} has words for levels, so it has no mean; ask about an event such as "

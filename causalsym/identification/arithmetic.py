@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from causalsym.errors import LimitError
 from causalsym.identification import bridges
+from causalsym.identification.context import as_chance
 from causalsym.identification.factoring import Impossible, close_term
 from causalsym.identification.polishing import fold
 from causalsym.identification.rewriting import Rewrite, start
@@ -14,7 +15,7 @@ from causalsym.language import expressions as e
 from causalsym.language.diagram import Diagram
 from causalsym.language.effects import define
 from causalsym.language.node import Recursion, postorder, replace
-from causalsym.language.terms import Event, Expr, Symbol
+from causalsym.language.terms import Expr
 
 
 def defined(query: Expr, graph: Diagram) -> Rewrite:
@@ -109,11 +110,9 @@ class Arithmetic:
         return rewrite.by("algebra", e.add(rest))
 
     def _meaning(self, term: e.Term) -> object:
-        if isinstance(term, e.Expectation):
-            term = e.Probability((Event(term.of, Symbol(term.of.name, "#")),), term.given)
-        return tuple(
+        return type(term), tuple(
             closed and (frozenset(closed.atoms.items()), frozenset(closed.equalities.items()))
-            for closed in close_term(self._solver.closer, term)
+            for closed in close_term(self._solver.closer, as_chance(term))
         )
 
     def _natural_contrast(self, total: e.Add) -> Rewrite | None:

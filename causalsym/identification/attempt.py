@@ -58,8 +58,13 @@ class Attempt:
 
     @property
     def is_promising(self) -> bool:
-        """Whether the normal form, which is exponential, is likelier to decide than two models."""
-        return not self.is_plain or bool(self.problem.monotone) or self.obstacle.needs_spare_level
+        """Whether the normal form, which is exponential, is likelier to decide than two models.
+
+        A clash with a variable's natural value can go away when it has two levels: that value is
+        then either the one that is set, or the only other.
+        """
+        is_arithmetic = not self.is_plain and not isinstance(self.problem.query, e.Effect)
+        return is_arithmetic or bool(self.problem.monotone) or None in self.obstacle.values
 
     def cancel(self) -> tuple[Rewrite, Premises] | None:
         """A formula in which the failing terms cancel, with its side conditions."""

@@ -14,24 +14,27 @@ from causalsym.models.pairs import named_levels
 MAX_BINARY_SUSPECTS = 4
 
 
-def binary_suspects(problem: Problem, obstacle: Obstacle) -> tuple[str, ...]:
-    used: dict[str, dict[Level, None]] = {}
+def as_binary(problem: Problem, names: Sequence[str]) -> Problem:
+    """With two levels for each of `names` that has none declared, and can do with two."""
+    used: dict[str, dict[Level, None]] = {name: {} for name in names}
     for name, level in named_levels(problem.query):
-        used.setdefault(name, {})[level] = None
+        used.get(name, {})[level] = None
+    levels = dict(problem.levels)
+    for name, own in used.items():
+        if name not in levels and name not in problem.graph.hidden and len(own) < 3:
+            two = list({**own, 1: None, 0: None})[:2]
+            levels[name] = tuple(sorted(two, key=lambda level: (isinstance(level, str), level)))
+    return replace(problem, levels=levels)
+
+
+def binary_suspects(problem: Problem, obstacle: Obstacle) -> tuple[str, ...]:
     names = [path[0] for path in obstacle.paths] + [effect for _, effect in problem.monotone]
-    suspects = {
-        name: tuple(sorted(list({**used.get(name, {}), 1: None, 0: None})[:2], key=str))
-        for name in [*names, *obstacle.variables]
-        if name in problem.graph.observed
-        and name not in problem.levels
-        and len(used.get(name, ())) < 3
-    }
-    chosen = list(suspects)[:MAX_BINARY_SUSPECTS]
+    levels = as_binary(problem, [*names, *obstacle.variables]).levels
+    chosen = [name for name in levels if name not in problem.levels][:MAX_BINARY_SUSPECTS]
 
     def is_enough(names: Sequence[str]) -> bool:
-        levels = {**problem.levels, **{name: suspects[name] for name in names}}
         try:
-            attempt = Attempt(replace(problem, levels=levels))
+            attempt = Attempt(as_binary(problem, names))
             if not attempt.unsolved or attempt.is_final or not attempt.is_promising:
                 return False
             return attempt.cancel() is not None

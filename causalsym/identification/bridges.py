@@ -64,19 +64,22 @@ def align(context: Context, term: Term) -> Term | None:
 def among_the_treated(context: Context, term: Term) -> Rewrite | None:
     """P(Y_<x> | x') = sum_<w> P(y | x, w) P(w | x')."""
     found = outcome_world(term)
-    if found is None or not found[0].is_flat or not context.tables or context.tables[0].do:
+    if found is None or not found[0].is_flat:
         return None
     world, ask = found
     do = world.constants
-    rest = without(ask.given, do)
-    if not reach(context.graph.children, do).isdisjoint(rest):
-        return None
-    names = back_door_set(context, Ask(ask.head, rest, do), context.tables[0])
-    if names is None:
-        return None
-    rewrite, *asks = exchange(context, term, names)
-    parts = [read(context, part.term(), part) for part in asks]
-    return rewrite.within(*filter(None, parts)) if all(parts) else None
+    rest, affected = without(ask.given, do), reach(context.graph.children, do)
+    for table in context.tables:
+        # A table's own conditions join the strata, which the treatment must not affect.
+        usable = not table.do and affected.isdisjoint({*rest, *table.given} - do.keys())
+        if usable and table.variables.issuperset(ask.head):
+            names = back_door_set(context, Ask(ask.head, rest, do), table)
+            if names is not None:
+                rewrite, *asks = exchange(context, term, names)
+                parts = [read(context, part.term(), part) for part in asks]
+                if all(parts):
+                    return rewrite.within(*filter(None, parts))
+    return None
 
 
 def exchange(
@@ -157,7 +160,10 @@ def _covariates(
         return None
     if context.chosen is not None:
         chosen = list(dict.fromkeys([*context.chosen, *ask.given]))
-        return chosen if affected.isdisjoint(chosen) and joint(chosen) else None
+        fits = affected.isdisjoint(chosen) and separated(
+            graph, ask.head, mediators, chosen, cut_out=held
+        )
+        return chosen if fits else None
     never = affected.union(ask.head)
     if not context.experiments and context.tables and not context.tables[0].do:
         first = minimal_separator(

@@ -18,6 +18,7 @@ from causalsym.language.node import T, postorder
 from causalsym.language.statements import Comparison, Distribution
 from causalsym.language.terms import (
     FACTUAL,
+    Event,
     Expr,
     Setting,
     Symbol,
@@ -48,14 +49,19 @@ class Ask(NamedTuple):
         return Probability(events_in(world, self.head), given)
 
 
+def as_chance(term: Term) -> Probability:
+    """A mean as the chance of a nameless level: the two need the same rows and tables."""
+    if isinstance(term, Probability):
+        return term
+    return Probability((Event(term.of, Symbol(term.of.name, "")),), term.given)
+
+
 def as_ask(term: Expr) -> Ask | None:
     if not isinstance(term, Term) or term.world is None:
         return None
     do = term.world.constants
-    if isinstance(term, Expectation):
-        ask = Ask({term.of.name: Symbol(term.of.name, "#")}, values_of(term.given), do, True)
-    else:
-        ask = Ask(values_of(term.events), values_of(term.given), do)
+    head = values_of(as_chance(term).events)
+    ask = Ask(head, values_of(term.given), do, isinstance(term, Expectation))
     return ask if len({*ask.head, *ask.given, *do}) == len(term.variables) + len(do) else None
 
 

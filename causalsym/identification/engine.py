@@ -13,6 +13,7 @@ from causalsym.errors import GraphError, LimitError
 from causalsym.identification.attempt import Attempt
 from causalsym.identification.binary import binary_suspects
 from causalsym.identification.factoring import Impossible
+from causalsym.identification.joining import Joints
 from causalsym.identification.obstacles import Obstacle
 from causalsym.identification.polishing import unshadow
 from causalsym.identification.rewriting import Rewrite, steps_of
@@ -117,12 +118,14 @@ def _decide(problem: Problem, adjust: Sequence[str] | None, refute: bool) -> Out
     attempt = Attempt(problem, adjust)
     if not attempt.unsolved:
         return Outcome(problem, IDENTIFIED, premises, unshadow(attempt.rewrite))
+    if outcome := _from_joined_tables(problem):
+        return outcome
     fuller = _with_full_tables(problem)
     best = attempt if fuller is problem else Attempt(fuller)
 
     def refuted(pair: Pair | None) -> Outcome:
         found = Outcome(problem, NOT_IDENTIFIABLE, premises, obstacle=best.obstacle)
-        return replace(found, found_pair=pair, is_rigid=not best.is_promising)
+        return replace(found, found_pair=pair, is_rigid=best.is_plain and not best.is_promising)
 
     if best.unsolved and best.is_final:
         return refuted(None)
@@ -140,6 +143,17 @@ def _decide(problem: Problem, adjust: Sequence[str] | None, refute: bool) -> Out
     if refute and best.is_promising and (pair := _find_pair(problem)):
         return refuted(pair)
     return Outcome(problem, UNKNOWN, premises, reason=reason)
+
+
+def _from_joined_tables(problem: Problem) -> Outcome | None:
+    joints = Joints(problem)
+    if not (new := [table for table in joints.sources if table not in (problem.available or ())]):
+        return None
+    wider = replace(problem, available=(*(problem.available or ()), *new))
+    found = solve(wider, refute=False)
+    if found.rewrite is None:
+        return None
+    return replace(found, problem=problem, rewrite=unshadow(joints.taken_apart(found.rewrite)))
 
 
 def _find_pair(problem: Problem) -> Pair | None:

@@ -3,12 +3,15 @@
 from collections.abc import Sequence
 
 from causalsym.identification.closing import Argument, Closer
+from causalsym.identification.context import as_chance
 from causalsym.identification.engine import Outcome
+from causalsym.identification.factoring import agree
 from causalsym.identification.obstacles import Obstacle
+from causalsym.identification.rewriting import moves_of
 from causalsym.language import expressions as e
+from causalsym.language.diagram import Diagram
 from causalsym.language.effects import expand
-from causalsym.language.statements import Problem
-from causalsym.language.terms import Event, Setting, Symbol, Value
+from causalsym.language.terms import Expr, Setting, Value
 from causalsym.render.prose import listed
 from causalsym.render.text import level_text, name_text, to_text
 
@@ -21,7 +24,7 @@ def assumptions(outcome: Outcome) -> list[str]:
         "The graph is right: it lacks no direct effect and no hidden common cause.",
         "Positivity: every combination of values has some chance in each table.",
     ]
-    if outcome.estimand not in (None, e.ZERO, e.ONE) and _crosses_worlds(problem):
+    if _uses_independence_across_worlds(outcome):
         found.append(
             "Independence across worlds: variables with no hidden common cause have independent "
             "noise, also under different interventions. No experiment can test this."
@@ -51,7 +54,13 @@ def explanation(outcome: Outcome) -> list[str]:
     found = _described(obstacle)
     hidden = obstacle.kind in ("latent variable", "hidden mediator")
     binary, with_experiments = outcome.binary, outcome.binary_with_experiments
-    if outcome.experiments_help:
+    if (
+        outcome.experiments_help
+        and obstacle.kind == "missing experiment"
+        and not obstacle.treatments
+    ):
+        found.append("An observational study could help.")
+    elif outcome.experiments_help:
         setting = f" that sets {listed(obstacle.treatments)}" if obstacle.treatments else ""
         found.append(f"An experiment{setting} could help.")
     elif outcome.experiments_help is None:
@@ -59,7 +68,7 @@ def explanation(outcome: Outcome) -> list[str]:
     elif hidden:
         found.append(f"No experiment can help while {listed(obstacle.variables)} goes unmeasured.")
     elif with_experiments and not binary:
-        found.append(f"No experiment can help, unless {_are(with_experiments)} binary.")
+        found.append(f"No experiment can help, unless {are(with_experiments)} binary.")
     else:
         found.append("No experiment can help.")
     if binary:
@@ -67,7 +76,7 @@ def explanation(outcome: Outcome) -> list[str]:
     return found
 
 
-def _are(names: Sequence[str]) -> str:
+def are(names: Sequence[str]) -> str:
     return f"{listed(names)} {'are' if len(names) > 1 else 'is'}"
 
 
@@ -102,12 +111,12 @@ def _described(obstacle: Obstacle) -> list[str]:
                 f"{'they respond' if many else 'it responds'}."
             ]
         case "latent variable":
-            return [f"{_are(obstacle.variables)} latent, and the query observes or sets it."]
+            return [f"{are(obstacle.variables)} latent, and the query observes or sets it."]
         case "recanting witness":
             role = "recanting witnesses" if many else "a recanting witness"
             shown = next(v for v in obstacle.variables if all(v in p for p in obstacle.paths))
             return [
-                f"{_are(obstacle.variables)} {role}: the query needs {'each' if many else 'it'} "
+                f"{are(obstacle.variables)} {role}: the query needs {'each' if many else 'it'} "
                 "in two worlds at once.",
                 f"It needs {name_text(shown)} along {paths}.",
             ]
@@ -119,12 +128,12 @@ def _described(obstacle: Obstacle) -> list[str]:
             ]
         case "hidden mediator":
             return [
-                f"{_are(obstacle.variables)} latent, and the query must tell the effect through "
+                f"{are(obstacle.variables)} latent, and the query must tell the effect through "
                 f"{'them' if many else 'it'} from another.",
                 f"It needs the effect along {paths}.",
             ]
     worlds = [_under(path[0], value) for path, value in routes]
-    if obstacle.needs_spare_level:
+    if obstacle.is_seen_and_set:
         return [
             f"Two worlds clash: the query needs {first} as it arises, and in the same unit {last} "
             f"{worlds[1] if obstacle.values[1] else f'under another value of {first}'}.",
@@ -136,18 +145,24 @@ def _described(obstacle: Obstacle) -> list[str]:
     ]
 
 
-def _crosses_worlds(problem: Problem) -> bool:
-    """Whether some term has one variable read at two values."""
-    graph = problem.graph
-    for term in e.terms_in(expand(problem.query, graph)):
-        if term.world is None:
-            asked = term.events if isinstance(term, e.Probability) else ()
-            if isinstance(term, e.Expectation):
-                asked = (Event(term.of, Symbol(term.of.name, "#")),)
-            closed = Closer(graph).close(term.given + asked)
-            read: dict[str, Argument] = {}
-            for row in closed.atoms if closed else ():
-                for name, argument in zip(graph.parents[row.variable], row.arguments, strict=True):
-                    if read.setdefault(name, argument) is not argument:
-                        return True
-    return False
+def _uses_independence_across_worlds(outcome: Outcome) -> bool:
+    """Terms that cross worlds may cancel, or yield to monotonicity, with no such step."""
+    graph = outcome.problem.graph
+
+    def crosses(expression: Expr) -> bool:
+        return any(_crosses_worlds(graph, term) for term in e.terms_in(expression))
+
+    if outcome.rewrite is None or not crosses(expand(outcome.problem.query, graph)):
+        return False
+    moves = (move for move in moves_of(outcome.rewrite) if move.rule == "independence")
+    return any(crosses(move.old) or crosses(move.new) for move in moves)
+
+
+def _crosses_worlds(graph: Diagram, term: e.Term) -> bool:
+    """Whether it reads one variable at two values."""
+    closed = None if term.world else Closer(graph).close(term.given + as_chance(term).events)
+    read: dict[str, Argument] = {}
+    return not all(
+        agree(read, zip(graph.parents[row.variable], row.arguments, strict=True))
+        for row in (closed.atoms if closed else ())
+    )

@@ -1,6 +1,6 @@
 """Why a query is not identifiable, as data."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -31,11 +31,8 @@ class Obstacle:
     """For a hedge, the variables that an experiment would have to set."""
 
     @property
-    def needs_spare_level(self) -> bool:
-        """Whether it is a variable seen at one value and set to another, as in ETT.
-
-        With two levels, seeing one value is not seeing the other, and the clash can be undone.
-        """
+    def is_seen_and_set(self) -> bool:
+        """Whether it is a variable seen at one value and set to another, as in ETT."""
         return self.kind == "clashing worlds" and self.paths[0][0] == self.variables[0]
 
 
@@ -54,7 +51,7 @@ def find_obstacle(graph: Diagram, failures: Sequence[Failure]) -> Obstacle:
     """A conflict comes before a hedge, since no experiment removes it."""
     conflicts = [_conflict(failure.factor) for failure in failures if failure.factor.ask is None]
     if not conflicts:
-        return _hedge(failures[0])
+        return _hedge(graph, failures[0])
     _, kind, variables, factor, name, sides = min(conflicts, key=lambda found: found.priority)
     if kind == "recanting witness":
         every = {v for other in conflicts if other.kind == kind for v in other.variables}
@@ -67,7 +64,7 @@ def find_obstacle(graph: Diagram, failures: Sequence[Failure]) -> Obstacle:
     return Obstacle(kind, tuple(variables), paths, values, district)
 
 
-def _hedge(failure: Failure) -> Obstacle:
+def _hedge(whole: Diagram, failure: Failure) -> Obstacle:
     factor = failure.factor
     assert factor.ask is not None
     if not failure.descents:
@@ -80,14 +77,27 @@ def _hedge(failure: Failure) -> Obstacle:
             outside = {s for v in hedge for s in graph.spouses[v] if s not in hedge} | {name}
             smaller = descent(graph, factor.district, outside)[-1]
             hedge = smaller if len(smaller) > len(factor.district) else hedge
-    edges = [
-        (parent, child)
-        for child in factor.district
-        for parent in graph.parents[child]
-        if parent in hedge and parent not in factor.district
-    ]
-    causes = tuple(dict.fromkeys(parent for parent, _ in edges))
-    return Obstacle("hedge", tuple(graph.ordered(hedge)), tuple(edges), (), factor.district, causes)
+    sources = hedge.difference(factor.district)
+    paths = [p for child in factor.district for p in _paths_into(whole, child, sources, graph.rank)]
+    causes = tuple(dict.fromkeys(path[0] for path in paths))
+    return Obstacle("hedge", tuple(graph.ordered(hedge)), tuple(paths), (), factor.district, causes)
+
+
+def _paths_into(
+    graph: Diagram, child: str, sources: Container[str], kept: Container[str]
+) -> Iterator[tuple[str, ...]]:
+    """For each edge from `sources` to `child` in the projection onto `kept`, a path behind it."""
+    onward, queue = {child: child}, [child]
+    for name in queue:
+        for parent in [parent for parent in graph.parents[name] if parent not in onward]:
+            onward[parent] = name
+            if parent not in kept:
+                queue.append(parent)
+            elif parent in sources:
+                path = [parent]
+                while path[-1] != child:
+                    path.append(onward[path[-1]])
+                yield tuple(path)
 
 
 def _conflict(factor: Factor) -> _Conflict:
@@ -117,14 +127,8 @@ def _conflict(factor: Factor) -> _Conflict:
             pair = list(seen.items())[:2]
             if hidden := [row.variable for _, row in pair if row.variable in graph.hidden]:
                 return _Conflict(4, "hidden mediator", hidden, factor, name, pair)
-            return _Conflict(
-                4,
-                "recanting district",
-                graph.ordered(rows.keys() - graph.hidden),
-                factor,
-                name,
-                pair,
-            )
+            names = graph.ordered(rows.keys() - graph.hidden)
+            return _Conflict(4, "recanting district", names, factor, name, pair)
     # What is left is a variable seen at one value while its own district reads it at another.
     own, argument, reader = next(
         (rows[name][0], argument, reader)

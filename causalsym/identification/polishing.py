@@ -65,7 +65,7 @@ def difference(left: Expr, right: Expr) -> Recursion[Expr | None]:
         if left.denominator is not right.denominator:
             return None
         inner = yield difference(left.numerator, right.numerator)
-        return Ratio(inner or subtract(left.numerator, right.numerator), left.denominator)
+        return _over(inner or subtract(left.numerator, right.numerator), left.denominator)
     ours, theirs = dict.fromkeys(factors_of(left)), dict.fromkeys(factors_of(right))
     if len(ours) + len(theirs) < len(factors_of(left) + factors_of(right)):
         return None
@@ -81,11 +81,23 @@ def difference(left: Expr, right: Expr) -> Recursion[Expr | None]:
     return product([*shared[:place], *factors_of(inner), *shared[place:]])
 
 
+def _over(top: Expr, bottom: Expr) -> Expr:
+    """The ratio, less the probabilities that both sides have. Those of a table are never 0."""
+    above, below = list(factors_of(top)), list(factors_of(bottom))
+    for factor in factors_of(bottom):
+        if isinstance(factor, Probability) and factor in above:
+            above.remove(factor)
+            below.remove(factor)
+    return Ratio(product(above), product(below)) if below else product(above)
+
+
 def fold(rewrite: Rewrite) -> Rewrite:
     """Arithmetic on the solved parts of a query: zeros, ones, and shared factors."""
     match result := rewrite.result:
         case Ratio(numerator, denominator) if numerator is ZERO or denominator is ONE:
             result = numerator
+        case Ratio(numerator, denominator):
+            result = _over(numerator, denominator)
         case Negate(operand) | Sum(_, operand) if operand is ZERO:
             result = ZERO
         case Sum(bound, Product((Symbol() as level, *rest))) if level in bound:

@@ -7,15 +7,18 @@ from functools import partial
 from typing import Any, cast
 
 from causalsym.errors import LimitError
+from causalsym.identification.binary import as_binary
 from causalsym.identification.engine import IDENTIFIED, UNDEFINED, UNKNOWN, Outcome, solve
+from causalsym.identification.explanations import are
 from causalsym.identification.neighbours import nearby_questions
 from causalsym.identification.smallest import smallest_sets
 from causalsym.language.diagram import Diagram, Edge, reach
-from causalsym.language.effects import expand
-from causalsym.language.expressions import terms_in
+from causalsym.language.effects import expand, outcome_of
+from causalsym.language.expressions import Effect, terms_in
 from causalsym.language.node import postorder
 from causalsym.language.statements import Distribution, Problem
 from causalsym.language.terms import Expr, Variable
+from causalsym.models.pairs import named_levels
 from causalsym.render.prose import listed
 from causalsym.render.text import name_text, to_text
 
@@ -32,13 +35,14 @@ SEARCH = 50_000
 @dataclass(frozen=True, repr=False)
 class Remedy:
     kind: str
-    """One of "measure", "rule out", "measure and rule out", "experiment" and "ask instead"."""
+    """One of "measure", "rule out", "measure and rule out", "experiment", "assume" and
+    "ask instead"."""
     sentence: str
     problem: Problem
     """The problem with the remedy applied."""
     estimand: Expr
     variables: tuple[str, ...] = ()
-    """The latents to measure, or the variables to intervene on."""
+    """The latents to measure, or the variables to intervene on or to take as binary."""
     edges: tuple[Edge, ...] = ()
     experiments: tuple[Distribution, ...] = ()
 
@@ -84,6 +88,7 @@ def find_remedies(problem: Problem, budget: int = BUDGET) -> Remedies:
         near = _nearest_first(outcome)
         _change_graph(problem, near, remedies, budget)
         _experiment(outcome, near, remedies, budget)
+        _assume(outcome, remedies)
         _ask_instead(outcome, remedies, _Trials(budget, refute=False))
     return remedies
 
@@ -213,7 +218,8 @@ def _experiment(outcome: Outcome, near: Mapping[str, int], remedies: Remedies, b
     if best.status == UNKNOWN:
         remedies.cut_short("It is unknown whether any experiment can identify it.")
     elif best.estimand is None:
-        remedies.notes.append("No experiment can identify it.")
+        unless = best.binary and f", unless {are(best.binary)} binary"
+        remedies.notes.append(f"No experiment can identify it{unless or ''}.")
     else:
         used = [frozenset(term.variables[0].world.values) for term in terms_in(best.estimand)]
         named = frozenset[str]().union(*used)
@@ -302,6 +308,28 @@ class _Experiments:
         graph = self.outcome.problem.graph
         seen = [name for name in graph.observed if name not in design]
         return Distribution(tuple(seen), tuple(graph.ordered(design)))
+
+
+def _assume(outcome: Outcome, remedies: Remedies) -> None:
+    """Two levels; and for a probability of causation, failing that, monotonicity as well."""
+    problem, query, claims = outcome.problem, outcome.problem.query, []
+    if outcome.binary:
+        problem = as_binary(problem, outcome.binary)
+    elif isinstance(query, Effect) and query.other_outcome is not None:
+        x, y = pair = query.treatment, outcome_of(query)
+        words = {name for name, level in named_levels(query) if isinstance(level, str)}
+        unordered = words.difference(problem.levels).intersection(pair)
+        if pair in problem.monotone or unordered or problem.graph.hidden.intersection(pair):
+            return
+        problem = replace(as_binary(problem, pair), monotone=(*problem.monotone, pair))
+        claims.append(f"in no unit does {name_text(y)} fall as {name_text(x)} rises")
+    else:
+        return
+    if (estimand := solve(problem, refute=False).estimand) is not None:
+        names = tuple([name for name in problem.levels if name not in outcome.problem.levels])
+        claims = [f"{are(names)} binary", *claims] if names else claims
+        sentence = f"Declare, if it is true, that {', and that '.join(claims)}."
+        remedies.append(Remedy("assume", sentence, problem, estimand, names))
 
 
 def _ask_instead(outcome: Outcome, remedies: Remedies, trials: _Trials) -> None:

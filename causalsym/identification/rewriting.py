@@ -100,6 +100,17 @@ def _rounds(rewrite: Rewrite, done: dict[Rewrite, list[Round]]) -> Recursion[lis
     return done[rewrite]
 
 
+def moves_of(rewrite: Rewrite) -> Iterator[Move]:
+    """Its moves, earliest first, without the cost of laying out lines."""
+    stack, seen = [rewrite], set()
+    while stack:
+        if (at := stack.pop()) not in seen:
+            seen.add(at)
+            for made in at.explain() if at.explain else ():
+                yield from made.moves
+            stack += reversed([*at.stages, *at.parts])
+
+
 def steps_of(rewrite: Rewrite) -> Iterator[Step]:
     rounds: list[Round] = run(_rounds(rewrite, {}))
     grains = [moves[0].grain for moves, _ in rounds]

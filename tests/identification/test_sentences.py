@@ -1,0 +1,80 @@
+"""What an answer says beside its verdict is true."""
+
+import random
+from itertools import pairwise
+
+import pytest
+
+import causalsym as cs
+from tests.generators import random_graph, random_query
+from tests.identification.oracle import check_identified
+
+BINARY = {"X": 2, "Y": 2}
+MONOTONE = {"levels": BINARY, "monotone": [("X", "Y")]}
+MEDIATION = "X -> Z -> Y; X -> Y"
+
+
+@pytest.mark.parametrize(
+    ("graph", "query", "options", "used"),
+    [
+        (MEDIATION, "NDE(x, x*; Y; Z)", {}, True),
+        (MEDIATION, "ETT(x, x*; Y)", {}, False),
+        ("X -> {Y Z}", "P(Y_<x>=y, Z_<x*>=z)", {}, True),
+        ("X -> {Y Z}", "P(Y_<x>=y | Z_<x*>=z) - P(Y_<x>=y)", {}, True),
+        (f"{MEDIATION}; Z <-> Y", "NDE(x, x*; Y; Z) - NIE(x*, x; Y; Z)", {}, False),
+        ("X -> Y; X <-> Y", "PN(x, x*; y, y*)", {**MONOTONE, "available": "experiments"}, False),
+        ("W -> {X Y}; X -> Y", "PNS(x, x*; y, y*)", MONOTONE, False),
+    ],
+)
+def test_independence_across_worlds_is_listed_only_where_used(graph, query, options, used):
+    answer = cs.identify(graph, query, **options)
+    assert answer and any("across worlds" in line for line in answer.assumptions) == used
+
+
+def test_a_hedge_names_the_path_through_a_latent():
+    witness = cs.identify("X -> U -> Y; U [latent]; X <-> Y", "P(y | do(x))").witness
+    assert witness.paths == (("X", "U", "Y"),)
+
+
+def test_the_paths_of_a_witness_are_in_the_graph():
+    rng, seen = random.Random("paths"), 0
+    for _ in range(200):
+        graph = random_graph(rng, rng.randint(4, 8))
+        query = random_query(rng, graph, rng.choice(["do", "conditional", "NDE"]))
+        witness = cs.identify(graph, cs.Expression(query)).witness
+        for path in witness.paths if witness else ():
+            assert set(pairwise(path)) <= set(graph.directed)
+            seen += 1
+    assert seen >= 30
+
+
+def test_the_hint_covers_a_natural_value_that_two_levels_would_reveal():
+    graph, query = "X -> M -> Y; X <-> Y", "P(Y_<X=1>=1 | M_<X=0>=1, M=0)"
+    assert cs.identify(graph, query).witness.identified_if_binary == ("X",)
+    assert check_identified(cs.identify(graph, query, levels={"X": 2}).outcome, random.Random(0))
+
+
+def test_remedies_offer_two_levels_and_do_not_deny_them():
+    remedies = cs.identify("X -> Y; X <-> Y", "ETT(x, x*; Y)", available="experiments").remedies
+    [remedy] = [remedy for remedy in remedies if remedy.kind == "assume"]
+    assert remedy.variables == ("X",) and remedy.problem.levels == {"X": (0, 1)}
+    assert remedies.notes == ["No experiment can identify it, unless X is binary."]
+
+
+def test_remedies_offer_monotonicity_for_a_probability_of_causation():
+    remedy = cs.identify("X -> Y", "PNS(x, x*; y, y*)").remedies[0]
+    assert remedy.problem.monotone == (("X", "Y"),)
+    assert remedy.to_data()["estimand"] == "P(y | x) - P(y | x*)"
+    words = cs.identify("X -> Y", "PNS(X=drug, X=placebo; Y=1, Y=0)").remedies
+    assert "assume" not in [remedy.kind for remedy in words]
+
+
+def test_a_word_is_no_factor():
+    with pytest.raises(cs.CausalsymError, match="C has words for levels"):
+        cs.identify("C -> Y", "sum_<c> c P(c)", levels={"C": ["low", "high"]})
+
+
+def test_a_factor_on_both_sides_of_a_ratio_cancels():
+    answer = cs.identify("W -> {X Y}; X -> Y", "PNS(X=1, X=0; Y=1, Y=0 | w)", **MONOTONE)
+    assert str(answer.estimand) == "P(Y=1 | X=1, w) - P(Y=1 | X=0, w)"
+    assert check_identified(answer.outcome, random.Random(0))
