@@ -11,7 +11,6 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from fractions import Fraction
 from itertools import count
-from typing import Any
 
 from causalsym.errors import LimitError, ProofError
 from causalsym.kernel.shapes import Local
@@ -90,6 +89,11 @@ def _power(atom: Node, power: int) -> Polynomial:
     return _atom(atom, power) if power else {UNIT: Fraction(1)}
 
 
+def rearranges(left: Expr, right: Expr) -> bool:
+    """Whether the sides are equal by algebra alone."""
+    return Algebra(unfold=False).equal(left, right)
+
+
 class Algebra:
     def __init__(self, unfold: bool) -> None:
         self._unfold = unfold
@@ -121,9 +125,8 @@ class Algebra:
 
     def _new_form(self, node: Expr) -> Recursion[Polynomial]:
         parts: list[Polynomial] = []
-        if not e.is_leaf(node):
-            for child in [node.body] if isinstance(node, e.Sum) else node.children():
-                parts.append((yield self._form(child)))  # type: ignore[arg-type]
+        for operand in e.operands(node):
+            parts.append((yield self._form(operand)))
         match node:
             case e.Number(value):
                 return _collect([(UNIT, value)])
@@ -257,20 +260,20 @@ class Algebra:
         return self._height[atom]
 
     def _measure(self, atom: Node) -> Recursion[None]:
-        inner: list[Any] = []
         if isinstance(atom, _Total):
             inner = [part for part, _ in atom.body]
         elif isinstance(atom, _Divisor):
             inner = [part for monomial, _ in atom.terms for part, _ in monomial]
+        else:
+            parts = atom.parts | atom.given if isinstance(atom, _Bag) else [atom]
+            self._free[atom] = frozenset(s for part in parts for s in e.free_symbols(part))
+            self._height[atom] = 0
+            return
         for part in inner:
             if part not in self._free:
                 yield self._measure(part)
-        free = frozenset[Symbol]().union(*(self._free[part] for part in inner))
+        free = frozenset(symbol for part in inner for symbol in self._free[part])
         if isinstance(atom, _Total):
             self._free[atom], self._height[atom] = free - atom.bound, atom.height
-        elif isinstance(atom, _Divisor):
-            self._free[atom] = free
-            self._height[atom] = 1 + max(self._height[part] for part in inner)
         else:
-            parts = atom.parts | atom.given if isinstance(atom, _Bag) else [atom]
-            self._free[atom], self._height[atom] = free.union(*map(e.free_symbols, parts)), 0
+            self._free[atom], self._height[atom] = free, 1 + max(map(self._height_of, inner))

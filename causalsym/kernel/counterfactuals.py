@@ -4,11 +4,12 @@ from collections.abc import Hashable, Iterator
 from itertools import combinations, islice, permutations, product
 
 from causalsym.errors import ProofError
-from causalsym.kernel.algebra import Algebra
+from causalsym.kernel.algebra import rearranges
+from causalsym.kernel.division import keeps_value
 from causalsym.kernel.events import Mechanisms, Row, close, settle
 from causalsym.kernel.shapes import Mismatch, apart, beyond, head, same_set
 from causalsym.language import expressions as e
-from causalsym.language.node import Node, postorder
+from causalsym.language.node import N, Node, postorder
 from causalsym.language.statements import Comparison, Equality, Independence, Premises
 from causalsym.language.terms import Event, Expr, Literal, Setting, Symbol, Value, Variable
 
@@ -127,7 +128,7 @@ def independence(left: Expr, right: Expr, premises: Premises) -> Independence:
     return _statement(parts, given)
 
 
-def instances(statement: Node, step: Node) -> Iterator[Node]:
+def instances(statement: N, step: Node) -> Iterator[N]:
     """`statement` with its symbols replaced by values of the same variables in the step."""
     seen: dict[str, dict[Value, None]] = {}
     for node in postorder(step):
@@ -146,11 +147,15 @@ def assumption(left: Expr, right: Expr, premises: Premises) -> Node:
     """An instance of a stated equality, or a use of a stated independence or of part of one."""
     for stated in premises.assumptions:
         for instance in instances(stated, Equality(left, right)):
-            if isinstance(instance, Equality):
-                same = Algebra(unfold=False).equal
-                if same(instance.left, left) and same(instance.right, right):
-                    return stated
-            elif isinstance(instance, Independence) and _licenses(instance, left, right):
+            if isinstance(instance, Independence) and _licenses(instance, left, right):
+                return stated
+            # An equality says nothing where it has no value, so no divisor of it may cancel.
+            if (
+                isinstance(instance, Equality)
+                and rearranges(instance.left, left)
+                and rearranges(instance.right, right)
+                and keeps_value(e.Add((left, right)), e.Add(instance.fields), premises)
+            ):
                 return stated
     raise Mismatch("no stated assumption gives it")
 

@@ -23,11 +23,11 @@ def _read(side: Expr) -> tuple[dict[str, object], ...]:
 def condition(rule: int, left: Expr, right: Expr, graph: Diagram | None) -> Independence:
     """What must hold for `left` to lose observations (1) or actions (2 and 3) and be `right`."""
     (outcomes, did, saw), (same, do, see) = _read(left), _read(right)
-    moved = {v: value for v, value in (saw if rule == 1 else did).items() if v not in do | see}
+    source, rest = (saw, see) if rule == 1 else (did, do)
+    moved = {name: value for name, value in source.items() if name not in rest}
     if rule == 1:
         fits = did == do and saw == see | moved
     elif rule == 2:
-        moved = {v: value for v, value in did.items() if v not in do}
         fits = did == do | moved and see == saw | moved
     else:
         fits = did == do | moved and saw == see
@@ -47,7 +47,8 @@ def condition(rule: int, left: Expr, right: Expr, graph: Diagram | None) -> Inde
 
 def apply(rule: int, left: Expr, right: Expr, premises: Premises) -> Independence:
     needed = condition(rule, left, right, premises.graph)
-    assumed = any(
+    # With no arrow cut, an assumption is about probabilities alone, and says nothing of actions.
+    assumed = (rule == 1 or needed.cut_in or needed.cut_out) and any(
         isinstance(stated, Independence) and _unordered(stated) == _unordered(needed)
         for stated in premises.assumptions
     )

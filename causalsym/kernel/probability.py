@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import combinations
 
 from causalsym.errors import ProofError
-from causalsym.kernel.algebra import Algebra
+from causalsym.kernel.algebra import Algebra, rearranges
 from causalsym.kernel.shapes import Mismatch, beyond, head, same_set
 from causalsym.language import expressions as e
 from causalsym.language.statements import Premises
@@ -12,7 +12,7 @@ from causalsym.language.terms import Event, Expr, Literal, Symbol, Value
 
 
 def algebra(left: Expr, right: Expr, premises: Premises) -> None:
-    if not Algebra(unfold=False).equal(left, right):
+    if not rearranges(left, right):
         raise Mismatch("the sides differ by more than rearranging sums, products and ratios")
 
 
@@ -73,7 +73,7 @@ def indicator(left: Expr, right: Expr, premises: Premises) -> None:
                 kept = [] if symbol in bound else [factor]
                 picked = e.product([*kept, e.substitute(rest, {symbol: value})])
                 result = e.sum_over([other for other in bound if other is not symbol], picked)
-                if Algebra(unfold=False).equal(result, right):
+                if rearranges(result, right):
                     return
     raise Mismatch("no indicator picks out a value of a summed symbol")
 
@@ -104,7 +104,7 @@ def levels(left: Expr, right: Expr, premises: Premises) -> None:
             rest = e.sum_over([other for other in left.bound if other is not symbol], left.body)
             for values in listings(symbol.variable, premises):
                 written = e.add(e.substitute(rest, {symbol: value}) for value in values)
-                if Algebra(unfold=False).equal(written, right):
+                if rearranges(written, right):
                     return
     raise Mismatch("it does not write out a sum over a variable's declared levels")
 
@@ -122,6 +122,6 @@ def complement(left: Expr, right: Expr, premises: Premises) -> None:
                 ]
                 whole = e.Probability(rest, left.given) if rest else e.ONE
                 difference = e.subtract(whole, e.add(parts))
-                if event.value in values and Algebra(unfold=False).equal(difference, right):
+                if event.value in values and rearranges(difference, right):
                     return
     raise Mismatch("it does not subtract a variable's other declared levels")

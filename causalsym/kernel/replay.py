@@ -8,8 +8,8 @@ from causalsym.errors import ProofError
 from causalsym.kernel import counterfactuals, docalculus, probability
 from causalsym.kernel.division import divisors, keeps_value
 from causalsym.kernel.shapes import Mismatch, plain
-from causalsym.language.effects import define, expand
-from causalsym.language.expressions import Add, Effect, Sum, Term, free_symbols, is_leaf
+from causalsym.language.effects import define
+from causalsym.language.expressions import Add, Effect, Indicator, Sum, Term, free_symbols, is_leaf
 from causalsym.language.node import Node, postorder
 from causalsym.language.proofs import Proof, Step
 from causalsym.language.statements import Premises
@@ -77,31 +77,45 @@ def replay(proof: Proof) -> Replay:
     licences = []
     assumed = dict.fromkeys(divisors(proof.start))
     line = proof.start
-    anchored = True  # Every line so far has a value wherever both ends have.
     for number, step in enumerate(proof.steps, 1):
         try:
             licences.append(check(step.rule, step.old, step.new, proof.premises))
             _check_place(line, step, compared)
-            # Once a doubtful divisor has come in, it must stay until the last line.
-            if anchored:
-                anchored = _keeps_value(step.rule, step.old, step.new, proof.premises)
-            elif not _keeps_value(step.rule, step.new, step.old, proof.premises):
-                # Or until a line that has a value wherever the first and the last both have.
-                ends = Add((proof.start, proof.end))
-                if not _keeps_value("algebra", ends, line, proof.premises):
-                    raise ProofError("it cancels a divisor that may be zero in every model")
-                anchored = _keeps_value(step.rule, step.old, step.new, proof.premises)
         except ProofError as error:
             raise ProofError(f"step {number}, by {step.rule}: {error}") from None
         assumed.update(dict.fromkeys(divisors(step.new)))
         line = step.result
+    _check_divisors(proof)
     return Replay(tuple(licences), tuple(assumed))
 
 
-def _keeps_value(rule: str, before: Expr, after: Expr, premises: Premises) -> bool:
-    if RULES[rule] is counterfactuals.same_event and isinstance(before, Term):
-        return True  # The rule has shown that the conditions are the same event.
-    return keeps_value(expand(before, premises.graph), expand(after, premises.graph))
+def _check_divisors(proof: Proof) -> None:
+    """Every line must have a value wherever both ends have.
+
+    An anchored line inherits that from the line before it. Once a doubtful divisor has come in,
+    lines inherit it from the line after, so the divisor must stay until a line that is safe by
+    itself. A guarded line has its value only if 1[a = b] t is read as 0 where a is not b, whatever
+    t is; that reading lasts until a step touches an indicator.
+    """
+    premises, ends, line = proof.premises, Add((proof.start, proof.end)), proof.start
+    anchored, guarded = True, False
+    for number, step in enumerate(proof.steps, 1):
+        old, new = step.old, step.new
+        # This rule shows that two conditions are the same event, where its indicators are 1.
+        respells = RULES[step.rule] is counterfactuals.same_event and isinstance(old, Term)
+        alike = respells and isinstance(new, Term)
+        if guarded and Indicator in map(type, postorder(old, is_leaf)):
+            anchored, guarded = keeps_value(ends, line, premises), False
+        if not (anchored or alike or keeps_value(new, old, premises)):
+            if not keeps_value(ends, line, premises):
+                raise ProofError(
+                    f"step {number}, by {step.rule}: "
+                    "it cancels a divisor that may be zero in every model"
+                )
+            anchored = True
+        if anchored and not (alike or keeps_value(old, new, premises)):
+            anchored = guarded = respells
+        line = step.result
 
 
 def _check_place(line: Expr, step: Step, compared: set[Symbol]) -> None:

@@ -4,6 +4,8 @@ import re
 
 _CONDITIONING = ("chain rule", "expectation")
 _DO_CALCULUS = ("rule 1", "rule 2", "rule 3")
+_SUMMING = ("total probability", "complement", "levels")
+_INDEPENDENT = ("assumption", "independence", "rule 1")
 _ADJUSTING = ("total probability", *_DO_CALCULUS, "consistency", "assumption")
 
 _NAMES: dict[str, tuple[str, ...]] = {
@@ -11,13 +13,14 @@ _NAMES: dict[str, tuple[str, ...]] = {
     r"action.{1,3}observation exchange": ("rule 2",),
     r"insertion.{1,8}deletion of actions?": ("rule 3",),
     r"do.?calculus": _DO_CALCULUS,
-    r"back.?door|front.?door|adjust(?:ment|ing)|g.formula": _ADJUSTING,
+    r"back.?door|front.?door|adjust(?:ment|ing)|g.formula|standardi[sz]\w+": _ADJUSTING,
+    r"truncated (?:factori[sz]ation|product)": (*_ADJUSTING, "independence"),
     r"total (?:probability|expectation)|(?:iterated|nested) expectations?|tower|marginali[sz]\w+"
-    r"|summing (?:out|over)|sum rule|conditioning on|ltp|lotp": ("total probability",),
+    r"|summing (?:out|over)|sum rule|conditioning|normali[sz]\w+|ltp|lotp": _SUMMING,
     r"bayes": ("Bayes", "total probability"),
     r"(?:definition|def\.?) of (?:the )?conditional \w+|chain rule|product rule": ("chain rule",),
     r"(?:(?:definition|def\.?) of (?:the )?)?expectations?|linearity": ("expectation",),
-    r"probability(?: theory| calculus)?": ("total probability", "complement", *_CONDITIONING),
+    r"probability(?: theory| calculus)?": (*_SUMMING, *_CONDITIONING),
     r"complement\w*": ("complement", "levels"),
     r"levels|binary": ("levels", "complement"),
     r"indicators?": ("indicator",),
@@ -25,8 +28,10 @@ _NAMES: dict[str, tuple[str, ...]] = {
     r"consistency|effectiveness|sutva": ("consistency",),
     r"composition": ("composition", "consistency"),
     r"exclusion": ("exclusion", "consistency"),
-    r"independen\w+|ignorab\w+|exchangeab\w+|unconfounded\w*|exogen\w+|randomi[sz]\w+"
-    r"|[dm].separat\w+|markov\w*|factori[sz]ation": ("assumption", "independence", "rule 1"),
+    r"markov\w*|factori[sz]ation": _INDEPENDENT,
+    r"independen\w+|[dm].separat\w+": (*_INDEPENDENT, "rule 2", "rule 3"),
+    r"ignorab\w+|exch(?:angeab\w+)?|unconfounded\w*|exogen\w+|randomi[sz]\w+"
+    r"|no (?:\w+ )?confound\w+": (*_INDEPENDENT, "rule 2", "consistency"),
     r"monoton\w+": ("monotonicity", "complement", "levels"),
     r"assum\w+|hypothesis": ("assumption",),
     r"definitions?|def": ("definition", *_CONDITIONING),

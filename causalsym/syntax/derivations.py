@@ -34,6 +34,7 @@ _DISPLAY = re.compile(
     re.MULTILINE,
 )
 _PREMISE_SIGN = re.compile(r"->|<-|[→←↔⫫⊥⟂]|_\|\|_|\\perp")
+_AT_LEAST = re.compile(r"(?<=[\s)\]}])[<>]=|>>=\s|[≥≤]|\\[gl]eq?\b")
 _RULED = re.compile(r"([-=~*_])\1{2,}")
 _PLACE = re.compile(r"\((?:line (\d+), )?column (\d+)\)(?=\n|$)")
 
@@ -143,6 +144,10 @@ def _premises(
             elif key == "monotone":
                 monotone.update(dict.fromkeys(read_monotone(value, graph)))
             for text in split_list(value) if key == "assume" else ():
+                if _AT_LEAST.search(text):
+                    raise ParseError(
+                        "no inequality can be assumed, but monotone: X -> Y says that Y never falls"
+                    )
                 statement = parse_assumption(text, graph)
                 check(statement, Premises(graph, levels))
                 stated[statement] = None

@@ -13,7 +13,7 @@ from causalsym.kernel.replay import check, replay
 from causalsym.language.effects import expand
 from causalsym.language.expressions import ONE, ZERO
 from causalsym.language.proofs import Proof
-from causalsym.language.statements import Equality, Premises
+from causalsym.language.statements import Premises
 from causalsym.language.terms import Expr
 from causalsym.render.proofs import licence_text, rule_names
 from causalsym.render.prose import listed
@@ -53,8 +53,8 @@ def _judge(claim: Claim, premises: Premises) -> Verdict:
 def _impossible(side: Expr, premises: Premises) -> Expr | None:
     """A divisor that is zero whatever the values."""
     side = expand(side, premises.graph)
-    for divisor in () if keeps_value(ONE, side) else divisors(side):
-        for rule in ("algebra", "consistency", "monotonicity"):
+    for divisor in () if keeps_value(ONE, side, premises) else divisors(side):
+        for rule in ("algebra", "consistency", "monotonicity", "assumption"):
             with suppress(ProofError, LimitError):
                 check(rule, divisor, ZERO, premises)
                 return divisor
@@ -118,23 +118,16 @@ def _joined(claims: Sequence[Claim], verdicts: list[Verdict], premises: Premises
     if len(claims) < 2:
         return verdicts
     lines = [claims[0].left, *(claim.right for claim in claims)]
-    first, *_, last = trees = [expand(line, premises.graph) for line in lines]
     safe = [
-        at for at, tree in enumerate(trees) if keeps_value(first, tree) or keeps_value(last, tree)
+        at
+        for at, line in enumerate(lines)
+        if any(keeps_value(outer, line, premises) for outer in (lines[0], lines[-1]))
     ]
     for start, end in pairwise(safe):
         joined = end == start + 1 or _replays(verdicts[start:end], premises)
         if not (joined or prove(lines[start], lines[end], premises)):
             evidence = examine(lines[start], lines[end], premises)
             verdicts[end - 1] = _broken(verdicts[end - 1], claims[start], evidence, premises)
-    # An assumed equality can make any divisor zero.
-    added = {d for tree in trees for d in divisors(tree)}.difference(
-        divisors(first), divisors(last)
-    )
-    if added and Equality in map(type, premises.assumptions):
-        evidence = examine(lines[0], lines[-1], premises)
-        if evidence.counterexample:
-            verdicts[-1] = _broken(verdicts[-1], claims[0], evidence, premises)
     return verdicts
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
-from itertools import permutations
+from itertools import permutations, product
 
 from causalsym.kernel.counterfactuals import instances
 from causalsym.kernel.division import keeps_value
@@ -106,31 +106,65 @@ def by_equality(trial: Trial) -> Method | None:
     return method if stated and "assumption" in trial.rules else None
 
 
+def by_substitution(trial: Trial) -> Method | None:
+    """An assumed equality rewrites every term that is one of its sides, in whatever spelling."""
+    stated = [node for node in trial.premises.assumptions if isinstance(node, Equality)]
+    groups = [[node] for node in stated] + [stated] * (len(stated) > 1)
+    join = _any_form(trial)
+
+    def method(left: Expr, right: Expr) -> Chain | None:
+        start = _defined(left, trial), _defined(right, trial)
+        step = Equality(start[0].end, start[1].end)
+        for group, way in product(groups, (1, -1)):
+            cases = [plain(case).fields[::way] for node in group for case in instances(node, step)]
+            there, back = (_substituted(chain, cases, trial) for chain in start)
+            for a, b in dict.fromkeys([(there, start[1]), (start[0], back), (there, back)]):
+                if (a, b) != start and (middle := join(a.end, b.end)):
+                    return a.then(middle).then(b.backwards())
+        return None
+
+    return method if stated and "assumption" in trial.rules else None
+
+
+def _substituted(chain: Chain, cases: list[tuple[Expr, ...]], trial: Trial) -> Chain:
+    for term in e.terms_in(chain.end):
+        for old, new in cases:
+            if term is old or (type(old) is type(term) and trial.holds("consistency", term, old)):
+                chain = chain.then(Chain(term).by("consistency", old).by("assumption", new))
+                break
+    return chain
+
+
 def cross_multiplied(trial: Trial) -> Method:
-    """a / b = c / d by a d = c b, which leaves alone the divisors that may be zero."""
+    """a / b = c / d by a d = c b: first with the divisors that may be zero, then with all."""
     join = _any_form(trial)
 
     def method(left: Expr, right: Expr) -> Chain | None:
         there, back = _defined(left, trial), _defined(right, trial)
-        (a, b), (c, d) = _as_ratio(there.end), _as_ratio(back.end)
-        if not (b + d) or not (middle := join(e.product([a, *d]), e.product([c, *b]))):
-            return None
-        over = partial(e.Ratio, denominator=e.product(b + d))
-        chain = there.by("algebra", over(middle.start)).within(middle, over)
-        return chain.by("algebra", back.end).then(back.backwards())
+        for every in (False, True):
+            (a, b), (c, d) = (_as_ratio(chain.end, every, trial) for chain in (there, back))
+            if b + d and (middle := join(e.product([a, *d]), e.product([c, *b]))):
+                over = partial(e.Ratio, denominator=e.product(b + d))
+                chain = there.by("algebra", over(middle.start)).within(middle, over)
+                return chain.by("algebra", back.end).then(back.backwards())
+        return None
 
     return method
 
 
-def _as_ratio(side: Expr) -> tuple[Expr, list[Expr]]:
-    """A numerator, and the divisors under it that may be zero."""
-    if isinstance(side, e.Ratio) and not keeps_value(side.numerator, side):
+def _as_ratio(side: Expr, every: bool, trial: Trial) -> tuple[Expr, list[Expr]]:
+    """A numerator, and the divisors under it: every one, or those that may be zero."""
+
+    def wanted(without: Expr, part: Expr) -> bool:
+        return every or not keeps_value(without, part, trial.premises)
+
+    if isinstance(side, e.Ratio) and wanted(side.numerator, side):
         return side.numerator, [side.denominator]
     free = set(e.free_symbols(side))
-    terms = [term for term in e.terms_in(side) if not keeps_value(e.ONE, term)]
+    terms = [term for term in e.terms_in(side) if term.given and wanted(e.ONE, term)]
     conditions = dict.fromkeys(e.Probability(term.given) for term in terms)
-    doubtful: list[Expr] = [c for c in conditions if free.issuperset(e.free_symbols(c))]
-    return e.product([side, *doubtful]), doubtful
+    below: list[Expr] = [c for c in conditions if free.issuperset(e.free_symbols(c))]
+    return e.product([side, *below]), below
 
 
 def by_cases(trial: Trial) -> Method | None:
@@ -156,5 +190,13 @@ def by_cases(trial: Trial) -> Method | None:
     return method
 
 
-METHODS = (single_rules, terms_then_laws, graph_form, by_equality, cross_multiplied, by_cases)
+METHODS = (
+    single_rules,
+    terms_then_laws,
+    graph_form,
+    by_equality,
+    by_substitution,
+    cross_multiplied,
+    by_cases,
+)
 """Plainest first."""

@@ -41,6 +41,8 @@ def plain_routes(trial: Trial) -> list[Route]:
         routes.append((start, _WORLDS))
     if "assumption" in allowed and Independence in map(type, premises.assumptions):
         routes += [(start, _SPLIT), (start, _SPLIT, _JOIN)]
+        # A symbol that could be summed away may be what an assumption needs.
+        routes.append((_JOINTS, (r.split_by_assumption,), _SPLIT, _JOIN))
     if premises.levels and not allowed.isdisjoint(("levels", "complement")):
         routes.append((start, _LEVELS))
         if "consistency" in allowed:
@@ -58,11 +60,12 @@ def graph_routes(trial: Trial) -> list[Route]:
         return [(_MARGINS, _ROWS)]
     starts: list[Route] = [(_MARGINS,)]
     starts += [route for route in plain_routes(trial) if {_SPLIT, _MONOTONE}.intersection(route)]
-    routes = [(*start, _FACTORS) for start in starts]
+    ends: list[Route] = [(_FACTORS,)]
     if trial.premises.levels:
         last = _FACTORS + (r.rule_out, r.drop_implied) * bool(trial.premises.monotone) + _LEVELS
-        routes += [(*route, last) for route in routes]
-    return routes
+        ends.append((_FACTORS, last))
+    # Complements taken before the factors cancel leave divisors, 1 - P(x), that the kernel doubts.
+    return [start + end for start in starts for end in ends]
 
 
 class Normaliser:

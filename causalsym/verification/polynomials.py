@@ -62,9 +62,8 @@ class Multiplier:
     def _form(self, node: Expr) -> Recursion[Polynomial]:
         if node not in self._forms:
             parts: list[Polynomial] = []
-            if not e.is_leaf(node):
-                for child in [node.body] if isinstance(node, e.Sum) else node.children():
-                    parts.append((yield self._form(child)))  # type: ignore[arg-type]
+            for operand in e.operands(node):
+                parts.append((yield self._form(operand)))
             self._forms[node] = yield from self._combine(node, parts)
         return self._forms[node]
 

@@ -119,7 +119,10 @@ def _number(value: Fraction) -> str:
     exact = str(value) if value.denominator < 10**12 and abs(value) < 10**12 else ""
     if value.denominator == 1 or abs(value) > 10**300:
         return exact or "too large to show"
-    return f"{exact} (about {float(value):.4g})" if exact else f"about {float(value):.10g}"
+    if not exact:
+        return f"about {float(value):.10g}"
+    decimal = f"{float(value):.4g}"
+    return f"{exact} ({'' if Fraction(decimal) == value else 'about '}{decimal})"
 
 
 class Report:

@@ -194,10 +194,11 @@ def split_by_assumption(part: Expr, trial: Trial) -> Chain | None:
     """Consistency may first have to put back the subscripts that the assumption has."""
     if not isinstance(part, e.Probability):
         return None
-    for stated in trial.premises.assumptions:
-        for instance in instances(plain(stated), part) if type(stated) is Independence else ():
+    independences = [s for s in trial.premises.assumptions if isinstance(s, Independence)]
+    # Those with the most conditions go first, before the others take the conditions away.
+    for stated in sorted(independences, key=lambda stated: -len(stated.given)):
+        for instance in instances(plain(stated), part):
             trial.spend(len(part.events))
-            assert isinstance(instance, Independence)
             groups = instance.left, instance.right, instance.given
             events = _as_named(part, [variable for group in groups for variable in group], trial)
             left, right, given = (tuple(v for v in events if v.variable in g) for g in groups)

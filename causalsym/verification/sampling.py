@@ -3,6 +3,7 @@
 import random
 from collections.abc import Iterator
 from contextlib import suppress
+from fractions import Fraction
 from itertools import combinations, count, islice, pairwise, permutations
 from typing import NamedTuple
 
@@ -14,8 +15,8 @@ from causalsym.language.expressions import Indicator, Probability, free_symbols
 from causalsym.language.node import Node, postorder
 from causalsym.language.statements import Comparison, Equality, Independence, Premises
 from causalsym.language.terms import Event, Level, Literal, Setting, Symbol, Variable
-from causalsym.models.finite import FiniteModel
-from causalsym.models.sampling import random_model
+from causalsym.models.finite import FiniteModel, Mechanism
+from causalsym.models.sampling import random_model, unused_name
 from causalsym.verification.premises import assumed
 from causalsym.verification.shrinking import rounded, without_input
 
@@ -25,8 +26,10 @@ MAX_EDGES = 60
 MODELS_OF_A_GRAPH = (2, 2, 3, 3)
 """For each, the levels of a variable whose levels are not declared."""
 MODELS_OF_SUBGRAPHS = (2,) * 10 + (3,) * 4
+TIED_MODELS = 8
+"""For each model with two levels, where assumptions keep two counterfactuals unconfounded."""
 COARSE_MODELS = 150
-"""For an assumed equality that no lack of edges makes true."""
+"""For assumptions that hold by a coincidence of numbers, and not by a lack of edges."""
 
 Link = tuple[str, Edge]
 """An edge and its kind, "->" or "<->"."""
@@ -88,13 +91,20 @@ class Sampler:
     def samples(self) -> Iterator[Sample]:
         """They are meant to satisfy the premises, but that is for the caller to check."""
         fixed = self._premises.graph and not self._premises.assumptions
+        caused = {name for _, name in self._causes}
         whole = fixed and self._fits(self._links(), 2)
         for size in MODELS_OF_A_GRAPH if whole else MODELS_OF_SUBGRAPHS:
             links = self._links()
             if not (full := self._fits(links, size)):
                 links = self._few(links, size)
-            yield Sample(self._model(self._allowed(links), size), full and size > 2)
-        if Equality in map(type, self._premises.assumptions):
+            allowed = self._allowed(links)
+            model = self._model(allowed, size)
+            yield Sample(model, full and size > 2)
+            banned = [edge for kind, edge in links if kind == "<->" and (kind, edge) not in allowed]
+            pairs = [pair for pair in banned if caused.issuperset(pair)]
+            for _ in range(TIED_MODELS if pairs and size == 2 else 0):
+                yield Sample(self._tied(model, self._rng.choice(pairs)), False)
+        if self._premises.assumptions:
             for _ in range(COARSE_MODELS if self._fits(self._links(), 2) else 0):
                 yield Sample(self._coarse(), False)
 
@@ -171,6 +181,18 @@ class Sampler:
         return random_model(
             graph, self._rng, levels, monotone=self._premises.monotone, states=states
         )
+
+    def _tied(self, model: FiniteModel, pair: Edge) -> FiniteModel:
+        """One cell of each variable copies a shared coin, which may confound only across worlds."""
+        coin = unused_name("U", [*model.variables, *model.exogenous])
+        variables = dict(model.variables)
+        for name in pair:
+            if old := variables.get(name):
+                table = [cell for cell in old.table for _ in range(2)]
+                place = 2 * self._rng.randrange(len(old.table))
+                table[place : place + 2] = old.levels[:2]
+                variables[name] = Mechanism(old.levels, (*old.inputs, coin), table)
+        return FiniteModel({**model.exogenous, coin: [Fraction(1, 2)] * 2}, variables)
 
     def _coarse(self) -> FiniteModel:
         rng, density = self._rng, self._rng.random()

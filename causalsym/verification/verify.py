@@ -10,7 +10,7 @@ from causalsym.api.graph import as_graph
 from causalsym.api.queries import pose
 from causalsym.errors import LimitError, ParseError, QueryError
 from causalsym.language.effects import expand
-from causalsym.language.expressions import Expectation, Sum, is_leaf, subtract
+from causalsym.language.expressions import Expectation, is_leaf, operands, subtract
 from causalsym.language.node import Node, postorder
 from causalsym.language.statements import Equality, Independence, Premises
 from causalsym.language.terms import Expr, Level, Symbol
@@ -116,6 +116,4 @@ def _as_numbers(expression: Expr) -> Iterable[str]:
     for node in postorder(expression, is_leaf):
         if isinstance(node, Expectation):
             yield node.of.name
-        elif not is_leaf(node):
-            factors = node.children()[-1:] if isinstance(node, Sum) else node.children()
-            yield from (factor.variable for factor in factors if isinstance(factor, Symbol))
+        yield from (part.variable for part in operands(node) if isinstance(part, Symbol))

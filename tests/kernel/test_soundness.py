@@ -2,18 +2,20 @@
 
 import random
 from collections import Counter
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 
 import pytest
 
-from causalsym.errors import CausalsymError
-from causalsym.kernel.replay import RULES, check
+from causalsym.errors import CausalsymError, ProofError
+from causalsym.kernel.replay import RULES, check, replay
 from causalsym.language import expressions as e
 from causalsym.language.diagram import Diagram
 from causalsym.language.effects import expand
+from causalsym.language.proofs import Proof, Step
 from causalsym.language.statements import Comparison, Independence, Premises
 from causalsym.language.terms import Event, Literal, Symbol, Variable, events_in, world_of
 from causalsym.models.sampling import random_model
+from causalsym.syntax.parser import parse_assumption, parse_expression
 from causalsym.verification.premises import assumed
 from causalsym.verification.search import prove
 from tests.generators import TERM_KINDS, random_graph, random_query
@@ -144,6 +146,27 @@ def test_no_name_is_captured_by_the_kernels_own_symbols():
         both = e.Probability((seen, Event(seen.variable, Symbol("X", name))))
         with pytest.raises(CausalsymError):
             check("algebra", e.Sum((x,), both), e.Sum((x,), e.Probability((seen,))), Premises())
+
+
+@pytest.mark.parametrize(
+    ("assumed", "ordinary"),
+    [
+        ("P(X=1) = 0", False),
+        ("P(X=0) = 1", False),
+        ("X_<w> ⫫ X_<w*>", False),
+        ("W_<W=X_<>> ⫫ X", False),
+        ("Y_<x> ⫫ X | W", True),
+        ("E[Y_<x> | x', w] = E[Y_<x> | w]", True),
+        ("P(Y_<X=1>=0, Y_<X=0>=1) = 0", True),
+    ],
+)
+def test_no_divisor_is_cancelled_that_an_assumption_may_make_zero(assumed, ordinary):
+    start, divided = (parse_expression(text) for text in ("P(y)", "(P(y) P(X=1)) / P(X=1)"))
+    end = e.Product((e.ONE, start))
+    steps = Step("algebra", start, divided, divided), Step("algebra", divided, end, end)
+    proof = Proof(Premises(assumptions=(parse_assumption(assumed),)), start, steps)
+    with nullcontext() if ordinary else pytest.raises(ProofError, match="may be zero"):
+        replay(proof)
 
 
 def test_what_a_rule_accepts_is_true():

@@ -91,6 +91,15 @@ def test_the_report_names_the_rules_used(text, rules):
         "E[Y_<X=1> - Y_<X=0> | X_<Z=1>=1, X_<Z=0>=0]\n"
         "= (E[Y | Z=1] - E[Y | Z=0]) / (E[X | Z=1] - E[X | Z=0])",
         "assume: x != x*\nP(y) = sum_<x> P(y, x)",
+        BINARY + "P(y_<X=1> | X=0) = (P(y_<X=1>) - P(y_<X=1> | X=1) P(X=1)) / P(X=0)",
+        BINARY + "graph: X -> Y\nmonotone: X -> Y\n"
+        "PN(X=1, X=0; Y=1, Y=0) = (P(Y=1 | X=1) - P(Y=1 | X=0)) / P(Y=1 | X=1)",
+        "assume: E[Y_<x> | x', w] = E[Y_<x> | w]\nE[Y_<x>] = sum_<w> E[Y | x, w] P(w)",
+        "assume: P(D=1) = 0.01; P(T=1 | D=1) = 0.9\nP(T=1 | D=1) P(D=1) = 0.009",
+        "assume: Y_<a, m> ⫫ A | C; Y_<a, m> ⫫ M | A, C; M_<a> ⫫ A | C; Y_<a, m> ⫫ M_<a*> | C\n"
+        "NDE(a, a*; Y; M) = sum_<c, m> (E[Y | a, m, c] - E[Y | a*, m, c]) P(m | a*, c) P(c)",
+        "assume: Y_<a, m>, M_<a*> ⫫ A | C; Y_<a, m> ⫫ M_<a*> | A, C\n"
+        "E[Y_<a, m> | a, c] = E[Y | a, m, c]",
     ],
 )
 def test_search_fills_a_wide_gap(text):
@@ -111,6 +120,11 @@ def test_search_fills_a_wide_gap(text):
         "assume: x != x*\nsum_<x> P(x, x*) = 0",
         FRONT_DOOR + "P(y | do(x)) = sum_<z, x> P(z | x) P(y | x, z) P(x)",  # a captured x
         "graph: sex -> admit\nP(admit=yes | sex=female) = P(admit=yes)",
+        # An independence within each world is not one across worlds.
+        "assume: Y_<x, z> ⫫ Z_<x>\nE[Y_<x, Z_<x*>>] = sum_<z> E[Y_<x, z>] P(Z_<x*>=z)",
+        # Nor does one between probabilities say anything of actions.
+        "assume: Y ⫫ X\nP(y | do(x)) = P(y)",
+        "graph: Z -> W; Z -> Y; Z <-> Y\nassume: Y ⫫ Z | W\nP(y | do(z), w) = P(y | w)",
     ],
 )
 def test_a_false_step_is_refuted(text):
@@ -160,6 +174,27 @@ def test_a_true_step_with_a_wrong_reason_is_told_so(step, note):
     assert note in str(report) and "wrong reason" in report.summary
 
 
+@pytest.mark.parametrize(
+    "step",
+    [
+        "P(y | do(x)) = P(y | x) by exogeneity",
+        "P(y | do(x)) = P(y | x) by d-separation",
+        "P(y | do(x)) = P(y | x) by no unmeasured confounding",
+        "P(x | do(y)) = P(x) by independence",
+        "P(Y_<X=1>=1, Y_<X=0>=0) = P(Y_<X=1>=1) - P(Y_<X=1>=1, Y_<X=0>=1) by total probability",
+        "E[Y] = sum_<x> E[Y | x] P(x) by conditioning",
+    ],
+)
+def test_a_right_reason_holds(step):
+    assert only_step(BINARY + "graph: X -> Y\n" + step).reason_holds
+
+
+@pytest.mark.parametrize("claim", ["Y_<X=1> >= Y_<X=0>", "Y(X=0) ≤ Y(X=1)"])
+def test_an_assumed_inequality_points_to_monotone(claim):
+    with pytest.raises(cs.CausalsymError, match=r"line 1: .* monotone: X -> Y"):
+        cs.verify(f"assume: {claim}\nP(y) = P(y)")
+
+
 def test_each_step_is_judged_alone():
     report = cs.verify(FRONT_DOOR + "P(y | do(x)) = P(y | x) = P(y, x) / P(x) = P(y) = P(y)")
     assert [step.status for step in report.steps] == ["refuted", "proved", "refuted", "proved"]
@@ -177,10 +212,21 @@ def test_each_step_is_judged_alone():
         BINARY + "monotone: X -> Y\n1 = P(Y_<X=1>=0 | Y_<X=1>=0, Y_<X=0>=1) = 0",
         "assume: P(X=1) = 0\n1 = P(X=1) / P(X=1) = 0 / P(X=1) = 0",
         "1 = (P(x) - P(x')) / (P(x) - P(x')) = 1 + 0 / 0",
+        "graph: X\nP(x' | x) = 1[x = x'] P(x | x, x') = (1[x = x'] P(x, x')) / P(x, x')"
+        " = (1[x = x'] P(x)) / (1[x = x'] P(x)) = 1",
+        "assume: (1[x = 1] P(y | x)) / 1[x = 1] = (1[x = 1] P(y)) / 1[x = 1]\nP(y | x) = P(y)",
+        "assume: Y_<x> ⫫ Y_<x*>\nP(Y_<x>=1) = (P(Y_<x>=1) P(Y_<x>=0)) / P(Y_<x>=0)"
+        " = P(Y_<x>=1, Y_<x>=0) / P(Y_<x>=0) = 0 / P(Y_<x>=0) = 0",
+        "assume: P(X=1) = 0\nP(X=1) / P(X=1) = 1",
     ],
 )
 def test_a_line_with_no_value_proves_nothing(text):
     assert not cs.verify(text).valid
+
+
+def test_a_condition_may_lose_what_it_forces():
+    derivation = cs.identify("X; Y", "P(Y_<x>=y | Y_<x>=y, y')").derivation
+    assert cs.verify(derivation.fine).valid
 
 
 def test_a_doubtful_line_between_equal_ones_does_no_harm():
