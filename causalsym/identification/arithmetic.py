@@ -77,11 +77,12 @@ class Arithmetic:
         rewrite = start(node).within(*parts)
         if isinstance(node, e.Ratio) and _vanishes(e.operands(rewrite.result)[1]):
             raise Impossible(node.denominator)
-        if not self._failed:
-            return fold(tidy(self._solver.context, rewrite))
-        # A term that failed must stay as it is to be recognised, unless a zero removes it.
-        above = e.factors_of(getattr(rewrite.result, "numerator", rewrite.result))
-        return fold(rewrite) if e.ZERO in above else rewrite
+        above = parts[:1] if isinstance(node, e.Ratio) else parts
+        zero = next((part for part in above if part.result is e.ZERO), None)
+        if zero and not isinstance(node, e.Add):
+            return start(node).within(zero).by("algebra", e.ZERO)
+        # A term that failed must stay as it is to be recognised.
+        return rewrite if self._failed else fold(tidy(self._solver.context, rewrite))
 
     def _cancelled(self, total: e.Add) -> Rewrite | None:
         """Summands that are the same event cancel, even where neither is identified."""

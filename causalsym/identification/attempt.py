@@ -14,6 +14,9 @@ from causalsym.language.node import run
 from causalsym.language.statements import Premises, Problem, observation
 from causalsym.language.terms import Expr
 
+MAX_NODES_FOR_ANY_CLASH = 10
+"""In a larger graph the normal form takes seconds to fail, so only a clash like ETT's gets it."""
+
 
 class Attempt:
     def __init__(self, problem: Problem, adjust: Sequence[str] | None = None) -> None:
@@ -63,8 +66,12 @@ class Attempt:
         A clash with a variable's natural value can go away when it has two levels: that value is
         then either the one that is set, or the only other.
         """
-        is_arithmetic = not self.is_plain and not isinstance(self.problem.query, e.Effect)
-        return is_arithmetic or bool(self.problem.monotone) or None in self.obstacle.values
+        problem = self.problem
+        if problem.monotone or not (self.is_plain or isinstance(problem.query, e.Effect)):
+            return True
+        natural = self.obstacle.kind == "clashing worlds" and None in self.obstacle.values
+        small = len(problem.graph.nodes) <= MAX_NODES_FOR_ANY_CLASH
+        return self.obstacle.is_seen_and_set or (natural and small)
 
     def cancel(self) -> tuple[Rewrite, Premises] | None:
         """A formula in which the failing terms cancel, with its side conditions."""

@@ -80,7 +80,7 @@ class Outcome:
     @cached_property
     def binary_with_experiments(self) -> tuple[str, ...]:
         """The same, were every experiment at hand."""
-        if self.binary or self.is_rigid or not self.obstacle:
+        if self.binary or self.is_rigid or not self.obstacle or self.problem.available is None:
             return self.binary
         return binary_suspects(replace(self.problem, available=None), self.obstacle)
 

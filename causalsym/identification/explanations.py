@@ -53,7 +53,7 @@ def explanation(outcome: Outcome) -> list[str]:
     assert obstacle is not None
     found = _described(obstacle)
     hidden = obstacle.kind in ("latent variable", "hidden mediator")
-    binary, with_experiments = outcome.binary, outcome.binary_with_experiments
+    binary = outcome.binary
     if (
         outcome.experiments_help
         and obstacle.kind == "missing experiment"
@@ -67,7 +67,7 @@ def explanation(outcome: Outcome) -> list[str]:
         found.append("Whether an experiment could help is not known.")
     elif hidden:
         found.append(f"No experiment can help while {listed(obstacle.variables)} goes unmeasured.")
-    elif with_experiments and not binary:
+    elif not binary and (with_experiments := outcome.binary_with_experiments):
         found.append(f"No experiment can help, unless {are(with_experiments)} binary.")
     else:
         found.append("No experiment can help.")

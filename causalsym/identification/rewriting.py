@@ -7,7 +7,8 @@ out as lines, advancing the rewrites that stand side by side together, as a pers
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 from causalsym.language.expressions import is_leaf, operands
 from causalsym.language.node import Recursion, replace, run
@@ -46,6 +47,10 @@ class Rewrite:
     explain: Callable[[], Iterable[Round]] | None = None
     stages: Sequence["Rewrite"] = ()
     parts: Sequence["Rewrite"] = ()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Closures cannot be pickled, so the rounds are written out."""
+        return Rewrite, (self.source, self.result, partial(list, run(_rounds(self, {}))))
 
     def then(self, following: "Rewrite") -> "Rewrite":
         assert following.source is self.result

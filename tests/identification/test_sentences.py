@@ -1,5 +1,6 @@
 """What an answer says beside its verdict is true."""
 
+import pickle
 import random
 from itertools import pairwise
 
@@ -78,3 +79,15 @@ def test_a_factor_on_both_sides_of_a_ratio_cancels():
     answer = cs.identify("W -> {X Y}; X -> Y", "PNS(X=1, X=0; Y=1, Y=0 | w)", **MONOTONE)
     assert str(answer.estimand) == "P(Y=1 | X=1, w) - P(Y=1 | X=0, w)"
     assert check_identified(answer.outcome, random.Random(0))
+
+
+@pytest.mark.parametrize("query", ["NDE(x, x*; Y; Z) / TE(x, x*; Y)", "IDE(x, x*; Y; Z | Z=0)"])
+def test_a_zero_takes_the_rest_with_it(query):
+    answer = cs.identify("X -> Z -> Y", query)
+    assert str(answer.derivation.end) == str(answer.estimand) == "0"
+
+
+def test_an_answer_keeps_its_proof_through_a_pickle():
+    answer = cs.identify(MEDIATION, "NDE(x, x*; Y; Z)")
+    copy = pickle.loads(pickle.dumps(answer))
+    assert (str(copy), str(copy.derivation)) == (str(answer), str(answer.derivation))
