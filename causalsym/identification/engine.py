@@ -31,8 +31,8 @@ UNDEFINED = "undefined"
 UNKNOWN = "unknown"
 
 _PARTIAL_TABLES = (
-    "no formula was found from these tables, which leave out some variables; the same studies "
-    "would identify the query if they measured every variable"
+    "no formula was found from these tables, which leave out some variables or are conditional; "
+    "the same studies would identify the query if each gave a joint table of every variable"
 )
 
 
