@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from causalsym.api.expression import Expression
+from causalsym.identification.context import Table, as_ask
 from causalsym.identification.engine import Outcome
 from causalsym.language.expressions import free_symbols, terms_in
 from causalsym.language.statements import Distribution
@@ -29,14 +30,18 @@ class Estimand(Expression):
 
     @property
     def distributions(self) -> tuple[str, ...]:
-        """The tables that it reads, one for each experiment, over the variables that it needs."""
-        graph = self._outcome.problem.graph
-        seen: dict[frozenset[str], set[str]] = {}
-        for term in terms_in(self.tree):
-            do = frozenset(term.variables[0].world.values)
-            seen.setdefault(do, set()).update(variable.name for variable in term.variables)
+        """The available tables that it reads. Of "experiments", the least that each must hold."""
+        problem = self._outcome.problem
+        asks = [ask for term in terms_in(self.tree) if (ask := as_ask(term))]
+        if problem.available is not None:
+            tables = {table: Table.of(table) for table in problem.available}
+            used = {next(t for t in tables if tables[t].holds(ask)) for ask in asks}
+            return tuple([to_text(table) for table in tables if table in used])
+        seen: dict[tuple[str, ...], set[str]] = {}
+        for ask in asks:
+            seen.setdefault(tuple(problem.graph.ordered(ask.do)), set()).update(ask.head, ask.given)
         return tuple(
-            to_text(Distribution(tuple(graph.ordered(names)), tuple(graph.ordered(do))))
+            to_text(Distribution(tuple(problem.graph.ordered(names)), do))
             for do, names in seen.items()
         )
 

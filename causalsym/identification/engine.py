@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from causalsym.errors import GraphError, LimitError
+from causalsym.errors import GraphError, LimitError, ProofError
 from causalsym.identification.attempt import Attempt
 from causalsym.identification.binary import binary_suspects
 from causalsym.identification.factoring import Impossible
@@ -17,6 +17,7 @@ from causalsym.identification.joining import Joints
 from causalsym.identification.obstacles import Obstacle
 from causalsym.identification.polishing import unshadow
 from causalsym.identification.rewriting import Rewrite, steps_of
+from causalsym.kernel.replay import replay
 from causalsym.language import expressions as e
 from causalsym.language.proofs import Proof
 from causalsym.language.statements import Distribution, Premises, Problem
@@ -105,7 +106,13 @@ def solve(problem: Problem, adjust: Sequence[str] | None = None, *, refute: bool
         )
     premises = problem.premises
     try:
-        return _decide(problem, adjust, refute)
+        outcome = _decide(problem, adjust, refute)
+        if outcome.rewrite and _with_full_tables(problem) is not problem:
+            # No theorem covers the many ways to combine partial tables, so the kernel looks first.
+            replay(outcome.prove())
+        return outcome
+    except ProofError as error:
+        return Outcome(problem, UNKNOWN, premises, reason=f"the kernel rejected a formula: {error}")
     except Impossible as error:
         reason = f"{to_text(error.divisor)} is 0 in every model, and the query divides by it"
         return Outcome(problem, UNDEFINED, premises, reason=reason)

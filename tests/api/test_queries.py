@@ -108,3 +108,13 @@ def test_what_holds_across_worlds_is_true_in_exact_models():
                     continue
             held += 1
     assert held >= 30
+
+
+def test_an_estimand_names_the_tables_that_it_reads():
+    study = ["P(X | Y)", "P(Y)", "P(X | do(Y))"]
+    assert cs.identify("X -> Y", "P(y | do(x))", available=study).estimand.distributions == (
+        "P(X | Y)",
+        "P(Y)",
+    )
+    trial = cs.identify("W -> X -> Y; X <-> Y", "P(y | do(x))", available="experiments")
+    assert trial.estimand.distributions == ("P(Y | do(X))",)

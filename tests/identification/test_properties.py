@@ -26,6 +26,7 @@ def judge(problems, rng):
     counts = Counter()
     for problem in problems:
         outcome = solve(problem, refute=False)
+        assert "kernel" not in outcome.reason
         if outcome.status == "identified":
             counts["compared"] += check_identified(outcome, rng) > 0
         elif outcome.status == "undefined":
