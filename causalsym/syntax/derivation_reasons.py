@@ -4,7 +4,6 @@ import re
 
 _CONDITIONING = ("chain rule", "expectation")
 _DO_CALCULUS = ("rule 1", "rule 2", "rule 3")
-_SUMMING = ("total probability", "complement", "levels")
 _INDEPENDENT = ("assumption", "independence", "rule 1")
 _ADJUSTING = ("total probability", *_DO_CALCULUS, "consistency", "assumption")
 
@@ -16,11 +15,11 @@ _NAMES: dict[str, tuple[str, ...]] = {
     r"back.?door|front.?door|adjust(?:ment|ing)|g.formula|standardi[sz]\w+": _ADJUSTING,
     r"truncated (?:factori[sz]ation|product)": (*_ADJUSTING, "independence"),
     r"total (?:probability|expectation)|(?:iterated|nested) expectations?|tower|marginali[sz]\w+"
-    r"|summing (?:out|over)|sum rule|conditioning|normali[sz]\w+|ltp|lotp": _SUMMING,
+    r"|summing (?:out|over)|sum rule|conditioning|normali[sz]\w+|ltp|lotp": ("total probability",),
     r"bayes": ("Bayes", "total probability"),
     r"(?:definition|def\.?) of (?:the )?conditional \w+|chain rule|product rule": ("chain rule",),
     r"(?:(?:definition|def\.?) of (?:the )?)?expectations?|linearity": ("expectation",),
-    r"probability(?: theory| calculus)?": (*_SUMMING, *_CONDITIONING),
+    r"probability(?: theory| calculus)?": ("total probability", "complement", *_CONDITIONING),
     r"complement\w*": ("complement", "levels"),
     r"levels|binary": ("levels", "complement"),
     r"indicators?": ("indicator",),

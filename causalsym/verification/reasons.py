@@ -82,6 +82,8 @@ def _pairs(left: Expr, right: Expr, premises: Premises, lift: bool) -> Iterator[
 def fits(claim: Claim, proof: Proof) -> bool | None:
     """Whether the named rules give the step; None if this proof does not settle that."""
     named = claim.rules
+    if "total probability" in named:
+        named += ("complement", "levels")  # The same law, over declared levels.
     used = {step.rule for step in proof.steps} - {"algebra"}
     if not used:
         # Reordering the events of a term is also a case of consistency.

@@ -148,7 +148,7 @@ def test_a_variable_may_be_called_by():
         ("the second rule", ("rule 2",)),
         ("action/observation exchange", ("rule 2",)),
         ("the definition of conditional probability", ("chain rule",)),
-        ("the law of iterated expectations", ("total probability", "complement", "levels")),
+        ("the law of iterated expectations", ("total probability",)),
         ("consistency, then rule2", ("consistency", "rule 2")),
         ("Theorem 1", ()),
         ("rule 4", ()),
