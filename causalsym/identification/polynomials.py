@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterable
 from fractions import Fraction
+from functools import cache
 from math import prod
 from typing import Any
 
@@ -122,6 +123,7 @@ def known_part(expression: Expr, is_known: Callable[[Any], bool]) -> Expr | None
     expansion = Expansion()
     polynomial = expansion.of(expression)
 
+    @cache
     def known(atom: Expr) -> bool:
         return all(map(is_known, terms_in(atom)))
 

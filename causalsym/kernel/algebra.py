@@ -19,6 +19,7 @@ from causalsym.language.node import Node, Recursion, run
 from causalsym.language.terms import Event, Expr, Literal, Symbol
 
 MAX_MONOMIALS = 20_000
+_PRIME = 2**127 - 1
 
 Monomial = frozenset[tuple[Node, int]]
 Polynomial = dict[Monomial, Fraction]
@@ -89,6 +90,20 @@ def _power(atom: Node, power: int) -> Polynomial:
     return _atom(atom, power) if power else {UNIT: Fraction(1)}
 
 
+def _sample(terms: Iterable[tuple[Monomial, Fraction]], values: dict[Node, int]) -> Recursion[int]:
+    """The value modulo a prime at an arbitrary point. It only ever says "different", quickly."""
+    total = 0
+    for monomial, coefficient in terms:
+        value = coefficient.numerator * pow(coefficient.denominator, -1, _PRIME)
+        for atom, power in monomial:
+            if atom not in values:
+                inner = (yield _sample(atom.terms, values)) if isinstance(atom, _Divisor) else 0
+                values[atom] = inner or hash(f"atom {len(values)}") % _PRIME or 1
+            value = value * pow(values[atom], power, _PRIME) % _PRIME
+        total += value
+    return total % _PRIME
+
+
 def rearranges(left: Expr, right: Expr) -> bool:
     """Whether the sides are equal by algebra alone."""
     return Algebra(unfold=False).equal(left, right)
@@ -105,6 +120,8 @@ class Algebra:
 
     def equal(self, left: Expr, right: Expr) -> bool:
         gap: Polynomial = run(self._form(e.subtract(left, right)))
+        if run(_sample(gap.items(), {})):
+            return False
         while divisors := [a for m in gap for a, _ in m if isinstance(a, _Divisor)]:
             divisor = max(divisors, key=self._height_of)
             lowest = min(dict(monomial).get(divisor, 0) for monomial in gap)

@@ -1,0 +1,17 @@
+import causalsym as cs
+from causalsym.kernel.algebra import rearranges
+
+
+def tree(text):
+    return cs.parse(text).tree
+
+
+def test_divisors_are_cleared():
+    left = tree("P(a) / (P(a) + P(b)) + P(b) / (P(a) + P(b)) + 1 / (1 + 1 / (1 + P(c)))")
+    assert rearranges(left, tree("1 + (1 + P(c)) / (2 + P(c))"))
+    assert not rearranges(left, tree("1 + (1 + P(c)) / (3 + P(c))"))
+
+
+def test_sides_that_differ_are_told_apart_without_clearing_every_divisor():
+    ratios = " + ".join(f"1 / (P(a{k}) + P(b{k}) + P(c{k}))" for k in range(30))
+    assert not rearranges(tree(ratios), tree("1"))
