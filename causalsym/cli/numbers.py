@@ -110,7 +110,7 @@ def _query_and_data(arguments: list[str]) -> tuple[str | None, str | dict[str, s
         raise DataError(f"the last argument must be a data file, and there is no file {first}")
     query, files = (first, rest) if rest and not _is_table(first) else (None, arguments)
     if len(files) == 1 and not _is_table(files[0]):
-        return query, files[0]
+        return query, _existing(files[0])
     tables: dict[str, str] = {}
     for file in files:
         table = _TABLE.fullmatch(file)
@@ -118,8 +118,15 @@ def _query_and_data(arguments: list[str]) -> tuple[str | None, str | dict[str, s
             raise DataError(f'with several files, say what each holds, as in "P(X, Y)={file}"')
         if table[1].strip() in tables:
             raise DataError(f"{table[1].strip()} is given two files")
-        tables[table[1].strip()] = table[2]
+        tables[table[1].strip()] = _existing(table[2])
     return query, tables
+
+
+def _existing(path: str) -> str:
+    """Checked first, so that a refusal of the query does not hide a mistyped file name."""
+    if not os.path.exists(path):
+        raise DataError(f"there is no file {path}")
+    return path
 
 
 def _is_table(argument: str) -> bool:

@@ -127,6 +127,7 @@ def test_verdicts_and_exit_statuses(run, arguments, status, text):
         (["verify", "missing.txt"], "missing.txt"),
         (["examples", "frontdoor"], "did you mean front-door?"),
         (["estimate", "X -> Y", "TE(X=1, X=0; Y)"], "must be a data file"),
+        (["estimate", BOW, "TE(X=1, X=0; Y)", "absent.csv"], "no file absent.csv"),
         (["estimate", "X -> Y", "TE(x, x*; Y)", "seen.csv"], "--value"),
         (["estimate", "X -> Y", "E[Y | x]", "seen.csv", "--value=x=1", "--value=x=0"], "twice"),
         (["bounds", BOW, "TE(X=1, X=0; Y)", "seen.csv", "trial.csv"], "say what each holds"),
