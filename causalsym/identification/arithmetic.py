@@ -10,7 +10,7 @@ from causalsym.identification.polishing import fold
 from causalsym.identification.rewriting import Rewrite, start
 from causalsym.identification.solver import Solver
 from causalsym.identification.tidying import tidy
-from causalsym.kernel.algebra import Algebra
+from causalsym.kernel.algebra import rearranges
 from causalsym.language import expressions as e
 from causalsym.language.diagram import Diagram
 from causalsym.language.effects import define
@@ -38,7 +38,7 @@ def signed(expression: Expr) -> Iterator[tuple[int, Expr]]:
 
 def _vanishes(divisor: Expr) -> bool:
     try:
-        return Algebra(unfold=False).equal(divisor, e.ZERO)
+        return rearranges(divisor, e.ZERO)
     except LimitError:
         return False
 

@@ -39,10 +39,11 @@ class Attempt:
         query = self.problem.query
         if isinstance(query, e.Effect) and query.kind not in ("IDE", "IIE"):
             return True
+        unsolved = set(self.unsolved)
         failing = [
             summand
             for _, summand in signed(self.rewrite.result)
-            if not set(self.unsolved).isdisjoint(e.terms_in(summand))
+            if not unsolved.isdisjoint(e.terms_in(summand))
         ]
         return len(failing) == 1 and isinstance(failing[0], e.Term)
 

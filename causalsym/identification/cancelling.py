@@ -9,14 +9,13 @@ from causalsym.errors import LimitError, ProofError
 from causalsym.identification.context import Context
 from causalsym.identification.grounding import Budget, Grounder
 from causalsym.identification.polynomials import Expansion, known_part, written
-from causalsym.identification.rewriting import Grain, Rewrite, start, steps_of
+from causalsym.identification.rewriting import Grain, Rewrite, proof_of, start
 from causalsym.identification.solver import Solver
 from causalsym.identification.tidying import tidy
-from causalsym.kernel.algebra import Algebra
+from causalsym.kernel.algebra import rearranges
 from causalsym.kernel.replay import replay
 from causalsym.language import expressions as e
 from causalsym.language.node import Node, Recursion, postorder, run
-from causalsym.language.proofs import Proof
 from causalsym.language.statements import Comparison, Premises
 from causalsym.language.terms import Event, Expr, Literal, Setting, Symbol, Value
 
@@ -109,7 +108,7 @@ def _cancelled(query: Expr, solver: Solver, grounder: Grounder) -> Rewrite | Non
         seen.add(rewrite.result)
         rewrite = rewrite.then(run(grounder.normalise(rewrite.result)))
         known = known_part(rewrite.result, lambda term: solver.solve(term) is not None)
-        if known is not None and Algebra(unfold=False).equal(rewrite.result, known):
+        if known is not None and rearranges(rewrite.result, known):
             return rewrite.by("algebra", known)
         rewrite = _multiplied_out(solver, rewrite)
     return None
@@ -162,7 +161,7 @@ def _bound_in(expression: Expr) -> int:
 def _replays(rewrite: Rewrite, premises: Premises) -> bool:
     """Cancelling is where a zero divisor could slip in, so the kernel looks at it at once."""
     try:
-        replay(Proof(premises, rewrite.source, tuple(steps_of(rewrite))))
+        replay(proof_of(rewrite, premises))
     except ProofError:
         return False
     return True

@@ -7,13 +7,12 @@ from causalsym.graphs.adjustment import Adjustment
 from causalsym.identification import bridges
 from causalsym.identification.context import Ask, as_ask
 from causalsym.identification.reading import read
-from causalsym.identification.rewriting import Rewrite, start, steps_of
+from causalsym.identification.rewriting import Rewrite, proof_of, start
 from causalsym.identification.shortcuts import split
 from causalsym.identification.solver import Solver
 from causalsym.kernel.replay import replay
 from causalsym.language.diagram import reach
 from causalsym.language.expressions import Term, product, sum_over, terms_in
-from causalsym.language.proofs import Proof
 from causalsym.language.statements import Premises
 from causalsym.language.terms import FACTUAL, World, events_in
 from causalsym.render.prose import listed
@@ -53,7 +52,7 @@ class ChosenSolver(Solver):
         """Why `names` is no adjustment set. The kernel decides, and the graph explains."""
         graph = self.context.graph
         try:
-            replay(Proof(Premises(graph), rewrite.source, tuple(steps_of(rewrite))))
+            replay(proof_of(rewrite, Premises(graph)))
         except ProofError:
             test = Adjustment(graph, list(world.values), list(ask.head))
             given = [name for name in (*names, *ask.given) if name not in world.values]

@@ -16,7 +16,7 @@ from causalsym.identification.factoring import Impossible
 from causalsym.identification.joining import Joints
 from causalsym.identification.obstacles import Obstacle
 from causalsym.identification.polishing import unshadow
-from causalsym.identification.rewriting import Rewrite, steps_of
+from causalsym.identification.rewriting import Rewrite, proof_of
 from causalsym.kernel.replay import replay
 from causalsym.language import expressions as e
 from causalsym.language.proofs import Proof
@@ -62,7 +62,7 @@ class Outcome:
 
     def prove(self) -> Proof:
         assert self.rewrite is not None, "only an identified query has a derivation"
-        return Proof(self.premises, self.rewrite.source, tuple(steps_of(self.rewrite)))
+        return proof_of(self.rewrite, self.premises)
 
     @cached_property
     def pair(self) -> Pair | None:

@@ -1,6 +1,7 @@
 """The last touches that make a formula read as a textbook prints it."""
 
 from causalsym.identification.rewriting import Grain, Rewrite
+from causalsym.identification.tidying import marginal
 from causalsym.language.expressions import (
     ONE,
     ZERO,
@@ -33,13 +34,12 @@ MAX_TERMS_TO_RENAME = 200
 def as_mean(expression: Expr, level: Symbol) -> Recursion[Expr | None]:
     """sum_<y> y `expression`, with E[Y | ...] in place of the one term that has y, if one has."""
     if isinstance(expression, Probability):
-        others = tuple([event for event in expression.events if event.value is not level])
-        rest = Probability(others, expression.given)
-        if len(others) != len(expression.events) - 1 or level in free_symbols(rest):
+        if (rest := marginal(expression, level)) is None:
             return None
         [of] = [event.variable for event in expression.events if event.value is level]
-        mean = Expectation(of, others + expression.given)
-        return Product((mean, rest)) if others else mean
+        if isinstance(rest, Probability):
+            return Product((Expectation(of, rest.events + rest.given), rest))
+        return Expectation(of, expression.given)
     if not isinstance(expression, (Sum, Product, Ratio)):
         return None
     holders = [part for part in operands(expression) if level in free_symbols(part)]

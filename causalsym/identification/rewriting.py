@@ -1,6 +1,6 @@
 """Rewrites that know their result at once, and their proof only when asked.
 
-The search composes rewrites one after another and side by side. `steps_of` lays a composition
+The search composes rewrites one after another and side by side. `proof_of` lays a composition
 out as lines, advancing the rewrites that stand side by side together, as a person would.
 """
 
@@ -12,7 +12,8 @@ from typing import Any, NamedTuple
 
 from causalsym.language.expressions import is_leaf, operands
 from causalsym.language.node import Recursion, replace, run
-from causalsym.language.proofs import Step
+from causalsym.language.proofs import Proof, Step
+from causalsym.language.statements import Premises
 from causalsym.language.terms import Expr
 
 
@@ -116,7 +117,11 @@ def moves_of(rewrite: Rewrite) -> Iterator[Move]:
             stack += reversed([*at.stages, *at.parts])
 
 
-def steps_of(rewrite: Rewrite) -> Iterator[Step]:
+def proof_of(rewrite: Rewrite, premises: Premises) -> Proof:
+    return Proof(premises, rewrite.source, tuple(_steps(rewrite)))
+
+
+def _steps(rewrite: Rewrite) -> Iterator[Step]:
     rounds: list[Round] = run(_rounds(rewrite, {}))
     grains = [moves[0].grain for moves, _ in rounds]
     line = rewrite.source

@@ -45,7 +45,7 @@ def tidy(context: Context, rewrite: Rewrite, join: bool = True) -> Rewrite:
     return rewrite.then(Rewrite(source, result, explain))
 
 
-def _marginal(factor: Expr, symbol: Symbol) -> Expr | None:
+def marginal(factor: Expr, symbol: Symbol) -> Expr | None:
     """The sum of a probability over the value of one of its events."""
     if not isinstance(factor, Probability):
         return None
@@ -141,7 +141,7 @@ class _Tidier:
             return False
         users = [factor for factor in factors_of(inner.body) if symbol in free_symbols(factor)]
         taken = any(s in self._bound or self._users.get(s) for s in inner.bound)
-        if taken or len(users) > 1 or _marginal(users[0], symbol) is None:
+        if taken or len(users) > 1 or marginal(users[0], symbol) is None:
             return False
         self._bound.update(dict.fromkeys(inner.bound))
         self._put(place, None)
@@ -174,7 +174,7 @@ class _Tidier:
         if len(places) > 1 and join:
             places = self._gather(symbol, places)
         factor = self._factors[places[0]] if len(places) == 1 else ONE
-        if (rest := _marginal(factor, symbol)) is None:
+        if (rest := marginal(factor, symbol)) is None:
             return
         del self._bound[symbol]
         self._put(places[0], Sum((symbol,), factor))
