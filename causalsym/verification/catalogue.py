@@ -10,6 +10,8 @@ from causalsym.errors import QueryError, suggestion
 
 @dataclass(frozen=True)
 class Example:
+    """A worked derivation from the library that ships with the package."""
+
     name: str
     title: str
     source: str
@@ -18,7 +20,7 @@ class Example:
 
     @property
     def is_slip(self) -> bool:
-        """Whether it is wrong on purpose. A comment marks each false step."""
+        """Whether the derivation is wrong on purpose. A comment marks each false step."""
         return self.name.startswith("slip-")
 
     def __str__(self) -> str:
@@ -30,7 +32,7 @@ class Example:
 
 @cache
 def examples() -> tuple[Example, ...]:
-    """The valid derivations, then the slips, each by name."""
+    """Return the library: the valid derivations, then the wrong ones, each sorted by name."""
     found = []
     for file in files("causalsym.verification").joinpath("library").iterdir():
         text = file.read_text(encoding="utf-8")
@@ -40,6 +42,7 @@ def examples() -> tuple[Example, ...]:
 
 
 def example(name: str) -> Example:
+    """Return the library's derivation called `name`, or raise a `QueryError`."""
     by_name = {entry.name: entry for entry in examples()}
     if not isinstance(name, str) or name not in by_name:
         raise QueryError(f"the library has no derivation {name}{suggestion(str(name), by_name)}")

@@ -1,4 +1,7 @@
-"""Adding assumptions to a question: find a model of them, or prove that one of them is false."""
+"""Adding stated assumptions to a question, after checking that some model satisfies them.
+
+Contradictory assumptions would prove any formula, so they are refused.
+"""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -44,7 +47,11 @@ class NoModel(QueryError):
 
 
 def granting(question: Question, stated: Sequence[Node], *, has_graph: bool = True) -> Question:
-    """`question` under the statements. Raises a `QueryError` unless a model of them is found."""
+    """Return `question` with the `stated` assumptions and side conditions added.
+
+    Raises a `QueryError` if they contradict each other, and `NoModel` if the search finds neither a
+    model of them nor a contradiction.
+    """
     stated = list(dict.fromkeys(stated))
     question = replace(
         question,
@@ -62,7 +69,7 @@ def granting(question: Question, stated: Sequence[Node], *, has_graph: bool = Tr
         return question
     question = replace(question, exempt=with_exemptions(question.granted).exempt)
     if not has_example(replay(start(e.ONE), question.granted)):
-        if (false := _contradicted(question.granted)) is None:
+        if (false := _contradicted_assumption(question.granted)) is None:
             raise NoModel(question)
         raise QueryError(
             f"no model meets the assumptions: {to_text(false, graph=question.graph):.400} "
@@ -72,9 +79,10 @@ def granting(question: Question, stated: Sequence[Node], *, has_graph: bool = Tr
 
 
 def is_positive_enough(model: FiniteModel, premises: Premises) -> bool:
-    """Whether a model of the premises has positivity, but where an assumption is known to bar it.
+    """Whether `model` has positivity for every variable for which the assumptions allow it.
 
-    A search that finds no positive model may have missed one, so it cannot license a refutation.
+    Only such a model may refute a step. A variable is excused when an assumption is shown to rule
+    out some of its values, and not merely when the search found no positive model.
     """
     barred: set[str] = set()
     barring = list(filter(_rules_out_values, premises.assumptions))
@@ -83,13 +91,13 @@ def is_positive_enough(model: FiniteModel, premises: Premises) -> bool:
         strict = replace(premises, exempt=tuple(filter(barred.__contains__, premises.exempt)))
         if strict.exempt == premises.exempt or meets(model, strict, types.check(strict)):
             return True
-        if (false := _contradicted(strict)) is None or false in barring:
+        if (false := _contradicted_assumption(strict)) is None or false in barring:
             return False
         barring.append(false)
 
 
 def _rules_out_values(stated: Assumption) -> bool:
-    """Whether it is about every unit, or gives an observable event the probability 0 or 1."""
+    """Whether an assumption constrains every unit, or gives an observable event chance 0 or 1."""
     match stated:
         case Equality(e.Probability(events, given), e.ZERO | e.ONE) | Equality(
             e.ZERO | e.ONE, e.Probability(events, given)
@@ -98,8 +106,8 @@ def _rules_out_values(stated: Assumption) -> bool:
     return isinstance(stated, Always) and bool(stated.events)
 
 
-def _contradicted(premises: Premises) -> Assumption | None:
-    """An assumption that the other premises refute. None proves nothing."""
+def _contradicted_assumption(premises: Premises) -> Assumption | None:
+    """Return an assumption that the other premises refute, or None if none was found."""
     stated = premises.assumptions
     attempts = ((own, sides) for own in stated[::-1] for sides in _denials(own))
     for own, sides in islice(attempts, MAX_ATTEMPTS):
@@ -112,7 +120,7 @@ def _contradicted(premises: Premises) -> Assumption | None:
 
 
 def _denials(stated: Assumption) -> Iterator[tuple[Expr, Expr]]:
-    """Equations, each of which rules the statement out."""
+    """Yield equations, as pairs of sides, each of which contradicts the assumption."""
     if isinstance(stated, Equality):
         for high, low in stated.fields, stated.fields[::-1]:
             yield e.Relation(">", high, low), e.ONE

@@ -13,6 +13,11 @@ Status = Literal["proved", "refuted", "tested", "unknown"]
 
 @dataclass(frozen=True, repr=False)
 class Judgement:
+    """A verdict with its evidence: a theorem if proved, and a counterexample if refuted.
+
+    "tested" means that no proof was found, but that the claim held in random models.
+    """
+
     status: Status
     equation: tuple[Expr, Expr] | None = None
     """The two sides of a step."""

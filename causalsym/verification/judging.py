@@ -1,4 +1,7 @@
-"""The verdict on each step of a chain of equalities and inequalities."""
+"""Giving a verdict to each step of a chain of equalities and inequalities.
+
+A step is proved by `search` or `outline`, or else tried in random models, which may refute it.
+"""
 
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -23,10 +26,9 @@ from causalsym.render.prose import listed
 from causalsym.render.text import to_text
 from causalsym.rewriting.builder import Rewrite, inside, start
 from causalsym.syntax.derivations import Claim
-from causalsym.verification import reasons
+from causalsym.verification import diagnosis
 from causalsym.verification.granting import LACKS_POSITIVITY, is_positive_enough
 from causalsym.verification.judgement import Judgement
-from causalsym.verification.missing_lines import missing_lines
 from causalsym.verification.outline import Outline
 from causalsym.verification.search import HELPERS, beside, prove
 
@@ -36,19 +38,30 @@ _NO_EXAMPLE = "No model of the premises was found in which both sides have a val
 
 
 def judge_chain(claims: Sequence[Claim], premises: Premises) -> list[Judgement]:
-    """A verdict on each step alone, revised where the proved steps do not join up."""
+    """Return a verdict for each step of one chain.
+
+    Each step is judged alone first. Verdicts are then revised where a middle line may have no
+    value, so that proved steps may not add up to a proof about the chain's ends.
+    """
     outline = Outline(claims[0].left, claims[-1].right, premises) if claims else None
     verdicts = [_judge(claim, premises, outline) for claim in claims if outline]
     start = 0
     for end in range(len(claims) + 1):
         if end == len(claims) or verdicts[end].status != "proved":
-            verdicts[start:end] = _joined(claims[start:end], verdicts[start:end], premises)
+            verdicts[start:end] = _revise_proved_run(
+                claims[start:end], verdicts[start:end], premises
+            )
             start = end + 1
-    return [_of_label(c, v) if c.is_label else v for c, v in zip(claims, verdicts, strict=True)]
+    return [
+        _as_label_verdict(c, v) if c.is_label else v for c, v in zip(claims, verdicts, strict=True)
+    ]
 
 
-def _of_label(claim: Claim, verdict: Judgement) -> Judgement:
-    """A label is judged alone, so one that may lean on what is around it is never refuted."""
+def _as_label_verdict(claim: Claim, verdict: Judgement) -> Judgement:
+    """Adapt a verdict to an equation that comes from the label of an underbrace.
+
+    A label that may be meant only in its context is "unknown" where it is false on its own.
+    """
     note = "This is what the label of a brace says."
     if claim.may_be_local and verdict.status == "refuted":
         note += " As an equation on its own it is false, but it may be meant only where it stands."
@@ -57,6 +70,7 @@ def _of_label(claim: Claim, verdict: Judgement) -> Judgement:
 
 
 def _judge(claim: Claim, premises: Premises, outline: Outline) -> Judgement:
+    """Return the verdict on one step, ignoring the steps around it."""
     sides = claim.left, claim.right
     verdict = Judgement("unknown", sides, line=claim.line, reason=claim.reason, sign=claim.sign)
     if zero := _zero_divisor(sides, premises):
@@ -80,9 +94,11 @@ def _judge(claim: Claim, premises: Premises, outline: Outline) -> Judgement:
         return _proved(verdict, claim, theorem)
     verdict = _from_models(verdict, trial.evidence(), premises)
     if verdict.counterexample:
-        verdict = replace(verdict, notes=missing_lines(claim, premises, verdict.counterexample))
-    failure = reasons.failed_rule(claim, premises, guess=bool(claim.rules))
-    failure = failure or reasons.false_licence(claim, premises)
+        verdict = replace(
+            verdict, notes=diagnosis.missing_lines(claim, premises, verdict.counterexample)
+        )
+    failure = diagnosis.failed_rule(claim, premises, guess=bool(claim.rules))
+    failure = failure or diagnosis.false_licence(claim, premises)
     return _with_failure(verdict, failure, premises) if failure else verdict
 
 
@@ -99,7 +115,7 @@ def _term_by_term(left: Expr, right: Expr, premises: Premises) -> Theorem | None
     for place, (ours, theirs) in enumerate(pairs):
         if not (found := prove(ours, theirs, premises)):
             return None
-        parts[place] = _in_turn([found.proof], ours)
+        parts[place] = _concatenated([found.proof], ours)
     with suppress(ProofError, LimitError):
         return replay(inside(left, parts), beside(premises, left, right))
     return None
@@ -111,7 +127,10 @@ def _as_equation(left: Expr, right: Expr, sign: str) -> tuple[Expr, Expr]:
 
 
 def _zero_divisor(sides: Iterable[Expr], premises: Premises) -> Expr | None:
-    """A divisor, or a condition with no weight beside it, that one rule shows to be 0."""
+    """Return a divisor or condition of the sides that one rule shows to be always 0, or None.
+
+    A condition that is multiplied by its own probability does not count.
+    """
     obligations = Obligations(premises)
     for divisor in (divisor for side in sides for divisor in obligations.required(side)):
         for rule in ("algebra", "consistency", "monotonicity", "assumption"):
@@ -122,8 +141,9 @@ def _zero_divisor(sides: Iterable[Expr], premises: Premises) -> Expr | None:
 
 
 def _proved(verdict: Judgement, claim: Claim, theorem: Theorem) -> Judgement:
+    """Return `verdict` as proved by `theorem`, saying whether the author's reason is right."""
     premises, graph = theorem.premises, theorem.premises.graph
-    used = rule_names(reasons.rules_in(theorem))
+    used = rule_names(diagnosis.rules_in(theorem))
     licences = tuple(
         [licence_text(node, graph) for node in each_licence(theorem.licences.values())]
     )
@@ -132,11 +152,11 @@ def _proved(verdict: Judgement, claim: Claim, theorem: Theorem) -> Judgement:
     if not claim.rules:
         note = f'Its reason, "{claim.reason}", names no known rule, and was not checked.'
         return replace(verdict, notes=(note,) * bool(claim.reason))
-    fits = reasons.fits(claim, theorem)
-    failure = reasons.false_licence(claim, premises)
+    fits = diagnosis.named_rules_suffice(claim, theorem)
+    failure = diagnosis.false_licence(claim, premises)
     # Where the author cites separations that hold, the rule may be used on other terms than ours.
     if not (failure or fits or (fits is None and claim.licences)):
-        failure = reasons.failed_rule(claim, premises, guess=False)
+        failure = diagnosis.failed_rule(claim, premises, guess=False)
     if fits is None and not failure:
         others = listed([rule for rule in used if rule not in (*claim.rules, *HELPERS)])
         note = f"No proof by the named rules alone was found; this one uses {others}."
@@ -149,7 +169,8 @@ def _proved(verdict: Judgement, claim: Claim, theorem: Theorem) -> Judgement:
     return _with_failure(verdict, failure, premises) if failure else verdict
 
 
-def _with_failure(verdict: Judgement, failure: reasons.Failure, premises: Premises) -> Judgement:
+def _with_failure(verdict: Judgement, failure: diagnosis.Failure, premises: Premises) -> Judgement:
+    """Return `verdict` with the open path of a failed d-separation, and a note about it."""
     who = f"{failure.rule.capitalize()} needs" if failure.rule else "The reason cites"
     statement = licence_text(failure.statement, premises.graph)
     note = f"{who} {statement}, but the path {failure.path} is open."
@@ -157,6 +178,7 @@ def _with_failure(verdict: Judgement, failure: reasons.Failure, premises: Premis
 
 
 def _from_models(verdict: Judgement, evidence: Evidence, premises: Premises) -> Judgement:
+    """Return `verdict` as refuted, tested or unknown, by the evidence from random models."""
     if evidence.counterexample:
         if not is_positive_enough(evidence.counterexample.model, premises):
             return replace(verdict, status="unknown", notes=(LACKS_POSITIVITY,))
@@ -174,15 +196,14 @@ def _from_models(verdict: Judgement, evidence: Evidence, premises: Premises) -> 
     return replace(verdict, status="unknown", notes=(f"No proof was found, and {why}.",))
 
 
-def _joined(
+def _revise_proved_run(
     claims: Sequence[Claim], verdicts: list[Judgement], premises: Premises
 ) -> list[Judgement]:
-    """The verdicts on a run of proved steps, revised where a middle line may have no value.
+    """Return the verdicts on a run of proved steps, revised where a line may have no value.
 
-    A step holds only where both its sides have a value, so such a line can break the chain.
-
-    A line is safe if it has a value wherever the first and the last have. Across the others, the
-    safe lines on either side must be shown equal.
+    A step holds only where both its sides have a value, so such a line can break the chain. A line
+    is safe if it has a value wherever the first and the last have. Across the other lines, the safe
+    lines on either side must be compared directly.
     """
     if len(claims) < 2:
         return verdicts
@@ -191,18 +212,24 @@ def _joined(
     # A middle line may name a level that the ends do not, and so speak of fewer models.
     typed = types.check(premises, *ends)
     typed.close()
-    safe = [at for at, x in enumerate(lines) if obligations.follow(x, *ends) and _fits(x, typed)]
+    safe = [
+        at
+        for at, x in enumerate(lines)
+        if obligations.follow(x, *ends) and _is_well_typed(x, typed)
+    ]
     for first, last in pairwise(safe):
-        sign = _overall(claims[first:last]) if last > first + 1 else None
-        if sign and not _join(lines[first], lines[last], sign, verdicts[first:last], premises):
+        sign = _overall_sign(claims[first:last]) if last > first + 1 else None
+        if sign and not _ends_are_proved(
+            lines[first], lines[last], sign, verdicts[first:last], premises
+        ):
             evidence = Trial(lines[first], lines[last], premises, sign).evidence()
             verdict = replace(verdicts[last - 1], sign=sign)
-            verdicts[last - 1] = _broken(verdict, lines[first], evidence, premises)
+            verdicts[last - 1] = _judged_from_anchor(verdict, lines[first], evidence, premises)
     if all(verdict.status == "proved" for verdict in verdicts) and all(map(obligations.of, ends)):
         # Each line may have a value somewhere, and still the two ends nowhere together.
         whole = replay(start(Add(ends)), beside(premises, *ends))
         if not has_example(replace(whole, premises=premises)):
-            last_step, sign = verdicts[-1], _overall(claims)
+            last_step, sign = verdicts[-1], _overall_sign(claims)
             sides = ends if sign else last_step.equation
             verdicts[-1] = Judgement(
                 "unknown",
@@ -214,45 +241,54 @@ def _joined(
     return verdicts
 
 
-def _overall(claims: Sequence[Claim]) -> str | None:
-    """The relation of the first line to the last. None if the inequalities point both ways."""
+def _overall_sign(claims: Sequence[Claim]) -> str | None:
+    """Return the relation of the first line to the last; None if inequalities point both ways."""
     signs = sorted({claim.sign for claim in claims} - {"="}, key=len)
     return None if len({sign[0] for sign in signs}) > 1 else [*signs, "="][0]
 
 
-def _fits(line: Expr, typed: types.Types) -> bool:
+def _is_well_typed(line: Expr, typed: types.Types) -> bool:
+    """Whether `line` passes the type check `typed`, and so names no level that it lacks."""
     with suppress(QueryError):
         typed.check(line)
         return True
     return False
 
 
-def _join(
+def _ends_are_proved(
     first: Expr, last: Expr, sign: str, verdicts: Sequence[Judgement], premises: Premises
 ) -> bool:
-    """Whether the steps' proofs replay as one, or else the claim about the two lines is proved."""
+    """Whether `first sign last` is proved, by chaining the steps' proofs or by a new search."""
     proofs = [v.theorem.proof for v in verdicts if v.theorem]
     places = [at for at, verdict in enumerate(verdicts) if verdict.sign != "="]
     with suppress(ProofError, LimitError):
         if sign == "=":
-            return bool(replay(_in_turn(proofs, first), beside(premises, first, last)))
+            return bool(replay(_concatenated(proofs, first), beside(premises, first, last)))
         if len(places) == 1:
             # The equalities before and after the one inequality rewrite its two sides.
             [at], whole = places, _as_equation(first, last, sign)[0]
-            after = _in_turn(proofs[at + 1 :], proofs[at].start.operands["<" not in sign])
-            sides = [_in_turn(proofs[:at], first), after.backwards()][:: -1 if "<" in sign else 1]
+            after = _concatenated(proofs[at + 1 :], proofs[at].start.operands["<" not in sign])
+            sides = [_concatenated(proofs[:at], first), after.backwards()][
+                :: -1 if "<" in sign else 1
+            ]
             rewrite = inside(whole, dict(enumerate(sides))).then(proofs[at])
             return bool(replay(rewrite, beside(premises, first, last)))
     return bool(prove(*_as_equation(first, last, sign), premises))
 
 
-def _in_turn(proofs: Sequence[Proof], first: Expr) -> Rewrite:
+def _concatenated(proofs: Sequence[Proof], first: Expr) -> Rewrite:
+    """Return the rewrite of `first` by each of `proofs` in turn."""
     steps = tuple([step for proof in proofs for step in proof.steps])
     return Rewrite(first, proofs[-1].end if proofs else first, steps)
 
 
-def _broken(verdict: Judgement, anchor: Expr, evidence: Evidence, premises: Premises) -> Judgement:
-    """The verdict on a step after lines that may have no value, judged from `anchor`."""
+def _judged_from_anchor(
+    verdict: Judgement, anchor: Expr, evidence: Evidence, premises: Premises
+) -> Judgement:
+    """Return the verdict on a step that follows lines which may have no value.
+
+    The step's right side is compared with `anchor`, the last line known to have a value.
+    """
     assert verdict.equation is not None
     left, safe = (to_text(x, graph=premises.graph) for x in (verdict.equation[0], anchor))
     note = (

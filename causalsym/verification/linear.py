@@ -1,6 +1,7 @@
-"""A linear answer as JSON or as a derivation's text, and the checks of either when it is read.
+"""Saving an answer about a linear model, as JSON or as a derivation, and checking it again.
 
-Reading checks the evidence, writes every other field afresh from it, and compares.
+The check verifies the saved certificate or pair of models, writes every other field afresh from
+that, and compares.
 """
 
 import json
@@ -37,6 +38,7 @@ _QUESTION = ("format", "version", "status", "linear", "graph", "query", "availab
 
 
 def save(outcome: LinearOutcome, proof: bool) -> str:
+    """Return the answer as JSON text. With `proof`, include its certificate or its two models."""
     return saving.as_json(_as_data(outcome, proof))
 
 
@@ -60,6 +62,7 @@ def _as_data(outcome: LinearOutcome, proof: bool) -> dict[str, Any]:
 
 
 def header(question: LinearQuestion) -> list[str]:
+    """Return the graph, model and query lines that open a linear derivation."""
     graph, hidden = question.graph, question.model_graph.hidden
     shown = graph if graph.hidden == hidden else graph.showing(question.model_graph.observed)
     query = to_text(question.query, graph=graph)
@@ -76,6 +79,7 @@ def derivation_text(outcome: LinearOutcome) -> str:
 
 
 def _body(outcome: LinearOutcome) -> Iterator[str]:
+    """Yield the derivation's lines: each sentence, followed by its equation."""
     for passage in outcome.passages:
         yield from (
             passage.sentence,
@@ -83,8 +87,11 @@ def _body(outcome: LinearOutcome) -> Iterator[str]:
         )
 
 
-def _split(text: str) -> tuple[dict[str, str], list[str]]:
-    """A derivation's header and certificate, and its other lines but for comments."""
+def _split_derivation(text: str) -> tuple[dict[str, str], list[str]]:
+    """Split a derivation into its keyed lines, such as "graph:", and its other lines.
+
+    Comments and blank lines are dropped.
+    """
     keyed, body = dict[str, str](), []
     for line in map(str.strip, text.removeprefix("\ufeff").splitlines()):
         if (found := _KEYED.fullmatch(line)) and found[1] not in keyed:
@@ -100,8 +107,8 @@ def _split(text: str) -> tuple[dict[str, str], list[str]]:
 
 
 def as_saved(text: str) -> str:
-    """The derivation of a linear answer, as a saved answer that holds nothing else."""
-    keyed, _ = _split(text)
+    """Convert the text of a linear derivation to a saved answer's JSON, for `recheck`."""
+    keyed, _ = _split_derivation(text)
     data = {"format": saving.FORMAT, "version": saving.VERSION, "status": IDENTIFIED}
     data |= {"linear": True, "graph": keyed["graph"], "query": keyed["query"], "conditions": []}
     return json.dumps(data | {"proof": _decoded(keyed["certificate"]), "derivation": text})
@@ -115,7 +122,7 @@ def _decoded(text: str) -> Any:
 
 
 def _source_data(node: Source) -> Any:
-    """A node as JSON: an error is its variable's name, and a residual its variable and edges."""
+    """Return an error term as its variable's name, and a residual as [variable, *edges]."""
     return node if isinstance(node, str) else [node.variable, *node.edges]
 
 
@@ -145,58 +152,74 @@ def _model_data(model: Parameters) -> dict[str, Any]:
     }
 
 
-def _of(kind: type, value: Any) -> Any:
+def _require_type(kind: type, value: Any) -> Any:
+    """Return `value`, or raise a `TypeError` unless its type is exactly `kind`."""
     if type(value) is not kind:
         raise TypeError
     return value
 
 
-def _names(names: Any) -> tuple[str, ...]:
-    return tuple([_of(str, name) for name in _of(list, names)])
+def _read_names(names: Any) -> tuple[str, ...]:
+    return tuple([_require_type(str, name) for name in _require_type(list, names)])
 
 
-def _residual(data: Any) -> Residual:
-    name, *edges = _of(list, data)
-    return Residual(_of(str, name), tuple([(a, b) for a, b in map(_names, edges)]))
+def _read_residual(data: Any) -> Residual:
+    name, *edges = _require_type(list, data)
+    return Residual(_require_type(str, name), tuple([(a, b) for a, b in map(_read_names, edges)]))
 
 
-def _cut(data: Any) -> Cut:
-    up, down = (tuple([n if type(n) is str else _residual(n) for n in _of(list, s)]) for s in data)
+def _read_cut(data: Any) -> Cut:
+    up, down = (
+        tuple([n if type(n) is str else _read_residual(n) for n in _require_type(list, s)])
+        for s in data
+    )
     return Cut(up, down)
 
 
-def _number(text: Any) -> Fraction | int:
+def _read_number(text: Any) -> Fraction | int:
     if not _FRACTION.fullmatch(text):
         raise ValueError
     return Fraction(text) if "/" in text else int(text)
 
 
-def _certificate(data: Any) -> Certificate:
+def _read_certificate(data: Any) -> Certificate:
     def step(cause: Any, target: Any, rows: Any, columns: Any, cut: Any) -> Step:
-        rows = tuple(map(_residual, rows))
-        return Step(_of(str, cause), _residual(target), rows, _names(columns), _cut(cut))
+        rows = tuple(map(_read_residual, rows))
+        return Step(
+            _require_type(str, cause),
+            _read_residual(target),
+            rows,
+            _read_names(columns),
+            _read_cut(cut),
+        )
 
     def whole(steps: Any, shortcuts: Any) -> Certificate:
-        skipped = tuple([(_of(str, name), _names(inner)) for name, inner in shortcuts])
+        skipped = tuple(
+            [(_require_type(str, name), _read_names(inner)) for name, inner in shortcuts]
+        )
         return Certificate(tuple([step(**entry) for entry in steps]), skipped)
 
     return whole(**data)
 
 
-def _pair(data: Any, question: LinearQuestion) -> Pair:
+def _read_pair(data: Any, question: LinearQuestion) -> Pair:
+    """Read the two linear models of a saved "witness"."""
+
     def model(graph: Diagram, coefficients: Any, errors: Any, means: Any) -> Parameters:
         slopes, spread = (
-            {(a, b): _number(n) for a, b, n in part} for part in (coefficients, errors)
+            {(a, b): _read_number(n) for a, b, n in part} for part in (coefficients, errors)
         )
-        return Parameters(graph, slopes, spread, {name: _number(n) for name, n in means.items()})
+        return Parameters(
+            graph, slopes, spread, {name: _read_number(n) for name, n in means.items()}
+        )
 
     first, second = (model(question.model_graph, **entry) for entry in data["models"])
     values = {symbol: data["values"].get(symbol.name) for symbol in free_symbols(question.query)}
-    return Pair(first, second, values, {name: _cut(cut) for name, cut in data["cuts"].items()})
+    return Pair(first, second, values, {name: _read_cut(cut) for name, cut in data["cuts"].items()})
 
 
 class SavedLinear:
-    """The claims of a saved linear answer, each with the function that raises unless it holds."""
+    """The checks of one saved answer about a linear model."""
 
     def __init__(self, data: dict[str, Any], question: Question) -> None:
         if data.get("available") is None:
@@ -205,8 +228,12 @@ class SavedLinear:
         self._outcome: LinearOutcome | None = None
 
     def checks(self) -> Iterator[tuple[str, Callable[[], object]]]:
+        """Yield each claim in words, with a function that raises unless it is true.
+
+        The caller must run the first check before going on: the others come only if it passes.
+        """
         query = to_text(self._question.query, graph=self._question.graph)
-        yield f"{query} is {self._data['status']} in linear models", self._evidence
+        yield f"{query} is {self._data['status']} in linear models", self._check_evidence
         if self._outcome is None:
             return
         shared = {key: self._data.get(key) for key in ("definition", "pearl_conditions")}
@@ -216,10 +243,11 @@ class SavedLinear:
             says_nothing = not value and (value == own.get(key) or value is None)
             says_nothing &= key != "assumptions"
             if key not in (*_QUESTION, *shared, "proof") and not says_nothing:
-                check = lambda key=key, value=value: self._field(key, value, own)  # noqa: E731
+                check = lambda key=key, value=value: self._check_field(key, value, own)  # noqa: E731
                 yield f'"{key:.60}" is as the proof gives it', check
 
-    def _evidence(self) -> None:
+    def _check_evidence(self) -> None:
+        """Check that the saved certificate or pair of models proves the saved status."""
         status = self._data["status"]
         evidence: Certificate | Pair | None = None
         if status == UNKNOWN:
@@ -228,13 +256,13 @@ class SavedLinear:
             if status == IDENTIFIED:
                 if self._data.get("proof") is None:
                     raise Unproved("It was saved without its proof.")
-                evidence = _certificate(self._data["proof"])
+                evidence = _read_certificate(self._data["proof"])
             elif self._data.get("proof") is not None:
                 raise ProofError("only a formula has a certificate")
             elif status == NOT_IDENTIFIABLE:
                 if self._data["witness"].get("models") is None:
                     raise Unproved("It was saved without its two models.")
-                evidence = _pair(self._data["witness"], self._question)
+                evidence = _read_pair(self._data["witness"], self._question)
         except (AttributeError, KeyError, TypeError, ValueError):
             raise ParseError("the proof of the saved linear answer is malformed") from None
         finding = checked(self._question, evidence)
@@ -242,20 +270,22 @@ class SavedLinear:
             raise ProofError(finding.reason or "no divisor of the query is always 0")
         self._outcome = LinearOutcome.of(finding)
 
-    def _field(self, key: str, written: Any, own: dict[str, Any]) -> None:
+    def _check_field(self, key: str, written: Any, own: dict[str, Any]) -> None:
+        """Check a `written` field against `own`, the fields written afresh from the evidence."""
         assert self._outcome is not None
         if key == "remedies":
             own[key] = json.loads(json.dumps(find_remedies(self._outcome).to_data()))
         if key not in own:
             raise Unproved("No such field is saved with this verdict, so nothing vouches for it.")
         if key == "derivation" and isinstance(written, str):
-            self._derivation(written, own["proof"])
-        elif _unmarked(written) != _unmarked(own[key]):
+            self._check_derivation(written, own["proof"])
+        elif _comparison_key(written) != _comparison_key(own[key]):
             raise ProofError(f"the proof gives {json.dumps(own[key]):.300}")
 
-    def _derivation(self, text: str, proof: Any) -> None:
+    def _check_derivation(self, text: str, proof: Any) -> None:
+        """Check that a derivation has this question, the certificate `proof`, and its lines."""
         assert self._outcome is not None
-        (keyed, body), question = _split(text), self._question
+        (keyed, body), question = _split_derivation(text), self._question
         graph = read_text(keyed["graph"])
         same = graph == question.model_graph and f"model: {keyed['model']}" == MODEL_LINE
         if not same or parse_expression(keyed["query"], graph) is not question.query:
@@ -263,12 +293,15 @@ class SavedLinear:
         if _decoded(keyed["certificate"]) != proof:
             raise ProofError("it has another certificate")
         for written, own in zip([*body, ""], [*_body(self._outcome), ""], strict=False):
-            if _unmarked(written.split()) != _unmarked(own.split()):
+            if _comparison_key(written.split()) != _comparison_key(own.split()):
                 raise ProofError(
                     f'it has "{written:.200}" where the proof gives "{own.strip():.200}"'
                 )
 
 
-def _unmarked(field: Any) -> str:
-    """A linear answer has no conditional covariance, so it may spell a partial one with no P."""
+def _comparison_key(field: Any) -> str:
+    """Return a field as JSON text in which PCov and PVar are spelled Cov and Var.
+
+    A linear answer has no conditional covariance, so both spellings mean the partial one.
+    """
     return json.dumps(field, sort_keys=True).replace("PCov", "Cov").replace("PVar", "Var")

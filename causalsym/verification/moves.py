@@ -1,7 +1,8 @@
-"""Moves that each lead one part of a line towards a normal form.
+"""The moves from which the normal forms of the proof search are built.
 
-A move takes a part and gives a rewrite of it, or None if it has nothing to do there. `unfold`
-leaves only joint probabilities; the others expect those, in a line that is multiplied out.
+A move takes one subexpression, or "part", and returns a proved rewrite of it, or None if the move
+does not apply. `unfold` leaves only joint probabilities; the other moves expect those, in a line
+that is multiplied out.
 """
 
 from collections.abc import Callable, Iterator
@@ -25,6 +26,7 @@ Move = Callable[[Expr, SearchState], Rewrite | None]
 
 
 def unfold(part: Expr, state: SearchState) -> Rewrite | None:
+    """Rewrite a named effect by its definition, a mean as a sum, and P(a | b) as a ratio."""
     match part:
         case e.Effect():
             return laws.definitions(part, state.premises.graph, sort=True)
@@ -36,7 +38,10 @@ def unfold(part: Expr, state: SearchState) -> Rewrite | None:
 
 
 def sum_away(part: Expr, state: SearchState, *, nest: bool = False) -> Rewrite | None:
-    """Sum out each symbol that one joint probability has to itself."""
+    """Sum out each bound symbol that occurs in only one factor: sum_<b> P(a, b) = P(a).
+
+    With `nest`, a symbol that also stands in a subscript is summed out too, as in `nest`.
+    """
     if not isinstance(part, e.Sum):
         return None
     factors = [start(factor) for factor in e.factors_of(part.body)]
@@ -46,7 +51,7 @@ def sum_away(part: Expr, state: SearchState, *, nest: bool = False) -> Rewrite |
             users.get(symbol, []).append(place)
     for symbol, places in list(users.items()):
         if len(places) == 1:
-            factor = _nested(factors[places[0]], symbol) if nest else factors[places[0]]
+            factor = _nest_in_subscripts(factors[places[0]], symbol) if nest else factors[places[0]]
             if summed := laws.sum_out(factor, symbol):
                 del users[symbol]
                 factors[places[0]] = summed
@@ -57,11 +62,15 @@ def sum_away(part: Expr, state: SearchState, *, nest: bool = False) -> Rewrite |
 
 
 def nest(part: Expr, state: SearchState) -> Rewrite | None:
-    """As `sum_away`, but a summed value in a subscript becomes a nested counterfactual."""
+    """Sum out symbols as `sum_away` does, forming nested counterfactuals where needed.
+
+    For example, sum_<m> P(Y_<m>=y, M_<x>=m) = P(Y_<M_<x>>=y).
+    """
     return sum_away(part, state, nest=True)
 
 
-def _nested(factor: Rewrite, symbol: Symbol) -> Rewrite:
+def _nest_in_subscripts(factor: Rewrite, symbol: Symbol) -> Rewrite:
+    """Extend `factor` by putting the variable whose value is `symbol` into the other events."""
     events = factor.end.events if isinstance(factor.end, e.Probability) else ()
     match [event for event in events if event.value is symbol]:
         case [summed] if symbol not in e.free_symbols(summed.variable):
@@ -72,6 +81,7 @@ def _nested(factor: Rewrite, symbol: Symbol) -> Rewrite:
 
 
 def use_indicator(part: Expr, state: SearchState) -> Rewrite | None:
+    """Remove a sum that an indicator fixes: sum_<a> 1[a = b] f(a) = f(b)."""
     return laws.use_indicator(part)
 
 
@@ -139,7 +149,10 @@ def factorise(part: Expr, state: SearchState) -> Rewrite | None:
 
 
 def separate(left: Events, right: Events, given: Events, state: SearchState) -> Rewrite | None:
-    """From P(left, right, given) to P(left, given) P(right, given) / P(given), if assumed."""
+    """Rewrite P(left, right, given) to P(left, given) P(right, given) / P(given).
+
+    None unless `left` and `right` are assumed independent given `given`.
+    """
     both = e.Probability(left + right, given)
     apart = e.Product((e.Probability(left, given), e.Probability(right, given)))
     if not state.holds("assumption", both, apart):
@@ -151,7 +164,10 @@ def separate(left: Events, right: Events, given: Events, state: SearchState) -> 
 
 
 def split_by_assumption(part: Expr, state: SearchState) -> Rewrite | None:
-    """Split a probability by an assumed independence, once it has the same subscripts."""
+    """Factorise a joint probability by an assumed independence that covers all its events.
+
+    Consistency first gives the events the subscripts that the assumption has.
+    """
     if not isinstance(part, e.Probability):
         return None
     independences = [s for s in state.premises.assumptions if isinstance(s, Independence)]
@@ -199,39 +215,50 @@ def join_by_assumption(part: Expr, state: SearchState) -> Rewrite | None:
     return None
 
 
-def _listing(variable: str, state: SearchState) -> list[Value]:
-    """A variable's levels: the side conditions' symbols if they list all, else as declared."""
+def _all_levels(variable: str, state: SearchState) -> list[Value]:
+    """Return a variable's levels, or an empty list if they are not known.
+
+    These are the side conditions' symbols if those cover every level, else the declared levels.
+    """
     return [[], *listings(variable, state.premises)][-1]
 
 
 def write_out(part: Expr, state: SearchState) -> Rewrite | None:
-    return laws.write_out(part, lambda name: _listing(name, state))
+    """Expand a sum over a variable with known levels into one term for each level."""
+    return laws.write_out(part, lambda name: _all_levels(name, state))
 
 
 def _complements(part: Expr, state: SearchState) -> Iterator[tuple[Event, list[Expr], Rewrite]]:
-    """Each event at a listed level, the probabilities at its other levels, and the step."""
+    """Yield the ways to rewrite a joint probability by the complement rule.
+
+    Each is an event at a known level, the probabilities at its other levels, and the rewrite.
+    """
     if isinstance(part, e.Probability):
         for event in part.events:
-            if event.value in (values := _listing(event.variable.name, state)):
+            if event.value in (values := _all_levels(event.variable.name, state)):
                 state.spend(len(values))
                 rewrite, others = laws.complement(part, event, values)
                 yield event, others, rewrite
 
 
 def avoid_first_level(part: Expr, state: SearchState) -> Rewrite | None:
+    """Rewrite an event at its first level by its complement: P(a, X=0) = P(a) - P(a, X=1)."""
     for event, _, rewrite in _complements(part, state):
-        if event.value is _listing(event.variable.name, state)[0]:
+        if event.value is _all_levels(event.variable.name, state)[0]:
             return rewrite
     return None
 
 
 def match_subscript(part: Expr, state: SearchState) -> Rewrite | None:
-    """Beside Y_<x>, a binary X at its other level is turned into X=x, for consistency to use."""
+    """Rewrite P(Y_<x>=y, X=x') as P(Y_<x>=y) - P(Y_<x>=y, X=x), for a binary X.
+
+    Consistency then applies to the second term.
+    """
     for event, others, rewrite in _complements(part, state):
         assert isinstance(part, e.Probability)
         name = event.variable.name
         held = {v.world.values[name] for v in part.variables if name in v.world.values}
-        if len(others) == 1 and held == set(_listing(name, state)) - {event.value}:
+        if len(others) == 1 and held == set(_all_levels(name, state)) - {event.value}:
             return rewrite
     return None
 
@@ -246,8 +273,11 @@ def drop_implied(part: Expr, state: SearchState) -> Rewrite | None:
     return None
 
 
-def name_the_cause(part: Expr, state: SearchState) -> Rewrite | None:
-    """Write an outcome Y as Y_<x>, which is what monotonicity speaks of."""
+def as_potential_outcome(part: Expr, state: SearchState) -> Rewrite | None:
+    """Write the outcome Y of a monotone effect of X as Y_<x>, so that monotonicity applies.
+
+    If the probability has no event on X, this move only sums one in.
+    """
     if not isinstance(part, e.Probability):
         return None
     for cause, outcome in state.premises.monotone:

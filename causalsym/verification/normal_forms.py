@@ -1,8 +1,9 @@
-"""Joining two expressions by taking both to a normal form.
+"""Proving two expressions equal by rewriting both to the same normal form.
 
-The weakest form has only joint probabilities, with all that can be summed away gone. The
-strongest is a function of the graph's own factors, one for each district: two expressions that
-agree in every model of the graph nearly always have the same one.
+A stage is a set of moves, applied until none fits. A route is a sequence of stages that ends in one
+normal form. The weakest form has only joint probabilities, with every possible variable summed out.
+The strongest is a function of the graph's Q-factors: two expressions that agree in every model of
+the graph nearly always have the same one.
 """
 
 from causalsym.errors import LimitError, ProofError
@@ -27,7 +28,7 @@ _JOIN: Stage = (*_WORLDS, m.join_by_assumption)
 _ROWS: Stage = (m.close, m.use_indicator, m.sum_away)
 _FACTORS: Stage = (*_ROWS, m.factorise)
 _LEVELS: Stage = (m.write_out, m.avoid_first_level)
-_MONOTONE: Stage = (m.name_the_cause, m.rule_out, m.drop_implied, *_LEVELS)
+_MONOTONE: Stage = (m.as_potential_outcome, m.rule_out, m.drop_implied, *_LEVELS)
 
 
 def plain_routes(state: SearchState) -> list[Route]:
@@ -70,6 +71,8 @@ def graph_routes(state: SearchState) -> list[Route]:
 
 
 class Normaliser:
+    """Rewrites expressions along routes to normal forms, and remembers the results."""
+
     def __init__(self, state: SearchState) -> None:
         self._state = state
         self._multiplier = Multiplier(with_reciprocals, state.budget, state.compared)
@@ -77,6 +80,7 @@ class Normaliser:
         self._found: dict[tuple[Expr, m.Move], Rewrite | None] = {}
 
     def join(self, left: Expr, right: Expr, routes: list[Route]) -> Rewrite | None:
+        """Prove `left = right` by the first route that gives both the same form; else None."""
         for route in routes:
             try:
                 there, back = self._follow(left, route), self._follow(right, route)
@@ -88,6 +92,7 @@ class Normaliser:
         return None
 
     def _follow(self, opening: Expr, route: Route) -> Rewrite:
+        """Rewrite `opening` by each stage of `route` in turn."""
         rewrite = start(opening)
         for stage in route:
             if (rewrite.end, stage) not in self._reached:
@@ -95,10 +100,10 @@ class Normaliser:
             rewrite = rewrite.within(self._reached[rewrite.end, stage])
         return rewrite
 
-    def _unfolded(self, rewrite: Rewrite) -> Rewrite:
-        """Write the line in joint probabilities, if one of its conditions may be impossible.
+    def _cancel_doubtful_conditions(self, rewrite: Rewrite) -> Rewrite:
+        """Extend `rewrite` to joint probabilities, if a condition may have probability 0.
 
-        It takes one step, so that such a condition cancels with its weight.
+        This is done in one step, so that such a condition cancels with its weight.
         """
         state = self._state
         defined = rewrite.then(laws.definitions(rewrite.end, state.premises.graph, sort=True))
@@ -108,7 +113,8 @@ class Normaliser:
         return defined.by("chain rule", self._multiplier.multiply_out(joints))
 
     def _exhaust(self, rewrite: Rewrite, stage: Stage) -> Rewrite:
-        rewrite = self._unfolded(rewrite) if m.unfold in stage else rewrite
+        """Extend `rewrite` by the moves of `stage`, multiplying out, until no move applies."""
+        rewrite = self._cancel_doubtful_conditions(rewrite) if m.unfold in stage else rewrite
         while True:
             while (further := self._sweep(rewrite, stage, leaves=True)) is not rewrite:
                 rewrite = further
@@ -119,7 +125,10 @@ class Normaliser:
             rewrite = further
 
     def _sweep(self, rewrite: Rewrite, stage: Stage, leaves: bool) -> Rewrite:
-        """One rewrite of each part that has one, innermost first."""
+        """Extend `rewrite` by one move on each innermost part that has one.
+
+        With `leaves`, only leaves are rewritten. Returns `rewrite` itself if no move applies.
+        """
         parts = list(parts_of(rewrite.end))
         changed: set[object] = set()
         for part in parts:

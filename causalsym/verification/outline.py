@@ -1,7 +1,8 @@
-"""The engine's own derivation of a chain's first line, as a source of proofs for its steps.
+"""Proving steps by reusing the identification engine's own derivation.
 
-Finding a long step again by search costs far more than deriving the whole formula. The kernel
-replays what is found here like any other proof.
+A chain's outline is the derivation that the engine gives for the chain's first line. Finding a long
+step again by search costs far more than deriving the whole formula. The kernel replays a proof
+taken from the outline like any other.
 """
 
 from collections.abc import Sequence
@@ -23,8 +24,11 @@ from causalsym.rewriting.builder import Rewrite, between, start
 from causalsym.verification.search import HELPERS, beside
 
 
-def _derived(question: Question) -> Rewrite | None:
-    """The engine's way to a formula. In a small graph, steps that cancel are quicker to search."""
+def _engine_derivation(question: Question) -> Rewrite | None:
+    """Return the engine's rewrite of the query to a formula, or None if it finds none.
+
+    Cancelling is tried only in a large graph: in a small one, the search finds such steps sooner.
+    """
     attempt = Attempt(question)
     if not attempt.unsolved:
         return attempt.rewrite
@@ -36,13 +40,17 @@ def _derived(question: Question) -> Rewrite | None:
 
 
 class Outline:
-    """The way from `first` to a formula over the same experiments as `last`."""
+    """The engine's derivation from `first` to a formula over the same experiments as `last`."""
 
     def __init__(self, first: Expr, last: Expr, premises: Premises) -> None:
         self._first, self._last, self._premises = first, last, premises
 
     @cached_property
     def _rounds(self) -> list[Round]:
+        """The derivation as (steps, resulting line) pairs; empty if the engine has none.
+
+        A derivation that ends exactly in `last` is preferred.
+        """
         graph = self._premises.graph
         worlds = [term.world for term in e.terms_in(self._last)]
         if graph is None or not all(world and world.is_flat for world in worlds):
@@ -62,7 +70,7 @@ class Outline:
             )
             with suppress(LimitError, ProofError, QueryError):
                 types.check(question, self._first)
-                if rewrite := _derived(question):
+                if rewrite := _engine_derivation(question):
                     found.append(unshadow(rewrite))
                     if found[-1].end is self._last:
                         return rounds_of(found[-1])
@@ -73,9 +81,10 @@ class Outline:
         return [self._first, *(result for _, result in self._rounds)]
 
     def prove(self, left: Expr, right: Expr, named: Sequence[str]) -> Theorem | None:
-        """A step from one of its lines to a later one, if it needs only the `named` rules.
+        """Prove `left = right` if `left` is a line of the outline and `right` a later one.
 
-        With none named, any rules will do, and `right` may be the formula rearranged.
+        The proof may use only the `named` rules. With none named, any rules will do, and `right`
+        may be the last line rearranged. None if the outline gives no such proof.
         """
         lines = self._lines
         if left not in lines[:-1]:

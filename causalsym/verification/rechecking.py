@@ -42,7 +42,10 @@ Engine = Callable[[Question], Outcome]
 def recheck(
     text: str, read_graph: Callable[[str], Diagram], decide: Engine
 ) -> tuple[list[Judgement], Question]:
-    """A verdict on each claim, and the question that they are about."""
+    """Return a verdict on each claim of the saved answer `text`, and the answer's question.
+
+    `decide` runs the identification engine, for a formula whose divisor may be 0.
+    """
     data = _load(text)
     has_graph = data.get("graph") is not None or "variables" not in data
     if has_graph and "variables" in data:
@@ -73,11 +76,13 @@ def recheck(
     question = replace(question, comparisons=tuple(c for c in stated if isinstance(c, Comparison)))
     if data.get("linear") is True:
         claims = SavedLinear(data, question).checks()
-        return [_judged(claim, check, ProofError) for claim, check in claims], question
-    return list(_Saved(data, question, assumed, decide).judgements()), question
+        return [_run_check(claim, check, ProofError) for claim, check in claims], question
+    return list(_SavedAnswer(data, question, assumed, decide).judgements()), question
 
 
 def _load(text: str) -> dict[str, Any]:
+    """Parse a saved answer's JSON, and check its format, version and status."""
+
     def once_each(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         if len(found := dict(pairs)) < len(pairs):
             raise ValueError("it gives one key twice")
@@ -97,14 +102,18 @@ def _load(text: str) -> dict[str, Any]:
 
 
 def _field(data: dict[str, Any], key: str, kind: type) -> Any:
+    """Return `data[key]`, or raise a `ParseError` unless it has the type `kind`."""
     if not isinstance(data.get(key), kind):
         expected = {"str": "text", "list": "a list", "dict": "an object"}[kind.__name__]
         raise ParseError(f'the saved answer needs "{key}", as {expected}')
     return data[key]
 
 
-def _judged(claim: str, check: Callable[[], object], wrong: Any) -> Judgement:
-    """The verdict on a claim from running `check`. The errors in `wrong` refute it."""
+def _run_check(claim: str, check: Callable[[], object], wrong: Any) -> Judgement:
+    """Return the verdict on `claim`: proved if `check` returns, and refuted if it raises `wrong`.
+
+    A limit or missing evidence gives "unknown".
+    """
     try:
         check()
     except (Unproved, OpenObligation, LimitError) as error:
@@ -114,7 +123,9 @@ def _judged(claim: str, check: Callable[[], object], wrong: Any) -> Judgement:
     return Judgement("proved", claim=claim)
 
 
-class _Saved:
+class _SavedAnswer:
+    """The checks of one saved answer that is not about a linear model."""
+
     def __init__(
         self,
         data: dict[str, Any],
@@ -129,6 +140,7 @@ class _Saved:
         """What the file has proved so far."""
 
     def judgements(self) -> Iterator[Judgement]:
+        """Yield the verdict on the answer's status and, if that is proved, on each other field."""
         graph, status = self._question.graph, self._data["status"]
         query = to_text(self._question.query, graph=graph)
         claim, check = f"{query} is {status}", self._no_verdict
@@ -137,15 +149,18 @@ class _Saved:
             where = "".join(f" where {to_text(pair)}" for pair in self._question.comparisons)
             formula = to_text(estimand, graph=graph)
             claim = f"{query} = {formula}{where}, and the available tables give every term"
-            check = lambda: self._formula(estimand)  # noqa: E731
+            check = lambda: self._check_identified(estimand)  # noqa: E731
         elif status == NOT_IDENTIFIABLE:
-            claim, check = f"{claim}: two models agree on the tables and differ on it", self._pair
+            claim, check = (
+                f"{claim}: two models agree on the tables and differ on it",
+                self._check_two_models,
+            )
         elif status == UNDEFINED:
-            check = self._zero
-        yield _judged(claim, check, (ProofError, ModelError))
+            check = self._check_undefined
+        yield _run_check(claim, check, (ProofError, ModelError))
         if self._outcome.status != UNKNOWN:
             for about, test in Descriptions(self._data, self._outcome).checks():
-                yield _judged(about, test, CausalsymError)
+                yield _run_check(about, test, CausalsymError)
 
     def _no_verdict(self) -> None:
         raise Unproved("An unknown answer claims nothing, so it has no proof.")
@@ -155,7 +170,8 @@ class _Saved:
             raise Unproved("It was saved without its proof.")
         return read_proof(_field(self._data, "proof", dict), self._data["version"])
 
-    def _formula(self, estimand: Expr) -> None:
+    def _check_identified(self, estimand: Expr) -> None:
+        """Check that the saved proof takes the query to `estimand`, over the available tables."""
         proof = self._proof()
         # The estimand may be spelled in any way that algebra takes to the end of the proof.
         respelled = start(proof.end).by("algebra", estimand)
@@ -178,10 +194,12 @@ class _Saved:
             )
         self._outcome = Outcome(self._question, theorem)
 
-    def _zero(self) -> None:
+    def _check_undefined(self) -> None:
+        """Check the saved proof that the query divides by 0."""
         self._outcome = Outcome(self._question, zero=check_undefined(self._question, self._proof()))
 
-    def _pair(self) -> None:
+    def _check_two_models(self) -> None:
+        """Check that the two saved models agree on the tables and differ on the query."""
         witness, question = _field(self._data, "witness", dict), self._question
         if witness.get("models") is None:
             raise Unproved("It was saved without its two models.")

@@ -1,4 +1,4 @@
-"""An answer as JSON, with its proof; and the proof read back from any version of that format."""
+"""Writing an answer and its proof as JSON, and reading the proof of any format version."""
 
 import json
 from itertools import pairwise
@@ -30,6 +30,7 @@ MAX_WRITTEN_OUT = 200_000
 
 
 def save(outcome: Outcome, proof: bool) -> str:
+    """Return the answer as JSON text. With `proof`, include its proof or its two models."""
     data = description(outcome) | {"witness": outcome.obstacle and _witness_data(outcome, proof)}
     if proof and (theorem := outcome.theorem or outcome.zero):
         data["derivation"] = derivation_text(theorem) if outcome.theorem else None
@@ -38,7 +39,7 @@ def save(outcome: Outcome, proof: bool) -> str:
 
 
 def description(outcome: Outcome) -> dict[str, Any]:
-    """The question and the verdict, without their evidence."""
+    """Return the JSON fields for the question and the verdict, without proof or models."""
     question, estimand = outcome.question, outcome.estimand
     graph, available = question.graph, question.available
     stated = (*question.assumptions, *question.comparisons)
@@ -81,6 +82,7 @@ def derivation_text(theorem: Theorem) -> str | None:
 
 
 def _witness_data(outcome: Outcome, proof: bool) -> dict[str, Any]:
+    """Return the "witness" field: the obstacle, the hints and, with `proof`, the two models."""
     obstacle, hints = outcome.obstacle, Hints.of(outcome)
     assert obstacle is not None
     data: dict[str, Any] = {
@@ -99,9 +101,10 @@ def _witness_data(outcome: Outcome, proof: bool) -> dict[str, Any]:
 
 
 def _proof_data(proof: Proof) -> dict[str, Any]:
-    """A proof as JSON.
+    """Return the "proof" field.
 
-    The last of `nodes` lists the lines, and `chains` refers to them by position.
+    "nodes" stores the expressions, and its last entry lists every line of the proof. "chains"
+    stores the steps, which refer to those lines by position.
     """
     places: dict[Expr, int] = {}
 
@@ -122,53 +125,64 @@ def _proof_data(proof: Proof) -> dict[str, Any]:
 
 
 def read_proof(data: dict[str, Any], version: int) -> Proof:
-    """A saved proof. Only its shape is checked here; the kernel checks the rest."""
+    """Read the "proof" field of a saved answer, checking its shape but not its steps."""
     whole = from_tree(data)
     lines = whole.terms if isinstance(whole, Add) else ()
     try:
         if version == 1:
-            return _from_whole_lines(data["rules"], lines)
+            return _read_version_1(data["rules"], lines)
         return from_entries(
-            (_at(lines, first), [_step(lines, count, *step) for step in steps])
+            (_item_at(lines, first), [_read_step(lines, count, *step) for step in steps])
             for count, (first, *steps) in enumerate(data["chains"])
         )
     except (KeyError, IndexError, TypeError, ValueError):
         raise ParseError("the steps of the saved proof are malformed") from None
 
 
-def _at(items: Any, place: object) -> Any:
+def _item_at(items: Any, place: object) -> Any:
+    """Return `items[place]`, refusing a place that is negative or not an integer."""
     if type(place) is not int or place < 0:
         raise ValueError
     return items[place]
 
 
-def _step(
+def _read_step(
     lines: tuple[Expr, ...], earlier: int, end: object, how: Any, grain: Any = "shown"
 ) -> tuple[Any, ...]:
+    """Read one saved step in the form that `from_entries` takes.
+
+    `how` is a rule's name, or (operand position, chain) pairs that refer to the `earlier` chains.
+    """
     if isinstance(how, str):
-        return _at(lines, end), how, Grain[str(grain).upper()]
-    parts = [(_at(range(2**31), position), _at(range(earlier), chain)) for position, chain in how]
-    return _at(lines, end), parts
+        return _item_at(lines, end), how, Grain[str(grain).upper()]
+    parts = [
+        (_item_at(range(2**31), position), _item_at(range(earlier), chain))
+        for position, chain in how
+    ]
+    return _item_at(lines, end), parts
 
 
-def _from_whole_lines(rules: list[Any], lines: tuple[Expr, ...]) -> Proof:
-    """A proof of version 1: both ends, then each step's old part, new part and whole line."""
+def _read_version_1(rules: list[Any], lines: tuple[Expr, ...]) -> Proof:
+    """Read a proof of format version 1.
+
+    `lines` holds the proof's two ends, then each step's old part, new part and whole line.
+    """
     if not isinstance(rules, list) or len(lines) != 2 + 3 * len(rules):
         raise ValueError
     steps: list[Step | Inside] = []
     changes = zip(rules, lines[2::3], lines[3::3], strict=True)
     for (rule, old, new), pair in zip(changes, pairwise([lines[0], *lines[4::3]]), strict=True):
         change = start(old).by(str(rule), new)
-        steps += run(_placed(*pair, change, str(rule), {})).steps
+        steps += run(_locate_change(*pair, change, str(rule), {})).steps
     return Proof(lines[0], lines[1], tuple(steps))
 
 
-def _placed(
+def _locate_change(
     before: Expr, after: Expr, change: Rewrite, rule: str, done: dict[tuple[Expr, Expr], Rewrite]
 ) -> Recursion[Rewrite]:
-    """A proof from `before` to `after` that uses `change` wherever they differ by it.
+    """Return a proof from `before` to `after` that applies `change` wherever they differ by it.
 
-    Any other difference becomes a step for the kernel to judge.
+    Any other difference becomes a step by `rule`, for the kernel to judge. `done` is the memo.
     """
     if (before, after) == (change.start, change.end):
         return change
@@ -177,6 +191,6 @@ def _placed(
     if (before, after) not in done:
         parts = {}
         for position, pair in enumerate(zip(before.operands, after.operands, strict=True)):
-            parts[position] = yield _placed(*pair, change, rule, done)
+            parts[position] = yield _locate_change(*pair, change, rule, done)
         done[before, after] = inside(before, parts).by(rule, after)
     return done[before, after]

@@ -1,7 +1,7 @@
-"""The search for a proof of one step. Whatever it finds counts only once the kernel replays it.
+"""The search for a proof of one step. A proof counts only once the kernel has replayed it.
 
-The tactics run in turn, so that the proof names the plainest rules that will do. Each tries the
-smallest differing parts first.
+The tactics run simplest first, so that the proof names the plainest rules that will do. Each is
+tried first on the smallest subexpressions in which the two sides differ.
 """
 
 from collections import Counter
@@ -34,7 +34,7 @@ MAX_WORK = 300_000
 """The work for one tactic on one step, in `SearchState` units. A certificate gets a third."""
 
 HELPERS = ("algebra", "chain rule", "expectation", "definition")
-"""Rules that only respell, which no one has to name."""
+"""The rules that only change notation, which a step's reason need not name."""
 
 ORDER_RULES = ("inequality", "extremes", "substitution")
 
@@ -63,9 +63,10 @@ def prove(
     is_spelled_out: bool = False,
     is_false: Callable[[], bool] = lambda: False,
 ) -> Theorem | None:
-    """A theorem that the sides are equal, by the `named` rules if they suffice; or None.
+    """Return a theorem that `left = right`, by the `named` rules if they suffice; or None.
 
-    `is_false` is asked before the slower tactics, and may spare them.
+    `is_spelled_out` says that the sides came from nested means, which changes the order of the
+    tactics. `is_false` looks for a counterexample before the slower tactics, to spare them.
     """
     premises = beside(premises, left, right)
     there, back = (start(side).by("algebra", sort_settings(side)) for side in (left, right))
@@ -99,13 +100,17 @@ def beside(premises: Premises, *sides: Expr) -> Premises:
 def _attempts(
     left: Expr, right: Expr, state: SearchState, tactic: Tactic | None, whole: bool
 ) -> Iterator[Rewrite]:
+    """Yield the candidate proofs that one tactic gives, for the kernel to try in turn.
+
+    With `whole`, the tactic gets the whole sides first, and otherwise their differing parts.
+    """
     if tactic and whole and (found := tactic(left, right)):
         yield found
         whole = False  # The kernel refused it. A factor that both sides share may be why.
     if (
         tactic
         and not (whole and e.Extreme not in map(type, e.parts_of(left)))
-        and (found := run(_Places(state, tactic).join(left, right)))
+        and (found := run(_DifferenceProver(state, tactic).join(left, right)))
     ):
         yield found
         # Parts that are right alone may divide in an order that the kernel refuses.
@@ -113,7 +118,7 @@ def _attempts(
             yield found
 
 
-class _Places:
+class _DifferenceProver:
     """Applies a tactic where two expressions differ, and to larger parts where that fails."""
 
     def __init__(self, state: SearchState, tactic: Tactic) -> None:
@@ -121,6 +126,7 @@ class _Places:
         self._done: dict[tuple[Expr, Expr], Rewrite | None] = {}
 
     def join(self, left: Expr, right: Expr) -> Recursion[Rewrite | None]:
+        """Return a rewrite from `left` to `right`, or None."""
         if left is right:
             return start(left)
         if (left, right) not in self._done:
@@ -133,6 +139,7 @@ class _Places:
         return self._done[left, right]
 
     def _part_by_part(self, left: Expr, right: Expr) -> Recursion[Rewrite | None]:
+        """Prove two nodes of the same kind equal by proving each pair of operands equal."""
         if e.is_leaf(left) or type(left) is not type(right):
             return None
         ours, theirs = left.operands, right.operands
@@ -147,6 +154,7 @@ class _Places:
         return inside(left, parts)
 
     def _without_shared(self, left: Expr, right: Expr) -> Recursion[Rewrite | None]:
+        """Prove the sides equal after setting aside the terms or factors that both have."""
         peeled = _peel_terms(left, right) or _peel_factors(left, right)
         if peeled is None:
             return None
@@ -160,10 +168,12 @@ Peeled = tuple[Expr, Expr, Expr, list[int]]
 
 
 def _less(items: Iterable[Expr], shared: Counter[Expr]) -> Iterator[Expr]:
+    """Return `items` without the multiset `shared`."""
     return (Counter(items) - shared).elements()
 
 
 def _peel_terms(left: Expr, right: Expr) -> Peeled | None:
+    """Set aside the added terms that both sides have. None if there are none."""
     ours, theirs = (side.terms if isinstance(side, e.Add) else (side,) for side in (left, right))
     if not (shared := Counter(ours) & Counter(theirs)):
         return None
@@ -172,6 +182,7 @@ def _peel_terms(left: Expr, right: Expr) -> Peeled | None:
 
 
 def _peel_factors(left: Expr, right: Expr) -> Peeled | None:
+    """Set aside the factors and outer sums that both sides have. None if there are none."""
     sides = [(s.bound, s.body) if isinstance(s, e.Sum) else ((), s) for s in (left, right)]
     outer = [symbol for symbol in sides[0][0] if symbol in sides[1][0]]
     inner = {symbol for bound, _ in sides for symbol in bound}.difference(outer)

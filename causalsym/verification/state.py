@@ -1,4 +1,4 @@
-"""What one attempt at a proof has to work with."""
+"""The premises, rules and work budget of one attempt at a proof."""
 
 from collections.abc import Iterable
 from contextlib import suppress
@@ -14,7 +14,7 @@ from causalsym.rewriting.naming import Naming
 
 
 class OutOfWork(LimitError):
-    """Ends one attempt at a proof. It never reaches the user."""
+    """Raised when one attempt at a proof has spent its budget. It never reaches the user."""
 
 
 class SearchState:
@@ -42,10 +42,11 @@ class SearchState:
         return other
 
     def visit(self, expression: Expr, times: int = 1) -> None:
+        """Charge the budget for `times` passes over `expression`."""
         self.spend(times * sum(1 for _ in parts_of(expression)))
 
     def holds(self, rule: str, left: Expr, right: Expr) -> bool:
-        """Whether the kernel accepts one use of a rule."""
+        """Whether the kernel accepts `left = right` as one use of `rule`."""
         self.spend(1)
         if (key := (RULES[rule], left, right)) not in self._checked:
             self.visit(left, 3)

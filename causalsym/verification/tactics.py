@@ -1,4 +1,9 @@
-"""Tactics that prove two expressions equal. A factory returns None if its tactic cannot apply."""
+"""The tactics that `search` tries in turn on a step.
+
+A tactic takes two expressions and returns a rewrite from the first to the second, or None. Each
+public function here makes a tactic for a `SearchState`, or returns None if the premises and the
+allowed rules give that tactic nothing to work with.
+"""
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -24,6 +29,8 @@ Tactic = Callable[[Expr, Expr], Rewrite | None]
 
 
 def single_rules(state: SearchState) -> Tactic:
+    """Make the tactic that uses one rule, or a short chain of rules between two single terms."""
+
     def tactic(left: Expr, right: Expr) -> Rewrite | None:
         if isinstance(left, e.Term) and isinstance(right, e.Term):
             return term_steps.link(left, right, state)
@@ -33,6 +40,7 @@ def single_rules(state: SearchState) -> Tactic:
 
 
 def terms_then_laws(state: SearchState) -> Tactic:
+    """Make the tactic that matches up the sides' terms, then compares graph-free normal forms."""
     normaliser, routes = Normaliser(state), plain_routes(state)
 
     def tactic(left: Expr, right: Expr) -> Rewrite | None:
@@ -45,25 +53,29 @@ def terms_then_laws(state: SearchState) -> Tactic:
 
 
 def _aligned(left: Expr, right: Expr, state: SearchState) -> Iterator[tuple[Rewrite, Rewrite]]:
-    """Ways to bring the sides' terms closer to each other."""
+    """Yield pairs of rewrites, one for each side, after which the sides may share more terms."""
     yield start(left), start(right)
-    defined = _defined(left, state), _defined(right, state)
-    there = _towards(defined[0], defined[1].end, state)
-    back = _towards(defined[1], there.end, state)
+    defined = _expand_effects(left, state), _expand_effects(right, state)
+    there = _match_terms(defined[0], defined[1].end, state)
+    back = _match_terms(defined[1], there.end, state)
     if (there.end, back.end) != (defined[0].end, defined[1].end):
         yield there, back
     for world in term_steps.worlds_of(there.end, back.end):
-        moved = _moved(there, back.end, world, state), _moved(back, there.end, world, state)
+        moved = (
+            _move_to_world(there, back.end, world, state),
+            _move_to_world(back, there.end, world, state),
+        )
         if (moved[0].end, moved[1].end) != (there.end, back.end):
             yield moved
 
 
-def _defined(side: Expr, state: SearchState) -> Rewrite:
+def _expand_effects(side: Expr, state: SearchState) -> Rewrite:
+    """Rewrite the named effects in `side`, such as NDE, by their definitions."""
     return laws.definitions(side, state.premises.graph, sort=True)
 
 
-def _towards(rewrite: Rewrite, goal: Expr, state: SearchState) -> Rewrite:
-    """Turn each term that `goal` lacks into one that it has, where a short chain does."""
+def _match_terms(rewrite: Rewrite, goal: Expr, state: SearchState) -> Rewrite:
+    """Extend `rewrite` by turning terms that `goal` lacks into terms of `goal`, where possible."""
     for term, partners in term_steps.partners(rewrite.end, goal, state.premises):
         if found := next(filter(None, (term_steps.link(term, p, state) for p in partners)), None):
             state.visit(rewrite.end, len(found.steps))
@@ -71,7 +83,11 @@ def _towards(rewrite: Rewrite, goal: Expr, state: SearchState) -> Rewrite:
     return rewrite
 
 
-def _moved(rewrite: Rewrite, other: Expr, world: World, state: SearchState) -> Rewrite:
+def _move_to_world(rewrite: Rewrite, other: Expr, world: World, state: SearchState) -> Rewrite:
+    """Extend `rewrite` by putting terms that `other` lacks under the intervention `world`.
+
+    A term stays as it is unless a short chain of rules proves the change.
+    """
     for term in term_steps.own_terms(rewrite.end, other):
         if (moved := term_steps.in_world(term, world)) and (
             found := term_steps.link(term, moved, state)
@@ -82,16 +98,18 @@ def _moved(rewrite: Rewrite, other: Expr, world: World, state: SearchState) -> R
 
 
 def graph_form(state: SearchState) -> Tactic | None:
+    """Make the tactic that compares the sides' normal forms in the graph's Q-factors."""
     routes = graph_routes(state)
     return partial(Normaliser(state).join, routes=routes) if routes else None
 
 
 def _any_form(state: SearchState) -> Tactic:
+    """Make the tactic that tries every normal form, those without the graph first."""
     return partial(Normaliser(state).join, routes=plain_routes(state) + graph_routes(state))
 
 
 def by_equality(state: SearchState) -> Tactic | None:
-    """The tactic for sides that differ by the difference of an assumed equality's two sides."""
+    """Make the tactic that proves a step from an assumed equality with the same difference."""
     stated = [node for node in state.premises.assumptions if isinstance(node, Equality)]
     join = _any_form(state)
 
@@ -106,13 +124,13 @@ def by_equality(state: SearchState) -> Tactic | None:
 
 
 def by_substitution(state: SearchState) -> Tactic | None:
-    """The tactic that replaces each term which is one side of an assumed equality by the other."""
+    """Make the tactic that replaces terms by assumed equals, then compares normal forms."""
     stated = [node for node in state.premises.assumptions if isinstance(node, Equality)]
     groups = [[node] for node in stated] + [stated] * (len(stated) > 1)
     join = _any_form(state)
 
     def tactic(left: Expr, right: Expr) -> Rewrite | None:
-        first = _defined(left, state), _defined(right, state)
+        first = _expand_effects(left, state), _expand_effects(right, state)
         step = Equality(first[0].end, first[1].end)
         for group, way in product(groups, (1, -1)):
             cases = [
@@ -130,6 +148,7 @@ def by_substitution(state: SearchState) -> Tactic | None:
 
 
 def _substituted(rewrite: Rewrite, cases: list[tuple[Expr, ...]], state: SearchState) -> Rewrite:
+    """Extend `rewrite` by replacing each term that is the `old` of an (old, new) in `cases`."""
     for term in e.terms_in(rewrite.end):
         for old, new in cases:
             if term is old or (type(old) is type(term) and state.holds("consistency", term, old)):
@@ -139,14 +158,14 @@ def _substituted(rewrite: Rewrite, cases: list[tuple[Expr, ...]], state: SearchS
 
 
 def cross_multiplied(state: SearchState) -> Tactic:
-    """The tactic that proves a / b = c / d from a d = c b.
+    """Make the tactic that proves a / b = c / d from a d = c b.
 
     It clears the divisors that may be zero first, and then all.
     """
     join = _any_form(state)
 
     def tactic(left: Expr, right: Expr) -> Rewrite | None:
-        there, back = _defined(left, state), _defined(right, state)
+        there, back = _expand_effects(left, state), _expand_effects(right, state)
         for every in (False, True):
             (a, b), (c, d) = (_as_ratio(rewrite.end, every, state) for rewrite in (there, back))
             if b + d and (middle := join(e.product([a, *d]), e.product([c, *b]))):
@@ -160,7 +179,10 @@ def cross_multiplied(state: SearchState) -> Tactic:
 
 
 def _as_ratio(side: Expr, every: bool, state: SearchState) -> tuple[Expr, list[Expr]]:
-    """A numerator, and the divisors under it: every one, or those that may be zero."""
+    """Write `side` as a numerator and a list of divisors, among them its terms' conditions.
+
+    Unless `every` is set, only divisors that may be zero are taken out.
+    """
 
     def wanted(without: Expr, part: Expr) -> bool:
         return every or not state.obligations.follow(part, without)
@@ -175,6 +197,7 @@ def _as_ratio(side: Expr, every: bool, state: SearchState) -> tuple[Expr, list[E
 
 
 def by_cases(state: SearchState) -> Tactic | None:
+    """Make the tactic that splits free symbols into their declared levels, one symbol at a time."""
     premises = state.premises
     if not premises.levels or "levels" not in state.rules:
         return None
@@ -206,7 +229,7 @@ def by_cases(state: SearchState) -> Tactic | None:
 
 
 def by_types(state: SearchState) -> Tactic | None:
-    """An inequality that holds in each response type, or in each of the parts of its sides."""
+    """Make the tactic that proves an inequality by checking it in each response type."""
     premises = state.premises
     if not premises.graph or not premises.levels:
         return None

@@ -1,4 +1,4 @@
-"""Short chains of rules between two single terms."""
+"""Proving one probability or mean equal to another, by a short chain of rules."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -26,6 +26,7 @@ Role = tuple[str, Value] | None
 
 
 def one_rule(left: Expr, right: Expr, state: SearchState) -> Rewrite | None:
+    """Prove `left = right` by a single use of one allowed rule, or return None."""
     terms = isinstance(left, e.Term) and isinstance(right, e.Term)
     other_events = terms and not same_set(left.children(), right.children())
     for rule in state.rules:
@@ -50,18 +51,22 @@ def outcomes(term: e.Term) -> frozenset[tuple[str, Value]]:
 
 
 def link(left: e.Term, right: e.Term, state: SearchState) -> Rewrite | None:
+    """Prove two terms equal by one rule, or by a short chain that keeps their outcomes; or None."""
     found = one_rule(left, right, state)
     if found or outcomes(left) != outcomes(right):
         return found
     return (
         _by_do_calculus(left, right, state)
         or _through_one_world(left, right, state)
-        or _by_halves(left, right, state)
+        or _outcomes_then_conditions(left, right, state)
     )
 
 
 def _through_one_world(left: e.Term, right: e.Term, state: SearchState) -> Rewrite | None:
-    """Drop a nested counterfactual's idle subscripts, and go on by the do-calculus."""
+    """Prove a cross-world term equal to `right` by way of a term in a single world.
+
+    One rule drops the nested subscripts, and the do-calculus does the rest.
+    """
     settings = left.variables[0].world.settings
     world = World(tuple([s for s in settings if not isinstance(s.value, Variable)]))
     if left.world is None and (middle := in_world(right, world)):
@@ -71,8 +76,8 @@ def _through_one_world(left: e.Term, right: e.Term, state: SearchState) -> Rewri
     return None
 
 
-def _by_halves(left: e.Term, right: e.Term, state: SearchState) -> Rewrite | None:
-    """Change the outcomes' worlds and the conditions one after the other."""
+def _outcomes_then_conditions(left: e.Term, right: e.Term, state: SearchState) -> Rewrite | None:
+    """Prove two terms equal by changing the outcomes and the conditions in separate steps."""
     every = tuple(dict.fromkeys(left.given + right.given))
     shared = tuple([event for event in left.given if event in right.given])
     for given in dict.fromkeys([right.given, left.given, shared, every]):
@@ -89,12 +94,16 @@ def _by_halves(left: e.Term, right: e.Term, state: SearchState) -> Rewrite | Non
 
 
 def _roles(term: e.Term, world: World) -> dict[str, Role]:
-    """Each variable's role if `term` stood in `world`, which overrides its conditions."""
+    """Return each variable's role right of the bar, if `term` had the intervention `world`.
+
+    The intervention overrides a condition on the same variable.
+    """
     roles: dict[str, Role] = {name: ("see", v) for name, v in values_of(term.given).items()}
     return roles | {name: ("do", cast(Value, v)) for name, v in world.values.items()}
 
 
 def _with_roles(term: e.Term, roles: dict[str, Role]) -> e.Term:
+    """Return a term with the outcomes of `term`, and interventions and conditions from `roles`."""
     did, saw = ({v: r[1] for v, r in roles.items() if r and r[0] == how} for how in ("do", "see"))
     world = sort_settings(world_of(did))
     if isinstance(term, e.Expectation):
@@ -103,13 +112,17 @@ def _with_roles(term: e.Term, roles: dict[str, Role]) -> e.Term:
 
 
 def _rule_between(before: Role, after: Role) -> str | None:
+    """Return the do-calculus rule that changes one role to the other; None if the values differ."""
     if before and after:
         return "rule 2" if before[1] is after[1] else None
     return "rule 1" if (before or after or "?")[0] == "see" else "rule 3"
 
 
 def _changes(now: dict[str, Role], goal: dict[str, Role]) -> Iterator[tuple[str, dict[str, Role]]]:
-    """Do-calculus moves towards `goal`: of groups of variables, then of one, then detours."""
+    """Yield do-calculus moves from the roles `now` towards `goal`, as (rule, changed roles).
+
+    Moves of groups of variables come first, then of single variables, then detours.
+    """
     groups: dict[tuple[str | None, ...], dict[str, Role]] = {}
     for name, role in goal.items():
         if role != (here := now[name]):
@@ -129,6 +142,7 @@ def _changes(now: dict[str, Role], goal: dict[str, Role]) -> Iterator[tuple[str,
 
 
 def _by_do_calculus(left: e.Term, right: e.Term, state: SearchState) -> Rewrite | None:
+    """Search for a chain of do-calculus rules from `left` to `right`; None if none is found."""
     if left.world is None or right.world is None:
         return None
     first, goal = _roles(left, left.world), _roles(right, right.world)
@@ -163,7 +177,7 @@ def own_terms(side: Expr, other: Expr) -> list[e.Term]:
 
 
 def partners(side: Expr, goal: Expr, premises: Premises) -> Iterator[tuple[e.Term, list[e.Term]]]:
-    """Each term that `goal` lacks, with the terms of `goal` that it may have become."""
+    """Yield each term of `side` that `goal` lacks, with the terms of `goal` it may have become."""
     terms = dict.fromkeys(own_terms(goal, side) + e.terms_in(goal))
     # An assumed equality may join any two terms; every other rule keeps the outcomes.
     key = (lambda _: None) if Equality in map(type, premises.assumptions) else outcomes
@@ -181,14 +195,17 @@ def worlds_of(left: Expr, right: Expr) -> list[World]:
 
 
 def in_world(term: e.Term, world: World) -> e.Term | None:
-    """`term` under the intervention `world`, which takes the place of conditions that it sets."""
+    """Return `term` under the intervention `world`, without conditions on what that sets.
+
+    None if `term` is cross-world or already has that intervention, or if an outcome would be set.
+    """
     if term.world in (None, world) or any(v.variable.name in world.values for v in head(term)):
         return None
     return _with_roles(term, _roles(term, world))
 
 
 def pad(part: Expr, state: SearchState) -> Rewrite | None:
-    """Add the idle conditions that let the chain rule join two factors of a product."""
+    """Add a condition by rule 1 where that lets the chain rule join two factors of a product."""
     terms = [f for f in e.factors_of(part) if isinstance(f, e.Term) and f.world is not None]
     for later, earlier in permutations(terms, 2):
         if isinstance(earlier, e.Probability) and not set(earlier.events).isdisjoint(later.given):

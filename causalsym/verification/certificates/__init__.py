@@ -9,6 +9,7 @@ certificate. The kernel checks the proof that is built from it.
 | `forms` | the standard form: sums, declared levels and divisors |
 | `responses` | its moves that write a probability in potential outcomes, and split it |
 | `units` | its moves by what holds in every unit |
+| `implied` | its move by an assumed implication |
 | `scores` | its moves beside the indicator of a relation, such as `1[e(x') = e(x)]` |
 | `monomials` | the terms of a polynomial, as sums over flat products |
 | `facts` | the multiples of an assumption that may be part of a certificate |

@@ -1,4 +1,8 @@
-"""The multiples of an assumed equality or inequality that share a term with the gap."""
+"""The multiples of assumed equalities and inequalities that may enter a certificate.
+
+A fact is such an assumption about numbers, like E[Y(0) | D=1] = E[Y(0) | D=0]. A multiple is worth
+trying if it shares a term with the gap.
+"""
 
 from collections.abc import Iterator, Sequence
 from itertools import islice, product
@@ -42,7 +46,7 @@ class Multiple(NamedTuple):
 
 
 def stated_facts(form: Form, signs: Sequence[str]) -> list[e.Relation]:
-    """The assumptions about numbers with one of these signs, at each level that is written out."""
+    """Return the assumed facts with one of `signs`, at each level that `form` writes out."""
     state, facts = form.state, []
     for node in state.premises.assumptions if "assumption" in state.rules else ():
         claim = e.Relation("=", *node.fields) if isinstance(node, Equality) else None
@@ -84,9 +88,9 @@ def multiples(fact: e.Relation, term: Powers, form: Form) -> Iterator[Multiple]:
 
 
 def averages(fact: e.Relation, gap: Expr) -> Iterator[Multiple]:
-    """A fact about each value of a score, averaged over all units and over the treated.
+    """Yield a fact about each value of a score, averaged over all units and over the treated.
 
-    The standard form sums the score away, so these share no term with the fact itself.
+    The standard form sums the score away, so `multiples` would not find these.
     """
     ties = [p for p in e.parts_of(fact) if isinstance(p, e.Relation) and p is not fact]
     inside = {symbol for tie in ties if e.terms_in(tie) for symbol in e.free_symbols(tie)}
@@ -103,7 +107,10 @@ def averages(fact: e.Relation, gap: Expr) -> Iterator[Multiple]:
 
 
 def _doubtful_conditions(fact: Expr, state: SearchState) -> list[Expr]:
-    """The fact's conditions that may be impossible. Multiplied by them, it always has a value."""
+    """Return the probabilities of the fact's conditions that may be 0.
+
+    Multiplied by them, the fact always has a value.
+    """
     conditions = dict.fromkeys(joint(term.given) for term in e.terms_in(fact))
     own = set(e.free_symbols(fact))
     return [
@@ -114,23 +121,26 @@ def _doubtful_conditions(fact: Expr, state: SearchState) -> list[Expr]:
 
 
 def _rank(atom: Expr) -> int:
-    """The rank of an atom as a leading term: means and counterfactuals 2, parameters 1."""
+    """Rank an atom for choosing leading terms: sums and counterfactuals 2, parameters 1, else 0."""
     if isinstance(atom, e.Probability):
         return 2 * any(variable.world is not FACTUAL for variable in atom.variables)
     return 2 if isinstance(atom, (e.Sum, e.Extreme)) else isinstance(atom, e.Parameter)
 
 
 def _top_rank(powers: Powers) -> int:
+    """Return the highest rank among the atoms in a monomial's numerator, or -1 if it has none."""
     return max((_rank(atom) for atom, power in powers.items() if power > 0), default=-1)
 
 
 def _leading(difference: Expr, form: Form) -> list[Powers]:
+    """Return the monomials of highest rank in the standard form of `difference`."""
     terms = [powers for _, powers in form.polynomial(difference)]
     top = max(map(_top_rank, terms), default=0)
     return [powers for powers in terms if _top_rank(powers) == top >= 0]
 
 
 def _divides(own: Powers, term: Powers) -> bool:
+    """Whether `term` has each ranked atom of `own`'s numerator, or each atom if none is ranked."""
     top = _top_rank(own)
     return all(
         term.get(a, 0) >= power for a, power in own.items() if power > 0 and _rank(a) >= min(top, 1)
@@ -138,7 +148,10 @@ def _divides(own: Powers, term: Powers) -> bool:
 
 
 def _with_events(factors: list[Expr], unseen: list[Symbol], fact: Expr) -> Iterator[Expr]:
-    """The product, with the variables that only the fact conditions on put into one probability."""
+    """Yield the product of `factors`, with events for the `unseen` symbols added to a probability.
+
+    The events are the fact's conditions. Each probability takes them in turn.
+    """
     if not unseen:
         yield e.product(factors)
         return

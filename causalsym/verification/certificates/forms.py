@@ -1,7 +1,8 @@
-"""A standard form, reached one monomial at a time, so that it is linear in the expression.
+"""Standard forms of expressions, in which a certificate is sought.
 
-Only joint probabilities are left, and all that can be summed away is gone. A variable whose levels
-are written out is never at its first level above the bar, since that is one minus the others.
+Each monomial is rewritten on its own, so the form of a sum is the sum of the forms. Only joint
+probabilities are left, with every possible variable summed out. A variable whose levels are written
+out is never at its first level in a numerator, since that is one minus the others.
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -34,9 +35,11 @@ MAX_FOLDS = 16
 
 
 class Form:
-    """Rewrites expressions to one standard form.
+    """Rewrites expressions to one standard form, which its moves define.
 
-    `levels` lists the variables to write out, and `before` is a form to reach first.
+    `levels` lists the variables whose levels are written out. `on_products` are moves on monomials,
+    `on_joints` moves on single probabilities, and `last` moves on monomials to which nothing else
+    applies. `before` is a form to reach first.
     """
 
     def __init__(
@@ -64,6 +67,7 @@ class Form:
         self._found: dict[tuple[Move, Expr], Rewrite | None] = {}
 
     def of(self, expression: Expr) -> Rewrite:
+        """Rewrite `expression` to its standard form."""
         rewrite = self._before.of(expression) if self._before else self.unfolded(expression)
         return rewrite.then(self.of_joints(rewrite.end))
 
@@ -73,9 +77,11 @@ class Form:
         return rewrite.then(run(self._unfolded(rewrite.end)))
 
     def of_joints(self, expression: Expr) -> Rewrite:
-        return run(self._normal(expression))
+        """Rewrite an expression that has only joint probabilities to its standard form."""
+        return run(self._normalise(expression))
 
     def polynomial(self, expression: Expr) -> Polynomial:
+        """Return the standard form of `expression`, as a polynomial."""
         return self.multiplier(self.of(expression).end)
 
     def joined(self, left: Expr, right: Expr) -> Rewrite:
@@ -104,11 +110,12 @@ class Form:
             parts[place] = yield (self._unfolded if is_divisor else self._divisors_unfolded)(part)
         return inside(node, parts)
 
-    def _normal(self, expression: Expr) -> Recursion[Rewrite]:
+    def _normalise(self, expression: Expr) -> Recursion[Rewrite]:
+        """Multiply `expression` out, and rewrite each monomial to its standard form."""
         if expression not in self._done:
             terms, parts = [], {}
             for place, (value, powers) in enumerate(self.multiplier(expression)):
-                part = yield self._monomial(monomial(powers))
+                part = yield self._normalise_monomial(monomial(powers))
                 terms.append(part.start if value == 1 else e.Product((e.number(value), part.start)))
                 parts[place] = part if value == 1 else inside(terms[-1], {1: part})
             changed = inside(e.Add(tuple(terms)), parts) if terms[1:] else parts.get(0)
@@ -119,17 +126,19 @@ class Form:
             )
         return self._done[expression]
 
-    def _monomial(self, term: Expr) -> Recursion[Rewrite]:
+    def _normalise_monomial(self, term: Expr) -> Recursion[Rewrite]:
+        """Rewrite one monomial to its standard form, by the first tier of moves that applies."""
         if term not in self._done:
             # Telling two sums apart costs far more for each further symbol that they bind.
             sums = (part for part in e.parts_of(term) if isinstance(part, e.Sum))
             self.state.spend(sum(4 * len(part.bound) ** 3 for part in sums))
             self.state.visit(term, 20)
             step = next(filter(None, (tier(term) for tier in self._tiers)), None)
-            self._done[term] = step.then((yield self._normal(step.end))) if step else start(term)
+            self._done[term] = step.then((yield self._normalise(step.end))) if step else start(term)
         return self._done[term]
 
-    def _first(self, options: Sequence[Move], part: Expr) -> Rewrite | None:
+    def _first_move(self, options: Sequence[Move], part: Expr) -> Rewrite | None:
+        """Return the rewrite of `part` by the first of the moves that applies, or None."""
         for move in options:
             if (move, part) not in self._found:
                 self._found[move, part] = move(part, self)
@@ -138,30 +147,37 @@ class Form:
         return None
 
     def _at_products(self, options: Sequence[Move]) -> Callable[[Expr], Rewrite | None]:
+        """Return a function that applies the moves to a monomial, or inside its sums."""
+
         def tier(term: Expr) -> Rewrite | None:
             """Apply the first move that fits to the term, or else inside each of its sums."""
-            if found := self._first(options, term):
+            if found := self._first_move(options, term):
                 return found
             if isinstance(term, e.Sum):
                 return (found := tier(term.body)) and inside(term, {0: found})
             factors = enumerate(term.factors if isinstance(term, e.Product) else ())
             parts = {at: tier(factor) for at, factor in factors if isinstance(factor, e.Sum)}
-            return _changed(term, parts)
+            return _rewrite_operands(term, parts)
 
         return tier
 
     def _at_joints(self, options: Sequence[Move]) -> Callable[[Expr], Rewrite | None]:
+        """Return a function that applies the moves to each leaf outside compound divisors."""
+
         def tier(part: Expr) -> Rewrite | None:
             if part.is_leaf:
-                return self._first(options, part)
+                return self._first_move(options, part)
             if _is_opaque(part) or (isinstance(part, e.Ratio) and not part.denominator.is_leaf):
                 return None
-            return _changed(part, dict(enumerate(map(tier, part.operands))))
+            return _rewrite_operands(part, dict(enumerate(map(tier, part.operands))))
 
         return tier
 
     def as_monomial(self, expression: Expr) -> Rewrite:
-        """Rewrite to one monomial with the same form, as `P(Z=0, x) / P(x)`, or to the form."""
+        """Rewrite `expression` to a single equal monomial, or failing that to its standard form.
+
+        For example, 1 - P(Z=1 | x) becomes P(Z=0, x) / P(x).
+        """
         rewrite = self.of(expression)
         polynomial = self.multiplier(rewrite.end)
         for other in islice(self._at_first_levels(polynomial), MAX_FOLDS * (len(polynomial) > 1)):
@@ -186,18 +202,21 @@ class Form:
                 yield e.Product((e.number(value * (-1) ** count), *factors))
 
     def is_listed(self, event: Event) -> bool:
+        """Whether the value of `event` is one of the levels that this form writes out."""
         return event.value in self.levels.get(event.variable.name, ())
 
     def at_level(self, event: Event, place: int) -> Event:
+        """Return `event` with its variable at the level in position `place`."""
         return Event(event.variable, self.levels[event.variable.name][place])
 
 
 def _is_opaque(node: Node) -> bool:
-    """Whether the kernel's algebra does not look inside it: a leaf, relation, max or min."""
+    """Whether the kernel's algebra treats `node` as an atom: a leaf, relation, max or min."""
     return node.is_leaf or isinstance(node, (e.Relation, e.Extreme))
 
 
-def _changed(node: Expr, parts: Mapping[int, Rewrite | None]) -> Rewrite | None:
+def _rewrite_operands(node: Expr, parts: Mapping[int, Rewrite | None]) -> Rewrite | None:
+    """Rewrite the operands of `node` that have a rewrite in `parts`. None if none has."""
     found = {at: part for at, part in parts.items() if part}
     return inside(node, found) if found else None
 
@@ -213,6 +232,7 @@ def _write_out(part: Expr, form: Form) -> Rewrite | None:
 
 
 def _tidy_divisors(part: Expr, form: Form) -> Rewrite | None:
+    """Rewrite the first compound divisor that is not yet a monomial or in standard form."""
     for place, factor in enumerate(e.factors_of(part)):
         if isinstance(factor, e.Ratio) and not _is_opaque(divisor := factor.denominator):
             tidy = form.as_monomial(divisor)
@@ -275,7 +295,10 @@ def _partial_fractions(part: Expr, form: Form) -> Rewrite | None:
 
 
 def without_divisors(polynomial: Polynomial) -> tuple[Expr, list[Expr]]:
-    """A numerator, and the divisors under it. Those inside sums stay."""
+    """Write a polynomial as a numerator and a list of divisors. Divisors inside sums stay.
+
+    If some divisors have several terms, only those are taken out.
+    """
     lowest: Powers = {}
     for atom, power in (item for _, powers in polynomial for item in powers.items()):
         lowest[atom] = max(-power, lowest.get(atom, 0))

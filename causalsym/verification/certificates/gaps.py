@@ -1,4 +1,8 @@
-"""Finding the certificate for a gap, and the proof that goes with it."""
+"""Finding the certificate for a gap in one standard form, and building its proof.
+
+To "show" a gap is to rewrite it to 0, or to an expression whose sign the kernel can see. The
+methods that do so return None when they fail.
+"""
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -38,6 +42,11 @@ MAX_CASES = 64
 
 
 class _Column(NamedTuple):
+    """A candidate term of a certificate, with its standard form as a vector.
+
+    `sign` is its known sign. For a multiple of an equality that is `ZERO`, and `to_zero` proves it.
+    """
+
     expression: Expr
     vector: dict[Hashable, Fraction]
     sign: int
@@ -51,26 +60,27 @@ class Certifier:
         self._form, self._state = form, form.state
 
     def show(self, gap: Expr, sign: int) -> Rewrite | None:
+        """Rewrite `gap` so that it plainly has `sign`: `ZERO`, `NOT_NEGATIVE` or `POSITIVE`."""
         try:
-            weighted = self._with_chances(gap)
+            weighted = self._weights_as_probabilities(gap)
             found = self._show(weighted.end, sign) or self._by_cases(weighted.end, sign)
             return found and weighted.then(found)
         except (ProofError, LimitError, QueryError):
             self._state.spend(0)  # Raises if it was the search's own budget that ran out.
             return None
 
-    def _with_chances(self, gap: Expr, depth: int = 5) -> Rewrite:
-        """Write a weight such as 1 - P(A) as the chance of the condition beside it.
+    def _weights_as_probabilities(self, gap: Expr, depth: int = 5) -> Rewrite:
+        """Rewrite a weight such as 1 - P(A=1) as the probability of the condition it multiplies.
 
-        That may be impossible, and only so does it cancel before it becomes a divisor.
+        The condition may have probability 0, and only in this spelling does it cancel.
         """
         form, obligations = self._form, self._state.obligations
         if depth and isinstance(gap, e.Ratio):
-            return inside(gap, {0: self._with_chances(gap.numerator, depth)})
+            return inside(gap, {0: self._weights_as_probabilities(gap.numerator, depth)})
         if not (depth and isinstance(gap, (e.Add, e.Negate, e.Product)) and obligations.of(gap)):
             return start(gap)
         if not isinstance(gap, e.Product):
-            parts = [self._with_chances(part, depth - 1) for part in gap.operands]
+            parts = [self._weights_as_probabilities(part, depth - 1) for part in gap.operands]
             return inside(gap, dict(enumerate(parts)))
         chances = [x.nonzero for x in obligations.of(gap) if not (x.is_divisor or x.summed)]
         for (place, weight), chance in product(enumerate(gap.factors), chances):
@@ -81,10 +91,12 @@ class Certifier:
         return start(gap)
 
     def _sign(self, expression: Expr) -> int:
+        """Return the sign that the kernel can see `expression` has; 0 if it sees none."""
         self._state.visit(expression, 2)
         return Signs(expression, self._state.premises).sign
 
     def _by_cases(self, gap: Expr, sign: int) -> Rewrite | None:
+        """Show the sign of `gap` at each combination of levels of its free symbols."""
         levels, state = self._form.levels, self._state
         symbols = [
             s for s in e.free_symbols(gap) if s.variable in levels and s not in state.compared
@@ -106,10 +118,11 @@ class Certifier:
         return rewrite if sign else rewrite.by("algebra", e.ZERO)
 
     def _show(self, gap: Expr, sign: int) -> Rewrite | None:
+        """Show the sign of `gap` from its standard form, with or without its divisors cleared."""
         if sign and self._sign(gap) >= sign:
             return start(gap)
         if sign and e.Extreme in map(type, e.parts_of(gap)):
-            found = self._each_term(gap, sign) or self._at_each_value(gap, sign)
+            found = self._show_each_argument(gap, sign) or self._at_each_value(gap, sign)
             if found:
                 return found
         rewrite = self._form.of(gap)
@@ -117,13 +130,13 @@ class Certifier:
         top, divisors = without_divisors(polynomial)
         # An inequality is mostly one between polynomials, and an equality mostly not.
         for clears in (True, False) if sign else (False, True):
-            if not clears and (found := self._combined(rewrite.end, polynomial, sign)):
+            if not clears and (found := self._show_by_combination(rewrite.end, polynomial, sign)):
                 return rewrite.then(found)
-            if clears and divisors and (found := self._over(top, divisors, sign)):
+            if clears and divisors and (found := self._show_ratio(top, divisors, sign)):
                 return rewrite.by("algebra", found.start).then(found)
         return None
 
-    def _over(self, top: Expr, divisors: list[Expr], sign: int) -> Rewrite | None:
+    def _show_ratio(self, top: Expr, divisors: list[Expr], sign: int) -> Rewrite | None:
         """Show the sign of `top` over `divisors`, from that of `top` and of each divisor."""
         below = [self._show(d, NOT_NEGATIVE) if sign else start(d) for d in divisors]
         for place, divisor in enumerate(divisors):
@@ -136,7 +149,7 @@ class Certifier:
         rewrite = inside(e.Ratio(top, bottom.start), {0: above, 1: bottom})
         return rewrite if sign else rewrite.by("algebra", e.ZERO)
 
-    def _each_term(self, gap: Expr, sign: int) -> Rewrite | None:
+    def _show_each_argument(self, gap: Expr, sign: int) -> Rewrite | None:
         """Show the sign of a gap with -max(...) or +min(...), for each argument in turn."""
         polynomial = self._form.multiplier(gap)
         for atom in dict.fromkeys(atom for _, powers in polynomial for atom in powers):
@@ -187,8 +200,8 @@ class Certifier:
         inner = self._show(body, sign)
         return inner and rewrite.by("algebra", e.sum_over(values_in(added), body)).at([0], inner)
 
-    def _combined(self, gap: Expr, polynomial: Polynomial, sign: int) -> Rewrite | None:
-        """Show the sign of a gap in standard form, by combining facts and signed parts."""
+    def _show_by_combination(self, gap: Expr, polynomial: Polynomial, sign: int) -> Rewrite | None:
+        """Show the sign of a gap in standard form, as a sum of facts and non-negative parts."""
         if not polynomial:
             return None if sign == POSITIVE else start(gap)
         columns: dict[Expr, _Column] = {}
@@ -215,6 +228,10 @@ class Certifier:
     def _weights(
         self, columns: list[_Column], target: dict[Hashable, Fraction], sign: int
     ) -> list[tuple[_Column, Fraction]] | None:
+        """Return the columns, with weights, that add up to `target` and prove its `sign`.
+
+        Empty or None if there are none. Only a multiple of an equality may have a negative weight.
+        """
         signed = [(c, turn) for c in columns for turn in ((1,) if c.sign else (1, -1))]
         vectors = [{key: turn * value for key, value in c.vector.items()} for c, turn in signed]
         if sign != POSITIVE:
@@ -230,6 +247,7 @@ class Certifier:
         return [(signed[at][0], signed[at][1] * value / scale) for at, value in found.items()]
 
     def _rounds(self, gap: Polynomial, sign: int) -> Iterator[list[_Column]]:
+        """Yield batches of candidate columns for `gap`, the likeliest first."""
         form = self._form
         facts = stated_facts(form, ["=", *[">", ">="] * bool(sign)])
         facts += _extreme_facts(gap) if sign else []
@@ -258,6 +276,7 @@ class Certifier:
             yield from map(self._signed, Parts(reached, form).rounds())
 
     def _columns(self, multiple: Multiple, parts: Parts | None) -> list[_Column]:
+        """Return the columns for a multiple of a fact; for an inequality, at other levels too."""
         if multiple.fact.sign == "=":
             vector = as_vector(self._form.polynomial(multiple.expression))
             return [_Column(multiple.expression, vector, ZERO, multiple.to_zero)]
@@ -279,7 +298,7 @@ class Certifier:
 
 
 def _extreme_facts(gap: Polynomial) -> list[e.Relation]:
-    """A max is at least each of its terms, and a min at most."""
+    """Return the facts that each max in `gap` is at least its arguments, and each min at most."""
     parts = e.parts_of(as_printed(gap))
     return [
         e.Relation(">=", *(part, term)[:: 1 if part.kind == "max" else -1])
@@ -290,14 +309,20 @@ def _extreme_facts(gap: Polynomial) -> list[e.Relation]:
 
 
 def _products(facts: Sequence[e.Relation]) -> Iterator[tuple[Expr, ...]]:
-    """Assumed non-negative differences, alone and in pairs: a bias may be a product."""
+    """Yield the differences that are assumed non-negative, alone and in pairs.
+
+    Pairs are needed because a bias is often a product of two differences.
+    """
     gaps = [e.subtract(*f.operands) for f in facts if f.sign != "=" and not e.free_symbols(f)][:8]
     yield from ((gap,) for gap in gaps)
     yield from combinations(gaps, 2)
 
 
 def _as_sum(powers: Powers, added: Events) -> Rewrite | None:
-    """A monomial rewritten as a sum over the variables of `added`, if it is a sum, a term or 1."""
+    """Rewrite a monomial as a sum over the variables of `added`.
+
+    None unless the monomial is such a sum already, a single term, or 1.
+    """
     term, bound = monomial(powers), values_in(added)
     if isinstance(term, e.Sum) and [s.variable for s in term.bound] == [s.variable for s in bound]:
         body = e.substitute(term.body, dict(zip(term.bound, bound, strict=True)))

@@ -1,4 +1,7 @@
-"""The move by an implied equation, such as `D(1) = D(0) => Y(1) = Y(0)`, one stratum at a time."""
+"""The move that uses an assumed implication, such as `D(1) = D(0) => Y(1) = Y(0)`.
+
+A stratum is one joint value of the variables in the implication's hypothesis.
+"""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -20,7 +23,10 @@ from causalsym.verification.certificates.units import (
 
 
 def implied_equation(stated: Always) -> tuple[Expr, e.Indicator] | None:
-    """The hypothesis and the equation, if the claim is `hypothesis (1 - equation) = 0`."""
+    """Return the hypothesis and the equation of an assumed implication; else None.
+
+    An implication is stored as `hypothesis (1 - equation) = 0`.
+    """
     match stated.claim:
         case e.Relation("=", e.Product((*when, e.Add((e.ONE, e.Negate(same))))), e.ZERO):
             return (e.product(when), same) if isinstance(same, e.Indicator) else None
@@ -28,17 +34,18 @@ def implied_equation(stated: Always) -> tuple[Expr, e.Indicator] | None:
 
 
 def hypothesis_names(assumptions: Iterable[object]) -> list[str]:
-    """The variables whose levels decide where some implied equation holds."""
+    """Return the names of the variables in the hypotheses of assumed implications."""
     found = (implied_equation(node) for node in assumptions if isinstance(node, Always))
     return [symbol.variable for when, _ in filter(None, found) for symbol in e.free_symbols(when)]
 
 
 @dataclass(eq=False)
 class ByStratum:
-    """Replaces one side of the equation by the other, in a stratum where the hypothesis holds.
+    """The move that applies an implied equation in a stratum where its hypothesis holds.
 
-    A standard form leaves a variable out in place of its first possible level. So a probability
-    that lacks part of the stratum is split just where those levels would meet the hypothesis.
+    In a standard form, a probability that omits a variable stands in for the one at that variable's
+    first possible level. So a probability that omits part of the stratum is split by levels only if
+    those first levels would meet the hypothesis.
     """
 
     impossible: Impossible
@@ -52,13 +59,14 @@ class ByStratum:
             leads = [x for x in free if x.value in sides[1].fields]
             for lead in sorted(leads, key=lambda x: -(len(x.variable.world.settings) or 99))[:1]:
                 for event in part.events:
-                    if found := self._at(stated, lead, part, event, form):
+                    if found := self._apply_to_event(stated, lead, part, event, form):
                         return found
         return None
 
-    def _at(
+    def _apply_to_event(
         self, stated: Always, lead: Event, part: e.Probability, event: Event, form: Form
     ) -> Rewrite | None:
+        """Apply the implication `stated` to `event` of `part`, which plays its event `lead`."""
         state, rest = form.state, without(part.events, event)
         [each] = events_on([event.variable], [part], state)
         if not (found := instance_at(stated, lead, each, rest, joint((*part.events, each)), state)):
@@ -91,6 +99,7 @@ class ByStratum:
         return replaced(part, event, each, same, added, with_same)
 
     def _first_possible(self, events: Events, variable: Variable, form: Form) -> Event | None:
+        """Return the event for the first level of `variable` that `events` do not rule out."""
         options = (Event(variable, level) for level in form.levels.get(variable.name, ()))
         zero = self.impossible.zero
         return next((x for x in options if not zero(joint((*events, x)), form.state)), None)

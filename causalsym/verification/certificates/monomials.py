@@ -1,4 +1,4 @@
-"""The terms of a polynomial, and small proofs about the joint probabilities in them."""
+"""Helpers for the monomials of a polynomial and for the joint probabilities in them."""
 
 from collections.abc import Hashable, Iterable, Sequence
 from fractions import Fraction
@@ -12,20 +12,23 @@ from causalsym.verification.state import SearchState
 
 
 def monomial(powers: Powers) -> Expr:
+    """Return the product of the atoms in `powers`, each raised to its power."""
     return with_reciprocals([(Fraction(1), powers)])
 
 
 def times(*factors: Powers, over: Powers | None = None) -> Powers:
+    """Multiply the monomials `factors`, and divide by the monomial `over`."""
     inverse = [(atom, -power) for atom, power in (over or {}).items()]
     return added_powers(inverse, *(factor.items() for factor in factors))
 
 
 def as_vector(polynomial: Polynomial) -> dict[Hashable, Fraction]:
+    """Return a polynomial as a map from each monomial to its coefficient."""
     return {frozenset(powers.items()): value for value, powers in polynomial}
 
 
 def flat(term: Expr, state: SearchState) -> tuple[list[Symbol], list[Expr]]:
-    """A monomial as one sum over one product: its symbols and its factors."""
+    """Write a monomial as one sum over one product, and return its bound symbols and factors."""
     bound: list[Symbol] = []
     factors: list[Expr] = []
     waiting = [factor for factor in e.factors_of(term) if factor is not e.ONE]
@@ -43,7 +46,7 @@ def flat(term: Expr, state: SearchState) -> tuple[list[Symbol], list[Expr]]:
 
 
 def events_on(variables: Iterable[Variable], beside: Iterable[Expr], state: SearchState) -> Events:
-    """An event with a new symbol for each variable. No symbol is free in `beside`."""
+    """Return an event V=v for each variable, with a new symbol v that is not free in `beside`."""
     taken = {symbol for node in beside for symbol in e.free_symbols(node)}
     events = []
     for variable in variables:
@@ -54,11 +57,12 @@ def events_on(variables: Iterable[Variable], beside: Iterable[Expr], state: Sear
 
 
 def values_in(events: Events) -> list[Symbol]:
+    """Return the symbols among the values of `events`."""
     return [event.value for event in events if isinstance(event.value, Symbol)]
 
 
 def widened(events: Events, added: Events) -> Rewrite:
-    """P(a) = sum_<b> P(a, b), where each event of `added` has a new symbol."""
+    """Rewrite P(events) as the sum of P(events, added) over the new symbols of `added`."""
     return start(joint(events)).by(
         "total probability", e.sum_over(values_in(added), joint(events + added))
     )
@@ -67,14 +71,17 @@ def widened(events: Events, added: Events) -> Rewrite:
 def by_levels(
     events: Events, variable: Variable, levels: Sequence[Value], state: SearchState
 ) -> Rewrite:
-    """P(a) = P(a, V=0) + P(a, V=1) + ..."""
+    """Rewrite P(events) as P(events, V=0) + P(events, V=1) + ..., over the levels of `variable`."""
     added = events_on([variable], [joint(events)], state)
     cases = e.add(joint((*events, Event(variable, level))) for level in levels)
     return widened(events, added).by("levels", cases)
 
 
 def matched(pattern: Variable, variable: Variable) -> dict[Symbol, Value] | None:
-    """The values for the symbols of a flat `pattern` that make it `variable`."""
+    """Return the substitution that turns `pattern` into `variable`, or None if there is none.
+
+    For example, {x: 1} turns Y_<x> into Y_<X=1>. `pattern` has no nested subscripts.
+    """
     ours, theirs = pattern.world.values, variable.world.values
     if pattern.name != variable.name or ours.keys() != theirs.keys():
         return None

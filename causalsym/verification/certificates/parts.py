@@ -1,8 +1,8 @@
-"""Parts that are not negative, of which the gap of an inequality may be a combination.
+"""Candidate non-negative parts, of which the gap of an inequality may be a combination.
 
-Each is a term of the gap with its probabilities at other levels, or with one of them cut into the
-cells of all the variables at hand. A variable's value as a factor becomes its distance from a bound
-that holds in every unit, or a square.
+A cell is one joint value of the variables that the gap speaks of. A part is a term of the gap with
+its probabilities at other levels, or with one probability restricted to a cell. A factor that is a
+variable's value becomes its distance from a bound that holds in every unit, or a square.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -21,10 +21,12 @@ from causalsym.verification.certificates.units import about_units, instance_at
 Flat = tuple[Sequence[Symbol], Sequence[Expr]]
 """A sum over some symbols of the product of some factors."""
 Frame = tuple[tuple[Symbol, ...], tuple[Expr, ...], Events]
-"""The same, with some events for one more probability."""
+"""A `Flat`, with the events of one more probability that a cell will complete."""
 
 
 class Parts:
+    """Proposes parts for one gap. The caller checks that each is not negative."""
+
     def __init__(self, gap: Polynomial, form: Form) -> None:
         self._form, self._state = form, form.state
         self._terms = [flat(monomial(powers), form.state) for _, powers in gap]
@@ -43,9 +45,13 @@ class Parts:
                     and not any(event.value in f for _, f in self._terms)
                 ):
                     self._values.setdefault(event.variable, {})[event.value] = None
-        self._bounds = [*about_units(form.state), *self._monotone([chance for _, chance in joints])]
+        self._bounds = [
+            *about_units(form.state),
+            *self._monotone_bounds([chance for _, chance in joints]),
+        ]
 
-    def _monotone(self, joints: list[e.Probability]) -> Iterator[Always]:
+    def _monotone_bounds(self, joints: list[e.Probability]) -> Iterator[Always]:
+        """Yield the orders, such as Y(1) >= Y(0), that monotonicity gives among these variables."""
         premises = self._state.premises
         variables = dict.fromkeys(variable for chance in joints for variable in chance.variables)
         for (high, low), (cause, effect) in product(permutations(variables, 2), premises.monotone):
@@ -59,11 +65,13 @@ class Parts:
                 yield Always(e.Relation(">=", *values_in(events)), events)
 
     def at_other_levels(self, bound: Sequence[Symbol], factors: Sequence[Expr]) -> Iterator[Flat]:
-        for chosen in product(*map(self._options, factors)):
+        """Yield the sum of `factors` over `bound`, with every choice of variant for each factor."""
+        for chosen in product(*map(self._variants, factors)):
             self._state.spend(len(chosen))
             yield bound, chosen
 
-    def _options(self, factor: Expr) -> list[Expr]:
+    def _variants(self, factor: Expr) -> list[Expr]:
+        """Return a probability at each choice of its levels, or an indicator and its complement."""
         if isinstance(factor, (e.Relation, e.Indicator)):
             return [factor, e.subtract(e.ONE, factor)]
         if not isinstance(factor, e.Probability):
@@ -82,7 +90,8 @@ class Parts:
         frames = [frame for term in self._terms for frame in self._frames(*term)]
         frames = list(dict.fromkeys([*frames, ((), (), ())]))
         fewest = [
-            (b, tuple([f for f in others if not self._is_cell(f)]), x) for b, others, x in frames
+            (b, tuple([f for f in others if not self._is_on_cell_variables(f)]), x)
+            for b, others, x in frames
         ]
         yield (part for frame in dict.fromkeys(fewest) for part in self._cells(*frame))
         yield (
@@ -93,13 +102,17 @@ class Parts:
         yield (part for term in self._terms for part in self.at_other_levels(*term))
         yield (part for frame in frames for part in self._cells(*frame))
 
-    def _is_cell(self, factor: Expr) -> bool:
+    def _is_on_cell_variables(self, factor: Expr) -> bool:
+        """Whether `factor` is a probability of only the variables that make up a cell."""
         return isinstance(factor, e.Probability) and all(
             v in self._values for v in factor.variables
         )
 
     def _frames(self, bound: Sequence[Symbol], factors: Sequence[Expr]) -> Iterator[Frame]:
-        """For each probability of a term: the other factors, and its events that no cell has."""
+        """Yield a term's frames: the term with one probability opened, to be completed by a cell.
+
+        That probability keeps only its events on variables outside the cells.
+        """
         for chance in (factor for factor in factors if isinstance(factor, e.Probability)):
             others = list(factors)
             others.remove(chance)
@@ -112,13 +125,18 @@ class Parts:
                 rest.remove(e.as_number(event.value))
                 if any(isinstance(f, Symbol) and f.variable == event.variable.name for f in rest):
                     yield from self._squares(bound, rest, chance, event)
-                for distance, added in self._distances(event, events, e.product(factors)):
+                for distance, added in self._distances_from_bounds(
+                    event, events, e.product(factors)
+                ):
                     yield (*bound, *values_in(added)), (*rest, distance), events + added
 
     def _squares(
         self, bound: Sequence[Symbol], others: list[Expr], chance: e.Probability, event: Event
     ) -> Iterator[Frame]:
-        """The variance within the groups of the other events, and that between them."""
+        """Yield frames for the variance of `event`'s variable within and between groups.
+
+        The other events of `chance` define the groups.
+        """
         group = without(chance.events, event)
         value, mean = e.as_number(event.value), e.Expectation(event.variable, group)
         within, between = e.subtract(value, mean), e.subtract(mean, e.Expectation(event.variable))
@@ -131,9 +149,13 @@ class Parts:
             )
         yield from ((summed, (gap, gap), chance.events) for gap in (within, between))
 
-    def _distances(
+    def _distances_from_bounds(
         self, event: Event, events: Events, beside: Expr
     ) -> Iterator[tuple[Expr, Events]]:
+        """Yield each difference, such as y - low, that a bound on `event`'s variable keeps >= 0.
+
+        Each comes with the events that must be added to `events` for the bound to apply.
+        """
         for stated in self._bounds:
             is_bound = isinstance(stated.claim, e.Relation) and stated.claim.sign in (">", ">=")
             for pattern in stated.events if is_bound else ():
@@ -143,9 +165,9 @@ class Parts:
     def _cells(
         self, bound: Sequence[Symbol], others: Sequence[Expr], events: Events
     ) -> Iterator[Flat]:
-        """One part for each cell of the variables.
+        """Yield a frame's parts: one for each cell, with the `others` at each of their levels.
 
-        One whose levels are not written out has a further cell, for any other value.
+        A variable whose levels are not written out has a further cell, for any other value.
         """
         variables = [v for v in self._values if v not in {event.variable for event in events}]
         spare = events_on(

@@ -27,7 +27,10 @@ from causalsym.verification.state import SearchState
 
 
 def merge_values(part: Expr, form: Form) -> Rewrite | None:
-    """A variable with two values: P(V=a, V=b) = 1[a = b] P(V=a)."""
+    """Simplify two values for one variable: P(V=a, V=b) = 1[a = b] P(V=a).
+
+    An indicator 1[a = b] becomes 0 if a side condition says that a and b differ.
+    """
     state = form.state
     if isinstance(part, e.Indicator):
         return _different_values(part, state)
@@ -44,7 +47,7 @@ def merge_values(part: Expr, form: Form) -> Rewrite | None:
 
 
 def _different_values(part: e.Indicator, state: SearchState) -> Rewrite | None:
-    """Under the side condition x != x', 1[x = x'] is P(x, x') / P(x), which is 0."""
+    """Rewrite 1[x = x'] to 0 under the side condition x != x', by way of P(x, x') / P(x)."""
     for pair in state.premises.comparisons:
         if {pair.left, pair.right} == set(part.fields):
             name = next(iter(e.free_symbols(part))).variable
@@ -58,7 +61,7 @@ def _different_values(part: e.Indicator, state: SearchState) -> Rewrite | None:
 
 
 def unnest(part: Expr, form: Form) -> Rewrite | None:
-    """P(Y_<M_<a>> = y) = sum_<m> P(Y_<m> = y, M_<a> = m)."""
+    """Remove a nested counterfactual: P(Y_<M_<a>> = y) = sum_<m> P(Y_<m> = y, M_<a> = m)."""
     if not isinstance(part, e.Probability):
         return None
     for inner in (held for v in part.variables for held in v.world.values.values()):
@@ -78,7 +81,10 @@ def unnest(part: Expr, form: Form) -> Rewrite | None:
 
 
 class Subscripts:
-    """The move that gives a variable a longer subscript, where `nodes` give it one."""
+    """The move that lengthens a variable's subscript by consistency, as from Y to Y_<x>.
+
+    It aims at the subscripts that the same variable has somewhere in `nodes`.
+    """
 
     def __init__(self, nodes: Sequence[Node]) -> None:
         self._sets: dict[str, dict[frozenset[str], list[str]]] = {}
@@ -98,6 +104,7 @@ class Subscripts:
                 del own[key]
 
     def _causes(self, name: str) -> list[str]:
+        """Return the variables in the subscripts of `name`, those in theirs, and so on."""
         causes = defaultdict(list, {v: [*chain(*own.values())] for v, own in self._sets.items()})
         return list(walk([name], causes))[1:]
 
@@ -109,14 +116,18 @@ class Subscripts:
             variable = event.variable
             for names in sorted(self._sets.get(variable.name, {}).values(), key=len, reverse=True):
                 if set(names) > variable.world.values.keys() and (
-                    found := self._longer(part, event, names, form.state)
+                    found := self._extend_subscript(part, event, names, form.state)
                 ):
                     return found
         return None
 
-    def _longer(
+    def _extend_subscript(
         self, part: e.Probability, event: Event, names: list[str], state: SearchState
     ) -> Rewrite | None:
+        """Rewrite `part` so that the subscript of `event` sets all of `names`; or return None.
+
+        A variable of `names` on which `part` has no event is summed in.
+        """
         world = event.variable.world
         causes = [Variable(name, world) for name in names if name not in world.values]
         seen = {x.variable: x.value for x in (*settle(part.events), *part.events)}
@@ -142,7 +153,7 @@ class Subscripts:
 
 
 def split(part: Expr, form: Form) -> Rewrite | None:
-    """P(a, b) = sum_<c> P(a, c) P(b, c) / P(c), if a and b are assumed independent given c."""
+    """Rewrite P(a, b) as sum_<c> P(a, c) P(b, c) / P(c), if a ⫫ b given c is assumed."""
     if not isinstance(part, e.Probability) or len(part.events) < 2:
         return None
     state = form.state
@@ -158,7 +169,7 @@ def split(part: Expr, form: Form) -> Rewrite | None:
             added = events_on(lacking, [part], state)
             apart = moves.separate(left, right, given + added + absent, state)
             if apart and absent:
-                inserted = _inserted(left + right, absent, given + added, state)
+                inserted = _insert_independent(left + right, absent, given + added, state)
                 apart = inserted and inserted.within(apart)
             if apart:
                 whole = widened(left + right + given, added).within(
@@ -173,7 +184,10 @@ def split(part: Expr, form: Form) -> Rewrite | None:
 def _covering(
     source: Independence, part: e.Probability, state: SearchState
 ) -> Iterator[tuple[Independence, Events, Events, Events]]:
-    """The instances of `source` that cover every event of `part`, with the events on each side."""
+    """Yield each instance of `source` that covers all events of `part`.
+
+    Each comes with those events divided into its left side, right side and conditions.
+    """
     sides = source.left, source.right, source.given + tuple([x.variable for x in source.at])
     names = [{variable.name for variable in side} for side in sides]
     ours = {variable.name for variable in part.variables}
@@ -197,7 +211,10 @@ def _covering(
 
 
 def _is_circular(source: Independence, stated: Sequence[Independence]) -> bool:
-    """Whether another statement would sum in what this one splits, and the two never end."""
+    """Whether `source` and another independence each condition on a variable the other splits.
+
+    Summing in the conditions of both would never end.
+    """
 
     def needs(one: Independence, other: Independence) -> bool:
         conditions = {variable.name for variable in one.given}
@@ -206,8 +223,13 @@ def _is_circular(source: Independence, stated: Sequence[Independence]) -> bool:
     return any(needs(source, other) and needs(other, source) for other in stated)
 
 
-def _inserted(events: Events, absent: Events, given: Events, state: SearchState) -> Rewrite | None:
-    """P(a, c) = P(a, c, d) P(c) / P(d, c), for a value d that is independent of a given c."""
+def _insert_independent(
+    events: Events, absent: Events, given: Events, state: SearchState
+) -> Rewrite | None:
+    """Rewrite P(a, c) as P(a, c, d) P(c) / P(d, c), if a ⫫ d given c is assumed.
+
+    Here a is `events`, c is `given` and d is `absent`.
+    """
     if not (apart := moves.separate(events, absent, given, state)):
         return None
     scale = e.Ratio(joint(given), joint(absent + given))

@@ -40,13 +40,18 @@ def exchange_scores(part: Expr, form: Form) -> Rewrite | None:
                 is_summed = [not set(part.bound).isdisjoint(e.free_symbols(x)) for x in (old, new)]
                 if is_summed[0] and (body := _exchanged(part.body, same, old, new, form)):
                     rewrite = start(part).at([0], body)
-                    if not is_summed[1] or _divisors(rewrite.end, form) < _divisors(part, form):
+                    if not is_summed[1] or _count_divisors(rewrite.end, form) < _count_divisors(
+                        part, form
+                    ):
                         return rewrite
     return None
 
 
 def _exchanged(body: Expr, same: e.Relation, old: Expr, new: Expr, form: Form) -> Rewrite | None:
-    """`body`, with the score `old` made visible in it and then replaced by `new`."""
+    """Rewrite `body` with the score `old` replaced by `new`; None if it does not contain `old`.
+
+    The score and its complement are first recovered from their standard forms among the factors.
+    """
     [(_, powers)] = form.multiplier(body)
     powers = times(powers, over=form.multiplier(same)[0][1])
     hidden: list[Expr] = []
@@ -59,7 +64,7 @@ def _exchanged(body: Expr, same: e.Relation, old: Expr, new: Expr, form: Form) -
                 powers = times(powers, over={atom: k * power for atom, k in own.items()})
                 hidden.append(monomial({standard.end: power}))
                 shown.append(start(hidden[-1]).within(standard.backwards()))
-    rest = _apart(monomial(powers), same)
+    rest = _rename_bound_symbols(monomial(powers), same)
     visible = e.Product((rest, e.product([e.ONE, *(part.end for part in shown)])))
 
     def captures(node: Node) -> bool:
@@ -75,8 +80,8 @@ def _exchanged(body: Expr, same: e.Relation, old: Expr, new: Expr, form: Form) -
     return rewrite.by("substitution", e.Product((same, changed))).at([1], form.unfolded(changed))
 
 
-def _apart(term: Expr, same: e.Relation) -> Expr:
-    """`term` with its summed symbols renamed, so that none is a symbol of the relation `same`."""
+def _rename_bound_symbols(term: Expr, same: e.Relation) -> Expr:
+    """Rename the summed symbols of `term` apart from those of the relation `same`."""
     renamed = {}
     for part in e.parts_of(term):
         if isinstance(part, e.Sum) and len(part.bound) == 1:
@@ -85,8 +90,8 @@ def _apart(term: Expr, same: e.Relation) -> Expr:
     return replace(term, renamed)
 
 
-def _divisors(expression: Expr, form: Form) -> tuple[int, int]:
-    """How many sums it divides by once it is multiplied out, and how many divisors it has."""
+def _count_divisors(expression: Expr, form: Form) -> tuple[int, int]:
+    """Count the divisors of `expression` once multiplied out: (those that are sums, all)."""
     parts = e.parts_of(form.multiplier.multiply_out(expression))
     below = [part.denominator for part in parts if isinstance(part, e.Ratio)]
     return sum(isinstance(part, e.Sum) for part in below), len(below)

@@ -11,9 +11,10 @@ _TARGET = -1
 
 
 def combination(columns: Sequence[Vector], target: Vector, budget: Budget) -> _Row | None:
-    """The weight of each column that is used, by its place. None if there is no such combination.
+    """Return weights >= 0 by which `columns` add up to `target`, or None if there are none.
 
-    This is the first phase of the simplex method, with Bland's rule against cycling.
+    The result maps the position of each column used to its weight. This is the first phase of the
+    simplex method, with Bland's rule against cycling.
     """
     by_key: dict[Hashable, _Row] = {}
     for place, column in [(_TARGET, target), *enumerate(columns)]:
@@ -45,6 +46,7 @@ def combination(columns: Sequence[Vector], target: Vector, budget: Budget) -> _R
 
 
 def _add(row: _Row, other: _Row, times: Fraction) -> None:
+    """Add `times` times `other` to `row` in place, dropping entries that become 0."""
     for place, value in other.items():
         if total := row.get(place, 0) + times * value:
             row[place] = total

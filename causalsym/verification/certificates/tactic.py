@@ -1,4 +1,4 @@
-"""The tactic that proves an equality, or the indicator of an inequality, from its gap."""
+"""The tactic that proves an equality or inequality from its gap, the difference of its sides."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -25,6 +25,11 @@ Levels = Mapping[str, Sequence[Value]]
 
 
 def by_certificate(state: SearchState) -> Callable[[Expr, Expr], Rewrite | None]:
+    """Make the tactic that seeks a certificate for the gap in each standard form in turn.
+
+    An inequality is given to the tactic as its indicator and 1.
+    """
+
     @cache
     def tactic(left: Expr, right: Expr) -> Rewrite | None:
         if left is e.ONE and isinstance(right, e.Relation):
@@ -48,32 +53,40 @@ def by_certificate(state: SearchState) -> Callable[[Expr, Expr], Rewrite | None]
 
 
 def _forms(gap: Expr, state: SearchState, is_inequality: bool) -> Iterator[Callable[[], Form]]:
-    """The standard forms to try, simplest first, so that an equality uses no needless assumption.
+    """Yield a maker for each standard form to try, each with a work budget of its own.
 
-    Each has its own share of work.
+    The simplest come first, so that the proof of an equality uses no needless assumption.
     """
     premises, allowed = state.premises, state.rules
     stated: list[Node] = [expand(gap, premises.graph)]
-    choices = _levels([*stated, *premises.assumptions], state)
+    choices = _level_choices([*stated, *premises.assumptions], state)
     if not is_inequality:
-        yield partial(_plain, state.afresh(without="assumption"), choices[-1])
+        yield partial(_plain_form, state.afresh(without="assumption"), choices[-1])
         if "consistency" in allowed:
-            yield partial(_in_responses, state.afresh(without="assumption"), choices[-1], stated)
+            yield partial(
+                _potential_outcome_form, state.afresh(without="assumption"), choices[-1], stated
+            )
     stated += premises.assumptions
     stated += [Variable(y, world_of({x: Symbol(x, "")})) for x, y in premises.monotone]
     by_graph: list[Callable[[], Form]] = []
     for levels in choices if premises.graph and "independence" in allowed else ():
-        by_graph.append(partial(_in_factors, state.afresh(), levels, None))
+        by_graph.append(partial(_q_factor_form, state.afresh(), levels, None))
         if Independence in map(type, premises.assumptions):
-            by_graph.append(partial(_in_factors, state.afresh(), levels, stated))
+            by_graph.append(partial(_q_factor_form, state.afresh(), levels, stated))
     yield from by_graph if is_inequality else ()
     if premises.assumptions or premises.monotone or (is_inequality and not by_graph):
-        yield from (partial(_in_responses, state.afresh(), levels, stated) for levels in choices)
+        yield from (
+            partial(_potential_outcome_form, state.afresh(), levels, stated) for levels in choices
+        )
     yield from () if is_inequality else by_graph
 
 
-def _levels(nodes: Sequence[Node], state: SearchState) -> list[Levels]:
-    """Choices of variables to write out: those with a named level; then numeric ones too."""
+def _level_choices(nodes: Sequence[Node], state: SearchState) -> list[Levels]:
+    """Return one or two choices of the variables whose levels a form writes out.
+
+    The first has those with a named level, a side condition or monotonicity. The second adds those
+    that are used as numbers or have a free symbol.
+    """
     premises = state.premises
     named = [name for node in nodes for name, _ in named_levels(node)]
     named += [symbol.variable for symbol in state.compared]
@@ -97,16 +110,21 @@ _ON_PRODUCTS: tuple[Move, ...] = (
 )
 
 
-def _plain(state: SearchState, levels: Levels) -> Form:
-    on_joints = responses.merge_values, _by_state(moves.rule_out)
+def _plain_form(state: SearchState, levels: Levels) -> Form:
+    """Return the standard form that uses neither independences nor assumptions."""
+    on_joints = responses.merge_values, _as_form_move(moves.rule_out)
     return Form(state, levels, [scores.standard_relation], on_joints, [scores.exchange_scores])
 
 
-def _in_responses(
+def _potential_outcome_form(
     state: SearchState, levels: Levels, nodes: Sequence[Node], with_zeros: bool = True
 ) -> Form:
-    plain = partial(_in_responses, state, nodes=nodes, with_zeros=False)
-    zeros = _zeros(state, levels, plain) if with_zeros else {}
+    """Return the standard form in potential outcomes, with the subscripts that `nodes` use.
+
+    With `with_zeros`, it also drops the events that assumed equalities make impossible.
+    """
+    plain = partial(_potential_outcome_form, state, nodes=nodes, with_zeros=False)
+    zeros = _assumed_zeros(state, levels, plain) if with_zeros else {}
     impossible = units.Impossible(zeros)
     on_joints: list[Move] = [
         responses.merge_values,
@@ -119,36 +137,37 @@ def _in_responses(
     return Form(state, levels, _ON_PRODUCTS, on_joints, [scores.exchange_scores])
 
 
-def _in_factors(
+def _q_factor_form(
     state: SearchState, levels: Levels, nodes: Sequence[Node] | None, with_zeros: bool = True
 ) -> Form:
-    """The form with one factor for each district.
+    """Return the standard form with one Q-factor for each district.
 
-    Equations are substituted first; so are assumed independences, if `nodes` gives their
+    Assumed equations are substituted first; so are assumed independences, if `nodes` gives their
     subscripts.
     """
-    before = _in_responses(state, {}, nodes, False) if nodes else None
+    before = _potential_outcome_form(state, {}, nodes, False) if nodes else None
     if units.about_units(state):
         before = Form(
             state, {}, _ON_PRODUCTS, [units.as_observed, units.replace_variable], before=before
         )
-    plain = partial(_in_factors, state, nodes=nodes, with_zeros=False)
+    plain = partial(_q_factor_form, state, nodes=nodes, with_zeros=False)
     on_joints: list[Move] = [
         responses.merge_values,
-        *map(_by_state, (moves.close, moves.factorise)),
-        units.Impossible(_zeros(state, levels, plain) if with_zeros else {}),
+        *map(_as_form_move, (moves.close, moves.factorise)),
+        units.Impossible(_assumed_zeros(state, levels, plain) if with_zeros else {}),
     ]
     return Form(state, levels, _ON_PRODUCTS[:2], on_joints, [scores.exchange_scores], before)
 
 
-def _by_state(move: moves.Move) -> Move:
+def _as_form_move(move: moves.Move) -> Move:
+    """Adapt a move that takes a `SearchState` to one that takes a `Form`."""
     return lambda part, form: move(part, form.state)
 
 
-def _zeros(
+def _assumed_zeros(
     state: SearchState, levels: Levels, form_of: Callable[[Levels], Form]
 ) -> dict[e.Probability, Rewrite]:
-    """The events that an assumption such as `P(D=1 | Z=0) = 0` makes impossible."""
+    """Map each probability that an assumption like `P(D=1 | Z=0) = 0` makes 0 to its proof."""
     premises, found = state.premises, {}
     for stated in premises.assumptions if premises.exempt and "assumption" in state.rules else ():
         if not isinstance(stated, Equality) or {e.ZERO, e.ONE}.isdisjoint(stated.fields):

@@ -1,4 +1,8 @@
-"""Moves by what holds in every unit: an equation, a bound, monotonicity, an event of chance 0."""
+"""Moves that use what holds in every unit: equations, bounds, monotonicity, impossible events.
+
+Such an assumption is an `Always`: some events that give symbols to variables, and a claim about
+those symbols, such as y1 >= y0 for Y(1)=y1 and Y(0)=y0.
+"""
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
@@ -30,6 +34,7 @@ from causalsym.verification.state import SearchState
 
 
 def about_units(state: SearchState) -> list[Always]:
+    """Return the assumptions that hold in every unit, if the search may use assumptions."""
     stated = state.premises.assumptions if "assumption" in state.rules else ()
     return [sort_settings(node) for node in stated if isinstance(node, Always) and node.events]
 
@@ -37,7 +42,11 @@ def about_units(state: SearchState) -> list[Always]:
 def instance_at(
     stated: Always, pattern: Event, event: Event, events: Events, beside: Expr, state: SearchState
 ) -> tuple[Expr, Events] | None:
-    """The claim when its event `pattern` is `event`, and the events that `events` lack for it."""
+    """Instantiate the assumption `stated` so that its event `pattern` becomes `event`.
+
+    Returns the claim, and the events that it needs and `events` lack, with symbols that are not
+    free in `beside`. None if the two events do not match.
+    """
     if (values := matched(pattern.variable, event.variable)) is None:
         return None
     own = values_in(stated.events)
@@ -58,6 +67,7 @@ def instance_at(
 
 
 def with_claim(claim: Expr, chance: Expr) -> Rewrite:
+    """Multiply the probability `chance` by the indicator `claim`, assumed 1 at its events."""
     return start(chance).by("assumption", e.Product((claim, chance)))
 
 
@@ -80,13 +90,16 @@ def substitute_equation(part: Expr, form: Form) -> Rewrite | None:
                             [1], start(chance).by("consistency", joint(events))
                         )
                         whole = start(part).by("algebra", e.Product((pair.start, e.product(rest))))
-                        solved = _solved(value, events, *found, lead[1], form)
+                        solved = _substitute_solution(value, events, *found, lead[1], form)
                         return whole.at([0], pair.then(solved))
     return None
 
 
 def _solved_for(stated: Always, form: Form) -> tuple[Event, Fraction] | None:
-    """The first event whose value the equation has in one term, times a number; and that number."""
+    """Return the event that an assumed equation can be solved for, and its coefficient; or None.
+
+    That is the first event whose value occurs in just one term, multiplied only by a number.
+    """
     polynomial = form.multiplier(e.subtract(*stated.claim.operands))
     for event in stated.events:
         terms = [term for term in polynomial if event.value in e.free_symbols(as_printed([term]))]
@@ -95,10 +108,13 @@ def _solved_for(stated: Always, form: Form) -> tuple[Event, Fraction] | None:
     return None
 
 
-def _solved(
+def _substitute_solution(
     value: Expr, events: Events, claim: Expr, added: Events, slope: Fraction, form: Form
 ) -> Rewrite:
-    """Rewrite `value` P(events), with `value` replaced by the rest of the equation `claim`."""
+    """Rewrite `value` P(events), with the equation `claim` solved for `value` and substituted.
+
+    `slope` is the coefficient of `value`, and `added` are the further events that `claim` needs.
+    """
     left, right = claim.operands
     chance = joint(events + added)
 
@@ -145,7 +161,7 @@ def as_observed(part: Expr, form: Form) -> Rewrite | None:
 
 
 def replace_variable(part: Expr, form: Form) -> Rewrite | None:
-    """A variable that always equals another, as in `Y(z, d) = Y(d)`, or a level, is replaced."""
+    """Replace a variable by the variable or level that it always equals, as in Y(z, d) = Y(d)."""
     if not isinstance(part, e.Probability):
         return None
     state = form.state
@@ -168,9 +184,11 @@ def replaced(
     added: Events,
     claimed: Callable[[Expr], Rewrite],
 ) -> Rewrite:
-    """P(V=v, a) = sum_<v'> 1[v' = v] P(V=v', a), in which the claim picks out the other value.
+    """Rewrite `part` so that `event` is about what the indicator `claim` equates its variable to.
 
-    `claimed` puts the claim before a probability.
+    The proof goes through P(V=v, a) = sum_<v'> 1[v' = v] P(V=v', a), where `each` is V=v'. `added`
+    are the further events that `claim` needs, and `claimed` proves that a probability may be
+    multiplied by `claim`.
     """
     rest, symbol = without(part.events, event), values_in((each,))[0]
     other = claim.fields[claim.fields[0] is symbol]
@@ -216,15 +234,16 @@ class Impossible:
                 zeros = [self.zero(other, form.state) for other in others]
                 if all(zeros):
                     return rewrite.within(*filter(None, zeros))
-        return self._split(part, form)
+        return self._split_by_partner(part, form)
 
-    def _split(self, part: e.Probability, form: Form) -> Rewrite | None:
-        """Leaving a variable out stands for its first level, so bring it in if that is impossible.
+    def _split_by_partner(self, part: e.Probability, form: Form) -> Rewrite | None:
+        """Split `part` by the levels of a related variable whose first level `part` rules out.
 
-        With one level left, it would be dropped again as certain.
+        In a standard form, omitting a variable stands in for its first level, which must then be
+        possible. Nothing is done if only one level is left, which would be dropped as certain.
         """
         state = form.state
-        for variable in _partners(part, form):
+        for variable in _ordered_partners(part, form):
             levels = form.levels.get(variable.name, ())
             zeros = (self.zero(joint((*part.events, Event(variable, x))), state) for x in levels)
             if len(levels) > 2 and next(zeros) and [*zeros].count(None) > 1:
@@ -232,6 +251,7 @@ class Impossible:
         return None
 
     def zero(self, part: Expr, state: SearchState) -> Rewrite | None:
+        """Rewrite the joint probability `part` to 0 if the premises rule it out; else None."""
         assert isinstance(part, e.Probability)
         for zero, rewrite in self.zeros.items():
             if same_set(zero.events, part.events):
@@ -241,21 +261,22 @@ class Impossible:
                     (e.Probability(without(part.events, *zero.events), zero.events), zero)
                 )
                 return start(part).by("chain rule", weighted).at([1], rewrite).by("algebra", e.ZERO)
-        for claim in _claims(part, state):
+        for claim in _claims_at(part, state):
             if not e.free_symbols(claim) and state.holds("algebra", claim, e.ZERO):
                 return with_claim(claim, part).by("algebra", e.ZERO)
         return moves.rule_out(part, state)
 
 
-def _partners(part: e.Probability, form: Form) -> Iterator[Variable]:
-    """The variables that `part` lacks, and that an order in every unit ties to one that it has."""
+def _ordered_partners(part: e.Probability, form: Form) -> Iterator[Variable]:
+    """Yield the variables that `part` lacks, and an assumed inequality ties to one that it has."""
     for stated in about_units(form.state):
         own = [x.variable for x in stated.events]
         if getattr(stated.claim, "sign", "=") != "=" and not {*own}.isdisjoint(part.variables):
             yield from (v for v in own if v not in part.variables and not e.free_symbols(v))
 
 
-def _claims(chance: e.Probability, state: SearchState) -> Iterator[Expr]:
+def _claims_at(chance: e.Probability, state: SearchState) -> Iterator[Expr]:
+    """Yield the indicators that the assumptions make 1 wherever the events of `chance` hold."""
     if about_units(state):
         state.visit(chance, 10)
         yield from certainties(chance, chance, state.premises)

@@ -1,0 +1,194 @@
+"""Diagnosing the author's slip in a step, for the notes of its verdict.
+
+The slip may be a wrong reason, a do-calculus rule whose d-separation fails, or something that books
+leave unsaid: that a treatment has two levels, or that x' is not x.
+"""
+
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from itertools import islice
+from typing import NamedTuple
+
+from causalsym.countermodels.examples import has_example
+from causalsym.countermodels.refuting import Counterexample, Trial
+from causalsym.errors import ProofError, QueryError
+from causalsym.graphs.separation import Path, open_path
+from causalsym.kernel.docalculus import condition
+from causalsym.kernel.replay import Theorem
+from causalsym.kernel.shapes import sort_settings
+from causalsym.language import types
+from causalsym.language.effects import expand
+from causalsym.language.expressions import ONE, Term, relation, terms_in
+from causalsym.language.premises import Premises
+from causalsym.language.proofs import steps_in
+from causalsym.language.statements import Comparison, Independence
+from causalsym.language.terms import FACTUAL, Expr, Level
+from causalsym.models.premises import allows
+from causalsym.syntax.derivations import Claim
+from causalsym.verification import term_steps
+from causalsym.verification.search import HELPERS, ORDER_RULES, prove
+
+MAX_PAIRS = 200
+"""The most pairs of terms tried in the search for the use of a rule that fails."""
+
+_ON_SUMS = ("total probability", "indicator", "levels", "complement", *ORDER_RULES)
+
+
+class Failure(NamedTuple):
+    """A d-separation that a step needs and the graph lacks, with the path that is open."""
+
+    rule: str | None
+    """The rule whose condition this is. None when the author stated the condition."""
+    statement: Independence
+    path: Path
+
+
+def _open_path_against(statement: Independence, premises: Premises) -> Path | None:
+    """Return an open path that refutes the independence in the graph.
+
+    None if it holds, or if it is not a d-separation of distinct factual variables.
+    """
+    groups = statement.left, statement.right, statement.given
+    variables = [variable for group in groups for variable in group]
+    if (
+        premises.graph is None
+        or any(variable.world is not FACTUAL for variable in variables)
+        or len(set(variables)) < len(variables)
+    ):
+        return None
+    left, right, given = ([variable.name for variable in group] for group in groups)
+    cut_in, cut_out = statement.cut_in, statement.cut_out
+    return open_path(premises.graph, left, right, given, cut_in=cut_in, cut_out=cut_out)
+
+
+def false_licence(claim: Claim, premises: Premises) -> Failure | None:
+    """Return an independence that the step's reason cites and the graph refutes, or None.
+
+    Always None under assumptions, since the independence may follow from those.
+    """
+    for statement in () if premises.assumptions else claim.licences:
+        if path := _open_path_against(statement, premises):
+            return Failure(None, statement, path)
+    return None
+
+
+def failed_rule(claim: Claim, premises: Premises, *, guess: bool) -> Failure | None:
+    """Return a use of a do-calculus rule that fits the step but whose separation fails, or None.
+
+    The named rules are tried, or all three if none is named. With `guess`, the rule may also be
+    applied to a term of an intermediate line that the author skipped.
+    """
+    rules = [rule for rule in term_steps.DO_CALCULUS if rule in claim.rules or not claim.rules]
+    left, right = (
+        sort_settings(expand(side, premises.graph)) for side in (claim.left, claim.right)
+    )
+    for pair in islice(_candidate_term_pairs(left, right, premises, guess), MAX_PAIRS):
+        for rule in rules:
+            for first, second in (pair, pair[::-1]):
+                with suppress(ProofError):
+                    statement = condition(int(rule[-1]), first, second, premises.graph)
+                    if path := _open_path_against(statement, premises):
+                        return Failure(rule, statement, path)
+    return None
+
+
+def _candidate_term_pairs(
+    left: Expr, right: Expr, premises: Premises, lift: bool
+) -> Iterator[tuple[Term, Term]]:
+    """Yield pairs of terms that a do-calculus rule might have turned into each other.
+
+    With `lift`, each term is also paired with itself under another term's intervention.
+    """
+    for term, partners in term_steps.partners(left, right, premises):
+        yield from ((term, partner) for partner in partners)
+    for world in term_steps.worlds_of(left, right) if lift else ():
+        for term in term_steps.own_terms(left, right) + term_steps.own_terms(right, left):
+            if moved := term_steps.in_world(term, world):
+                yield moved, term
+
+
+def rules_in(theorem: Theorem) -> list[str]:
+    """The rules that a proof uses, with "assumption" if an inequality takes a sign from one."""
+    steps = list(steps_in(theorem.proof))
+    is_assumed = any(step.rule in ORDER_RULES and theorem.licence(step) for step in steps)
+    return [step.rule for step in steps] + ["assumption"] * is_assumed
+
+
+def named_rules_suffice(claim: Claim, theorem: Theorem) -> bool | None:
+    """Whether the rules that the step's reason names account for the proof `theorem`.
+
+    None if this proof needs further rules, but another proof might not.
+    """
+    named = claim.rules
+    if "total probability" in named:
+        named += ("complement", "levels")  # The same law, over declared levels.
+    used = set(rules_in(theorem)) - {"algebra"}
+    # The author of a nested mean sees no sums, so the rules that only handle those need no naming.
+    is_implicit = claim.is_spelled_out or claim.sign != "="
+    if is_implicit and not (used := used.difference(_ON_SUMS, HELPERS)):
+        # Declared monotonicity, or positivity, may have given a part its sign.
+        is_named = not {*_ON_SUMS, *HELPERS, "Bayes"}.isdisjoint(named)
+        return is_named or (None if claim.sign != "=" else False)
+    if not used:
+        # Reordering the events of a term is also a case of consistency.
+        return not {*HELPERS, "Bayes", "consistency"}.isdisjoint(named)
+    if not (needed := used.difference(HELPERS)):
+        return not {"chain rule", "expectation", "definition", "Bayes"}.isdisjoint(named)
+    worlds = {term.world for side in (claim.left, claim.right) for term in terms_in(side)}
+    if "independence" in named and len(worlds) == 1 and None not in worlds:
+        # The graph's normal form passes through other worlds, which such a step has no need of.
+        needed -= {"consistency", "total probability"} if "independence" in needed else set()
+    if needed.issubset(named):
+        return True
+    # What the graph's normal form proves, a longer run of the do-calculus might too.
+    possible = "independence" in needed and not set(term_steps.DO_CALCULUS).isdisjoint(named)
+    return None if possible or needed.intersection(named) else False
+
+
+_Unsaid = Comparison | tuple[str, tuple[Level, ...]]
+"""That two symbols differ; or a variable with all its levels."""
+
+
+def missing_lines(claim: Claim, premises: Premises, found: Counterexample) -> tuple[str, ...]:
+    """Return a note with header lines under which a refuted step is proved; empty if none do."""
+    sides = claim.left, claim.right
+    equation = sides if claim.sign == "=" else (relation(claim.left, claim.sign, claim.right), ONE)
+
+    def suffice(lines: Mapping[str, _Unsaid]) -> bool:
+        levels = dict(x for x in lines.values() if not isinstance(x, Comparison))
+        pairs = (*premises.comparisons, *(x for x in lines.values() if isinstance(x, Comparison)))
+        narrow = replace(premises, levels={**premises.levels, **levels}, comparisons=pairs)
+        fits = all({*found.model.levels(name)} == {*own} for name, own in levels.items())
+        if fits and allows(found.model, narrow, found.values):
+            return False
+        with suppress(QueryError):
+            is_false = Trial(*sides, narrow, claim.sign).is_false()
+            theorem = not is_false and prove(*equation, narrow, is_spelled_out=claim.is_spelled_out)
+            return bool(theorem and has_example(replace(theorem, premises=narrow)))
+        return False
+
+    lines = dict(_likely_header_lines(claim, premises, found))
+    if not suffice(lines):
+        return ()
+    for line in list(lines):
+        fewer = {other: meaning for other, meaning in lines.items() if other != line}
+        lines = fewer if suffice(fewer) else lines
+    cause = "It fails only in a case that the text may mean to leave out."
+    return (f"{cause} If so, add  {'  and  '.join(lines)}  to the header, and it is proved.",)
+
+
+def _likely_header_lines(
+    claim: Claim, premises: Premises, found: Counterexample
+) -> Iterator[tuple[str, _Unsaid]]:
+    """Yield the header lines that the author may have left out, each with its meaning."""
+    typed = types.check(premises, claim.left, claim.right)
+    for name in found.model.variables:
+        named, symbols = typed.known_levels(name), [s for s in found.values if s.variable == name]
+        if is_pair := len(symbols) == 2:
+            first, second = symbols
+            yield f"assume: {first.name} != {second.name}", Comparison(first, "!=", second)
+        own = named if named[1:] else [0, 1]
+        if name not in premises.levels and (named or is_pair) and {*named} <= {*own}:
+            own = own if str in map(type, own) else sorted(own)
+            yield f"levels: {name} = {', '.join(map(str, own))}", (name, tuple(own))
