@@ -6,26 +6,24 @@ this takes no assumption about why values are missing.
 """
 
 from collections.abc import Collection, Mapping, Sequence
-from contextlib import suppress
 
 import numpy as np
 
-from causalsym.errors import DataError, LimitError
+from causalsym.errors import DataError
 from causalsym.graphs.separation import separated
 from causalsym.language.diagram import Diagram, reach
 from causalsym.language.effects import expand
+from causalsym.language.expressions import Expectation, Probability
 from causalsym.language.node import Node, postorder, replace
 from causalsym.language.premises import Premises, Question
-from causalsym.language.terms import Level, Literal, Setting, Variable, world_of
+from causalsym.language.terms import Event, Level, Literal, Setting, Variable, world_of
 from causalsym.render.prose import listed
 from causalsym.render.text import name_text, to_text
 from causalsym.tables.counting.cells import Cells
 from causalsym.tables.counting.frame import Frame
-from causalsym.tables.levels import MANY_LEVELS, Codes, Floats, Levels, Mask
+from causalsym.tables.gap_association import gaps_go_with
+from causalsym.tables.levels import Levels, Mask
 from causalsym.tables.needs import Fixed, Need
-
-_BEYOND_CHANCE = 4
-"""How many standard errors an association with the gaps must exceed to count."""
 
 
 class MissingValuesError(DataError):
@@ -89,14 +87,16 @@ def refuse_biased_dropping(
     kept = [column for need in needs if name not in need.columns for column in need.columns]
     kept += filter(frame.has, graph.observed if graph else ())
     tests = {
-        (other, tuple([pair for pair in need.conditions if pair[0] != name])): None
+        (other, tuple([pair for pair in need.conditions if pair[0] != name]), need.given): None
         for need in needs
         if name in need.columns
         for other in [*dict(need.events), *kept]
         if other != name and _depends_on(need, other, graph)
     }
-    for other, conditions in tests:
-        if _gaps_go_with(frame, name, other, [(levels[v], level) for v, level in conditions]):
+    for other, conditions, given in tests:
+        among = [(levels[v], level) for v, level in conditions]
+        adjusted = [v for v in given if v != name and v not in dict(conditions)]
+        if gaps_go_with(frame, name, other, among, adjusted):
             raise MissingValuesError(
                 f"the column {name} of {frame.label} is missing in rows that differ in {other}, "
                 f"so leaving them out of the terms that read {name} would bias the result: fill in "
@@ -113,7 +113,7 @@ def missing_error(
     graph = premises.graph
     read = list(dict.fromkeys(column for need in needs for column in need.columns))
     others = [v for v in (graph.observed if graph else read) if v != name and frame.has(v)]
-    related = [other for other in others if _gaps_go_with(frame, name, other)]
+    related = [other for other in others if gaps_go_with(frame, name, other)]
     message = f"the column {name} of {frame.label} is missing in {rows:,} row{'s' * (rows > 1)}"
     if name in premises.missing:
         return MissingValuesError(f"{message}: for the table with gaps, write {name_text(name)}*")
@@ -150,6 +150,8 @@ def missing_error(
     is_last = graph is not None and not graph.children.get(name)
     if (needs or is_last) and isinstance(premises, Question) and fixed == marks:
         message += _censoring_advice(name, [*read, *related], marks, premises)
+    elif needs and isinstance(premises, Question):
+        message += _survival_advice(name, fixed, premises)
     return MissingValuesError(message)
 
 
@@ -157,6 +159,32 @@ def _missingness_advice(name: str) -> str:
     return (
         ". To say why values are missing, draw a node R with an arrow from each cause, and "
         f'pass missing={{"{name}": "R"}} (--missing {name}=R) with that graph'
+    )
+
+
+def _survival_advice(name: str, fixed: Mapping[str, Level], problem: Question) -> str:
+    """Advice for a column that is recorded only until an event, such as a death, has happened.
+
+    `fixed` has the columns that have one level wherever `name` is known. The chance of staying
+    free of the event reads no row after it.
+    """
+    graph, query = problem.graph, expand(problem.query, problem.graph)
+    match query:
+        case Expectation(last, ()) | Probability((Event(last, _),), ()):
+            events = [
+                Event(Variable(event, last.world), Literal(level))
+                for event, level in fixed.items()
+                if {name, last.name} <= set(graph.children[event])
+                and event not in last.world.values
+            ]
+        case _:
+            return ""
+    if not events:
+        return ""
+    free = Probability((*events, Event(last, events[0].value)))
+    return (
+        f". If {name} does not exist after an event in {events[0].variable.name}, such as a death, "
+        f"ask for the chance of no event, naming every period's outcome, as in {to_text(free)}"
     )
 
 
@@ -227,34 +255,3 @@ def _censoring_advice(
     if not steps and all(old is new for old, new in uncensored.items()):
         return ""
     return f". If {y} is censored, {steps}ask for {to_text(replace(query, uncensored))}"
-
-
-def _gaps_go_with(
-    frame: Frame, name: str, other: str, among: Sequence[tuple[Levels, Level]] = ()
-) -> bool:
-    """Whether the share of rows that lack `name` differs with `other`, by more than chance.
-
-    Only the rows that have the levels in `among` are compared.
-    """
-    with suppress(DataError, LimitError):  # A column that no term reads may hold anything.
-        keys = [other, *[levels.variable for levels, _ in among]]
-        cells = frame.count(keys, name) if frame.is_numeric(name) else frame.count([*keys, name])
-        known = cells.codes[other] >= 0
-        for held, level in among:
-            places = np.append(held.places(cells.levels[held.variable]), -1)
-            known &= places[cells.codes[held.variable]] == held.find(level)
-        codes, levels = cells.codes[other], range(len(cells.levels[other]))
-        scores: list[Mask | Codes] = [codes == code for code in levels[:MANY_LEVELS]]
-        if len(levels) > MANY_LEVELS:  # A trend, or a bend, as when both extremes drop out.
-            scores = [codes, np.abs(codes - len(levels) // 2)]
-        units = cells.nominal_units * known
-        for score in scores if known.any() and name in cells.missing else ():
-            strength = _squared_correlation(score, cells.missing[name], units)
-            if strength * units.sum() > _BEYOND_CHANCE**2 or strength > 0.99:
-                return True
-    return False
-
-
-def _squared_correlation(first: Mask | Codes, second: Mask, weights: Floats) -> float:
-    (a, both), (_, b) = np.cov([first, second], aweights=weights, ddof=0)
-    return float(both**2 / (a * b)) if a * b > 1e-24 else 0.0

@@ -9,7 +9,14 @@ from causalsym.language.terms import Level, as_level
 
 _LABELLED = re.compile(r"\[([^\]]+)\] (.+)", re.DOTALL)
 _NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d\d?)?"
-_END_OF_SCALE = re.compile(rf"[<>=≤≥ ]*({_NUMBER}) *(\+|(or|and) \D+)?", re.IGNORECASE)
+_BEYOND = (
+    "more|over|above|up|older|higher|greater|larger|longer|later|after"
+    "|less|under|below|fewer|younger|lower|smaller|shorter|earlier|before"
+)
+"""Words for the open end of a scale. "99 or unknown" is not one."""
+_END_OF_SCALE = re.compile(
+    rf"[<>=≤≥ ]*({_NUMBER}) *(\+|(or|and) ({_BEYOND})( \w+)?)?", re.IGNORECASE
+)
 _MOST_CATEGORIES = 20
 
 

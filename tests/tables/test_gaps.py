@@ -287,3 +287,29 @@ def test_gaps_that_go_with_a_cause_which_the_formula_does_not_read(shape):
         resamples=0,
     )
     assert found.value == pytest.approx(shape(cause).mean(), abs=0.15)
+
+
+@pytest.mark.parametrize("query", ["E[Y2 | do(A0=1, A1=1)]", "P(Y2=1 | do(A0=1, A1=1))"])
+def test_the_advice_on_cells_that_are_empty_after_a_death_gives_survival(query):
+    rng = np.random.default_rng(0)
+    a0, u1, u2, u3 = rng.integers(2, size=3000), *rng.random((3, 3000))
+    y1, a1 = (u1 < 0.3 - 0.1 * a0) * 1, (u2 < 0.3 + 0.4 * a0) * 1
+    whole = pd.DataFrame({"A0": a0, "Y1": y1, "A1": a1, "Y2": y1 | (u3 < 0.4 - 0.2 * a1)})
+    graph = "A0 -> {Y1 A1 Y2}; Y1 -> {A1 Y2}; A1 -> Y2"
+    recorded = whole.assign(A1=whole.A1.where(whole.Y1 == 0))
+    with pytest.raises(cs.DataError, match="such as a death") as error:
+        cs.estimate(graph, query, recorded)
+    survival = cs.estimate(graph, str(error.value).rpartition("as in ")[2], recorded)
+    assert survival.value == pytest.approx(1 - cs.estimate(graph, query, whole).value)
+
+
+@pytest.mark.parametrize("cut", [lambda x: x, lambda x: (x > 0) * 1])
+def test_gaps_that_depend_only_on_an_instrument_may_be_dropped(cut):
+    z, u, noise, chance = np.random.default_rng(0).normal(size=(4, 6000))
+    data = pd.DataFrame({"Z": cut(z), "X": (x := 2 * cut(z) + u), "Y": 2 * x + u + noise})
+    asked = "Z -> X -> Y; X <-> Y", "TE(X=1, X=0; Y)"
+    options = {"linear": True, "drop_missing": True, "resamples": 0}
+    by_instrument = data.assign(X=data.X.where(chance < data.Z))
+    assert cs.estimate(*asked, by_instrument, **options).value == pytest.approx(2, abs=0.08)
+    with pytest.raises(cs.DataError, match="missing in rows that differ in Y"):
+        cs.estimate(*asked, data.assign(X=data.X.where(chance < data.Z + u / 3)), **options)

@@ -115,6 +115,7 @@ def test_a_label_that_states_its_quantity_has_a_mean(saved, top, label):
     [
         ([*range(900, 1100)], {999: "Refused"}),
         ([*range(9)], {8: "Refused"}),
+        ([*range(100)], {99: "99 or Refused"}),
         ([*range(9)], {0: "None", 8: "8. Refused"}),
         ([0, 1, 2], {**ANSWERS, 2: "Refused"}),
         ([1, 2], {1: "yes", 2: "Refused"}),

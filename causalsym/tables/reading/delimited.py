@@ -22,6 +22,8 @@ _QUOTES_SAMPLE = 200_000
 """How many characters are read to find which columns have their numbers in quotes."""
 _BATCH_ROWS = 50_000
 _EXCEL_SEPARATOR = re.compile(r'\s*"?sep=(.)"?\1* *\n', re.IGNORECASE)
+_COMMENTED_HEADER = re.compile(r"\A# (?=[^\n]*\n[-+]?\d\.\d+e[-+]\d)")
+"""The mark that `numpy.savetxt` puts before a header, known by its way of writing numbers."""
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")
 _NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,]*")
 
@@ -35,6 +37,7 @@ class _Row:
 
 def cells_of(text: str, file: str) -> tuple[list[Any], list[bool], str]:
     """The columns from the header down, whether each quotes its numbers, and the separator."""
+    text = _COMMENTED_HEADER.sub("", text, count=1)
     stated = _EXCEL_SEPARATOR.match(text)
     start = stated.end() if stated else 0
     separator = stated[1] if stated else _separator(text)
@@ -93,6 +96,9 @@ def _separator(text: str) -> str:
         return rows if width > 1 else 0
 
     best = max(_SEPARATORS, key=evenness)
+    # Decimal commas split the rows of numbers alike, but not the header.
+    if best == "," and "," not in text.partition("\n")[0] and evenness(" ") > evenness(best):
+        return " "
     return best if evenness(best) else " " if evenness(" ") else ","
 
 

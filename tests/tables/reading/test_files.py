@@ -392,6 +392,18 @@ def test_the_advice_on_an_unclear_mark_works(saved):
     assert effect(saved(text.replace(".", ""))) == 1250
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "X Y\n0 1,5\n1 2,75\n0 1,5\n",
+        "# X Y\n0.000e+00 1.500e+00\n1.000e+00 2.750e+00\n",
+        "# X,Y\n0.000e+00,1.500e+00\n1.000e+00,2.750e+00\n",
+    ],
+)
+def test_spaces_with_decimal_commas_and_numpys_header(saved, text):
+    assert effect(saved(text)) == pytest.approx(1.25)
+
+
 def test_quotes_around_a_decimal_comma_make_no_category(saved):
     assert read_table(saved('a,b\n"1,5",0\n"2,5",1\n"1,5",1\n'))["a"].type == pa.float64()
 
