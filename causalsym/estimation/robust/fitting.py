@@ -1,4 +1,9 @@
-"""The fits of one fold of the one-step estimator. Each is made once, whichever means share it."""
+"""Fits the nuisance models of the one-step estimator: the regressions and their weights' parts.
+
+A part of a weight is a probability (a "chance"), a density ratio or the mean of another weight.
+Where its features are discrete and every cell is well filled, it is estimated by cell means
+("counting") in place of a learner. A probability model is fitted once in each fold, and shared.
+"""
 
 from collections.abc import Hashable, Sequence
 from functools import lru_cache
@@ -17,27 +22,38 @@ from causalsym.tables.needs import Fixed
 _FEWEST_EXPECTED = 5
 """The expected count of each class that every cell needs, for counting in place of a model."""
 _MOST_ALONE = 3
-"""The most rows that may each be the only one of their group in a cell. The other folds' fits have
-used such a row already, so it counts for too much: by up to half of what it adds to the error.
+"""The most cells with a single weighted row for which `_cell_means` still adds held-out rows.
+
+The other folds' fits have used such a row already, so it counts for too much: by up to half of what
+it adds to the error.
 """
 _CHUNK = 50_000
 COUNTED = "counting"
 
 
 class Fits:
+    """Fits each nuisance model with the right learner, and records the learner for the report.
+
+    `is_exact` says that the data are tables of probabilities, whose cells are never too small.
+    """
+
     def __init__(self, study: Study, learners: Learners, is_exact: bool) -> None:
         self._study, self._learners, self._is_exact = study, learners, is_exact
-        self._chances: dict[Hashable, Predictor] = {}
+        self._probability_models: dict[Hashable, Predictor] = {}
         self.of_means: dict[Reading, Learner] = {}
+        """The learner that was chosen for each reading's regression."""
         self.of_weights: dict[tuple[str, Sequence[str]], dict[str, None]] = {}
-        """For each thing that was modelled given some columns, the names of the methods."""
-        self._largest: dict[Reading, float] = {}
+        """The names of the methods that estimated each part of a weight, by (part, features)."""
+        self._largest_target: dict[Reading, float] = {}
+        """The largest absolute value in each regression's target."""
         self.has_own_classifier = isinstance(learners.chances, Estimator)
 
-    def forget(self) -> None:
-        self._chances.clear()
+    def clear_cache(self) -> None:
+        """Drop the cached probability models, which hold for one fold only."""
+        self._probability_models.clear()
 
-    def mean(self, reading: Reading, rows: Rows, target: Floats) -> Predictor:
+    def fit_regression(self, reading: Reading, rows: Rows, target: Floats) -> Predictor:
+        """Fit the regression of `target` on the features that `reading` does not set, in `rows`."""
         fit, learners = reading.regression, self._learners
         is_chance = self._study.is_chance(fit)
         if not fit.is_innermost:
@@ -51,21 +67,24 @@ class Fits:
             )
         else:
             learner = learners.numbers
-        self.of_means[reading], self._largest[reading] = learner, np.abs(target).max()
+        self.of_means[reading], self._largest_target[reading] = learner, np.abs(target).max()
         is_chance &= bool(target.min() >= 0 and target.max() <= 1)
-        return _fitted(learner, Task(self._study, [rows], reading.reads, target, is_chance))
+        return _fit_predictor(learner, Task(self._study, [rows], reading.reads, target, is_chance))
 
     def refuse_divergence(self, residuals: Floats, reading: Reading) -> None:
-        if reading not in self._largest:
+        """Raise `DataError` if the held-out residuals are not finite, or dwarf the target."""
+        if reading not in self._largest_target:
             return
-        error = np.median(np.abs(residuals)) if len(residuals) and self._largest[reading] else 0
-        if not (error <= 10 * self._largest[reading] and np.isfinite(residuals).all()):
+        error = (
+            np.median(np.abs(residuals)) if len(residuals) and self._largest_target[reading] else 0
+        )
+        if not (error <= 10 * self._largest_target[reading] and np.isfinite(residuals).all()):
             raise DataError(
                 f"the learner {self.of_means[reading].name} diverged: its predictions are off by "
                 f"{error:.2g}. Scale its inputs, as make_pipeline(StandardScaler(), learner) does"
             )
 
-    def chance(
+    def fit_probability(
         self,
         rows: Rows,
         seen: Mask,
@@ -75,8 +94,11 @@ class Fits:
         last: Mask,
         is_divisor: bool = False,
     ) -> Predictor:
-        """The probability of being in `last`, among `pool`, as a product: one factor for each of
-        the `levels` in turn, and one for having no gap. It is learnt from the `seen` rows.
+        """Fit the probability that a row of `pool` is in the mask `last`, given `features`.
+
+        The probability is a product: one factor for each of the `levels` in turn, and a final one
+        for `last`, which also excludes rows with missing values. Models train on the `seen` rows.
+        `is_divisor` says that a weight divides by the result.
         """
         study, factors = self._study, []
         steps = [(name, study.having(rows, ((name, level),))) for name, level in levels]
@@ -90,7 +112,9 @@ class Fits:
                     study, [rows.where(pool)], features, (labels ^ flip).astype(float), True
                 )
                 own = labels & is_divisor
-                found = self._for_weights(f"the chance of {name}", task, seen[pool], own, key)
+                found = self._fit_part_of_weight(
+                    f"the chance of {name}", task, seen[pool], own, key
+                )
                 factors.append((found, flip))
             if not (pool := pool & chosen).any():
                 break
@@ -98,34 +122,45 @@ class Fits:
             np.ones(len(at)) * prod(1 - f(at) if flip else f(at) for f, flip in factors)
         )
 
-    def which(self, first: Rows, second: Rows, seen: Mask, features: Sequence[str]) -> Predictor:
-        """The probability that a row of the two sets is from the first. The second is weighted."""
+    def fit_membership(
+        self, first: Rows, second: Rows, seen: Mask, features: Sequence[str]
+    ) -> Predictor:
+        """Fit the probability that a row comes from `first`, not `second`, for a density ratio.
+
+        `seen` marks the training rows of both sets, end to end. The ratio will weight `second`.
+        """
         labels = np.repeat([1.0, 0.0], [len(first), len(second)])
         task = Task(self._study, [first, second], features, labels, True)
-        return self._for_weights("a ratio of densities", task, seen, labels == 0)
+        return self._fit_part_of_weight("a ratio of densities", task, seen, labels == 0)
 
-    def weight(self, rows: Rows, features: Sequence[str], target: Floats) -> Predictor:
+    def fit_mean_weight(self, rows: Rows, features: Sequence[str], target: Floats) -> Predictor:
+        """Fit the regression of `target`, the values of a weight in `rows`, on `features`."""
         task, seen = Task(self._study, [rows], features, target, False), np.ones(len(rows), bool)
-        return self._for_weights("a mean weight", task, seen, ~seen)
+        return self._fit_part_of_weight("a mean weight", task, seen, ~seen)
 
-    def _for_weights(
+    def _fit_part_of_weight(
         self, subject: str, task: Task, seen: Mask, own: Mask, key: Hashable = None
     ) -> Predictor:
-        """A count, or else a model. Tasks with the same `key` share their model."""
+        """Estimate one part of a weight by cell means if possible, and otherwise by a learner.
+
+        `subject` names the part in the report. `seen` marks the training rows, and `own` the rows
+        whose weight divides by the result. Tasks with the same `key` share their model.
+        """
         learner = self._learners.chances if task.is_chance else self._learners.weights
-        counted = self._counted(task, seen, own)
+        counted = self._cell_means(task, seen, own)
         if task.features:
             methods = self.of_weights.setdefault((subject, tuple(task.features)), {})
             methods[COUNTED if counted else learner.name] = None
-        if not counted and (key is None or key not in self._chances):
-            self._chances[key] = _fitted(learner, task.where(seen))
-        return counted or self._chances[key]
+        if not counted and (key is None or key not in self._probability_models):
+            self._probability_models[key] = _fit_predictor(learner, task.where(seen))
+        return counted or self._probability_models[key]
 
-    def _counted(self, task: Task, seen: Mask, own: Mask) -> Predictor | None:
-        """The mean of each cell's `seen` rows, if the columns are discrete and cells well filled.
+    def _cell_means(self, task: Task, seen: Mask, own: Mask) -> Predictor | None:
+        """Return a predictor that gives the target's mean among the `seen` rows of each cell.
 
-        A held-out row that is to be weighted counts in its cell too, as an average one of `own`.
-        Without it the inverse of a chance is too large, and infinite for a cell's only treated row.
+        None if a feature is continuous or a cell has too few rows. Each cell also counts one
+        average row of `own`, the rows to be weighted, to stand for the held-out row. Otherwise the
+        inverse of a probability is too large, and infinite for a cell's only treated row.
         """
         study, features = self._study, task.features
         if any(map(study.is_continuous, features)):
@@ -154,13 +189,18 @@ class Fits:
         return predict
 
     def sentences(self) -> list[str]:
+        """Return a sentence for each part of the weights, naming the methods that estimated it."""
         return [
             f"The weights take {subject} given {listed(features)} from {listed(methods)}."
             for (subject, features), methods in self.of_weights.items()
         ]
 
 
-def _fitted(learner: Learner, task: Task) -> Predictor:
+def _fit_predictor(learner: Learner, task: Task) -> Predictor:
+    """Fit `learner` to `task`, and return a predictor that works on a chunk of rows at a time.
+
+    With no features or a constant target, the predictor is the weighted mean.
+    """
     if not task.features or not np.ptp(task.target):
         mean = np.average(task.target, weights=task.weights)
         return lambda rows: np.full(len(rows), mean)

@@ -1,8 +1,8 @@
-"""The recommended learner: a smooth model, and then boosted trees on what that leaves.
+"""The recommended learner, "flexible": a smooth model, then boosted trees on its residuals.
 
-The smooth model has the columns, a spline in each and their products. How much each of those
-parts is shrunk is learnt from the data, by the marginal likelihood. So the learner is as steady as
-a linear model where that is right, and the trees find steps and deeper interactions.
+The smooth model is a ridge regression on the columns, a spline in each and their products. The
+penalty on each group of terms is learnt by the marginal likelihood. So the learner is as steady as
+a linear model where that model is right, and the trees find steps and deeper interactions.
 """
 
 from collections.abc import Callable
@@ -22,7 +22,7 @@ _FEWEST_FOR_TREES, _BINS = 100, 64
 _ROUNDS = 8
 _KURTOSIS = 5
 """A kurtosis between that of a normal column, 3, and that of an exponential one, 9."""
-_DOUBT = 1.5
+_EXTRA_SHRINKAGE = 1.5
 """Further shrinkage of the curved parts, since among many some look real by chance."""
 _CLUSTERED = 1.8
 """Columns with a smaller design effect than this do not tell the clusters apart."""
@@ -39,7 +39,8 @@ def fit_flexible(
     """Fit the learner and return its predictor. If `is_chance`, target and fit are from 0 to 1.
 
     Rows that share one of the `clusters` are not separate evidence for a curve or a tree, or the
-    fit would learn each cluster by heart. To spare memory, both overwrite their matrix.
+    fit would overfit each cluster. To spare memory, this function may overwrite `design`, and the
+    predictor may overwrite its argument.
     """
     centre, scale = (0.0, 1.0) if is_chance else (target.mean(), target.std())
     target, some = (target - centre) / scale, slice(None, None, 1 + len(target) // _SMOOTH_ROWS)
@@ -58,9 +59,9 @@ def fit_flexible(
         curvature = np.maximum(expit(fitted) * expit(-fitted), 1e-4)
         residuals, weights = (target - expit(fitted)) / curvature, weights * curvature
     if clusters is None:
-        trees = _boosted(design, residuals, weights, seed)
+        trees = _fit_trees(design, residuals, weights, seed)
     else:
-        trees = _boosted_across(clusters, design, residuals, weights, seed)
+        trees = _fit_trees_across_clusters(clusters, design, residuals, weights, seed)
 
     def predict(rows: Floats) -> Floats:
         linear = smooth(rows) + trees(rows)
@@ -77,40 +78,48 @@ def _fit_smooth(
     is_chance: bool,
     seed: int,
 ) -> tuple["_Basis", Floats]:
-    """The basis and its slopes, fitted again with any steps or cycle that the first fit misses."""
+    """Fit the smooth model, and return its basis and coefficients.
+
+    If the residuals show steps or a cycle, those terms join the basis and the model is refitted.
+    """
     basis = _Basis(design, target, is_chance)
     terms = basis(design)
-    slopes, inverse = _shrunk(terms, basis.groups, target, weights, clusters, is_chance)
+    slopes, inverse = _fit_ridge(terms, basis.groups, target, weights, clusters, is_chance)
     if len(target) < _FEWEST_FOR_TREES:
         return basis, slopes
-    boxes = sharp_terms.boxes(design, target, seed)
+    boxes = sharp_terms.step_indicators(design, target, seed)
     means, steps = expit(terms @ slopes) if is_chance else terms @ slopes, boxes(design)
     steepness = weights * (means * (1 - means) if is_chance else 1)
     steps -= terms @ (inverse @ (terms.T @ (steepness[:, None] * steps)))
-    real = sharp_terms.are_real(steps, scores := weights * (target - means), clusters)
-    waves = sharp_terms.cycles(design, scores)
+    real = sharp_terms.significant_steps(steps, scores := weights * (target - means), clusters)
+    waves = sharp_terms.cycle_terms(design, scores)
     if count := len(real) + waves(design[:1]).size:
         del terms, steps
-        basis.take_in(lambda rows: np.hstack([boxes(rows)[:, real], waves(rows)]), count)
-        slopes = _shrunk(basis(design), basis.groups, target, weights, clusters, is_chance)[0]
+        basis.add_terms(lambda rows: np.hstack([boxes(rows)[:, real], waves(rows)]), count)
+        slopes = _fit_ridge(basis(design), basis.groups, target, weights, clusters, is_chance)[0]
     return basis, slopes
 
 
 class _Basis:
-    """A constant, the columns, a spline in each column with many values, and products of pairs."""
+    """Expands a design matrix into the terms of the smooth model.
+
+    The terms are a constant, the columns, products of pairs, and splines in non-binary columns.
+    """
 
     def __init__(self, design: Floats, target: Floats, is_chance: bool) -> None:
         self._centre = design.mean(axis=0)
         self._scale = np.where(np.ptp(design, axis=0), design.std(axis=0), np.inf)
         z = (design - self._centre) / self._scale
         self._scores = {a: _normal_scores(c) for a, c in enumerate(z.T) if _has_long_tail(c)}
-        """A line through the bulk of an income or a count would run wild in its tail. So such a
-        column enters by its normal scores, and as it is only so far as the data ask for that.
+        """For each long-tailed column, the points that map its values to normal scores.
+
+        A line through the bulk of an income or a count would run wild in the tail. So such a column
+        enters by its normal scores, and its raw values are a separately penalised term.
         """
-        z, raw = self._columns(design)
+        z, raw = self._standardise(design)
         self._range = z.min(axis=0), z.max(axis=0)
         self._raw_range = raw.min(axis=0), raw.max(axis=0)
-        # With many columns, those that go most with the target are the first to get more terms.
+        # With many columns, those most correlated with the target get more terms first.
         ranked = np.argsort(-np.abs((target - target.mean()) @ z), kind="stable").tolist()
         curved = [a for a in ranked if len(np.unique(z[:, a])) > 2][:_MOST_CURVES]
         # A fine spline beside the coarse one, if there are rows enough to see its detail.
@@ -121,8 +130,9 @@ class _Basis:
         self._pairs = [*[(a, a) for a in curved], *chosen]
         tailed = [pair for pair in chosen if self._scores.keys() & pair]
         self._raw_pairs = [] if is_chance else tailed[:_MOST_CURVES]
-        """Products of a long-tailed column as it is, which its scores cannot stand for. On the
-        scale of logits they would give wild weights.
+        """The pairs with a long-tailed column whose raw values are multiplied too.
+
+        Normal scores cannot stand for such a product. On the logit scale it gives wild weights.
         """
         sizes = [
             1,
@@ -131,15 +141,16 @@ class _Basis:
             *[len(knots) for _, knots, _ in self._splines],
         ]
         self.groups = np.arange(len(sizes)).repeat(sizes)
-        """The columns of a group are shrunk alike."""
-        self._further: list[Callable[[Floats], Floats]] = []
+        """The group of each term. Terms in a group share a penalty; 0 is the constant's group."""
+        self._added_terms: list[Callable[[Floats], Floats]] = []
 
-    def take_in(self, columns: Callable[[Floats], Floats], count: int) -> None:
-        self._further.append(columns)
+    def add_terms(self, columns: Callable[[Floats], Floats], count: int) -> None:
+        """Append the `count` terms that `columns` computes from a design, each as a new group."""
+        self._added_terms.append(columns)
         self.groups = np.append(self.groups, self.groups[-1] + 1 + np.arange(count))
 
-    def _columns(self, design: Floats) -> tuple[Floats, Floats]:
-        """On a common scale: with normal scores for those with long tails, and as they are."""
+    def _standardise(self, design: Floats) -> tuple[Floats, Floats]:
+        """Return the standardised columns with, and without, normal scores for long tails."""
         raw = (design - self._centre) / self._scale
         z = raw.copy() if self._scores else raw
         for a, scores in self._scores.items():
@@ -147,7 +158,7 @@ class _Basis:
         return z, raw
 
     def __call__(self, design: Floats) -> Floats:
-        z, raw = self._columns(design)
+        z, raw = self._standardise(design)
         tailed, raw = raw[:, list(self._scores)], raw.clip(*self._raw_range)
         inside = z.clip(*self._range)  # Beyond the data, only the straight lines go on.
         bumps = (np.exp(-(((inside[:, [a]] - at) / width) ** 2)) for a, at, width in self._splines)
@@ -155,7 +166,7 @@ class _Basis:
         raw_products = (raw[:, [a]] * raw[:, [b]] for a, b in self._raw_pairs)
         basis, end = np.ones((len(z), len(self.groups)), order="F"), 1
         for part in chain(
-            [z, tailed], products, raw_products, bumps, (f(design) for f in self._further)
+            [z, tailed], products, raw_products, bumps, (f(design) for f in self._added_terms)
         ):
             basis[:, end : (end := end + part.shape[1])] = part
         return basis
@@ -166,7 +177,7 @@ def _has_long_tail(standard: Floats) -> bool:
 
 
 def _normal_scores(column: Floats) -> tuple[Floats, Floats]:
-    """Some quantiles, and those of the normal distribution for the same shares."""
+    """Return distinct quantiles of `column`, and the matching standard normal quantiles."""
     scores = np.linspace(-3.5, 3.5, 15)
     quantiles = np.quantile(column, list(map(NormalDist().cdf, scores)))
     distinct, places = np.unique(quantiles, return_inverse=True)
@@ -180,7 +191,7 @@ def _knots(column: Floats, count: int) -> tuple[Floats, Floats]:
     return knots, 1.2 * np.gradient(knots) + 1e-9
 
 
-def _shrunk(
+def _fit_ridge(
     basis: Floats,
     groups: Codes,
     target: Floats,
@@ -188,9 +199,9 @@ def _shrunk(
     clusters: Codes | None,
     is_chance: bool,
 ) -> tuple[Floats, Floats]:
-    """Ridge regression, linear or logistic, with each group's penalty by MacKay's updates.
+    """Fit a linear or logistic ridge regression, tuning each group's penalty by MacKay's updates.
 
-    With the slopes comes the inverse of the penalised curvature.
+    Return the coefficients and the inverse of the penalised Hessian.
     """
     penalties = np.where(groups > 1, 100.0, 1.0) * (groups > 0) + 1e-8
     slopes, noise = np.zeros(len(groups)), 1.0
@@ -212,7 +223,7 @@ def _shrunk(
             errors = float(weights @ (target - basis @ slopes) ** 2)
             noise = max(errors / max(len(target) - float(used.sum()), 1), 1e-12)
         freedom, squares = np.bincount(groups, used), np.bincount(groups, slopes**2) / noise
-        wanted = freedom.clip(1e-9) * np.where(np.arange(len(freedom)) > 1, _DOUBT, 1)
+        wanted = freedom.clip(1e-9) * np.where(np.arange(len(freedom)) > 1, _EXTRA_SHRINKAGE, 1)
         if clusters is not None:
             fitted = expit(basis @ slopes) if is_chance else basis @ slopes
             wanted *= _design_effects(basis, groups, weights * (target - fitted), clusters)
@@ -223,28 +234,37 @@ def _shrunk(
 
 
 def _design_effects(basis: Floats, groups: Codes, residuals: Floats, clusters: Codes) -> Floats:
-    """For each group of columns, how many times the clusters raise the variance of its scores."""
+    """Return for each group of columns the factor by which clustering raises its scores' variance.
+
+    A score is a centred column times the residuals. The factor is at least 1.
+    """
     scores = ((column - column.mean()) * residuals for column in basis.T)
     variances = np.array([(np.square(np.bincount(clusters, s)).sum(), s @ s) for s in scores])
     together, apart = (np.bincount(groups, each) for each in variances.T)
     return np.asarray(np.maximum(together / (apart + 1e-300), 1))
 
 
-def _boosted_across(
+def _fit_trees_across_clusters(
     clusters: Codes, design: Floats, residuals: Floats, weights: Floats, seed: int
 ) -> Callable[[Floats], Floats | float]:
-    """Trees from most of the clusters, if they gain two standard errors in the others."""
+    """Fit boosted trees to four fifths of the clusters, and return their predictor.
+
+    The predictor is 0 unless the trees cut the other clusters' error by two standard errors.
+    """
     held = clusters % 5 == 0
-    trees = _boosted(design[~held], residuals[~held], weights[~held], seed)
+    trees = _fit_trees(design[~held], residuals[~held], weights[~held], seed)
     gains = residuals[held] ** 2 - (residuals[held] - trees(design[held])) ** 2
     gains = np.bincount(clusters[held] // 5, weights[held] * gains)
     return trees if gains.mean() * np.sqrt(len(gains) - 1) > 2 * gains.std() else lambda rows: 0.0
 
 
-def _boosted(
+def _fit_trees(
     design: Floats, residuals: Floats, weights: Floats, seed: int
 ) -> Callable[[Floats], Floats | float]:
-    """Shallow trees, as many as help on rows that are held out."""
+    """Fit shallow boosted trees to `residuals`, with early stopping, and return their predictor.
+
+    The predictor is 0 if there are too few rows, or the trees do not help on held-out rows.
+    """
     from sklearn.ensemble import HistGradientBoostingRegressor
 
     if len(design) < _FEWEST_FOR_TREES or np.abs(residuals).max() < 1e-6:

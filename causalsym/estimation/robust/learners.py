@@ -1,4 +1,7 @@
-"""What `learner=` can be, and how a scikit-learn estimator is fitted to some rows."""
+"""Parses the `learner=` argument, and gives every learner of nuisance models one interface.
+
+A learner's `fit` takes a `Task` and returns a `Predictor`, which maps rows to predictions.
+"""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -19,7 +22,10 @@ Predictor = Callable[[Rows], Floats]
 
 @dataclass(frozen=True)
 class Task:
-    """One fit. The rows are in one part, or two if it tells two sets of rows apart."""
+    """The training data for one nuisance model.
+
+    `parts` has one set of rows, or two if the model is to tell those sets apart.
+    """
 
     study: Study
     parts: Sequence[Rows]
@@ -30,12 +36,13 @@ class Task:
 
     @property
     def weights(self) -> Floats:
+        """The rows' weights, scaled to a mean of 1."""
         weights = np.concatenate([rows.weights for rows in self.parts])
         return np.asarray(weights / weights.mean())
 
     @property
     def clusters(self) -> Codes | None:
-        """The cluster of each row, if all have one and the fit is not meant to tell them apart."""
+        """The cluster of each row. None if some rows have none, or the cluster is a feature."""
         study = self.study
         for name in study.labels.difference(self.features):
             if all(name in study.cells_in[rows.frame].codes for rows in self.parts):
@@ -48,11 +55,12 @@ class Task:
         parts = [rows.where(mask) for rows, mask in zip(self.parts, masks, strict=True)]
         return replace(self, parts=parts, target=self.target[kept])
 
-    def emptied(self) -> "Task":
-        """Without its rows, for a predictor to keep."""
+    def without_rows(self) -> "Task":
+        """Return a copy with no rows, so that a predictor does not keep the training data alive."""
         return replace(self, parts=(), target=np.empty(0))
 
     def matrix(self, *parts: Rows) -> Floats:
+        """Return the design matrix of the features in `parts`, with categories as indicators."""
         study, widths = self.study, [self.study.width(name) for name in self.features]
         matrix = np.empty((sum(map(len, parts)), sum(widths)), order="F")
         for name, end, width in zip(self.features, np.cumsum(widths), widths, strict=True):
@@ -62,6 +70,8 @@ class Task:
 
 
 class Flexible:
+    """The built-in learner, `learner="flexible"`, which fits by `fit_flexible`."""
+
     name = '"flexible"'
     sentence = (
         'The learner "flexible" is a ridge regression, linear or logistic, on the columns, their '
@@ -78,7 +88,7 @@ class Flexible:
         predict = fit_flexible(
             design, task.target, task.weights, task.clusters, task.is_chance, self._seed
         )
-        task = task.emptied()
+        task = task.without_rows()
         return lambda rows: predict(task.matrix(rows))
 
 
@@ -112,9 +122,9 @@ class Estimator:
             name, last = last.steps[-1]
             self._weight_name = self._weight_name.replace("sample_weight", f"{name}__sample_weight")
         self.takes_weights = bool(has_fit_parameter(last, "sample_weight"))
-        self._validators = dict(_validators(self._estimator))
-        kinds = {type(part).__name__ for part in _parts(self._estimator)}
-        self._is_named = "Pipeline" in kinds
+        self._cv_parameters = dict(_cv_parameters(self._estimator))
+        kinds = {type(part).__name__ for part in _nested_estimators(self._estimator)}
+        self._needs_column_names = "Pipeline" in kinds
         self._picks_columns = "ColumnTransformer" in kinds
         self._encodes = any(kind.endswith("Encoder") for kind in kinds)
 
@@ -122,34 +132,38 @@ class Estimator:
         from sklearn.base import clone
 
         model, weights = clone(self._estimator), task.weights
-        # Tested on rows of its own clusters, a learner would be tuned to learn them by heart.
-        for name, count in self._validators.items():
+        # Validating on the clusters that it trained on would tune a learner to overfit them.
+        for name, count in self._cv_parameters.items():
             if (clusters := task.clusters) is not None:
-                model.set_params(**{name: _splits(clusters, task.target, count) or count})
+                model.set_params(**{name: _cluster_splits(clusters, task.target, count) or count})
         options = {self._weight_name: weights} if np.ptp(weights) > 1e-9 else {}
         if options and not self.takes_weights:
             raise QueryError(
                 f"the learner {self.name} takes no sample_weight, so the weights must be counts"
             )
-        self._guarded(lambda: model.fit(self._table(task, *task.parts), task.target, **options))
+        self._call_or_refuse(
+            lambda: model.fit(self._input_table(task, *task.parts), task.target, **options)
+        )
         if self._picks_columns:
             self._refuse_dropped_columns(model, task)
-        task = task.emptied()
+        task = task.without_rows()
 
         def predict(rows: Rows) -> Floats:
-            table = self._table(task, rows)
+            table = self._input_table(task, rows)
             if self.is_classifier:
-                return np.asarray(self._guarded(lambda: model.predict_proba(table))[:, -1], float)
-            return np.ravel(self._guarded(lambda: model.predict(table))).astype(float)
+                return np.asarray(
+                    self._call_or_refuse(lambda: model.predict_proba(table))[:, -1], float
+                )
+            return np.ravel(self._call_or_refuse(lambda: model.predict(table))).astype(float)
 
         return predict
 
-    def _table(self, task: Task, *parts: Rows) -> Any:
-        """The learner's input: a matrix, or named columns for a pipeline.
+    def _input_table(self, task: Task, *parts: Rows) -> Any:
+        """Return the estimator's input for `parts`: a matrix, or a pandas frame for a pipeline.
 
-        If that has an encoder, categories come as they are.
+        Categories become indicators, unless the pipeline has an encoder of its own.
         """
-        if not self._is_named:
+        if not self._needs_column_names:
             return task.matrix(*parts)
         import pandas as pd
 
@@ -176,7 +190,7 @@ class Estimator:
         import pandas as pd
         from sklearn.utils import _safe_indexing
 
-        picker = next((p for p in _parts(model) if hasattr(p, "transformers_")), None)
+        picker = next((p for p in _nested_estimators(model) if hasattr(p, "transformers_")), None)
         if picker is None or not hasattr(picker, "feature_names_in_"):
             return
         names = pd.DataFrame(columns=picker.feature_names_in_)
@@ -189,17 +203,22 @@ class Estimator:
                 'name every column, or pass it remainder="passthrough"'
             )
 
-    def _guarded(self, call: Callable[[], Any]) -> Any:
+    def _call_or_refuse(self, call: Callable[[], Any]) -> Any:
+        """Return `call()`, turning the estimator's errors into a `DataError` that names it."""
         try:
             return call()
         except (ValueError, TypeError, KeyError, AttributeError) as error:
             raise DataError(f"the learner {self.name} failed: {error}") from error
 
 
-def _validators(estimator: Any, prefix: str = "") -> Iterator[tuple[str, int]]:
-    """Each `cv` that splits the fit's own rows and is left to scikit-learn, and its folds."""
+def _cv_parameters(estimator: Any, prefix: str = "") -> Iterator[tuple[str, int]]:
+    """Yield (parameter name, number of folds) for each `cv` that cluster folds may replace.
+
+    These are the `cv` of the estimator and its pipeline steps that are None, a number or a
+    `GroupKFold`.
+    """
     for name, step in getattr(estimator, "steps", ()):
-        yield from _validators(step, f"{prefix}{name}__")
+        yield from _cv_parameters(step, f"{prefix}{name}__")
     # An encoder's `cv` may take only a number.
     params = estimator.get_params() if hasattr(type(estimator), "predict") else {}
     folds = params.get("cv", "")
@@ -210,8 +229,11 @@ def _validators(estimator: Any, prefix: str = "") -> Iterator[tuple[str, int]]:
         yield f"{prefix}cv", int(folds or 5)
 
 
-def _splits(clusters: Codes, target: Floats, count: int) -> list[tuple[Codes, Codes]]:
-    """Folds of whole clusters, dealt in the order of their means so that each has both classes."""
+def _cluster_splits(clusters: Codes, target: Floats, count: int) -> list[tuple[Codes, Codes]]:
+    """Return up to `count` (train, test) splits that keep clusters whole; [] if under two exist.
+
+    Clusters are dealt to folds in the order of their means, so that each fold has both classes.
+    """
     means = np.bincount(clusters, target) / np.bincount(clusters)
     count = min(count, int(np.sum(means > target.min())), int(np.sum(means < target.max())))
     if count < 2:
@@ -220,8 +242,8 @@ def _splits(clusters: Codes, target: Floats, count: int) -> list[tuple[Codes, Co
     return [(np.flatnonzero(folds != k), np.flatnonzero(folds == k)) for k in range(count)]
 
 
-def _parts(estimator: Any) -> Iterator[Any]:
-    """An estimator and all those inside it."""
+def _nested_estimators(estimator: Any) -> Iterator[Any]:
+    """Yield an estimator, or the best one of a fitted search, and the estimators nested in it."""
     estimator = getattr(estimator, "best_estimator_", estimator)
     yield estimator
     yield from (part for part in estimator.get_params().values() if hasattr(part, "fit"))
@@ -235,15 +257,15 @@ class Learners:
     """Which learner makes each kind of fit in the one-step estimator."""
 
     numbers: Learner | None
-    """For a mean. None if the user gave a classifier alone."""
+    """The learner for a numeric outcome. None if the user gave a classifier alone."""
     events: Learner
-    """For an outcome that is 0 or 1."""
+    """The learner for an outcome that is 0 or 1."""
     predictions: Learner
-    """For a regression of another regression's predictions."""
+    """The learner for a regression of another regression's predictions."""
     chances: Learner
     """The learner for the probabilities in the weights."""
     weights: Learner
-    """For a regression of a weight."""
+    """The learner for a regression of a weight."""
 
 
 _CHOICES = (
@@ -253,6 +275,7 @@ _CHOICES = (
 
 
 def as_learner(learner: Any, seed: int) -> Linear | Learners:
+    """Parse `learner=` into a parametric form for the plug-in, or `Learners` for the one-step."""
     given = list(learner) if isinstance(learner, (list, tuple)) else [learner]
     given = [each.strip() if isinstance(each, str) else each for each in given]
     words = [each.lower() for each in given if isinstance(each, str)]

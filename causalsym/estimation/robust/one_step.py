@@ -3,12 +3,14 @@
 Each regression Q of a target g is read where some variables D have the levels d. The estimate is
 the outermost mean plus, for every regression below it, the mean of `weight * (g - Q)`. A weight is
 0 unless D=d, and there it is the ratio of two densities: of the rows at which Q is read, weighted
-as they count in the estimand, to that of the rows with D=d. In one frame that is
+as they count in the estimand, to that of the rows with D=d. The "reader" of Q is the regression
+whose target holds Q's predictions. In one frame the weight is
 
     E[the reader's own weight, times the other factors of its target | C] / P(D=d | C)
 
-for Q's other features C, so it takes classifiers and regressions, and no density. Every part is
-fitted on the other folds, and the same sum, unit by unit, gives the standard error.
+for Q's other features C, so it takes classifiers and regressions, and no density. Every nuisance
+model is fitted on the other folds. The same sum, unit by unit, gives the standard error; a row's
+term in it is its "score".
 """
 
 from collections.abc import Iterator
@@ -33,34 +35,39 @@ from causalsym.tables.counting.weights import PROBABILITIES
 from causalsym.tables.levels import Codes, Floats, Mask, cell_text
 
 MAX_UNITS = 10_000_000
-_SMALL: Any = np.int32
+_INDEX_TYPE: Any = np.int32
 """The type of a unit's index. It is small because each fit keeps a list of them."""
 
 Path = tuple[Reading, ...]
-"""The readings from an outermost mean down to one of those below it."""
+"""A chain of readings, from an outermost mean inwards, each an input of the one before."""
 
 
 @dataclass(frozen=True)
 class Split:
-    """One row for each unit, in random order, or several if some columns are crossed."""
+    """A frame's rows, assigned to the folds of cross-fitting.
+
+    There is one row for each unit, in random order, or several if some columns are crossed.
+    """
 
     rows: Rows
     folds: Codes
     units: Codes
     """The independent unit of each row: itself, or its cluster."""
-    wholes: Codes
-    """What the folds keep whole. It is `units`, unless the clusters have to be split."""
+    blocks: Codes
+    """The block of each row that no fold divides: `units`, or the row if clusters must be split."""
 
 
 @dataclass(frozen=True)
 class _Weight:
-    """A reading's weight in the rows that have its levels, as a function of some columns."""
+    """A weight, or a factor of one: a function `of` the rows, and the columns it depends on."""
 
     of: Predictor
     columns: frozenset[str]
 
 
 class OneStep:
+    """The cross-fitted one-step (doubly robust) estimator of the means in `nested`."""
+
     def __init__(
         self,
         nested: NestedFormulas,
@@ -77,36 +84,43 @@ class OneStep:
         self.folds = 1 if is_exact else folds
         """The number of folds: 1 for tables of probabilities, which cannot be overfitted."""
         self.split = cache(self._split)
+        """Returns the `Split` of a frame with some columns crossed, computed once."""
         self.fits = Fits(study, learners, is_exact)
         self._refuse_empty_strata()
         self.tallies: dict[Path, Tally] = {}
         self._scores = {mean: dict[Frame, Floats]() for mean in nested.means}
+        """For each mean and frame, the sum of the weighted scores of each unit."""
 
     def run(self, progress: Progress) -> None:
-        """Fit everything, and set `means` and `tallies`."""
+        """Cross-fit the nuisance models. Set the estimates `means` and the weights' `tallies`."""
         nested = self.nested
         total = self.folds * len(nested.means)
         progress(0, total)
         for fold in range(self.folds):
-            self.fits.forget()
-            sides = _Sides(self, fold)
+            self.fits.clear_cache()
+            cross_fit = _CrossFittingFold(self, fold)
             for done, mean in enumerate(nested.means, fold * len(nested.means) + 1):
-                for path, rows, score in sides.scores(mean, self.tallies):
-                    self._add(self._scores[mean], path[-1].regression, fold, rows.weights * score)
+                for path, rows, score in cross_fit.scores(mean, self.tallies):
+                    self._add_scores(
+                        self._scores[mean], path[-1].regression, fold, rows.weights * score
+                    )
                 progress(done, total)
-        self.fits.forget()
+        self.fits.clear_cache()
         self.means = np.array([sum(map(np.sum, self._scores[m].values())) for m in nested.means])
 
-    def _add(self, totals: dict[Frame, Floats], fit: Regression, fold: int, scores: Floats) -> None:
+    def _add_scores(
+        self, totals: dict[Frame, Floats], fit: Regression, fold: int, scores: Floats
+    ) -> None:
+        """Add the `scores` of one fold's held-out rows to `totals`, by frame and unit."""
         split = self.split(fit.frame, fit.crossed)
         units = split.units[split.folds == fold]
         found = np.bincount(units, scores, split.units.max() + 1).astype(float)
         totals[fit.frame] = found + totals.get(fit.frame, 0.0)
 
     def covariance(self, slopes: Floats) -> Floats:
-        """The covariance of the combinations of means in the columns of `slopes`.
+        """Return the covariance matrix of linear combinations of the means.
 
-        Frames are independent, but for the clusters that they share.
+        Each column of `slopes` is a combination. Frames are independent, but for shared clusters.
         """
         covariance = np.zeros((slopes.shape[1],) * 2)
         shared = np.zeros((len(self.study.levels.get(self.cluster or "", ())), slopes.shape[1]))
@@ -128,12 +142,16 @@ class OneStep:
         return np.asarray(covariance + shared.T @ shared)
 
     def _split(self, frame: Frame, crossed: tuple[str, ...]) -> Split:
+        """Expand a frame's cells into a row for each unit, and deal the rows into balanced folds.
+
+        Clusters stay whole, unless a categorical feature is nested in them.
+        """
         study, rng = self.study, np.random.default_rng(self._seed)
         if crossed:
             plain = self.split(frame, ())
             rows = study.cross(plain.rows, crossed, self._seed)
             copies = len(rows) // len(plain.rows)
-            parts = plain.folds, plain.units, plain.wholes
+            parts = plain.folds, plain.units, plain.blocks
             return Split(rows, *[part.repeat(copies) if copies > 1 else part for part in parts])
         cells, counts = study.cells_in[frame], study.units(frame)
         if counts.sum() > MAX_UNITS:
@@ -142,10 +160,10 @@ class OneStep:
                 'rows; use a sample of the data, or learner="linear"'
             )
         study.refuse_large(int(counts.sum()), [v for v in study.features if frame.has(v)])
-        places: Codes = np.arange(len(counts), dtype=_SMALL)
+        places: Codes = np.arange(len(counts), dtype=_INDEX_TYPE)
         origin = rng.permutation(places.repeat(counts.astype(np.intp)))
         rows = Rows(frame, origin, (cells.weights / counts / cells.weights.sum())[origin])
-        units = each_row = np.arange(len(origin), dtype=_SMALL)
+        units = each_row = np.arange(len(origin), dtype=_INDEX_TYPE)
         discrete = [v for v in study.features if v in cells.codes and not study.is_continuous(v)]
         if (clusters := cells.codes.get(self.cluster or "")) is not None:
             units = np.unique(clusters[origin], return_inverse=True)[1]
@@ -164,6 +182,7 @@ class OneStep:
         return Split(rows, folds, units, each_row)
 
     def _refuse_empty_strata(self) -> None:
+        """Raise `DataError` if a reading sets levels that no row has, or copies a column."""
         study = self.study
         for reading in self.nested.readings:
             rows = study.whole(reading.regression.frame)
@@ -181,105 +200,132 @@ class OneStep:
             )
 
 
-class _Sides:
-    """One fold: every part is fitted to the other rows, and gives the scores of these."""
+class _CrossFittingFold:
+    """One fold of cross-fitting: trains nuisance models on the other folds, and scores its rows."""
 
-    def __init__(self, whole: OneStep, fold: int) -> None:
-        self._whole, self._fold, self._study, self._fits = whole, fold, whole.study, whole.fits
+    def __init__(self, estimator: OneStep, fold: int) -> None:
+        self._estimator, self._fold = estimator, fold
+        self._study, self._fits = estimator.study, estimator.fits
         self._rows: dict[tuple[Frame, tuple[str, ...], bool], Rows] = {}
         self._predictors: dict[Reading, Predictor] = {}
 
-    def _side(self, fit: Regression, held_out: bool) -> Rows:
+    def _fold_rows(self, fit: Regression, held_out: bool) -> Rows:
+        """Return this fold's held-out rows, or training rows, of a regression's frame.
+
+        With a single fold, both are all the rows.
+        """
         key = fit.frame, fit.crossed, held_out
         if key not in self._rows:
-            rows, seen = self._all(fit)
-            self._rows[key] = rows.where((seen != held_out) | (self._whole.folds == 1))
+            rows, seen = self._rows_and_training_mask(fit)
+            self._rows[key] = rows.where((seen != held_out) | (self._estimator.folds == 1))
         return self._rows[key]
 
-    def _all(self, fit: Regression) -> tuple[Rows, Mask]:
-        """The rows of every fold, and those of them that a learner may see."""
-        split = self._whole.split(fit.frame, fit.crossed)
-        return split.rows, (split.folds != self._fold) | (self._whole.folds == 1)
+    def _rows_and_training_mask(self, fit: Regression) -> tuple[Rows, Mask]:
+        """Return the rows of a regression's frame in all folds, and the mask of training rows."""
+        split = self._estimator.split(fit.frame, fit.crossed)
+        return split.rows, (split.folds != self._fold) | (self._estimator.folds == 1)
 
     def scores(
         self, mean: Reading, tallies: dict[Path, Tally]
     ) -> Iterator[tuple[Path, Rows, Floats]]:
-        """What each reading adds to the mean, in each of its held-out rows."""
-        study, whole = self._study, self._whole.split(mean.regression.frame, ()).rows
+        """Yield (path, held-out rows, their scores) for `mean` and each reading nested in it.
+
+        A score is the weight times the residual, or times the target for `mean` itself. The weights
+        are also recorded in `tallies`, for the checks of overlap.
+        """
+        study, whole = self._study, self._estimator.split(mean.regression.frame, ()).rows
         share = float(whole.weights @ study.inside(whole, mean))
         first = _Weight(lambda rows: np.full(len(rows), 1 / share), frozenset())
+        # `pulls` is how much the mean depends on the reading's prediction at each reader's row.
         waiting: list[tuple[Path, _Weight, float, Floats | None]] = [((mean,), first, 1.0, None)]
         while waiting:
             path, weight, scale, pulls = waiting.pop()
             reading, fit = path[-1], path[-1].regression
-            rows, tally = self._side(fit, True), tallies.setdefault(path, self._tally(reading))
+            rows, tally = (
+                self._fold_rows(fit, True),
+                tallies.setdefault(path, self._new_tally(reading)),
+            )
             inside = study.inside(rows, reading)
             weights = np.where(inside, weight.of(rows), 0.0)
             residuals = self._target(fit, rows)
-            tally.add(weights[inside], rows.weights[inside], self._units(fit)[inside])
+            tally.add(weights[inside], rows.weights[inside], self._held_out_blocks(fit)[inside])
             if pulls is not None:
-                reader = self._side(path[-2].regression, True)
-                tally.add_needs(pulls, weight.of(reader))
+                reader = self._fold_rows(path[-2].regression, True)
+                tally.add_population(pulls, weight.of(reader))
                 readers = replace(reader, weights=np.abs(pulls)).where(pulls != 0)
-                units = self._units(path[-2].regression)[pulls != 0]
+                units = self._held_out_blocks(path[-2].regression)[pulls != 0]
                 tally.support = tally.support or self._support(reading)
                 tally.support.add(readers, units)
                 residuals = residuals - self._predictor(reading)(rows)
                 self._fits.refuse_divergence(residuals[inside], reading)
             if pulls is not None and pulls.min() >= 0 and (mass := rows.weights @ weights) > 0:
                 # The weights should add up to those of the rows that they stand for.
-                scale *= pulls.sum() / mass * self._size(fit) / self._size(path[-2].regression)
+                scale *= (
+                    pulls.sum()
+                    / mass
+                    * self._held_out_share(fit)
+                    / self._held_out_share(path[-2].regression)
+                )
             yield path, rows, np.where(inside, scale * weights * residuals, 0.0)
             for inner in dict.fromkeys(i for i in fit.inputs if isinstance(i, Reading)):
-                others = self._others(fit, inner)
+                others = self._other_factors(fit, inner)
                 pulls = rows.weights * weights * study.having(rows, fit.events) * others.of(rows)
-                below = self._weight(reading, weight, others, inner)
+                below = self._fit_inner_weight(reading, weight, others, inner)
                 waiting.append(((*path, inner), below, scale, pulls))
 
-    def _tally(self, reading: Reading) -> Tally:
+    def _new_tally(self, reading: Reading) -> Tally:
+        """Return an empty tally for a reading's weights."""
         frame = reading.regression.frame
-        split, columns = self._whole.split(frame, ()), self._study.cells_in[frame].codes
-        is_clustered = self._whole.cluster in columns and split.wholes is split.units
+        split, columns = self._estimator.split(frame, ()), self._study.cells_in[frame].codes
+        is_clustered = self._estimator.cluster in columns and split.blocks is split.units
         return Tally(reading, is_clustered, self._fits.has_own_classifier)
 
     def _support(self, reading: Reading) -> Support:
-        split = self._whole.split(reading.regression.frame, reading.regression.crossed)
+        """Return the `Support` of the rows, in all folds, that have the reading's levels."""
+        split = self._estimator.split(reading.regression.frame, reading.regression.crossed)
         inside = self._study.inside(split.rows, reading)
-        units = np.unique(split.wholes[inside], return_inverse=True)[1]
+        units = np.unique(split.blocks[inside], return_inverse=True)[1]
         return Support(self._study, tuple(reading.reads), split.rows.where(inside), units)
 
-    def _units(self, fit: Regression) -> Codes:
-        split = self._whole.split(fit.frame, fit.crossed)
-        return np.asarray(split.wholes[split.folds == self._fold])
+    def _held_out_blocks(self, fit: Regression) -> Codes:
+        """Return the block, a cluster or a single unit, of each held-out row."""
+        split = self._estimator.split(fit.frame, fit.crossed)
+        return np.asarray(split.blocks[split.folds == self._fold])
 
-    def _size(self, fit: Regression) -> float:
-        """The fold's share of a frame."""
-        return float(self._side(fit, True).weights.sum())
+    def _held_out_share(self, fit: Regression) -> float:
+        """Return the held-out rows' share of the weight of a regression's frame."""
+        return float(self._fold_rows(fit, True).weights.sum())
 
     def _target(self, fit: Regression, rows: Rows) -> Floats:
+        """Return a regression's target at `rows`: its observed part times the inner predictions."""
         inputs = [self._predictor(i)(rows) for i in fit.inputs if isinstance(i, Reading)]
         factor = self._study.observed(rows, fit)
         return np.asarray(prod(inputs) * factor)
 
     def _predictor(self, reading: Reading) -> Predictor:
-        """The regression among the rows that have the reading's levels."""
+        """Return the reading's regression, fitted to the training rows that have its levels."""
         if reading not in self._predictors:
             study, fit = self._study, reading.regression
-            rows, seen = self._all(fit)
+            rows, seen = self._rows_and_training_mask(fit)
             inside = study.inside(rows, reading)
             Tally(reading).refuse_if_empty(stratum := rows.where(inside & seen))
             if fit.events and not fit.inputs and dict(fit.events).keys() <= set(study.features):
                 # A treatment's own chance multiplies other regressions, as in the front door. It
                 # goes with the weights, so that one right set of models is enough.
                 happens, features = study.having(rows, fit.events), tuple(reading.reads)
-                found = self._fits.chance(rows, seen, features, inside, fit.events, happens)
+                found = self._fits.fit_probability(
+                    rows, seen, features, inside, fit.events, happens
+                )
             else:
-                found = self._fits.mean(reading, stratum, self._target(fit, stratum))
+                found = self._fits.fit_regression(reading, stratum, self._target(fit, stratum))
             self._predictors[reading] = found
         return self._predictors[reading]
 
-    def _others(self, fit: Regression, inner: Reading) -> _Weight:
-        """The derivative of a regression's target in one of its inputs, but for the events."""
+    def _other_factors(self, fit: Regression, inner: Reading) -> _Weight:
+        """Return the derivative of the target of `fit` in its input `inner`, ignoring its events.
+
+        The derivative is the product of the target's other factors.
+        """
         others = list(fit.inputs)
         others.remove(inner)
         columns = [
@@ -297,9 +343,19 @@ class _Sides:
 
         return _Weight(of, frozenset(columns))
 
-    def _weight(self, outer: Reading, weight: _Weight, others: _Weight, inner: Reading) -> _Weight:
+    def _fit_inner_weight(
+        self, outer: Reading, weight: _Weight, others: _Weight, inner: Reading
+    ) -> _Weight:
+        """Fit the weight of the reading `inner`, by the formula in the module's docstring.
+
+        `outer` is its reader, `weight` the reader's weight, and `others` the other factors of the
+        reader's target.
+        """
         study, features = self._study, tuple(inner.reads)
-        (reading, read), (own, seen) = self._all(outer.regression), self._all(inner.regression)
+        (reading, read), (own, seen) = (
+            self._rows_and_training_mask(outer.regression),
+            self._rows_and_training_mask(inner.regression),
+        )
         reads = study.inside(reading, outer) & study.having(reading, outer.regression.events)
 
         def carried(rows: Rows) -> Floats:
@@ -310,38 +366,43 @@ class _Sides:
             return _Weight(lambda rows: np.zeros(len(rows)), frozenset())
         if not weight.columns | others.columns <= set(features):
             rows = reading.where(reads & read)
-            self._tally(outer).refuse_if_infinite(carried(rows))
-            mean = self._fits.weight(rows, features, carried(rows))
+            self._new_tally(outer).refuse_if_infinite(carried(rows))
+            mean = self._fits.fit_mean_weight(rows, features, carried(rows))
         levels = outer.at + outer.regression.events
         shared = tuple([pair for pair in levels if pair in inner.at])
         pool = study.having(own, shared) & study.complete(own, features)
         if reading is own:
-            top = self._fits.chance(own, seen, features, pool, levels, reads)
+            top = self._fits.fit_probability(own, seen, features, pool, levels, reads)
         else:
             # The treatment's chance is fitted apart: a classifier learns a product of two poorly.
             both = np.concatenate([read[reads], seen[pool]])
-            chance = self._fits.which(reading.where(reads), own.where(pool), both, features)
+            chance = self._fits.fit_membership(
+                reading.where(reads), own.where(pool), both, features
+            )
             sizes = own.weights[seen].sum() / reading.weights[read].sum()
 
             def top(rows: Rows, /) -> Floats:
-                return _divided(sizes * chance(rows), 1 - chance(rows))
+                return _ratio_or_zero(sizes * chance(rows), 1 - chance(rows))
 
         inside = study.inside(own, inner)
-        bottom = self._fits.chance(own, seen, features, pool, inner.at, inside, is_divisor=True)
+        bottom = self._fits.fit_probability(
+            own, seen, features, pool, inner.at, inside, is_divisor=True
+        )
 
         def of(rows: Rows) -> Floats:
-            ratios, means = _divided(top(rows), bottom(rows)), mean(rows)
+            ratios, means = _ratio_or_zero(top(rows), bottom(rows)), mean(rows)
             return np.where((ratios == 0) | (means == 0), 0.0, ratios * means)
 
         return _Weight(lru_cache(2)(of), frozenset(features))
 
 
 def _is_nested(codes: Codes, clusters: Codes) -> bool:
-    """Whether most rows have a level that occurs in only one cluster."""
+    """Whether most rows have a level, in `codes`, that occurs in only one cluster."""
     some = np.zeros(codes.max() + 1, dtype=np.intp)
     some[codes] = clusters
     return bool(np.isin(codes, codes[some[codes] != clusters]).mean() < 0.5)
 
 
-def _divided(top: Floats, bottom: Floats) -> Floats:
+def _ratio_or_zero(top: Floats, bottom: Floats) -> Floats:
+    """Return `top / bottom`, taking 0 / 0 as 0."""
     return np.where(top == 0, 0.0, top / bottom)

@@ -1,4 +1,8 @@
-"""How well the rows that have a treatment stand for the rows at which its effect is wanted."""
+"""Measures overlap (positivity) from the one-step estimator's weights, and refuses poor overlap.
+
+A "group" is the rows that have the levels at which a regression is read, such as the treated. Its
+weights make it stand for a "population": the rows at which the regression's predictions are used.
+"""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -20,10 +24,13 @@ _SMOOTHER = '. If your classifier predicts 0 or 1, pass a smoother one or learne
 
 @dataclass(frozen=True)
 class Overlap:
-    """The weights of one group of rows in a one-step estimate. None of them is clipped."""
+    """Overlap diagnostics for one weighted group of rows in a one-step estimate.
+
+    No weight is clipped.
+    """
 
     group: str
-    """Such as "rows of the data with A=1". With clusters, every count is of those."""
+    """The group's name, such as "rows of the data with A=1". With clusters, sizes count those."""
     given: tuple[str, ...]
     """The columns that the weights balance."""
     rows: int
@@ -44,20 +51,22 @@ class Overlap:
 
 @dataclass
 class Tally:
-    """One reading's weights, gathered over the folds."""
+    """Running totals of one reading's weights over the folds, from which its `Overlap` is made."""
 
     reading: Reading
     is_clustered: bool = False
     has_own_classifier: bool = False
     rows: int = 0
     total: float = 0.0
+    """The sum of the units' absolute weights. `squares` sums their squares."""
     squares: float = 0.0
     heaviest: float = 0.0
-    reach: float = 0.0
+    max_weight: float = 0.0
     """The largest weight, before a row's own survey weight."""
-    wanted: float = 0.0
+    population_weight: float = 0.0
+    """The total weight of the population that the group has to stand for."""
     beyond: list[tuple[Floats, Floats]] = field(default_factory=list)
-    """The weights that some of the population would need, and the shares of it that need them."""
+    """Pairs of arrays: needed weights above `max_weight`, and the population weight of each."""
     support: Support | None = None
 
     @property
@@ -78,19 +87,25 @@ class Tally:
         )
 
     def add(self, weights: Floats, shares: Floats, units: Codes) -> None:
-        """Record the weights of some rows with the reading's levels, and the unit of each."""
+        """Record one fold's rows of the group.
+
+        Each row has an estimated weight, a share of its frame, and the index of its unit.
+        """
         self.refuse_if_infinite(weights)
         sizes = np.bincount(units, np.abs(weights * shares))
         self.rows += int(np.count_nonzero(np.bincount(units)))
         self.total += float(sizes.sum())
         self.squares += float(sizes @ sizes)
         self.heaviest = max(self.heaviest, float(sizes.max(initial=0)))
-        self.reach = max(self.reach, float(np.abs(weights).max(initial=0)))
+        self.max_weight = max(self.max_weight, float(np.abs(weights).max(initial=0)))
 
-    def add_needs(self, shares: Floats, weights: Floats) -> None:
-        """Record the rows at which the regression is read, and the weight that each would need."""
-        self.wanted += np.abs(shares).sum()
-        far = (np.abs(weights) > self.reach * (1 + 1e-9)) & (shares != 0)
+    def add_population(self, shares: Floats, weights: Floats) -> None:
+        """Record one fold's rows of the population, which use the regression's predictions.
+
+        `shares` is how much each row counts, and `weights` what a group row like it would weigh.
+        """
+        self.population_weight += np.abs(shares).sum()
+        far = (np.abs(weights) > self.max_weight * (1 + 1e-9)) & (shares != 0)
         self.beyond.append((np.abs(weights[far]), np.abs(shares[far])))
 
     def refuse_if_empty(self, rows: Rows) -> None:
@@ -106,7 +121,11 @@ class Tally:
             )
 
     def refuse_lacking_values(self, importance: float) -> None:
-        if found := self.support and self.support.harmful(importance):
+        """Raise `DataError` if enough of the population has values that no row of the group has.
+
+        `importance` is as in `summary`.
+        """
+        if found := self.support and self.support.harmful_holes(importance):
             share, lack = found
             percent = float(f"{100 * share:.2g}")
             raise DataError(
@@ -115,16 +134,17 @@ class Tally:
             )
 
     def summary(self, importance: float) -> Overlap | None:
-        """The overlap of this reading; raises `DataError` if it is too poor.
+        """Return the group's overlap, or None if nothing has weight. Raise `DataError` if poor.
 
-        `importance` is the most that the mean counts for in the estimate, from 0 to 1.
+        `importance`, from 0 to 1, is the most that the reading's outermost mean counts for in the
+        estimate. It scales the thresholds, and 0 turns the refusals off.
         """
-        if not self.wanted and not self.total:
+        if not self.population_weight and not self.total:
             return None
         needed, shares = (np.concatenate([[0], *[p[i] for p in self.beyond]]) for i in (0, 1))
         outside, impossible = (
-            shares[far].sum() / (self.wanted or 1)
-            for far in (needed > self.reach * (1 + 1e-9), np.isinf(needed))
+            shares[far].sum() / (self.population_weight or 1)
+            for far in (needed > self.max_weight * (1 + 1e-9), np.isinf(needed))
         )
         effective, given = self.total**2 / (self.squares or 1), tuple(self.reading.reads)
         largest = self.heaviest / (self.total or 1)
@@ -133,7 +153,7 @@ class Tally:
         if importance and (
             outside * importance > allowed or impossible * importance > _LEAST_OUTSIDE
         ):
-            self.refuse_lacking_values(importance)  # That says whom to leave out.
+            self.refuse_lacking_values(importance)  # Its message says whom to leave out.
             raise DataError(
                 f"there is too little overlap: in {listed(given)}, {outside:.0%} of the population "
                 f"is unlike any of the {self.rows:,} {self.group}. {self._advice}"
@@ -154,7 +174,10 @@ class Tally:
 
 
 def worst(found: Iterable[Overlap | None]) -> list[Overlap]:
-    """For each group and set of columns whose weights vary, the least even weights."""
+    """Return the overlap with the least effective size for each group and set of columns.
+
+    Overlaps that balance no column, or have even weights and nobody outside, are left out.
+    """
     kept: dict[tuple[str, tuple[str, ...]], Overlap] = {}
     for each in found:
         if each and each.given and (each.effective < 0.999 * each.rows or each.outside):

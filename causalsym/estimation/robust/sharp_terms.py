@@ -1,7 +1,7 @@
-"""Steps, such as "65 or older", and cycles, such as the seasons, for the smooth model to take in.
+"""Finds steps, such as "65 or older", and cycles, such as seasons, for the flexible learner.
 
-Splines blur both, and leave too thin a residual for boosting to find. Both the outcome's model
-and the weights then err at the same place, which biases the estimate.
+They become terms of its smooth model. Splines blur both, and leave too thin a residual for boosting
+to find. The outcome's model and the weights then err at the same place, which biases the estimate.
 """
 
 from collections.abc import Callable
@@ -12,14 +12,17 @@ from causalsym.tables.levels import Codes, Floats
 
 _LEAVES, _FEWEST_IN_A_LEAF, _SAMPLE = 6, 25, 5_000
 _BEYOND_CHANCE = 4
-"""How many standard errors a step must have. It is the best of many that a tree has tried."""
+"""The standard errors that a step must exceed. High, since a tree picks the best of many."""
 _BINS, _FINER, _SLOWEST = 512, 16, 2
 _LEAST_POWER = 14
-"""Noise has this much power at one frequency in a million."""
+"""The least periodogram power of a cycle. Noise reaches it at one frequency in a million."""
 
 
-def boxes(design: Floats, target: Floats, seed: int) -> Callable[[Floats], Floats]:
-    """The indicators of the nodes of two small trees: for the target, and for what lines leave."""
+def step_indicators(design: Floats, target: Floats, seed: int) -> Callable[[Floats], Floats]:
+    """Return a function from rows to candidate steps: 0/1 indicators of the nodes of two trees.
+
+    One small tree is fitted to the target, and the other to the residuals of a linear fit.
+    """
     from sklearn.tree import DecisionTreeRegressor
 
     some = slice(None, None, 1 + len(target) // _SAMPLE)
@@ -38,8 +41,12 @@ def boxes(design: Floats, target: Floats, seed: int) -> Callable[[Floats], Float
     return indicators
 
 
-def cycles(design: Floats, scores: Floats) -> Callable[[Floats], Floats]:
-    """The waves of the strongest cycle that the weighted residuals `scores` have in any column."""
+def cycle_terms(design: Floats, scores: Floats) -> Callable[[Floats], Floats]:
+    """Return a function from rows to the sines and cosines of the strongest cycle in `scores`.
+
+    `scores` are weighted residuals, searched along each many-valued column. The function gives
+    three harmonics, or no columns if no cycle stands out from noise.
+    """
     best, at, frequency = _LEAST_POWER * float(scores @ scores), 0, 0.0
     for place, column in enumerate(design.T):
         if len(np.unique(column[:1000])) > 50:
@@ -56,10 +63,10 @@ def cycles(design: Floats, scores: Floats) -> Callable[[Floats], Floats]:
     return waves
 
 
-def are_real(unexplained: Floats, scores: Floats, clusters: Codes | None) -> Codes:
-    """The places of the steps that go with the weighted residuals `scores`.
+def significant_steps(unexplained: Floats, scores: Floats, clusters: Codes | None) -> Codes:
+    """Return the indices of the steps that correlate with the weighted residuals `scores`.
 
-    `unexplained` has a column for each step: what the smooth model cannot mimic of it.
+    `unexplained` has a column for each step: its residual after regression on the smooth model.
     """
     parts = unexplained * scores[:, None]
     if clusters is not None:

@@ -1,8 +1,9 @@
-"""Values of a column at which a regression is read, but which none of its rows has.
+"""Finds positivity violations: values at which a regression is read, but which its rows lack.
 
-So it is with a contraindication or an age limit. No weight makes up for the hole, and no residual
-shows that the regression is wrong there. A smooth model of the weights hides it, since that never
-gives a chance of 0.
+Such a "hole" arises from a contraindication or an age limit. The "group" is the rows that the
+regression is fitted to, and its "readers" are the rows at which it predicts. No weight makes up for
+a hole, and no residual shows that the regression is wrong there. A smooth model of the weights
+hides the hole, since it never gives a probability of 0.
 """
 
 from collections import defaultdict
@@ -14,11 +15,14 @@ from causalsym.estimation.regressions.rows import Rows, Study
 from causalsym.tables.levels import Codes, Floats, cell_text
 
 _BEYOND_CHANCE = 5
-"""A group that would have this many units with a level does not lack it by chance."""
+"""A level's absence from the group is no accident if this many units were expected to have it."""
 _AT_THE_EDGE = 20
-"""The same for values beyond its range. It takes more, since confounding thins out a tail."""
+"""As `_BEYOND_CHANCE`, for values past the group's range. Higher, as confounding thins tails."""
 _HARMLESS = 0.25
-"""A share of this over the root of the rows, wrong by two deviations, is half a standard error."""
+"""Holes are harmless if their share of the population is under this constant / sqrt(rows).
+
+Predictions that are off by two standard deviations there add half a standard error of bias.
+"""
 _NAMED = 5
 
 
@@ -29,25 +33,29 @@ class _Edge:
     sign: int
     end: float
     start: float
-    """Where the group's last few units begin."""
+    """The least value among the group's `_AT_THE_EDGE` most extreme units."""
     units: int
-    """How many of them there are."""
+    """The number of the group's units from `start` to `end`."""
     near: int = 0
-    """The reading units from `start` to `end`."""
+    """The number of reader units from `start` to `end`."""
     beyond: int = 0
+    """The number of reader units past `end`."""
     weight: float = 0.0
-    """The weight of the rows beyond the end at which the regression is read."""
+    """The total weight of the readers past `end`."""
 
 
 class Support:
-    """What the rows `own` lack. Rows that read their regression are added fold by fold."""
+    """The values that a group has in the columns `names`, and a tally of readers outside them.
+
+    `own` is the group's rows, and `units` gives the unit or cluster of each.
+    """
 
     def __init__(self, study: Study, names: tuple[str, ...], own: Rows, units: Codes) -> None:
         self._study, self._rows, self._readers, self._weight = study, len(own), 0, 0.0
         self._seen: dict[str, Floats] = {}
         self._edges: dict[str, list[_Edge]] = {}
         self._unseen: dict[str, dict[float, Floats]] = {}
-        """For each level that the group lacks: the weight and number of the units that read it."""
+        """For each column and level that the group lacks: the readers' weight and unit count."""
         for name in names if len(own) else ():
             column = study.column(own, name)
             if study.is_continuous(name):
@@ -57,26 +65,31 @@ class Support:
                 self._unseen[name] = defaultdict(lambda: np.zeros(2))
 
     def add(self, readers: Rows, units: Codes) -> None:
+        """Tally one fold's readers, each with its unit, against the group's levels and ranges."""
         self._readers += len(readers)
         self._weight += readers.weights.sum()
         for name, seen in self._seen.items():
             column = self._study.column(readers, name)
             for entry in np.setdiff1d(column, seen).tolist():
                 has = column == entry
-                self._unseen[name][entry] += readers.weights[has].sum(), _count(units[has])
+                self._unseen[name][entry] += readers.weights[has].sum(), _count_distinct(units[has])
         for name, edges in self._edges.items():
             column = self._study.column(readers, name)
             for edge in edges:
                 far = np.flatnonzero(edge.sign * column >= edge.start)
                 beyond = edge.sign * column[far] > edge.end
-                edge.near += _count(units[far[~beyond]])
-                edge.beyond += _count(units[far[beyond]])
+                edge.near += _count_distinct(units[far[~beyond]])
+                edge.beyond += _count_distinct(units[far[beyond]])
                 edge.weight += readers.weights[far[beyond]].sum()
 
-    def harmful(self, importance: float) -> tuple[float, str] | None:
-        """Holes that could move the estimate: their share of the population, and what they have."""
+    def harmful_holes(self, importance: float) -> tuple[float, str] | None:
+        """Return the first column's holes that could bias the estimate, or None if none could.
+
+        The pair is their share of the population and a description, such as "age > 80".
+        `importance`, from 0 to 1, is how much the regression counts in the estimate.
+        """
         size = min(self._rows, self._readers)
-        for holes in self._beyond_chance(size):
+        for holes in self._significant_holes(size):
             if sum(holes.values()) * importance * np.sqrt(size) > _HARMLESS * self._weight:
                 widest = sorted([h for h in holes if holes[h]], key=lambda hole: -holes[hole])
                 if len(widest) > _NAMED + 1:
@@ -84,8 +97,11 @@ class Support:
                 return sum(holes.values()) / self._weight, " or ".join(widest)
         return None
 
-    def _beyond_chance(self, size: int) -> list[dict[str, float]]:
-        """For each column, the weight of each hole that is no accident."""
+    def _significant_holes(self, size: int) -> list[dict[str, float]]:
+        """Return for each column the holes too large for chance, as {description: weight}.
+
+        `size` is the smaller of the numbers of group rows and of readers.
+        """
         of_levels = [
             {
                 cell_text([(name, self._study.level(name, entry))]): weight
@@ -105,11 +121,12 @@ class Support:
 
 
 def _edge(sign: int, column: Floats, units: Codes) -> _Edge:
+    """Return the upper (`sign` 1) or lower (`sign` -1) end of the group's range in `column`."""
     furthest = np.full(units.max() + 1, -np.inf)
     np.maximum.at(furthest, units, sign * column)
     last = np.partition(furthest, max(len(furthest) - _AT_THE_EDGE, 0))[-_AT_THE_EDGE:]
     return _Edge(sign, last.max(), last.min(), int(np.count_nonzero(furthest >= last.min())))
 
 
-def _count(units: Codes) -> int:
+def _count_distinct(units: Codes) -> int:
     return len(np.unique(units))
