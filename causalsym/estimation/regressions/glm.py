@@ -1,4 +1,4 @@
-"""Least squares and logistic regression, with weights."""
+"""The numerical core of the regressions: whitened designs, Gram matrices and logistic fits."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ import numpy as np
 from causalsym.tables.levels import Floats
 
 COLLINEAR = 1e-12
-"""Standardised columns with less variance than this in some direction have none."""
+"""The variance, per standardised column, below which a direction counts as collinear."""
 _MOST_STEPS, _CHUNK, _MANY_ROWS = 60, 5_000, 50_000
 _MANY_WEIGHTINGS, _PRODUCTS_AT_ONCE = 32, 250_000
 
@@ -20,13 +20,14 @@ def expit(logits: Floats) -> Floats:
 
 @dataclass(frozen=True, eq=False)
 class SharedDesign:
-    """The matrix `columns @ turn + shift`, of which only a few rows are ever laid out.
+    """A design matrix stored as `columns @ transform + shift`, and built only in slices.
 
-    An estimand's regressions read the same columns many times over, each at its own levels.
+    An estimand's regressions read the same columns many times over, each at its own levels, so
+    sharing `columns` saves memory.
     """
 
     columns: Sequence[Floats]
-    turn: Floats
+    transform: Floats
     shift: Floats
     shape: tuple[int, int]
     __array_ufunc__ = None  # So that numpy leaves `weights @ design` to this class.
@@ -34,17 +35,17 @@ class SharedDesign:
     def __getitem__(self, part: slice) -> Floats:
         height = len(range(self.shape[0])[part])
         rows = np.reshape([column[part] for column in self.columns], (-1, height))
-        return np.asarray((self.turn.T @ rows + self.shift[:, None]).T)
+        return np.asarray((self.transform.T @ rows + self.shift[:, None]).T)
 
     def __matmul__(self, slopes: Floats) -> Floats:
         total = np.full((self.shape[0], *slopes.shape[1:]), self.shift @ slopes)
-        for column, slope in zip(self.columns, self.turn @ slopes, strict=True):
+        for column, slope in zip(self.columns, self.transform @ slopes, strict=True):
             total += np.multiply.outer(column, slope)
         return total
 
     def __rmatmul__(self, weights: Floats) -> Floats:
         totals = np.array([weights @ column for column in self.columns])
-        return np.asarray(totals.T @ self.turn + weights.sum(-1, keepdims=True) * self.shift)
+        return np.asarray(totals.T @ self.transform + weights.sum(-1, keepdims=True) * self.shift)
 
 
 Design = Floats | SharedDesign
@@ -60,33 +61,41 @@ class Whitening:
         self._scale = np.where(np.ptp(design, axis=0) > 0, np.sqrt(squares.diagonal()), np.inf)
         variances, directions = np.linalg.eigh(squares / np.outer(self._scale, self._scale))
         varies = variances > COLLINEAR * len(variances)
-        self._turn = directions[:, varies] / np.sqrt(variances[varies])
-        self._still = directions[:, ~varies]
+        self._transform = directions[:, varies] / np.sqrt(variances[varies])
+        self._constant_directions = directions[:, ~varies]
 
     def __call__(self, design: Floats) -> Floats:
-        columns = np.ones((len(design), 1 + self._turn.shape[1]), order="F")
-        np.matmul(design - self._centre, self._turn / self._scale[:, None], out=columns[:, 1:])
+        columns = np.ones((len(design), 1 + self._transform.shape[1]), order="F")
+        np.matmul(design - self._centre, self._transform / self._scale[:, None], out=columns[:, 1:])
         return columns
 
-    def kept(self, design: Floats, known: dict[bytes, Floats]) -> Design:
-        """The whitened design. A large one shares its columns with others, through `known`."""
+    def for_storage(self, design: Floats, known: dict[bytes, Floats]) -> Design:
+        """Return the whitened design in the form to store: a `SharedDesign` if it is large.
+
+        `known` maps a hash to each centred column stored so far, and gains the new ones.
+        """
         if len(design) <= _MANY_ROWS:
             return self(design)
         means = np.array([column.mean() for column in design.T])
         centred = (column - mean for column, mean in zip(design.T, means, strict=True))
         columns = [known.setdefault(sha256(each.data).digest(), each) for each in centred]
-        turn = np.insert(self._turn / self._scale[:, None], 0, 0, axis=1)
-        return SharedDesign(columns, turn, self(means[None])[0], (len(design), turn.shape[1]))
+        transform = np.insert(self._transform / self._scale[:, None], 0, 0, axis=1)
+        return SharedDesign(
+            columns, transform, self(means[None])[0], (len(design), transform.shape[1])
+        )
 
     def extrapolates(self, design: Floats) -> bool:
-        """Whether some row moves in a direction in which the first design never varies."""
-        if not self._still.size:
+        """Whether a row of `design` varies in a direction in which the fitted design does not."""
+        if not self._constant_directions.size:
             return False
         scale = np.where(np.isinf(self._scale), 1.0, self._scale)
-        return bool((np.abs((design - self._centre) / scale @ self._still) > 1e-4).any())
+        return bool(
+            (np.abs((design - self._centre) / scale @ self._constant_directions) > 1e-4).any()
+        )
 
 
 def gram(design: Design, weights: Floats) -> Floats:
+    """Return the weighted Gram matrix X' diag(weights) X of the design X."""
     total = np.zeros((design.shape[1],) * 2)
     for at in range(0, len(weights), _CHUNK):
         scaled = design[at : at + _CHUNK] * np.sqrt(weights[at : at + _CHUNK, None])
@@ -95,7 +104,10 @@ def gram(design: Design, weights: Floats) -> Floats:
 
 
 def grams(design: Design, weightings: Floats) -> Floats:
-    """`gram` for each row of weights. Many rows share the products of each pair of columns."""
+    """Return the Gram matrix of `design` for each row of `weightings`.
+
+    With many weightings, the product of each pair of columns is computed once for all.
+    """
     if len(weightings) < _MANY_WEIGHTINGS:
         return np.array([gram(design, weights) for weights in weightings])
     first, second = np.triu_indices(design.shape[1])
@@ -113,7 +125,10 @@ def grams(design: Design, weightings: Floats) -> Floats:
 
 
 def logistic(design: Design, target: Floats, weights: Floats, start: Floats | None) -> Floats:
-    """Logistic regression by Newton's method. The target may be any number from 0 to 1."""
+    """Return the coefficients of a weighted logistic regression, by Newton's method from `start`.
+
+    The target may be any number from 0 to 1. If `start` is None, the search starts at 0.
+    """
     shares = weights / weights.sum()
     slopes = np.zeros(design.shape[1]) if start is None else start
 

@@ -1,4 +1,8 @@
-"""Some formulas as arithmetic on a few means, each of which is a tree of regressions."""
+"""Writes formulas as arithmetic on a few means, each of which is a tree of regressions.
+
+The plug-in and one-step estimators estimate the means, and this module combines them. A formula's
+"parts" are its outermost sums, terms and constants.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from math import prod
@@ -24,6 +28,11 @@ _ROUNDING = 1e-12
 
 
 class NestedFormulas:
+    """Formulas written as arithmetic on `means`, with all the regressions that those need.
+
+    `values` gives the levels of the free symbols, and `tables` are the data that terms may read.
+    """
+
     def __init__(
         self,
         formulas: Sequence[Expr],
@@ -33,7 +42,7 @@ class NestedFormulas:
     ) -> None:
         self.formulas = formulas = list(map(_with_divisors_outside, formulas))
         self.offset = 0.0
-        """What is added to the first formula, if its outcome is measured from a new origin."""
+        """The constant added to the first formula, to undo a shift of its outcome's origin."""
         multiplied = MultiplyingOut(tables)
         self.parts: dict[Expr, Sequence[Nest]] = {
             node: nesting.nests(multiplied(node, values)) for node in outer_parts(formulas)
@@ -42,6 +51,7 @@ class NestedFormulas:
         self.products = [items for nests in self.parts.values() for _, items in nests]
         items = dict.fromkeys(item for items in self.products for item in items)
         self.means = [item for item in items if isinstance(item, Reading)]
+        """The outermost readings, each of which is a single number."""
         inner = dict.fromkeys(node for item in items for node in postorder(item))
         self.readings = [node for node in inner if isinstance(node, Reading)]
         """Every reading, each after those whose predictions it uses."""
@@ -55,11 +65,15 @@ class NestedFormulas:
         self.known = [node for node in inner if isinstance(node, Known)]
         outer = dict.fromkeys(node for formula in formulas for node in postorder(formula, _is_part))
         self.divisors = [n.denominator for n in outer if isinstance(n, Ratio) and not is_known(n)]
+        """The denominators that have to be estimated."""
 
     def values(
         self, means: Array, constant: Callable[[Known], float], formulas: Sequence[Expr]
     ) -> list[Array]:
-        """The values of the formulas or divisors, given a row of values for each mean."""
+        """Return the value of each of `formulas`, which are among this object's own or divisors.
+
+        `means` has a row of values for each mean, and `constant` evaluates a known factor.
+        """
         found = dict(zip(self.means, means, strict=True))
         ones = np.ones(means.shape[1:])
 
@@ -76,7 +90,10 @@ class NestedFormulas:
 
 
 def _with_divisors_outside(formula: Expr) -> Expr:
-    """`sum_<y> 1[y > 0] (P(y, a) / P(a))` is a ratio of two means."""
+    """Return `formula` with estimated divisors moved out of its sums, where they can be.
+
+    So `sum_<y> 1[y > 0] (P(y, a) / P(a))` becomes a ratio of two means.
+    """
     moved = {
         part: summed_inside(part, lambda symbol: True)
         for part in outer_parts([formula])
@@ -87,17 +104,18 @@ def _with_divisors_outside(formula: Expr) -> Expr:
 
 
 def outer_parts(formulas: Sequence[Expr]) -> list[Expr]:
-    """The outermost sums and terms."""
+    """Return the distinct outermost sums, terms and constants of the formulas."""
     nodes = dict.fromkeys(node for formula in formulas for node in postorder(formula, _is_part))
     return [node for node in nodes if isinstance(node, Expr) and _is_part(node)]
 
 
 def _is_part(node: Node) -> bool:
+    """Whether `node` is a sum, a leaf or a known factor, at which the outer arithmetic stops."""
     return isinstance(node, Sum) or node.is_leaf or (isinstance(node, Expr) and is_known(node))
 
 
 class _Arithmetic(Fold[Array]):
-    """The arithmetic that joins a formula's outermost sums and terms, given their values."""
+    """Evaluates the arithmetic that joins a formula's parts, whose values `value_of` gives."""
 
     def __init__(self, value_of: Callable[[Expr], Array]) -> None:
         super().__init__()

@@ -1,4 +1,6 @@
-"""A sum of products, read as a tree of regressions.
+"""Rewrites a sum of products of terms as a tree of regressions, that is, iterated expectations.
+
+To *read* a regression at x is to predict from it with X set to x. Its *target* is its response.
 
 `sum_<z, w> E[Y | x, z, w] P(z | x*, w) P(w)` is `E[ E[ E[Y | x, Z, W] | x*, W] ]`: regress Y on
 X, Z and W and read it at x; regress that on X and W and read it at x*; take the mean. Each
@@ -41,7 +43,10 @@ _MOST_LEVELS, _MOST_COMBINATIONS = 10, 32
 
 
 class Known(Node):
-    """A factor that needs no fit, such as an indicator. Symbols not in `values` are the row's."""
+    """A factor that needs no fit, such as the indicator `1[y > 0]`.
+
+    `values` fixes some of its symbols. Each other symbol takes the row's value of its variable.
+    """
 
     expression: Expr
     values: tuple[tuple[Symbol, Level], ...]
@@ -52,12 +57,15 @@ class Known(Node):
 
     @property
     def reads(self) -> list[str]:
+        """The columns from which the factor takes each row's values."""
         return [s.variable for s in free_symbols(self.expression) if s not in dict(self.values)]
 
 
 class Regression(Node):
-    """A regression on `features` of the product of `outcome`, `inputs`, and the indicator of
-    `events`.
+    """A regression of a target on `features`, in the rows of `frame`.
+
+    The target is the product of the column `outcome` (if any), the `inputs` and the indicator that
+    the row has the levels in `events`.
     """
 
     frame: Frame
@@ -70,44 +78,48 @@ class Regression(Node):
 
     @property
     def is_innermost(self) -> bool:
-        """Whether its target holds no other regression's prediction."""
+        """Whether the target holds no other regression's prediction."""
         return not any(isinstance(each, Reading) for each in self.inputs)
 
     @property
     def summed(self) -> list[str]:
-        """The columns of the target that are not features."""
+        """The columns that the regression averages over: those in its target but not features."""
         inner = [name for each in self.inputs for name in each.reads]
         names = dict.fromkeys([*inner, *dict(self.events), *filter(None, [self.outcome])])
         return [name for name in names if name not in self.features]
 
 
 class Reading(Node):
-    """A regression's prediction with some features set. The others vary with the row."""
+    """A regression's prediction with the features in `at` set to levels, as in E[Y | A=1, W].
+
+    The other features take each row's values.
+    """
 
     regression: Regression
     at: Fixed
     copied: tuple[tuple[str, str], ...]
-    """Features that take the row's value of another column, each with that column."""
+    """(feature, source) pairs: a treatment rule sets the feature to the row's `source` column."""
 
     @property
     def reads(self) -> list[str]:
-        """The columns from which it takes a row's own values."""
+        """The columns whose values in a row the prediction depends on."""
         sources, fixed = dict(self.copied), dict(self.at)
         return [sources.get(name, name) for name in self.regression.features if name not in fixed]
 
     @property
     def need(self) -> Need:
+        """The columns and levels that the reading needs from its frame."""
         fit = self.regression
         return Need(fit.frame, fit.features, tuple(fit.summed), None, self.at, fit.events)
 
 
 Nest = tuple[float, tuple[Reading | Known, ...]]
-"""A coefficient, and the numbers that it multiplies: readings that vary with no column."""
+"""A product of numbers: a coefficient, and readings and known factors that vary with no column."""
 
 
 @dataclass(frozen=True)
 class _Pending:
-    """A reading or known factor that no regression has taken in yet."""
+    """A reading or known factor that is not yet in a target, and the sum indices it depends on."""
 
     item: Reading | Known
     symbols: Sequence[Bound]
@@ -119,22 +131,26 @@ class Nesting:
 
     graph: Diagram
     levels_of: Callable[[str], Levels | None]
-    """A column's levels, if they are few."""
+    """Returns a column's levels, or None if it has many."""
     by_level: Container[str] = ()
     """Variables that are always taken level by level."""
     treatments: Container[str] = ()
     """The variables that the query sets."""
 
     def nests(self, monomials: Sequence[Monomial]) -> list[Nest]:
+        """Rewrite the sum of `monomials` as a sum of products of nested regressions.
+
+        Raise `QueryError` if no order of the sums can be nested.
+        """
         waiting = [each for each in reversed(monomials) if each.coefficient]
         found: list[Nest] = []
         while waiting:
             monomial = waiting.pop()
-            if (bound := self._must_enumerate(monomial)) is None:
-                items, stuck = _eliminate(monomial, self.graph, self.treatments)
-                bound = self._way_out(monomial, stuck, must=items is None)
+            if (bound := self._index_to_expand_first(monomial)) is None:
+                items, stuck = _nest_factors(monomial, self.graph, self.treatments)
+                bound = self._index_to_expand_if_stuck(monomial, stuck, must=items is None)
             if bound is not None:
-                waiting += reversed(self._by_level(monomial, bound))
+                waiting += reversed(self._expand_by_level(monomial, bound))
                 refuse_more_than_limit(len(waiting) + len(found))
             elif items is None:
                 names = listed(dict.fromkeys(bound.variable for bound in stuck))
@@ -143,7 +159,8 @@ class Nesting:
                 found.append((monomial.coefficient, items))
         return found
 
-    def _by_level(self, monomial: Monomial, bound: Bound) -> list[Monomial]:
+    def _expand_by_level(self, monomial: Monomial, bound: Bound) -> list[Monomial]:
+        """Write out the sum over `bound`, as one monomial for each level."""
         own = cast(Levels, self.levels_of(bound.variable))
 
         def level_in(place: int, name: str) -> Level:
@@ -152,7 +169,12 @@ class Nesting:
 
         return [monomial.at(bound, partial(level_in, place)) for place in range(len(own))]
 
-    def _must_enumerate(self, monomial: Monomial) -> Bound | None:
+    def _index_to_expand_first(self, monomial: Monomial) -> Bound | None:
+        """Return a sum index to write out level by level before nesting is tried, or None.
+
+        An index qualifies if it is not weighted by exactly one probability. With few levels, so
+        does one in `by_level`, one in a treatment rule, and a binary outcome in a known factor.
+        """
         heads = [(name, v) for factor in monomial.factors for name, v in factor.heads.items()]
         given = [(name, v) for factor in monomial.factors for name, v in factor.given.items()]
         in_functions = {value for _, pairs in monomial.known for _, value in pairs}
@@ -171,30 +193,34 @@ class Nesting:
                 return bound
         return None
 
-    def _way_out(self, monomial: Monomial, stuck: Sequence[Bound], must: bool) -> Bound | None:
-        """A symbol to take level by level, so that nothing has to be crossed."""
+    def _index_to_expand_if_stuck(
+        self, monomial: Monomial, stuck: Sequence[Bound], must: bool
+    ) -> Bound | None:
+        """Return an index in `stuck` to write out level by level, to avoid crossing or failure.
+
+        None if none has few levels, or crossing is cheaper. `must` says that nesting has failed.
+        """
         sizes = {bound: len(self.levels_of(bound.variable) or ()) for bound in stuck}
         few = sorted([bound for bound in sizes if sizes[bound]], key=sizes.__getitem__)
         few = [bound for bound in few if must or sizes[bound] <= _MOST_LEVELS]
         for bound in few:
-            if not _eliminate(monomial.at(bound, lambda name: 0), self.graph, self.treatments)[1]:
+            if not _nest_factors(monomial.at(bound, lambda name: 0), self.graph, self.treatments)[
+                1
+            ]:
                 return bound
         worthwhile = len(few) == len(sizes) and prod(sizes.values()) <= _MOST_COMBINATIONS
         return few[0] if few and (must or worthwhile) else None
 
 
-def _eliminate(
+def _nest_factors(
     monomial: Monomial, graph: Diagram, treatments: Container[str]
 ) -> tuple[tuple[Reading | Known, ...] | None, list[Bound]]:
     """Nest a product's factors as regressions, each summing out what no later one conditions on.
 
-    Returns the readings, or None if no order works, and the symbols that were crossed or stuck.
-
-    With the result come the symbols that had to be drawn apart. It is None if no order works.
+    Return the outermost readings and known factors, or None if no order works, and the sum indices
+    that were involved in crossing or that blocked the nesting.
     """
-    waiting = [
-        part for f in monomial.factors for part in _with_baseline_apart(f, graph, treatments)
-    ]
+    waiting = [part for f in monomial.factors for part in _split_off_baseline(f, graph, treatments)]
     # Means first, and then the latest variables.
     waiting.sort(key=lambda f: (not f.outcome, -max([graph.rank[n] for n in f.heads], default=0)))
     pending, stuck = [], []
@@ -208,7 +234,7 @@ def _eliminate(
         for place, factor in enumerate(waiting):
             if conditions.isdisjoint(summed := set(bound_in(factor.heads))):
                 inputs = [each for each in pending if not summed.isdisjoint(each.symbols)]
-                if widened := _widened(factor, inputs, graph):
+                if widened := _widen_conditions(factor, inputs, graph):
                     options.append((*widened, inputs, place))
                     if not widened[1]:
                         break
@@ -226,6 +252,7 @@ def _eliminate(
 def _reading(
     factor: Factor, given: Values, crossed: tuple[str, ...], inputs: Sequence[_Pending]
 ) -> Reading:
+    """Return the reading that averages the product of `inputs` over `factor`, given `given`."""
     features, items = tuple(sorted(given)), tuple([each.item for each in inputs])
     frame, events, at = factor.table.frame, fixed_in(factor.heads), fixed_in(given)
     sources = [(name, v.variable) for name, v in given.items() if isinstance(v, Bound)]
@@ -250,13 +277,12 @@ def _is_independent(
     return not names or separated(graph, factor.heads, names, given, cut_in=factor.do)
 
 
-def _with_baseline_apart(
-    factor: Factor, graph: Diagram, treatments: Container[str]
-) -> list[Factor]:
-    """P(z, w | x) as P(z | x, w) P(w) where X tells nothing of W: every row then informs P(w).
+def _split_off_baseline(factor: Factor, graph: Diagram, treatments: Container[str]) -> list[Factor]:
+    """Split P(z, w | x) into P(z | x, w) P(w) if W is independent of X, so all rows inform P(w).
 
-    Only a treatment with no causes is left out so. Covariates are often drawn with no edges among
-    them though they are correlated, so P(w | V=1) keeps its subgroup, and P(w | A=1) the treated.
+    Return `[factor]` if there is no such W. Only a treatment with no causes is dropped from the
+    conditions. Covariates are often drawn with no edges among them though they are correlated, so
+    P(w | V=1) keeps its subgroup, and P(w | A=1) the treated.
     """
     randomised = [
         v for v in factor.given if v in treatments and not (graph.parents[v] or graph.spouses[v])
@@ -284,12 +310,13 @@ def _with_baseline_apart(
     return [part for part in parts if part.heads] if baseline else [factor]
 
 
-def _widened(
+def _widen_conditions(
     factor: Factor, inputs: Sequence[_Pending], graph: Diagram
 ) -> tuple[Values, tuple[str, ...]] | None:
-    """The factor's conditions, widened by the symbols on which its inputs depend.
+    """Return the factor's conditions plus the variables on which `inputs` depend.
 
-    With them come the added variables that must be crossed. None if the factor cannot come next.
+    The second result names the added variables that must be crossed, since the graph does not make
+    the factor independent of them. None if the factor cannot be the next regression.
     """
     own: Mapping[str, object] = {**factor.heads, **factor.given}
     lacking = [b for each in inputs for b in each.symbols if own.get(b.variable) is not b]

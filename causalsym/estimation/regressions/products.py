@@ -1,4 +1,8 @@
-"""A formula multiplied out: a list of products of terms, each with all its sums in front."""
+"""Multiplies a formula out into monomials: products of terms, each with all its sums in front.
+
+This is the first step from an estimand to regressions; `nesting` takes the monomials from here. A
+factor is "known" if it holds no probability, expectation or sum, like `1[y > 0]`.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -15,24 +19,31 @@ from causalsym.tables.needs import Fixed
 
 MAX_PRODUCTS = 1000
 _MOST_FACTORS = 8
-"""A sum is not moved inside a longer product."""
+"""The most factors of a product into which `summed_inside` still moves a sum."""
 
 
 @dataclass(frozen=True, eq=False)
 class Bound:
-    """The symbol that one sum binds. Two sums never share one, even if they use the same name."""
+    """The index of one sum, over the levels of `variable`.
+
+    Two sums never share an index, even if they use the same symbol.
+    """
 
     variable: str
 
 
 Meaning = Bound | Symbol | Level
-"""A symbol stays only until the sum that binds it is reached."""
+"""What a symbol stands for: a sum's index, a level, or itself until its sum is reached."""
 Values = Mapping[str, Meaning]
 
 
 @dataclass(frozen=True)
 class Factor:
-    """A term with its symbols looked up. `given` includes what `do` sets."""
+    """A probability P(heads | given) or a mean E[outcome | given], and the table that holds it.
+
+    `heads` and `given` map variables to their values. `given` includes the variables in `do`, which
+    are set by intervention. `outcome` is None for a probability.
+    """
 
     heads: Values
     given: Values
@@ -43,7 +54,7 @@ class Factor:
 
 @dataclass(frozen=True)
 class Monomial:
-    """A product, summed over `bound`."""
+    """The product of a coefficient, `factors` and `known` factors, summed over `bound`."""
 
     coefficient: float = 1.0
     bound: tuple[Bound, ...] = ()
@@ -52,7 +63,10 @@ class Monomial:
     """The factors that hold no term, each with the meanings of its symbols."""
 
     def replaced(self, new: Mapping[Meaning, Meaning]) -> "Monomial":
-        """A copy with some symbols replaced, summed over the replacements that are bound."""
+        """Return a copy with values replaced as in `new`, summed over each new `Bound` too.
+
+        A `Bound` that is replaced is no longer summed over.
+        """
 
         def changed(values: Values) -> Values:
             return {name: new.get(value, value) for name, value in values.items()}
@@ -64,7 +78,11 @@ class Monomial:
         return Monomial(self.coefficient, tuple(bound), tuple(factors), tuple(known))
 
     def at(self, bound: Bound, level_in: Callable[[str], Level]) -> "Monomial":
-        """One term of the sum over `bound`. Under a rule, another variable may spell its level."""
+        """Return the term of the sum over `bound` at one level.
+
+        `level_in(name)` gives that level as the variable `name` spells it, since a treatment rule
+        can give one variable the value of another.
+        """
 
         def changed(values: Values) -> Values:
             return {name: level_in(name) if v is bound else v for name, v in values.items()}
@@ -84,16 +102,19 @@ class Monomial:
 
 
 def bound_in(values: Values) -> list[Bound]:
+    """Return the values that are indices of sums."""
     return [value for value in values.values() if isinstance(value, Bound)]
 
 
 def fixed_in(values: Values) -> Fixed:
+    """Return the sorted (variable, level) pairs of the values that are fixed levels."""
     return tuple(
         sorted((name, v) for name, v in values.items() if not isinstance(v, (Bound, Symbol)))
     )
 
 
 def refusal(reason: str) -> QueryError:
+    """Return the error for an estimand that cannot be written as nested regressions."""
     return QueryError(
         f"this estimand is not an iterated expectation ({reason}), so regressions cannot "
         "estimate it: leave out the learner, and cut any continuous column into bands"
@@ -109,6 +130,8 @@ def refuse_more_than_limit(count: int) -> None:
 
 
 class MultiplyingOut(Fold[list[Monomial]]):
+    """Turns a formula into the list of monomials whose sum it is."""
+
     def __init__(self, tables: Sequence[Table]) -> None:
         super().__init__()
         self._tables = tables
@@ -170,19 +193,23 @@ class MultiplyingOut(Fold[list[Monomial]]):
 
 
 def is_known(node: Expr) -> bool:
-    """Whether it holds no term and no sum, so that its symbols alone give its value."""
+    """Whether `node` holds no probability, expectation or sum, so that its value needs no data."""
     return not any(isinstance(p, (e.Probability, e.Expectation, e.Sum)) for p in e.parts_of(node))
 
 
 def summed_inside(node: e.Sum, moves: Callable[[Symbol], bool]) -> Expr:
-    """The same value, with the sum over some symbols inside every factor that does not need it."""
-    return run(_inward((), [node], moves))
+    """Return an equal expression in which the sum is pushed as far inwards as it can go.
+
+    Factors and divisors that lack its symbols come outside. The sum merges with an inner sum over
+    the symbols for which `moves` is true, and goes inside a sum over any others.
+    """
+    return run(_push_sum_inward((), [node], moves))
 
 
-def _inward(
+def _push_sum_inward(
     bound: tuple[Symbol, ...], factors: Sequence[Expr], moves: Callable[[Symbol], bool]
 ) -> Recursion[Expr]:
-    """The product of `factors`, summed over `bound`."""
+    """Return the product of `factors` summed over `bound`, arranged as `summed_inside` says."""
     outside = [f for f in factors if bound and set(bound).isdisjoint(e.free_symbols(f))]
     inside = [f for f in factors if f not in outside]
     for at, factor in enumerate(inside if len(inside) <= _MOST_FACTORS else ()):
@@ -190,16 +217,18 @@ def _inward(
         taken = {*bound, *[s for other in others for s in e.free_symbols(other)]}
         match None if is_known(factor) else factor:
             case e.Product(parts):
-                moved = yield _inward(bound, [*others, *parts], moves)
+                moved = yield _push_sum_inward(bound, [*others, *parts], moves)
             case e.Add() | e.Negate():
                 sums = []
                 for part in factor.operands:
-                    sums.append((yield _inward(bound, [*others, part], moves)))
+                    sums.append((yield _push_sum_inward(bound, [*others, part], moves)))
                 moved = factor.with_operands(sums)
             case e.Ratio(top, bottom) if set(bound).isdisjoint(e.free_symbols(bottom)):
-                moved = e.Ratio((yield _inward(bound, [*others, top], moves)), bottom)
+                moved = e.Ratio((yield _push_sum_inward(bound, [*others, top], moves)), bottom)
             case e.Sum(symbols, body) if taken.isdisjoint(symbols):
-                moved = yield _inward((*bound, *filter(moves, symbols)), [*others, body], moves)
+                moved = yield _push_sum_inward(
+                    (*bound, *filter(moves, symbols)), [*others, body], moves
+                )
                 moved = e.sum_over([s for s in symbols if not moves(s)], moved)
             case _:
                 continue

@@ -1,7 +1,8 @@
-"""The rows that regressions are fitted to, as arrays.
+"""Loads the rows that regressions are fitted to, as arrays.
 
-Counting gives every value of a column a level. That is too slow for measurements, so those are
-kept as numbers, and only the other columns go through `Margins`, which also judges the gaps.
+Counting gives every value of a column a level. That is too slow for "measurements", the numeric
+columns with many values, so those stay numbers. Only the other columns go through `Margins`, which
+also decides what may be done about missing values ("gaps"). A "cell" is a distinct row.
 """
 
 from collections.abc import Collection, Iterable, Mapping, Sequence, Set
@@ -41,7 +42,7 @@ MAX_DESIGN = 200_000_000
 """The most rows times columns in a design matrix, once categories are coded."""
 _EXACT_ROWS = 50_000
 _CROSSED_ROWS = 4_000
-"""A small frame is repeated up to this many rows, to even out the luck of the draws."""
+"""Crossing repeats a small frame up to this many rows, to even out the luck of the draws."""
 
 
 def few_levels(name: str, tables: Sequence[Table], premises: Premises) -> Levels | None:
@@ -61,7 +62,10 @@ def few_levels(name: str, tables: Sequence[Table], premises: Premises) -> Levels
 def read_rows(
     frame: Frame, keys: Sequence[str], numeric: Sequence[str]
 ) -> tuple[Cells, dict[str, Floats]]:
-    """One cell for each row, in order, and the `numeric` columns as they are."""
+    """Read a frame without grouping: return one cell for each row, and the `numeric` columns.
+
+    The cells are in the frame's order, and hold the levels of the columns `keys`.
+    """
     height, columns = frame.columns([*keys, *numeric])
     coded = {name: factorise(name, columns[name]) for name in keys}
     numbers = {
@@ -85,7 +89,7 @@ def read_rows(
 
 @dataclass(frozen=True, eq=False)
 class Rows:
-    """Some of a frame's cells, perhaps repeated."""
+    """A weighted selection of a frame's cells, perhaps with repeats. `Study` holds their values."""
 
     frame: Frame
     origin: Codes
@@ -99,6 +103,7 @@ class Rows:
         return len(self.origin)
 
     def cells_of(self, name: str) -> Codes:
+        """Return the index of the cell from which each row takes the column `name`."""
         return self.origin if self.partner is None or name not in self.crossed else self.partner
 
     def where(self, kept: Mask | Codes | slice) -> "Rows":
@@ -107,7 +112,10 @@ class Rows:
 
 
 class Study(Margins):
-    """Each frame's distinct rows, in an order that does not depend on the order given."""
+    """The data for an estimand's regressions: each frame's distinct rows, and access to columns.
+
+    The order of the rows does not depend on the order in which they were given.
+    """
 
     def __init__(
         self,
@@ -117,27 +125,33 @@ class Study(Margins):
         measured: Collection[str],
         drop_missing: bool,
     ) -> None:
-        """`measured` are the columns that stay numbers."""
+        """Load the columns that `readings` and `clusters` need. `measured` ones stay numbers."""
         self.measured = measured
         self.features = sorted({v for reading in readings for v in reading.regression.features})
         self.treated = {name for reading in readings for name, _ in reading.at}
         """The features that some reading sets."""
         needs = [*[reading.need for reading in readings], *clusters]
         self.labels = {name for need in clusters for name in need.columns}
-        """The column of clusters, if there is one."""
+        """The name of the column of clusters, in a set that is empty if there is none."""
         self.measurements: dict[Frame, dict[str, Floats]] = {}
         self.origins: Mapping[str, float] = {}
-        """What is taken from a column where it is a target. As a feature it stays as it is."""
+        """The constant subtracted from a column in a target. As a feature it is unchanged."""
         self.subgroup: Collection[str] = ()
         """The columns that pick the one subgroup that a model without interactions is about."""
         self.modifiers: Set[str] = set()
-        """Those that pick it by a comparison or a measurement, so that it has to borrow rows."""
+        """The columns that pick the subgroup by a comparison or a continuous value.
+
+        The model cannot be fitted to that subgroup alone, so they interact with the treatments.
+        """
         super().__init__(
-            map(self._judged, needs), premises, jointly=True, drop_missing=drop_missing
+            map(self._without_measured_conditions, needs),
+            premises,
+            jointly=True,
+            drop_missing=drop_missing,
         )
         self.cells_in = {need.frame: cells for need, cells in self.cells.items()}
-        self.kept = cache(self._kept)
-        """The cells that a reading's regression may use; None for all of them."""
+        self._usable_cells = cache(self._find_usable_cells)
+        """Returns the mask of the cells that a reading's regression may use, or None for all."""
         # Beside a regression of Y 1[Y > 0], that of 1[Y > 0] has the same form, so that the error
         # of their ratio does not grow with the size of Y.
         self._has_only_chances = all(
@@ -146,9 +160,13 @@ class Study(Margins):
             for reading in readings
         )
 
-    def _kept(self, reading: Reading) -> Mask | None:
-        """A regression never pools rows that were not selected, or not recorded, with the rest."""
-        kept = self.usable(self._judged(reading.need))
+    def _find_usable_cells(self, reading: Reading) -> Mask | None:
+        """Return the mask of the cells that a reading's regression may use, or None for all.
+
+        Left out are cells with unusable gaps, cells outside the reading's subgroup, and cells that
+        differ from the reading in a marker of selection or missingness.
+        """
+        kept = self.usable(self._without_measured_conditions(reading.need))
         marked = tuple([pair for pair in reading.at if pair[0] in self._premises.markers])
         if marked := marked + self.within(reading):
             inside = self.having(self.whole(reading.regression.frame), marked)
@@ -156,12 +174,15 @@ class Study(Margins):
         return kept
 
     def within(self, reading: Reading) -> Fixed:
-        """The subgroup to whose rows a regression is fitted. Pooled, it would be everyone's."""
+        """Return the (column, level) pairs of the subgroup to which a regression is restricted.
+
+        Fitted to all rows, a model without interactions would give everyone the same effect.
+        """
         pairs = [pair for pair in reading.at if pair[0] in self.subgroup]
         return tuple([pair for pair in pairs if not self.is_continuous(pair[0])])
 
-    def _judged(self, need: Need) -> Need:
-        """The need without its conditions on measurements, which excuse no gap."""
+    def _without_measured_conditions(self, need: Need) -> Need:
+        """Return `need` without its conditions and events on measurements, which excuse no gap."""
         conditions, events = (
             tuple([pair for pair in fixed if pair[0] not in self.measured])
             for fixed in (need.conditions, need.events)
@@ -169,6 +190,7 @@ class Study(Margins):
         return replace(need, conditions=conditions, events=events)
 
     def _count_group(self, frame: Frame, needs: Sequence[Need]) -> Cells:
+        """Merge a frame's equal rows into cells, and store their values in `measurements`."""
         names = sorted({name for need in needs for name in need.columns})
         numeric = [name for name in names if name in self.measured]
         rows, numbers = read_rows(frame, [name for name in names if name not in numeric], numeric)
@@ -195,15 +217,17 @@ class Study(Margins):
         )
 
     def extremes(self, name: str) -> list[float]:
+        """Return values that include the least and greatest of a column, measured or not."""
         columns = [each[name] for each in self.measurements.values() if name in each]
         return [*super().extremes(name), *[end(c) for c in columns for end in (np.min, np.max)]]
 
     def whole(self, frame: Frame) -> Rows:
+        """Return all the cells of a frame as `Rows`."""
         weights = self.cells_in[frame].weights
         return Rows(frame, np.arange(len(weights)), weights)
 
     def units(self, frame: Frame) -> Floats:
-        """How many units each cell stands for."""
+        """Return how many units each cell of the frame stands for."""
         cells = self.cells_in[frame]
         # Measurements come one row a unit, whatever their weights add up to.
         if cells.weight_type == PROBABILITIES and self.measurements[frame]:
@@ -215,13 +239,13 @@ class Study(Margins):
         return is_label or (name not in self.measured and self.levels[name].is_categorical)
 
     def is_continuous(self, name: str) -> bool:
-        """Whether it is a number with many values."""
+        """Whether the column is numeric, has many values and is not categorical."""
         return name in self.measured or (
             self.levels[name].is_measured and not self.is_categorical(name)
         )
 
     def column(self, rows: Rows, name: str) -> Any:
-        """A column at some rows: codes for a category, and otherwise numbers."""
+        """Return a column's values at `rows`: level codes if categorical, and otherwise numbers."""
         if self.is_categorical(name):
             return self.cells_in[rows.frame].codes[name][rows.cells_of(name)]
         return self.numbers(rows, name)
@@ -232,7 +256,7 @@ class Study(Margins):
         return self.levels[name].numbers[self.cells_in[rows.frame].codes[name][rows.cells_of(name)]]
 
     def entry(self, name: str, level: Level) -> float:
-        """How `column` spells a level."""
+        """Return the code or number that stands for `level` in the arrays from `column`."""
         if not self.is_continuous(name):
             place = self.levels[name].place(level)
             return place if self.is_categorical(name) else self.levels[name].numbers[place]
@@ -241,10 +265,11 @@ class Study(Margins):
         return number
 
     def level(self, name: str, entry: float) -> Level:
-        """The inverse of `entry`."""
+        """Return the level that a code or number from `column` stands for; undoes `entry`."""
         return self.levels[name].all[int(entry)] if self.is_categorical(name) else as_level(entry)
 
     def having(self, rows: Rows, fixed: Fixed) -> Mask:
+        """Return the mask of the rows that have all the (column, level) pairs in `fixed`."""
         found = self.complete(rows, dict(fixed))
         for name, level in fixed:
             column, entry = self.column(rows, name), self.entry(name, level)
@@ -254,6 +279,7 @@ class Study(Margins):
         return found
 
     def complete(self, rows: Rows, names: Iterable[str]) -> Mask:
+        """Return the mask of the rows with no missing value in the columns `names`."""
         found, missing = np.ones(len(rows), dtype=bool), self.cells_in[rows.frame].missing
         for name in names:
             if name in missing:
@@ -261,28 +287,32 @@ class Study(Margins):
         return found
 
     def usable_rows(self, rows: Rows, reading: Reading) -> Mask:
-        kept = self.kept(reading)
+        """Return the mask of the rows to which the reading's regression may be fitted."""
+        kept = self._usable_cells(reading)
         return np.ones(len(rows), dtype=bool) if kept is None else kept[rows.origin]
 
     def inside(self, rows: Rows, reading: Reading) -> Mask:
-        """The usable rows that have the levels at which a regression is read."""
+        """Return the mask of the usable rows that have the levels which `reading` sets."""
         return self.usable_rows(rows, reading) & self.having(rows, reading.at)
 
     def factor(self, rows: Rows, fit: Regression) -> Floats:
-        """The outcome times the known factors."""
+        """Return at each row the regression's outcome, less its origin, times its known factors."""
         factor = np.ones(len(rows)) if fit.outcome is None else self.numbers(rows, fit.outcome)
         factor -= self.origins.get(fit.outcome or "", 0)
         for each in fit.inputs:
-            factor = factor * self._known(rows, each) if isinstance(each, Known) else factor
+            factor = (
+                factor * self._evaluate_known(rows, each) if isinstance(each, Known) else factor
+            )
         return factor
 
     def observed(self, rows: Rows, fit: Regression) -> Floats:
-        """All of a regression's target that needs no fit: `factor`, where its events happen."""
+        """Return the part of a regression's target that needs no fit: `factor` times its events."""
         return self.factor(rows, fit) * self.having(rows, fit.events)
 
     def in_subgroup(self, rows: Rows, fits: Iterable[Regression], outcomes: Set[str]) -> Mask:
-        """The rows that no event or indicator of these regressions leaves out, whatever outcomes
-        they have.
+        """Return the mask of the rows that satisfy the events and indicators of `fits`.
+
+        Events and indicators that involve a column in `outcomes` are ignored.
         """
         found = np.ones(len(rows), dtype=bool)
         columns = self.cells_in[rows.frame].codes.keys() - outcomes
@@ -290,26 +320,29 @@ class Study(Margins):
             found &= self.having(rows, tuple([pair for pair in fit.events if pair[0] in columns]))
             for each in fit.inputs:
                 if isinstance(each, Known) and each.is_indicator and set(each.reads) <= columns:
-                    found &= self._known(rows, each) != 0
+                    found &= self._evaluate_known(rows, each) != 0
         return found
 
     def is_chance(self, fit: Regression) -> bool:
-        """Whether its target is an event, a 0/1 outcome, or a product of chances."""
+        """Whether the regression's target is an event, a 0/1 outcome, or a product of chances."""
         return self._is_binary(fit.outcome) and all(
             self.is_chance(i.regression) if isinstance(i, Reading) else self._has_only_chances
             for i in fit.inputs
         )
 
     def _is_binary(self, outcome: str | None) -> bool:
+        """Whether the column `outcome` holds only 0 and 1. True if there is no outcome."""
         return outcome is None or (
             outcome not in self.measured
             and bool(np.isin(self.levels[outcome].numbers, (0, 1)).all())
         )
 
     def constant(self, factor: Known) -> float:
-        return float(self._known(None, factor)[0])
+        """Return the value of a known factor that depends on no column."""
+        return float(self._evaluate_known(None, factor)[0])
 
-    def _known(self, rows: Rows | None, factor: Known) -> Floats:
+    def _evaluate_known(self, rows: Rows | None, factor: Known) -> Floats:
+        """Evaluate a known factor at each of `rows`, or once if `rows` is None."""
         scope: dict[Any, Any] = dict(factor.values)
         if rows is not None:
             cells, symbols = self.cells_in[rows.frame], free_symbols(factor.expression)
@@ -323,7 +356,7 @@ class Study(Margins):
         return step.value.ravel()
 
     def width(self, name: str) -> int:
-        """How many columns a feature takes. Numbers that were read as words are refused."""
+        """Return how many design columns a feature takes. Refuse numbers misread as words."""
         if not self.is_categorical(name):
             return 1
         levels = self.levels[name]
@@ -336,6 +369,7 @@ class Study(Margins):
         return max(len(levels) - 1, 1)
 
     def refuse_large(self, height: int, names: Iterable[str]) -> None:
+        """Raise `LimitError` if `height` rows of the features `names` would exceed `MAX_DESIGN`."""
         widths = {name: self.width(name) for name in names}
         if height * sum(widths.values()) > MAX_DESIGN:
             widest = max(widths, key=widths.__getitem__)
@@ -345,16 +379,17 @@ class Study(Margins):
             )
 
     def coded(self, name: str, column: Any) -> Floats:
-        """A column's design matrix: itself, or an indicator for each level but the first."""
+        """Return a column as a design matrix: itself, or indicators of all levels but the first."""
         if self.is_categorical(name):
             return np.asarray(column[:, None] == 1 + np.arange(self.width(name)), dtype=float)
         return np.asarray(column[:, None])
 
     def cross(self, rows: Rows, names: tuple[str, ...], seed: int, additive: bool = False) -> Rows:
-        """Each row a few times, with values of `names` that are spread over those in the frame.
+        """Return copies of each row that take the columns `names` from other rows of the frame.
 
-        For an `additive` model every row gets the same few extreme values, which loses nothing,
-        unless there are too many rows to repeat.
+        The copies share the row's weight, and their values are spread over the frame's, so `names`
+        become independent of the other columns. For an `additive` model every row gets the same few
+        extreme values, which loses nothing, unless there are too many rows to repeat.
         """
         if not names:
             return rows
@@ -376,7 +411,7 @@ class Study(Margins):
 
 
 def fingerprints(columns: Iterable[Any], size: int) -> Any:
-    """A 64-bit number for each row: the same for equal rows, and otherwise as good as random."""
+    """Return a 64-bit hash of each of the `size` rows of `columns`. Equal rows hash alike."""
     keys = np.zeros(size, dtype=np.uint64)
     for column in columns:
         keys ^= (column + 0.0).view(np.uint64)
