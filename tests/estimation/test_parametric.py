@@ -8,7 +8,7 @@ import pytest
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
 
 import causalsym as cs
-from causalsym.estimation.parametric.spans import Span, Weighted
+from causalsym.estimation.parametric.spans import Span, WeightedSpan
 from causalsym.estimation.regressions import glm
 from tests.estimation.studies import CONFOUNDED, EFFECT, confounded
 
@@ -262,8 +262,8 @@ def test_designs_that_share_their_sums_get_their_own_least_squares(widths):
     parts = [*[columns[:, :width] for width in widths], columns[:, 5:8], columns[:, 8:]]
     base, *inside, outside = [glm.Whitening(part)(part) for part in parts]
     span = Span(base, [*inside, outside])
-    assert id(outside) not in span.turns
-    weighted, slopes = Weighted(span, weightings), rng.normal(size=(40, 10))
+    assert id(outside) not in span.transforms
+    weighted, slopes = WeightedSpan(span, weightings), rng.normal(size=(40, 10))
     for design in base, *inside:
         found = weighted.solve(design, weighted.sums(design, slopes))
         for own, target, roots in zip(found, slopes @ base.T, np.sqrt(weightings), strict=True):

@@ -1,7 +1,8 @@
-"""Further terms for a parametric regression: products and powers of its columns, and waves.
+"""Builds extra terms for a parametric regression: products, powers and waves of its columns.
 
-A model of Y says nothing of the mean of Y², or of 1[Y > 0], which is curved even where that of Y is
-straight. So a regression of such a function gets these terms. They also test a model's form.
+A model of Y says nothing of the mean of Y², or of 1[Y > 0], which is nonlinear even where that of Y
+is linear. So a regression of such a function is "curved": it gets these terms. `specification` also
+uses them to test a model's form. A "wave" is the sine of a random combination of columns.
 """
 
 from collections.abc import Callable, Collection, Iterator, Sequence
@@ -18,16 +19,17 @@ from causalsym.tables.levels import MANY_LEVELS, Floats
 _MOST_PRODUCTS, _ENTRIES, _SAMPLE = 200, 10_000_000, 5_000
 _BEYOND_CHANCE, _MOST_PAIRS = 5, 20
 
-More = Callable[[Columns, int], Floats]
-"""Further terms, from the columns of that many rows."""
+ExtraTerms = Callable[[Columns, int], Floats]
+"""A function from columns, and their number of rows, to the matrix of the extra terms."""
 
 
 def curved_regressions(readings: Sequence[Reading], form: Linear) -> set[Regression]:
-    """Those of a function of a variable, and of predictions of one. Inner readings come first.
+    """Return the regressions that need extra terms. `readings` must list inner readings first.
 
-    The function is in the query, or is a term of an inner model.
-    Others on the same columns are among them too: with other terms for Y than for Y², a variance
-    would depend on where the scale of Y has its 0.
+    They are those whose target holds a function of a variable, from the query or from a term of an
+    inner model, or holds a curved regression's prediction. Regressions on the same columns as one
+    of these are included: with other terms for Y than for Y², a variance would depend on where the
+    scale of Y has its 0.
     """
     found: set[Regression] = set()
     fits = [reading.regression for reading in readings if reading.regression.features]
@@ -39,15 +41,20 @@ def curved_regressions(readings: Sequence[Reading], form: Linear) -> set[Regress
     return {fit for fit in fits if (fit.frame, fit.features) in columns}
 
 
-def more_terms(
+def extra_terms(
     study: Study,
     features: Sequence[str],
     rows: Rows,
     treated: Collection[str],
     units_for_each: float,
     waves: int,
-) -> More:
-    """One product for every so many units: first those with a column that the query sets."""
+) -> ExtraTerms:
+    """Choose extra terms for a regression on `features`, and return the function that builds them.
+
+    There are `waves` waves, the main effects of the `treated` columns, and at most one product or
+    power for every `units_for_each` units. Confounding products and those with a treatment come
+    first.
+    """
     some = rows.where(slice(None, None, 1 + len(rows) // _SAMPLE))
     own = {name: study.column(some, name) for name in features}
     # The indicators of a hundred hospitals must not crowd out the square of age.
@@ -64,11 +71,11 @@ def more_terms(
             1.0 * (column[:, None] == levels[name]) if name in levels else study.coded(name, column)
         )
 
-    def plain(columns: Columns, height: int) -> Floats:
-        """Laid out column by column, which is how the products read it."""
+    def main_effects(columns: Columns, height: int) -> Floats:
+        """Return the main effects, stored column by column as the products read them."""
         return np.vstack([np.empty((0, height)), *[coded(v, columns[v]).T for v in names]]).T
 
-    seen = plain(own, len(some))
+    seen = main_effects(own, len(some))
     centre, scale = seen.mean(axis=0), np.where(np.ptp(seen, axis=0), seen.std(axis=0), 1)
     places = range(seen.shape[1])
     first = range(sum(coded(v, own[v][:1]).size for v in names if v in treated))
@@ -91,9 +98,9 @@ def more_terms(
     # A wave in all the columns at once stands for any term that was left out.
     turns = np.random.default_rng(0).normal(size=(len(places), waves)) / np.sqrt(len(places) or 1)
 
-    def more(columns: Columns, height: int) -> Floats:
+    def build(columns: Columns, height: int) -> Floats:
         z, terms = (
-            (plain(columns, height) - centre) / scale,
+            (main_effects(columns, height) - centre) / scale,
             np.empty((waves + len(chosen), height)),
         )
         terms[:waves] = np.sin(z @ turns + 1).T
@@ -101,11 +108,15 @@ def more_terms(
             term[:] = reduce(np.multiply, [z[:, a] for a in factors])
         return terms.T
 
-    return more
+    return build
 
 
 def _confounding_pairs(z: Floats, treated: range, others: range) -> list[tuple[int, int]]:
-    """The products that plainly go with a treatment. Among many, no others may find room."""
+    """Return the pairs of `others` whose product clearly correlates with a `treated` column.
+
+    The ranges index the standardised columns `z`. The strongest pairs come first, so that they find
+    room among the terms. Empty if `others` are so few that all their products fit.
+    """
     rest, scores = z[:, others], np.zeros((len(others),) * 2)
     for at in treated[:_MOST_PAIRS] if len(others) ** 2 > _MOST_PRODUCTS else ():
         weighted = rest * z[:, [at]]

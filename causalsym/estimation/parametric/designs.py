@@ -1,4 +1,7 @@
-"""The terms of parametric regressions: main effects, or those of the user's model formulas."""
+"""Chooses the terms of parametric regressions, and builds their design matrices.
+
+The terms are main effects for `learner="linear"`, or come from the user's model formulas.
+"""
 
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -33,7 +36,11 @@ Term = tuple[Block, ...]
 
 
 class Linear:
-    """Least squares on the main effects."""
+    """The form of the regressions for `learner="linear"`: least squares on the main effects.
+
+    A subgroup's modifiers also interact with the treatments, and an estimand that holds only
+    comparisons, such as P(Y > 0), gets logistic regressions.
+    """
 
     name = '"linear"'
     is_additive = True
@@ -41,6 +48,7 @@ class Linear:
     """The variables that have a model formula."""
 
     def prepare(self, study: Study, readings: Sequence[Reading]) -> None:
+        """Set the form up for these data and regressions. Call before any other method."""
         self.study = study
         self.main_effect = cache(self._main_effect)
         # The chance that a measurement passes a threshold is far from straight.
@@ -51,10 +59,10 @@ class Linear:
 
     def terms(self, fit: Regression) -> Sequence[Term]:
         main = self.main_effect
-        return [*map(main, fit.features), *[main(a) + main(b) for a, b in self._products(fit)]]
+        return [*map(main, fit.features), *[main(a) + main(b) for a, b in self._interactions(fit)]]
 
-    def _products(self, fit: Regression) -> list[tuple[str, str]]:
-        """The effect may change with the column that picks a subgroup."""
+    def _interactions(self, fit: Regression) -> list[tuple[str, str]]:
+        """Return the (treatment, effect modifier) pairs of features that get an interaction."""
         study = self.study
         picking = [v for v in fit.features if v in study.modifiers]
         return [(a, b) for b in picking for a in fit.features if a in study.treated and a != b]
@@ -63,17 +71,22 @@ class Linear:
         return self._only_compares and bool(fit.features) and self.study.is_chance(fit)
 
     def averages_a_curve(self, fit: Regression) -> bool:
-        """Whether it averages a term, such as `I(m**2)`, that the mean of m leaves open."""
+        """Whether `fit` averages an inner model's term, such as `I(m**2)`, that is not linear.
+
+        The mean of such a term does not follow from the mean of m. Main effects have none.
+        """
         return False
 
     def description(self, fit: Regression, is_curved: bool) -> str:
+        """Return the phrase that describes the regression's form in the report."""
         link = "logistic" if self.is_logistic(fit) else "linear"
         if is_curved:
             return f"{link} in those, {_CURVES}"
-        products = [f"{a}:{b}" for a, b in self._products(fit)]
+        products = [f"{a}:{b}" for a, b in self._interactions(fit)]
         return "linear, with no interactions" + f" but {listed(products)}" * bool(products)
 
     def matrix(self, fit: Regression, columns: Columns, height: int) -> Floats:
+        """Return the design matrix, with no intercept, for `columns` of `height` rows."""
         value = cache(lambda block: block.matrix(columns))
         parts = [np.empty((height, 0))]
         for first, *others in self.terms(fit):
@@ -85,9 +98,10 @@ class Linear:
 
 
 class Formulas(Linear):
-    """The user's model formulas. Each belongs to the regressions that sum its left side away.
+    """The form of the regressions when the user gives model formulas, such as "y ~ a * age".
 
-    A regression of a prediction also gets the terms that the prediction's own model calls for.
+    A formula applies to the regressions that average over its left side. A regression of a
+    prediction also gets the terms that the prediction's own model calls for.
     """
 
     is_additive = False
@@ -101,7 +115,7 @@ class Formulas(Linear):
         self.name = listed([f'"{text}"' for text in texts])
         self._written: dict[str, tuple[str, list[Any]]] = {}
         for text in texts:
-            formula = _guarded(text, partial(formulaic.Formula, text))
+            formula = _call_or_refuse(text, partial(formulaic.Formula, text))
             left, right = getattr(formula, "lhs", None), getattr(formula, "rhs", None)
             if not all(isinstance(side, formulaic.SimpleFormula) for side in (left, right)):
                 raise QueryError(f'a model formula is written "y ~ a + age", not "{text}"')
@@ -123,7 +137,7 @@ class Formulas(Linear):
         if not readings:
             return
         names = {name: None for reading in readings for name in reading.regression.features}
-        pooled = {name: self._pooled(name, readings) for name in names}
+        pooled = {name: self._pooled_column(name, readings) for name in names}
         height = max(map(len, pooled.values()), default=1)
         sample = {name: np.resize(column, height) for name, column in pooled.items()}
         block = cache(partial(self._block, sample))
@@ -132,16 +146,18 @@ class Formulas(Linear):
             for left, (text, terms) in self._written.items()
         }
         for left in self._stated:
-            self._refuse_misfit(left, readings)
+            self._refuse_wrong_columns(left, readings)
         self._terms: dict[Regression, Sequence[Term]] = {}
         for reading in readings:
             self._terms[reading.regression] = self._find_terms(reading.regression)
 
-    def _pooled(self, name: str, readings: Sequence[Reading]) -> Any:
+    def _pooled_column(self, name: str, readings: Sequence[Reading]) -> Any:
+        """Return a column's values in all the frames from which `readings` need it, end to end."""
         frames = dict.fromkeys(r.regression.frame for r in readings if name in r.need.columns)
         return np.concatenate([self.study.column(self.study.whole(f), name) for f in frames])
 
-    def _frame(self, columns: Columns) -> Any:
+    def _as_pandas(self, columns: Columns) -> Any:
+        """Return `columns` as a pandas frame for formulaic, with codes turned into categories."""
         import pandas as pd
 
         study = self.study
@@ -155,16 +171,16 @@ class Formulas(Linear):
         )
 
     def _block(self, sample: Columns, text: str, factor: Any) -> Block:
-        """The block for one factor of a formula.
+        """Return the `Block` for one `factor` of the model formula `text`, or refuse the factor.
 
-        Knots, centres and levels are fixed on all the rows.
+        Knots, centres and levels are fixed on `sample`, which holds all the rows.
         """
         from formulaic.parser.types import Term as Product
 
         alone = self._library.SimpleFormula([Product([factor])])
         # A column called C must not hide the function C.
         called = re.findall(r"(\w+)\(", factor.expr)
-        data = self._frame({name: c for name, c in sample.items() if name not in called})
+        data = self._as_pandas({name: c for name, c in sample.items() if name not in called})
         named = {factor.expr} if factor.eval_method.value == "lookup" else alone.required_variables
         if unknown := sorted(map(str, named - set(data))):
             if unknown[0] in called:
@@ -178,12 +194,14 @@ class Formulas(Linear):
                 "covariate in the graph, name it in adjust= (--adjust)"
             )
         options = {"output": "numpy", "na_action": "ignore"}
-        spec = _guarded(text, lambda: alone.get_model_matrix(data, **options)).model_spec
+        spec = _call_or_refuse(text, lambda: alone.get_model_matrix(data, **options)).model_spec
         variables = tuple([name for name in data if name in spec.variables_by_source["data"]])
 
         def values_at(columns: Columns) -> Floats:
-            rows = self._frame({name: columns[name] for name in variables})
-            return np.asarray(_guarded(text, lambda: spec.get_model_matrix(rows)), dtype=float)
+            rows = self._as_pandas({name: columns[name] for name in variables})
+            return np.asarray(
+                _call_or_refuse(text, lambda: spec.get_model_matrix(rows)), dtype=float
+            )
 
         def matrix(columns: Columns) -> Floats:
             if not np.isfinite(values := values_at(columns)).all():
@@ -206,8 +224,8 @@ class Formulas(Linear):
                     )
         return Block(factor.expr, variables, matrix)
 
-    def _refuse_misfit(self, left: str, readings: Sequence[Reading]) -> None:
-        """Refuse a model formula unless it has just the columns that the estimand adjusts for."""
+    def _refuse_wrong_columns(self, left: str, readings: Sequence[Reading]) -> None:
+        """Refuse the formula for `left` unless it has just the columns that the estimand needs."""
         text, stated = self._written[left][0], _variables(self._stated[left])
         own = [reading for reading in readings if left in reading.regression.summed]
         if not own:
@@ -233,6 +251,12 @@ class Formulas(Linear):
             )
 
     def _find_terms(self, fit: Regression) -> Sequence[Term]:
+        """Return a regression's terms, each once. Inner regressions must have theirs already.
+
+        They are the stated terms, main effects of other features, and what remains of the inner
+        models' terms after averaging.
+        """
+
         def is_inside(block: Block) -> bool:
             return set(block.variables) <= set(fit.features)
 
@@ -279,7 +303,8 @@ def _variables(terms: Sequence[Term]) -> list[str]:
     return list(dict.fromkeys(v for term in terms for block in term for v in block.variables))
 
 
-def _guarded(text: str, call: Callable[[], Any]) -> Any:
+def _call_or_refuse(text: str, call: Callable[[], Any]) -> Any:
+    """Return `call()`, turning any error into a `QueryError` about the model formula `text`."""
     try:
         with np.errstate(all="ignore"):
             return call()

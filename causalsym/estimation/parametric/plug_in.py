@@ -1,4 +1,8 @@
-"""The plug-in estimate from parametric regressions, refitted in each resample."""
+"""The plug-in estimator: fits a tree of parametric regressions, and refits it in each resample.
+
+Design matrices are built once, and a resample only changes the rows' weights. "Slopes" are the
+coefficients of a whitened design.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -8,9 +12,9 @@ from typing import Any
 import numpy as np
 
 from causalsym.errors import DataError, LimitError
-from causalsym.estimation.parametric.curves import More, curved_regressions, more_terms
+from causalsym.estimation.parametric.curves import ExtraTerms, curved_regressions, extra_terms
 from causalsym.estimation.parametric.designs import Columns, Linear
-from causalsym.estimation.parametric.spans import Span, Weighted
+from causalsym.estimation.parametric.spans import Span, WeightedSpan
 from causalsym.estimation.regressions import glm
 from causalsym.estimation.regressions.nested import NestedFormulas
 from causalsym.estimation.regressions.nesting import Reading, Regression
@@ -24,7 +28,7 @@ _UNITS_FOR_A_CURVE = 25.0
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """One regression on one set of rows: all that its resamples share."""
+    """A regression with its rows and design matrix: all that stays the same across resamples."""
 
     fit: Regression
     rows: Rows
@@ -37,7 +41,10 @@ class Model:
 
 @dataclass(frozen=True, eq=False)
 class Prediction:
-    """A model, read at the rows of another, or at one point."""
+    """A model's design at the rows where its predictions are used, with the reading's levels set.
+
+    The rows are those of an outer model, or a single row for an outermost mean.
+    """
 
     model: Model
     reading: Reading
@@ -45,16 +52,22 @@ class Prediction:
     design: glm.Design
 
     def __call__(self, slopes: Mapping[Model, Floats]) -> Floats:
-        """The predictions: a row of them for each row of slopes, if there are several."""
+        """Return the predictions, with a row for each resample if the slopes have several rows."""
         linear = (self.design @ slopes[self.model].T).T
         return glm.expit(linear) if self.model.is_logistic else linear
 
 
 class PlugIn:
+    """The plug-in estimator of the formulas in `nested`, with regressions of the given `form`.
+
+    Creating it fits the data as they are, and sets `slopes` and `means`.
+    """
+
     def __init__(self, nested: NestedFormulas, study: Study, form: Linear, seed: int) -> None:
         self.nested, self.study, self.form, self._seed = nested, study, form, seed
         form.prepare(study, nested.readings)
         self.curved = curved_regressions(nested.readings, form)
+        """The regressions that get extra products and powers of their columns."""
         self._treated = {name for each in nested.readings for name, _ in each.at + each.copied}
         self._curves = cache(self._make_curves)
         self._rows = cache(self._make_rows)
@@ -66,10 +79,11 @@ class PlugIn:
             self._prediction(mean, study.whole(mean.regression.frame).where(slice(1)))
             for mean in nested.means
         ]
+        """The prediction for each outermost mean."""
         self.models = [model for model, _ in self._models.values()]
         """The fitted models, each after those whose predictions it uses."""
         self._spans = _spans([model for model in self.models if not model.is_logistic])
-        self._target_turn = cache(self._find_target_turn)
+        self._target_transform = cache(self._find_target_transform)
         self.slopes: dict[Model, Floats] = {}
         fitted = self._fit({cells: as_counted(cells) for cells in study.samples})
         self.slopes = {model: slopes[0] for model, slopes in fitted.items()}
@@ -79,22 +93,23 @@ class PlugIn:
         """About how many numbers one resample holds at a time."""
 
     def run(self, draws: Draws) -> list[Floats]:
-        """Each formula's value in each resample."""
+        """Refit the models to `draws`, and return each formula's value in each resample."""
         count = next(iter(draws.values())).weights.shape[1] if draws else 1
         slopes = self._fit(draws)
         means = np.reshape([top(slopes)[:, 0] for top in self.tops], (len(self.tops), count))
         return self.nested.values(means, self.study.constant, self.nested.formulas)
 
     def target(self, model: Model, slopes: Mapping[Model, Floats]) -> Floats:
+        """Return a model's target in each row: its observed factor times the inner predictions."""
         target = model.factor
         for prediction in model.inputs:
             target = target * prediction(slopes)
         return target
 
     def _fit(self, draws: Draws) -> dict[Model, Floats]:
-        """Each model's slopes, in a row for each resample."""
+        """Fit every model, and return its slopes with a row for each resample."""
         slopes: dict[Model, Floats] = {}
-        weighted: dict[Span, Weighted] = {}
+        weighted: dict[Span, WeightedSpan] = {}
 
         @lru_cache(1)
         def weights_of(rows: Rows) -> Floats:
@@ -108,28 +123,32 @@ class PlugIn:
                 slopes[model] = np.array([glm.logistic(design, *pair, start) for pair in each])
                 continue
             if (span := self._spans[id(design)]) not in weighted:
-                weighted[span] = Weighted(span, weightings)
-            if (turn := self._target_turn(model)) is not None:
-                sums = weighted[span].sums(design, slopes[model.inputs[0].model] @ turn.T)
+                weighted[span] = WeightedSpan(span, weightings)
+            if (transform := self._target_transform(model)) is not None:
+                sums = weighted[span].sums(design, slopes[model.inputs[0].model] @ transform.T)
             else:
                 sums = (weightings * self.target(model, slopes)) @ design
             slopes[model] = weighted[span].solve(design, sums)
         return slopes
 
-    def _find_target_turn(self, model: Model) -> Floats | None:
-        """If the target is just a linear prediction, its design in terms of the model's span."""
+    def _find_target_transform(self, model: Model) -> Floats | None:
+        """Return the matrix that maps the inner model's slopes to the target, in the span's base.
+
+        None unless the target is a single linear prediction that lies in the model's span.
+        """
         match model.inputs:
             case [read] if not read.model.is_logistic and (model.factor == 1).all():
-                return self._spans[id(model.design)].turn_to(read.design)
+                return self._spans[id(model.design)].transform_to(read.design)
         return None
 
     def _make_rows(self, frame: Any, crossed: tuple[str, ...], usable: bytes) -> Rows:
+        """Return a frame's usable rows, crossed. `usable` is a mask as bytes, to be a cache key."""
         rows = self.study.whole(frame).where(np.frombuffer(usable, dtype=bool))
         is_additive = self.form.is_additive and not self.curved
         return self.study.cross(rows, crossed, self._seed, is_additive)
 
     def _model(self, reading: Reading) -> tuple[Model, glm.Whitening]:
-        """The model for a reading. Readings of one regression on the same rows share it."""
+        """Return a reading's model and its whitening, shared by readings that use the same rows."""
         fit, study = reading.regression, self.study
         usable = study.usable_rows(study.whole(fit.frame), reading)
         if not usable.any():
@@ -146,39 +165,43 @@ class PlugIn:
         return self._models[fit, rows]
 
     def _design(self, fit: Regression, rows: Rows) -> tuple[glm.Design, glm.Whitening]:
-        """The whitened design matrix, shared by regressions that differ only in their targets."""
+        """Return the whitened design and its whitening, shared by regressions with equal terms."""
         if (key := (rows, fit in self.curved and fit, *self.form.terms(fit))) not in self._designs:
             self.study.refuse_large(len(rows), fit.features)
-            width = self.form.matrix(fit, self.own(fit, rows.where(slice(1))), 1).size
+            width = self.form.matrix(
+                fit, self._observed_features(fit, rows.where(slice(1))), 1
+            ).size
             if len(rows) * width > MAX_DESIGN:
                 raise LimitError(
                     f"the terms of {self.form.name} take more than {MAX_DESIGN:,} rows times "
                     "columns, the limit"
                 )
-            design = self._matrix(fit, rows, self.own(fit, rows), len(rows))
+            design = self._matrix(fit, rows, self._observed_features(fit, rows), len(rows))
             whitening = glm.Whitening(design)
-            self._designs[key] = whitening.kept(design, self._columns), whitening
+            self._designs[key] = whitening.for_storage(design, self._columns), whitening
         return self._designs[key]
 
-    def _make_curves(self, fit: Regression, rows: Rows) -> More:
+    def _make_curves(self, fit: Regression, rows: Rows) -> ExtraTerms:
+        """Choose the extra terms of a curved regression, as many as `rows` can support."""
         units, study = _UNITS_FOR_A_CURVE, self.study
         if self.form.is_logistic(fit) and fit.is_innermost:
             # A rare event bears fewer terms.
             events = study.observed(rows, fit)
             share = np.average(events, weights=rows.weights)
             units /= max(2 * min(share, 1 - share), 1e-9)
-        return more_terms(study, fit.features, rows, self._treated, units, waves=0)
+        return extra_terms(study, fit.features, rows, self._treated, units, waves=0)
 
     def _matrix(self, fit: Regression, fitted: Rows, columns: Columns, height: int) -> Floats:
-        """The terms of the model of the `fitted` rows, at some values of its columns."""
+        """Return the unwhitened design at `columns`, with any extra terms chosen on `fitted`."""
         design = self.form.matrix(fit, columns, height)
         if fit not in self.curved:
             return design
         return np.hstack([design, self._curves(fit, fitted)(columns, height)])
 
     def _make_prediction(self, reading: Reading, rows: Rows) -> Prediction:
+        """Return a reading's prediction at `rows`; raise `DataError` if the data cannot give it."""
         (model, whitening), fit = self._model(reading), reading.regression
-        columns = self.as_read(reading, rows)
+        columns = self.features_as_read(reading, rows)
         for name in [*dict(reading.at), *dict(reading.copied)]:
             self._refuse_unseen(name, columns[name], model.rows)
         design = self._matrix(fit, model.rows, columns, len(rows))
@@ -187,22 +210,28 @@ class PlugIn:
                 f"in {fit.frame.label}, {listed(fit.features)} do not vary apart, so no "
                 f"regression on them can predict at {cell_text(reading.at) or 'other values'}"
             )
-        return Prediction(model, reading, rows, whitening.kept(design, self._columns))
+        return Prediction(model, reading, rows, whitening.for_storage(design, self._columns))
 
     def _extrapolates(
         self, model: Model, whitening: glm.Whitening, design: Floats, columns: Columns
     ) -> bool:
-        """Only the model's own terms count: a product that no row has gets no slope."""
+        """Whether predicting at `design` needs a slope that the model's rows do not determine.
+
+        Extra terms of a curved regression do not count: a product that no row has gets no slope.
+        """
         if (fit := model.fit) in self.curved:
             design, rows = self.form.matrix(fit, columns, len(design)), model.rows
-            whitening = glm.Whitening(self.form.matrix(fit, self.own(fit, rows), len(rows)))
+            whitening = glm.Whitening(
+                self.form.matrix(fit, self._observed_features(fit, rows), len(rows))
+            )
         return whitening.extrapolates(design)
 
-    def own(self, fit: Regression, rows: Rows) -> Columns:
+    def _observed_features(self, fit: Regression, rows: Rows) -> Columns:
+        """Return the regression's features as they are observed in `rows`."""
         return {name: self.study.column(rows, name) for name in fit.features}
 
-    def as_read(self, reading: Reading, rows: Rows) -> Columns:
-        """The features of some rows, with those that the reading sets at their values."""
+    def features_as_read(self, reading: Reading, rows: Rows) -> Columns:
+        """Return the features at `rows`, with those that the reading sets or copies replaced."""
         study, columns = self.study, {}
         for name, level in reading.at:
             columns[name] = np.full(len(rows), study.entry(name, level))
@@ -228,7 +257,10 @@ class PlugIn:
 
 
 def _spans(models: Sequence[Model]) -> dict[int, Span]:
-    """The span of each design, by its `id`: that of the widest on its rows, or else its own."""
+    """Map the `id` of each model's design to a span that holds it.
+
+    The span is that of the widest design on the same rows if possible, and else the design's own.
+    """
     designs: dict[Rows, dict[int, glm.Design]] = {}
     for model in sorted(models, key=lambda model: -model.design.shape[1]):
         designs.setdefault(model.rows, {})[id(model.design)] = model.design
@@ -236,5 +268,5 @@ def _spans(models: Sequence[Model]) -> dict[int, Span]:
     for group in designs.values():
         widest, *others = group.values()
         span = Span(widest, others)
-        found |= {key: span if key in span.turns else Span(d, ()) for key, d in group.items()}
+        found |= {key: span if key in span.transforms else Span(d, ()) for key, d in group.items()}
     return found

@@ -1,8 +1,9 @@
-"""A test of whether the form of the parametric models has moved, or forced, an estimate.
+"""Tests whether the form of the parametric models has biased an estimate, or fixed its value.
 
-To first order, an estimate's error is a weighted sum of residuals, with weights in the span of each
-model's terms. Give the models the products and powers of their columns too, and the weights change.
-The sum is then how far the estimate would move, which is 0 on average if the form is right.
+To first order, an estimate's error is a weighted sum of residuals, with weights ("pulls") in the
+span of each model's terms. "Richer" models also have products and powers of their columns, and so
+other pulls. The change in the sum is how far the estimate would move, which is 0 on average if the
+form is right.
 """
 
 from collections.abc import Hashable, Iterator, Sequence
@@ -10,7 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from causalsym.estimation.parametric.curves import More, more_terms
+from causalsym.estimation.parametric.curves import ExtraTerms, extra_terms
 from causalsym.estimation.parametric.plug_in import Model, PlugIn, Prediction
 from causalsym.estimation.regressions import glm
 from causalsym.estimation.regressions.nesting import Reading
@@ -28,18 +29,21 @@ _ROUNDING = 1e-9
 
 @dataclass(frozen=True)
 class Check:
-    """What richer models would do to one estimate."""
+    """The result of the specification test for one estimate."""
 
     is_forced: bool
-    """Whether the estimate has no error at all, only because terms are lacking."""
+    """Whether the models' form fixes the estimate whatever the data, for lack of some terms."""
     shift: float
-    """How far it would move; 0 if that could be chance, or is within its standard error."""
+    """How far richer models would move the estimate; 0 if within chance or its standard error."""
     ignored: tuple[str, ...]
     """The outcomes of a model that cancels from the estimate only because terms are lacking."""
 
 
 def check(plug_in: PlugIn, slopes: Floats, cluster: str | None) -> list[Check]:
-    """A `Check` for each estimate. `slopes` has the estimates' derivatives, a row for each mean."""
+    """Test the models' form, and return a `Check` for each estimate.
+
+    `slopes` has the estimates' derivatives in the means: a row for each mean.
+    """
     study, count = plug_in.study, slopes.shape[1]
     scores: dict[Frame, Floats] = {}
     even_variance, size = np.zeros(count), np.zeros(count)
@@ -62,7 +66,7 @@ def check(plug_in: PlugIn, slopes: Floats, cluster: str | None) -> list[Check]:
     # Residuals that all happen to agree, as those of a rare outcome can, understate their spread.
     chance = np.maximum(chance, np.sqrt(even_variance))
     is_forced = (error <= 1e-6 * richer_error) & (richer_error > _ROUNDING * size)
-    # The square of a forced 0, as in the variance of an effect, is flat under any model.
+    # The square of a forced 0, as in an effect's variance, has no gradient in any model.
     if any(len({read.model for read in m.inputs}) < len(m.inputs) for m in plug_in.models):
         is_forced |= _is_constant(plug_in, slopes)
     is_real = np.abs(shift) > np.max([_BEYOND_CHANCE * chance, error, _ROUNDING * size], axis=0)
@@ -70,7 +74,7 @@ def check(plug_in: PlugIn, slopes: Floats, cluster: str | None) -> list[Check]:
 
 
 def _is_constant(plug_in: PlugIn, slopes: Floats) -> Mask:
-    """Whether each estimate stays as it is when the rows get random weights."""
+    """Return for each estimate whether it stays the same when the rows get random weights."""
     rng = np.random.default_rng(0)
     draws = {
         cells: Draw(cells.weights[:, None] * rng.exponential(size=(len(cells.weights), 2)), None)
@@ -92,10 +96,11 @@ def _variance(study: Study, frame: Frame, scores: Floats, cluster: str | None) -
 def pulls_of(
     plug_in: PlugIn, slopes: Floats, is_richer: bool
 ) -> Iterator[tuple[Model, Floats, Floats, Floats]]:
-    """For each model, outermost first: the weights of its residuals, those, and their variances.
+    """Yield (model, pulls, residuals, residual variances) for each model, outermost first.
 
-    The weights have a column for each estimate, and if `is_richer`, then another for each under
-    the richer models.
+    A pull is the weight of a row's residual in an estimate's error. The pulls have a column for
+    each estimate and, if `is_richer`, then another for each under the richer models. `slopes` is as
+    in `check`.
     """
     count, fitted = slopes.shape[1], plug_in.slopes
     readers: dict[Model, list[tuple[Prediction, Floats]]] = {m: [] for m in plug_in.models}
@@ -107,35 +112,37 @@ def pulls_of(
         treated = {name for read, _ in reads for name, _ in read.reading.at + read.reading.copied}
         # A curved model has some of the products already.
         waves = _WAVES if model.fit in plug_in.curved else 1
-        features, more = model.fit.features, None
+        features, extra = model.fit.features, None
         if is_richer:
-            more = more_terms(
+            extra = extra_terms(
                 plug_in.study, features, model.rows, treated, _UNITS_FOR_A_PRODUCT, waves
             )
         means = model.design @ fitted[model]
         means = glm.expit(means) if model.is_logistic else means
-        steepness, width = _steepness(model, means), model.design.shape[1]
+        steepness, width = _link_derivative(model, means), model.design.shape[1]
         own = Prediction(model, Reading(model.fit, (), ()), model.rows, model.design)
         gradient = sum(
             design.T @ steep[part]
             for read, pull in reads
-            for steep in [pull * _steepness(model, read(fitted))[:, None]]
-            for part, design in _widened(plug_in, read, more)
+            for steep in [pull * _link_derivative(model, read(fitted))[:, None]]
+            for part, design in _design_chunks(plug_in, read, extra)
         )
-        kept = list(_widened(plug_in, own, more)) if len(weights) <= _CHUNK else None
+        kept = list(_design_chunks(plug_in, own, extra)) if len(weights) <= _CHUNK else None
         # Linear models that differ only in their targets have the same curvature.
         key = model if model.is_logistic else (id(model.design), features, frozenset(treated))
         if key not in inverses:
             curvature = sum(
                 glm.gram(design, weights[part] * steepness[part])
-                for part, design in kept or _widened(plug_in, own, more)
+                for part, design in kept or _design_chunks(plug_in, own, extra)
             )
             inverses[key] = [
                 np.linalg.pinv(np.asarray(curvature)[:end, :end], 1e-10, hermitian=True)
                 for end in [width, None][: 1 + is_richer]
             ]
-        turned = _solved(inverses[key], np.asarray(gradient), count)
-        pulls = np.vstack([design @ turned for _, design in kept or _widened(plug_in, own, more)])
+        turned = _apply_inverses(inverses[key], np.asarray(gradient), count)
+        pulls = np.vstack(
+            [design @ turned for _, design in kept or _design_chunks(plug_in, own, extra)]
+        )
         pulls *= weights[:, None]
         residuals = plug_in.target(model, fitted) - means
         yield model, pulls, residuals, steepness * (weights @ residuals**2) / (weights @ steepness)
@@ -144,21 +151,24 @@ def pulls_of(
             readers[read.model].append((read, pulls * np.prod([model.factor, *others], 0)[:, None]))
 
 
-def _widened(
-    plug_in: PlugIn, read: Prediction, more: More | None
+def _design_chunks(
+    plug_in: PlugIn, read: Prediction, extra: ExtraTerms | None
 ) -> Iterator[tuple[slice, Floats]]:
-    """The design with the further terms, a few rows at a time to spare memory."""
+    """Yield (slice of rows, design) in chunks for a prediction, with any extra terms appended."""
     for start in range(0, len(read.rows), _CHUNK):
         part = slice(start, start + _CHUNK)
         design, rows = read.design[part], read.rows.where(part)
-        if more:
-            further = more(plug_in.as_read(read.reading, rows), len(rows))
+        if extra:
+            further = extra(plug_in.features_as_read(read.reading, rows), len(rows))
             design = np.vstack([design.T, further.T]).T
         yield part, design
 
 
-def _solved(inverses: Sequence[Floats], gradient: Floats, count: int) -> Floats:
-    """Each inverse, which is for the first few terms, times its `count` columns of the gradient."""
+def _apply_inverses(inverses: Sequence[Floats], gradient: Floats, count: int) -> Floats:
+    """Multiply each inverse Hessian by its own block of `count` columns of `gradient`.
+
+    An inverse covers only the first terms, as many as its size. The result is 0 for later terms.
+    """
     found = np.zeros_like(gradient)
     for at, inverse in enumerate(inverses):
         part = slice(len(inverse)), slice(at * count, (at + 1) * count)
@@ -166,5 +176,6 @@ def _solved(inverses: Sequence[Floats], gradient: Floats, count: int) -> Floats:
     return found
 
 
-def _steepness(model: Model, means: Floats) -> Floats:
+def _link_derivative(model: Model, means: Floats) -> Floats:
+    """Return the derivative of each fitted mean in the linear predictor: p(1 - p), or 1."""
     return means * (1 - means) + 1e-12 if model.is_logistic else np.ones(len(means))
