@@ -1,4 +1,7 @@
-"""What comes back from counting a frame: its cells, with their weights and outcomes."""
+"""The result of counting a frame: its cells, with their weights and summaries of an outcome.
+
+A cell is a group of rows that have the same levels in the columns that were counted.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -23,7 +26,7 @@ from causalsym.tables.levels import (
 
 MAX_LEVELS = 2_000_000
 _FAR = 1000
-"""Standard deviations from its mean, within which a cell's outcomes are taken to lie."""
+"""With no exact range, outcomes are taken to lie this many standard deviations from the mean."""
 
 
 @dataclass(frozen=True)
@@ -35,7 +38,7 @@ class Outcome:
     variance: Floats
     low: Floats
     high: Floats
-    """With `low`, the range of the cell's values, or a wide guess at it in a very large frame."""
+    """Each cell's greatest value, as `low` is its least. Wide guesses in a very large frame."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,12 +64,15 @@ class Cells:
 
     @property
     def units(self) -> Floats | None:
-        """How many sampled units each cell holds, if the weights tell."""
+        """The number of sampled units in each cell; None for probabilities or unclear weights."""
         return {COUNTS: self.weights, SURVEY: self.rows}.get(self.weight_type)
 
     @property
     def nominal_units(self) -> Floats:
-        """`units` where known. Probabilities stand for a sample of middling size."""
+        """Each cell's `units`, or a stand-in where those are unknown.
+
+        Probabilities are scaled to `NOMINAL_UNITS` in all. With unclear weights, a row is a unit.
+        """
         if self.weight_type == PROBABILITIES:
             return self.weights * (NOMINAL_UNITS / float(self.weights.sum()))
         return self.rows if self.units is None else self.units
@@ -74,7 +80,11 @@ class Cells:
 
 @np.errstate(over="ignore", invalid="ignore")
 def outcome_of(name: str, summary: Mapping[str, Floats], weights: Floats, centre: float) -> Outcome:
-    """An outcome's summary, from each cell's weighted sum and sum of squares about `centre`."""
+    """Build an `Outcome` from the cells' aggregates in `summary`.
+
+    "y" is the weighted sum, and "square" the weighted sum of squares about `centre`. "low" and
+    "high", the range, may be absent.
+    """
     mean = summary["y"] / weights
     variance = np.maximum(summary["square"] / weights - (mean - centre) ** 2, 0)
     if not np.isfinite(variance).all():
@@ -87,6 +97,7 @@ def outcome_of(name: str, summary: Mapping[str, Floats], weights: Floats, centre
 
 
 def summaries_of(groups: "nw.DataFrame[Any]") -> dict[str, Floats]:
+    """Return the columns of a group-by result, other than its keys, as float arrays by name."""
     return {
         name: np.asarray(groups[name].cast(nw.Float64).to_numpy(), dtype=float)
         for name in groups.columns
@@ -95,7 +106,7 @@ def summaries_of(groups: "nw.DataFrame[Any]") -> dict[str, Floats]:
 
 
 def factorise(name: str, column: "nw.Series[Any]") -> tuple[list[Level], Codes]:
-    """The sorted levels, and each entry's place among them; -1 where it is missing."""
+    """Return a column's sorted levels, and each entry's index among them, or -1 if missing."""
     if len(column) > MAX_LEVELS and column.n_unique() > MAX_LEVELS:
         raise LimitError(f"{name} has more than {MAX_LEVELS:,} values, the limit: round them")
     if column.dtype.is_float() or (column.dtype.is_integer() and not column.null_count()):

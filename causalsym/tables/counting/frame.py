@@ -1,4 +1,8 @@
-"""A user's frame: its columns, its weights, and the checks that its rows are units or cells."""
+"""Wraps a user's data frame: finds its columns, checks its weights and layout, and counts it.
+
+Each row must be one sampled unit, or one cell of a contingency table with its weight. Totals and
+summaries of groups are refused. A "gap" is a missing value.
+"""
 
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
@@ -17,34 +21,34 @@ from causalsym.tables.counting.cells import Cells, factorise
 from causalsym.tables.counting.grouping import count_cells, in_engine
 from causalsym.tables.counting.weights import (
     COUNTS,
-    GROUP,
+    MIN_GROUP_SIZE,
     SURVEY,
     UNCLEAR,
     WEIGHT_TYPES,
     Columns,
     WeightColumn,
-    discrete,
+    discrete_columns,
     forgotten_weight,
+    is_group_summary,
     is_panel,
-    is_patchy,
-    is_summary,
     is_tabulated,
-    seldom_shared,
+    lacks_many_cells,
+    look_like_means,
 )
 from causalsym.tables.levels import MANY_LEVELS, are_one_level, level_of, not_numbers
 
 LONE = "the data"
 """How messages name a frame that was not given under a distribution."""
 _MOST_CELLS = 2000
-"""Rows that are looked at to tell a contingency table from a list of units."""
+"""How many rows are examined to tell a contingency table from a list of units."""
 _MOST_COLUMNS = 50
-"""A frame with more, and no weight, is a list of units."""
+"""A frame with more columns than this, and no weight, is taken for a list of units."""
 _FIRST_ROWS = 100
 _LONG_TABLE = 100_000
 
 
 class Frame:
-    """A pandas, polars, pyarrow or lazy frame. Only the columns asked for are looked at."""
+    """A user's pandas, polars, pyarrow or lazy frame, with its weight column, read on demand."""
 
     def __init__(
         self,
@@ -55,9 +59,10 @@ class Frame:
         weight_type: str | None = None,
         declared: Collection[str] = (),
     ) -> None:
-        """`variables` are the graph's. A column with such a name is only that variable's.
+        """Wrap the frame `native`, which messages call `label`.
 
-        `declared` are those whose levels the user has listed.
+        `variables` are the graph's: a column with exactly such a name matches no other variable.
+        `declared` are the variables whose levels the user has listed.
         """
         with in_engine(label):
             frame = nw.from_native(native, pass_through=True)
@@ -81,7 +86,7 @@ class Frame:
         self.dropped = 0
         """How many incomplete rows were left out of every term."""
         self.as_given: Frame | None = None
-        """The frame as it was before that, if any were left out for a variable."""
+        """The frame before `drop_missing` was first applied to a variable; None until then."""
         self.incomplete: Mapping[str, int] = {}
         """Columns whose gaps are left out only of the terms that read them, and how many rows."""
         self._exact = {name: place for place, name in enumerate(self._names)}
@@ -91,16 +96,18 @@ class Frame:
                 self._loose.setdefault(name.strip().casefold(), []).append(place)
         self._variables, self._declared = variables, declared
         self.is_checked = False
-        """Whether its layout has been found to be one of units or of cells."""
+        """Whether the rows have been checked to be units or cells, with no totals among them."""
         self.fixed: set[str] = set()
-        """The variables that its table has at one level."""
+        """The variables that the frame's table holds at a single level."""
         self.indicated: dict[str, str] = {}
-        """For an indicator that was added, the column whose gaps it follows."""
+        """For each missingness indicator that was added, the column whose gaps it marks."""
 
     def has(self, name: str) -> bool:
+        """Whether a column has this name, or just one does apart from case and outer spaces."""
         return name in self._exact or len(self._loose.get(name.casefold(), ())) == 1
 
-    def _place(self, name: str) -> int:
+    def _column_index(self, name: str) -> int:
+        """Return the index of the column `name`, or raise a `DataError` with a hint."""
         self._refuse_case_twins(name)
         if not self.has(name):
             hint = suggestion(name, self._names) or f"; the columns are {listed(self._names)}"
@@ -129,15 +136,17 @@ class Frame:
                 )
 
     def _select(self, names: Mapping[str, str]) -> "nw.LazyFrame[Any]":
-        """The columns under new names.
+        """Select and rename columns, where `names` maps each new name to the old one.
 
-        They are picked by position, so no name is read as a pattern.
+        Columns are picked by position, so no name is read as a pattern.
         """
         taken: dict[int, str] = {}
         for name in names.values():
-            if (other := taken.setdefault(self._place(name), name)) != name:
+            if (other := taken.setdefault(self._column_index(name), name)) != name:
                 raise DataError(f"{self.label} has one column for both {other} and {name}")
-        return self._frame.select(**{new: nw.nth(self._place(old)) for new, old in names.items()})
+        return self._frame.select(
+            **{new: nw.nth(self._column_index(old)) for new, old in names.items()}
+        )
 
     def _dtype(self, name: str) -> "nw.dtypes.DType":
         with in_engine(self.label):
@@ -148,10 +157,10 @@ class Frame:
         return kind.is_numeric() or kind == nw.Boolean
 
     def column(self, name: str) -> nw.Expr:
-        return nw.nth(self._place(name))
+        return nw.nth(self._column_index(name))
 
     def has_value(self, name: str) -> nw.Expr:
-        """Whether a row's cell is filled."""
+        """Return an expression that is true where the column is not null, NaN or blank."""
         kind, column = self._dtype(name), self.column(name)
         if kind.is_float():
             return ~column.is_null() & ~column.fill_null(0.0).is_nan()
@@ -161,12 +170,13 @@ class Frame:
         return ~column.is_null()
 
     def rows_where(self, test: nw.Expr) -> int:
+        """Return the number of rows in which `test` is true."""
         with in_engine(self.label):
             return int(self._frame.filter(test).select(nw.len()).collect().item())
 
     def add_column(self, name: str, values: nw.Expr) -> None:
         """Add a column, replacing any of that name. The user's own frame is not changed."""
-        if not self.is_checked:  # As it was given.
+        if not self.is_checked:  # Counting checks the layout, which a new column would obscure.
             self.count([v for v in self._variables if self.has(v)][:1])
         own = nw.generate_temporary_column_name(8, self._names)
         with in_engine(self.label):
@@ -186,18 +196,21 @@ class Frame:
             self.dropped += int(before - self._frame.select(nw.len()).collect().item())
 
     def complete_in(self, names: Sequence[str]) -> "Frame":
-        """A frame of the rows that have these columns."""
+        """Return a copy without the rows that lack a value in `names` or in the weight."""
         part = copy(self)
         part.drop_missing(names)
         return part
 
     def constant(self, names: Sequence[str]) -> dict[str, Level]:
-        """The columns that have one level, in the rows that have a value and some weight."""
-        places = {name: self._place(name) for name in names if name != self.weight}
+        """Return {column: level} for the columns in `names` that hold a single level.
+
+        Missing values and rows with no weight are ignored.
+        """
+        places = {name: self._column_index(name) for name in names if name != self.weight}
         with in_engine(self.label):
             top = self._frame.head(_FIRST_ROWS).collect()
             if self.weight is not None:
-                top = top.filter(nw.nth(self._place(self.weight)).cast(nw.Float64) > 0)
+                top = top.filter(nw.nth(self._column_index(self.weight)).cast(nw.Float64) > 0)
             seen = {v: set(map(level_of, top[:, at].drop_nulls())) for v, at in places.items()}
         found = {}
         for name in [v for v in seen if are_one_level(x for x in seen[v] if x is not None)]:
@@ -214,12 +227,12 @@ class Frame:
 
     @cached_property
     def weight_column(self) -> WeightColumn | None:
-        """A summary of the weights. Asking for it refuses any that are not fit to be weights."""
+        """A summary of the weights; None if there are none. Invalid weights raise `DataError`."""
         if self.weight is None:
             return None
         with in_engine(self.label):
             frame, w = self._select({"w": self.weight}), nw.col("w")
-            self._refuse_words(self.weight, frame)
+            self._refuse_text_weights(self.weight, frame)
             frame = frame.select(w.cast(nw.Float64))
             known = frame.filter(~w.is_null()).filter(~w.is_nan())
             rows = frame.select(nw.len()).collect().item()
@@ -254,31 +267,39 @@ class Frame:
 
     @property
     def holds_shares(self) -> bool:
-        """Whether it has weights, and none is above 1."""
+        """Whether the frame has weights and none is above 1."""
         return self.weight_column is not None and self.weight_column.largest <= 1
 
     def refuse_unclear_weights(self) -> None:
+        """Raise `DataError` if the weights could be either counts or survey weights."""
         if self.weight_column is not None and self.weight_type == UNCLEAR:
-            raise DataError(self.weight_column.doubt(self.label))
+            raise DataError(self.weight_column.unclear_type_message(self.label))
 
     def refuse_summaries(self, outcomes: Sequence[str]) -> None:
-        """Refuse a table of each group's mean or events, which does not show how units vary."""
+        """Refuse a table whose `outcomes` are group means or event totals, not units' values.
+
+        Such a table does not show how units vary, so it cannot give an interval.
+        """
         column = self.weight_column
-        if column is None or self.weight_type != COUNTS or column.total < GROUP * column.rows:
+        if (
+            column is None
+            or self.weight_type != COUNTS
+            or column.total < MIN_GROUP_SIZE * column.rows
+        ):
             return
-        own = {v: self._names[self._place(v)] for v in self._variables if self.has(v)}
+        own = {v: self._names[self._column_index(v)] for v in self._variables if self.has(v)}
         rows, variables = self._first_rows, own.values()
         for name in [v for v in outcomes if v in own and v not in self._declared]:
             if (
-                is_summary(rows, variables, own[name])
-                # A table of costs has a heap at 0, and then ones.
-                or (seldom_shared(rows[own[name]]) and self._share_of_groups(column) > 0.5)
+                is_group_summary(rows, variables, own[name])
+                # A true table of costs also has distinct values, but most have a count of 1.
+                or (look_like_means(rows[own[name]]) and self._share_of_large_weights(column) > 0.5)
                 # Where chance leaves many cells of a table empty, it leaves others nearly so.
                 or (
-                    is_patchy(rows, variables, own[name])
-                    and self._share_of_groups(column) > 0.9
+                    lacks_many_cells(rows, variables, own[name])
+                    and self._share_of_large_weights(column) > 0.9
                     # The first rows may be just the largest cells.
-                    and is_patchy(self._head(_LONG_TABLE), variables, own[name])
+                    and lacks_many_cells(self._head(_LONG_TABLE), variables, own[name])
                 )
             ):
                 raise DataError(
@@ -291,11 +312,11 @@ class Frame:
                     f"levels of {name}"
                 )
             if self._stated_type is None and is_panel(rows, variables, own[name], column.name):
-                raise DataError(column.doubt(self.label))
+                raise DataError(column.unclear_type_message(self.label))
 
-    def _share_of_groups(self, weights: WeightColumn) -> float:
-        """The share of the rows that are several units."""
-        large = self.rows_where(self.column(weights.name).cast(nw.Float64) >= GROUP)
+    def _share_of_large_weights(self, weights: WeightColumn) -> float:
+        """Return the share of the rows whose weight is at least `MIN_GROUP_SIZE`."""
+        large = self.rows_where(self.column(weights.name).cast(nw.Float64) >= MIN_GROUP_SIZE)
         return large / weights.rows
 
     @cached_property
@@ -307,10 +328,10 @@ class Frame:
         return self._head(_MOST_CELLS)
 
     def _head(self, rows: int) -> Columns:
-        """The first rows of every column but the weight."""
+        """Return the first `rows` rows of every column but the weight, as numbers or strings."""
         with in_engine(self.label):
             top = self._frame.head(rows).collect()
-            skipped = None if self.weight is None else self._place(self.weight)
+            skipped = None if self.weight is None else self._column_index(self.weight)
             return {
                 name: [
                     v if type(v) in (int, float) and v == v else str(v)
@@ -321,9 +342,12 @@ class Frame:
             }
 
     def _refuse_other_layouts(self, read: Sequence[str], rows: int) -> None:
-        """Refuse rows that are totals, and a contingency table whose rows would pass for units."""
+        """Refuse rows that are totals, and a contingency table whose weight was not named.
+
+        `read` are the columns about to be read, and `rows` is the frame's length.
+        """
         names = [*read, *filter(self.has, self._variables), *filter(None, [self.weight])]
-        places = sorted(set(map(self._place, names)))
+        places = sorted(set(map(self._column_index, names)))
         used = [self._names[place] for place in places]
         top = self._frame.head(_MOST_CELLS).collect()
         whole = top if len(top) < _MOST_CELLS else self._eager
@@ -340,12 +364,14 @@ class Frame:
             # A margin in a column that no term reads still doubles the size of the sample.
             is_narrow = len(self._names) <= _MOST_COLUMNS
             among = self._names if is_narrow and (is_table or self._stated_type == COUNTS) else used
-            keys = [name for name in discrete(self._first_rows, among) if name in among]
+            keys = [name for name in discrete_columns(self._first_rows, among) if name in among]
             if len(keys) > 1:
-                declared = [self._names[self._place(v)] for v in self._declared if self.has(v)]
+                declared = [
+                    self._names[self._column_index(v)] for v in self._declared if self.has(v)
+                ]
                 cells = None
                 with suppress(DataError, LimitError):  # Such a column may hold anything.
-                    cells = self._cells(keys, None)
+                    cells = self._count_unchecked(keys, None)
                 if cells is not None:
                     totals.refuse_margins(cells, self.label, declared)
         elif (
@@ -360,17 +386,21 @@ class Frame:
             )
 
     def count(self, keys: Sequence[str], outcome: str | None = None) -> Cells:
-        """The cells of `keys`. `outcome` is a numeric column that is not among them."""
+        """Group the rows into cells by the columns `keys`. The first call also checks the layout.
+
+        `outcome` is a numeric column, not among `keys`, to summarise within each cell.
+        """
         if self.weight is not None and self.weight in (*keys, outcome):
             raise DataError(f"{self.weight} cannot be both the weight and a variable")
-        cells = self._cells(keys, outcome)
+        cells = self._count_unchecked(keys, outcome)
         if not self.is_checked:
             with in_engine(self.label):
                 self._refuse_other_layouts([*keys, *filter(None, [outcome])], int(cells.rows.sum()))
             self.is_checked = True
         return cells
 
-    def _cells(self, keys: Sequence[str], outcome: str | None) -> Cells:
+    def _count_unchecked(self, keys: Sequence[str], outcome: str | None) -> Cells:
+        """Count the cells as `count` does, without checking the layout."""
         names = {f"key{i}": name for i, name in enumerate(keys)}
         names |= {role: name for role, name in (("w", self.weight), ("y", outcome)) if name}
         with in_engine(self.label):
@@ -378,7 +408,7 @@ class Frame:
         return count_cells(frame, keys, outcome, self.weight_type, self.label)
 
     def columns(self, names: Sequence[str]) -> "tuple[int, dict[str, nw.Series[Any]]]":
-        """The number of rows, and these columns and the weight, in memory and in order."""
+        """Return the number of rows, and the columns `names` and the weight, loaded in order."""
         if self.weight is not None and self.weight in names:
             raise DataError(f"{self.weight} cannot be both the weight and a variable")
         with in_engine(self.label):
@@ -402,7 +432,8 @@ class Frame:
                     return None
         return levels
 
-    def _refuse_words(self, weight: str, frame: "nw.LazyFrame[Any]") -> None:
+    def _refuse_text_weights(self, weight: str, frame: "nw.LazyFrame[Any]") -> None:
+        """Raise `DataError` if the weights, in the column w of `frame`, include text."""
         if not self.is_numeric(weight):
             levels, _ = factorise(weight, frame.select("w").unique().collect()["w"])
             if any(isinstance(level, str) for level in levels):

@@ -15,14 +15,17 @@ from causalsym.tables.counting.cells import Cells, factorise, outcome_of, summar
 from causalsym.tables.counting.weights import SURVEY
 
 RANGED_ROWS = 1_000_000
-"""Up to here an outcome's range in each cell is found too, which doubles the cost of counting."""
+"""The most rows for which an outcome's range in each cell is found, which doubles the cost."""
 _BANDS = 20
 """Survey weights share a cell if they are within about one part in this many of each other."""
 
 
 @contextmanager
 def in_engine(label: str) -> Iterator[None]:
-    """Turn any error of a data engine into a `DataError`. A lazy one meets bad data only late."""
+    """Turn any error of a data engine into a `DataError` about the frame named `label`.
+
+    A lazy engine meets bad data only when a query runs, so every query needs this context.
+    """
     try:
         yield
     except CausalsymError:
@@ -39,9 +42,10 @@ def count_cells(
     weight_type: str,
     label: str,
 ) -> Cells:
-    """The cells of a frame whose columns are key0, key1 and so on, and perhaps w and y.
+    """Group a frame's rows into `Cells`, sorted by level, leaving out cells with no weight.
 
-    Those hold the variables in `keys`, the weight and the outcome.
+    The frame's columns must be named key0, key1 and so on for the variables in `keys`, w for any
+    weight, and y for any `outcome`. `label` names the frame in errors.
     """
     with in_engine(label):
         groups, centre = _group(frame, weight_type)
@@ -87,9 +91,10 @@ def count_cells(
 def _group(
     frame: "nw.LazyFrame[Any]", weight_type: str, *, ranged: bool = False, gaps: bool = False
 ) -> tuple["nw.DataFrame[Any]", float]:
-    """The groups, and the value about which the outcome's squares were taken.
+    """Run the group-by. Return the groups, and the centre for the outcome's sums of squares.
 
-    `ranged` finds the outcome's range in each, and `gaps` sets apart the rows that lack it.
+    `ranged` adds the outcome's range in each group, and `gaps` gives the rows that lack the outcome
+    groups of their own.
     """
     names = frame.collect_schema().names()
     by = [name for name in names if name.startswith("key")]

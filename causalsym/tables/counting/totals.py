@@ -1,4 +1,8 @@
-"""Finding the rows of a table that are totals of other rows, and so are not data."""
+"""Finds rows that are totals or summaries of other rows, as in a spreadsheet, and so not data.
+
+Counting such rows would distort an estimate, so they raise a `DataError`. Throughout, `places` are
+the indices of the columns to examine, and `source` names the table in the error.
+"""
 
 import re
 from collections.abc import Callable, Container, Iterable, Sequence
@@ -21,7 +25,7 @@ _MARGIN = rf"(?:.*\b(?:sub-?)?totals?\b.*|{_TOTAL}|\(?all\)?|overall)"
 """What spreadsheets, R's addmargins and pandas call a total over one of several columns."""
 
 _FEWEST = 20
-"""Fewer units than this can add up the others by chance."""
+"""The fewest units whose sum is evidence of a total. With fewer, a match may be chance."""
 _FOOT = 10
 """The most rows of summaries and notes that are looked for under a table."""
 _SAMPLE = 20_000
@@ -41,13 +45,17 @@ Rows = NDArray[np.bool_]
 
 
 def refuse_totals(table: "nw.DataFrame[Any]", source: str) -> None:
+    """Raise `DataError` if any row looks like a total or a summary of other rows."""
     if (place := grand_total(table, source)) is not None:
         raise _refusal(table, place, source)
 
 
 def has_outsize_end(table: "nw.DataFrame[Any]", places: Iterable[int]) -> bool:
-    """Whether in one of these columns the first row, or one of the last, is as large as a total."""
-    foot = _foot(len(table))
+    """Whether a column's first row, or one of its last, is large enough to be a total.
+
+    This is a cheap screen for `refuse_totals`: it sums at most 1,000 of the rows between.
+    """
+    foot = _last_rows(len(table))
     for column in (table[:, place] for place in places):
         if len(column) > 2 and column.dtype.is_numeric():
             ends, inner = (
@@ -60,7 +68,11 @@ def has_outsize_end(table: "nw.DataFrame[Any]", places: Iterable[int]) -> bool:
 
 
 def may_hold_total(frame: "nw.LazyFrame[Any]", rows: int, places: Iterable[int]) -> bool:
-    """Whether one of these columns holds a number like its own sum or length, in any row."""
+    """Whether a column's largest value is like the sum, or the number, of its other values.
+
+    This screens a lazy frame of `rows` rows without loading it. False if too long for a
+    spreadsheet.
+    """
     kinds = frame.collect_schema().dtypes()
     numbers = {f"c{at}": nw.nth(at).cast(nw.Float64) for at in places if kinds[at].is_numeric()}
     if not numbers or rows > _SHEET_ROWS:
@@ -78,11 +90,11 @@ def may_hold_total(frame: "nw.LazyFrame[Any]", rows: int, places: Iterable[int])
 
 
 def refuse_statistics(table: "nw.DataFrame[Any]", places: Iterable[int], source: str) -> None:
-    """Refuse a row near the end that holds the count, mean, median or SD of these columns.
+    """Refuse a row near the end that holds the count, mean, median or SD of the rows above.
 
-    Its numbers must bear out its label, since N and SD are also an answer and a state.
+    The row's numbers must bear out its label, since N and SD are also an answer and a state.
     """
-    foot, kinds = _foot(len(table)), table.schema.dtypes()
+    foot, kinds = _last_rows(len(table)), table.schema.dtypes()
     numeric = [at for at in places if kinds[at].is_numeric()]
     if len(table) < 4 or not numeric:
         return
@@ -93,7 +105,7 @@ def refuse_statistics(table: "nw.DataFrame[Any]", places: Iterable[int], source:
         labels = [re.sub(r"\W", "", word).lower() for word in words if isinstance(word, str)]
         named = next(filter(None, map(_STATISTICS.get, labels)), None)
         filled = {at: v for at, v in zip(numeric, values, strict=True) if np.isfinite(v)}
-        # With no label, only a count is told: it is far above the values that it counts.
+        # Only a count can be recognised with no label: it is far above the values that it counts.
         if not filled or not (named or _FEWEST <= place <= max(filled.values()) + _FOOT):
             continue
         above = [_floats(table[:place, at]) for at in filled]
@@ -113,15 +125,16 @@ def _floats(column: "nw.Series[Any]") -> NDArray[np.float64]:
     return np.asarray(column.to_numpy(), dtype=float)
 
 
-def _foot(rows: int) -> range:
-    """The places of the last rows, among which a total may stand above a mean or a note."""
+def _last_rows(rows: int) -> range:
+    """Return the indices of a table's last few rows, where totals, means and notes may stand."""
     return range(rows - min(1 + rows // 10, _FOOT), rows)
 
 
 def grand_total(table: "nw.DataFrame[Any]", source: str) -> int | None:
-    """The place of the one row that is called a total and adds up the rest, if there is one.
+    """Return the index of a first or last row that is labelled a total and sums the other rows.
 
-    Any other row that looks like a total is refused, since it could be data.
+    None if there is no total. Any other row that looks like a total or a summary raises
+    `DataError`, since it could be data and cannot safely be dropped.
     """
     if len(table) < 3:
         return None
@@ -140,7 +153,7 @@ def grand_total(table: "nw.DataFrame[Any]", source: str) -> int | None:
             return place
         raise _refusal(table, place, source)
 
-    foot = _foot(len(table))
+    foot = _last_rows(len(table))
     for column in texts:
         for place, word in zip(foot, column.tail(len(foot)).fill_null(""), strict=True):
             if (
@@ -168,9 +181,9 @@ def grand_total(table: "nw.DataFrame[Any]", source: str) -> int | None:
 
 
 def refuse_subtotals(table: "nw.DataFrame[Any]", places: Iterable[int], source: str) -> None:
-    """Refuse rows that, whatever they are called, each add up a run of rows with one label.
+    """Refuse subtotals: rows that each sum a run of rows with one label, whatever their name.
 
-    Such a row stands at the head or the foot of its run, with that label or another.
+    A subtotal stands at the head or the foot of its run, with the run's label or another.
     """
     table = table.head(_SAMPLE)
     amounts = [_floats(table[:, at]) for at in places if table[:, at].dtype.is_numeric()]
@@ -189,13 +202,16 @@ def refuse_subtotals(table: "nw.DataFrame[Any]", places: Iterable[int], source: 
         for before, after in [(0, 1), (1, 0), (0, 0)] if len(runs) > 1 else ():
             blocks = [(a - before, values[max(a - before, 0) : b + after]) for a, b in runs]
             for at in [-1] * (not before) + [0] * (not after):
-                if _each_adds_up([block for _, block in blocks], at):
+                if _has_total_in_each_block([block for _, block in blocks], at):
                     first, block = blocks[0]
                     raise _refusal(table, max(first, 0) + at % len(block), source)
 
 
-def _each_adds_up(blocks: Sequence[NDArray[np.float64]], at: int) -> bool:
-    """Whether in some column row `at` of each block is the sum of two or more other amounts."""
+def _has_total_in_each_block(blocks: Sequence[NDArray[np.float64]], at: int) -> bool:
+    """Whether in some column, row `at` of every block is the sum of the block's other rows.
+
+    At least two of the sums must be nonzero and have two or more nonzero terms.
+    """
     fits = np.ones(blocks[0].shape[1], dtype=bool)
     telling = np.zeros(len(fits))
     for block in blocks:
@@ -208,10 +224,10 @@ def _each_adds_up(blocks: Sequence[NDArray[np.float64]], at: int) -> bool:
 
 
 def _is_sum_of_many(value: float, others: NDArray[np.float64]) -> bool:
-    """Whether it is, to within rounding, the sum of more amounts than chance would allow."""
+    """Whether `value` is the sum of `others`, up to rounding, and they are too many for luck."""
     return bool(
         value > 0
-        and _alike(value, others.sum(), np.inf)
+        and _nearly_equal(value, others.sum(), np.inf)
         and others.min() >= 0
         and np.count_nonzero(others) >= _FEWEST
         and value > 2 * others.max()
@@ -219,7 +235,10 @@ def _is_sum_of_many(value: float, others: NDArray[np.float64]) -> bool:
 
 
 def _adds_up(column: NDArray[np.float64], totals: Rows) -> bool:
-    """Whether those rows hold the sum of the others, once or for each of several margins."""
+    """Whether the rows in the mask `totals` sum to the other rows' sum, or a whole multiple of it.
+
+    A table with several margins counts each unit once in each.
+    """
     column = np.nan_to_num(column, nan=0, posinf=0, neginf=0)
     ours, others = column[totals], column[~totals]
     if not len(others) or others.sum() <= 0 or ours.max() <= others.max():
@@ -229,6 +248,7 @@ def _adds_up(column: NDArray[np.float64], totals: Rows) -> bool:
 
 
 def _refusal(table: "nw.DataFrame[Any]", place: int, source: str) -> DataError:
+    """Return the error that quotes the row at index `place` as a likely total."""
     cells = ", ".join("" if cell is None else str(cell) for cell in table.row(place))
     return DataError(
         f"row {place + 1:,} of {source} ({cells[:80]}) looks like a total of other rows: delete "
@@ -237,11 +257,19 @@ def _refusal(table: "nw.DataFrame[Any]", place: int, source: str) -> DataError:
 
 
 def refuse_margins(cells: Cells, source: str, declared: Container[str]) -> None:
-    """Refuse a level that, whatever it is called, adds up the other levels of its column."""
+    """Refuse a level whose weight is the sum of its column's other levels in every stratum.
+
+    Such a level is a margin, whatever its name. Columns in `declared`, whose levels the user has
+    listed, are exempt.
+    """
     for name, codes in cells.codes.items():
         totals = np.bincount(codes + 1, cells.weights)
         others = np.count_nonzero(totals) - 1
-        if name in declared or others < 2 or not _alike(totals.max(), totals.sum() / 2, np.inf):
+        if (
+            name in declared
+            or others < 2
+            or not _nearly_equal(totals.max(), totals.sum() / 2, np.inf)
+        ):
             continue
         level = ["", *cells.levels[name]][totals.argmax()]
         inside = codes + 1 == totals.argmax()
@@ -258,7 +286,7 @@ def refuse_margins(cells: Cells, source: str, declared: Container[str]) -> None:
         # Levels that all have one distribution, as the arms of a 2:1:1 trial may, prove nothing.
         differ = not np.allclose(one / one.sum(), rest / rest.sum())
         is_enough = cells.weight_type != COUNTS or totals.max() >= _FEWEST
-        if differ and is_enough and _alike(ours, rest, others / 2):  # Counts may be rounded.
+        if differ and is_enough and _nearly_equal(ours, rest, others / 2):  # Counts may be rounded.
             called = "empty" if level == "" else shown(level)
             raise DataError(
                 f"the rows of {source} where {name} is {called} add up the other rows, so "
@@ -267,6 +295,6 @@ def refuse_margins(cells: Cells, source: str, declared: Container[str]) -> None:
             )
 
 
-def _alike(first: Any, second: Any, most: float) -> bool:
-    """Whether they differ by no more than half a percent, and no more than `most`."""
+def _nearly_equal(first: Any, second: Any, most: float) -> bool:
+    """Whether `first` is everywhere within half a percent of `second`, and within `most` of it."""
     return bool(np.all(np.abs(first - second) <= np.minimum(second * _ROUNDING, most)))

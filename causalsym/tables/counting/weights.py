@@ -1,7 +1,9 @@
-"""What a column of weights means: counts of units, survey weights or probabilities.
+"""Infers from a frame's layout whether its weights are counts, survey weights or probabilities.
 
-All three give one value. They differ in the size of the sample, on which an interval rests. Unless
-the user says which it is, the layout of the rows decides, where it can.
+All three give the same estimate. They differ in the size of the sample, on which an interval rests.
+Unless the user states the type, the layout decides where it can. The same heuristics tell a list of
+units from a contingency table or a table of group summaries. They take the frame's first rows as
+`columns`, and the names of the columns that are in the graph as `variables`.
 """
 
 from collections import Counter
@@ -19,12 +21,12 @@ UNCLEAR = "counts or survey"
 NOMINAL_UNITS = 2_500
 """The size of sample that stands in for a table of probabilities, where one is needed."""
 
-_COUNTS = ("count", "counts", "n", "freq", "frequency")
-_OTHER_COUNTS = ("size", "len", "proportion")
-"""What pandas and polars call a table's numbers, though a unit may have a size too."""
+_COUNT_NAMES = ("count", "counts", "n", "freq", "frequency")
+_AMBIGUOUS_COUNT_NAMES = ("size", "len", "proportion")
+"""Names that pandas and polars give to counts or shares, but that a measurement may have too."""
 _FEWEST_SURVEYED = 100
-GROUP = 5
-"""Units a row, on average, from which rows may be summaries of groups."""
+MIN_GROUP_SIZE = 5
+"""The least number of units in a row at which the row may be a summary of a group."""
 
 
 @dataclass(frozen=True)
@@ -39,9 +41,9 @@ class WeightColumn:
     """Whether every weight is a whole number."""
 
     def likely_type(self, is_table: Callable[[], bool]) -> str:
-        """The likeliest type of weight.
+        """Return the likeliest of `WEIGHT_TYPES`, or `UNCLEAR` for counts or survey weights.
 
-        `is_table` says if each combination of levels has one row.
+        `is_table()` says whether each combination of levels has one row.
         """
         if not self.is_whole:
             # Probabilities average a half at most, and percentages a little less than 100 / rows.
@@ -49,8 +51,8 @@ class WeightColumn:
             return SURVEY if large and not is_table() else PROBABILITIES
         return COUNTS if self.largest <= 1 or is_table() else UNCLEAR
 
-    def doubt(self, label: str) -> str:
-        """The message for a column that could be counts or survey weights."""
+    def unclear_type_message(self, label: str) -> str:
+        """Return the error message for weights that could be counts or survey weights."""
         return (
             f"the weight {self.name} of {label} could be counts or survey weights, and the "
             f"sample has {self.total:,.0f} units if it is counts, but {self.rows:,} if not. Pass "
@@ -60,11 +62,14 @@ class WeightColumn:
 
 
 Columns = Mapping[str, Sequence[Level]]
-"""The first rows of a frame."""
+"""The first rows of a frame, as a list of values for each column."""
 
 
-def discrete(columns: Columns, variables: Container[str]) -> list[str]:
-    """The columns but for measurements and identifiers, which tell any rows apart."""
+def discrete_columns(columns: Columns, variables: Container[str]) -> list[str]:
+    """Return the names of the columns that are neither measurements nor identifiers.
+
+    Such a column has few levels, or is a variable with two or more rows a level on average.
+    """
     return [
         name
         for name, column in columns.items()
@@ -74,40 +79,44 @@ def discrete(columns: Columns, variables: Container[str]) -> list[str]:
 
 
 def is_tabulated(columns: Columns, variables: Container[str], weight: str) -> bool:
-    """Whether no two rows have the same levels, though rows that were units would repeat.
+    """Whether the rows look like the cells of a contingency table, and not like units.
 
-    Where units might not repeat either, a weight whose whole name is that of a count decides.
+    No two cells have the same levels, while units would repeat. Where there are too many possible
+    cells to expect repeats, the `weight` column must have a name such as "count" or "n".
     """
-    rows, keys = max(map(len, columns.values()), default=1), discrete(columns, variables)
-    if rows > 1 and _combinations(columns, keys) < rows:
+    rows, keys = max(map(len, columns.values()), default=1), discrete_columns(columns, variables)
+    if rows > 1 and _seen_combinations(columns, keys) < rows:
         return False
     own = [name for name in keys if name in variables] or keys
-    if weight.casefold() in _COUNTS and _combinations(columns, own) == rows:
+    if weight.casefold() in _COUNT_NAMES and _seen_combinations(columns, own) == rows:
         return True
     # Among n units in m cells, n^2 / 2m pairs or more are expected to share a cell.
-    return _grid(columns, keys) <= max(2 * rows, rows**2 / 20)
+    return _possible_combinations(columns, keys) <= max(2 * rows, rows**2 / 20)
 
 
-def is_summary(columns: Columns, variables: Container[str], outcome: str) -> bool:
-    """Whether a table has one value of an outcome, other than 0 or 1, for each of its groups."""
+def is_group_summary(columns: Columns, variables: Container[str], outcome: str) -> bool:
+    """Whether `outcome` looks like a mean or total for each group: one row a group, not all 0/1."""
     is_amount = any(not isinstance(v, str) and v not in (0, 1) for v in columns[outcome])
     return is_amount and _has_one_value_a_group(columns, variables, outcome)
 
 
 def is_panel(columns: Columns, variables: Container[str], outcome: str, weight: str) -> bool:
-    """Whether a table may list regions by year, say, each with its outcome and its population."""
+    """Whether the rows may be a panel, such as regions by year weighted by population.
+
+    A panel has many rows, one outcome for each group, and a weight not named like a count.
+    """
     is_long = len(columns[outcome]) > MANY_LEVELS and len(set(columns[outcome])) > 1
     return (
         is_long
-        and weight.casefold() not in _COUNTS
+        and weight.casefold() not in _COUNT_NAMES
         and _has_one_value_a_group(columns, variables, outcome)
     )
 
 
-def seldom_shared(values: Sequence[Level]) -> bool:
-    """Whether most rows have a fraction of their own, as means do and a scale's levels do not.
+def look_like_means(values: Sequence[Level]) -> bool:
+    """Whether `values` look like group means: mostly distinct fractions, unevenly spaced.
 
-    So has a histogram, but nearly all of its values are one step apart.
+    The levels of a scale repeat, and nearly all the values of a histogram are one step apart.
     """
     fractions = {value for value in values if isinstance(value, float) and value % 1}
     if len(fractions) <= max(MANY_LEVELS, 0.6 * len(values)):
@@ -117,14 +126,19 @@ def seldom_shared(values: Sequence[Level]) -> bool:
     return sum(step < longest for step in steps) < 0.9 * len(steps)
 
 
-def is_patchy(columns: Columns, variables: Container[str], outcome: str) -> bool:
-    """Whether a third of the rows are absent that would give each group every value of an outcome.
+def lacks_many_cells(columns: Columns, variables: Container[str], outcome: str) -> bool:
+    """Whether the table lacks a third of the rows that crossing groups with outcomes would give.
 
-    A stratum has at least as many groups as it has rows with any one value.
+    A table of group means does, and a contingency table seldom does. A stratum is taken to have as
+    many groups as it has rows with its commonest value of `outcome`.
     """
     values = columns[outcome]
     amounts = {value for value in values if not isinstance(value, str)}
-    keys = [name for name in discrete(columns, variables) if name in variables and name != outcome]
+    keys = [
+        name
+        for name in discrete_columns(columns, variables)
+        if name in variables and name != outcome
+    ]
     cells = Counter(zip(values, *[columns[name] for name in keys], strict=True))
     if len(cells) == len(values) >= 2 * len(amounts):
         return False  # Values that recur, but never in one stratum, are levels such as prices.
@@ -133,33 +147,38 @@ def is_patchy(columns: Columns, variables: Container[str], outcome: str) -> bool
 
 
 def _has_one_value_a_group(columns: Columns, variables: Container[str], outcome: str) -> bool:
-    """Whether the rows are told apart without the outcome.
+    """Whether the discrete columns other than `outcome` tell every row apart.
 
-    A column outside the graph, such as a site, parts groups too, unless it spells out the outcome.
+    A column outside the graph, such as a site, counts too, unless it determines the outcome.
     """
     rows = len(columns[outcome])
-    keys = [name for name in discrete(columns, variables) if name in variables and name != outcome]
+    keys = [
+        name
+        for name in discrete_columns(columns, variables)
+        if name in variables and name != outcome
+    ]
     for name in columns:
-        size = _grid(columns, [name])
+        size = _possible_combinations(columns, [name])
         if name not in variables and 2 * size <= rows:
-            keys += [name] * (_combinations(columns, [name, outcome]) > size)
-    return _combinations(columns, keys) == rows
+            keys += [name] * (_seen_combinations(columns, [name, outcome]) > size)
+    return _seen_combinations(columns, keys) == rows
 
 
 def forgotten_weight(columns: Columns, variables: Container[str]) -> str | None:
-    """The column of counts or shares, if a frame with no weight is a contingency table.
+    """Return the column of counts or shares, if a frame with no weight is a contingency table.
 
-    Its rows are then the combinations of some columns, each of which is needed to tell them
-    apart. In a list of units, even from a balanced design, the outcome is not.
+    None if the frame looks like a list of units. A table's rows are the combinations of some
+    columns, each of which is needed to tell the rows apart. In a list of units, even from a
+    balanced design, the outcome is not needed for that.
     """
     sizes, rows = {v: len(set(c)) for v, c in columns.items()}, max(map(len, columns.values()))
     spare = sorted((name for name in columns if name not in variables), key=sizes.__getitem__)
-    named = [name for name in columns if name in spare and name.casefold() in _COUNTS]
-    if named and rows <= _grid(columns, set(columns) - {named[-1]}) <= 2 * rows:
+    named = [name for name in columns if name in spare and name.casefold() in _COUNT_NAMES]
+    if named and rows <= _possible_combinations(columns, set(columns) - {named[-1]}) <= 2 * rows:
         return named[-1]
-    # A sparse or stacked table has only the name to show. Units have an identifier or a measure.
+    # Only the name gives away a sparse or stacked table. Units have an identifier or a measurement.
     # The rows of a table that has been expanded to its units repeat.
-    for name in named[-1:] if named and 2 * _combinations(columns, columns) > rows else ():
+    for name in named[-1:] if named and 2 * _seen_combinations(columns, columns) > rows else ():
         are_counts = all(isinstance(n, int | float) and n >= 1 and not n % 1 for n in columns[name])
         if are_counts and sizes[name] > 1 and all(2 * sizes[v] <= rows for v in sizes if v != name):
             return name
@@ -168,20 +187,24 @@ def forgotten_weight(columns: Columns, variables: Container[str]) -> str | None:
     keys = [name for name in columns if name not in spare and sizes[name] > 1]
     needed, most = list(keys), max(2 * rows - 1, rows**2 / 20)
     for name in spare:  # The table may be split by columns that the graph lacks.
-        if _grid(columns, keys) > most:
+        if _possible_combinations(columns, keys) > most:
             return None
-        if _combinations(columns, [*keys, name]) > _combinations(columns, keys):
+        if _seen_combinations(columns, [*keys, name]) > _seen_combinations(columns, keys):
             keys.append(name)
-    if not needed or _combinations(columns, keys) < rows or _grid(columns, keys) > most:
+    if (
+        not needed
+        or _seen_combinations(columns, keys) < rows
+        or _possible_combinations(columns, keys) > most
+    ):
         return None
-    if any(_combinations(columns, set(keys) - {name}) == rows for name in needed):
+    if any(_seen_combinations(columns, set(keys) - {name}) == rows for name in needed):
         return None
     # A measurement tells most rows apart by itself, and any other column may break its few ties.
     is_crossed = len(keys) > 1 and all(sizes[name] <= max(3, 2 * rows / 3) for name in keys)
     amounts = {}
     for name in [name for name in columns if name in spare and name not in keys]:
         numbers = [v for v in columns[name] if isinstance(v, (int, float)) and v >= 0]
-        is_named = name.casefold() in _COUNTS + _OTHER_COUNTS
+        is_named = name.casefold() in _COUNT_NAMES + _AMBIGUOUS_COUNT_NAMES
         if len(numbers) == rows and sizes[name] > 1:
             is_whole = not any(number % 1 for number in numbers)
             is_index = is_whole and max(numbers) - min(numbers) + 1 == sizes[name] == rows
@@ -193,23 +216,26 @@ def forgotten_weight(columns: Columns, variables: Container[str]) -> str | None:
 
 
 def _is_table_of_means(columns: Columns, variables: set[str], sizes: Sequence[Level]) -> bool:
-    """Whether all the variables but one are crossed, with one row for each group of many units."""
+    """Whether the rows are groups of many units, one for each combination of some `variables`.
+
+    At least one other variable varies like a group mean. `sizes` are the supposed group sizes.
+    """
     rows = len(sizes)
-    keys = [name for name in variables if 2 * _grid(columns, [name]) <= rows]
+    keys = [name for name in variables if 2 * _possible_combinations(columns, [name]) <= rows]
     counts = [size for size in sizes if isinstance(size, int | float) and not size % 1]
     return (
         1 < len(keys) < len(variables)
-        and _combinations(columns, keys) == rows == len(counts)
-        and _grid(columns, keys) <= 2 * rows
-        and sum(counts) >= GROUP * rows
+        and _seen_combinations(columns, keys) == rows == len(counts)
+        and _possible_combinations(columns, keys) <= 2 * rows
+        and sum(counts) >= MIN_GROUP_SIZE * rows
     )
 
 
-def _combinations(columns: Columns, names: Iterable[str]) -> int:
-    """How many combinations of these columns' levels occur."""
+def _seen_combinations(columns: Columns, names: Iterable[str]) -> int:
+    """Return how many combinations of levels occur in the columns `names`."""
     return len(set(zip(*[columns[name] for name in names], strict=True)))
 
 
-def _grid(columns: Columns, names: Iterable[str]) -> int:
-    """How many combinations of these columns' levels could occur."""
+def _possible_combinations(columns: Columns, names: Iterable[str]) -> int:
+    """Return how many combinations of levels the columns `names` could have."""
     return prod(len(set(columns[name])) for name in names)
