@@ -1,12 +1,13 @@
 """Identification under stated assumptions, with a graph or with none.
 
-The checker of derivations joins two given sides. Here only the query is given, so these modules
-steer the checker's moves towards terms that the tables hold.
+The checker in `verification` searches for a proof that two given expressions are equal. Here only
+the query is given, so these modules steer the checker's steps towards terms of the tables.
 
 | Module | Job |
 |---|---|
 | `engine` | the stages, from the graph alone to two models |
 | `terms` | one term, by assumed independences and consistency |
 | `responses` | joint responses of one variable, by levels and by what holds in every unit |
-| `equations` | terms that an assumed equation is solved for |
+| `equations` | solving an assumed equation for a term |
+| `pairs` | two models that meet the assumptions and prove a "no" |
 """

@@ -15,9 +15,9 @@ from causalsym.assumptions.terms import AssumingSolver
 from causalsym.countermodels.refuting import Trial
 from causalsym.errors import LimitError, ProofError, QueryError
 from causalsym.identification import engine
-from causalsym.identification.arithmetic import Arithmetic, signed
+from causalsym.identification.arithmetic import Arithmetic, signed_summands
 from causalsym.identification.attempt import context_for
-from causalsym.identification.cancelling.gathering import gathered
+from causalsym.identification.cancelling.gathering import gather_summands
 from causalsym.identification.cancelling.search import cancel_unknowns
 from causalsym.identification.context import Context
 from causalsym.identification.outcome import UNKNOWN, Outcome
@@ -39,7 +39,7 @@ from causalsym.verification.state import SearchState
 MAX_WORK = 300_000
 """The budget of the search for a formula, in the units of `SearchState`."""
 MAX_LINES = 60
-"""The most forms of the query that solving assumed equations may lead to."""
+"""The most *lines*, or rewritten forms of the query, that solving assumed equations may lead to."""
 NEAR, MAX_FAR_LINES = 2, 6
 """The normal form is tried on each line within `NEAR` moves of the query, and on so many others."""
 
@@ -48,7 +48,11 @@ Candidate = tuple[Rewrite, tuple[Comparison, ...]]
 
 
 def solve(question: Question, adjust: Sequence[str] | None = None) -> Outcome:
-    """The graph alone goes first, so that a formula rests on no assumption that it can spare."""
+    """Return the verdict on a question with stated assumptions, or with no graph.
+
+    The graph alone is tried first, so that a formula rests on no needless assumption. `adjust` is
+    the user's own adjustment set.
+    """
     refusal = None
     try:
         plain = engine.solve(question, adjust, refute=False) if question.has_graph else None
@@ -56,7 +60,7 @@ def solve(question: Question, adjust: Sequence[str] | None = None) -> Outcome:
             return plain
     except QueryError as error:  # The graph alone does not allow the set to adjust for.
         refusal = error
-    if found := _formula(question, adjust) or _formula_from_other_tables(question, adjust):
+    if found := _find_formula(question, adjust) or _formula_from_partial_tables(question, adjust):
         return found
     if adjust is not None:
         names = listed(adjust) or "nothing"
@@ -64,7 +68,7 @@ def solve(question: Question, adjust: Sequence[str] | None = None) -> Outcome:
         raise QueryError(
             f"no proof was found that the assumptions allow adjusting for {names}{why}"
         )
-    if found := _undefined(question):
+    if found := _prove_undefined(question):
         return found
     if pair := find_pair(question):
         return Outcome(question, found_pair=pair)
@@ -75,50 +79,61 @@ def solve(question: Question, adjust: Sequence[str] | None = None) -> Outcome:
     )
 
 
-def _formula(question: Question, adjust: Sequence[str] | None) -> Outcome | None:
+def _find_formula(question: Question, adjust: Sequence[str] | None) -> Outcome | None:
+    """Return the "yes" for the first formula that passes the kernel and fits `adjust`; or None."""
     with suppress(LimitError):
         for rewrite, comparisons in _Search(question, adjust).candidates():
             is_wanted = adjust is None or _covariates(rewrite, question) == set(adjust)
-            if is_wanted and (found := engine.checked(question, rewrite, comparisons)).theorem:
+            if (
+                is_wanted
+                and (found := engine.check_candidate(question, rewrite, comparisons)).theorem
+            ):
                 return found
     return None
 
 
 def _covariates(rewrite: Rewrite, question: Question) -> set[str]:
-    """The variables of the formula that the query does not name."""
+    """Return the variables of the formula that the query does not name."""
     definition = laws.definitions(rewrite.start, question.graph).end
     asked = {getattr(node, "variable", None) for node in postorder(definition)}
     asked |= {node.name for node in postorder(definition) if isinstance(node, Variable)}
     return {v.name for term in e.terms_in(rewrite.end) for v in term.variables} - asked
 
 
-def _formula_from_other_tables(question: Question, adjust: Sequence[str] | None) -> Outcome | None:
-    """The formula for full data, as a query for the graph's ways with partial tables."""
+def _formula_from_partial_tables(
+    question: Question, adjust: Sequence[str] | None
+) -> Outcome | None:
+    """Find a formula for full observational data, then get it from the real tables by the graph.
+
+    Return None if the tables are full already, or either step fails.
+    """
     if not question.has_graph or engine.has_full_tables(question):
         return None
-    full = _formula(replace(question, available=observation(question.graph)), adjust)
+    full = _find_formula(replace(question, available=observation(question.graph)), adjust)
     if full is None or full.theorem is None:
         return None
     first = full.theorem.proof
     rest = engine.solve(replace(question, query=first.end), refute=False).theorem
     needs = (*full.premises.comparisons, *rest.premises.comparisons) if rest else ()
-    found = rest and engine.checked(
+    found = rest and engine.check_candidate(
         question, start(first.start).then(first).then(rest.proof), needs
     )
     return found if found and found.theorem else None
 
 
-def _undefined(question: Question) -> Outcome | None:
-    """A divisor or a condition that the assumptions make 0."""
+def _prove_undefined(question: Question) -> Outcome | None:
+    """Return "undefined" if the assumptions provably make a divisor or a condition 0; else None."""
     for divisor in dict.fromkeys(Obligations(question.granted).required(question.query)):
         is_false = Trial(divisor, e.ZERO, question.granted).is_false
         if theorem := prove(divisor, e.ZERO, question.granted, is_false=is_false):
             with suppress(ProofError):
-                return engine.undefined(question, check_undefined(question, theorem.proof))
+                return engine.undefined_outcome(question, check_undefined(question, theorem.proof))
     return None
 
 
 class _Search:
+    """The search for a formula: by solving terms, solving assumed equations, and cancelling."""
+
     def __init__(self, question: Question, adjust: Sequence[str] | None) -> None:
         self._question, self._adjust = question, adjust
         self._state = SearchState(question.granted, EVERY_RULE, MAX_WORK)
@@ -136,16 +151,18 @@ class _Search:
         return self._solvers[context.comparisons]
 
     def candidates(self) -> Iterator[Candidate]:
-        for rewrite, needs in self._from(self._definition, {}, {}):
+        """Yield unchecked formulas for the query, each with its side conditions."""
+        for rewrite, needs in self._candidates_from(self._definition, {}, {}):
             premises = replace(self._question, comparisons=needs)
-            yield gathered(_flat(rewrite), self._context, premises), needs
+            yield gather_summands(_flatten_sum(rewrite), self._context, premises), needs
 
-    def _from(
+    def _candidates_from(
         self, rewrite: Rewrite, used: dict[Node, Expr], origins: dict[e.Term, set[e.Term]]
     ) -> Iterator[Candidate]:
-        """`used` has each equation on the way here, with the one term that it may be solved for.
+        """Yield the formulas that can be reached from the end of `rewrite`, depth first.
 
-        `origins` has, for a term, those that it came from. To bring one back is to go in a circle.
+        `used` maps each equation used so far to the only term that it may be solved for. `origins`
+        maps a term to those that it replaced, which must not come back.
         """
         if rewrite.end in self._lines or len(self._lines) == MAX_LINES:
             return
@@ -165,9 +182,9 @@ class _Search:
                 if used.get(spent, term) is term and gone.isdisjoint(e.terms_in(move.end))
             ]
             for spent, move in moves:
-                line = self._collected(solved.within(move))
+                line = self._collect_terms(solved.within(move))
                 new = dict.fromkeys([t for t in e.terms_in(line.end) if t not in unknown], gone)
-                yield from self._from(line, used | {spent: term}, {**origins, **new})
+                yield from self._candidates_from(line, used | {spent: term}, {**origins, **new})
             if moves:
                 break
         self._far_lines += (is_far := len(used) > NEAR)
@@ -183,15 +200,15 @@ class _Search:
                 yield rewrite.then(cancelled).then(rest), own.context.comparisons
         self._state.spend(0)  # Raises if it was the whole search's budget that ran out.
 
-    def _collected(self, rewrite: Rewrite) -> Rewrite:
-        """Multiplied out, if a term then cancels."""
+    def _collect_terms(self, rewrite: Rewrite) -> Rewrite:
+        """Extend `rewrite` by multiplying out, if some term then cancels."""
         multiplier = Multiplier(as_printed, self._state.budget, self._state.compared)
         shorter = multiplier.multiply_out(rewrite.end)
         cancels = len(e.terms_in(shorter)) < len(e.terms_in(rewrite.end))
         return rewrite.by("algebra", shorter, Grain.TRAILING) if cancels else rewrite
 
 
-def _flat(rewrite: Rewrite) -> Rewrite:
-    """The rewrite, extended so that its outermost sum has no brackets inside it."""
-    summands = [part if sign > 0 else e.Negate(part) for sign, part in signed(rewrite.end)]
+def _flatten_sum(rewrite: Rewrite) -> Rewrite:
+    """Extend `rewrite` so that its outermost addition has no brackets inside it."""
+    summands = [part if sign > 0 else e.Negate(part) for sign, part in signed_summands(rewrite.end)]
     return rewrite.by("algebra", e.add(summands), Grain.TRAILING)

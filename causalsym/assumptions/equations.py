@@ -19,11 +19,11 @@ from causalsym.verification.certificates.monomials import matched, times
 from causalsym.verification.certificates.units import about_units
 
 Move = tuple[Node, Rewrite]
-"""The equation that it uses, or else its own result; and the rewrite of the term."""
+"""A key and a rewrite of a term. The key is the equation used or, for a split, its result."""
 
 
 def eliminations(term: e.Term, solver: AssumingSolver) -> Iterator[Move]:
-    """Ways to remove a term: solve an equation for it, or split it into cases or strata."""
+    """Yield ways to remove `term`: solve an equation for it, or split it into cases or strata."""
     state = solver.state
     graph = state.premises.graph
     stated = [node for node in state.premises.assumptions if isinstance(node, Equality)]
@@ -31,10 +31,10 @@ def eliminations(term: e.Term, solver: AssumingSolver) -> Iterator[Move]:
         for instance in (case for node in stated for case in instances(node, other)):
             state.visit(e.Add(instance.fields), 5)
             for own in e.terms_in(expand(e.Add(instance.fields), graph)):
-                if _is_same(own, other) and (there := solver.along(term, route)):
-                    for solved in _solved_for(own, instance, solver):
+                if _is_same(own, other) and (there := solver.prove_route(term, route)):
+                    for solved in _solve_for(own, instance, solver):
                         yield instance, there.by("algebra", own).then(solved)
-    yield from _by_units(term, solver)
+    yield from _from_unit_equations(term, solver)
     levels = state.premises.levels
     named_in_assumptions = {v for node in state.premises.assumptions for v, _ in named_levels(node)}
     for symbol in e.free_symbols(term):
@@ -47,20 +47,28 @@ def eliminations(term: e.Term, solver: AssumingSolver) -> Iterator[Move]:
         named = {variable.name for variable in term.variables}
         lacking = [event for event in own.given if event.variable.name not in named]
         if lacking and type(own) is type(term) and _outcomes(own) == _outcomes(term):
-            yield from _in_strata(term, lacking, solver)
+            yield from _stratify_for_equation(term, lacking, solver)
 
 
 def _is_same(one: e.Term, other: e.Term) -> bool:
+    """Whether two terms have the same outcomes and conditions, in any order."""
     one, other = sort_settings(one), sort_settings(other)
     return {*head(one)} == {*head(other)} and {*one.given} == {*other.given}
 
 
 def _outcomes(term: e.Term) -> set[tuple[str, frozenset[str]]]:
+    """Return the name of each outcome of `term`, with the variables that its subscript sets."""
     return {(x.variable.name, frozenset(x.variable.world.values)) for x in head(term)}
 
 
-def _in_strata(term: e.Term, lacking: list[Event], solver: AssumingSolver) -> Iterator[Move]:
-    """Over the conditions that hold at any value; or else written out, level by level."""
+def _stratify_for_equation(
+    term: e.Term, lacking: list[Event], solver: AssumingSolver
+) -> Iterator[Move]:
+    """Yield rewrites that stratify `term` by `lacking`, the further conditions of an equation.
+
+    A condition at a symbol is summed over. A condition at one fixed level needs declared levels,
+    and its sum is written out.
+    """
     levels = solver.state.premises.levels
     is_open = [event for event in lacking if not isinstance(event.value, Literal)]
     held = {name for variable in term.variables for name in variable.world.values}
@@ -74,8 +82,8 @@ def _in_strata(term: e.Term, lacking: list[Event], solver: AssumingSolver) -> It
         yield rewrite.end, rewrite
 
 
-def _slope(gap: Expr, unknown: Expr, solver: AssumingSolver) -> Expr | None:
-    """The factor of `unknown` in `gap`, if it stands there once, and in no divisor or sum."""
+def _coefficient(gap: Expr, unknown: Expr, solver: AssumingSolver) -> Expr | None:
+    """Return the coefficient of `unknown` in `gap`; None unless `gap` is linear in `unknown`."""
     multiplier = Multiplier(as_printed, solver.state.budget, solver.state.compared)
     [(_, own)] = multiplier(unknown)
     having = [
@@ -89,13 +97,17 @@ def _slope(gap: Expr, unknown: Expr, solver: AssumingSolver) -> Expr | None:
     return slope if is_linear else None
 
 
-def _solved_for(term: e.Term, equation: Equality, solver: AssumingSolver) -> Iterator[Rewrite]:
-    """t = (L + (c t - L)) / c = (R + (c t - L)) / c, where c is the factor of t in L - R."""
+def _solve_for(term: e.Term, equation: Equality, solver: AssumingSolver) -> Iterator[Rewrite]:
+    """Yield rewrites of `term` from solving `equation` for it; none unless that is linear in it.
+
+    For L = R, where c is the coefficient of the term t in L - R, the proof is
+    `t = (L + (c t - L)) / c = (R + (c t - L)) / c`.
+    """
     state = solver.state
     left, right = (laws.definitions(side, state.premises.graph) for side in equation.fields)
     if term not in e.terms_in(left.end):
         left, right = right, left
-    if (slope := _slope(e.subtract(left.end, right.end), term, solver)) is None:
+    if (slope := _coefficient(e.subtract(left.end, right.end), term, solver)) is None:
         return
     multiplier = Multiplier(as_printed, state.budget, state.compared)
     swap = left.backwards().by("assumption", right.start).then(right)
@@ -110,8 +122,11 @@ def _solved_for(term: e.Term, equation: Equality, solver: AssumingSolver) -> Ite
         yield rewrite
 
 
-def _by_units(term: e.Term, solver: AssumingSolver) -> Iterator[Move]:
-    """A linear equation that holds in every unit holds of means, under any condition."""
+def _from_unit_equations(term: e.Term, solver: AssumingSolver) -> Iterator[Move]:
+    """Yield rewrites of a mean from linear equations that are assumed to hold in every unit.
+
+    Such an equation also holds of the means, under any condition.
+    """
     for stated in about_units(solver.state) if isinstance(term, e.Expectation) else ():
         if getattr(stated.claim, "sign", "") != "=":
             continue
@@ -120,12 +135,12 @@ def _by_units(term: e.Term, solver: AssumingSolver) -> Iterator[Move]:
                 continue
             instance = e.substitute(stated, values)
             gap = e.subtract(*instance.claim.operands)
-            slope = _slope(gap, e.as_number(event.value), solver)
+            slope = _coefficient(gap, e.as_number(event.value), solver)
             if slope is not None and not (e.free_symbols(slope) or e.terms_in(slope)):
                 means: dict[Node, Node] = {
                     x.value: e.Expectation(x.variable, term.given) for x in instance.events
                 }
                 solved = e.subtract(term, e.Ratio(replace(gap, means, e.is_leaf), slope))
                 solved = Multiplier(as_printed, solver.state.budget).multiply_out(solved)
-                if found := solver.proved(term, solved, instance):
+                if found := solver.prove_from(term, solved, instance):
                     yield instance, found

@@ -28,22 +28,25 @@ MAX_SUBGRAPHS = 4
 
 
 def find_pair(question: Question) -> Pair | None:
-    """A checked pair, or None, which proves nothing."""
-    monotone = tuple(dict.fromkeys([*question.monotone, *_ordered(question)]))
+    """Return two checked models that meet the assumptions, or None, which proves nothing."""
+    monotone = tuple(dict.fromkeys([*question.monotone, *_assumed_monotone_pairs(question)]))
     # A QueryError means a parameter, to which these searches give no value.
     with suppress(LimitError, QueryError):
-        for graph in _graphs(question):
+        for graph in _graphs_to_try(question):
             pair = engine.refute(replace(question, graph=graph, monotone=monotone))
             models = (pair.first, pair.second) if pair else ()
-            if pair and all(_is_bound(m, question) and _is_relevant(m, question) for m in models):
+            if pair and all(
+                _equations_are_defined(m, question) and _instruments_are_relevant(m, question)
+                for m in models
+            ):
                 with suppress(ProofError):
                     check_pair(question, pair)
                     return pair
     return None
 
 
-def _ordered(question: Question) -> Iterator[Edge]:
-    """(X, Y) for each assumption such as `Y_<X=1> >= Y_<X=0>`."""
+def _assumed_monotone_pairs(question: Question) -> Iterator[Edge]:
+    """Yield (X, Y) for each assumption such as `Y_<X=1> >= Y_<X=0>`."""
     for stated in question.assumptions:
         if isinstance(stated, Always) and getattr(stated.claim, "sign", "") == ">=":
             pairs = {(*x.variable.world.values, x.variable.name) for x in stated.events}
@@ -52,8 +55,8 @@ def _ordered(question: Question) -> Iterator[Edge]:
                     yield cause, effect[0]
 
 
-def _graphs(question: Question) -> Iterator[Diagram]:
-    """The graph, and then parts of it that have as many edges as the assumptions allow."""
+def _graphs_to_try(question: Question) -> Iterator[Diagram]:
+    """Yield the question's graph, then the subgraphs of random models that meet the assumptions."""
     graph = question.graph
     yield graph
     seen = {graph}
@@ -66,8 +69,8 @@ def _graphs(question: Question) -> Iterator[Diagram]:
             yield part
 
 
-def _is_bound(model: FiniteModel, question: Question) -> bool:
-    """Whether each assumed equation has a value in it. One that has none holds for nothing."""
+def _equations_are_defined(model: FiniteModel, question: Question) -> bool:
+    """Whether each assumed equation has a value in `model`, and so does not hold vacuously."""
     gaps = [e.subtract(*s.fields) for s in question.assumptions if isinstance(s, Equality)]
     return all(
         any(
@@ -78,11 +81,12 @@ def _is_bound(model: FiniteModel, question: Question) -> bool:
     )
 
 
-def _is_relevant(model: FiniteModel, question: Question) -> bool:
-    """Whether a treatment that an equation reads is related to each variable that it varies.
+def _instruments_are_relevant(model: FiniteModel, question: Question) -> bool:
+    """Whether, in `model`, each treatment of an assumed equation depends on its instruments.
 
-    That the effect on the treated is the same at each level of an instrument identifies it, unless
-    the instrument is idle. Two models in which it is idle would prove nothing of that design.
+    An instrument here is any other variable that the equation takes at several values. An equal
+    effect on the treated at each level of an instrument identifies that effect, but only if the
+    instrument is relevant. Two models in which it is not would say nothing about that design.
     """
     graph = question.graph
     asked = postorder(expand(question.query, graph))
@@ -90,7 +94,7 @@ def _is_relevant(model: FiniteModel, question: Question) -> bool:
     for stated in (node for node in question.assumptions if isinstance(node, Equality)):
         terms = e.terms_in(expand(e.Add(stated.fields), graph))
         causes = treated.intersection(v.name for term in terms for v in term.variables)
-        fixed = [_fixed_in(term) for term in terms]
+        fixed = [_fixed_values(term) for term in terms]
         others = [v for v in graph.observed if v not in causes and any(v in own for own in fixed)]
         varied = [v for v in others if len({x for own in fixed for x in own.get(v, [None])}) > 1]
         held = tuple([Variable(v) for v in others if v not in varied])
@@ -100,8 +104,8 @@ def _is_relevant(model: FiniteModel, question: Question) -> bool:
     return True
 
 
-def _fixed_in(term: e.Term) -> dict[str, list[object]]:
-    """The values to which the term sets each variable, or at which it is given."""
+def _fixed_values(term: e.Term) -> dict[str, list[object]]:
+    """Return, for each variable, the values to which `term` sets it or on which it conditions."""
     found: dict[str, list[object]] = {name: [x] for name, x in values_of(term.given).items()}
     for node in postorder(term):
         if isinstance(node, Setting):

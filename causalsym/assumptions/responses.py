@@ -1,7 +1,8 @@
 """A normal form for joint responses, such as P(Y_<X=1>=y, X_<Z=1>=1, X_<Z=0>=0), with no graph.
 
-An event that monotonicity or an assumption rules out is 0, and one that the others make certain is
-dropped. One of the rest is traded for its complement, until each term is solved or cancels.
+An event that monotonicity or an assumption rules out has probability 0, and an event that the
+others make certain is dropped. A remaining event is replaced by its complement, and so on until
+each term is solved or cancels.
 """
 
 from collections.abc import Iterator
@@ -25,17 +26,22 @@ from causalsym.verification.state import SearchState
 
 
 class ResponseForm(NormalForm):
+    """The normal form in which unidentified terms may cancel, using stated assumptions."""
+
     @cached_property
-    def _form(self) -> Form:
-        """The checker's, under this form's side conditions and on the whole search's budget."""
+    def _checker_form(self) -> Form:
+        """The derivation checker's `Form`, with these side conditions and the search's budget."""
         shared = cast(AssumingSolver, self._solver).state
         state = SearchState(self._premises, shared.rules, 0)
         state.budget, state.spend = shared.budget, shared.spend
         return Form(state, self._listings)
 
     @cached_property
-    def _zeros(self) -> dict[e.Probability, Rewrite]:
-        """Responses that no unit has: `X_<Z=0>=1`, if `P(X=1 | Z=0) = 0` and Z is randomised."""
+    def _impossible_responses(self) -> dict[e.Probability, Rewrite]:
+        """The probabilities of potential outcomes that the assumptions make 0, with their proofs.
+
+        For example, no unit has `X_<Z=0>=1` if `P(X=1 | Z=0) = 0` and Z is randomised.
+        """
         found, premises = {}, self._premises
         for stated in premises.assumptions if premises.exempt else ():
             terms = e.terms_in(e.Add(stated.fields)) if isinstance(stated, Equality) else []
@@ -51,25 +57,28 @@ class ResponseForm(NormalForm):
                     found[cell] = start(cell).then(theorem.proof)
         return found
 
-    def _step(self, expression: Expr) -> Rewrite | None:
+    def _next_step(self, expression: Expr) -> Rewrite | None:
         if isinstance(expression, e.Expectation) and not self._solver.solve(expression):
-            # In one step, so that the kernel sees that it has a value just where its condition has.
+            # In one step, so the kernel sees that the mean is defined just where the ratio is.
             above = laws.times_condition(expression, self._solver.context.naming)
             whole = e.Ratio(above, laws.joint(expression.given)) if expression.given else above
             return start(expression).by("expectation", whole)
         if not isinstance(expression, e.Probability):
-            return super()._step(expression)
-        if self._solver.solve(expression) and not (self._thorough and self._is_seen(expression)):
+            return super()._next_step(expression)
+        if self._solver.solve(expression) and not (
+            self._thorough and self._is_observational(expression)
+        ):
             return None
         if expression.given:
             return laws.conditional_as_ratio(expression)
-        return next(filter(None, self._options(expression)), None)
+        return next(filter(None, self._possible_steps(expression)), None)
 
-    def _is_seen(self, term: e.Probability) -> bool:
+    def _is_observational(self, term: e.Probability) -> bool:
         return all(not variable.world.settings for variable in term.variables)
 
-    def _options(self, joint: e.Probability) -> Iterator[Rewrite | None]:
-        form, impossible = self._form, Impossible(self._zeros)
+    def _possible_steps(self, joint: e.Probability) -> Iterator[Rewrite | None]:
+        """Yield rewrites of `joint` towards the normal form, best first; None for a failed try."""
+        form, impossible = self._checker_form, Impossible(self._impossible_responses)
         yield merge_values(joint, form)
         named = self._as_responses(joint)
         if found := impossible(named, form):
@@ -77,32 +86,35 @@ class ResponseForm(NormalForm):
         yield from self._with_certain_event(joint)
         for event in joint.events:
             if levels := self._listings.get(name := event.variable.name):
-                # Beside Y_<x>, X is kept at x, for consistency to use.
+                # If the term has Y_<x>, keep the event X=x: consistency can use it.
                 held = {v.world.values[name] for v in joint.variables if name in v.world.values}
                 others = [level for level in levels if level not in held]
                 if event.value is (others if len(held) == 1 else levels)[0]:
                     yield laws.complement(joint, event, levels)[0]
 
     def _as_responses(self, joint: e.Probability) -> e.Probability:
-        """Y beside X=x as Y_<x>, where an assumption about every unit speaks of that."""
-        state = self._form.state
+        """Respell Y as Y_<x> where `joint` has X=x, if an assumption is about Y_<x>."""
+        state = self._checker_form.state
         spelled = [event.variable for stated in about_units(state) for event in stated.events]
-        spelled += [variable for zero in self._zeros for variable in zero.variables]
+        spelled += [variable for zero in self._impossible_responses for variable in zero.variables]
         events = moves.as_named(joint, spelled, state)
         for cause, effect in self._premises.monotone:
             events = laws.as_response(events, cause, effect)
         return e.Probability(events)
 
     def _with_certain_event(self, joint: e.Probability) -> Iterator[Rewrite | None]:
-        """P(a) = P(a, X_<Z=0>=0), if no unit has another value and the larger term is solved."""
-        stated = [claim.events for claim in about_units(self._form.state)]
-        for first, *others in (*stated, *(zero.events for zero in self._zeros)):
+        """Yield rewrites that add a certain event to `joint`, as in P(a) = P(a, X_<Z=0>=0).
+
+        None is yielded where the larger term is not identified.
+        """
+        stated = [claim.events for claim in about_units(self._checker_form.state)]
+        for first, *others in (*stated, *(zero.events for zero in self._impossible_responses)):
             if others or e.free_symbols(variable := first.variable) or variable in joint.variables:
                 continue
             for level in self._listings.get(variable.name, ()):
                 wider = e.Probability((Event(variable, level), *joint.events))
-                back = Impossible(self._zeros)(wider, self._form)
-                if back and self._form.state.holds("algebra", back.end, joint):
+                back = Impossible(self._impossible_responses)(wider, self._checker_form)
+                if back and self._checker_form.state.holds("algebra", back.end, joint):
                     yield self._solver.solve(wider) and as_one_line(
                         back.by("algebra", joint).backwards()
                     )

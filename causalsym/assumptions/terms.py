@@ -1,8 +1,9 @@
-"""One term, from the tables, by assumed independences and consistency.
+"""Identifying one term from the tables, by assumed independences and consistency.
 
-Conditions that an independence makes idle are added and dropped, and subscripts are respelled,
-until the graph or a table gives the term. Failing that, it is split into simpler terms: by total
-probability over what an assumption conditions on, by unnesting, or by the chain rule.
+Conditions that an independence makes irrelevant are added and dropped, and subscripts are
+rewritten, until the graph or a table gives the term. Failing that, the term is split into simpler
+ones: by total probability over what an assumption conditions on, by unnesting, or by the chain
+rule.
 """
 
 from collections.abc import Iterator, Sequence
@@ -46,14 +47,17 @@ MAX_INSTANCES = 16
 """The most instances that are tried for one variable of an assumption."""
 MAX_DEPTH = 12
 
-Ground = str | Always
-"""A rule; or an equation in every unit, from which the step is proved only if it is needed."""
-Route = tuple[tuple[Ground, e.Term], ...]
-"""Each ground on the way from one term to an equal one, with the term that it leads to."""
+Justification = str | Always
+"""Why two terms are equal: a rule's name, or an equation assumed to hold in every unit.
+
+A step by such an equation is proved only if it is needed.
+"""
+Route = tuple[tuple[Justification, e.Term], ...]
+"""The steps from one term to an equal one: each justification, with the term that it leads to."""
 
 
 class AssumingSolver(Solver):
-    """Has the graph's algorithm as one way to finish, where there is a graph."""
+    """A solver that uses stated assumptions, and also the graph's algorithm if there is a graph."""
 
     def __init__(
         self, context: Context, question: Question, state: SearchState, chosen: Sequence[str] | None
@@ -75,7 +79,7 @@ class AssumingSolver(Solver):
         self._fixed += [(x.variable.name, x.value) for x in at if isinstance(x.value, Literal)]
         self._named = [*_values_in(laws.definitions(question.query, question.graph).end)]
         self._is_possible = Obligations(Premises()).is_observable
-        self._nearby: dict[e.Term, list[tuple[Sequence[Ground], e.Term, object]]] = {}
+        self._nearby: dict[e.Term, list[tuple[Sequence[Justification], e.Term, object]]] = {}
         self._depth = 0
 
     def solve(self, term: e.Term) -> Rewrite | None:
@@ -85,13 +89,18 @@ class AssumingSolver(Solver):
         return self._solved[term]
 
     def _search(self, term: e.Term) -> Rewrite | None:
+        """Solve `term` through an equal term that is identified, or by splitting one; or None."""
         if self._joins_two_responses(term):
-            return self._at_once(term)
+            return self._solve_directly(term)
         routes: dict[e.Term, Route] = {}
         for other, route in self.equal_terms(term):
             routes[other] = route
-            found = self._at_once(other) if route or _settled(term) is term else None
-            if found and (there := self.along(term, route)):
+            found = (
+                self._solve_directly(other)
+                if route or _drop_redundant_subscripts(term) is term
+                else None
+            )
+            if found and (there := self.prove_route(term, route)):
                 return there.then(found)
         if self._depth == MAX_DEPTH:
             return None
@@ -99,10 +108,10 @@ class AssumingSolver(Solver):
         self._solved.update(dict.fromkeys(pending))
         self._depth += 1
         try:
-            for other in sorted(routes, key=_as_set):
+            for other in sorted(routes, key=_consistency_rank):
                 for split in self._splits(other):
                     if all(map(self.solve, parts := e.terms_in(split.end))) and (
-                        there := self.along(term, routes[other])
+                        there := self.prove_route(term, routes[other])
                     ):
                         for undecided in pending:
                             del self._solved[undecided]
@@ -112,35 +121,40 @@ class AssumingSolver(Solver):
         return None
 
     def _joins_two_responses(self, term: e.Term) -> bool:
-        """Whether it asks for one variable twice, and no assumption could part or merge the two."""
-        names = [event.variable.name for event in head(_settled(term))]
+        """Whether `term` has two potential outcomes of one variable that no assumption links."""
+        names = [event.variable.name for event in head(_drop_redundant_subscripts(term))]
         twice = {name for name in names if names.count(name) > 1}
         for stated in self._independences:
             twice -= {v.name for v in stated.left} & {v.name for v in stated.right}
         return bool(twice - {x.variable.name for stated in self._swaps for x in stated.events})
 
-    def _at_once(self, term: e.Term) -> Rewrite | None:
+    def _solve_directly(self, term: e.Term) -> Rewrite | None:
+        """Solve `term` from a table or by the graph, with no stated assumption; or return None."""
         self.state.visit(term, 20)
         query = as_do_term(term)
         if query and (self.context.holds(query) or any(t.holds(query) for t in self._tables or ())):
-            ordered = _like(term, head(term), tuple(sorted(term.given, key=self._reading_order)))
+            ordered = _same_kind_of_term(
+                term, head(term), tuple(sorted(term.given, key=self._reading_order))
+            )
             return start(term).by("algebra", ordered, Grain.TRAILING)
         return self._by_graph.solve(term) if self._by_graph else None
 
     def _reading_order(self, event: Event) -> tuple[bool, bool, int]:
-        """Treatments, then whatever else an assumption sets, then covariates."""
+        """A sort key for conditions: treatments, variables that assumptions set, covariates."""
         name, context = event.variable.name, self.context
         is_set = any(name in variable.world.values for variable in self._spellings)
         return name not in context.naming.treatments, not is_set, context.graph.rank[name]
 
     def equal_terms(self, term: e.Term) -> Iterator[tuple[e.Term, Route]]:
-        """Nearest first, from `term` itself."""
+        """Yield `term` and the terms equal to it, nearest first, each with the route to it."""
         reached: list[tuple[e.Term, Route]] = [(term, ())]
-        seen = {_unordered(term)}
+        seen = {_unordered_key(term)}
         yield reached[0]
         for here, route in reached:
             if here not in self._nearby:
-                self._nearby[here] = [(*move, _unordered(move[1])) for move in self._moves(here)]
+                self._nearby[here] = [
+                    (*move, _unordered_key(move[1])) for move in self._neighbours(here)
+                ]
                 self.state.spend(10 * len(here.variables) * (1 + len(self._nearby[here])))
             for grounds, other, key in self._nearby[here]:
                 self.state.spend()
@@ -152,32 +166,33 @@ class AssumingSolver(Solver):
                         yield reached[-1]
                         break
 
-    def along(self, term: e.Term, route: Route) -> Rewrite | None:
+    def prove_route(self, term: e.Term, route: Route) -> Rewrite | None:
+        """Return the proof that takes `term` along `route`; None if a step cannot be proved."""
         rewrite = start(term)
         for ground, other in route:
             if isinstance(ground, str):
                 rewrite = rewrite.by(ground, other)
-            elif found := self.proved(rewrite.end, other, ground):
+            elif found := self.prove_from(rewrite.end, other, ground):
                 rewrite = rewrite.then(found)
             else:
                 return None
         return rewrite
 
-    def proved(self, left: Expr, right: Expr, stated: Always) -> Rewrite | None:
-        """A proof from one assumption, by the checker's whole search, which is slow."""
+    def prove_from(self, left: Expr, right: Expr, stated: Always) -> Rewrite | None:
+        """Prove `left = right` from the one assumption `stated`, or return None. This is slow."""
         self.state.spend(5_000)
         with suppress(QueryError):
             if theorem := prove(left, right, Premises(assumptions=(stated,)), is_spelled_out=True):
                 return start(left).then(theorem.proof)
         return None
 
-    def _moves(self, term: e.Term) -> Iterator[tuple[Sequence[Ground], e.Term]]:
-        """Terms that may be equal to it, each with the grounds that could show that."""
+    def _neighbours(self, term: e.Term) -> Iterator[tuple[Sequence[Justification], e.Term]]:
+        """Yield (justifications to try, other) for each term one step away from `term`."""
         events, given = head(term), term.given
         idle = ("assumption", "independence") if self._by_graph else ("assumption",)
-        yield ["consistency"], _settled(term)
+        yield ["consistency"], _drop_redundant_subscripts(term)
         for event in given:
-            yield idle, _like(term, events, without(given, event))
+            yield idle, _same_kind_of_term(term, events, without(given, event))
         wanted = [pair for v in term.variables for pair in _settings_in(v)] + self._fixed
         named = {variable.name for variable in term.variables}
         for name, value in dict.fromkeys(wanted) if self._independences else ():
@@ -187,27 +202,36 @@ class AssumingSolver(Solver):
                     name not in named or not variable.world.settings
                 )
                 if is_new and self._is_possible(wider):
-                    yield idle, _like(term, events, tuple(sorted(wider, key=self._reading_order)))
+                    yield (
+                        idle,
+                        _same_kind_of_term(
+                            term, events, tuple(sorted(wider, key=self._reading_order))
+                        ),
+                    )
         for variable in term.variables:
             for other in self._instances(variable.name, term):
                 if other not in term.variables:
-                    yield ["consistency"], _respelled(term, variable, other)
+                    yield ["consistency"], _replace_variable(term, variable, other)
             for instance, other in self._same_in_every_unit(variable, term):
                 if other not in term.variables:
-                    yield [instance], _respelled(term, variable, other)
+                    yield [instance], _replace_variable(term, variable, other)
 
     def _instances(self, name: str, term: e.Term) -> Iterator[Variable]:
-        """The variable as the assumptions spell it, at the values of `term`."""
+        """Yield the potential outcomes of `name` that assumptions use, at the values of `term`."""
         for pattern in (variable for variable in self._spellings if variable.name == name):
-            yield from self._filled(pattern, term)
+            yield from self._instantiate(pattern, term)
 
-    def _filled(self, pattern: Variable, term: e.Term) -> list[Variable]:
+    def _instantiate(self, pattern: Variable, term: e.Term) -> list[Variable]:
+        """Return the copies of `pattern` with its symbols replaced by values from `term`."""
         return [e.substitute(pattern, values) for values in self._values_for(pattern, term, {})]
 
     def _values_for(
         self, pattern: Variable, term: e.Term, known: dict[Symbol, Value]
     ) -> Iterator[dict[Symbol, Value]]:
-        """A symbol whose variable has no value in `term` takes those of the query."""
+        """Yield ways to extend `known` with values from `term` for the symbols of `pattern`.
+
+        A symbol whose variable has no value in `term` takes the levels that the query names.
+        """
         own, symbols = [*_values_in(term)], [s for s in e.free_symbols(pattern) if s not in known]
         choices = [
             dict.fromkeys(
@@ -220,7 +244,10 @@ class AssumingSolver(Solver):
             yield known | dict(zip(symbols, values, strict=True))
 
     def _same_in_every_unit(self, old: Variable, term: e.Term) -> Iterator[tuple[Always, Variable]]:
-        """An instance of an assumption such as `Y_<z, x> = Y_<x>`, and its other side."""
+        """Yield (assumption, variable) for each variable assumed to equal `old` in every unit.
+
+        The assumption, such as `Y_<z, x> = Y_<x>`, is instantiated at the values of `term`.
+        """
         for stated in (node for node in self._swaps if len(node.events) == 2):
             for one, other in permutations(event.variable for event in stated.events):
                 if (known := matched(one, old)) is not None:
@@ -228,7 +255,10 @@ class AssumingSolver(Solver):
                         yield e.substitute(stated, values), e.substitute(other, values)
 
     def _splits(self, term: e.Term) -> Iterator[Rewrite]:
-        """Stratifying comes first, so that the covariates' weights stay outermost."""
+        """Yield rewrites of `term` into simpler terms: by strata, unnesting or the chain rule.
+
+        Stratifying comes first, so that the covariates' weights stay outermost.
+        """
         if not self._independences:
             return
         for strata in sorted(dict.fromkeys(self._strata(term)), key=len):
@@ -249,17 +279,19 @@ class AssumingSolver(Solver):
             yield start(term).by("chain rule", e.Ratio(*parts))
 
     def _composed(self, term: e.Term) -> Iterator[e.Term]:
-        """Y_<x> as Y_<x, M_<x>>, where an assumption sets M too."""
+        """Yield `term` with Y_<x> written as Y_<x, M_<x>>, where an assumption sets M too."""
         named = {variable.name for variable in term.variables}
         for old, pattern in product([event.variable for event in head(term)], self._spellings):
             held, wanted = old.world.values, pattern.world.values.keys()
             if pattern.name == old.name and held and wanted > held.keys():
                 more = {v: Variable(v, old.world) for v in pattern.world.values if v not in held}
                 if named.isdisjoint(more):
-                    yield _respelled(term, old, Variable(old.name, world_of({**held, **more})))
+                    yield _replace_variable(
+                        term, old, Variable(old.name, world_of({**held, **more}))
+                    )
 
     def _unnested(self, term: e.Term) -> Iterator[Rewrite]:
-        """E[Y_<M_<x>>] = sum_<m> E[Y_<m> | M_<x>=m] P(M_<x>=m)."""
+        """Yield the rewrite `E[Y_<M_<x>>] = sum_<m> E[Y_<m> | M_<x>=m] P(M_<x>=m)`, if valid."""
         held = [value for variable in term.variables for value in variable.world.values.values()]
         inner = [
             v for v in dict.fromkeys(held) if isinstance(v, Variable) and v not in term.variables
@@ -270,12 +302,15 @@ class AssumingSolver(Solver):
             values: dict[Node, Node] = {event.variable: event.value for event in head(weight)}
             flat = refined
             for old in term.variables:
-                flat = _respelled(flat, old, replace(old, values))
+                flat = _replace_variable(flat, old, replace(old, values))
             if self.state.holds("unnesting", refined, flat):
                 yield rewrite.within(start(refined).by("unnesting", flat))
 
     def _strata(self, term: e.Term) -> Iterator[tuple[Variable, ...]]:
-        """What an independence about the term's outcomes conditions on, and the term lacks."""
+        """Yield sets of variables by which to stratify `term`.
+
+        Each is what an assumed independence about the outcomes conditions on, and `term` lacks.
+        """
         outcomes = {event.variable.name for event in head(term)}
         named = {name for name, _ in _values_in(term)} | outcomes
         named |= {node.name for node in postorder(term) if isinstance(node, Variable)}
@@ -287,60 +322,69 @@ class AssumingSolver(Solver):
                 if all(variable.name in self._chosen for variable in lacking):
                     yield tuple([Variable(name) for name in self._chosen if name not in named])
             elif lacking:
-                yield from islice(product(*[self._filled(v, term) for v in lacking]), MAX_INSTANCES)
+                yield from islice(
+                    product(*[self._instantiate(v, term) for v in lacking]), MAX_INSTANCES
+                )
 
     def stratified(
         self, term: e.Term, strata: Sequence[Variable], grain: Grain = Grain.SHOWN
     ) -> Rewrite:
-        """Total probability: E[Y | c] = sum_<w> E[Y | c, w] P(w | c)."""
+        """Rewrite `term` by total probability: `E[Y | c] = sum_<w> E[Y | c, w] P(w | c)`."""
         taken = e.free_symbols(term)
         added = tuple(Event(v, self.context.naming.new(v.name, taken)) for v in strata)
-        parts = _like(term, head(term), term.given + added), e.Probability(added, term.given)
+        parts = (
+            _same_kind_of_term(term, head(term), term.given + added),
+            e.Probability(added, term.given),
+        )
         return start(term).by(
             "total probability", e.sum_over(values_in(added), e.Product(parts)), grain
         )
 
 
-def _like(term: e.Term, events: Sequence[Event], given: Events) -> e.Term:
+def _same_kind_of_term(term: e.Term, events: Sequence[Event], given: Events) -> e.Term:
+    """Return a mean or a probability, as `term` is, of `events` given `given`."""
     if isinstance(term, e.Expectation):
         return e.Expectation(events[0].variable, given)
     return e.Probability(tuple(events), given)
 
 
-def _settled(term: e.Term) -> e.Term:
-    """Without the subscripts that consistency makes idle."""
+def _drop_redundant_subscripts(term: e.Term) -> e.Term:
+    """Return `term` without the subscripts that consistency makes redundant."""
     given = tuple(dict.fromkeys(settle(term.given)))
     events = list(dict.fromkeys(settle(head(term), given)))
-    settled = _like(term, events, given) if events else term
-    return term if _unordered(settled) == _unordered(term) else settled
+    settled = _same_kind_of_term(term, events, given) if events else term
+    return term if _unordered_key(settled) == _unordered_key(term) else settled
 
 
-def _respelled(term: e.Term, old: Variable, new: Variable) -> e.Term:
+def _replace_variable(term: e.Term, old: Variable, new: Variable) -> e.Term:
+    """Return `term` with the variable `old` replaced by `new`, in outcomes and conditions."""
     events, given = (
         tuple([Event(new, x.value) if x.variable is old else x for x in side])
         for side in (head(term), term.given)
     )
-    return _like(term, events, given)
+    return _same_kind_of_term(term, events, given)
 
 
-def _unordered(term: e.Term) -> object:
+def _unordered_key(term: e.Term) -> object:
+    """Return a key for `term` that ignores the order of its events, conditions and subscripts."""
     term = sort_settings(term)
     return frozenset(head(term)), frozenset(term.given)
 
 
 def _settings_in(root: Node) -> Iterator[tuple[str, Value]]:
+    """Yield (variable, value) for each intervention in `root` that sets a level or a symbol."""
     for node in postorder(root):
         if isinstance(node, Setting) and not isinstance(node.value, Variable):
             yield node.variable, node.value
 
 
 def _values_in(root: Node) -> Iterator[tuple[str, Value]]:
-    """Each value that is set or observed, with its variable."""
+    """Yield (variable, value) for each value that `root` sets or observes."""
     yield from _settings_in(root)
     yield from ((x.variable.name, x.value) for x in postorder(root) if isinstance(x, Event))
 
 
-def _as_set(term: e.Term) -> int:
-    """Lower for a term with more treatments observed at the values to which it sets them."""
+def _consistency_rank(term: e.Term) -> int:
+    """A sort key that is lower for a term with more treatments observed at their set values."""
     held = set(_settings_in(head(term)[0].variable))
     return -sum((x.variable.name, x.value) in held for x in term.given)

@@ -1,4 +1,4 @@
-"""One more table that would identify a query, where the available ones are partial."""
+"""Finding one more table that would identify a query, where the available tables are partial."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -14,9 +14,10 @@ from causalsym.render.text import to_text
 
 
 class FurtherTables:
-    """The search for one more table, from the simplest sufficient study of the population.
+    """The search for the variables that one more table must record to identify the query.
 
-    `ideal` is the estimand that may draw on any experiment.
+    The table comes from the simplest study of the query's population that would suffice. `ideal` is
+    the estimand that may draw on any experiment.
     """
 
     def __init__(self, outcome: Outcome, ideal: Expr, trials: Trials) -> None:
@@ -31,21 +32,27 @@ class FurtherTables:
             if name in fixed and isinstance(level, Literal) and (name, level) in shared
         }
         self.fewest: list[str] = []
-        """The smallest set found so far that is enough."""
+        """The smallest set of variables found so far whose table is enough; empty if none is."""
 
     @cached_property
     def _study(self) -> tuple[tuple[str, ...], Expr] | None:
-        """What the simplest sufficient study sets, and the estimand if it records everything."""
+        """The variables that the simplest sufficient study sets, and the estimand that it gives.
+
+        The study is taken to record every variable. None if no study that was tried suffices.
+        """
         graph = self._question.graph
         used = {name for term in terms_in(self._ideal) for name in term.variables[0].world.values}
         designs = [(), tuple(sorted(used)), *[table.do for table in self._tables]]
         for design in dict.fromkeys(designs):
-            if formula := self._run(self._table(graph.observed, design)).estimand:
+            if formula := self._solve_with(self._table(graph.observed, design)).estimand:
                 return design, formula
         return None
 
     def candidates(self, more: Iterable[str] = ()) -> list[str]:
-        """Variables that are enough together: the obstacle's and the estimand's, then `more`."""
+        """Return variables that the table might record: the obstacle's, the estimand's, `more`.
+
+        Together they are enough. The list is empty if no study suffices.
+        """
         if self._study is None:
             return []
         design, formula = self._study
@@ -60,19 +67,25 @@ class FurtherTables:
         return [name for name in dict.fromkeys(names) if name not in barred]
 
     def causes_of_markers(self) -> list[str]:
-        """The causes of selection and of gaps. Their table is often enough to undo those."""
+        """Return the observed parents of the selection nodes and missingness indicators.
+
+        A table of these is often enough to undo the selection or the missingness.
+        """
         graph, markers = self._question.graph, self._question.markers
         causes = {cause for name in markers for cause in graph.parents[name]}
         return graph.ordered(causes.difference(markers, graph.hidden)) if self._study else []
 
     def table(self, names: Sequence[str]) -> Distribution:
+        """Return the table of `names` from the simplest sufficient study."""
         assert self._study is not None
         return self._table(names, self._study[0])
 
     def outcome(self, names: Sequence[str]) -> Outcome:
-        return self._run(self.table(names)) if names else self._outcome
+        """Return the verdict on the query once the table of `names` is added."""
+        return self._solve_with(self.table(names)) if names else self._outcome
 
     def suffice(self, names: Sequence[str]) -> bool:
+        """Whether adding the table of `names` identifies the query. Updates `fewest`."""
         outcome = self.outcome(names)
         is_enough = outcome.theorem is not None
         if names and not is_enough:
@@ -86,13 +99,13 @@ class FurtherTables:
         fixed = {name: level for name, level in self._population.items() if name not in design}
         return Distribution(tuple(shown), design, tuple(fixed), world_of(fixed))
 
-    def _run(self, table: Distribution) -> Outcome:
+    def _solve_with(self, table: Distribution) -> Outcome:
         tables = (*self._tables, table)
         return self.trials.run(table, lambda: replace(self._question, available=tables))
 
 
-def in_words(table: Distribution) -> str:
-    """A table as a noun phrase."""
+def table_in_words(table: Distribution) -> str:
+    """Return a table as a noun phrase, such as "the population's P(X, W)"."""
     if table.do:
         return f"{to_text(table)} from an experiment"
     return f"the table {to_text(table)}" if table.given else f"the population's {to_text(table)}"

@@ -1,4 +1,7 @@
-"""Hints beside a "no", about experiments and binary variables. The engine checks each."""
+"""Hints beside a "no": whether an experiment, one more table or binary variables would help.
+
+The engine checks each hint on the changed question. `remedies` makes the longer searches.
+"""
 
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -22,7 +25,7 @@ from causalsym.models.pairs import Pair, check_pair
 
 MAX_BINARY_SUSPECTS = 4
 MAX_TABLE_TO_CUT = 12
-"""The hint tries to drop each variable of a table only up to this many. The remedies go on."""
+"""The largest table from which a hint tries to drop variables. The remedies have no such limit."""
 MAX_NODES_FOR_ANY_OBSTACLE = 6
 """In a larger graph, two levels are tried only against a clash of worlds or with monotonicity."""
 
@@ -37,6 +40,7 @@ class Hints:
 
     @staticmethod
     def of(outcome: Outcome) -> "Hints":
+        """Return the hints for `outcome`, which are cached on it."""
         hints = outcome.memo.setdefault("hints", Hints(outcome))
         assert isinstance(hints, Hints)
         return hints
@@ -72,12 +76,12 @@ class Hints:
         for side in (formula, expand(self._question.query, graph)):
             used = {name for term in terms_in(side) for name in term.variables[0].world.values}
             designs[tuple(graph.ordered(used))] = None
-        # A large hedge is not made least, so it may name variables that no study need set.
+        # A large hedge is not made minimal, so it may name variables that no study need set.
         fewer = [design for design in designs if {*design} < {*obstacle.treatments}]
         return next(filter(self.answer_with_study, [*fewer, *designs]), None)
 
     def further_tables(self, trials: Trials) -> FurtherTables | None:
-        """The search for one more table, unless full ones would fail too."""
+        """Return the search for one more table; None if the tables are full or are not to blame."""
         obstacle = self._outcome.stopped_at if self._outcome.status != UNKNOWN else None
         if has_full_tables(self._question) or (obstacle and obstacle.kind not in OF_TABLES):
             return None
@@ -86,14 +90,14 @@ class Hints:
 
     @cached_property
     def table(self) -> Distribution | None:
-        """One more table that is enough, with as few variables as a short search finds."""
+        """One more table that identifies the query, as small as a short search finds; or None."""
         if (search := self.further_tables(Trials(BUDGET // 2))) is None:
             return None
         with suppress(LimitError):
             names = search.candidates()
             starts = [search.causes_of_markers(), names][len(names) <= MAX_TABLE_TO_CUT :]
             if any(map(search.suffice, starts)) and len(search.fewest) <= MAX_TABLE_TO_CUT:
-                for name in search.fewest[::-1]:  # A failure costs most, and this way has fewest.
+                for name in search.fewest[::-1]:  # Failures cost most; this order has fewest.
                     search.suffice([other for other in search.fewest if other != name])
         if not search.fewest:
             return None
@@ -102,13 +106,13 @@ class Hints:
         return table
 
     def answer_with_study(self, design: Sequence[str]) -> Outcome | None:
-        """The "yes" that a study would give which sets `design` and records all else, if any."""
+        """Return the "yes" from a study that sets `design` and records all else; or None."""
         graph = self._question.graph
         is_possible = graph.hidden.isdisjoint(design)
         return self.answer_with(experiment_on(graph, design)) if is_possible else None
 
     def answer_with(self, table: Distribution) -> Outcome | None:
-        """The "yes" that one more table would give, if it would give one."""
+        """Return the "yes" that adding `table` would give; None if it gives none."""
         if table not in self._with_table:
             tables = (*(self._question.available or ()), table)
             found = solve(replace(self._question, available=tables), refute=False)
@@ -117,7 +121,7 @@ class Hints:
 
     @cached_property
     def if_binary(self) -> tuple[str, ...]:
-        """Undeclared variables that, had they two levels, would turn the "no" into a "yes"."""
+        """Variables with no declared levels that, if binary, would identify the query; or ()."""
         question, obstacle = self._question, self._outcome.obstacle
         if obstacle is None or obstacle.kind in OF_TABLES:
             return ()
@@ -139,7 +143,7 @@ class Hints:
         return tuple(chosen)
 
     def answer_if_binary(self, names: Sequence[str]) -> Outcome | None:
-        """The "yes" that two levels for each of `names` would give, if they would give one."""
+        """Return the "yes" that declaring each of `names` binary would give; or None."""
         if (key := tuple(names)) not in self._binary:
             self._binary[key], question = None, as_binary(self._question, names)
             with suppress(LimitError, QueryError):
@@ -162,6 +166,7 @@ class Hints:
 
 
 def _refutes(pair: Pair, question: Question) -> bool:
+    """Whether the two models of `pair` prove that `question` is not identifiable."""
     try:
         check_pair(question, pair)
     except (ProofError, LimitError):
@@ -170,14 +175,18 @@ def _refutes(pair: Pair, question: Question) -> bool:
 
 
 def experiment_on(graph: Diagram, names: Iterable[str]) -> Distribution:
-    """The table of a study that sets `names` and records every other observed variable."""
+    """Return the table of a study that sets `names` and records every other observed variable."""
     design = set(names)
     seen = [name for name in graph.observed if name not in design]
     return Distribution(tuple(seen), tuple(graph.ordered(design)))
 
 
 def as_binary(question: Question, names: Sequence[str]) -> Question:
-    """The question with two levels declared for each of `names` that has none and needs no more."""
+    """Return the question with two levels declared for each of `names`, where that is possible.
+
+    The levels are those that the query names, filled up from 1 and 0. A variable is skipped if it
+    is latent, has declared levels, or is named at three levels.
+    """
     used: dict[str, dict[Level, None]] = {name: {} for name in names}
     for name, level in named_levels(question.query):
         used.get(name, {})[level] = None

@@ -1,4 +1,8 @@
-"""Remedies that rest on an instrument, and those for a "no" in linear models."""
+"""Remedies that rest on an instrument, and remedies for a "no" in linear models.
+
+An *offer* is one thing that an instrument makes possible: a linear model, the compliers' effect or
+bounds.
+"""
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -9,7 +13,7 @@ from typing import NamedTuple
 from causalsym.errors import LimitError, QueryError
 from causalsym.explanation.hints import as_binary
 from causalsym.explanation.linear import LinearOutcome
-from causalsym.explanation.sentences import are
+from causalsym.explanation.sentences import names_with_verb
 from causalsym.graphs.instruments import instruments
 from causalsym.identification import engine
 from causalsym.identification.outcome import Outcome
@@ -33,7 +37,7 @@ MAX_TRIALS = 6
 
 
 class Instrumented(NamedTuple):
-    """A question about the effect of one variable on another, for which there is an instrument."""
+    """A question on the effect of `cause` on `outcome`, with an instrument valid `given` a set."""
 
     question: Question
     cause: str
@@ -46,8 +50,8 @@ Offer = tuple[str, Outcome | None]
 """What to do, as a clause, and the checked outcome of doing it. Bounds have no such outcome."""
 
 
-def _linear(question: Question, query: Expr) -> LinearOutcome | None:
-    """The outcome in linear models, if the query is identified there."""
+def _identify_in_linear_models(question: Question, query: Expr) -> LinearOutcome | None:
+    """Return the outcome for `query` in linear models; None unless it is identified there."""
     with suppress(QueryError, LimitError):
         asked = LinearQuestion(graph=question.graph, query=query, available=question.available)
         if (found := solve(asked, refute=False)).solution:
@@ -55,24 +59,30 @@ def _linear(question: Question, query: Expr) -> LinearOutcome | None:
     return None
 
 
-def linear_model(design: Instrumented) -> Offer | None:
-    """The offer to assume linearity.
+def offer_linear_model(design: Instrumented) -> Offer | None:
+    """Return the offer to assume a linear model; None if that does not identify the query.
 
-    For a probability, it offers the effect on the mean instead.
+    For a probability, the offer is to ask for the effect on the mean instead.
     """
     question = design.question
     if question.assumptions:  # Nothing checks that a linear model meets them.
         return None
-    if found := _linear(question, question.query):
+    if found := _identify_in_linear_models(question, question.query):
         return "assume a linear model", found
     query = e.Effect("TE", design.cause, Literal(1), Literal(0), Variable(design.outcome))
-    if isinstance(question.query, e.Probability) and (found := _linear(question, query)):
+    if isinstance(question.query, e.Probability) and (
+        found := _identify_in_linear_models(question, query)
+    ):
         return f"assume a linear model and ask for {to_text(query, graph=question.graph)}", found
     return None
 
 
-def compliers_effect(design: Instrumented) -> Offer | None:
-    """LATE, between the treatment's two levels and the instrument's lowest and highest."""
+def offer_compliers_effect(design: Instrumented) -> Offer | None:
+    """Return the offer to ask for the LATE under monotonicity; None if it is not identified.
+
+    The effect is between the treatment's two levels, and the compliers are defined by the
+    instrument's lowest and highest levels.
+    """
     question, x, z = design.question, design.cause, design.instrument
     asked, binary = question.query, as_binary(question, [x])
     doses, pushes = ([*map(Literal, binary.levels.get(name, (0, 1)))] for name in (x, z))
@@ -98,8 +108,8 @@ def compliers_effect(design: Instrumented) -> Offer | None:
     return None
 
 
-def its_bounds(design: Instrumented) -> Offer | None:
-    """Where the kernel has replayed bounds that use the instrument."""
+def offer_bounds(design: Instrumented) -> Offer | None:
+    """Return the offer to take bounds; None unless proved bounds make use of the instrument."""
     from causalsym.bounding.formulas.proofs import prove_bounds
 
     question = as_binary(design.question, [design.instrument, design.cause, design.outcome])
@@ -109,22 +119,28 @@ def its_bounds(design: Instrumented) -> Offer | None:
         proved = prove_bounds(question)
         ends = [end.right for end in (proved.lower, proved.upper) if end]
         if design.instrument in names_in(*ends):
-            condition = f", if {are(assumed)} binary" if assumed else ""
+            condition = f", if {names_with_verb(assumed)} binary" if assumed else ""
             return f"take the bounds that it gives{condition}", None
     return None
 
 
 OFFERS: tuple[Callable[[Instrumented], Offer | None], ...] = (
-    linear_model,
-    compliers_effect,
-    its_bounds,
+    offer_linear_model,
+    offer_compliers_effect,
+    offer_bounds,
 )
 """What an instrument makes possible. The sentence joins all that apply, each after an "or"."""
 
 
-def by_instrument(question: Question) -> Iterator[tuple[str, Outcome | None, tuple[str, ...]]]:
-    """A remedy's sentence, the answer under its first offer, and the instrument with its set."""
-    design = _instrumented(question)
+def instrument_remedies(
+    question: Question,
+) -> Iterator[tuple[str, Outcome | None, tuple[str, ...]]]:
+    """Yield at most one remedy that uses an instrument, as (sentence, outcome, variables).
+
+    The outcome is that of the first offer, and None for bounds. The variables are the instrument,
+    followed by the set that it must be conditioned on.
+    """
+    design = _find_instrument(question)
     if design and _is_relevant(design) and (offers := [x for o in OFFERS if (x := o(design))]):
         given = f" given {listed(map(name_text, design.given))}" if design.given else ""
         clauses = ", or ".join(clause for clause, _ in offers)
@@ -144,8 +160,8 @@ def _is_relevant(design: Instrumented) -> bool:
     return has_example(replay(start(e.Ratio(e.ONE, gap)), question.granted))
 
 
-def _instrumented(question: Question) -> Instrumented | None:
-    """An instrument, if the query sets one variable and has one outcome; otherwise None."""
+def _find_instrument(question: Question) -> Instrumented | None:
+    """Return the question with an instrument for its one treatment and one outcome; or None."""
     graph, query = question.graph, expand(question.query, question.graph)
     causes = {node.variable for node in postorder(query) if isinstance(node, Setting)}
     outcomes = {
@@ -171,33 +187,39 @@ Change = tuple[str, str, Outcome, tuple[str, ...], tuple[Edge, ...]]
 """A remedy's kind, its sentence, the answer with it, and its variables and edges."""
 
 
-def graph_changes(outcome: LinearOutcome) -> Iterator[Change]:
-    """Remedies by one change: measure a latent, rule out a `<->`, or add an instrument."""
+def linear_remedies(outcome: LinearOutcome) -> Iterator[Change]:
+    """Yield the remedies that identify a query in linear models by one change to the graph.
+
+    A change measures a latent, rules out a `<->` edge, or adds an instrument.
+    """
     question = outcome.finding.question
     graph, measured = question.graph, question.model_graph.observed
     heads, tails = ({edge[end] for edge in outcome.moving} for end in (1, 0))
 
-    def changed(graph: Diagram, *more: str) -> Outcome | None:
+    def solve_in(graph: Diagram, *more: str) -> Outcome | None:
+        """Return the linear "yes" in `graph` with `more` measured too, or None."""
         roles = {**graph.roles, "latent": [name for name in graph.latent if name not in more]}
         graph = Diagram(graph.nodes, graph.directed, graph.bidirected, roles, graph.positions)
         table = Distribution(tuple([v for v in graph.nodes if v in measured or v in more]))
-        return _linear(replace(question, graph=graph, available=(table,)), question.query)
+        return _identify_in_linear_models(
+            replace(question, graph=graph, available=(table,)), question.query
+        )
 
     hidden = question.model_graph.hidden
     latents = [name for name in sorted(hidden) if not heads.isdisjoint(graph.children[name])]
     for name in latents[:MAX_TRIALS]:
-        if found := changed(graph, name):
+        if found := solve_in(graph, name):
             yield "measure", f"Measure {name_text(name)}.", found, (name,), ()
     arcs = [arc for arc in question.model_graph.bidirected if not heads.isdisjoint(arc)]
     for a, b in arcs[:MAX_TRIALS]:
         others = [arc for arc in graph.bidirected if set(arc) != {a, b}]
-        if found := changed(Diagram(graph.nodes, graph.directed, others, graph.roles)):
+        if found := solve_in(Diagram(graph.nodes, graph.directed, others, graph.roles)):
             sentence = f"Rule out the confounding {name_text(a)} <-> {name_text(b)}."
             yield "rule out", sentence, found, (), ((a, b),)
     new = next(f"Z{n or ''}" for n in count() if f"z{n or ''}" not in graph.by_lower_case)
     for name in islice(sorted(tails - hidden), MAX_TRIALS):
         more = [*graph.directed, (new, name)]
-        if found := changed(Diagram(graph.nodes, more, graph.bidirected, graph.roles), new):
+        if found := solve_in(Diagram(graph.nodes, more, graph.bidirected, graph.roles), new):
             sentence = (
                 f"Measure an instrument {new}: a cause of {name_text(name)} that has no other "
                 "effect, and shares no cause with any variable."

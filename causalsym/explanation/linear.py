@@ -1,4 +1,4 @@
-"""A verdict about linear models, as an outcome and in sentences."""
+"""A verdict about linear models, as an `Outcome` and in sentences."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -52,12 +52,12 @@ class LinearOutcome(Outcome):
 
     @cached_property
     def passages(self) -> list[Passage]:
-        """The derivation of a yes."""
+        """The derivation of the estimand, in printable parts; empty if there is no estimand."""
         return passages(self.finding.solution) if self.finding.solution else []
 
     @cached_property
     def moving(self) -> tuple[Edge, ...]:
-        """For a no, the edges whose coefficients differ between the two models."""
+        """For a "no", the edges whose coefficients differ between the two models."""
         pair = self.finding.pair
         found = moving_in(pair.first, pair.second) if pair else {}
         return tuple([(parent, name) for name, parents in found.items() for parent in parents])
@@ -74,7 +74,7 @@ class LinearOutcome(Outcome):
 
     @property
     def comparison(self) -> str:
-        """The query's value in each of the two models."""
+        """A sentence that gives the query's value in each of the two models."""
         pair, results = self.finding.pair, self.finding.results
         assert pair and results
         at = listed(f"{symbol.name} = {value}" for symbol, value in pair.values.items())

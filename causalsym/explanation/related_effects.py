@@ -13,16 +13,16 @@ _FAMILIES = {"NDE": ("DE",), "IDE": ("DE",), "NIE": ("IE",), "IIE": ("IE",), "CD
 
 
 def nearby_questions(problem: Question, obstacle: Obstacle | None) -> Iterator[tuple[str, Effect]]:
-    """Related effects, each with its name in words.
+    """Yield (name in words, effect) for each effect that the user might ask for instead.
 
-    Of those with one name, the nearest is first.
+    Among effects with the same name, the one closest to the query comes first.
     """
     effect, graph = problem.query, problem.graph
     if not isinstance(effect, Effect):
         return
     x, y = effect.treatment, outcome_of(effect)
 
-    def like(kind: str, mediators: Sequence[str] = ()) -> Effect:
+    def effect_of_kind(kind: str, mediators: Sequence[str] = ()) -> Effect:
         pair, held = (effect.active, effect.reference), dict[str, Value]()
         if kind == "CDE":
             held = {name: fresh(graph.symbol(name), free_symbols(effect)) for name in mediators}
@@ -53,6 +53,6 @@ def nearby_questions(problem: Question, obstacle: Obstacle | None) -> Iterator[t
             )
         questions += [(f"the {KINDS[drawn]}", drawn, [own, *wider]) for drawn in ("IDE", "IIE")]
         for label, kind, choices in questions:
-            yield from ((label, like(kind, names)) for names in choices if names)
+            yield from ((label, effect_of_kind(kind, names)) for names in choices if names)
     if effect.kind != "TE":
-        yield f"the {KINDS['TE']}", like("TE")
+        yield f"the {KINDS['TE']}", effect_of_kind("TE")

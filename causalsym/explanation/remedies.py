@@ -1,4 +1,8 @@
-"""What would turn a "no" into a "yes". The engine confirms each remedy on the changed problem."""
+"""Remedies: the changes that would turn a "no" into a "yes".
+
+The engine confirms each remedy on the changed problem. Throughout, `near` ranks the variables by
+their distance from the obstacle, which is the order in which changes are tried.
+"""
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -8,12 +12,12 @@ from itertools import combinations, islice
 from typing import Any
 
 from causalsym.errors import LimitError, QueryError
-from causalsym.explanation.further_tables import in_words
+from causalsym.explanation.further_tables import table_in_words
 from causalsym.explanation.hints import MAX_TABLE_TO_CUT, Hints, as_binary, experiment_on
-from causalsym.explanation.instruments import by_instrument, graph_changes
+from causalsym.explanation.instruments import instrument_remedies, linear_remedies
 from causalsym.explanation.linear import LinearOutcome
 from causalsym.explanation.related_effects import nearby_questions
-from causalsym.explanation.sentences import are, guessed_levels
+from causalsym.explanation.sentences import guessed_levels_text, names_with_verb
 from causalsym.explanation.smallest_sets import smallest_sets
 from causalsym.explanation.trials import BUDGET, Trials
 from causalsym.identification.engine import solve
@@ -37,6 +41,8 @@ MAX_DESIGNS = 16
 
 @dataclass(frozen=True, repr=False)
 class Remedy:
+    """One change to the data, graph, assumptions or query that makes the query identified."""
+
     kind: str
     """One of "table", "measure", "rule out", "measure and rule out", "experiment", "assume",
     "instrument" and "ask instead"."""
@@ -57,7 +63,7 @@ class Remedy:
     def of(
         cls, kind: str, sentence: str, outcome: Outcome, *details: Any, **named: Any
     ) -> "Remedy":
-        """The remedy whose changed problem has the identified `outcome`."""
+        """Make a remedy from the identified `outcome` of the changed problem."""
         assert outcome.estimand is not None
         needs = tuple(map(to_text, outcome.premises.comparisons))
         sentence += f" The formula then holds where {' and '.join(needs)}." if needs else ""
@@ -83,6 +89,8 @@ class Remedy:
 
 
 class Remedies(list[Remedy]):
+    """The list of remedies for one answer, with notes on the searches for them."""
+
     def __init__(self) -> None:
         self.complete = True
         """False if a limit cut some search short, so that there may be more or smaller ones."""
@@ -94,6 +102,7 @@ class Remedies(list[Remedy]):
         return {"found": found, "complete": self.complete, "notes": self.notes}
 
     def cut_short(self, note: str) -> None:
+        """Record, with a `note` for the user, that a limit stopped some search."""
         self.complete = False
         self.notes.append(note)
 
@@ -103,34 +112,38 @@ class Remedies(list[Remedy]):
 
 
 def find_remedies(outcome: Outcome, budget: int = BUDGET) -> Remedies:
-    """The remedies for an outcome. There are none for a query that is identified."""
+    """Return the remedies for an outcome. There are none for a query that is identified."""
     remedies, problem = Remedies(), outcome.question
     if outcome.status == UNDEFINED:
         remedies.notes.append("The query is undefined, which no data can change.")
     elif outcome.reason == NO_MODEL:
         remedies.notes.append("Try fewer assumptions, until a model is found that meets them.")
     elif outcome.status != IDENTIFIED and isinstance(outcome, LinearOutcome):
-        remedies.extend(Remedy.of(*change) for change in graph_changes(outcome))
+        remedies.extend(Remedy.of(*change) for change in linear_remedies(outcome))
         remedies.cut_short(
             "In linear models, only single changes at the two models' edges are tried."
         )
     elif outcome.status != IDENTIFIED:
-        near = _nearest_first(outcome)
-        has_table = _further_table(outcome, near, remedies, budget)
+        near = _rank_by_distance(outcome)
+        has_table = _add_table_remedies(outcome, near, remedies, budget)
         if problem.has_graph:
-            _change_graph(problem, near, remedies, budget)
+            _add_graph_remedies(problem, near, remedies, budget)
         if not has_table:
-            _experiment(outcome, near, remedies, budget)
-        _assume(outcome, remedies)
-        for sentence, found, names in by_instrument(problem):
+            _add_experiment_remedies(outcome, near, remedies, budget)
+        _add_assumption_remedy(outcome, remedies)
+        for sentence, found, names in instrument_remedies(problem):
             remedies.extend([Remedy.of("instrument", sentence, found, names)] if found else [])
             remedies.notes += [] if found else [sentence]
-        _ask_instead(outcome, remedies, Trials(budget))
+        _add_related_effects(outcome, remedies, Trials(budget))
     return remedies
 
 
-def _nearest_first(outcome: Outcome) -> dict[str, int]:
-    """Ancestors of the query, the assumptions and the tables' conditions, from the obstacle out."""
+def _rank_by_distance(outcome: Outcome) -> dict[str, int]:
+    """Rank the variables that can matter by their distance from the obstacle and the query.
+
+    They are the ancestors of the query, the assumptions, the tables' conditions and the missingness
+    indicators. The nearest has rank 0.
+    """
     graph = outcome.question.graph
     roots = expand(outcome.question.query, graph), *outcome.question.assumptions
     asked = [node.name for root in roots for node in postorder(root) if isinstance(node, Variable)]
@@ -144,13 +157,18 @@ def _nearest_first(outcome: Outcome) -> dict[str, int]:
     return {name: place for place, name in enumerate(nearest)}
 
 
-def _search(
+def _add_smallest_remedies(
     search: "_GraphChanges | _Experiments",
     candidates: Sequence[Any],
     remedies: Remedies,
     what: str,
     hopeless: str,
 ) -> None:
+    """Add a remedy for each smallest set of `candidates` that suffices.
+
+    If no set can, the note `hopeless` is added. `what` names the search in a note that it was cut
+    short.
+    """
     result = smallest_sets(candidates, search.suffice)
     found = list(filter(None, map(search.remedy, result.sets)))
     remedies.extend(found)
@@ -165,7 +183,7 @@ def _search(
         remedies.notes.append(hopeless)
 
 
-def _further_table(
+def _add_table_remedies(
     outcome: Outcome, near: Mapping[str, int], remedies: Remedies, budget: int
 ) -> bool:
     """Add the remedies that ask for one more table, and return whether there are any."""
@@ -186,23 +204,26 @@ def _further_table(
         is_smallest = wider.finished and search.trials.failures_are_proved()
     for names in result.sets or filter(None, [search.fewest]):
         table = search.table(names)
-        sentence, found = f"Obtain {in_words(table)}.", search.outcome(names)
+        sentence, found = f"Obtain {table_in_words(table)}.", search.outcome(names)
         remedies.append(Remedy.of("table", sentence, found, table.variables, table=table))
     if search.fewest and not is_smallest:
         remedies.cut_short("A limit cut short the search for a table: a smaller set may exist.")
     return bool(search.fewest)
 
 
-def _change_graph(
+def _add_graph_remedies(
     problem: Question, near: Mapping[str, int], remedies: Remedies, budget: int
 ) -> None:
+    """Add the remedies that measure latents, rule out `<->` edges, or do both."""
     graph = problem.graph
     latents = [name for name in near if name in graph.hidden]
     arcs = [(a, b) for a, b in graph.bidirected if a in near and b in near]
     arcs.sort(key=lambda edge: max(near[name] for name in edge))
 
     def search(candidates: Sequence[str | Edge], what: str, hopeless: str) -> None:
-        _search(_GraphChanges(problem, Trials(budget)), candidates, remedies, what, hopeless)
+        _add_smallest_remedies(
+            _GraphChanges(problem, Trials(budget)), candidates, remedies, what, hopeless
+        )
 
     if latents:
         search(latents, "latents to measure", "Measuring every latent variable is not enough.")
@@ -220,15 +241,16 @@ class _GraphChanges:
     trials: Trials
 
     def suffice(self, changes: Sequence[str | Edge]) -> bool:
+        """Whether the `changes` (latents to measure, edges to remove) identify the query."""
         gone = frozenset(changes)
-        if self.trials.seems_identified(gone, partial(self._changed, gone)):
+        if self.trials.seems_identified(gone, partial(self._changed_problem, gone)):
             return True
-        if (outcome := self._run(gone)).status != IDENTIFIED:
+        if (outcome := self._solve_after(gone)).status != IDENTIFIED:
             self.trials.failures[gone] = outcome
         return outcome.status == IDENTIFIED
 
     def remedy(self, changes: Sequence[str | Edge]) -> Remedy | None:
-        """The remedy, if the kernel accepts the formula that these changes lead to."""
+        """Return the remedy that makes `changes`; None unless the kernel accepts its formula."""
         graph, gone = self.problem.graph, frozenset(changes)
         measured = tuple([name for name in graph.latent if name in gone])
         edges = tuple([edge for edge in graph.bidirected if edge in gone])
@@ -236,7 +258,7 @@ class _GraphChanges:
         steps = {"measure": listed(measured), "rule out": arcs and f"the confounding {arcs}"}
         steps = {verb: what for verb, what in steps.items() if what}
         sentence = ", and ".join(map(" ".join, steps.items()))
-        if (outcome := self._run(gone)).status != IDENTIFIED:
+        if (outcome := self._solve_after(gone)).status != IDENTIFIED:
             return None
         return Remedy.of(
             " and ".join(steps),
@@ -246,10 +268,11 @@ class _GraphChanges:
             edges,
         )
 
-    def _run(self, gone: frozenset[str | Edge]) -> Outcome:
-        return self.trials.run(gone, partial(self._changed, gone))
+    def _solve_after(self, gone: frozenset[str | Edge]) -> Outcome:
+        return self.trials.run(gone, partial(self._changed_problem, gone))
 
-    def _changed(self, gone: frozenset[str | Edge]) -> Question:
+    def _changed_problem(self, gone: frozenset[str | Edge]) -> Question:
+        """Return the problem with the latents in `gone` measured, and the edges in it removed."""
         graph = self.problem.graph
         measured = tuple([name for name in graph.latent if name in gone])
         roles = {**graph.roles, "latent": [name for name in graph.latent if name not in gone]}
@@ -262,13 +285,16 @@ class _GraphChanges:
         return replace(self.problem, graph=changed, available=tables)
 
 
-def _experiment(outcome: Outcome, near: Mapping[str, int], remedies: Remedies, budget: int) -> None:
+def _add_experiment_remedies(
+    outcome: Outcome, near: Mapping[str, int], remedies: Remedies, budget: int
+) -> None:
+    """Add the remedies that run experiments, or a note on why there are none."""
     graph, best = outcome.question.graph, Hints.of(outcome).with_experiments
     if best.status == UNKNOWN:
         remedies.cut_short("It is unknown whether any experiment can identify it.")
     elif best.estimand is None:
         binary = Hints.of(best).if_binary
-        unless = binary and f", unless {are(binary)} binary"
+        unless = binary and f", unless {names_with_verb(binary)} binary"
         remedies.notes.append(f"No experiment can identify it{unless or ''}.")
     else:
         used = [frozenset(term.variables[0].world.values) for term in terms_in(best.estimand)]
@@ -283,7 +309,7 @@ def _experiment(outcome: Outcome, near: Mapping[str, int], remedies: Remedies, b
             or graph.hidden.intersection(graph.parents[name])
         ]
         hopeless = "Some experiments would identify it, but no small set of them was found."
-        _search(
+        _add_smallest_remedies(
             _Experiments(outcome, used, Trials(budget)),
             candidates,
             remedies,
@@ -302,23 +328,28 @@ class _Experiments:
     trials: Trials
 
     def suffice(self, names: Sequence[str]) -> bool:
-        return self._designs(frozenset(names)) is not None
+        """Whether some experiments that set only variables in `names` identify the query."""
+        return self._sufficient_designs(frozenset(names)) is not None
 
     def remedy(self, names: Sequence[str]) -> Remedy:
-        graph, designs = self.outcome.question.graph, self._designs(frozenset(names)) or []
+        """Return the remedy of experimenting on `names`, with the fewest experiments found."""
+        graph, designs = (
+            self.outcome.question.graph,
+            self._sufficient_designs(frozenset(names)) or [],
+        )
         with suppress(LimitError):
-            if len(designs) > 1 and self._run([frozenset(names)]).status == IDENTIFIED:
+            if len(designs) > 1 and self._solve_with([frozenset(names)]).status == IDENTIFIED:
                 designs = [frozenset(names)]
             for design in designs if len(designs) > 1 else ():
                 fewer = [other for other in designs if other != design]
-                designs = fewer if self._run(fewer).status == IDENTIFIED else designs
+                designs = fewer if self._solve_with(fewer).status == IDENTIFIED else designs
         steps = [
             f"an experiment that sets {listed(graph.ordered(design))}"
             if design
             else "an observational study"
             for design in designs
         ]
-        outcome = self._run(designs)
+        outcome = self._solve_with(designs)
         whole = " for a sample of the whole population, with no gaps" * bool(
             outcome.question.markers
         )
@@ -330,10 +361,13 @@ class _Experiments:
             experiments=tuple(map(self._table, designs)),
         )
 
-    def _designs(self, settable: Design) -> list[Design] | None:
-        """Experiments on parts of `settable` that suffice, each aimed at one obstacle."""
+    def _sufficient_designs(self, settable: Design) -> list[Design] | None:
+        """Return experiments on subsets of `settable` that identify the query; None if not found.
+
+        Experiments are added one round at a time, each round aimed at the obstacle that remains.
+        """
         designs: list[Design] = []
-        while (outcome := self._run(designs)).status != IDENTIFIED:
+        while (outcome := self._solve_with(designs)).status != IDENTIFIED:
             wanted = []
             if (obstacle := outcome.stopped_at) and obstacle.kind in (
                 "hedge",
@@ -356,14 +390,15 @@ class _Experiments:
             designs = list(dict.fromkeys([*designs, *wanted]))
         return designs
 
-    def _run(self, designs: Sequence[Design]) -> Outcome:
+    def _solve_with(self, designs: Sequence[Design]) -> Outcome:
         return (
-            self.trials.run(tuple(designs), partial(self._with, designs))
+            self.trials.run(tuple(designs), partial(self._problem_with, designs))
             if designs
             else self.outcome
         )
 
-    def _with(self, designs: Sequence[Design]) -> Question:
+    def _problem_with(self, designs: Sequence[Design]) -> Question:
+        """Return the question with a table added for each experiment in `designs`."""
         tables = [*(self.outcome.question.available or ()), *map(self._table, designs)]
         return replace(self.outcome.question, available=tuple(dict.fromkeys(tables)))
 
@@ -371,7 +406,7 @@ class _Experiments:
         return experiment_on(self.outcome.question.graph, design)
 
 
-def _assume(outcome: Outcome, remedies: Remedies) -> None:
+def _add_assumption_remedy(outcome: Outcome, remedies: Remedies) -> None:
     """Add the remedy of declaring variables binary; or, for PN, PS and PNS, monotone as well."""
     problem, query, claims = outcome.question, outcome.question.query, []
     if binary := Hints.of(outcome).if_binary:
@@ -386,23 +421,24 @@ def _assume(outcome: Outcome, remedies: Remedies) -> None:
         claims.append(f"in no unit does {name_text(y)} fall as {name_text(x)} rises")
     else:
         return
-    if (found := _identified(problem)) is not None:
+    if (found := _solve_if_identified(problem)) is not None:
         names = tuple([name for name in problem.levels if name not in outcome.question.levels])
-        claims = [f"{are(names)} binary", *claims] if names else claims
+        claims = [f"{names_with_verb(names)} binary", *claims] if names else claims
         sentence = f"Declare, if it is true, that {', and that '.join(claims)}."
-        sentence += guessed_levels(problem, names)
+        sentence += guessed_levels_text(problem, names)
         remedies.append(Remedy.of("assume", sentence, found, names))
 
 
-def _identified(problem: Question) -> Outcome | None:
-    """The outcome, if the problem is identified and its levels leave the query a meaning."""
+def _solve_if_identified(problem: Question) -> Outcome | None:
+    """Return the outcome if `problem` is a valid question and is identified; otherwise None."""
     with suppress(QueryError):
         outcome = solve(problem, refute=False)
         return outcome if outcome.theorem else None
     return None
 
 
-def _ask_instead(outcome: Outcome, remedies: Remedies, trials: Trials) -> None:
+def _add_related_effects(outcome: Outcome, remedies: Remedies, trials: Trials) -> None:
+    """Add an "ask instead" remedy for each kind of related effect that is identified."""
     problem, answered = outcome.question, set()
     try:
         for label, query in nearby_questions(problem, outcome.obstacle):

@@ -1,9 +1,9 @@
-"""A verdict in sentences: what it takes for granted, and what stands in the way."""
+"""A verdict in sentences: what it assumes, and what keeps a query from being identified."""
 
 from collections.abc import Iterator, Sequence
 from functools import singledispatch
 
-from causalsym.explanation.further_tables import in_words
+from causalsym.explanation.further_tables import table_in_words
 from causalsym.explanation.hints import Hints
 from causalsym.formats.writing import to_inline
 from causalsym.identification.obstacles import LEFT_OPEN, OF_TABLES, Obstacle, markers_of
@@ -43,12 +43,13 @@ NO_EXPERIMENT = "No experiment can help."
 
 
 def header_of(premises: Premises, *lines: Node) -> list[str]:
-    """The lines of a derivation file that state `premises`, and the parameters of `lines`."""
+    """Return the header lines of a derivation file: `premises`, and the parameters in `lines`."""
     return premise_lines(premises, to_inline(premises.graph) if premises.graph else None, lines)
 
 
 @singledispatch
 def assumptions(outcome: Outcome) -> list[str]:
+    """Return one sentence for each assumption on which the outcome rests."""
     question = outcome.question
     found = [GRAPH if question.has_graph else CONSISTENCY, _positivity(question.exempt)]
     found += [ACROSS_WORLDS] * _uses_independence_across_worlds(outcome)
@@ -65,6 +66,7 @@ def assumptions(outcome: Outcome) -> list[str]:
 
 
 def _positivity(exempt: Sequence[str]) -> str:
+    """Return the sentence on positivity, which does not cover the variables `exempt`."""
     names = listed(map(name_text, exempt))
     return (
         f"{POSITIVITY[:-1]}, but for {names}, whose values the assumptions restrict."
@@ -78,7 +80,7 @@ def stated_sentence(stated: Assumption, graph: Diagram) -> str:
 
 
 def stated_in(outcome: Outcome) -> list[Assumption]:
-    """The stated assumptions that its proof used. Any other verdict is about them all."""
+    """Return the stated assumptions that the outcome's proof uses; with no proof, all of them."""
     stated, theorem = outcome.question.assumptions, outcome.theorem or outcome.zero
     used = each_licence(theorem.licences.values()) if theorem else stated
     # A rule of the do-calculus gives its separation in an order of its own.
@@ -87,7 +89,7 @@ def stated_in(outcome: Outcome) -> list[Assumption]:
 
 
 def on_the_tables(question: Question) -> Iterator[str]:
-    """What the nodes of selection, of a population and of missingness are taken to mean."""
+    """Yield sentences on what the selection, population and missingness nodes are taken to mean."""
     selection, populations = markers_of(question)
     for name in map(name_text, selection):
         yield f"Selection: a table that is not given {name} describes the whole population."
@@ -97,12 +99,15 @@ def on_the_tables(question: Question) -> Iterator[str]:
         yield f"The populations that {name_text(name)} tells apart {how}."
     for indicator in dict.fromkeys(question.missing.values()):
         names = [name_text(name) for name, own in question.missing.items() if own == indicator]
-        yield f"{are(names)} recorded where {name_text(indicator)} is 1, and missing where it is 0."
+        yield (
+            f"{names_with_verb(names)} recorded where {name_text(indicator)} is 1, "
+            "and missing where it is 0."
+        )
 
 
 @singledispatch
 def remarks(outcome: Outcome) -> list[str]:
-    """What a reader must know about the symbols of the estimand."""
+    """Return sentences on where the estimand holds, and on symbols that it does not depend on."""
     found = [f"It holds where {to_text(pair)}." for pair in outcome.premises.comparisons]
     if outcome.theorem and (needed := list(obligations_text(outcome.theorem))):
         verb = "are" if needed[1:] else "is"
@@ -116,7 +121,10 @@ def remarks(outcome: Outcome) -> list[str]:
 
 
 def obligations_text(theorem: Theorem) -> Iterator[str]:
-    """What must not be 0 for the ends of a proof to have a value, beyond what positivity gives."""
+    """Yield, as text, each quantity that must not be 0 for the theorem's sides to have a value.
+
+    Quantities that positivity already keeps from 0 are left out.
+    """
     obligations = Obligations(theorem.premises)
     open_ones = (needed for end in theorem.doubtful for needed in obligations.of(end))
     for nonzero in dict.fromkeys(needed.nonzero for needed in open_ones):
@@ -124,14 +132,15 @@ def obligations_text(theorem: Theorem) -> Iterator[str]:
 
 
 def explanation(outcome: Outcome) -> list[str]:
-    """Why a query is not identifiable, and whether an experiment or two levels would help."""
+    """Return sentences on why a query is not identifiable, and on what might help."""
     assert outcome.obstacle is not None
     hints = Hints.of(outcome)
-    found = [*describe(outcome.obstacle), *_on_experiments(hints, outcome.obstacle)]
+    found = [*describe(outcome.obstacle), *_hint_on_further_data(hints, outcome.obstacle)]
     return [*found, *if_binary_sentences(hints, hints.if_binary)]
 
 
-def _on_experiments(hints: Hints, obstacle: Obstacle) -> list[str]:
+def _hint_on_further_data(hints: Hints, obstacle: Obstacle) -> list[str]:
+    """Return sentences on whether one more table or an experiment would help."""
     if hints.table:
         return table_sentences(hints, hints.table)
     if hints.experiments_help is None:
@@ -145,8 +154,11 @@ def _on_experiments(hints: Hints, obstacle: Obstacle) -> list[str]:
     return [NO_EXPERIMENT]
 
 
-def _promise(sentence: str, answer: Outcome | None) -> list[str]:
-    """A hint, then the side conditions that its "yes" adds: other values may stay unidentified."""
+def _with_side_conditions(sentence: str, answer: Outcome | None) -> list[str]:
+    """Return a hint's `sentence`, then one on any side conditions that `answer` adds.
+
+    `answer` is the "yes" that the hint promises. If it is None, the list is empty.
+    """
     if answer is None:
         return []
     added = [
@@ -157,15 +169,18 @@ def _promise(sentence: str, answer: Outcome | None) -> list[str]:
 
 
 def experiment_sentences(hints: Hints, design: Sequence[str] | None) -> list[str]:
-    """The hint that an experiment on `design` could help. None means that it may take several."""
+    """Return the hint that an experiment on `design` could help. None means several experiments."""
     if design is None:
-        return _promise("Experiments could help.", hints.with_experiments)
+        return _with_side_conditions("Experiments could help.", hints.with_experiments)
     study = f"An experiment that sets {listed(design)}" if design else "An observational study"
-    return _promise(f"{study} could help.", hints.answer_with_study(design))
+    return _with_side_conditions(f"{study} could help.", hints.answer_with_study(design))
 
 
 def table_sentences(hints: Hints, table: Distribution) -> list[str]:
-    return _promise(f"It would be identified with {in_words(table)}.", hints.answer_with(table))
+    """Return the hint that `table` would identify the query; empty if it would not."""
+    return _with_side_conditions(
+        f"It would be identified with {table_in_words(table)}.", hints.answer_with(table)
+    )
 
 
 def unmeasured_sentence(obstacle: Obstacle) -> str:
@@ -173,19 +188,27 @@ def unmeasured_sentence(obstacle: Obstacle) -> str:
 
 
 def unless_binary_sentence(names: Sequence[str]) -> str:
-    return f"No experiment can help, unless {are(names)} binary."
+    return f"No experiment can help, unless {names_with_verb(names)} binary."
 
 
 def if_binary_sentences(hints: Hints, names: Sequence[str]) -> list[str]:
+    """Return the hint that binary `names` would identify the query; empty if they would not."""
     if not names:
         return []
     sentence = f"It would be identified if {listed(names)} were binary: declare the levels."
     answer = hints.answer_if_binary(names)
-    return _promise(sentence + guessed_levels(answer.question, names), answer) if answer else []
+    return (
+        _with_side_conditions(sentence + guessed_levels_text(answer.question, names), answer)
+        if answer
+        else []
+    )
 
 
-def guessed_levels(question: Question, names: Sequence[str]) -> str:
-    """Further sentences, where a "yes" may rest on two levels that a reader would not expect."""
+def guessed_levels_text(question: Question, names: Sequence[str]) -> str:
+    """Return sentences that state the two levels guessed for `names`, where they may surprise.
+
+    The text is empty if the levels are 0 and 1, are both named by the query, or cannot matter.
+    """
     parts = list(e.parts_of(expand(question.query, question.graph)))
     ordered = {name for pair in question.monotone for name in pair}
     ordered |= {part.of.name for part in parts if isinstance(part, e.Expectation)}
@@ -199,24 +222,28 @@ def guessed_levels(question: Question, names: Sequence[str]) -> str:
     return found
 
 
-def are(names: Sequence[str]) -> str:
+def names_with_verb(names: Sequence[str]) -> str:
+    """Return the names with their verb: "X is", or "X and Y are"."""
     return f"{listed(names)} {'are' if len(names) > 1 else 'is'}"
 
 
-def _under(name: str, value: Value | None) -> str:
+def _setting_phrase(name: str, value: Value | None) -> str:
+    """Return a phrase such as "under x*". A `value` of None is the variable's natural value."""
     if value is None:
         return f"under the natural value of {name_text(name)}"
     return f"under {to_text(Setting(name, value))}"
 
 
-def _along(path: Sequence[str], value: Value | None) -> str:
+def _path_phrase(path: Sequence[str], value: Value | None) -> str:
+    """Return a phrase such as "X -> Z -> Y under x", with the middle of a long path left out."""
     names = [name_text(name) for name in path]
     if len(names) > MAX_PATH_SHOWN:
         names[MAX_PATH_SHOWN // 2 : -MAX_PATH_SHOWN // 2] = ["..."]
-    return f"{' -> '.join(names)} {_under(path[0], value)}"
+    return f"{' -> '.join(names)} {_setting_phrase(path[0], value)}"
 
 
 def _describe_tables(obstacle: Obstacle) -> list[str]:
+    """Return the sentences for an obstacle that comes from partial tables."""
     names = listed(map(name_text, obstacle.variables))
     lead = {
         "selection": f"Selection on {names} blocks it.",
@@ -234,6 +261,7 @@ def _describe_tables(obstacle: Obstacle) -> list[str]:
 
 
 def describe(obstacle: Obstacle) -> list[str]:
+    """Return the sentences that describe an obstacle."""
     if obstacle.kind in OF_TABLES:
         return _describe_tables(obstacle)
     if obstacle.kind == LEFT_OPEN:
@@ -244,7 +272,7 @@ def describe(obstacle: Obstacle) -> list[str]:
     names, many = listed(obstacle.variables), len(obstacle.variables) > 1
     first, last = name_text(obstacle.variables[0]), name_text(obstacle.variables[-1])
     routes = list(zip(obstacle.paths, obstacle.values, strict=False))
-    paths = ", and along ".join(_along(path, value) for path, value in routes)
+    paths = ", and along ".join(_path_phrase(path, value) for path, value in routes)
     match obstacle.kind:
         case "hedge":
             held = f"with {listed(obstacle.held)} set, " if obstacle.held else ""
@@ -259,13 +287,15 @@ def describe(obstacle: Obstacle) -> list[str]:
                 f"{'they respond' if many else 'it responds'}."
             ]
         case "latent variable":
-            return [f"{are(obstacle.variables)} latent, and the query observes or sets it."]
+            return [
+                f"{names_with_verb(obstacle.variables)} latent, and the query observes or sets it."
+            ]
         case "recanting witness":
             role = "recanting witnesses" if many else "a recanting witness"
             shown = next(v for v in obstacle.variables if all(v in p for p in obstacle.paths))
             return [
-                f"{are(obstacle.variables)} {role}: the query needs {'each' if many else 'it'} "
-                "in two worlds at once.",
+                f"{names_with_verb(obstacle.variables)} {role}: the query needs "
+                f"{'each' if many else 'it'} in two worlds at once.",
                 f"It needs {name_text(shown)} along {paths}.",
             ]
         case "recanting district":
@@ -276,11 +306,11 @@ def describe(obstacle: Obstacle) -> list[str]:
             ]
         case "hidden mediator":
             return [
-                f"{are(obstacle.variables)} latent, and the query must tell the effect through "
-                f"{'them' if many else 'it'} from another.",
+                f"{names_with_verb(obstacle.variables)} latent, and the query must tell the "
+                f"effect through {'them' if many else 'it'} from another.",
                 f"It needs the effect along {paths}.",
             ]
-    worlds = [_under(path[0], value) for path, value in routes]
+    worlds = [_setting_phrase(path[0], value) for path, value in routes]
     if obstacle.is_seen_and_set:
         return [
             f"Two worlds clash: the query needs {first} as it arises, and in the same unit {last} "
@@ -297,7 +327,10 @@ def describe(obstacle: Obstacle) -> list[str]:
 
 
 def further_assumptions(question: Question, theorems: Sequence[Theorem]) -> list[str]:
-    """What the proofs of bounds rest on, and a verdict with no proof does not list."""
+    """Return the sentence on cross-world independence, if some proof of a bound uses it.
+
+    `assumptions` cannot list it, since a query with bounds has no proof of its own.
+    """
     outcomes = (Outcome(question, theorem) for theorem in theorems)
     return [ACROSS_WORLDS] * any(map(_uses_independence_across_worlds, outcomes))
 

@@ -1,4 +1,4 @@
-"""The smallest sets that pass a costly monotone test: one that supersets pass too.
+"""Finding the smallest sets that pass a costly monotone test: one that supersets pass too.
 
 A set that fails is grown until it cannot grow and still fail. What lies outside it is a *core*:
 every set that passes meets it. So only sets that meet all known cores are ever tested.
@@ -19,6 +19,8 @@ _MOST_BRANCHES = 50_000
 
 @dataclass
 class Smallest(Generic[T]):
+    """The result of `smallest_sets`: the sets found, and whether the search finished."""
+
     sets: list[list[T]]
     """Up to `MOST_SETS`, all of one size; nothing can be dropped from any."""
     finished: bool
@@ -26,7 +28,7 @@ class Smallest(Generic[T]):
 
 
 def smallest_sets(candidates: Sequence[T], passes: Callable[[list[T]], bool]) -> Smallest[T]:
-    """The smallest subsets of `candidates` that pass. List the likeliest candidates first."""
+    """Return the smallest subsets of `candidates` that pass. List the likeliest ones first."""
     result: Smallest[T] = Smallest([], False)
     everything = list(range(len(candidates)))
 
@@ -66,7 +68,10 @@ def smallest_sets(candidates: Sequence[T], passes: Callable[[list[T]], bool]) ->
 def _hitting_sets(
     cores: list[list[int]], size: int, branches: Iterator[int]
 ) -> Iterator[list[int]]:
-    """Sets of at most `size` that meet every core. `cores` may grow between one and the next."""
+    """Yield sets of at most `size` that meet every core. `cores` may grow between two yields.
+
+    `branches` is the budget: LimitError is raised when that iterator runs out.
+    """
     stack: list[frozenset[int]] = [frozenset()]
     seen = set(stack)
     while stack:

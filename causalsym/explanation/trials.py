@@ -1,4 +1,4 @@
-"""Running the engine on changed problems, within a budget."""
+"""Running the engine on changed problems, within a budget, in the search for hints and remedies."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -14,18 +14,19 @@ from causalsym.language.premises import Question
 BUDGET = 600_000
 """The budget for each kind of remedy.
 
-A run of the engine costs the graph's nodes and edges, plus `RUN`, plus twice its steps in combining
-tables.
+A run of the engine costs the graph's nodes and edges, plus `RUN_COST`, plus twice its steps in
+combining tables.
 """
-RUN = 1_000
+RUN_COST = 1_000
+"""The fixed cost of one run of the engine."""
 STEPS_FOR_A_RUN = 60_000
 """The most steps that one run may spend on combining tables."""
-SEARCH = 10_000
+REFUTING_RUN_COST = 10_000
 """The cost of a run in which the engine has to look for two models."""
 
 
 class Trials:
-    """Runs of the engine, within a budget."""
+    """Cached runs of the engine on changed problems. LimitError is raised past the budget."""
 
     def __init__(self, budget: int) -> None:
         self._budget = Budget(budget, "the search for remedies passes its budget of {}")
@@ -37,6 +38,7 @@ class Trials:
         """False if some set failed that could have been used in a way that was not tried."""
 
     def run(self, key: Any, problem: Callable[[], Question]) -> Outcome:
+        """Return the verdict on `problem()`, cached under `key`, with no search for two models."""
         if key not in self._done and key in self._solved:
             self._done[key] = solve(problem(), refute=False)  # Paid for already.
         elif key not in self._done:
@@ -44,14 +46,14 @@ class Trials:
         return self._done[key]
 
     def seems_identified(self, key: Any, problem: Callable[[], Question]) -> bool:
-        """Whether the general algorithm solves every term. This only steers a search.
+        """Whether the general algorithm solves every term of `problem()`, with no proof checked.
 
-        It spares the replay of the many formulas that no remedy ends up with.
+        This only steers a search. It spares the replay of the many formulas that no remedy uses.
         """
         if key not in self._solved and key not in self._done:
             self._budget.spend(0)
             question = problem()
-            self._budget.left -= _size(question) + RUN
+            self._budget.left -= _size(question) + RUN_COST
             with suppress(LimitError):
                 if has_full_tables(question) and not Attempt(question).unsolved:
                     self._solved.add(key)
@@ -76,7 +78,9 @@ class Trials:
     def _solve(self, question: Question, *, refute: bool) -> Outcome:
         self._budget.spend(0)  # A run is paid for afterwards, so that even a huge graph gets one.
         outcome = solve(question, refute=refute, steps=STEPS_FOR_A_RUN)
-        self._budget.left -= _size(question) + (SEARCH if refute else RUN) + 2 * outcome.steps
+        self._budget.left -= (
+            _size(question) + (REFUTING_RUN_COST if refute else RUN_COST) + 2 * outcome.steps
+        )
         return outcome
 
 

@@ -1,4 +1,7 @@
-"""Premises from the lists and mappings that a caller passes. `language.types` then checks them."""
+"""Reading the arguments of `identify`, given as lists and mappings, into a `Question`.
+
+`language.types` then checks the question as a whole.
+"""
 
 from collections.abc import Iterable, Mapping, Sequence, Set
 from numbers import Integral
@@ -20,7 +23,7 @@ MAX_PARTS = 100_000
 def pose(
     graph: Diagram, query: Expr, available: Any, levels: Any, monotone: Any, missing: Any = None
 ) -> Question:
-    """The checked `Question` for the arguments of `identify`."""
+    """Return the type-checked `Question` for the arguments of `identify`."""
     # Named subterms let a short text stand for a query that no algebra could write out.
     if written_size(query) > MAX_PARTS:
         raise LimitError(f"written out, the query passes the limit of {MAX_PARTS:,} parts")
@@ -35,21 +38,25 @@ def pose(
         query=query,
         levels=declared,
         monotone=read_monotone(monotone, graph),
-        available=_available(available, graph, indicators),
+        available=_read_available(available, graph, indicators),
     )
     types.check(question, query)
     return question
 
 
-def _listed(argument: str, given: Any) -> list[Any]:
-    """An argument as a list. A set is sorted, so that hash order cannot reach the result."""
+def _as_list(argument: str, given: Any) -> list[Any]:
+    """Return `given` as a list, sorted if it is a set. `argument` names it in errors."""
     if isinstance(given, (str, bytes)) or not isinstance(given, Iterable):
         raise QueryError(f"{argument} must be a list, not {given!r}")
     return sorted(given, key=str) if isinstance(given, (set, frozenset)) else list(given)
 
 
 def observed_names(argument: str, given: Any, graph: Diagram | None) -> list[str]:
-    names = names_in(argument, _listed(argument, given) if isinstance(given, Set) else given)
+    """Return the distinct variable names in `given`; raise if one is latent or not in the graph.
+
+    `argument` is the name of the user's argument, for errors.
+    """
+    names = names_in(argument, _as_list(argument, given) if isinstance(given, Set) else given)
     if graph:
         graph.require(names)
         if hidden := [name for name in names if name in graph.hidden]:
@@ -57,12 +64,13 @@ def observed_names(argument: str, given: Any, graph: Diagram | None) -> list[str
     return list(dict.fromkeys(names))
 
 
-def _available(
+def _read_available(
     available: Any, graph: Diagram, missing: Mapping[str, str]
 ) -> tuple[Distribution, ...] | None:
+    """Parse the argument `available` into tables. Return None for "experiments": all of them."""
     if available is None:
         return (sample_of(graph, missing),)
-    texts = _listed("available", [available] if isinstance(available, str) else available)
+    texts = _as_list("available", [available] if isinstance(available, str) else available)
     if any(isinstance(text, str) and text.strip().lower() == "experiments" for text in texts):
         if missing:
             raise QueryError(
@@ -83,11 +91,11 @@ def _available(
 
 
 def named_by(available: Any, missing: Any, adjust: Any) -> list[str]:
-    """The variables that these arguments of `identify` name, where no graph lists them."""
+    """Return the variables that these arguments of `identify` name, for use without a graph."""
     indicators = read_missing(missing, None)
     names = [*indicators, *indicators.values()]
     names += [] if adjust is None else observed_names("adjust", adjust, None)
-    for text in () if available is None else _listed("available", available):
+    for text in () if available is None else _as_list("available", available):
         if str(text).strip().lower() != "experiments":
             table = (
                 text if type(text) is Distribution else parse_distribution(text, None, indicators)
@@ -111,7 +119,7 @@ def _require_selected(graph: Diagram, tables: Sequence[Distribution]) -> None:
 
 
 def sample_of(graph: Diagram, missing: Mapping[str, str]) -> Distribution:
-    """The default observational table, allowing for selection nodes and missing values."""
+    """Return the default observational table, allowing for selection nodes and missing values."""
     selected = tuple(observed_names("the mark selected", graph.roles["selected"], graph))
     seen = tuple([v for v in graph.observed if v not in selected]) if selected else graph.observed
     gaps = tuple([(name, missing[name]) for name in seen if name in missing] if missing else ())
@@ -123,7 +131,7 @@ def sample_of(graph: Diagram, missing: Mapping[str, str]) -> Distribution:
 
 
 def read_missing(missing: Any, graph: Diagram | None) -> dict[str, str]:
-    """A map from each partly missing variable to its indicator, which is 1 where it is recorded."""
+    """Return a map from each partly missing variable to its indicator, 1 where it is recorded."""
     if not isinstance(missing, Mapping | None):
         raise QueryError(f'missing must be a mapping such as {{"X": "RX"}}, not {missing!r:.60}')
     found = {}
@@ -135,6 +143,10 @@ def read_missing(missing: Any, graph: Diagram | None) -> dict[str, str]:
 
 
 def read_levels(levels: Any, graph: Diagram | None) -> dict[str, tuple[Level, ...]]:
+    """Return each variable's declared levels from the argument `levels`.
+
+    A count n stands for 0 to n - 1. Numbers are sorted, and levels with text keep their order.
+    """
     if not isinstance(levels, Mapping | None):
         raise QueryError(f'levels must be a mapping such as {{"X": [0, 1]}}, not {levels!r}')
     declared = {}
@@ -143,15 +155,16 @@ def read_levels(levels: Any, graph: Diagram | None) -> dict[str, tuple[Level, ..
         given = range(int(given)) if isinstance(given, Integral) else given
         given = given[: types.MAX_LEVELS + 1] if isinstance(given, range) else given
         own = [
-            checked_level(v, f"levels of {name}") for v in _listed(f"the levels of {name}", given)
+            checked_level(v, f"levels of {name}") for v in _as_list(f"the levels of {name}", given)
         ]
         declared[name] = tuple(own if any(isinstance(v, str) for v in own) else sorted(own))
     return declared
 
 
 def read_monotone(monotone: Any, graph: Diagram | None) -> tuple[tuple[str, str], ...]:
+    """Return the distinct (cause, effect) pairs in `monotone`, checked against the graph."""
     pairs = []
-    for pair in () if monotone is None else _listed("monotone", monotone):
+    for pair in () if monotone is None else _as_list("monotone", monotone):
         names = observed_names("monotone", pair, graph) if isinstance(pair, (tuple, list)) else []
         if len(names) != 2:
             raise QueryError(f'monotone takes pairs such as [("X", "Y")], not {pair!r}')

@@ -1,10 +1,13 @@
-"""Identifying a whole query: equal terms are cancelled, and each other term is solved."""
+"""Identifying the arithmetic of a query: its sums, products and ratios of terms.
+
+Equal terms of opposite sign are cancelled, and a `Solver` identifies each remaining term.
+"""
 
 from collections.abc import Iterator
 
 from causalsym.errors import LimitError, ProofError
 from causalsym.identification.forms import cross_world
-from causalsym.identification.simplify.layout import fold
+from causalsym.identification.simplify.layout import simplify_outermost
 from causalsym.identification.simplify.sums import tidy
 from causalsym.identification.solver import Solver
 from causalsym.kernel.algebra import rearranges
@@ -16,8 +19,8 @@ from causalsym.rewriting.builder import Rewrite, start
 from causalsym.rewriting.factoring import Impossible, close_term
 
 
-def signed(expression: Expr) -> Iterator[tuple[int, Expr]]:
-    """The summands, each with its sign."""
+def signed_summands(expression: Expr) -> Iterator[tuple[int, Expr]]:
+    """Yield (sign, summand) through nested additions: a - (b - c) gives (1, a), (-1, b), (1, c)."""
     stack = [(1, expression)]
     while stack:
         sign, node = stack.pop()
@@ -46,9 +49,11 @@ class Arithmetic:
         self._failed: set[e.Term] = set()
 
     def unsolved(self, formula: Expr) -> list[e.Term]:
+        """Return the terms of `formula` that this object has tried and failed to solve."""
         return [term for term in e.terms_in(formula) if term in self._failed]
 
     def solve(self, node: Expr) -> Recursion[Rewrite]:
+        """Return the rewrite of the expression `node` in which every solvable term is solved."""
         if node not in self._done:
             self._done[node] = yield from self._solve(node)
         return self._done[node]
@@ -62,8 +67,8 @@ class Arithmetic:
             return start(node)
         if isinstance(node, e.Add):
             if contrast := self._natural_contrast(node):
-                return fold(contrast)
-            if shorter := self._cancelled(node):
+                return simplify_outermost(contrast)
+            if shorter := self._cancel_opposite_terms(node):
                 return shorter.then((yield self.solve(shorter.end)))
         parts = []
         for child in dict.fromkeys(node.operands):
@@ -75,18 +80,21 @@ class Arithmetic:
         zero = next((part for part in above if part.end is e.ZERO), None)
         if zero and not isinstance(node, (e.Add, e.Relation, e.Extreme)):
             return start(node).within(zero).by("algebra", e.ZERO)
-        # A term that failed must stay as it is to be recognised.
-        return rewrite if self._failed else fold(tidy(self._solver.context, rewrite))
+        # Tidying could change a failed term, and `unsolved` would then not find it.
+        return rewrite if self._failed else simplify_outermost(tidy(self._solver.context, rewrite))
 
-    def _cancelled(self, total: e.Add) -> Rewrite | None:
-        """The sum without equal terms of opposite sign, identified or not; None if none cancel."""
-        summands = list(signed(total))
+    def _cancel_opposite_terms(self, total: e.Add) -> Rewrite | None:
+        """Rewrite a sum without its equal terms of opposite sign; return None if none cancel.
+
+        A sum whose terms are all single-world and solvable is not examined, and gives None too.
+        """
+        summands = list(signed_summands(total))
         terms = [term for _, term in summands if isinstance(term, e.Term)]
         if len(terms) < 2 or all(term.world and self._solver.solve(term) for term in terms):
             return None
         first: dict[object, Expr] = {}
         same: dict[Expr, Expr] = {
-            term: first.setdefault(self._meaning(term), term) for term in terms
+            term: first.setdefault(self._event_key(term), term) for term in terms
         }
         kept: dict[int, tuple[int, Expr]] = {}
         waiting: dict[tuple[int, Expr], list[int]] = {}
@@ -104,8 +112,8 @@ class Arithmetic:
         rest = [term if sign > 0 else e.Negate(term) for sign, term in ordered]
         return rewrite.by("algebra", e.add(rest))
 
-    def _meaning(self, term: e.Term) -> object:
-        """A key that two terms share when they are the same event under the same condition."""
+    def _event_key(self, term: e.Term) -> object:
+        """Return a key that two terms share when they have the same event and condition."""
         try:
             sides = close_term(self._solver.closer, as_chance(term))
         except Impossible:
@@ -116,9 +124,10 @@ class Arithmetic:
         )
 
     def _natural_contrast(self, total: e.Add) -> Rewrite | None:
-        """The formula for E[Y_<x, Z_<x*>>] - E[Y_<x*>], if `total` is such a natural effect.
+        """Solve a natural effect such as E[Y_<x, Z_<x*>>] - E[Y_<x*>] by the mediation formula.
 
-        Both terms are summed over the same mediators and covariates.
+        Both terms are summed over the same mediators and covariates. Return None if `total` has
+        another shape, or the formula does not apply.
         """
         context, solve = self._solver.context, self._solver.solve
         match total.terms:
@@ -130,7 +139,7 @@ class Arithmetic:
             case _:
                 return None
         world = plain.variables[0].world
-        if not world.is_flat or cross_world.moved(nested, world, nested.given) is not plain:
+        if not world.is_flat or cross_world.in_world(nested, world, nested.given) is not plain:
             return None
         crossed = cross_world.find_mediation(context, nested)
         if not crossed or not crossed.mediators or world.values.keys() != crossed.outer.keys():
@@ -138,7 +147,7 @@ class Arithmetic:
         straight = cross_world.Mediation(
             world.constants, world, crossed.mediators, crossed.covariates
         )
-        composed = cross_world.moved(plain, straight.world(), plain.given)
+        composed = cross_world.in_world(plain, straight.world(), plain.given)
         first = cross_world.mediate(context, nested, crossed, solve)
         second = first and cross_world.mediate(context, composed, straight, solve)
         if not (first and second):

@@ -6,11 +6,11 @@ from dataclasses import replace
 from functools import cached_property
 
 from causalsym.errors import LimitError, ProofError, QueryError
-from causalsym.identification.arithmetic import Arithmetic, signed
-from causalsym.identification.cancelling.gathering import gathered
+from causalsym.identification.arithmetic import Arithmetic, signed_summands
+from causalsym.identification.cancelling.gathering import gather_summands
 from causalsym.identification.chosen_adjustment import ChosenSolver
 from causalsym.identification.context import Context, context_of
-from causalsym.identification.forms.rules import with_weights_apart
+from causalsym.identification.forms.rules import separate_weights
 from causalsym.identification.obstacles import Obstacle, find_obstacle
 from causalsym.identification.solver import Solver
 from causalsym.kernel.obligations import Obligations
@@ -34,9 +34,10 @@ For other conflicts it would take seconds to fail.
 
 
 class Attempt:
-    """The result of solving each term of a query.
+    """One run of the general algorithm: the result of solving each term of a query.
 
     `rewrite` takes the query to a formula, in which the terms of `unsolved` are left as they are.
+    `adjust` is the user's own adjustment set, if any.
     """
 
     def __init__(self, question: Question, adjust: Sequence[str] | None = None) -> None:
@@ -50,12 +51,16 @@ class Attempt:
         arithmetic = Arithmetic(self.solver)
         self.rewrite = self.definition.then(run(arithmetic.solve(self.definition.end)))
         self.unsolved = arithmetic.unsolved(self.rewrite.end)
-        if not self.unsolved and (found := self._with_weights_apart(arithmetic)):
+        if not self.unsolved and (found := self._with_separate_weights(arithmetic)):
             self.rewrite = found
 
-    def _with_weights_apart(self, arithmetic: Arithmetic) -> Rewrite | None:
-        """The formula of a rule in that form, unless its further conditions may be impossible."""
-        if apart := with_weights_apart(self.context, self.definition.end, self.rewrite.end):
+    def _with_separate_weights(self, arithmetic: Arithmetic) -> Rewrite | None:
+        """Solve the query again, with its covariates' distribution as a factor of its own.
+
+        See `forms/rules.py`. Return None if the query needs no such form, a term then fails, or the
+        kernel rejects the proof, as when a new condition may have probability 0.
+        """
+        if apart := separate_weights(self.context, self.definition.end, self.rewrite.end):
             with suppress(LimitError, ProofError, QueryError):
                 rest = run(arithmetic.solve(apart.end))
                 whole = self.definition.then(apart).then(rest)
@@ -66,17 +71,21 @@ class Attempt:
 
     @cached_property
     def obstacle(self) -> Obstacle | None:
+        """The hedge or conflict at which the unsolved terms failed; None if none was recorded."""
         failures = [failure for term in self.unsolved for failure in self.solver.failures[term]]
         found = find_obstacle(self.question.graph, failures) if failures else None
-        if found and found.kind == "hedge" and self._may_give_effect_in(found):
+        if found and found.kind == "hedge" and self._hedge_effect_may_be_identified(found):
             query = failures[0].factor.query
             assert query is not None
             held = self.question.graph.ordered(query.do.keys() - found.treatments)
             return replace(found, held=tuple(held))
         return found
 
-    def _may_give_effect_in(self, hedge: Obstacle) -> bool:
-        """Whether experiments may give the hedge's own effect, if not the joint one that failed."""
+    def _hedge_effect_may_be_identified(self, hedge: Obstacle) -> bool:
+        """Whether experiments may identify the effect of the hedge's treatments on its district.
+
+        If so, what failed is only the joint effect with further variables set.
+        """
         graph, tables = self.question.graph, self.question.available or ()
         if {name for table in tables for name in table.do}.isdisjoint(hedge.variables):
             return False
@@ -92,7 +101,7 @@ class Attempt:
         unsolved = set(self.unsolved)
         failing = [
             summand
-            for _, summand in signed(self.rewrite.end)
+            for _, summand in signed_summands(self.rewrite.end)
             if not unsolved.isdisjoint(e.terms_in(summand))
         ]
         return failing[0] if len(failing) == 1 and isinstance(failing[0], e.Term) else None
@@ -146,7 +155,10 @@ class Attempt:
     def cancellations(
         self, is_settled: Callable[[], object] = lambda: False
     ) -> Iterator[tuple[Rewrite, tuple[Comparison, ...]]]:
-        """Formulas in which the unidentified terms cancel, each with its side conditions."""
+        """Yield rewrites of the query in which the unsolved terms cancel, with side conditions.
+
+        The slow part of the search is skipped if `is_settled()` says that a verdict is known.
+        """
         from causalsym.identification.cancelling.search import cancel_unknowns
 
         suspects = [path[0] for path in self.obstacle.paths] if self.obstacle else []
@@ -156,7 +168,10 @@ class Attempt:
         for rewrite, solver in found:
             rest = run(Arithmetic(solver).solve(rewrite.end))
             whole, needs = self.definition.then(rewrite).then(rest), solver.context.comparisons
-            yield gathered(whole, self.context, replace(self.question, comparisons=needs)), needs
+            yield (
+                gather_summands(whole, self.context, replace(self.question, comparisons=needs)),
+                needs,
+            )
 
 
 def _is_value_of(name: str, value: Value | Variable) -> bool:
@@ -166,9 +181,16 @@ def _is_value_of(name: str, value: Value | Variable) -> bool:
 
 
 def context_for(question: Question, query: Expr) -> Context:
+    """Return the general algorithm's context for `query`, from the question's graph and tables.
+
+    Selected tables and partly missing variables are left out, and a variable that no remaining
+    table names counts as latent.
+    """
     graph = question.graph
     available = observation(graph) if question.available is None else question.available
-    tables = sorted(filter(None, map(_unrestricted, available)), key=lambda table: len(table.do))
+    tables = sorted(
+        filter(None, map(_fully_recorded_part, available)), key=lambda table: len(table.do)
+    )
     if all(len(table.variables) < len(graph.observed) for table in tables):
         shown = {name for t in tables for name in t.variables + t.do + t.given}
         if len(shown) < len(graph.observed):
@@ -176,8 +198,8 @@ def context_for(question: Question, query: Expr) -> Context:
     return context_of(graph, tuple(tables), question.available is None, Naming(graph, query), query)
 
 
-def _unrestricted(table: Distribution) -> Distribution | None:
-    """The table without its partly missing variables; None if it fixes a variable's level.
+def _fully_recorded_part(table: Distribution) -> Distribution | None:
+    """Return the table without its partly missing variables; None if it fixes a variable's level.
 
     What is dropped here is left to `fusion`.
     """

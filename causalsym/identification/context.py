@@ -1,4 +1,4 @@
-"""What the search has to work with: a graph, tables, and names for new symbols."""
+"""What the search for a formula works with: a graph, the tables, and names for new symbols."""
 
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -15,6 +15,8 @@ from causalsym.rewriting.naming import Naming
 
 @dataclass(frozen=True)
 class Context:
+    """The graph, tables and settings that every step of the search for one query shares."""
+
     graph: Diagram
     tables: tuple[Distribution, ...]
     """The available distributions, observational ones first."""
@@ -22,12 +24,13 @@ class Context:
     """Whether every experiment on observed variables is available as well."""
     naming: Naming
     comparisons: tuple[Comparison, ...] = ()
+    """Side conditions on the query's symbols that may be assumed, such as x != x*."""
     chosen: tuple[str, ...] | None = None
     """The user's own adjustment set."""
     strata: tuple[str, ...] = ()
-    """The query's strata: what a term conditions on and its treatments do not affect."""
+    """The query's strata: variables that a term conditions on and its treatments do not affect."""
     affected: frozenset[str] = frozenset()
-    """The treatments and their descendants, in every term that has a stratum."""
+    """The variables that are treatments, or their descendants, in every term with a stratum."""
     memo: dict[Any, Any] = field(default_factory=dict)
 
     def holds(self, query: DoTerm) -> bool:
@@ -36,8 +39,11 @@ class Context:
             return self.graph.hidden.isdisjoint([*query.head, *query.given, *query.do])
         return any(table.holds(query) for table in self.tables)
 
-    def narrowed(self, keep: frozenset[str]) -> "Context":
-        """The same data, seen through the latent projection onto `keep`."""
+    def projected(self, keep: frozenset[str]) -> "Context":
+        """Return this context with its graph and tables projected onto the variables `keep`.
+
+        A table that sets or conditions on any other variable is dropped.
+        """
         if keep not in self.memo:
             tables = [
                 Distribution(tuple(self.graph.ordered(table.measured & keep)), *table.fields[1:])
@@ -53,7 +59,7 @@ class Context:
 def context_of(
     graph: Diagram, tables: tuple[Distribution, ...], experiments: bool, naming: Naming, query: Expr
 ) -> Context:
-    """The context for `query`, whose named effects must already be spelled out."""
+    """Return the context for `query`, with its strata. Named effects must be expanded already."""
     context = Context(graph, tables, experiments, naming)
     strata: dict[str, frozenset[str]] = {}
     reached: dict[frozenset[str], frozenset[str]] = {}

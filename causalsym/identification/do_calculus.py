@@ -1,4 +1,8 @@
-"""Reading a term off a table, by the three rules of the do-calculus alone."""
+"""Turning a single-world term into a term of one table, by the rules of the do-calculus alone.
+
+The term is a `DoTerm`, P(head | do(do), given). Its *actions* are `do`, and its *observations* are
+`given`. No sum is introduced here: adjustment is in `forms`.
+"""
 
 from collections.abc import Iterable
 
@@ -16,24 +20,28 @@ Trail = list[tuple[str, DoTerm]]
 """A do-calculus derivation: each rule used, and the term that it gives."""
 
 
-def read(context: Context, source: Expr, query: DoTerm) -> Rewrite | None:
-    """Rewrite `source`, which `query` describes, to a term of an available table; or None."""
+def read_from_tables(context: Context, source: Expr, query: DoTerm) -> Rewrite | None:
+    """Rewrite `source` to a term of an available table by the do-calculus, or return None.
+
+    `query` is the expression `source` as a `DoTerm`.
+    """
     for table in context.tables:
-        if (trail := route(context, query, table)) is not None:
-            return followed(source, trail)
+        if (trail := trail_to_table(context, query, table)) is not None:
+            return proof_of_trail(source, trail)
     if context.experiments:
         trail = drop_irrelevant(context, query)
         if context.holds(end_of(query, trail)):
-            return followed(source, trail)
+            return proof_of_trail(source, trail)
     return None
 
 
 def end_of(query: DoTerm, trail: Trail) -> DoTerm:
+    """Return the term that `query` becomes after the steps of `trail`."""
     return trail[-1][1] if trail else query
 
 
-def followed(source: Expr, trail: Trail) -> Rewrite:
-    """The proof that takes `source` along `trail`."""
+def proof_of_trail(source: Expr, trail: Trail) -> Rewrite:
+    """Return the proof that rewrites `source` by each do-calculus step of `trail`."""
     rewrite = start(source)
     for place, (rule, query) in enumerate(trail, 1):
         rewrite = rewrite.by(
@@ -43,7 +51,10 @@ def followed(source: Expr, trail: Trail) -> Rewrite:
 
 
 def drop_irrelevant(context: Context, query: DoTerm, table: Distribution | None = None) -> Trail:
-    """Drop irrelevant observations (rule 1), then actions (rule 3), but keep those of `table`."""
+    """Return the steps that drop irrelevant observations (rule 1), then actions (rule 3).
+
+    Variables that `table` sets or conditions on are kept.
+    """
     trail = []
     keep = {*table.do, *table.given} if table else set()
     # A variable that the table has only at another level must go, and may then come back.
@@ -51,29 +62,37 @@ def drop_irrelevant(context: Context, query: DoTerm, table: Distribution | None 
         if level is not query.do.get(name) and level is not query.given.get(name):
             keep.discard(name)
     if query.given and context.chosen is None:
-        needed = worth_keeping(context, query, table).union(keep)
+        needed = conditions_to_keep(context, query, table).union(keep)
         if not needed.issuperset(query.given):
             query = query._replace(given=only(query.given, needed))
             trail.append(("rule 1", query))
     if query.do.keys() - keep:
-        needed = acting(context, query).union(keep)
+        needed = relevant_actions(context, query).union(keep)
         if not needed.issuperset(query.do):
             trail.append(("rule 3", query._replace(do=only(query.do, needed))))
     return trail
 
 
-def worth_keeping(context: Context, query: DoTerm, table: Distribution | None = None) -> set[str]:
-    """The conditions to keep: the requisite ones, and the query's strata if a table has them."""
-    needed = requisite(context.graph, query)
+def conditions_to_keep(
+    context: Context, query: DoTerm, table: Distribution | None = None
+) -> set[str]:
+    """Return the observations of `query` that rule 1 should not drop.
+
+    They are the requisite ones, and any of the user's strata that a table records and whose removal
+    would rest on independent covariates.
+    """
+    needed = requisite_observations(context.graph, query)
     idle = [name for name in context.strata if name in query.given and name not in needed]
-    if idle and leans_on_covariates(context, query._replace(given=only(query.given, needed))):
+    if idle and relies_on_independent_covariates(
+        context, query._replace(given=only(query.given, needed))
+    ):
         tables = [table] if table else context.tables
         shown = [t for t in tables if t.measured.issuperset([*query.head, *idle])]
         needed.update(idle if shown else ())
     return needed
 
 
-def leans_on_covariates(context: Context, query: DoTerm) -> bool:
+def relies_on_independent_covariates(context: Context, query: DoTerm) -> bool:
     """Whether the term would depend on a further stratum if the covariates were correlated.
 
     People draw baseline covariates with no edges among them, and do not mean them independent.
@@ -83,8 +102,11 @@ def leans_on_covariates(context: Context, query: DoTerm) -> bool:
     return any(name not in context.affected and name not in graph.hidden for name in causes)
 
 
-def with_strata(context: Context, rewrite: Rewrite, strata: Values) -> Rewrite:
-    """Put the query's strata back into each term for which `leans_on_covariates` is true."""
+def restore_strata(context: Context, rewrite: Rewrite, strata: Values) -> Rewrite:
+    """Extend `rewrite` by conditioning its terms on the query's `strata` again, by rule 1.
+
+    Only terms for which `relies_on_independent_covariates` is true are changed.
+    """
     parts = []
     bound = {s for part in parts_of(rewrite.end) if isinstance(part, Sum) for s in part.bound}
     for term in terms_in(rewrite.end) if bound.isdisjoint(strata.values()) else ():
@@ -93,15 +115,15 @@ def with_strata(context: Context, rewrite: Rewrite, strata: Values) -> Rewrite:
             wider, known = query._replace(given={**query.given, **extra}), [*query.given, *query.do]
             if (
                 context.holds(wider)
-                and leans_on_covariates(context, query)
+                and relies_on_independent_covariates(context, query)
                 and separated(context.graph, query.head, extra, known, cut_in=query.do)
             ):
                 parts.append(start(term).by("rule 1", wider.term()))
     return rewrite.within(*parts)
 
 
-def acting(context: Context, query: DoTerm) -> set[str]:
-    """The actions with a directed path to an outcome or observation that avoids other actions."""
+def relevant_actions(context: Context, query: DoTerm) -> set[str]:
+    """Return the actions that cause an outcome or observation, not only through other actions."""
     key = "acting", (*query.head, *query.given), tuple(query.do)
     if key not in context.memo:
         context.memo[key] = causes_among(context.graph, query.do, key[1])
@@ -109,10 +131,10 @@ def acting(context: Context, query: DoTerm) -> set[str]:
     return found
 
 
-def requisite(graph: Diagram, query: DoTerm) -> set[str]:
-    """The requisite observations (Bayes ball).
+def requisite_observations(graph: Diagram, query: DoTerm) -> set[str]:
+    """Return the requisite observations of `query`, by the Bayes ball algorithm.
 
-    Given them, the outcomes are independent of the rest.
+    Given them, the outcomes are independent of the other observations.
     """
     given, do, rank = query.given, query.do, graph.rank
     ceiling = max(map(rank.__getitem__, [*query.head, *given]))
@@ -145,13 +167,16 @@ def exchangeable(graph: Diagram, query: DoTerm, moved: Iterable[str]) -> bool:
     return separated(graph, query.head, moved, [*stays, *query.given], cut_in=stays, cut_out=moved)
 
 
-def route(context: Context, query: DoTerm, table: Distribution) -> Trail | None:
-    """Do-calculus steps from `query` to a term that `table` gives, or None."""
+def trail_to_table(context: Context, query: DoTerm, table: Distribution) -> Trail | None:
+    """Return do-calculus steps from `query` to a term that `table` gives; None if none is found.
+
+    An empty list means that the table gives `query` as it stands.
+    """
     if not table.measured.issuperset(query.head):
         return None
     graph, naming = context.graph, context.naming
 
-    def added(names: list[str]) -> Values:
+    def values_for(names: list[str]) -> Values:
         return {name: table.frozen.constants.get(name) or naming.any_value(name) for name in names}
 
     trail = drop_irrelevant(context, query, table)
@@ -161,7 +186,7 @@ def route(context: Context, query: DoTerm, table: Distribution) -> Trail | None:
         cut = {*query.do, *(name for name in missing if name not in causes)}
         if not separated(graph, query.head, missing, [*query.do, *query.given], cut_in=cut):
             return None
-        query = query._replace(do={**query.do, **added(missing)})
+        query = query._replace(do={**query.do, **values_for(missing)})
         trail.append(("rule 3", query))
     if raised := only(query.given, table.do):
         query = query._replace(do={**query.do, **raised}, given=without(query.given, raised))
@@ -180,6 +205,6 @@ def route(context: Context, query: DoTerm, table: Distribution) -> Trail | None:
     if missing := [name for name in table.given if name not in query.given]:
         if not separated(graph, query.head, missing, [*query.do, *query.given], cut_in=query.do):
             return None
-        query = query._replace(given={**query.given, **added(missing)})
+        query = query._replace(given={**query.given, **values_for(missing)})
         trail.append(("rule 1", query))
     return trail if table.holds(query) else None

@@ -16,7 +16,11 @@ from causalsym.identification.arithmetic import vanishes
 from causalsym.identification.attempt import MAX_NODES_FOR_ANY_CLASH, Attempt
 from causalsym.identification.fusion.planning import MAX_STEPS
 from causalsym.identification.fusion.queries import Fusion
-from causalsym.identification.obstacles import Obstacle, left_open, obstacle_in
+from causalsym.identification.obstacles import (
+    Obstacle,
+    obstacle_from_models,
+    weak_assumptions_obstacle,
+)
 from causalsym.identification.outcome import Outcome
 from causalsym.identification.simplify.layout import unshadow
 from causalsym.kernel.answers import Unavailable, check_formula, check_undefined
@@ -46,10 +50,10 @@ def solve(
     refute: bool = True,
     steps: int = MAX_STEPS,
 ) -> Outcome:
-    """The verdict on a question, from the first stage that reaches one.
+    """Return the verdict on a question, from the first stage that reaches one.
 
-    Without `refute`, a "no" that would need a search for two models is left "unknown". `steps` is
-    the budget for combining tables.
+    `adjust` is the user's own adjustment set. Without `refute`, a "no" that would need a search for
+    two models is left "unknown". `steps` is the budget for combining tables.
     """
     types.check(question, question.query)
     try:
@@ -67,16 +71,22 @@ def solve(
 
 
 def refute(question: Question) -> Pair | None:
-    """Two checked models, by the stages that look for them alone."""
+    """Return two checked models that agree on the tables and differ on the query, or None.
+
+    Only the stages that look for such models are run, and None proves nothing.
+    """
     search = _Search(question, None, refute=True)
     outcome = two_models_for_these_tables(search) or search.refuted()
     return outcome.found_pair if outcome else None
 
 
-def checked(question: Question, rewrite: Rewrite, needs: tuple[Comparison, ...] = ()) -> Outcome:
-    """The only way to a "yes": the kernel accepts the formula, and the claim is not empty.
+def check_candidate(
+    question: Question, rewrite: Rewrite, needs: tuple[Comparison, ...] = ()
+) -> Outcome:
+    """Return the outcome "identified" for a candidate formula, or "unknown" with the reason.
 
-    `needs` lists the formula's side conditions. Any other outcome is unknown, with the reason.
+    This is the only way to a "yes": the kernel must accept `rewrite`, and the query and formula
+    must have a value in some model. `needs` lists the formula's side conditions.
     """
     comparisons = tuple(dict.fromkeys([*question.comparisons, *needs]))
     try:
@@ -99,7 +109,8 @@ def checked(question: Question, rewrite: Rewrite, needs: tuple[Comparison, ...] 
     return Outcome(question, theorem)
 
 
-def undefined(question: Question, zero: Theorem) -> Outcome:
+def undefined_outcome(question: Question, zero: Theorem) -> Outcome:
+    """Return the outcome "undefined", from the theorem `zero` that a divisor is always 0."""
     shown = to_text(zero.proof.start, graph=question.graph)
     reason = f"{shown} is 0 in every model, and the query divides by it"
     return Outcome(question, zero=zero, reason=reason)
@@ -115,9 +126,12 @@ def has_full_tables(question: Question) -> bool:
 
 
 def obstacle_to(question: Question, pair: Pair | None) -> Obstacle | None:
-    """The obstacle that `solve` reports for a query that is not identifiable, as `pair` shows."""
+    """Return the obstacle that `solve` reports for a query that is not identifiable.
+
+    `pair`, the two models, locates the obstacle when only partial tables are to blame.
+    """
     if question.goes_beyond_graph:
-        return left_open(question)
+        return weak_assumptions_obstacle(question)
     return _Search(question, None, refute=False).obstacle(pair)
 
 
@@ -153,10 +167,12 @@ class _Search:
 
     @cached_property
     def fusion(self) -> Fusion:
+        """The search for a formula that combines partial tables."""
         return Fusion(self.question, self._allowed, self._stop_if_refuted)
 
     @cached_property
     def pairs(self) -> "PairSearch":
+        """The search for two models that agree on the partial tables and differ on the query."""
         from causalsym.countermodels.partial.search import PairSearch
 
         return PairSearch(self.question, self.fusion.fails_in)
@@ -167,6 +183,7 @@ class _Search:
 
     @property
     def steps(self) -> int:
+        """The steps spent so far on combining tables."""
         return self.fusion.steps if "fusion" in vars(self) else 0
 
     @property
@@ -175,20 +192,22 @@ class _Search:
         return not (self.has_full_tables or self.with_full_tables.unsolved)
 
     def obstacle(self, pair: Pair | None) -> Obstacle | None:
+        """Return the obstacle that full tables would meet too, or else the one `pair` shows."""
         found = self.with_full_tables.obstacle
         if found or pair is None or self.has_full_tables:
             return found
-        return obstacle_in(self.question, pair)
+        return obstacle_from_models(self.question, pair)
 
     def identified(
         self, rewrite: Rewrite, comparisons: tuple[Comparison, ...] = ()
     ) -> Outcome | None:
-        """The outcome "identified", or None with `reason` set."""
-        found = checked(self.question, rewrite, comparisons)
+        """Return the outcome "identified" if a formula checks; else None, with `reason` set."""
+        found = check_candidate(self.question, rewrite, comparisons)
         self.reason = found.reason or self.reason
         return found if found.theorem else None
 
     def refuted(self) -> Outcome | None:
+        """Return a "no" if full tables meet an obstacle and two models are found; else None."""
         obstacle = self.with_full_tables.obstacle
         pair = self._pair if obstacle and self.refute else None
         return Outcome(self.question, found_pair=pair, stopped_at=obstacle) if pair else None
@@ -201,13 +220,15 @@ class _Search:
 
 
 def formula_for_each_term(search: _Search) -> Outcome | None:
+    """Stage: return a "yes" if each term of the query is identified on its own."""
     if search.adjust is not None and search.is_restricted:
         return _formula_over_chosen_set(search)
     return None if search.attempt.unsolved else search.identified(search.attempt.rewrite)
 
 
 def _formula_over_chosen_set(search: _Search) -> Outcome | None:
-    if found := search.fusion.recovered(search.with_full_tables.rewrite):
+    """Recover the user's adjustment formula from selected or incomplete tables, or raise."""
+    if found := search.fusion.recover(search.with_full_tables.rewrite):
         return search.identified(found)
     lacking = to_text(search.fusion.unsolved[0], graph=search.question.graph)
     names = listed(search.adjust or ()) or "nothing"
@@ -217,6 +238,7 @@ def _formula_over_chosen_set(search: _Search) -> Outcome | None:
 
 
 def failure_by_completeness(search: _Search) -> Outcome | None:
+    """Stage: return a "no" if a completeness theorem covers the failure, even with full tables."""
     best = search.with_full_tables
     if not best.failure_is_proof:
         return None
@@ -224,6 +246,7 @@ def failure_by_completeness(search: _Search) -> Outcome | None:
 
 
 def formula_by_fusion(search: _Search) -> Outcome | None:
+    """Stage: return a "yes" if partial tables can be combined into a formula."""
     try:
         found = search.needs_fusion and search.fusion.formula(search.with_full_tables.rewrite)
     except _Refuted:
@@ -232,6 +255,7 @@ def formula_by_fusion(search: _Search) -> Outcome | None:
 
 
 def two_models_for_these_tables(search: _Search) -> Outcome | None:
+    """Stage: return a "no" from two models, where full tables would have given a formula."""
     if not (search.refute and search.needs_fusion):
         return None
     if (pair := search.pairs.pair) is None:
@@ -240,6 +264,7 @@ def two_models_for_these_tables(search: _Search) -> Outcome | None:
 
 
 def formula_by_thorough_fusion(search: _Search) -> Outcome | None:
+    """Stage: combine partial tables again, trying every margin of a small graph."""
     question = search.question
     is_wanted = search.refute or question.levels.keys() - question.missing.values()
     if not (is_wanted and search.needs_fusion):
@@ -249,10 +274,12 @@ def formula_by_thorough_fusion(search: _Search) -> Outcome | None:
 
 
 def two_models_at_once(search: _Search) -> Outcome | None:
+    """Stage: return a "no" from two models, unless cancelling is the likelier way to a verdict."""
     return None if search.with_full_tables.try_cancelling_first else search.refuted()
 
 
 def formula_by_cancelling(search: _Search) -> Outcome | None:
+    """Stage: return a "yes" if algebra, levels or monotonicity cancel the unidentified terms."""
     attempt, best = search.attempt, search.with_full_tables
     if not (
         attempt.unsolved and (search.refute or search.question.levels or best.try_cancelling_first)
@@ -263,25 +290,28 @@ def formula_by_cancelling(search: _Search) -> Outcome | None:
         """In a large graph, two models come quicker than the rest of this search."""
         return len(search.question.graph.nodes) > MAX_NODES_FOR_ANY_CLASH and bool(search.refuted())
 
-    for rewrite, comparisons in () if search.is_restricted else _formulas(attempt, is_refuted):
+    for rewrite, comparisons in (
+        () if search.is_restricted else _candidate_formulas(attempt, is_refuted)
+    ):
         if outcome := search.identified(rewrite, comparisons):
             return outcome
     for rewrite, comparisons in (
-        _formulas(best, is_refuted) if best.unsolved and best is not attempt else ()
+        _candidate_formulas(best, is_refuted) if best.unsolved and best is not attempt else ()
     ):
         search.refute = False  # No two models agree on full tables.
-        found = search.fusion.recovered(rewrite)
+        found = search.fusion.recover(rewrite)
         if found and (outcome := search.identified(found, comparisons)):
             return outcome
     return None
 
 
 def two_models_at_last(search: _Search) -> Outcome | None:
+    """Stage: return a "no" from two models, if that search was put off until after cancelling."""
     return search.refuted() if search.with_full_tables.try_cancelling_first else None
 
 
 def zero_divisor(search: _Search) -> Outcome | None:
-    """ "Undefined", if a divisor or a condition of the query is provably 0 in every model.
+    """Stage: return "undefined" if a divisor or a condition of the query is 0 in every model.
 
     Each is identified as a query of its own, for which every experiment may be used.
     """
@@ -292,14 +322,14 @@ def zero_divisor(search: _Search) -> Outcome | None:
             attempt = Attempt(replace(question, query=divisor, available=tables))
             # Declared levels can make 0 of a formula whose every term is identified.
             more = attempt.cancellations() if question.levels and not attempt.unsolved else ()
-            for rewrite, comparisons in chain(_formulas(attempt), more):
+            for rewrite, comparisons in chain(_candidate_formulas(attempt), more):
                 if comparisons or not vanishes(rewrite.end):
                     continue
                 try:
                     zero = check_undefined(question, rewrite.by("algebra", ZERO))
                 except ProofError:
                     continue
-                return undefined(question, zero)
+                return undefined_outcome(question, zero)
     return None
 
 
@@ -316,10 +346,10 @@ STAGES: tuple[Callable[[_Search], Outcome | None], ...] = (
 )
 
 
-def _formulas(
+def _candidate_formulas(
     attempt: Attempt, is_settled: Callable[[], object] = lambda: False
 ) -> Iterator[tuple[Rewrite, tuple[Comparison, ...]]]:
-    """Candidate formulas, each with its side conditions. The kernel has not seen them yet."""
+    """Yield unchecked formulas with side conditions: the attempt's own, or ones by cancelling."""
     if not attempt.unsolved:
         yield attempt.rewrite, ()
     elif not attempt.failure_is_proof:

@@ -14,7 +14,10 @@ from causalsym.rewriting.closing import Argument, Closer, Resolver, Row
 
 
 def cross_world_path(graph: Diagram, statement: Independence) -> Path | None:
-    """An open path over counterfactuals such as `Y_<x, z>`, or None if the statement holds."""
+    """Return an open path between the two sides of `statement`; None if they are separated.
+
+    The path's nodes are counterfactuals such as `Y_<x, z>`.
+    """
     resolver = Resolver(Closer(graph), {})
     for place, variable in enumerate(sorted(statement.given, key=lambda v: graph.rank[v.name])):
         if isinstance(resolver.resolve(variable), Row):

@@ -1,4 +1,9 @@
-"""Why a query is not identifiable, as data."""
+"""Why a query is not identifiable, as data. `explanation` puts an obstacle into words.
+
+The general algorithm stops at a *hedge*, or at a *conflict*: a district's factor that needs one
+variable at two values. A *row* is a variable's mechanism at given values of its parents, as in
+`rewriting/closing.py`.
+"""
 
 from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
@@ -18,11 +23,15 @@ from causalsym.rewriting.factoring import Factor
 
 MAX_HEDGE_TO_SHRINK = 60
 OF_TABLES = ("missing values", "selection", "population difference", "missing table")
+"""The kinds of obstacle that come from partial tables, and that full tables would remove."""
 LEFT_OPEN = "weak assumptions"
+"""The kind of obstacle reported when stated assumptions do not determine the query."""
 
 
 @dataclass(frozen=True)
 class Obstacle:
+    """The structure that keeps a query from being identified, such as a hedge."""
+
     kind: str
     """One of "hedge", "recanting witness", "recanting district", "hidden mediator",
     "clashing worlds", "latent variable" and "missing experiment"; or, where full tables would
@@ -49,9 +58,10 @@ class Obstacle:
 
 
 class _Conflict(NamedTuple):
-    """Why a factor is no single-world term, such as that it needs `name` at two values.
+    """Why a district's factor is not a single-world term, such as needing `name` at two values.
 
-    `sides` has each value, and the row through which it reaches the query.
+    `sides` has each value, and the row through which it reaches the query. The conflict with the
+    lowest `priority` is the one reported.
     """
 
     priority: int
@@ -63,10 +73,12 @@ class _Conflict(NamedTuple):
 
 
 def find_obstacle(graph: Diagram, failures: Sequence[Failure]) -> Obstacle:
-    """The obstacle to report. A conflict is preferred to a hedge, as no experiment removes it."""
-    conflicts = [_conflict(failure.factor) for failure in failures if failure.factor.query is None]
+    """Return the obstacle to report: a conflict before a hedge, as no experiment removes it."""
+    conflicts = [
+        _classify_conflict(failure.factor) for failure in failures if failure.factor.query is None
+    ]
     if not conflicts:
-        return _hedge(graph, failures[0])
+        return _hedge_obstacle(graph, failures[0])
     _, kind, variables, factor, name, sides = min(conflicts, key=lambda found: found.priority)
     if kind == "recanting witness":
         every = {v for other in conflicts if other.kind == kind for v in other.variables}
@@ -79,15 +91,22 @@ def find_obstacle(graph: Diagram, failures: Sequence[Failure]) -> Obstacle:
     return Obstacle(kind, tuple(variables), paths, values, district)
 
 
-def left_open(question: Question) -> Obstacle:
-    """Under assumptions. An obstacle in the graph may be the very one that they remove."""
+def weak_assumptions_obstacle(question: Question) -> Obstacle:
+    """Return the obstacle for a "no" under stated assumptions, naming the query's outcomes.
+
+    No hedge or conflict is named, since the assumptions may be what removes it.
+    """
     terms = terms_in(expand(question.query, question.graph))
     outcomes = {event.variable.name for term in terms for event in as_chance(term).events}
     return Obstacle(LEFT_OPEN, tuple(sorted(outcomes)))
 
 
 def markers_of(question: Question) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    """The selection nodes, and the roots that mark a population: the variables that tables fix."""
+    """Return the selection nodes and the population nodes of a question, as two tuples.
+
+    Both are variables that a table has at one level only. A population node is an unconfounded root
+    that is not marked as selected.
+    """
     graph, selected = question.graph, question.graph.roles["selected"]
     fixed = [
         v for table in question.available or () for v in table.frozen.values if v not in table.do
@@ -97,8 +116,8 @@ def markers_of(question: Question) -> tuple[tuple[str, ...], tuple[str, ...]]:
     return tuple(dict.fromkeys(selection)), tuple(dict.fromkeys(roots))
 
 
-def obstacle_in(question: Question, pair: Pair) -> Obstacle:
-    """The obstacle where only partial tables are to blame, read off the two countermodels."""
+def obstacle_from_models(question: Question, pair: Pair) -> Obstacle:
+    """Return the obstacle where only partial tables are to blame, read off the two models."""
     graph, models = question.graph, (pair.first, pair.second)
     used = [model.diagram() for model in models]
     arrows = [edge for edge in graph.directed if any(edge in own.directed for own in used)]
@@ -118,7 +137,11 @@ def obstacle_in(question: Question, pair: Pair) -> Obstacle:
     return Obstacle(kind, tuple(names), tuple(arrows), district=tuple(changed), arcs=tuple(arcs))
 
 
-def _hedge(whole: Diagram, failure: Failure) -> Obstacle:
+def _hedge_obstacle(whole: Diagram, failure: Failure) -> Obstacle:
+    """Return the hedge at which a factor failed, or "missing experiment" if no table records it.
+
+    `whole` is the graph before any latent projection.
+    """
     factor = failure.factor
     assert factor.query is not None
     if not failure.descents:
@@ -137,7 +160,7 @@ def _hedge(whole: Diagram, failure: Failure) -> Obstacle:
 def _paths_into(
     graph: Diagram, child: str, sources: Container[str], kept: Container[str]
 ) -> Iterator[tuple[str, ...]]:
-    """For each edge from `sources` to `child` in the projection onto `kept`, a path behind it."""
+    """Yield the path behind each edge from `sources` to `child` in the projection on `kept`."""
     onward = walk(graph.parents[child], graph.parents, stop_at=kept)
     for source in filter(sources.__contains__, onward):
         path = [source]
@@ -146,7 +169,8 @@ def _paths_into(
         yield (*path, child)
 
 
-def _conflict(factor: Factor) -> _Conflict:
+def _classify_conflict(factor: Factor) -> _Conflict:
+    """Return the reason why `factor` is not a single-world term, such as a recanting witness."""
     graph, atoms = factor.closed.graph, factor.atoms
     rows: dict[str, list[Row]] = {}
     readers: dict[str, dict[Argument, Row]] = {}
@@ -155,7 +179,7 @@ def _conflict(factor: Factor) -> _Conflict:
         for name, argument in zip(graph.parents[row.variable], row.arguments, strict=True):
             readers.setdefault(name, {}).setdefault(argument, row)
     asked = {name: [row for row in own if atoms[row] is not row] for name, own in rows.items()}
-    # A variable is held at a value, or at what another variable would be.
+    # The variables that are set: to a constant, or to another variable's value.
     held = [
         name
         for name, seen in readers.items()
@@ -196,10 +220,14 @@ def _conflict(factor: Factor) -> _Conflict:
 def _path_from_intervention(
     graph: Diagram, name: str, one: Argument, other: Argument
 ) -> tuple[list[str], tuple[Value | None, ...]]:
-    """The path from the intervention that makes two values of `name` differ, and its two values."""
+    """Trace two differing values of `name` back to the intervention at which they part.
+
+    Return the path from the intervened variable to `name`, and that variable's two values. None
+    stands for a value that is not set to a constant.
+    """
     stem = [name]
     while isinstance(one, Row) and isinstance(other, Row) and one.variable == other.variable:
-        if one is other:  # A copy read it before an event gave it its value.
+        if one is other:  # One row, read both before and after an event fixed its value.
             break
         options = zip(graph.parents[one.variable], one.arguments, other.arguments, strict=True)
         differing = [option for option in options if option[1] is not option[2]]
@@ -209,7 +237,7 @@ def _path_from_intervention(
 
 
 def _path_to_query(factor: Factor, row: Row) -> tuple[str, ...]:
-    """The variables on a shortest directed path from `row` to a row that the query asks about."""
+    """Return the variables on a shortest directed path from `row` to a row that the query names."""
     atoms = factor.closed.atoms
     before: dict[Row, Row | None] = {row: None}
     depth = {row: 0}

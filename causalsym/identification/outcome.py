@@ -1,9 +1,9 @@
-"""A verdict, with the proof that it needs."""
+"""The engine's verdict on a question, with the evidence for it."""
 
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from causalsym.identification.obstacles import Obstacle, left_open
+from causalsym.identification.obstacles import Obstacle, weak_assumptions_obstacle
 from causalsym.kernel.replay import Theorem
 from causalsym.language.expressions import ONE, free_symbols
 from causalsym.language.premises import Premises, Question
@@ -26,6 +26,7 @@ class Outcome:
     zero: Theorem | None = None
     """The theorem that a divisor or a condition of the query is always 0."""
     found_pair: Pair | None = None
+    """Two models that agree on the tables and differ on the query, if the search found them."""
     is_complete: bool = False
     """Whether a theorem of completeness covers the failure at `stopped_at`."""
     stopped_at: Obstacle | None = None
@@ -57,11 +58,15 @@ class Outcome:
         """What stands in the way of a query that is not identifiable."""
         if self.status != NOT_IDENTIFIABLE:
             return None
-        return left_open(self.question) if self.question.goes_beyond_graph else self.stopped_at
+        return (
+            weak_assumptions_obstacle(self.question)
+            if self.question.goes_beyond_graph
+            else self.stopped_at
+        )
 
     @cached_property
     def arbitrary(self) -> tuple[Symbol, ...]:
-        """Symbols that the estimand mentions but does not depend on."""
+        """The symbols that the estimand mentions, but on which its value does not depend."""
         own = free_symbols(self.question.query)
         return tuple([s for s in free_symbols(self.estimand or ONE) if s not in own])
 

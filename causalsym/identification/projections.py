@@ -18,7 +18,9 @@ NEIGHBOURHOODS = (8, 16, 32)
 MAX_MEDIATORS_KEPT = 8
 
 
-class Selection(NamedTuple):
+class Projection(NamedTuple):
+    """A set of observed variables to `keep` while solving a term. The others count as latent."""
+
     keep: frozenset[str]
     covers_term: bool
     """Whether the term names only kept variables, so that it can be closed in the projection."""
@@ -26,8 +28,8 @@ class Selection(NamedTuple):
     """Whether failing with these variables means failing with all."""
 
 
-def selections(context: Context, term: Term) -> Iterator[Selection]:
-    """Sets of observed variables that may be enough to identify `term`, smallest first."""
+def candidate_projections(context: Context, term: Term) -> Iterator[Projection]:
+    """Yield sets of observed variables that may be enough to identify `term`, smallest first."""
     graph = context.graph
     nodes = list(postorder(term))
     held = {name for node in nodes if isinstance(node, World) for name in node.constants}
@@ -38,7 +40,7 @@ def selections(context: Context, term: Term) -> Iterator[Selection]:
     nested = nested.union(*[node.values for node in nodes if isinstance(node, World)]) - named
     covered = len(nested) <= MAX_MEDIATORS_KEPT and graph.hidden.isdisjoint(nested)
     causes = reach(graph.parents, named | nested)
-    visible = context.narrowed(frozenset(causes - graph.hidden)).graph if graph.hidden else graph
+    visible = context.projected(frozenset(causes - graph.hidden)).graph if graph.hidden else graph
     tested = {name for table in context.tables for name in table.do + table.given}
     seeds = held | (tested & causes)
     if term.world is None:
@@ -53,10 +55,10 @@ def selections(context: Context, term: Term) -> Iterator[Selection]:
     nearest = list(walk(visible.ordered(held), *links, within=families, most=NEIGHBOURHOODS[-1]))
     for size in NEIGHBOURHOODS:
         if len(held) < size and 2 * size < len(families):
-            yield Selection(frozenset(named.union(nearest[:size], tested)), covered)
+            yield Projection(frozenset(named.union(nearest[:size], tested)), covered)
     shown = [table.measured.union(table.do, table.given) for table in context.tables]
     partial = [names for names in shown if len(names) < len(graph.observed)]
     decisive = term.world is not None and not term.given and not partial
-    yield Selection(frozenset(named | families | tested), covered, decisive)
+    yield Projection(frozenset(named | families | tested), covered, decisive)
     for names in partial:
-        yield Selection(names | named, covered)
+        yield Projection(names | named, covered)

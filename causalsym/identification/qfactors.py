@@ -13,7 +13,13 @@ from dataclasses import dataclass
 
 from causalsym.graphs.hedges import Stretch, descent
 from causalsym.identification.context import Context
-from causalsym.identification.do_calculus import drop_irrelevant, end_of, followed, read, route
+from causalsym.identification.do_calculus import (
+    drop_irrelevant,
+    end_of,
+    proof_of_trail,
+    read_from_tables,
+    trail_to_table,
+)
 from causalsym.identification.forms.adjustment import adjust
 from causalsym.identification.simplify.ratios import tidy_ratio
 from causalsym.identification.simplify.sums import tidy
@@ -32,29 +38,38 @@ MAX_NODES_FOR_INNER_ADJUSTMENT = 300
 
 @dataclass(frozen=True)
 class Descent:
+    """Tian's chain of shrinking districts, from one table towards a wanted district.
+
+    If the last set of `chain` is that district, `solve` gives its Q-factor. If not, it is a hedge.
+    """
+
     context: Context
     table: Distribution
     chain: list[set[str]]
 
     def solve(self, source: Expr, query: DoTerm) -> Recursion[Rewrite]:
-        return self._marginal(len(self.chain) - 1, source, query)
+        """Rewrite the Q-factor `source`, which is `query` as a `DoTerm`, in terms of the table."""
+        return self._solve_marginal(len(self.chain) - 1, source, query)
 
     def _shortcut(self, source: Expr, query: DoTerm, nested: bool) -> Rewrite | None:
-        found = read(self.context, source, query)
+        """Solve a term by the do-calculus or, if it is `nested`, by adjustment; or return None."""
+        found = read_from_tables(self.context, source, query)
         if not found and nested and len(self.context.graph.nodes) <= MAX_NODES_FOR_INNER_ADJUSTMENT:
             return adjust(self.context, source, query)
         return found
 
-    def _marginal(self, level: int, source: Expr, query: DoTerm) -> Recursion[Rewrite]:
+    def _solve_marginal(self, level: int, source: Expr, query: DoTerm) -> Recursion[Rewrite]:
+        """Solve an unconditional term of the world at `level`, by a shortcut if any. Cached."""
         memo = self.context.memo
         if source not in memo:
             nested = len(self.chain) > 1 or len(query.head) < len(self.chain[0])
             found = self._shortcut(source, query, nested)
-            memo[source] = found or (yield from self._expand(level, source, query))
+            memo[source] = found or (yield from self._by_chain_rule(level, source, query))
         rewrite: Rewrite = memo[source]
         return rewrite
 
-    def _expand(self, level: int, source: Expr, query: DoTerm) -> Recursion[Rewrite]:
+    def _by_chain_rule(self, level: int, source: Expr, query: DoTerm) -> Recursion[Rewrite]:
+        """Solve an unconditional term at `level` as a sum of products of conditionals."""
         context, scope = self.context, self.chain[level]
         graph, naming = context.graph, context.naming
         around: Container[str] = (
@@ -78,7 +93,7 @@ class Descent:
             given = {**given, **head}
         parts = []
         for piece in reversed(pieces):
-            parts.append((yield self._conditional(level, piece)))
+            parts.append((yield self._solve_conditional(level, piece)))
         wider = query._replace(do=do)
         joint = wider._replace(head=values).term()
         rewrite = start(source)
@@ -92,9 +107,10 @@ class Descent:
         rewrite = rewrite.by("chain rule", chained, Grain.SHOWN if layers else Grain.LEADING)
         return tidy(context, rewrite.within(*parts))
 
-    def _conditional(self, level: int, query: DoTerm) -> Recursion[Rewrite]:
+    def _solve_conditional(self, level: int, query: DoTerm) -> Recursion[Rewrite]:
+        """Solve a conditional at `level`: from a table, or by moving it to the level before."""
         context, graph, source = self.context, self.context.graph, query.term()
-        if found := read(context, source, query):
+        if found := read_from_tables(context, source, query):
             return found
         assert level, "the first set of a descent is a district of its table"
         trail = drop_irrelevant(context, query)
@@ -103,27 +119,30 @@ class Descent:
             graph.parents, [*query.head, *query.given, *only(query.do, around)], within=around
         )
         outside = {parent for name in causes for parent in graph.parents[name]} - around
-        lower = route(
+        lower = trail_to_table(
             context,
             query,
             Distribution(tuple(graph.ordered(around)), tuple(graph.ordered(outside))),
         )
         assert lower is not None, "a district's conditionals are those of the level around it"
-        rewrite, query = followed(source, trail + lower), end_of(query, lower)
+        rewrite, query = proof_of_trail(source, trail + lower), end_of(query, lower)
         if not query.given:
-            return rewrite.then((yield self._marginal(level - 1, rewrite.end, query)))
+            return rewrite.then((yield self._solve_marginal(level - 1, rewrite.end, query)))
         if found := self._shortcut(rewrite.end, query, nested=True):
             return rewrite.then(found)
         parts = []
         for head in ({**query.given, **query.head}, query.given):
             side = DoTerm({name: head[name] for name in graph.ordered(head)}, {}, query.do)
-            parts.append((yield self._marginal(level - 1, side.term(), side)))
+            parts.append((yield self._solve_marginal(level - 1, side.term(), side)))
         ratio = Ratio(parts[0].start, parts[1].start)
         return tidy_ratio(context, rewrite.by("chain rule", ratio).within(*parts))
 
 
 def _layers(graph: Diagram, causes: set[str], members: set[str]) -> list[list[str]]:
-    """`members` split into the fewest groups that can each be consecutive in a causal order."""
+    """Split `members` into the fewest groups that are each consecutive in an order of `causes`.
+
+    The order is topological, and each group becomes one conditional of the chain rule.
+    """
     depth: dict[str, int] = {}
     layers: dict[int, list[str]] = {}
     for name in graph.ordered(causes):
@@ -136,7 +155,7 @@ def _layers(graph: Diagram, causes: set[str], members: set[str]) -> list[list[st
 
 
 def descents(context: Context, component: tuple[str, ...]) -> list[Descent]:
-    """The descent to `component` from each table that has it and its parents, best first.
+    """Return the descent to `component` from each table that has it and its parents, best first.
 
     A descent that stops at a set larger than `component` has found a hedge.
     """
@@ -145,6 +164,6 @@ def descents(context: Context, component: tuple[str, ...]) -> list[Descent]:
         if table.measured.issuperset(component) and not table.given:
             shown = table.measured.union(table.do) if table.do else table.measured
             if all(shown.issuperset(graph.parents[name]) for name in component):
-                seen = context if len(shown) == len(graph.nodes) else context.narrowed(shown)
+                seen = context if len(shown) == len(graph.nodes) else context.projected(shown)
                 found.append(Descent(seen, table, descent(seen.graph, component, table.do)))
     return sorted(found, key=lambda option: (len(option.chain[-1]), len(option.chain)))

@@ -1,4 +1,4 @@
-"""Questions with stated assumptions, or with no graph."""
+"""Reading the argument `assume`, and making a stand-in graph for a question that has none."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -24,7 +24,7 @@ NO_MODEL = (
 
 
 def statement_texts(assume: Any) -> list[str]:
-    """The statements in `assume`. A text may hold several, parted by semicolons or line ends."""
+    """Return the statements in `assume`, splitting each text at semicolons and line ends."""
     is_list = isinstance(assume, Iterable) and not isinstance(assume, (str, Mapping))
     texts = list(assume) if is_list else [] if assume is None else [assume]
     if not all(isinstance(text, str) for text in texts):
@@ -38,7 +38,10 @@ def statement_texts(assume: Any) -> list[str]:
 
 
 def every_edge(names: Sequence[str]) -> Diagram:
-    """The graph that stands in where none is given. Every model in this order fits it."""
+    """Return the complete graph on `names`, with `->` in their order and `<->` between all pairs.
+
+    It stands in where no graph is given, since every model with this causal order fits it.
+    """
     if len(names) > MAX_VARIABLES:
         raise LimitError(f"a question with no graph is limited to {MAX_VARIABLES} variables")
     return Diagram(names, combinations(names, 2), combinations(names, 2))
@@ -47,7 +50,10 @@ def every_edge(names: Sequence[str]) -> Diagram:
 def variables_in(
     query: Expr, stated: Sequence[Node], others: Iterable[str], monotone: Iterable[tuple[str, str]]
 ) -> list[str]:
-    """The variables named, in a likely causal order: conditions, then treatments, then outcomes."""
+    """Return all variables named, in a likely causal order: conditions, treatments, outcomes.
+
+    `stated` has the assumptions, and `others` has further names to include.
+    """
     nodes = [node for root in (query, *stated) for node in postorder(root)]
     nodes += [
         n for node in nodes if isinstance(node, Effect) for n in postorder(expand(node, None))

@@ -10,7 +10,7 @@ import pytest
 import causalsym as cs
 from causalsym.explanation.remedies import find_remedies
 from causalsym.explanation.smallest_sets import MOST_SETS, smallest_sets
-from causalsym.explanation.trials import RUN
+from causalsym.explanation.trials import RUN_COST
 from causalsym.identification.engine import solve
 from causalsym.language.diagram import Diagram
 from causalsym.language.premises import Distribution, Question, observation
@@ -137,7 +137,7 @@ def test_experiments_that_the_obstacle_does_not_suggest(graph, query, options):
 
 def test_a_cut_search_says_so_and_an_answered_query_needs_nothing():
     problem = cs.identify("X -> Y; X <-> Y; X -> Z -> Y; X <-> Z", "TE(x, x*; Y)").problem
-    remedies = find_remedies(solve(problem), budget=RUN)
+    remedies = find_remedies(solve(problem), budget=RUN_COST)
     assert not remedies.complete and "a set may exist" in str(remedies)
     assert "not enough" not in str(remedies) and "No experiment" not in str(remedies)
     assert said("X -> Y", "TE(x, x*; Y)") == []

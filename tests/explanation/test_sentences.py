@@ -9,7 +9,7 @@ import pytest
 
 import causalsym as cs
 from benchmarks.studies import latents
-from causalsym.identification.engine import checked
+from causalsym.identification.engine import check_candidate
 from causalsym.rewriting.builder import start
 from causalsym.verification.saving import save
 from tests.generators import random_graph, random_query
@@ -100,7 +100,9 @@ def test_independence_across_worlds_is_listed_where_an_assumption_brings_it_in()
 def test_an_assumed_separation_is_listed_in_whatever_order_it_was_written():
     graph, query, stated = "X -> Y; X <-> Y", "P(y | do(x))", "(X ⫫ Y) in G_<out(X)>"
     question = cs.identify(graph, query, assume=stated).problem
-    outcome = checked(question, start(question.query).by("rule 2", cs.parse("P(y | x)").tree))
+    outcome = check_candidate(
+        question, start(question.query).by("rule 2", cs.parse("P(y | x)").tree)
+    )
     data = json.loads(save(outcome, True))
     assert data["assumptions"][-1].startswith("Assumed: (X ⫫ Y)")
     assert cs.verify(json.dumps(data)).valid

@@ -7,10 +7,10 @@ the same weights go into one sum. That turns the ten terms of a compliers' effec
 from collections.abc import Iterator
 
 from causalsym.errors import LimitError
-from causalsym.identification.arithmetic import signed
+from causalsym.identification.arithmetic import signed_summands
 from causalsym.identification.context import Context
-from causalsym.identification.simplify.layout import fold
-from causalsym.identification.simplify.ratios import flattened
+from causalsym.identification.simplify.layout import simplify_outermost
+from causalsym.identification.simplify.ratios import flat_factors
 from causalsym.kernel.algebra import rearranges
 from causalsym.kernel.probability import listings
 from causalsym.language import expressions as e
@@ -29,20 +29,21 @@ MAX_TERMS = 60
 Summands = list[tuple[int, Expr]]
 
 
-def gathered(rewrite: Rewrite, context: Context, premises: Premises) -> Rewrite:
-    """`rewrite`, and then to a formula with fewer terms, if there is one."""
+def gather_summands(rewrite: Rewrite, context: Context, premises: Premises) -> Rewrite:
+    """Extend `rewrite` by merging summands, if that leaves fewer terms; else return it as it is."""
     if e.count_terms(rewrite.end) > MAX_TERMS:
         return rewrite
     try:
-        shorter = _gathered(rewrite.end, context, premises)
+        shorter = _gather(rewrite.end, context, premises)
     except (LimitError, ZeroDivisor):
         return rewrite
     is_shorter = e.count_terms(shorter.end) < e.count_terms(rewrite.end)
     return rewrite.then(shorter) if is_shorter else rewrite
 
 
-def _gathered(node: Expr, context: Context, premises: Premises) -> Rewrite:
-    rewrite = start(node).within(*(_gathered(part, context, premises) for part in node.operands))
+def _gather(node: Expr, context: Context, premises: Premises) -> Rewrite:
+    """Return the rewrite that merges summands in every addition within `node`, innermost first."""
+    rewrite = start(node).within(*(_gather(part, context, premises) for part in node.operands))
     if isinstance(total := rewrite.end, e.Add):
         budget = Budget(MAX_TERMS**2, "multiplying out takes over {} steps")
         compared = [symbol for pair in premises.comparisons for symbol in e.free_symbols(pair)]
@@ -50,20 +51,21 @@ def _gathered(node: Expr, context: Context, premises: Premises) -> Rewrite:
         rewrite = rewrite.by("algebra", min(total, collected, key=e.count_terms))
         while step := next(_merges(rewrite.end, context, premises), None):
             rewrite = rewrite.then(step)
-    return fold(rewrite)
+    return simplify_outermost(rewrite)
 
 
-def _written(summands: Summands) -> Expr:
+def _add_signed(summands: Summands) -> Expr:
+    """Return the sum of (sign, summand) pairs, with the positive summands first."""
     ordered = sorted(summands, key=lambda summand: summand[0] < 0)
     return e.add(part if sign > 0 else e.Negate(part) for sign, part in ordered)
 
 
 def _merges(total: Expr, context: Context, premises: Premises) -> Iterator[Rewrite]:
-    """Rewrites that each join the summands for all levels of some variable into one."""
-    summands = list(signed(total))
+    """Yield rewrites of `total` that each merge the summands for all levels of a variable."""
+    summands = list(signed_summands(total))
     for sign, summand in summands:
         bound, body = (summand.bound, summand.body) if type(summand) is e.Sum else ((), summand)
-        for event, part, whole, rest in _parts(flattened([body])):
+        for event, part, whole, rest in _summable_factors(flat_factors([body])):
             name, left = event.variable.name, list(summands)
             levels = next((own for own in listings(name, premises) if event.value in own), None)
             if levels is None:
@@ -80,12 +82,16 @@ def _merges(total: Expr, context: Context, premises: Premises) -> Iterator[Rewri
                 summed = e.Sum((each,), replace(part, {event: Event(event.variable, each)}))
                 merged = start(e.add(cases)).by("levels", summed, Grain.LEADING)
                 grouped = e.sum_over(bound, e.product([merged.start, *rest]))
-                rewrite = start(total).by("algebra", _written([*left, (sign, grouped)]))
+                rewrite = start(total).by("algebra", _add_signed([*left, (sign, grouped)]))
                 yield rewrite.within(merged.by("total probability", whole))
 
 
-def _parts(factors: list[Expr]) -> Iterator[tuple[Event, Expr, Expr, list[Expr]]]:
-    """An event; one or two factors that sum over its values to one term; that term; the others."""
+def _summable_factors(factors: list[Expr]) -> Iterator[tuple[Event, Expr, Expr, list[Expr]]]:
+    """Yield each way to apply total probability to a product, as (event, part, whole, rest).
+
+    `part` is one or two of the factors. Summed over the values of `event`, it gives `whole`. `rest`
+    lists the other factors.
+    """
     for at, chance in enumerate(factors):
         if not isinstance(chance, e.Probability):
             continue

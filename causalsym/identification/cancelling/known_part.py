@@ -1,4 +1,8 @@
-"""What is left of a formula when the terms that the data cannot give cancel."""
+"""What is left of a formula when its unknown terms cancel.
+
+A term is *known* if the tables identify it. The formula is multiplied out into a polynomial, whose
+indeterminates are called *atoms*.
+"""
 
 import random
 from collections.abc import Callable
@@ -19,7 +23,10 @@ MAX_MONOMIALS_TO_CANCEL = 300
 def known_part(
     expression: Expr, multiplier: Multiplier, is_known: Callable[[Term], bool]
 ) -> Expr | None:
-    """What `expression` must equal if its unknown terms cancel. The kernel decides if they do."""
+    """Return what `expression` must equal if its unknown terms cancel; None if they cannot.
+
+    The result is only a guess. The kernel decides whether they do cancel.
+    """
     polynomial = multiplier(expression)
 
     @cache
@@ -27,17 +34,20 @@ def known_part(
         return all(map(is_known, terms_in(atom)))
 
     if any(k < 0 and not known(atom) for _, powers in polynomial for atom, k in powers.items()):
-        if _moves_with_unknowns(polynomial, multiplier, known):
+        if _depends_on_unknowns(polynomial, multiplier, known):
             return None
         lowest = _in_lowest_terms(polynomial, multiplier)
         return lowest if known(lowest) else None
     return as_printed([term for term in polynomial if all(map(known, term[1]))])
 
 
-def _moves_with_unknowns(
+def _depends_on_unknowns(
     polynomial: Polynomial, multiplier: Multiplier, known: Callable[[Expr], bool]
 ) -> bool:
-    """Whether it differs at two points that agree on the known atoms. That spares loading sympy."""
+    """Whether `polynomial` differs at two random points that agree on the known atoms.
+
+    This quick test spares loading sympy. False proves nothing.
+    """
     rng, points = random.Random(0), dict[tuple[Expr, bool], Fraction]()
 
     def value(terms: Polynomial, second: bool) -> Fraction:
@@ -55,7 +65,7 @@ def _moves_with_unknowns(
 
 
 def _in_lowest_terms(polynomial: Polynomial, multiplier: Multiplier) -> Expr:
-    """A rational function in lowest terms.
+    """Return `polynomial`, which has negative powers, as a ratio in lowest terms.
 
     The whole common divisor must go: a part left in could be zero in some model.
     """
@@ -64,7 +74,7 @@ def _in_lowest_terms(polynomial: Polynomial, multiplier: Multiplier) -> Expr:
     names: dict[Expr, Any] = {}
     size = 0
 
-    def exported(polynomial: Polynomial) -> Any:
+    def to_sympy(polynomial: Polynomial) -> Any:
         nonlocal size
         size += len(polynomial)
         if size > MAX_MONOMIALS_TO_CANCEL:
@@ -77,10 +87,10 @@ def _in_lowest_terms(polynomial: Polynomial, multiplier: Multiplier) -> Expr:
 
     def atom_of(atom: Expr) -> Any:
         if is_divisor(atom):
-            return exported(multiplier(atom))
+            return to_sympy(multiplier(atom))
         return names.setdefault(atom, sympy.Symbol(f"t{len(names)}"))
 
-    def imported(side: Any) -> Expr:
+    def from_sympy(side: Any) -> Expr:
         return as_printed(
             [
                 (Fraction(c.p, c.q), {a: k for a, k in zip(names, powers, strict=True) if k})
@@ -89,5 +99,5 @@ def _in_lowest_terms(polynomial: Polynomial, multiplier: Multiplier) -> Expr:
             ]
         )
 
-    top, bottom = sympy.fraction(sympy.cancel(sympy.together(exported(polynomial))))
-    return imported(top) if bottom == 1 else Ratio(imported(top), imported(bottom))
+    top, bottom = sympy.fraction(sympy.cancel(sympy.together(to_sympy(polynomial))))
+    return from_sympy(top) if bottom == 1 else Ratio(from_sympy(top), from_sympy(bottom))

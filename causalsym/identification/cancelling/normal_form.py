@@ -1,8 +1,9 @@
 """Rewriting terms that the data cannot give into a normal form, in which they may cancel.
 
-Sums over declared levels are written out, and an atom at its variable's reference level becomes
-one minus the atoms at the other levels. The factors that remain are algebraically independent,
-so a formula is identified when no unknown one is left in it.
+Sums over declared levels are written out, and terms are split into their districts' factors. An
+event at its variable's reference level is replaced by the complement of the other levels, as in
+P(Y=0) = 1 - P(Y=1). The factors that remain are algebraically independent, so a formula is
+identified when no unknown one is left in it.
 """
 
 from collections.abc import Mapping, Sequence
@@ -52,9 +53,10 @@ class NormalForm:
         self._done: dict[Expr, Rewrite] = {}
 
     def normalise(self, expression: Expr) -> Recursion[Rewrite]:
+        """Return the rewrite of `expression` to its normal form."""
         if expression not in self._done:
             self._budget.spend()
-            rewrite = self._step(expression)
+            rewrite = self._next_step(expression)
             if rewrite is not None:
                 rewrite = rewrite.then((yield self.normalise(rewrite.end)))
             else:
@@ -68,7 +70,8 @@ class NormalForm:
             self._done[expression] = rewrite
         return self._done[expression]
 
-    def _step(self, expression: Expr) -> Rewrite | None:
+    def _next_step(self, expression: Expr) -> Rewrite | None:
+        """Return one step towards the normal form at the top of `expression`, or None."""
         if not isinstance(expression, (Sum, Probability, Expectation)):
             return None
         if not self._thorough and all(map(self._solver.solve, terms_in(expression))):
@@ -86,7 +89,7 @@ class NormalForm:
             return None
         if factoring.rewrite.end is not expression:
             return factoring.rewrite
-        agreed = self._is_one_world_but_for_values(expression)
+        agreed = self._has_consistent_settings(expression)
         read = {s.variable: s.value for v in expression.variables for s in v.world.settings}
         for event in expression.events:
             name = event.variable.name
@@ -98,7 +101,8 @@ class NormalForm:
         return None
 
     @staticmethod
-    def _is_one_world_but_for_values(factor: Probability) -> bool:
+    def _has_consistent_settings(factor: Probability) -> bool:
+        """Whether `factor` has at most one event for each variable, and sets none to two values."""
         settings = {setting for variable in factor.variables for setting in variable.world.settings}
         one_row_each = len({variable.name for variable in factor.variables}) == len(factor.events)
         return one_row_each and len({setting.variable for setting in settings}) == len(settings)
@@ -120,7 +124,7 @@ class NormalForm:
             for (high, dose), (low, less) in permutations(responses, 2):
                 impossible = above(effect, low.value, high.value, self._premises)
                 ends = [x for x, end in ((low, levels[0]), (high, levels[-1])) if x.value is end]
-                # Beside Y_<x>, the response that is x stays, for consistency to use.
+                # If the term has Y_<x>, keep the event with value x: consistency can use it.
                 held = [variable.world.values.get(effect) for variable in term.variables]
                 traded = min(ends, key=lambda event: event.value in held, default=None)
                 if above(cause, dose, less, self._premises) and (impossible or traded):

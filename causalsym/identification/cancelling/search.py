@@ -7,7 +7,7 @@ from itertools import combinations
 from math import prod
 
 from causalsym.errors import LimitError
-from causalsym.identification.arithmetic import signed, vanishes
+from causalsym.identification.arithmetic import signed_summands, vanishes
 from causalsym.identification.cancelling.known_part import known_part
 from causalsym.identification.cancelling.normal_form import MAX_REWRITES, NormalForm
 from causalsym.identification.context import Context
@@ -41,10 +41,12 @@ def cancel_unknowns(
     form: type[NormalForm] = NormalForm,
     is_settled: Callable[[], object] = lambda: False,
 ) -> Iterator[tuple[Rewrite, Solver]]:
-    """Rewrites of `query` into identified terms, each with the solver that has its side conditions.
+    """Yield rewrites of `query` into identified terms, each with the solver for those terms.
 
-    Writing out few variables keeps a formula short, so `suspects` alone are tried first. The rest
-    is slow, and is left out if the question `is_settled` by other means.
+    The solver's context holds the rewrite's side conditions. `suspects` are the variables blamed
+    for the failure. Writing out the levels of few variables keeps a formula short, so the suspects
+    alone are tried first. The other tries are slow, and are skipped if `is_settled()` says that a
+    verdict is known.
     """
     ordered = [effect for _, effect in premises.monotone]
     declared = _worth_writing_out(premises, query, [*suspects, *ordered])
@@ -54,7 +56,7 @@ def cancel_unknowns(
     for names, thorough in [*stages, (tuple(declared), True)]:
         if (thorough or len(names) > len(few)) and is_settled():
             return
-        for listings, comparisons in _listings(premises, query, names):
+        for listings, comparisons in _level_listings(premises, query, names):
             solver = solver_for(replace(context, comparisons=comparisons, memo={}))
             assumed = replace(premises, comparisons=comparisons)
             normal_form = form(solver, assumed, listings, thorough, budget)
@@ -70,7 +72,11 @@ def cancel_unknowns(
 
 
 def _worth_writing_out(premises: Premises, query: Expr, suspects: Sequence[str]) -> list[str]:
-    """The variables with declared levels; if they are many, only the suspects and their effects."""
+    """Return the variables whose sums to write out, level by level.
+
+    They are all those with declared levels or, if there are too many, a few among the suspects, the
+    query's variables and the variables between the two.
+    """
     graph, declared = premises.graph, list(premises.levels)
     if len(declared) <= MAX_WRITTEN_OUT or graph is None:
         return declared
@@ -80,12 +86,13 @@ def _worth_writing_out(premises: Premises, query: Expr, suspects: Sequence[str])
     return [name for name in dict.fromkeys(near) if name in premises.levels][:MAX_WRITTEN_OUT]
 
 
-def _listings(
+def _level_listings(
     premises: Premises, query: Expr, names: Sequence[str]
 ) -> Iterator[tuple[dict[str, list[Value]], tuple[Comparison, ...]]]:
-    """Ways to list the levels of `names`, each with the side conditions that it needs.
+    """Yield ways to list the levels of `names`, each with the side conditions that it needs.
 
-    The query's own symbols can stand for a variable's levels, if it has one for each.
+    The query's own symbols can stand for a variable's levels: x and x* list a binary X, on
+    condition that x != x*.
     """
     literal = {
         node.variable if isinstance(node, Setting) else node.variable.name
@@ -112,14 +119,18 @@ def _listings(
 
 
 class _Canceller:
+    """Cancels a query's unidentified terms, for one listing of levels and its side conditions."""
+
     def __init__(self, solver: Solver, normal_form: NormalForm, premises: Premises) -> None:
         self._solver, self._normal_form, self._premises = solver, normal_form, premises
         self._reserved = [s for pair in premises.comparisons for s in e.free_symbols(pair)]
 
     def solve(self, query: Expr, symbols: Sequence[Symbol]) -> Rewrite | None:
-        """A rewrite of `query` into identified terms, by cases on `symbols`; or None."""
-        of_strata = isinstance(query, e.Ratio) and all(map(self._over_stratum, query.operands))
-        if ratio := start(query) if of_strata else self._over_stratum(query):
+        """Return a rewrite of `query` into identified terms, by cases on `symbols`; or None."""
+        of_strata = isinstance(query, e.Ratio) and all(
+            map(self._as_ratio_over_stratum, query.operands)
+        )
+        if ratio := start(query) if of_strata else self._as_ratio_over_stratum(query):
             sides = [self.solve(side, symbols) for side in ratio.end.operands]
             if all(sides):
                 return ratio.within(*filter(None, sides))
@@ -127,18 +138,21 @@ class _Canceller:
             return self._by_cases(query, symbols)
         if not isinstance(query, e.Ratio):
             return None
-        # The divisor is 0 in some case, so the cases go above and below the bar.
+        # The divisor is 0 in some case, so split numerator and denominator separately.
         sides = [self.solve(side, symbols) for side in query.operands]
         return start(query).within(*filter(None, sides)) if all(sides) else None
 
-    def _over_stratum(self, query: Expr) -> Rewrite | None:
-        """Terms that are all given one principal stratum, as a ratio with its share below.
+    def _as_ratio_over_stratum(self, query: Expr) -> Rewrite | None:
+        """Rewrite terms conditional on one principal stratum as a ratio over its probability.
 
-        With each side solved apart, the kernel sees that the formula has a value if the query has.
+        Return None for any other query. With each side solved apart, the kernel sees that the
+        formula has a value if the query has.
         """
-        summands = [(sign, term) for sign, term in signed(query) if isinstance(term, e.Term)]
+        summands = [
+            (sign, term) for sign, term in signed_summands(query) if isinstance(term, e.Term)
+        ]
         conditions = list({frozenset(term.given): term.given for _, term in summands}.values())
-        if len(summands) < len([*signed(query)]) or len(conditions) != 1:
+        if len(summands) < len([*signed_summands(query)]) or len(conditions) != 1:
             return None
         if Obligations(Premises()).is_observable(conditions[0]):
             return None
@@ -149,9 +163,10 @@ class _Canceller:
         return start(query).by("chain rule", e.Ratio(above, e.Probability(conditions[0])))
 
     def _by_cases(self, query: Expr, symbols: Sequence[Symbol]) -> Rewrite | None:
+        """Split `query` by the levels of `symbols`, and cancel in each case; None if one fails."""
         levels = self._premises.levels
         if not (symbols := [symbol for symbol in symbols if symbol in e.free_symbols(query)]):
-            return self._cancelled(query)
+            return self._cancel(query)
         if prod(len(levels[symbol.variable]) for symbol in symbols) > MAX_CASES:
             raise LimitError(f"the query's symbols have over {MAX_CASES} combinations of levels")
         values = list(map(Literal, levels[symbols[0].variable]))
@@ -166,12 +181,13 @@ class _Canceller:
         budget = Budget(MAX_PRODUCTS, "multiplying the formula out takes over {} steps")
         return Multiplier(as_printed, budget, self._reserved)
 
-    def _cancelled(self, query: Expr) -> Rewrite | None:
+    def _cancel(self, query: Expr) -> Rewrite | None:
+        """Normalise and sum out in turn until only identified terms are left; None if stuck."""
         solver, seen = self._solver, set()
         joints = laws.as_joints(query, solver.context.naming).end
         # In one step, so that a condition that may be impossible cancels with its weight.
         expanded = start(query).by("chain rule", self._multiplier().multiply_out(joints))
-        rewrite = self._summed_away(expanded)
+        rewrite = self._sum_out_if_possible(expanded)
         if rewrite is None:
             weighed = not Obligations(self._premises).follow(joints, query)
             rewrite = expanded if weighed else start(query)
@@ -182,12 +198,14 @@ class _Canceller:
             known = known_part(rewrite.end, multiplier, lambda term: bool(solver.solve(term)))
             if known is not None and vanishes(e.subtract(rewrite.end, known)):
                 return rewrite.by("algebra", known)
-            rewrite = self._summed_away(rewrite.by("algebra", multiplier.multiply_out(rewrite.end)))
+            rewrite = self._sum_out_if_possible(
+                rewrite.by("algebra", multiplier.multiply_out(rewrite.end))
+            )
         return None
 
-    def _summed_away(self, expanded: Rewrite) -> Rewrite | None:
-        """`expanded`, with each symbol that is left in one event summed out; None if none is."""
-        shorter = run(_summed_away(self._solver.context, expanded.end))
+    def _sum_out_if_possible(self, expanded: Rewrite) -> Rewrite | None:
+        """Extend `expanded` by summing out each symbol that only one event has; None if none."""
+        shorter = run(_sum_out_everywhere(self._solver.context, expanded.end))
         return (
             None
             if _count_summed_symbols(shorter.end) == _count_summed_symbols(expanded.end)
@@ -195,10 +213,11 @@ class _Canceller:
         )
 
 
-def _summed_away(context: Context, expression: Expr) -> Recursion[Rewrite]:
+def _sum_out_everywhere(context: Context, expression: Expr) -> Recursion[Rewrite]:
+    """Rewrite every sum in `expression` by summing out the symbols that only one event has."""
     parts = []
     for child in expression.operands:
-        parts.append((yield _summed_away(context, child)))
+        parts.append((yield _sum_out_everywhere(context, child)))
     rewrite = start(expression).within(*parts)
     return tidy(context, rewrite, join=False) if isinstance(expression, e.Sum) else rewrite
 

@@ -12,8 +12,8 @@ from causalsym.identification.do_calculus import (
     drop_irrelevant,
     end_of,
     exchangeable,
-    followed,
-    read,
+    proof_of_trail,
+    read_from_tables,
 )
 from causalsym.language.diagram import reach
 from causalsym.language.expressions import Product, Sum
@@ -23,10 +23,13 @@ from causalsym.language.terms import Expr, Symbol
 from causalsym.rewriting.builder import Rewrite, start
 
 
-def split(
+def stratify(
     context: Context, query: DoTerm, names: Iterable[str]
 ) -> tuple[tuple[Symbol, ...], DoTerm, DoTerm]:
-    """Total probability over `names`: the summed symbols, the term given them, and their weight."""
+    """Split `query` by total probability: `P(y | c) = sum_<w> P(y | c, w) P(w | c)`.
+
+    Return the symbols w for `names`, the term given them, and their distribution.
+    """
     summed = context.naming.summed(
         names, query.head.values(), query.given.values(), query.do.values()
     )
@@ -35,7 +38,10 @@ def split(
 
 
 def back_door_set(context: Context, query: DoTerm, table: Distribution) -> list[str] | None:
-    """Covariates that let rule 2 turn the actions that `table` lacks into observations; or None."""
+    """Return covariates that block the back-door paths of the actions that `table` does not set.
+
+    Variables that `query` conditions on already are not listed. None means that no set exists.
+    """
     key = ("back door", tuple(query.head), tuple(query.given), tuple(query.do), table)
     if key not in context.memo:
         graph, seen = context.graph, query.do.keys() - table.do
@@ -53,32 +59,41 @@ def back_door_set(context: Context, query: DoTerm, table: Distribution) -> list[
 
 
 def adjust(context: Context, source: Expr, query: DoTerm) -> Rewrite | None:
-    """Back-door adjustment, if a set exists: P(y | do(x)) = sum_<w> P(y | x, w) P(w)."""
+    """Rewrite `source` by back-door adjustment, `P(y | do(x)) = sum_<w> P(y | x, w) P(w)`.
+
+    `query` is `source` as a `DoTerm`. Return None if no table has a non-empty adjustment set.
+    """
     trail = drop_irrelevant(context, query)
     query = end_of(query, trail)
     for table in context.tables:
         usable = query.do.keys() - table.do and table.measured.issuperset(query.head)
         if usable and (names := back_door_set(context, query, table)):
-            bound, *queries = split(context, query, names)
+            bound, *queries = stratify(context, query, names)
             terms = [part.term() for part in queries]
             seen = queries[0]._replace(
                 do={}, given=context.naming.arranged({**query.do, **queries[0].given})
             )
             if not query.given and not table.given and table.holds(seen):
-                # The search has just shown what rule 2 needs, with no covariate to spare.
-                first: Rewrite | None = followed(terms[0], [("rule 2", seen)])
+                # `back_door_set` has shown the separation for rule 2, and its set is minimal.
+                first: Rewrite | None = proof_of_trail(terms[0], [("rule 2", seen)])
             else:
-                first = read(context, terms[0], queries[0])
-            if first and (second := read(context, terms[1], queries[1])):
+                first = read_from_tables(context, terms[0], queries[0])
+            if first and (second := read_from_tables(context, terms[1], queries[1])):
                 expanded = Sum(bound, Product(tuple(terms)))
                 return (
-                    followed(source, trail).by("total probability", expanded).within(first, second)
+                    proof_of_trail(source, trail)
+                    .by("total probability", expanded)
+                    .within(first, second)
                 )
     return None
 
 
 def front_door(context: Context, source: Expr, query: DoTerm) -> Rewrite | None:
-    """The front door: P(y | do(x)) = sum_<z> P(z | x) P(y | do(z)), the last by adjustment."""
+    """Rewrite `source` by the front door, `P(y | do(x)) = sum_<z> P(z | x) P(y | do(z))`.
+
+    The last factor is solved by adjustment. `query` is `source` as a `DoTerm`. Return None if no
+    front-door set is found.
+    """
     trail = drop_irrelevant(context, query)
     query = end_of(query, trail)
     if (
@@ -87,15 +102,15 @@ def front_door(context: Context, source: Expr, query: DoTerm) -> Rewrite | None:
         or not (doors := front_door_set(context.graph, query.do, query.head))
     ):
         return None
-    bound, refined, weight = split(context, query, doors)
+    bound, refined, weight = stratify(context, query, doors)
     both = refined._replace(do={**query.do, **refined.given}, given={})
-    first = read(context, weight.term(), weight)
+    first = read_from_tables(context, weight.term(), weight)
     if not first or not exchangeable(context.graph, both, doors):
         return None
     raised = start(refined.term()).by("rule 2", both.term())
-    second = read(context, raised.end, both) or adjust(context, raised.end, both)
+    second = read_from_tables(context, raised.end, both) or adjust(context, raised.end, both)
     if not second:
         return None
     expanded = Sum(bound, Product((first.start, raised.start)))
-    rewrite = followed(source, trail).by("total probability", expanded)
+    rewrite = proof_of_trail(source, trail).by("total probability", expanded)
     return rewrite.within(first, raised.then(second))

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 from causalsym.graphs.separation import ancestors, minimal_separator, separated
 from causalsym.identification.context import Context
-from causalsym.identification.do_calculus import read
-from causalsym.identification.forms.adjustment import back_door_set, split
+from causalsym.identification.do_calculus import read_from_tables
+from causalsym.identification.forms.adjustment import back_door_set, stratify
 from causalsym.language.diagram import reach
 from causalsym.language.expressions import (
     Expectation,
@@ -35,39 +35,40 @@ from causalsym.rewriting.builder import Rewrite, start
 MAX_PRUNED_COVARIATES = 12
 
 
-def moved(term: Term, world: World, given: tuple[Event, ...]) -> Term:
-    """The term with its outcomes moved to `world`, and with `given` as its conditions."""
+def in_world(term: Term, world: World, given: tuple[Event, ...]) -> Term:
+    """Return `term` with its outcomes taken in `world`, and with `given` as its conditions."""
     if isinstance(term, Expectation):
         return Expectation(Variable(term.of.name, world), given)
     return Probability(events_in(world, values_of(term.events)), given)
 
 
 def outcome_world(term: Term) -> tuple[World, DoTerm] | None:
-    """The one world of a term's outcomes, and the term with that world removed.
+    """Return the world that a term's outcomes share, and the term with that world removed.
 
-    None unless the outcomes share a world and the conditions are factual.
+    For `P(Y_<x>=y | w)` these are do(x) and `P(y | w)`. Return None unless the outcomes share a
+    world and the conditions are factual.
     """
     world = term.variables[0].world
     outcomes = term.variables[: len(term.variables) - len(term.given)]
     if any(variable.world is not world or variable.name in world.values for variable in outcomes):
         return None
-    query = as_do_term(moved(term, FACTUAL, term.given))
+    query = as_do_term(in_world(term, FACTUAL, term.given))
     return (world, query) if query and len(query.head) == len(outcomes) else None
 
 
-def align(context: Context, term: Term) -> Term | None:
-    """P(Y_<x> | w) as P(y | do(x), w), if X cannot affect W; otherwise None."""
+def as_single_world(context: Context, term: Term) -> Term | None:
+    """Return P(Y_<x> | w) as P(y | do(x), w), if X cannot affect W; otherwise None."""
     found = outcome_world(term)
     if found is None or not found[0].is_flat:
         return None
     world, query = found
     if reach(context.graph.children, world.values).isdisjoint(query.given):
-        return moved(term, world, events_in(world, query.given))
+        return in_world(term, world, events_in(world, query.given))
     return None
 
 
-def among_the_treated(context: Context, term: Term) -> Rewrite | None:
-    """Adjustment among the treated: P(Y_<x> | x') = sum_<w> P(y | x, w) P(w | x')."""
+def adjust_among_treated(context: Context, term: Term) -> Rewrite | None:
+    """Rewrite `P(Y_<x> | x')` as `sum_<w> P(y | x, w) P(w | x')`; None if no set W is found."""
     found = outcome_world(term)
     if found is None or not found[0].is_flat:
         return None
@@ -80,31 +81,31 @@ def among_the_treated(context: Context, term: Term) -> Rewrite | None:
         if usable and table.measured.issuperset(query.head):
             names = back_door_set(context, DoTerm(query.head, rest, do), table)
             if names is not None:
-                rewrite, *queries = exchange(context, term, names)
-                parts = [read(context, part.term(), part) for part in queries]
+                rewrite, *queries = adjust_by_ignorability(context, term, names)
+                parts = [read_from_tables(context, part.term(), part) for part in queries]
                 if all(parts):
                     return rewrite.within(*filter(None, parts))
     return None
 
 
-def exchange(
+def adjust_by_ignorability(
     context: Context, term: Term, names: Sequence[str]
 ) -> tuple[Rewrite, *tuple[DoTerm, ...]]:
-    """Stratify by `names`, then use ignorability and consistency.
+    """Rewrite a counterfactual term by stratifying on `names`, then ignorability and consistency.
 
-    Returns the rewrite, and the single-world terms that are left to solve. `names` must make the
-    outcome independent of the treatment received.
+    Return the rewrite, followed by the single-world terms that are left to solve. `names` must make
+    the potential outcome independent of the treatment received.
     """
     found = outcome_world(term)
     assert found is not None
     world, query = found
     do = world.constants
-    bound, refined, weight = split(context, query._replace(do=do), names)
+    bound, refined, weight = stratify(context, query._replace(do=do), names)
     strata = without(refined.given, do)
     seen, weight = query._replace(given={**do, **strata}), weight._replace(do={})
 
     def under(given: Values) -> Term:
-        return moved(term, world, events_in(FACTUAL, given))
+        return in_world(term, world, events_in(FACTUAL, given))
 
     outcome = start(under(refined.given)).by("independence", under(strata), Grain.LEADING)
     outcome = outcome.by("independence", under(seen.given)).by("consistency", seen.term())
@@ -116,7 +117,10 @@ def exchange(
 
 @dataclass(frozen=True)
 class Mediation:
-    """The parts of Y_<x, Z_<x*>>, and covariates that make Y_<x, z> independent of Z_<x*>."""
+    """The parts of Y_<x, Z_<x*>>, and covariates that make Y_<x, z> independent of Z_<x*>.
+
+    `outer` is the treatment x that the outcome gets, and `inner` is the mediators' world, x*.
+    """
 
     outer: Values
     inner: World
@@ -124,10 +128,12 @@ class Mediation:
     covariates: tuple[str, ...]
 
     def world(self) -> World:
+        """Return the nested world <x, Z_<x*>> of the outcome."""
         return world_of({**self.outer, **{z: Variable(z, self.inner) for z in self.mediators}})
 
 
 def find_mediation(context: Context, term: Term) -> Mediation | None:
+    """Return the parts of a term in Y_<x, Z_<x*>>; None if the mediation formula does not apply."""
     found = outcome_world(term)
     if found is None:
         return None
@@ -144,13 +150,17 @@ def find_mediation(context: Context, term: Term) -> Mediation | None:
     mediators = tuple([name for name in named if name in causes])
     if not affected.isdisjoint(query.given) or not graph.hidden.isdisjoint(mediators):
         return None
-    covariates = _covariates(context, query, outer, inner, mediators, affected) if mediators else []
+    covariates = (
+        _mediation_covariates(context, query, outer, inner, mediators, affected)
+        if mediators
+        else []
+    )
     if covariates is None:
         return None
     return Mediation(outer, inner, mediators, tuple(w for w in covariates if w not in query.given))
 
 
-def _covariates(
+def _mediation_covariates(
     context: Context,
     query: DoTerm,
     outer: Values,
@@ -158,14 +168,15 @@ def _covariates(
     mediators: tuple[str, ...],
     affected: set[str],
 ) -> list[str] | None:
-    """Covariates that block the back-door paths from the mediators to the outcome; or None.
+    """Return covariates that block the back-door paths from the mediators to the outcome; or None.
 
     A set that also adjusts for the treatment is preferred, since the formula then needs no other.
+    `affected` has the treatments and their descendants.
     """
     graph, treatments = context.graph, list(inner.values)
     held = [*outer, *mediators]
 
-    def joint(names: list[str]) -> bool:
+    def blocks_all_back_doors(names: list[str]) -> bool:
         return separated(graph, query.head, held, names, cut_out=held) and separated(
             graph, mediators, treatments, names, cut_out=treatments
         )
@@ -186,12 +197,12 @@ def _covariates(
         both = first is not None and minimal_separator(
             graph, mediators, treatments, always=first, never=never, cut_out=treatments
         )
-        if isinstance(both, list) and (both == first or joint(both)):
+        if isinstance(both, list) and (both == first or blocks_all_back_doors(both)):
             for name in (
                 first if first and both != first and len(both) <= MAX_PRUNED_COVARIATES else ()
             ):
                 fewer = [other for other in both if other != name]
-                both = fewer if name not in query.given and joint(fewer) else both
+                both = fewer if name not in query.given and blocks_all_back_doors(fewer) else both
             return both
     return minimal_separator(
         graph, query.head, mediators, always=query.given, never=never, cut_out=held
@@ -201,8 +212,11 @@ def _covariates(
 def mediate(
     context: Context, term: Term, mediation: Mediation, solve: Callable[[Term], Rewrite | None]
 ) -> Rewrite | None:
-    """Pearl's formula: sum_<z, w> P(y | do(x, z), w) P(z | do(x*), w) P(w)."""
-    nested = moved(term, mediation.world(), term.given)
+    """Rewrite `term` by Pearl's mediation formula; return None if `solve` fails on a factor.
+
+    The formula is `sum_<z, w> P(y | do(x, z), w) P(z | do(x*), w) P(w)`.
+    """
+    nested = in_world(term, mediation.world(), term.given)
     rewrite = start(term).by("exclusion", nested, Grain.LEADING)
     if not mediation.mediators:
         rest = solve(nested)
@@ -213,8 +227,8 @@ def mediate(
     drawn, strata = events_in(mediation.inner, z), events_in(FACTUAL, w)
     held, known = world_of({**mediation.outer, **z}), term.given + strata
 
-    outcome = start(moved(term, mediation.world(), drawn + known))
-    unnested = moved(term, held, drawn + known)
+    outcome = start(in_world(term, mediation.world(), drawn + known))
+    unnested = in_world(term, held, drawn + known)
     outcome = outcome.by("unnesting", unnested)
     weight = Probability(drawn + strata, term.given)
     expanded = sum_over(summed.values(), product([outcome.start, weight]))
@@ -223,7 +237,7 @@ def mediate(
     pieces: list[Term] = [unnested, Probability(drawn, known)]
     pieces += [Probability(strata, term.given)] if strata else []
     rewrite = rewrite.by("chain rule", sum_over(summed.values(), product(pieces)), Grain.TRAILING)
-    pieces[0] = moved(term, held, known)
+    pieces[0] = in_world(term, held, known)
     rewrite = rewrite.within(start(unnested).by("independence", pieces[0]))
     parts = [solve(piece) for piece in pieces]
     return rewrite.within(*filter(None, parts)) if all(parts) else None

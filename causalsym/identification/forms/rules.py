@@ -1,11 +1,12 @@
-"""Treatment rules and other sums over covariates, as an outcome given them times their weights.
+"""Writing a treatment rule's effect as an outcome given covariates, times their distribution.
 
-Solved whole, `P(v, y | do(a))` may give V other weights for each value of A. The graph makes
-those equal, but a sample does not, and the weights of a rule would then not add up to 1.
+A treatment rule sets A from covariates V, whose distribution gives the *weights* of the sum over V.
+Solved whole, `P(v, y | do(a))` may give V other weights for each value of A. The graph makes those
+equal, but a sample does not, and the weights would then not add up to 1.
 """
 
 from causalsym.identification.context import Context
-from causalsym.identification.simplify.ratios import flattened
+from causalsym.identification.simplify.ratios import flat_factors
 from causalsym.language import expressions as e
 from causalsym.language.diagram import reach
 from causalsym.language.node import postorder, replace
@@ -14,35 +15,39 @@ from causalsym.language.terms import FACTUAL, Event, Expr, Setting, Symbol, Vari
 from causalsym.rewriting.builder import Rewrite, start
 
 
-def with_weights_apart(context: Context, query: Expr, formula: Expr) -> Rewrite | None:
-    """The query, with a factor of their own for the variables that it sums over or copies.
+def separate_weights(context: Context, query: Expr, formula: Expr) -> Rewrite | None:
+    """Rewrite `query` so that each variable that it sums over or copies has a factor of its own.
 
-    None if there is none. A plain sum is left whole if its `formula` is sound as it is, since that
-    is shorter.
+    Return None if no term needs that. `formula` is the estimand found without this step. A plain
+    sum is left whole if the weights in `formula` do not depend on the treatment, as that is
+    shorter.
     """
     if isinstance(query, e.Term) and query.world:
         return None
     parts = list(e.parts_of(query))
     summed = {symbol for part in parts if isinstance(part, e.Sum) for symbol in part.bound}
     if not (
-        any(isinstance(part, e.Ratio) for part in parts) or _reweighs(context, formula, summed)
+        any(isinstance(part, e.Ratio) for part in parts)
+        or _weights_depend_on_treatment(context, formula, summed)
     ):
         summed = set()
     splits = {}
     for term in parts:
         if isinstance(term, e.Term):
-            found = _given_copied(context, term, ()) or _given_summed(context, term, summed)
+            found = _condition_on_copied(context, term, ()) or _condition_on_summed(
+                context, term, summed
+            )
             splits.update({term: found} if found else {})
     products = [
-        _flat(start(part).within(*splits.values()))
+        _flatten_product(start(part).within(*splits.values()))
         for part in parts
         if isinstance(part, e.Product) and not splits.keys().isdisjoint(part.factors)
     ]
     return start(query).within(*splits.values(), *products) if splits else None
 
 
-def _reweighs(context: Context, formula: Expr, summed: set[Symbol]) -> bool:
-    """Whether a term gives a summed variable a treatment that cannot change it, as a condition."""
+def _weights_depend_on_treatment(context: Context, formula: Expr, summed: set[Symbol]) -> bool:
+    """Whether `formula` conditions a summed variable on a treatment that cannot affect it."""
     names = {symbol.variable for symbol in summed}
     pairs = {
         (condition.variable.name, event.variable.name)
@@ -56,8 +61,11 @@ def _reweighs(context: Context, formula: Expr, summed: set[Symbol]) -> bool:
     return any(name not in later[treatment] for treatment, name in pairs)
 
 
-def _given_summed(context: Context, term: e.Term, summed: set[Symbol]) -> Rewrite | None:
-    """P(v, y | do(a)) = P(y | do(a), v) P(v | do(a)), where y is the latest of the events."""
+def _condition_on_summed(context: Context, term: e.Term, summed: set[Symbol]) -> Rewrite | None:
+    """Rewrite `P(v, y | do(a))` as `P(y | do(a), v) P(v | do(a))`, for the v in `summed`.
+
+    The causally last event stays the outcome y. Return None if there is no such v.
+    """
     if not summed or not isinstance(term, e.Probability) or term.world is FACTUAL:
         return None
     treatments = [name for variable in term.variables for name in variable.world.values]
@@ -72,8 +80,13 @@ def _given_summed(context: Context, term: e.Term, summed: set[Symbol]) -> Rewrit
     return start(term).by("chain rule", e.Product((outcome, *reversed(weights))))
 
 
-def _given_copied(context: Context, term: e.Term, used: tuple[Symbol, ...]) -> Rewrite | None:
-    """E[Y_<A=V_<>>] = sum_<v> E[Y_<A=v> | v] P(v), for each variable that another copies."""
+def _condition_on_copied(
+    context: Context, term: e.Term, used: tuple[Symbol, ...]
+) -> Rewrite | None:
+    """Rewrite `E[Y_<A=V_<>>]` as `sum_<v> E[Y_<A=v> | v] P(v)`, for each V that a setting copies.
+
+    The new symbols avoid those in `used`. Return None if there is no copy to condition on.
+    """
     copies = [] if term.world else [n for n in postorder(term) if _is_copy(n)]
     if not copies:
         return None
@@ -87,18 +100,19 @@ def _given_copied(context: Context, term: e.Term, used: tuple[Symbol, ...]) -> R
         refined, {x: Setting(x.fields[0], symbol) for x in copies if source in x.fields}
     )
     inner = start(refined).by("consistency", plain)
-    if further := _given_copied(context, plain, (*used, symbol)):
+    if further := _condition_on_copied(context, plain, (*used, symbol)):
         inner = inner.then(further)
     expanded = e.Sum((symbol,), e.Product((refined, e.Probability((event,), term.given))))
     return start(term).by("total probability", expanded).within(inner)
 
 
 def _is_copy(node: object) -> bool:
+    """Whether `node` sets a variable to the value of a different variable, as in A=V_<>."""
     match node:
         case Setting(name, Variable(source)):
             return source != name
     return False
 
 
-def _flat(rewrite: Rewrite) -> Rewrite:
-    return rewrite.by("algebra", e.product(flattened([rewrite.end])), Grain.TRAILING)
+def _flatten_product(rewrite: Rewrite) -> Rewrite:
+    return rewrite.by("algebra", e.product(flat_factors([rewrite.end])), Grain.TRAILING)

@@ -20,22 +20,30 @@ Bits = int
 
 
 class Block(int):
-    """A margin that does not split. It is also its serial number, which orders the blocks."""
+    """A margin that does not factorise further. As an int, it is a serial number for sorting."""
 
     members: Bits
+    """The variables T of the Q-factor Q[T]."""
     shown: Bits
+    """The members that are not summed out."""
     mentions: Bits
-    """The variables on whose values it depends: those shown, and its parents outside it."""
+    """The variables that the block's value depends on: those shown, and the members' other parents.
+    """
     border: Bits
-    """The variables that would join it, if they were in its margin."""
+    """The outside variables that would merge with the block, if they were in the same margin."""
 
 
 Vector = Mapping[Block, int]
+"""A product of powers of blocks, as each block's exponent."""
 Margin = tuple[Block, ...]
+"""A margin, as the blocks whose product it is."""
 
 
-class Summing:
-    """The blocks of a margin that mention a variable, and their sum over that variable."""
+class Marginalisation:
+    """The step that sums the variable `name` out of a margin.
+
+    `before` has the blocks that mention the variable, and `after` has the blocks of their sum.
+    """
 
     __slots__ = ("after", "before", "name")
 
@@ -44,12 +52,12 @@ class Summing:
 
     @property
     def conditional(self) -> Vector:
-        """The chance of the variable, given the rest of the margin."""
-        return ratio(self.before, self.after)
+        """The vector of `before / after`: the variable's conditional within the margin."""
+        return ratio_vector(self.before, self.after)
 
 
-def each(names: Bits) -> Iterator[Bits]:
-    """The variables one by one, causes first."""
+def each_bit(names: Bits) -> Iterator[Bits]:
+    """Yield each variable of a set as a single bit, causes first."""
     while names:
         yield (first := names & -names)
         names ^= first
@@ -59,7 +67,8 @@ def union(sets: Iterable[Bits]) -> Bits:
     return reduce(or_, sets, 0)
 
 
-def ratio(top: Margin, bottom: Margin = ()) -> dict[Block, int]:
+def ratio_vector(top: Margin, bottom: Margin = ()) -> dict[Block, int]:
+    """Return the vector of `top / bottom`: exponents 1 and -1, with common blocks cancelled."""
     return add_to(dict.fromkeys(top, 1), dict.fromkeys(bottom, 1), -1)
 
 
@@ -71,6 +80,7 @@ def members_of(blocks: Iterable[Block]) -> Bits:
 
 
 def shown_in(blocks: Iterable[Block]) -> Bits:
+    """Return the variables of `blocks` that are not summed out."""
     found = 0
     for block in blocks:
         found |= block.shown
@@ -78,6 +88,7 @@ def shown_in(blocks: Iterable[Block]) -> Bits:
 
 
 def mentioned_by(blocks: Iterable[Block]) -> Bits:
+    """Return the variables on whose values some of `blocks` depend."""
     found = 0
     for block in blocks:
         found |= block.mentions
@@ -100,11 +111,11 @@ class Blocks:
         )
         self._blocks: dict[tuple[Bits, Bits], Block] = {}
         self._margins: dict[tuple[Bits, Bits], Margin] = {}
-        self._summings: dict[tuple[Bits, Margin], Summing] = {}
+        self._summings: dict[tuple[Bits, Margin], Marginalisation] = {}
         self._ancestors: dict[Bits, list[Bits]] = {}
 
     def bits(self, names: Iterable[str]) -> Bits:
-        """Those of `names` that the graph has."""
+        """Return `names` as a bit set, ignoring any that the graph lacks."""
         found = 0
         for name in names:
             found |= self.bit.get(name, 0)
@@ -114,10 +125,10 @@ class Blocks:
         return self._names[bit.bit_length()]
 
     def names(self, bits: Bits) -> list[str]:
-        return [self._names[bit.bit_length()] for bit in each(bits)]
+        return [self._names[bit.bit_length()] for bit in each_bit(bits)]
 
     def causes(self, names: Bits, within: Bits) -> Bits:
-        """`names`, and their ancestors along paths that stay `within` a set."""
+        """Return `names` and their ancestors, along paths that stay `within` a set."""
         found, parents = names, self._parents
         while names:
             place = names.bit_length()
@@ -126,15 +137,18 @@ class Blocks:
         return found
 
     def margin(self, members: Bits, shown: Bits) -> Margin:
+        """Return the blocks of Q[members], summed over the members that are not `shown`."""
         key = members, shown
         if (found := self._margins.get(key)) is None:
             found = self._margins[key] = self._split(self.causes(shown, members), shown)
         return found
 
     def margin_of(self, head: Iterable[str], do: Iterable[str]) -> Margin:
+        """Return the blocks of `P(head | do(do))`."""
         return self.margin(self.everything & ~self.bits(do), self.bits(head))
 
     def _split(self, members: Bits, shown: Bits) -> Margin:
+        """Split a margin into its blocks. Every member must be shown, or cause one that is."""
         self.budget.spend(4 + members.bit_count() // 2)
         summed, found = members & ~shown, []
         while shown:
@@ -154,14 +168,15 @@ class Blocks:
         return tuple(sorted(found))
 
     def _block(self, members: Bits, shown: Bits, reads: Bits, border: Bits) -> Block:
+        """Return the one block with these `members` and `shown`. `reads` has outside parents."""
         if (block := self._blocks.get((members, shown))) is None:
             block = self._blocks[members, shown] = Block(len(self._blocks))
             block.members, block.shown = members, shown
             block.mentions, block.border = shown | reads, border & ~members
         return block
 
-    def summing(self, margin: Sequence[Block], name: Bits) -> Summing:
-        """The step that sums `name`, a variable that the margin shows, out of it."""
+    def marginalisation(self, margin: Sequence[Block], name: Bits) -> Marginalisation:
+        """Return the step that sums the shown variable `name` out of `margin`."""
         self.budget.spend(1 + len(margin) // 16)
         before = tuple([block for block in margin if name & block.mentions])
         if (found := self._summings.get((name, before))) is None:
@@ -172,17 +187,18 @@ class Blocks:
                 shown |= block.shown
                 reads |= block.mentions
                 border |= block.border
-            if members & children:  # It is a summed cause of them all, and so holds them together.
+            if members & children:  # Once summed, the variable joins its children in one block.
                 after: Margin = (self._block(members, shown & ~name, reads & ~name, border),)
             else:
                 after = self.margin(members, shown & ~name)
-            found = self._summings[name, before] = Summing(name, before, after)
+            found = self._summings[name, before] = Marginalisation(name, before, after)
         return found
 
-    def beside(self, part: Margin, shown: Bits, do: Bits) -> Bits | None:
-        """The members of the other blocks of `P(shown | do)`; None unless `part` are its blocks.
+    def other_members(self, part: Margin, shown: Bits, do: Bits) -> Bits | None:
+        """Return the members of the blocks of `P(shown | do)` that are not in `part`.
 
-        Only the borders of `part` are looked at, which is far less work than splitting the whole.
+        Return None if some block of `part` is not a block of that term. Only the borders of `part`
+        are looked at, which is far less work than splitting the whole.
         """
         self.budget.spend(2 + shown.bit_count() // 4)
         ancestors = self._ancestors.get(do) or self._ancestors_without(do)
@@ -202,7 +218,10 @@ class Blocks:
         return rest
 
     def _ancestors_without(self, do: Bits) -> list[Bits]:
-        """Each variable with its ancestors, once `do` is taken out of the graph."""
+        """Return each variable's set of ancestors, itself included, in the graph without `do`.
+
+        The list is indexed by the variable's `bit_length`.
+        """
         self.budget.spend(len(self.bit))
         found = self._ancestors[do] = [0]
         for name, parents in zip(self.bit.values(), self._parents[1:], strict=True):
@@ -214,4 +233,5 @@ class Blocks:
         return found
 
     def is_margin(self, vector: Vector) -> bool:
-        return ratio(self.margin(members_of(vector), shown_in(vector))) == vector
+        """Whether `vector` is exactly the product of the blocks of one margin."""
+        return ratio_vector(self.margin(members_of(vector), shown_in(vector))) == vector

@@ -1,7 +1,8 @@
-"""Where to try the rule: which variable to sum out of which margin.
+"""Where to try the rule of `search`: which variable to sum out of which margin.
 
-The first candidates come from *goals*, the blocks that the query or a table needs taken apart.
-They are polynomially many for a fixed number of tables, and miss a formula only rarely.
+Each such step is a *candidate*. The first candidates come from *goals*, the blocks that occur in
+the query or in a table. They are polynomially many for a fixed number of tables, and miss a formula
+only rarely. See `blocks` for margins and blocks.
 """
 
 from bisect import insort
@@ -14,8 +15,8 @@ from causalsym.identification.fusion.blocks import (
     Block,
     Blocks,
     Margin,
-    Summing,
-    each,
+    Marginalisation,
+    each_bit,
     members_of,
     shown_in,
     union,
@@ -27,16 +28,22 @@ MAX_TABLES_APART = 4
 
 
 class Study(NamedTuple):
-    """What a table sets and records, and the variables that it cannot sum out."""
+    """The design of a table: the variables that it sets and those that it records."""
 
     do: Bits
     recorded: Bits
-    stuck: Bits
+    conditioned: Bits
+    """The variables that the table conditions on or has at one level, and so cannot sum out."""
     source: object
+    """A key for the table, or the pooled group of tables, that the study stands for."""
 
-    def views(self, summed: Bits, is_wide: bool) -> list[Bits]:
-        """Those of `summed` that it records. If wide: also with what it sets, or less strata."""
-        ways = [self.recorded, self.recorded | self.do, self.recorded & ~self.stuck]
+    def subsets_to_show(self, summed: Bits, is_wide: bool) -> list[Bits]:
+        """Return subsets of a goal's `summed` variables, to write the goal as a sum over each.
+
+        The first is what the study records. `is_wide` adds two more: with the variables that the
+        study sets, and without those that it conditions on. Empty subsets are left out.
+        """
+        ways = [self.recorded, self.recorded | self.do, self.recorded & ~self.conditioned]
         return list(dict.fromkeys(filter(None, [summed & x for x in ways[: 3 if is_wide else 1]])))
 
 
@@ -44,8 +51,8 @@ def studies_of(tables: Sequence[Entry]) -> list[Study]:
     return [Study(t.do, t.head | t.given, t.given | fixed_by(t.levels), t.table) for t in tables]
 
 
-def pooled(tables: Sequence[Entry]) -> list[Study]:
-    """One study for each large group of tables that set and fix the same."""
+def pooled_studies(tables: Sequence[Entry]) -> list[Study]:
+    """Return one merged study for each large group of tables with the same actions and levels."""
     groups: dict[tuple[Bits, Levels], list[Bits]] = {}
     for table in tables:
         groups.setdefault((table.do, table.levels), []).append(table.head | table.given)
@@ -57,27 +64,32 @@ def pooled(tables: Sequence[Entry]) -> list[Study]:
 
 
 class Candidates:
-    """Generates sums on which to try the rule. Each method returns only those that are new."""
+    """Generates the marginalisations on which to try the rule. Each is returned only once."""
 
     def __init__(self, blocks: Blocks, is_known: Callable[[Block], bool]) -> None:
-        """A goal that `is_known` as it stands needs no descent."""
+        """`is_known` tells whether a table gives a block directly, so that it needs no descent."""
         self._is_known = is_known
         self._blocks = blocks
-        self._seen: set[Summing] = set()
-        self._new: list[Summing] = []
+        self._seen: set[Marginalisation] = set()
+        self._new: list[Marginalisation] = []
         self._hidden: dict[tuple[Margin, Bits], Margin] = {}
         self._done: set[tuple[Block, Study, bool]] = set()
         self._descents: set[tuple[Block, Margin, Bits]] = set()
 
-    def of_query(self, top: Margin, bottom: Margin) -> list[Summing]:
-        self._hide(self._hide(top, shown_in(top) & ~shown_in(bottom)), shown_in(bottom))
+    def of_query(self, top: Margin, bottom: Margin) -> list[Marginalisation]:
+        """Return the steps that sum every variable out of the query's `top` and `bottom`."""
+        self._sum_out(self._sum_out(top, shown_in(top) & ~shown_in(bottom)), shown_in(bottom))
         for side in (top, bottom):
-            self._hide(side, shown_in(side))
-        return self._take()
+            self._sum_out(side, shown_in(side))
+        return self._take_new()
 
     def of_goals(
         self, goals: Iterable[Block], studies: Sequence[Study], is_wide: bool = False
-    ) -> list[Summing]:
+    ) -> list[Marginalisation]:
+        """Return the steps that may lead from the `studies` to the blocks `goals`.
+
+        `is_wide` tries more ways to write a goal as a sum of finer blocks.
+        """
         queue: list[tuple[Block, tuple[object, ...]]] = [(goal, ()) for goal in goals]
         for goal, used in queue:
             is_known = self._is_known(goal)
@@ -86,34 +98,34 @@ class Candidates:
                     continue
                 self._done.add((goal, study, is_wide))
                 self._blocks.budget.spend()
-                # What the study records of the goal's summed variables can be summed afterwards.
+                # The goal is a sum of finer blocks, over summed variables that the study records.
                 # One pattern of gaps is enough: all their unions would be exponentially many.
                 summed = 0 if study.source in used else goal.members & ~goal.shown
-                for more in study.views(summed, is_wide):
+                for more in study.subsets_to_show(summed, is_wide):
                     finer = self._blocks.margin(goal.members, goal.shown | more)
-                    self._hide(finer, more)
+                    self._sum_out(finer, more)
                     queue += [(block, (*used, study.source)) for block in finer]
                 if not is_known and not (goal.members & study.do or goal.shown & ~study.recorded):
                     whole = self._blocks.margin(self._blocks.everything & ~study.do, study.recorded)
                     self._descend(goal, whole, 0)
-                    self._descend(goal, whole, study.stuck)
-        return self._take()
+                    self._descend(goal, whole, study.conditioned)
+        return self._take_new()
 
-    def of_every_margin(self) -> list[Summing]:
-        """The candidates from all margins, at most 3^n. They cover the whole do-calculus."""
+    def of_every_margin(self) -> list[Marginalisation]:
+        """Return the steps from all margins, at most 3^n. They cover the whole do-calculus."""
         for members in _subsets(self._blocks.everything):
             for shown in _subsets(members):
                 margin = self._blocks.margin(members, shown)
-                for name in each(shown):
-                    self._hide(margin, name)
-        return self._take()
+                for name in each_bit(shown):
+                    self._sum_out(margin, name)
+        return self._take_new()
 
-    def _take(self) -> list[Summing]:
+    def _take_new(self) -> list[Marginalisation]:
         new, self._new = self._new, []
         return new
 
-    def _hide(self, margin: Margin, names: Bits) -> Margin:
-        """Sum out those of `names` that it shows, from the last in the graph to the first."""
+    def _sum_out(self, margin: Margin, names: Bits) -> Margin:
+        """Return `margin` with `names` summed out, effects first; each step is a candidate."""
         if not (names := names and names & shown_in(margin)):
             return margin
         key = margin, names
@@ -121,7 +133,7 @@ class Candidates:
             blocks = list(margin)
             while names:
                 names ^= (last := 1 << names.bit_length() - 1)
-                step = self._blocks.summing(blocks, last)
+                step = self._blocks.marginalisation(blocks, last)
                 if step not in self._seen:
                     self._seen.add(step)
                     self._new.append(step)
@@ -133,16 +145,21 @@ class Candidates:
         return self._hidden[key]
 
     def _descend(self, goal: Block, margin: Margin, stuck: Bits) -> None:
-        """Tian's descent from a table to the goal. `stuck` is summed out last."""
+        """Note the steps of Tian's descent from a table's `margin` to `goal` as candidates.
+
+        The variables `stuck`, on which the table conditions, are summed out last.
+        """
         causes = self._blocks.causes
         while (goal, margin, stuck) not in self._descents:
             self._descents.add((goal, margin, stuck))
-            margin = self._hide(margin, goal.members & ~goal.shown & ~stuck)
+            margin = self._sum_out(margin, goal.members & ~goal.shown & ~stuck)
             members = members_of(margin)
             self._blocks.budget.spend(members.bit_count())
             early = causes(stuck & members, members)
-            margin = self._hide(margin, ~(early | causes(goal.shown & members, members & ~early)))
-            self._hide(self._hide(margin, ~early), early)
+            margin = self._sum_out(
+                margin, ~(early | causes(goal.shown & members, members & ~early))
+            )
+            self._sum_out(self._sum_out(margin, ~early), early)
             kept = [block for block in margin if block.members & goal.members]
             if early & members_of(kept):
                 kept = [block for block in margin if block.members & (goal.members | early)]
@@ -152,5 +169,5 @@ class Candidates:
 
 
 def _subsets(names: Bits) -> Iterator[Bits]:
-    own = list(each(names))
+    own = list(each_bit(names))
     return (sum(part) for size in range(len(own) + 1) for part in combinations(own, size))

@@ -1,4 +1,4 @@
-"""Recognising a vector of blocks as one term of one table."""
+"""Recognising a product of powers of blocks as one term of one table, called an *entry*."""
 
 from collections.abc import Iterable, Sequence
 from itertools import combinations
@@ -9,7 +9,7 @@ from causalsym.identification.fusion.blocks import (
     Blocks,
     Margin,
     Vector,
-    ratio,
+    ratio_vector,
     union,
 )
 from causalsym.identification.fusion.facts import Entry, Levels
@@ -22,12 +22,12 @@ _ANY = Symbol("", "")
 
 
 def required_by(table: Distribution) -> frozenset[str]:
-    """The variables that every term of the table names."""
+    """Return the variables that every term of `table` names: those set, given or at one level."""
     return frozenset((*table.do, *table.given, *table.frozen.values))
 
 
 class _Table:
-    """A table, as far as the graph of `blocks` has its variables."""
+    """A table in bit sets, restricted to the variables that the graph of `blocks` has."""
 
     def __init__(self, table: Distribution, blocks: Blocks) -> None:
         self.table, self._blocks, bits = table, blocks, blocks.bits
@@ -41,7 +41,10 @@ class _Table:
         self._entries: dict[tuple[Bits, Bits], Entry | None] = {}
 
     def entry(self, head: Bits, given: Bits, vector: Vector) -> Entry | None:
-        """The term, if the table has the cells for it."""
+        """Return the table's term `P(head | given)`; None if the table lacks the cells for it.
+
+        `vector` is that term as a product of blocks.
+        """
         if (head, given) not in self._entries:
             # Any other variables matter only as a condition, which makes the term a quotient.
             kind = head & self._special, given & self._special, bool(given & ~self._special)
@@ -54,6 +57,7 @@ class _Table:
         return self._entries[head, given]
 
     def _levels_of(self, head: Bits, given: Bits) -> Levels | None:
+        """Return the levels, such as S=1, at which the table gives `P(head | given)`; or None."""
         blocks = self._blocks
         fixed = {blocks.name(r): RECORDED for name, r in self.gaps if name & (head | given)}
         levels = {**self.table.frozen.constants, **fixed}
@@ -64,7 +68,10 @@ class _Table:
 
 
 class Entries:
-    """The terms of those tables that a graph has the nodes for. Equal terms are one object."""
+    """Finds the terms of the tables by their vectors. Equal terms are one object.
+
+    A table is ignored if the graph lacks a variable that it sets, conditions on or fixes.
+    """
 
     def __init__(self, blocks: Blocks, tables: Sequence[Distribution]) -> None:
         self._blocks = blocks
@@ -78,9 +85,10 @@ class Entries:
         self._found: dict[tuple[Margin, Margin], list[Entry]] = {}
 
     def whole_tables(self, wanted: Sequence[Bits] | None) -> list[Entry]:
-        """The largest term of each table; with gaps, one for each set of variables recorded.
+        """Return the largest term of each table: with missing values, one for each pattern.
 
-        Where there are many such sets, only those of `wanted` are used, if it is given.
+        A pattern is a set of the partly missing variables. Where there are many, and `wanted` is
+        given, only the empty pattern, the full one and those in `wanted` are used.
         """
         found, margin = [], self._blocks.margin
         for table in self._tables:
@@ -92,24 +100,25 @@ class Entries:
                 patterns = (sum(own) for size in sizes for own in combinations(partly, size))
             for pattern in patterns:
                 head = table.shown & ~(given | gaps & ~pattern)
-                vector = ratio(margin(free, head | given), margin(free, given))
+                vector = ratio_vector(margin(free, head | given), margin(free, given))
                 found.append(table.entry(head, given, vector))
         return list(dict.fromkeys(filter(None, found)))
 
     def equal_to(self, vector: Vector) -> list[Entry]:
-        """The term of each table that has one equal to `vector`, shortest first."""
+        """Return the tables' terms that equal `vector`, at most one per table, shortest first."""
         top = tuple(sorted([block for block, power in vector.items() if power == 1]))
         bottom = tuple(sorted([block for block, power in vector.items() if power == -1]))
         return self.equal_to_ratio(top, bottom) if len(top) + len(bottom) == len(vector) else []
 
     def equal_to_ratio(self, top: Margin, bottom: Margin) -> list[Entry]:
-        """The same for `top / bottom`, which share no block. No term has a needless variable.
+        """Return the tables' terms that equal `top / bottom`, shortest first.
 
-        A term is a ratio of two margins, whose other blocks are the same and so cancel.
+        `top` and `bottom` share no block. A term is a ratio of two margins, whose other blocks are
+        the same and so cancel. No term has a needless variable.
         """
         if (found := self._found.get((top, bottom))) is not None:
             return found
-        found, beside = [], self._blocks.beside
+        found, beside = [], self._blocks.other_members
         mentions = members = head = 0
         for block in top:
             mentions |= block.mentions
@@ -128,7 +137,7 @@ class Entries:
             rest, given = beside(top, names, table.do), names & ~head
             if rest is None or rest != beside(bottom, given, table.do):
                 continue
-            if entry := table.entry(head, given, ratio(top, bottom)):
+            if entry := table.entry(head, given, ratio_vector(top, bottom)):
                 found.append(entry)
         found.sort(key=attrgetter("cost"))
         self._found[top, bottom] = found

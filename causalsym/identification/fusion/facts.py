@@ -1,4 +1,4 @@
-"""What the tables are known to give: a vector of blocks, with a formula for it."""
+"""Facts: the quantities that the tables are known to identify, each with a formula."""
 
 from collections.abc import Iterable, Mapping
 
@@ -8,26 +8,28 @@ from causalsym.language.premises import Distribution
 from causalsym.language.terms import Value
 
 Levels = frozenset[tuple[Bits, Value]]
-"""Variables, each at one known level."""
+"""A set of (variable, level) pairs, such as S=1 for a selected sample."""
 
 _TERM, _DIVISION, _SUM = 100, 30, 10
 """The cost of a term, a division and a sum in a formula. A variable in a term costs 1."""
 
 
 class Fact:
+    """A product of powers of blocks (`vector`) for which a formula in the tables is known."""
+
     __slots__ = ("cost", "frozen", "levels", "mentions", "named", "vector")
 
     def __init__(self, vector: Vector, levels: Levels, named: Bits, cost: int) -> None:
         self.vector = vector
         self.mentions = mentioned_by(vector)
         self.levels = levels
-        """The levels at which its formula reads some variables."""
+        """The fixed levels, such as S=1, at which the formula reads some variables."""
         self.frozen = levels and Levels([pair for pair in levels if pair[0] & self.mentions])
-        """The levels that the fact is restricted to: those on which its value depends."""
+        """Those `levels` whose variables the value depends on. The fact holds only there."""
         self.named = named
-        """Every variable in its formula."""
+        """Every variable in the formula."""
         self.cost = cost
-        """How long its formula is."""
+        """The length of the formula, in the units of `_TERM`."""
 
 
 Powers = Mapping[Fact, int]
@@ -35,7 +37,7 @@ Powers = Mapping[Fact, int]
 
 
 class Entry(Fact):
-    """`P(head | do(do), given)`, read from one table."""
+    """A fact that is one term, `P(head | do(do), given)`, read from one table."""
 
     __slots__ = ("do", "given", "head", "table")
 
@@ -47,8 +49,8 @@ class Entry(Fact):
         self.head, self.given, self.do, self.table = head, given, do, table
 
 
-class Total(Fact):
-    """A product of facts, summed over some variables or over none."""
+class SumOfProduct(Fact):
+    """A fact whose formula is a product of `powers` of facts, summed over `summed`, if any."""
 
     __slots__ = ("powers", "summed")
 
@@ -58,11 +60,12 @@ class Total(Fact):
 
 
 def cost_of(powers: Powers) -> int:
+    """Return the length of the formula for a product of facts."""
     return sum([abs(n) * (fact.cost + _DIVISION * (n < 0)) for fact, n in powers.items()])
 
 
 def cheapest(powers: Powers, lattice: Lattice[Block, Fact]) -> Powers:
-    """An equal product, improved by one exchange of the lattice's facts at a time."""
+    """Return a product equal to `powers`, shortened greedily by the relations in `lattice`."""
     last = None
     while len(powers) > 1 and powers is not last:
         last, cost = powers, cost_of(powers)
@@ -76,6 +79,7 @@ def cheapest(powers: Powers, lattice: Lattice[Block, Fact]) -> Powers:
 
 
 def vector_of(powers: Powers) -> Vector:
+    """Return a product of facts as exponents on blocks."""
     total: dict[Block, int] = {}
     for fact, power in powers.items():
         add_to(total, fact.vector, power)
@@ -83,12 +87,15 @@ def vector_of(powers: Powers) -> Vector:
 
 
 def frozen_in(facts: Iterable[Fact]) -> Levels:
+    """Return all the levels to which some of `facts` are restricted."""
     return Levels().union(*[fact.frozen for fact in facts])
 
 
 def named_in(facts: Iterable[Fact]) -> Bits:
+    """Return the variables in the formulas of `facts`."""
     return union([fact.named for fact in facts])
 
 
 def fixed_by(levels: Levels) -> Bits:
+    """Return the variables to which `levels` gives a level."""
     return union([name for name, _ in levels])

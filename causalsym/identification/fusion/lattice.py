@@ -1,4 +1,4 @@
-"""Whole-number combinations of sparse vectors."""
+"""Integer combinations of sparse vectors, to write a query as a product of powers of facts."""
 
 from collections.abc import Mapping
 from typing import Generic, TypeVar
@@ -10,7 +10,7 @@ T = TypeVar("T")
 
 _LONGEST_RELATION = 24
 _MOST_RELATIONS = 16
-"""For one label. A table is in thousands, and to try them all would be most of a large search."""
+"""The most relations kept for one label. Trying thousands would be most of a large search."""
 
 
 def add_to(total: dict[T, int], other: Mapping[T, int], times: int = 1) -> dict[T, int]:
@@ -24,11 +24,12 @@ def add_to(total: dict[T, int], other: Mapping[T, int], times: int = 1) -> dict[
 
 
 def plus(vector: Mapping[T, int], other: Mapping[T, int], times: int = 1) -> dict[T, int]:
+    """Return `vector + times * other` as a new vector, with no entry of 0."""
     return add_to(dict(vector), other, times)
 
 
 class Lattice(Generic[K, T]):
-    """The combinations of labelled vectors, in echelon form. Earlier vectors are preferred.
+    """The integer combinations of labelled vectors, in echelon form. Earlier ones are preferred.
 
     Rows are reduced by Euclid's algorithm, since a fraction would be a root in the formula.
     """
@@ -41,6 +42,7 @@ class Lattice(Generic[K, T]):
         """The combinations that equal zero, listed under each of their labels."""
 
     def add(self, vector: Mapping[K, int], label: T) -> None:
+        """Add `vector` under `label`. If it depends on the earlier vectors, note the relation."""
         left, made_of = dict(vector), {label: 1}
         while left:
             lead = max(left)
@@ -58,7 +60,7 @@ class Lattice(Generic[K, T]):
                 own.append(made_of)
 
     def combination(self, vector: Mapping[K, int]) -> dict[T, int] | None:
-        """How many times to take each label's vector, to get this one."""
+        """Return integer coefficients, by label, that give `vector`; None if there are none."""
         left, used = dict(vector), []
         while left:
             lead = max(left)

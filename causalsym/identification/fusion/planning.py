@@ -1,4 +1,7 @@
-"""Choosing the variables that a search works with. Few make it quick, and its formula short."""
+"""Choosing the variables with which to search for a term's formula from partial tables.
+
+The others are projected out. Few variables make the search quick, and its formula short.
+"""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -14,7 +17,7 @@ from causalsym.identification.fusion.entries import Entries, required_by
 from causalsym.identification.fusion.facts import Entry, Fact, Levels
 from causalsym.identification.fusion.search import Search
 from causalsym.identification.fusion.shortening import Shortener
-from causalsym.identification.fusion.thinning import informative
+from causalsym.identification.fusion.thinning import informative_variables
 from causalsym.identification.projections import NEIGHBOURHOODS
 from causalsym.language.budget import Budget
 from causalsym.language.diagram import Diagram, reach, walk
@@ -33,24 +36,29 @@ MAX_NODES_FOR_A_SHORT_SEARCH = 30
 
 Names = frozenset[str]
 Sides = Sequence[tuple[DoTerm, int]]
-"""Unconditional terms that agree on every value, each above the bar (1) or below it (-1)."""
+"""A ratio of unconditional terms that agree on every value, as (term, power) with power 1 or -1."""
 
 
 class _Goal(NamedTuple):
+    """The ratio `sides` for which a formula is wanted, and the variables that it names."""
+
     sides: Sides
     named: Names
     levels: frozenset[tuple[str, Literal]]
     """The query's known levels on which a table may depend."""
     failed: list[Names]
-    """Sets of variables with which no formula was found. Fewer are not worth a try."""
+    """Sets of variables with which no formula was found. Their subsets are not worth a try."""
 
 
 class Plan(NamedTuple):
+    """A term's formula, not yet proved: a `fact` over the `blocks` of a projected graph."""
+
     blocks: Blocks
     fact: Fact
 
     @property
     def named(self) -> Names:
+        """The variables in the formula."""
         return Names(self.blocks.names(self.fact.named))
 
 
@@ -59,9 +67,10 @@ def search_budget(steps: int = MAX_STEPS) -> Budget:
 
 
 class Planner:
-    """Finds a formula for each term. `thorough` tries every margin; `quick` takes any formula.
+    """Finds a formula for each term, by searching in latent projections of growing size.
 
-    `hopeless` holds the shapes of terms that have none, for planners of one question to share.
+    `thorough` tries every margin, and `quick` takes any formula, however long. `hopeless` holds the
+    shapes of terms that have no formula, for planners of one question to share.
     `before_long_search` may raise, if it can settle the question in another way.
     """
 
@@ -90,9 +99,9 @@ class Planner:
         self._plans: dict[object, Plan | None] = {}
 
     def plan(self, sides: Sides) -> Plan | None:
-        """A formula for the product `sides`, or None.
+        """Return a formula for the ratio `sides`; None if none is found.
 
-        Cached by shape, which a contrast's terms share.
+        Results are cached by variables and fixed levels, which the terms of a contrast share.
         """
         values = {name: v for side, _ in sides for name, v in {**side.head, **side.do}.items()}
         levels = frozenset(
@@ -103,24 +112,27 @@ class Planner:
         key = levels, *[(Names(side.head), Names(side.do), power) for side, power in sides]
         if key not in self._plans:
             named = Names(values)
-            relevant = self._relevant(named) if self._graph.hidden.isdisjoint(named) else None
+            relevant = (
+                self._relevant_variables(named) if self._graph.hidden.isdisjoint(named) else None
+            )
             self.is_small |= relevant is not None and len(relevant) <= MAX_NODES_FOR_EVERY_MARGIN
             if relevant is None or (key, self._thorough) in self._hopeless:
                 return None
-            self._plans[key] = self._plan(_Goal(sides, named, levels, []), relevant)
+            self._plans[key] = self._find_plan(_Goal(sides, named, levels, []), relevant)
             if self._plans[key] is None:
                 self._hopeless.add((key, self._thorough))
         return self._plans[key]
 
-    def _plan(self, goal: _Goal, relevant: Names) -> Plan | None:
+    def _find_plan(self, goal: _Goal, relevant: Names) -> Plan | None:
+        """Search with small guessed sets of variables, then with all `relevant` ones; or None."""
         sides, named = goal.sides, goal.named
         guesses = () if self._quick else self._guesses(sides)
         found = None
         for keep in dict.fromkeys(
-            self._completed(named.union(more)) & relevant for more in guesses
+            self._with_required(named.union(more)) & relevant for more in guesses
         ):
             if not found and keep != relevant:
-                found = self._among(keep, MAX_STEPS_FOR_A_GUESS, goal)
+                found = self._search_among(keep, MAX_STEPS_FOR_A_GUESS, goal)
         if not found:
             if len(relevant) > MAX_NODES_FOR_A_SHORT_SEARCH:
                 self._before_long_search()
@@ -128,24 +140,24 @@ class Planner:
             graph = self._projected(relevant)
             if self._quick:
                 kept = named.union(self._required, self._indicators, self._indicators.values())
-                graph = project(graph, informative(graph, self._tables, kept))
+                graph = project(graph, informative_variables(graph, self._tables, kept))
             found = self._search(goal, graph, self._budget, thorough)
-        return self._shortest(goal, found) if found and not self._quick else found
+        return self._shorten(goal, found) if found and not self._quick else found
 
-    def _completed(self, names: Names) -> Names:
-        """`names`, with their indicators and the variables that tables set or are given."""
+    def _with_required(self, names: Names) -> Names:
+        """Return `names` with their missingness indicators and the tables' required variables."""
         return names.union(self._required, filter(None, map(self._indicators.get, names)))
 
-    def _relevant(self, named: Names) -> Names:
-        """The recorded ancestors of `named` and of what tables depend on. No other matters."""
-        causes, seeds = Names(), self._completed(named)
+    def _relevant_variables(self, named: Names) -> Names:
+        """Return the recorded ancestors of `named`, of indicators, and of what tables require."""
+        causes, seeds = Names(), self._with_required(named)
         while not seeds <= causes:
             causes = Names(reach(self._graph.parents, seeds))
-            seeds = self._completed(causes)
+            seeds = self._with_required(causes)
         return causes & (self._recorded | named)
 
     def _guesses(self, sides: Sides) -> Iterator[Iterable[str]]:
-        """Sets of further variables to try: none, then separators by size, then neighbourhoods."""
+        """Yield sets of further variables to try: none, separators by size, then neighbourhoods."""
         graph, top = self._graph, sides[0][0]
         yield ()
         given = {name for side, power in sides if power < 0 for name in side.head}
@@ -179,6 +191,7 @@ class Planner:
         return project(self._graph, keep)
 
     def _search(self, goal: _Goal, graph: Diagram, budget: Budget, thorough: bool) -> Plan | None:
+        """Search for the goal's formula in one projected `graph`; return None if none is found."""
         blocks = Blocks(graph, budget)
         margins: dict[int, Margin] = {1: (), -1: ()}
         for side, power in goal.sides:
@@ -198,7 +211,7 @@ class Planner:
         )
 
     def _has_hedge(self, graph: Diagram, members: Sequence[str]) -> bool:
-        """Whether full tables too lack Q[members], as is common once a confounder is hidden."""
+        """Whether a hedge blocks Q[members] even in full tables, as when a confounder is hidden."""
         left = set(members)
         for name in members:
             if name in left:
@@ -208,18 +221,18 @@ class Planner:
                     return True
         return False
 
-    def _among(self, keep: Names, steps: int, goal: _Goal) -> Plan | None:
-        """A search with every other variable hidden."""
+    def _search_among(self, keep: Names, steps: int, goal: _Goal) -> Plan | None:
+        """Search for at most `steps` with every variable outside `keep` hidden; None on failure."""
         if any(keep <= other for other in goal.failed):
             return None
         left = self._budget.left
-        found = self._within(steps, goal, self._projected(keep))
-        if found is None and left - self._budget.left < steps:  # It ended, and was not stopped.
+        found = self._search_within_steps(steps, goal, self._projected(keep))
+        if found is None and left - self._budget.left < steps:  # It did not run out of steps.
             goal.failed.append(keep)
         return found
 
-    def _within(self, steps: int, goal: _Goal, graph: Diagram) -> Plan | None:
-        """A search that may use only some of the budget."""
+    def _search_within_steps(self, steps: int, goal: _Goal, graph: Diagram) -> Plan | None:
+        """Search in `graph` for at most `steps`; return None if it fails or runs out of steps."""
         budget = search_budget(steps := min(steps, self._budget.left))
         try:
             return self._search(goal, graph, budget, thorough=False)
@@ -228,25 +241,23 @@ class Planner:
         finally:
             self._budget.spend(steps - max(budget.left, 0))
 
-    def _shortest(self, goal: _Goal, best: Plan) -> Plan:
-        """Search again without one variable after another, while the budget lasts."""
+    def _shorten(self, goal: _Goal, best: Plan) -> Plan:
+        """Return a plan no longer than `best`, by searching again without each variable in turn."""
         with suppress(LimitError):
             least = self._budget.left - MAX_STEPS_TO_SHORTEN
             for name in self._graph.ordered(best.named - goal.named):
                 if name in best.named and (steps := self._budget.left - least) > 0:
                     keep = goal.named | best.named - {name}
-                    best = _cheaper(self._among(keep, steps, goal), best)
-            best = _cheaper(self._with_related_covariates(goal, best), best)
-        best.blocks.budget = search_budget()  # For its proof.
+                    best = _cheaper(self._search_among(keep, steps, goal), best)
+            best = _cheaper(self._with_confounded_covariates(goal, best), best)
+        best.blocks.budget = search_budget()  # A fresh budget, for writing the proof.
         return best
 
-    def _with_related_covariates(self, goal: _Goal, plan: Plan) -> Plan | None:
-        """A plan for the graph in which the baseline covariates are confounded, so read jointly.
+    def _with_confounded_covariates(self, goal: _Goal, plan: Plan) -> Plan | None:
+        """Search again as if the baseline covariates were confounded, to read them jointly.
 
         People draw such covariates with no edges among them, and do not mean that they are
-        independent.
-
-        A formula for the graph in which they are confounded reads them jointly.
+        independent. Return None if that does not apply to `plan`, or no formula is found.
         """
         graph = self._projected(goal.named | plan.named)
         others = self._fixable.union(*[side.do for side, _ in goal.sides])
@@ -254,7 +265,9 @@ class Planner:
         if len(roots) < 2 or isinstance(plan.fact, Entry):
             return None
         arcs = [*graph.bidirected, *combinations(roots, 2)]
-        return self._within(MAX_STEPS_FOR_A_GUESS, goal, Diagram(graph.nodes, graph.directed, arcs))
+        return self._search_within_steps(
+            MAX_STEPS_FOR_A_GUESS, goal, Diagram(graph.nodes, graph.directed, arcs)
+        )
 
 
 def _cheaper(found: Plan | None, best: Plan) -> Plan:

@@ -1,8 +1,8 @@
-"""Cancelling the chance of selection from a ratio, since a selected sample does not give it.
+"""Cancelling the probability of selection from a ratio, since a selected sample does not give it.
 
-A condition that compares, or one beside a treatment rule, is spelled out as a ratio such as
-`sum_<w> 1[w > 0] P(y, w, S=1) / sum_<w> 1[w > 0] P(w, S=1)`. With S=1 moved behind the bar of
-each term, the ratio is the same, and its terms are those of the sample.
+A condition such as W > 0, or a condition beside a treatment rule, is expanded to a ratio such as
+`sum_<w> 1[w > 0] P(y, w, S=1) / sum_<w> 1[w > 0] P(w, S=1)`. With each term conditioned on S=1
+instead, the ratio is the same, and its terms are those of the sample.
 """
 
 from causalsym.identification.arithmetic import vanishes
@@ -15,12 +15,16 @@ from causalsym.rewriting.builder import Rewrite, start
 from causalsym.rewriting.laws import without
 
 
-def within_populations(rewrite: Rewrite, question: Question) -> Rewrite:
+def condition_ratios_on_selection(rewrite: Rewrite, question: Question) -> Rewrite:
+    """Extend `rewrite` by making S=1 a condition in each ratio from which P(S=1) then cancels."""
     ratios = [part for part in e.parts_of(rewrite.end) if isinstance(part, e.Ratio)]
-    return rewrite.within(*filter(None, [_conditioned(ratio, question) for ratio in ratios]))
+    return rewrite.within(
+        *filter(None, [_condition_on_selection(ratio, question) for ratio in ratios])
+    )
 
 
-def _conditioned(ratio: e.Ratio, question: Question) -> Rewrite | None:
+def _condition_on_selection(ratio: e.Ratio, question: Question) -> Rewrite | None:
+    """Rewrite `ratio` with events such as S=1 as conditions; None unless P(S=1) then cancels."""
     fixed = {name for table in question.available or () for name in table.frozen.values}
     splits, shorter = [], dict[Expr, Expr]()
     for term in e.terms_in(ratio):

@@ -1,4 +1,7 @@
-"""Shortening a product of facts: one sum for nested ones, and one term for several."""
+"""Shortening the formula that fusion found, while it is still a product of powers of facts.
+
+Nested sums are merged into one, and several terms are replaced by one term of a table.
+"""
 
 from collections.abc import Iterable
 from itertools import combinations
@@ -8,8 +11,8 @@ from causalsym.identification.fusion.blocks import (
     Block,
     Blocks,
     Vector,
-    each,
-    ratio,
+    each_bit,
+    ratio_vector,
     shown_in,
     union,
 )
@@ -19,7 +22,7 @@ from causalsym.identification.fusion.facts import (
     Fact,
     Levels,
     Powers,
-    Total,
+    SumOfProduct,
     cheapest,
     fixed_by,
     named_in,
@@ -32,50 +35,63 @@ from causalsym.language.node import Recursion
 _LONG_SUM = 12
 
 
-def summed_blocks(vector: Vector, names: Bits) -> Vector:
+def blocks_mentioning(vector: Vector, names: Bits) -> Vector:
+    """Return the part of `vector` whose blocks mention some of `names`."""
     return {block: n for block, n in vector.items() if names & block.mentions}
 
 
 class Shortener:
+    """Replaces a fact by an equal one with a shorter formula, using the tables' `entries`."""
+
     def __init__(self, blocks: Blocks, entries: Entries) -> None:
         self._blocks, self._entries = blocks, entries
         self._done: dict[Fact, Fact] = {}
 
     def shorten(self, fact: Fact) -> Recursion[Fact]:
-        """A fact with the same vector, which holds wherever this one does."""
-        if isinstance(fact, Total) and fact not in self._done:
-            self._done[fact] = self._entry(fact.vector, fact.frozen) or (yield self._total(fact))
+        """Return a shortened fact with the same vector, which holds wherever `fact` does."""
+        if isinstance(fact, SumOfProduct) and fact not in self._done:
+            self._done[fact] = self._find_entry(fact.vector, fact.frozen) or (
+                yield self._shorten_sum(fact)
+            )
         return self._done.get(fact, fact)
 
-    def _entry(self, vector: Vector, levels: Levels) -> Entry | None:
+    def _find_entry(self, vector: Vector, levels: Levels) -> Entry | None:
+        """Return the shortest term of a table that equals `vector` at `levels`, or None."""
         return next((e for e in self._entries.equal_to(vector) if e.frozen <= levels), None)
 
-    def _total(self, total: Total) -> Recursion[Fact]:
+    def _shorten_sum(self, total: SumOfProduct) -> Recursion[Fact]:
+        """Shorten a sum of a product: merge inner sums, sum variables out and join terms."""
         summed, levels, parts = total.summed, total.levels, []
         for fact, power in total.powers.items():
             parts.append(((yield self.shorten(fact)), power))
-        powers = self._cancelled(_opened(parts, levels))
+        powers = self._cancel(_flatten_products(parts, levels))
         for inner in list(powers) if summed else ():
-            if isinstance(inner, Total) and powers.get(inner) == 1 and inner.levels <= levels:
+            if (
+                isinstance(inner, SumOfProduct)
+                and powers.get(inner) == 1
+                and inner.levels <= levels
+            ):
                 rest = {fact: power for fact, power in powers.items() if fact is not inner}
                 opened, both = plus(rest, inner.powers), summed | inner.summed
                 taken = union([summed, fixed_by(levels), *[fact.mentions for fact in rest]])
                 if self._is_one_sum(opened, both) and not inner.summed & taken:
                     powers, summed = opened, both
         # The variables of a long inner sum have been tried already, with the same factors.
-        order = list(each(total.summed if summed.bit_count() > _LONG_SUM else summed))
+        order = list(each_bit(total.summed if summed.bit_count() > _LONG_SUM else summed))
         for name in (*reversed(order), *order):
-            if name & summed and (fewer := self._summed_away(powers, name, levels)) is not None:
+            if name & summed and (fewer := self._sum_out(powers, name, levels)) is not None:
                 powers, summed = fewer, summed ^ name
-        return Total(
+        return SumOfProduct(
             total.vector,
             levels,
             summed,
-            self._undivided(self._paired(self._chained(powers, levels), levels), levels),
+            self._remove_division(
+                self._join_pairs(self._join_long_chain(powers, levels), levels), levels
+            ),
         )
 
-    def _cancelled(self, powers: Powers) -> Powers:
-        """The product without factors that together come to 1, as a sum and its own terms may."""
+    def _cancel(self, powers: Powers) -> Powers:
+        """Return the product without groups of factors that multiply to 1."""
         if len(powers) > MAX_FACTORS_TO_PAIR or min(powers.values(), default=1) > 0:
             return powers
         lattice: Lattice[Block, Fact] = Lattice(self._blocks.budget)
@@ -84,21 +100,22 @@ class Shortener:
         return cheapest(powers, lattice)
 
     def _is_one_sum(self, powers: Powers, names: Bits) -> bool:
-        blocks = summed_blocks(vector_of(powers), names)
+        """Whether the product's blocks that mention `names` form one margin that shows them all."""
+        blocks = blocks_mentioning(vector_of(powers), names)
         return not names & ~shown_in(blocks) and self._blocks.is_margin(blocks)
 
-    def _summed_away(self, powers: Powers, name: Bits, levels: Levels) -> Powers | None:
-        """The product with `name` summed out, if a table gives the sum of its factors."""
+    def _sum_out(self, powers: Powers, name: Bits, levels: Levels) -> Powers | None:
+        """Return the product with `name` summed out; None unless the sum is 1 or a table's term."""
         users = {fact: power for fact, power in powers.items() if name & fact.named}
         vector = vector_of(users)
-        step = self._blocks.summing(tuple(sorted(vector)), name)
+        step = self._blocks.marginalisation(tuple(sorted(vector)), name)
         if not (rest := plus(vector, step.conditional, -1)):
             return plus(powers, users, -1)
-        entry = self._entry(rest, levels)
+        entry = self._find_entry(rest, levels)
         return plus(plus(powers, users, -1), {entry: 1}) if entry else None
 
-    def _chained(self, powers: Powers, levels: Levels) -> Powers:
-        """A long chain of conditionals as two terms: for the causes of selection, and the rest."""
+    def _join_long_chain(self, powers: Powers, levels: Levels) -> Powers:
+        """Join a long chain of conditionals into two terms: causes of selection, and others."""
         entries = [fact for fact, power in powers.items() if power == 1 and isinstance(fact, Entry)]
         if len(entries) <= MAX_FACTORS_TO_PAIR:
             return powers
@@ -106,12 +123,12 @@ class Shortener:
         causes = self._blocks.causes(fixed, self._blocks.everything)
         for is_cause in (False, True):
             chain: Powers = {e: 1 for e in entries if bool(e.head & causes) == is_cause}
-            if chain and (joined := self._entry(vector_of(chain), levels)):
+            if chain and (joined := self._find_entry(vector_of(chain), levels)):
                 powers = plus(plus(powers, chain, -1), {joined: 1})
         return powers
 
-    def _paired(self, powers: Powers, levels: Levels) -> Powers:
-        """Join terms where that asks for hardly a larger table than the product needs anyway."""
+    def _join_pairs(self, powers: Powers, levels: Levels) -> Powers:
+        """Join pairs of terms whose joint is small, or has only variables of one existing term."""
         while len(powers) <= MAX_FACTORS_TO_PAIR:
             entries = [fact for fact in powers if isinstance(fact, Entry)]
             for first, second in combinations(entries, 2):
@@ -120,60 +137,66 @@ class Shortener:
                 names &= ~(first.given & second.given)
                 if names.bit_count() > SMALL_TERM and all(names & ~e.named for e in entries):
                     continue
-                if (joined := self._joined(pair, levels)) is not None:
+                if (joined := self._join(pair, levels)) is not None:
                     powers = plus(plus(powers, pair, -1), joined)
                     break
             else:
                 break
         return powers
 
-    def _undivided(self, powers: Powers, levels: Levels) -> Powers:
-        """P(a, b, R=1) / P(R=1 | b) is P(a | b, R=1) P(b), where no other term divides."""
+    def _remove_division(self, powers: Powers, levels: Levels) -> Powers:
+        """Write `P(a, b, R=1) / P(R=1 | b)` as `P(a | b, R=1) P(b)`, if no other term divides."""
         weights = [fact for fact, power in powers.items() if power < 0 and isinstance(fact, Entry)]
         if len(weights) != 1 or powers[weight := weights[0]] < -1 or not weight.given:
             return powers
         free = self._blocks.everything & ~weight.do
-        if strata := self._entry(ratio(self._blocks.margin(free, weight.given)), levels):
+        if strata := self._find_entry(
+            ratio_vector(self._blocks.margin(free, weight.given)), levels
+        ):
             for fact in (fact for fact, power in powers.items() if power > 0):
                 pair: Powers = {fact: 1, weight: -1}
                 change = plus(pair, dict[Fact, int]({strata: -1}))
-                if rest := self._entry(vector_of(change), levels):
+                if rest := self._find_entry(vector_of(change), levels):
                     return plus(plus(powers, change, -1), {rest: 1})
         return powers
 
-    def _joined(self, pair: Powers, levels: Levels) -> Powers | None:
+    def _join(self, pair: Powers, levels: Levels) -> Powers | None:
+        """Return two facts' product as a table's term or its inverse; {} if it is 1; else None."""
         if not (vector := vector_of(pair)):
             return {}
         for sign in dict.fromkeys(pair.values()):
-            if entry := self._entry(plus({}, vector, sign), levels):
+            if entry := self._find_entry(plus({}, vector, sign), levels):
                 return {entry: sign}
         return None
 
 
-def _opened(parts: Iterable[tuple[Fact, int]], levels: Levels) -> Powers:
-    """A product of products as its factors, of which equal ones cancel.
+def _flatten_products(parts: Iterable[tuple[Fact, int]], levels: Levels) -> Powers:
+    """Flatten the nested products among (fact, power) `parts`, so that equal factors cancel.
 
-    Those that a part reads at levels of its own stay together, with any others that may be so read.
+    Factors that an inner product reads at levels beyond `levels` stay in a group. Two such groups
+    merge if each is unchanged at the other's levels.
     """
     powers: dict[Fact, int] = {}
-    groups: list[Total] = []
+    groups: list[SumOfProduct] = []
     for fact, power in parts:
-        if not isinstance(fact, Total) or fact.summed:
+        if not isinstance(fact, SumOfProduct) or fact.summed:
             add_to(powers, {fact: power})
             continue
         own, kept = fixed_by(fact.levels - levels), dict[Fact, int]()
         for part, n in fact.powers.items():
             add_to(kept if part.mentions & own else powers, {part: n}, power)
-        group = Total(vector_of(kept), fact.levels, 0, kept)
+        group = SumOfProduct(vector_of(kept), fact.levels, 0, kept)
         for other in list(groups):
-            if _holds_at(group, other.levels - levels) and _holds_at(other, group.levels - levels):
+            if _is_unchanged_at(group, other.levels - levels) and _is_unchanged_at(
+                other, group.levels - levels
+            ):
                 kept = plus(other.powers, kept)
-                group = Total(vector_of(kept), group.levels | other.levels, 0, kept)
+                group = SumOfProduct(vector_of(kept), group.levels | other.levels, 0, kept)
                 groups.remove(other)
         groups += [group] if kept else []
     return {**dict.fromkeys(groups, 1), **powers}
 
 
-def _holds_at(fact: Fact, levels: Levels) -> bool:
-    """Whether to read a fact at these further levels leaves its value as it is."""
+def _is_unchanged_at(fact: Fact, levels: Levels) -> bool:
+    """Whether reading `fact` at these further `levels` leaves its value as it is."""
     return not (fact.mentions | fixed_by(fact.levels)) & fixed_by(levels - fact.levels)

@@ -1,9 +1,13 @@
-"""One probability or mean, from tables that must be combined."""
+"""Identifying one probability or mean by combining partial tables.
+
+A single-world term goes straight to the planner. A cross-world term is first split into
+single-world factors.
+"""
 
 from collections.abc import Iterator, Sequence
 
 from causalsym.identification.context import Context
-from causalsym.identification.do_calculus import route
+from causalsym.identification.do_calculus import trail_to_table
 from causalsym.identification.fusion.planning import Planner, Sides
 from causalsym.identification.fusion.proofs import Prover, fraction
 from causalsym.identification.simplify.sums import tidy
@@ -26,30 +30,35 @@ class FusionSolver(Solver):
         super().__init__(context)
         self.planner = planner
 
-    def _general(self, term: Term) -> Rewrite | None:
+    def _by_general_algorithm(self, term: Term) -> Rewrite | None:
         if isinstance(term, Expectation):
-            return self._mean(term)
+            return self._solve_mean(term)
         self.failures[term] = []
         if query := as_do_term(term):
-            return self._one_world(term, sides_of(query))
+            return self._solve_single_world(term, sides_of(query))
         factoring = Factoring(self.closer, self.context.naming, term)
-        if factoring.simpler or not factoring.top:  # Consistency says something first.
-            return self._factored(term, self.closer, self.context)
-        return next(filter(None, (self._nested(term, shown) for shown in self._shown(term))), None)
+        if factoring.simpler or not factoring.top:  # Consistency simplifies the term first.
+            return self._solve_by_factors(term, self.closer, self.context)
+        return next(
+            filter(
+                None, (self._solve_cross_world(term, shown) for shown in self._splitting_sets(term))
+            ),
+            None,
+        )
 
-    def _one_world(self, source: Expr, sides: Sides) -> Rewrite | None:
-        """The rewrite of `source` (a term, or the product `sides`) to a formula; or None."""
+    def _solve_single_world(self, source: Expr, sides: Sides) -> Rewrite | None:
+        """Rewrite `source` (a term, or the ratio `sides`) to a formula in the tables; or None."""
         plan = self.planner.plan(sides)
         return plan and Prover(self.context, plan.blocks).prove(source, sides, plan.fact)
 
     def _factoring(self, term: Probability, shown: Sequence[str]) -> Factoring:
-        """The factorisation in which only `shown` and the term's own variables are observed."""
+        """Factorise `term` as if only `shown` and the term's own variables were observed."""
         graph = self.context.graph
         closer = Closer(graph.showing(_own_variables(term).union(shown) - graph.hidden))
         return Factoring(closer, self.context.naming, term)
 
-    def _shown(self, term: Probability) -> Iterator[list[str]]:
-        """Smallest sets of recorded variables at which the term splits into terms of one world."""
+    def _splitting_sets(self, term: Probability) -> Iterator[list[str]]:
+        """Yield small sets of recorded variables that split `term` into single-world factors."""
         graph, tables = self.context.graph, self.context.tables
         joint = Probability(term.events + term.given)
         named = [n.fields[0] for n in postorder(term) if isinstance(n, (Variable, Setting))]
@@ -59,14 +68,18 @@ class FusionSolver(Solver):
         tried = []
         for order in dict.fromkeys(map(tuple, [*orders, orders[-1][::-1]])):
             factors = self._factoring(joint, order).top
-            if all(f.query for f in factors) and (shown := _needed(order, factors)) not in tried:
+            if (
+                all(f.query for f in factors)
+                and (shown := _must_stay_observed(order, factors)) not in tried
+            ):
                 tried.append(shown)
                 yield shown
 
-    def _nested(self, term: Probability, shown: list[str]) -> Rewrite | None:
-        """Solve a cross-world term by its factors.
+    def _solve_cross_world(self, term: Probability, shown: list[str]) -> Rewrite | None:
+        """Solve a cross-world term by its factors over the variables `shown`; or return None.
 
-        Those that no tables give alone may be given together, or divided by the condition.
+        A factor that is not identified alone may be identified in a product with others, or divided
+        by a factor of the condition.
         """
         joint = self._factoring(Probability(term.events + term.given), shown)
         factors = [(factor.query, 1) for factor in reversed(joint.top) if factor.query]
@@ -85,8 +98,8 @@ class FusionSolver(Solver):
         else:
             rewrite = joint.rewrite
         done: list[Rewrite] = []
-        for group in reversed(self._grouped(factors)):  # Only the last can fail.
-            if (part := self._ratio(group)) is None:
+        for group in reversed(self._group_factors(factors)):  # Only the last can fail.
+            if (part := self._solve_group(group)) is None:
                 return None
             done.insert(0, part)
         bound = getattr(joint.rewrite.end, "bound", ())
@@ -99,13 +112,13 @@ class FusionSolver(Solver):
         rewrite = rewrite.by("algebra", Ratio(top.start, outside[0].start))
         return rewrite.at([0], top).at([1], outside[0])
 
-    def _grouped(self, factors: Sides) -> list[Sides]:
-        """The factors in groups to solve together.
+    def _group_factors(self, factors: Sides) -> list[Sides]:
+        """Split the factors into groups to solve together.
 
-        One that is not identified alone joins others that agree with it on every value.
+        A factor that is not identified alone joins others that agree with it on every value.
         """
         factors = [(side, n) for side, n in factors if (side, -n) not in factors]
-        alone = [self._is_given(side) for side, _ in factors]
+        alone = [self._is_identified(side) for side, _ in factors]
         groups: list[tuple[dict[str, Value], list[tuple[DoTerm, int]]]] = []
         rest: list[Sides] = []
         for is_alone, (side, power) in sorted(zip(alone, factors, strict=True), key=lambda p: p[0]):
@@ -122,25 +135,29 @@ class FusionSolver(Solver):
                     groups.append((own, [(side, power)]))
         return [*rest, *[group for _, group in groups]]
 
-    def _is_given(self, side: DoTerm) -> bool:
-        is_read = any(route(self.context, side, table) is not None for table in self.context.tables)
+    def _is_identified(self, side: DoTerm) -> bool:
+        is_read = any(
+            trail_to_table(self.context, side, table) is not None for table in self.context.tables
+        )
         return is_read or self.planner.plan([(side, 1)]) is not None
 
-    def _ratio(self, sides: Sides) -> Rewrite | None:
+    def _solve_group(self, sides: Sides) -> Rewrite | None:
+        """Rewrite the ratio `sides` to a formula in the tables; or return None."""
         whole = fraction([(side.term(), power) for side, power in sides])
         if len(sides) > 1:
-            return self._one_world(whole, sides)
+            return self._solve_single_world(whole, sides)
         found = self.solve(sides[0][0].term())
         return found and start(whole).within(found)
 
 
 def sides_of(query: DoTerm) -> Sides:
+    """Return `P(a | do(x), b)` as the ratio `P(a, b | do(x)) / P(b | do(x))`."""
     top = (DoTerm({**query.head, **query.given}, {}, query.do), 1)
     return [top, (DoTerm(query.given, {}, query.do), -1)] if query.given else [top]
 
 
 def _own_variables(term: Probability) -> set[str]:
-    """The variables that the term asks about, sets, or copies into another variable."""
+    """Return the variables that the term asks about, sets, or copies into another variable."""
     names = {variable.name for variable in term.variables}
     for node in postorder(term):
         if isinstance(node, Setting):
@@ -150,10 +167,11 @@ def _own_variables(term: Probability) -> set[str]:
     return names
 
 
-def _needed(names: Sequence[str], factors: Sequence[Factor]) -> list[str]:
-    """Those of `names` that keep the worlds apart. The others are hidden, from the last.
+def _must_stay_observed(names: Sequence[str], factors: Sequence[Factor]) -> list[str]:
+    """Return those of `names` that must stay observed for each factor to be single-world.
 
-    Hiding a variable joins the factors that sum over it, so they must agree on every value.
+    Each is hidden if possible, from the last to the first. Hiding a variable joins the factors that
+    sum over it, so they must agree on every value.
     """
     groups, needed = [], []
     for factor in factors:

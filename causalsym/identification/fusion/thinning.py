@@ -1,4 +1,4 @@
-"""Variables whose records add nothing, so that a search which only decides may hide them."""
+"""Hiding variables whose records add nothing, for a search that needs a verdict but no formula."""
 
 from collections.abc import Container, Sequence
 
@@ -6,11 +6,14 @@ from causalsym.language.diagram import Diagram
 from causalsym.language.premises import Distribution
 
 
-def informative(graph: Diagram, tables: Sequence[Distribution], kept: Container[str]) -> list[str]:
-    """`kept`, and the other variables but for loose ends and needless links of chains.
+def informative_variables(
+    graph: Diagram, tables: Sequence[Distribution], kept: Container[str]
+) -> list[str]:
+    """Return the variables of `graph` that a search needs, which include all of `kept`.
 
-    A root with one child is only noise of that child. And where an arrow is the only one out of
-    its tail and into its head, one end is enough, if it is in every table that has the other.
+    Two kinds of unconfounded variable with one child are dropped. A root is only noise of that
+    child. And where an arrow is the only one out of its tail and into its head, one end is enough,
+    if it is in every table that has the other.
     """
     parents, children = (
         {name: set(links[name]) for name in graph.nodes}

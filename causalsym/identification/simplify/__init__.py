@@ -1,1 +1,1 @@
-"""Shortening a formula that is already right."""
+"""Shortening a formula that is already correct. Each step extends the formula's proof."""

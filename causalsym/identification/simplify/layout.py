@@ -32,7 +32,10 @@ MAX_TERMS_TO_RENAME = 200
 
 
 def as_mean(expression: Expr, level: Symbol) -> Recursion[Expr | None]:
-    """sum_<y> y `expression`, written with E[Y | ...]; None unless exactly one term mentions y."""
+    """Return `sum_<y> y * expression`, written with E[Y | ...], where y is the symbol `level`.
+
+    Return None unless y is an event's value in exactly one factor, outside any denominator.
+    """
     if isinstance(expression, Probability):
         if (rest := marginal(expression, level)) is None:
             return None
@@ -54,18 +57,18 @@ def as_mean(expression: Expr, level: Symbol) -> Recursion[Expr | None]:
     return expression.map(lambda part: inner if part is holders[0] else part)
 
 
-def difference(left: Expr, right: Expr) -> Recursion[Expr | None]:
-    """`left - right` with their common factors taken out; None if they have none."""
+def factored_difference(left: Expr, right: Expr) -> Recursion[Expr | None]:
+    """Return `left - right` with their common factors taken out; None if they have none."""
     if left is right:
         return ZERO
     if isinstance(left, Sum) and isinstance(right, Sum) and left.bound == right.bound:
-        inner = yield difference(left.body, right.body)
+        inner = yield factored_difference(left.body, right.body)
         return inner and Sum(left.bound, inner)
     if isinstance(left, Ratio) and isinstance(right, Ratio):
         if left.denominator is not right.denominator:
             return None
-        inner = yield difference(left.numerator, right.numerator)
-        return _over(inner or subtract(left.numerator, right.numerator), left.denominator)
+        inner = yield factored_difference(left.numerator, right.numerator)
+        return _reduced_ratio(inner or subtract(left.numerator, right.numerator), left.denominator)
     ours, theirs = dict.fromkeys(factors_of(left)), dict.fromkeys(factors_of(right))
     if len(ours) + len(theirs) < len(factors_of(left) + factors_of(right)):
         return None
@@ -73,7 +76,7 @@ def difference(left: Expr, right: Expr) -> Recursion[Expr | None]:
     if len(own) == len(ours):
         return None
     sides = product(own), product(factor for factor in theirs if factor not in ours)
-    inner = (yield difference(*sides)) or subtract(*sides)
+    inner = (yield factored_difference(*sides)) or subtract(*sides)
     if inner is ZERO:
         return ZERO
     shared = [factor for factor in ours if factor in theirs]
@@ -81,8 +84,8 @@ def difference(left: Expr, right: Expr) -> Recursion[Expr | None]:
     return product([*shared[:place], *factors_of(inner), *shared[place:]])
 
 
-def _over(top: Expr, bottom: Expr) -> Expr:
-    """`top / bottom` with common probabilities cancelled. Those of a table are never 0."""
+def _reduced_ratio(top: Expr, bottom: Expr) -> Expr:
+    """Return `top / bottom` with common probabilities cancelled. Those of a table are never 0."""
     above, below = list(factors_of(top)), list(factors_of(bottom))
     for factor in factors_of(bottom):
         if isinstance(factor, Probability) and factor in above:
@@ -91,13 +94,13 @@ def _over(top: Expr, bottom: Expr) -> Expr:
     return Ratio(product(above), product(below)) if below else product(above)
 
 
-def fold(rewrite: Rewrite) -> Rewrite:
-    """Simplify the outermost operation of a solved formula: zeros, ones and common factors."""
+def simplify_outermost(rewrite: Rewrite) -> Rewrite:
+    """Extend `rewrite` by simplifying its outermost operation: zeros, ones and common factors."""
     match result := rewrite.end:
         case Ratio(numerator, denominator) if numerator is ZERO or denominator is ONE:
             result = numerator
         case Ratio(numerator, denominator):
-            result = _over(numerator, denominator)
+            result = _reduced_ratio(numerator, denominator)
         case Negate(operand) | Sum(_, operand) if operand is ZERO:
             result = ZERO
         case Sum(bound, Product((Symbol() as level, *rest))) if level in bound:
@@ -109,7 +112,7 @@ def fold(rewrite: Rewrite) -> Rewrite:
             result = ZERO if ZERO in factors else product(f for f in factors if f is not ONE)
         case Add((left, Negate(right))) if left is not ZERO:
             # Checking this opens every sum, which in a very long formula must be worth its time.
-            shorter, size = run(difference(left, right)) or result, count_terms(result)
+            shorter, size = run(factored_difference(left, right)) or result, count_terms(result)
             if size <= 2 * MAX_TERMS_TO_RENAME or 4 * count_terms(shorter) < 3 * size:
                 result = shorter
         case Add(terms):

@@ -1,4 +1,4 @@
-"""Cancelling in ratios."""
+"""Shortening ratios, by cancelling common factors and by forming conditional probabilities."""
 
 from collections.abc import Iterable, Mapping
 
@@ -21,7 +21,8 @@ from causalsym.rewriting.builder import Rewrite, start
 MAX_PAIRS_TO_DIVIDE = 600
 
 
-def flattened(factors: Iterable[Expr]) -> list[Expr]:
+def flat_factors(factors: Iterable[Expr]) -> list[Expr]:
+    """Return `factors` with nested products opened and each factor of 1 dropped."""
     found, stack = [], list(factors)[::-1]
     while stack:
         factor = stack.pop()
@@ -32,21 +33,24 @@ def flattened(factors: Iterable[Expr]) -> list[Expr]:
     return found
 
 
-def _fraction(factors: Iterable[Expr]) -> tuple[list[Expr], list[Expr]]:
-    """The factors of the numerator and those of the denominator."""
+def _split_fraction(factors: Iterable[Expr]) -> tuple[list[Expr], list[Expr]]:
+    """Return the factors of a product in two lists: the numerator's and the denominator's."""
     top: list[Expr] = []
     bottom: list[Expr] = []
-    for factor in flattened(factors):
-        top += flattened([factor.numerator if isinstance(factor, Ratio) else factor])
-        bottom += flattened([factor.denominator] if isinstance(factor, Ratio) else [])
+    for factor in flat_factors(factors):
+        top += flat_factors([factor.numerator if isinstance(factor, Ratio) else factor])
+        bottom += flat_factors([factor.denominator] if isinstance(factor, Ratio) else [])
     return top, bottom
 
 
-def telescoped(factors: Mapping[int, Expr]) -> dict[int, list[Expr]]:
-    """Cancel (a / b) b = a in a product. Returns the new factors for each position that changes."""
+def cancel_across_factors(factors: Mapping[int, Expr]) -> dict[int, list[Expr]]:
+    """Cancel (a / b) b = a in a product, whose factors are keyed by position.
+
+    Return the new factors for each position that changes.
+    """
     if not any(isinstance(factor, Ratio) for factor in factors.values()):
         return {}
-    sides = {place: _fraction([factor]) for place, factor in factors.items()}
+    sides = {place: _split_fraction([factor]) for place, factor in factors.items()}
     owners: dict[Expr, list[int]] = {}
     for place, (top, _) in sides.items():
         for factor in top:
@@ -73,10 +77,16 @@ def telescoped(factors: Mapping[int, Expr]) -> dict[int, list[Expr]]:
 
 
 def tidy_ratio(context: Context, rewrite: Rewrite) -> Rewrite:
-    """Cancel equal factors, and write P(a, b | c) / P(b | c) as P(a | b, c)."""
+    """Extend a rewrite that ends in a ratio, by cancelling and dividing its factors.
+
+    For example, `P(a, b | c) / P(b | c)` becomes `P(a | b, c)`.
+    """
     ratio = rewrite.end
     assert isinstance(ratio, Ratio)
-    (top, under), (bottom, over) = _fraction([ratio.numerator]), _fraction([ratio.denominator])
+    (top, under), (bottom, over) = (
+        _split_fraction([ratio.numerator]),
+        _split_fraction([ratio.denominator]),
+    )
     top += over
     bottom += under
 
@@ -90,7 +100,7 @@ def tidy_ratio(context: Context, rewrite: Rewrite) -> Rewrite:
     rewrite = rewrite.by("algebra", written(), Grain.TRAILING)
     for divisor in list(bottom) if len(top) * len(bottom) <= MAX_PAIRS_TO_DIVIDE else ():
         for place, factor in enumerate(top):
-            quotient = _quotient(context, factor, divisor)
+            quotient = _as_conditional(context, factor, divisor)
             rest = [*top, *(other for other in bottom if other is not divisor)]
             if quotient and bottom.count(divisor) == 1 and divisor not in terms_in(product(rest)):
                 padding, top[place] = quotient
@@ -100,7 +110,11 @@ def tidy_ratio(context: Context, rewrite: Rewrite) -> Rewrite:
     return rewrite
 
 
-def _quotient(context: Context, above: Expr, below: Expr) -> tuple[Rewrite, Expr] | None:
+def _as_conditional(context: Context, above: Expr, below: Expr) -> tuple[Rewrite, Expr] | None:
+    """Write `P(a, b | c, d) / P(b | c)` as `P(a | b, c, d)`, if rule 1 can add d to the divisor.
+
+    Return the proof that adds d, and the quotient; None if the terms do not fit.
+    """
     top, bottom = as_do_term(above), as_do_term(below)
     if not top or not bottom or top.mean or bottom.mean or top.do != bottom.do:
         return None

@@ -5,8 +5,8 @@ from itertools import count
 
 from causalsym.graphs.separation import separated
 from causalsym.identification.context import Context
-from causalsym.identification.do_calculus import worth_keeping
-from causalsym.identification.simplify.ratios import flattened, telescoped
+from causalsym.identification.do_calculus import conditions_to_keep
+from causalsym.identification.simplify.ratios import cancel_across_factors, flat_factors
 from causalsym.language.expressions import (
     ONE,
     ZERO,
@@ -30,11 +30,12 @@ from causalsym.rewriting.laws import marginal, sum_out, use_indicator
 MAX_JOINED_VARIABLES = 60
 """No term grows past this many variables by joining."""
 SMALL_TERM = 6
+"""Two terms with at most this many variables in all are always worth joining."""
 MAX_FACTORS_TO_PAIR = 24
 
 
 def tidy(context: Context, rewrite: Rewrite, join: bool = True) -> Rewrite:
-    """Shorten a sum of products, by summing variables out and joining conditionals.
+    """Extend `rewrite` by shortening its sum of products: sum variables out, join conditionals.
 
     Without `join`, a symbol is summed out only if it is the value of a single event.
     """
@@ -43,17 +44,18 @@ def tidy(context: Context, rewrite: Rewrite, join: bool = True) -> Rewrite:
     return rewrite.then(_Tidier(context, rewrite.end).run(join))
 
 
-def _side_by_side(parts: list[Rewrite]) -> Rewrite:
-    """The product of the parts' starts, with each factor rewritten by its part."""
+def _product_of_rewrites(parts: list[Rewrite]) -> Rewrite:
+    """Return the rewrite of the product of the parts' starts to the product of their ends."""
     whole = product(part.start for part in parts)
     return parts[0] if len(parts) == 1 else inside(whole, dict(enumerate(parts)))
 
 
 class _Tidier:
-    """Shortens the sum over `_bound` of the product of `_factors`.
+    """Shortens one sum of products: the sum over `_bound` of the product of `_factors`.
 
-    Each factor keeps the proof of how it came from the factors that it replaced. One step of
-    algebra then groups the line to fit those proofs, so no step has to repeat the whole line.
+    Factors are numbered by *place*. Each keeps the proof of how it came from the factors that it
+    replaced. One step of algebra then groups the formula to fit those proofs, so no step has to
+    repeat the whole formula.
     """
 
     def __init__(self, context: Context, source: Expr) -> None:
@@ -61,6 +63,7 @@ class _Tidier:
         self._load(start(source))
 
     def _load(self, rewrite: Rewrite) -> None:
+        """Start afresh from the end of `rewrite`, split into summed symbols and factors."""
         self._rewrite, line = rewrite, rewrite.end
         self._bound: dict[Symbol, None] = {}
         while isinstance(line, Sum) and self._bound.keys().isdisjoint(line.bound):
@@ -72,29 +75,30 @@ class _Tidier:
         self._past_users: dict[Symbol, set[int]] = {}
         """For each symbol, the places whose factors mentioned it before being rewritten."""
         self._shrunk: set[int] = set()
-        self._append(flattened([line]))
+        self._append(flat_factors([line]))
 
     def _proof_so_far(self, grain: Grain) -> Rewrite:
-        """The proof so far, ending in the sum of the current factors."""
-        inner = _side_by_side(list(self._proofs.values()))
+        """Return the proof from the source to the sum of the current factors."""
+        inner = _product_of_rewrites(list(self._proofs.values()))
         grouped = self._rewrite.by("algebra", sum_over(self._bound, inner.start), grain)
         return grouped.at([0] * bool(self._bound), inner)
 
     def run(self, join: bool) -> Rewrite:
+        """Return the rewrite to the shortened formula. `join` allows joining conditionals."""
         if ZERO in self._factors.values():
             return self._rewrite.by("algebra", ZERO)
-        self._cancel()
+        self._cancel_ratios()
         before = None
         while before != (before := list(self._bound)):
             self._use_indicators()
             for symbol in list(self._bound)[::-1]:
-                self._sum_away(symbol, join)
+                self._sum_out(symbol, join)
             for place in sorted(self._shrunk) if join else ():
                 self._drop_conditions(place)
             self._shrunk.clear()
         if join and len(self._factors) <= MAX_FACTORS_TO_PAIR:
-            self._pair_up()
-        factors = sorted(flattened(self._factors.values()), key=self._reading_order)
+            self._join_pairs()
+        factors = sorted(flat_factors(self._factors.values()), key=self._reading_order)
         under = [f for f in factors if not self._bound.keys().isdisjoint(free_symbols(f))]
         summed = [sum_over(self._bound, product(under))] if self._bound else []
         outside = [f for f in factors if self._bound.keys().isdisjoint(free_symbols(f))]
@@ -110,7 +114,8 @@ class _Tidier:
             -isinstance(factor, Indicator)
         )
 
-    def _put(self, place: int, proof: Rewrite | None) -> None:
+    def _set_factor(self, place: int, proof: Rewrite | None) -> None:
+        """Make the end of `proof` the factor at `place`; remove that factor if `proof` is None."""
         for symbol in free_symbols(self._factors.get(place, ONE)):
             self._users[symbol].discard(place)
         if proof is None:
@@ -124,16 +129,17 @@ class _Tidier:
 
     def _append(self, factors: Iterable[Expr]) -> None:
         for factor in factors:
-            self._put(next(self._places), start(factor))
+            self._set_factor(next(self._places), start(factor))
 
-    def _cancel(self) -> None:
-        if cancelled := telescoped(self._factors):
+    def _cancel_ratios(self) -> None:
+        if cancelled := cancel_across_factors(self._factors):
             for place, factors in cancelled.items():
-                self._put(place, None)
+                self._set_factor(place, None)
                 self._append(factors)
             self._rewrite = self._proof_so_far(Grain.SHOWN)
 
     def _use_indicators(self) -> None:
+        """Remove each summed symbol that an indicator fixes: `sum_<v> 1[v = a] f(v)` is f(a)."""
         while self._bound and Indicator in map(type, self._factors.values()):
             line = sum_over(self._bound, product(self._factors.values()))
             if not (picked := use_indicator(line, summed_only=True)):
@@ -141,7 +147,10 @@ class _Tidier:
             self._load(self._proof_so_far(Grain.LEADING).then(picked))
 
     def _merge_inner_sum(self, symbol: Symbol, place: int) -> bool:
-        """Merge an inner sum into this one, if `symbol` then sums away from one of its terms."""
+        """Merge the sum at `place` into the outer sum, if `symbol` can then be summed out.
+
+        Return whether the sums were merged.
+        """
         inner = self._factors[place]
         if not isinstance(inner, Sum) or self._proofs[place].steps:
             return False
@@ -150,11 +159,12 @@ class _Tidier:
         if taken or len(users) > 1 or marginal(users[0], symbol) is None:
             return False
         self._bound.update(dict.fromkeys(inner.bound))
-        self._put(place, None)
+        self._set_factor(place, None)
         self._append(factors_of(inner.body))
         return True
 
-    def _sum_away(self, symbol: Symbol, join: bool) -> None:
+    def _sum_out(self, symbol: Symbol, join: bool) -> None:
+        """Sum `symbol` out if only one factor mentions it, after joining factors if `join`."""
         places = sorted(self._users.get(symbol, ()))
         if len(places) == 1 and self._merge_inner_sum(symbol, places[0]):
             places = list(self._users[symbol])
@@ -163,7 +173,7 @@ class _Tidier:
         if len(places) == 1 and marginal(self._factors[places[0]], symbol):
             self._isolate(symbol, places[0])
             del self._bound[symbol]
-            self._put(places[0], sum_out(self._proofs[places[0]], symbol))
+            self._set_factor(places[0], sum_out(self._proofs[places[0]], symbol))
             self._shrunk.add(places[0])
 
     def _isolate(self, symbol: Symbol, place: int) -> None:
@@ -176,27 +186,35 @@ class _Tidier:
         if all(self._factors[other] is ONE for other in others):
             parts = [self._proofs[at] for at in (place, *others)]
             for other in others:
-                self._put(other, None)
-            self._put(place, _side_by_side(parts).by("algebra", parts[0].end, Grain.TRAILING))
+                self._set_factor(other, None)
+            self._set_factor(
+                place, _product_of_rewrites(parts).by("algebra", parts[0].end, Grain.TRAILING)
+            )
         else:
             self._rewrite = self._proof_so_far(Grain.LEADING)
             self._past_users.clear()
             for at, factor in list(self._factors.items()):
-                self._put(at, start(factor))
+                self._set_factor(at, start(factor))
 
     def _drop_conditions(self, place: int) -> None:
+        """Drop the irrelevant conditions of the probability at `place`, by rule 1."""
         if place in self._factors and (query := self._probability_at(place)) and query.given:
-            leaner = query._replace(given=only(query.given, worth_keeping(self._context, query)))
+            leaner = query._replace(
+                given=only(query.given, conditions_to_keep(self._context, query))
+            )
             if len(leaner.given) < len(query.given) and self._context.holds(leaner):
-                self._put(place, self._proofs[place].by("rule 1", leaner.term()))
+                self._set_factor(place, self._proofs[place].by("rule 1", leaner.term()))
 
     def _probability_at(self, place: int) -> DoTerm | None:
-        """The factor at `place`, if it is a single-world probability."""
+        """Return the factor at `place` if it is a single-world probability, and otherwise None."""
         query = as_do_term(self._factors[place])
         return None if query is None or query.mean else query
 
     def _join_all(self, symbol: Symbol, places: list[int]) -> list[int]:
-        """Join every factor that mentions `symbol` into one, if all of them will join."""
+        """Join the factors at `places`, which mention `symbol`, into one, if all of them join.
+
+        Return the places that still mention `symbol`.
+        """
         sizes = [len(getattr(self._factors[place], "variables", ())) for place in places]
         if max(len(places), *sizes) > MAX_JOINED_VARIABLES:
             return places
@@ -225,9 +243,9 @@ class _Tidier:
         return order[:1]
 
     def _plan_join(self, first: DoTerm, second: DoTerm) -> tuple[DoTerm, DoTerm, DoTerm] | None:
-        """P(a | c), P(b | a, c) and their product P(a, b | c); None if the terms cannot be joined.
+        """Return two terms as P(a | c) and P(b | a, c), and their product P(a, b | c).
 
-        Irrelevant conditions are added to make the two fit.
+        Irrelevant conditions are added to make the two fit. None means that they cannot be joined.
         """
         known = {**first.head, **first.given}
         if first.do != second.do or not known.keys().isdisjoint(second.head):
@@ -244,20 +262,27 @@ class _Tidier:
             extra = new.given.keys() - old.given
             if not separated(context.graph, old.head, extra, [*old.given, *do], cut_in=do):
                 return None
-        return None if any(map(self._reweighs, (first, second), padded)) else (*padded, joint)
+        return (
+            None
+            if any(map(self._changes_rule_weights, (first, second), padded))
+            else (*padded, joint)
+        )
 
     def _join(
         self, first: int, second: int, plan: tuple[DoTerm, DoTerm, DoTerm], grain: Grain
     ) -> None:
+        """Replace the factors at two places by their joint, following a plan from `_plan_join`."""
         parts = []
         for place, padded in zip((first, second), plan, strict=False):
             is_padded = len(getattr(self._factors[place], "given", ())) < len(padded.given)
             end = padded.term() if is_padded else self._factors[place]
             parts.append(self._proofs[place].by("rule 1", end, Grain.LEADING))
-        self._put(second, None)
-        self._put(first, _side_by_side(parts[::-1]).by("chain rule", plan[2].term(), grain))
+        self._set_factor(second, None)
+        self._set_factor(
+            first, _product_of_rewrites(parts[::-1]).by("chain rule", plan[2].term(), grain)
+        )
 
-    def _pair_up(self) -> None:
+    def _join_pairs(self) -> None:
         """Join pairs of terms by the chain rule, where the joint is small or is needed anyway."""
         queries = {
             place: query for place in self._factors if (query := self._probability_at(place))
@@ -276,8 +301,8 @@ class _Tidier:
                         queries[first] = plan[2]
                         del queries[second]
 
-    def _reweighs(self, weight: DoTerm, padded: DoTerm) -> bool:
-        """Whether padding gives new conditions to a value that a treatment rule reads.
+    def _changes_rule_weights(self, weight: DoTerm, padded: DoTerm) -> bool:
+        """Whether `padded` adds conditions to `weight`, a term that weights a treatment rule.
 
         The rule's weights would then not add up to 1 in a sample; see `forms/rules.py`.
         """

@@ -3,7 +3,7 @@
 import random
 from itertools import product
 
-from causalsym.identification.fusion.blocks import Blocks, each, ratio
+from causalsym.identification.fusion.blocks import Blocks, each_bit, ratio_vector
 from causalsym.identification.fusion.entries import Entries
 from causalsym.identification.fusion.lattice import plus
 from causalsym.identification.fusion.planning import search_budget
@@ -16,12 +16,12 @@ def terms(blocks, do):
     free, found = blocks.everything & ~blocks.bits(do), {}
     for roles in product("hg-", repeat=free.bit_count()):
         head, given = (
-            sum(v for v, role in zip(each(free), roles, strict=True) if role == wanted)
+            sum(v for v, role in zip(each_bit(free), roles, strict=True) if role == wanted)
             for wanted in "hg"
         )
         if head:
             top, bottom = blocks.margin(free, head | given), blocks.margin(free, given)
-            found[head, given] = ratio(top, bottom)
+            found[head, given] = ratio_vector(top, bottom)
     return found
 
 

@@ -79,7 +79,7 @@ def test_thinning_changes_no_verdict(monkeypatch):
         ]
 
     thinned = verdicts()
-    monkeypatch.setattr(planning, "informative", lambda graph, *_: graph.nodes)
+    monkeypatch.setattr(planning, "informative_variables", lambda graph, *_: graph.nodes)
     assert thinned == verdicts() and len(Counter(thinned)) == 2
 
 
