@@ -3,7 +3,7 @@
 Equal terms of opposite sign are cancelled, and a `Solver` identifies each remaining term.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from causalsym.errors import LimitError, ProofError
 from causalsym.identification.forms import cross_world
@@ -30,6 +30,12 @@ def signed_summands(expression: Expr) -> Iterator[tuple[int, Expr]]:
             stack.append((-sign, node.operand))
         else:
             yield sign, node
+
+
+def add_signed(summands: Iterable[tuple[int, Expr]]) -> Expr:
+    """Return the sum of (sign, summand) pairs, with the positive summands first."""
+    ordered = sorted(summands, key=lambda summand: summand[0] < 0)
+    return e.add(part if sign > 0 else e.Negate(part) for sign, part in ordered)
 
 
 def vanishes(expression: Expr) -> bool:
@@ -108,9 +114,7 @@ class Arithmetic:
         if len(kept) == len(summands):
             return None
         rewrite = start(total).within(*(start(a).by("consistency", b) for a, b in same.items()))
-        ordered = sorted(kept.values(), key=lambda summand: summand[0] < 0)
-        rest = [term if sign > 0 else e.Negate(term) for sign, term in ordered]
-        return rewrite.by("algebra", e.add(rest))
+        return rewrite.by("algebra", add_signed(kept.values()))
 
     def _event_key(self, term: e.Term) -> object:
         """Return a key that two terms share when they have the same event and condition."""

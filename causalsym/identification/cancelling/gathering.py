@@ -7,7 +7,7 @@ the same weights go into one sum. That turns the ten terms of a compliers' effec
 from collections.abc import Iterator
 
 from causalsym.errors import LimitError
-from causalsym.identification.arithmetic import signed_summands
+from causalsym.identification.arithmetic import add_signed, signed_summands
 from causalsym.identification.context import Context
 from causalsym.identification.simplify.layout import simplify_outermost
 from causalsym.identification.simplify.ratios import flat_factors
@@ -25,8 +25,6 @@ from causalsym.rewriting.polynomials import Multiplier, ZeroDivisor, as_printed
 
 MAX_TERMS = 60
 """A longer formula is left as it is."""
-
-Summands = list[tuple[int, Expr]]
 
 
 def gather_summands(rewrite: Rewrite, context: Context, premises: Premises) -> Rewrite:
@@ -54,12 +52,6 @@ def _gather(node: Expr, context: Context, premises: Premises) -> Rewrite:
     return simplify_outermost(rewrite)
 
 
-def _add_signed(summands: Summands) -> Expr:
-    """Return the sum of (sign, summand) pairs, with the positive summands first."""
-    ordered = sorted(summands, key=lambda summand: summand[0] < 0)
-    return e.add(part if sign > 0 else e.Negate(part) for sign, part in ordered)
-
-
 def _merges(total: Expr, context: Context, premises: Premises) -> Iterator[Rewrite]:
     """Yield rewrites of `total` that each merge the summands for all levels of a variable."""
     summands = list(signed_summands(total))
@@ -82,7 +74,7 @@ def _merges(total: Expr, context: Context, premises: Premises) -> Iterator[Rewri
                 summed = e.Sum((each,), replace(part, {event: Event(event.variable, each)}))
                 merged = start(e.add(cases)).by("levels", summed, Grain.LEADING)
                 grouped = e.sum_over(bound, e.product([merged.start, *rest]))
-                rewrite = start(total).by("algebra", _add_signed([*left, (sign, grouped)]))
+                rewrite = start(total).by("algebra", add_signed([*left, (sign, grouped)]))
                 yield rewrite.within(merged.by("total probability", whole))
 
 
