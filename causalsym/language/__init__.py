@@ -1,1 +1,1 @@
-"""Immutable terms, expressions, graphs and proofs."""
+"""The immutable data that the other packages share: terms, graphs, premises and proofs."""

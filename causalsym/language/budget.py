@@ -4,9 +4,10 @@ from causalsym.errors import LimitError
 
 
 class Budget:
-    """A limit on steps of work. Spend before working, so that too large a table is never built.
+    """A counter that raises `error` once more than `limit` steps of work have been spent.
 
-    `message` is that of the error, with `{}` where the limit goes.
+    Call `spend` before the work, so that too large a table is never built. `message` is the error's
+    text, with `{}` where the limit goes.
     """
 
     def __init__(self, limit: int, message: str, error: type[LimitError] = LimitError) -> None:

@@ -1,4 +1,8 @@
-"""Where a probability may stand for a density, and a sum for an integral."""
+"""Deciding whether a formula proved for discrete variables also reads as an integral.
+
+For a continuous variable, a probability at a value stands for a density and a sum for an integral.
+That reading is sound only if the summand holds the density exactly once.
+"""
 
 from causalsym.language import expressions as e
 from causalsym.language.node import Node, postorder
@@ -6,9 +10,10 @@ from causalsym.language.terms import Expr, Symbol
 
 
 def density_powers(expression: Expr, symbol: Symbol) -> set[int]:
-    """To what powers it may hold a density at `symbol`; none, if its summands differ in that.
+    """Return the powers to which `expression` may hold a density in the value `symbol`.
 
-    Only with the power 1 does an integral mean the same as a sum over levels.
+    For the symbol z, `P(y | z) P(z)` gives {1} and `P(z | x) / P(z)` gives {0}. The set is empty if
+    added terms have no power in common. A sum over `symbol` reads as an integral only with power 1.
     """
     found: dict[Node, set[int]] = {}
     for part in postorder(expression, e.is_leaf):

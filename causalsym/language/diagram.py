@@ -1,4 +1,8 @@
-"""An acyclic graph with directed and bidirected edges, as plain immutable data."""
+"""The causal diagram as plain immutable data, and the general search for reachable nodes.
+
+A diagram is acyclic, with directed and bidirected edges. A node's *spouses* are its neighbours
+along bidirected edges, and its *rank* is its position in a fixed topological order.
+"""
 
 from collections.abc import Container, Iterable, Mapping
 from functools import cached_property
@@ -68,7 +72,9 @@ class Diagram:
             children=_neighbours(names, arrows),
             spouses=_neighbours(names, [end for a, b in pairs for end in ((a, b), (b, a))]),
         )
-        vars(self)["rank"] = MappingProxyType({v: place for place, v in enumerate(self._sort())})
+        vars(self)["rank"] = MappingProxyType(
+            {v: place for place, v in enumerate(self._topological_order())}
+        )
 
     def __setattr__(self, name: str, value: object) -> None:
         raise AttributeError("a graph never changes; make a new one")
@@ -81,10 +87,11 @@ class Diagram:
 
     @property
     def parts(self) -> tuple[Any, ...]:
-        """The arguments that make an equal diagram."""
+        """The constructor arguments that rebuild this diagram."""
         return self.nodes, self.directed, self.bidirected, dict(self.roles), dict(self.positions)
 
-    def _sort(self) -> list[str]:
+    def _topological_order(self) -> list[str]:
+        """Return the nodes with parents first, and ties in the given order. Raise on a cycle."""
         place = {node: index for index, node in enumerate(self.nodes)}
         waiting = {node: len(parents) for node, parents in self.parents.items()}
         ready = [place[node] for node, count in waiting.items() if not count]
@@ -97,13 +104,14 @@ class Diagram:
                 if not waiting[child]:
                     heappush(ready, place[child])
         if len(order) < len(self.nodes):
-            cycle = self._cycle(waiting)
+            cycle = self._find_cycle(waiting)
             if len(cycle) > 60:
                 cycle[50:-10] = [f"({len(cycle) - 60:,} more)"]
             raise GraphError(f"the graph has a cycle: {' -> '.join(cycle)}")
         return order
 
-    def _cycle(self, waiting: Mapping[str, int]) -> list[str]:
+    def _find_cycle(self, waiting: Mapping[str, int]) -> list[str]:
+        """Return a directed cycle. `waiting` counts each node's unsorted parents."""
         node = next(node for node in self.nodes if waiting[node])
         trail: dict[str, int] = {}
         while node not in trail:
@@ -129,7 +137,11 @@ class Diagram:
 
     @cached_property
     def by_lower_case(self) -> Mapping[str, str | tuple[str, ...]]:
-        """The index behind `in_any_case`. It has no tuples unless names clash: they cost time."""
+        """A map from a lower-cased name to its node, which `in_any_case` looks up.
+
+        If two names differ only in case, every value is a tuple of nodes. Tuples are avoided
+        otherwise, because they are slow to build.
+        """
         lowered = list(map(str.lower, self.nodes))
         found: dict[str, Any] = dict(zip(lowered, self.nodes, strict=True))
         if len(found) < len(lowered):
@@ -139,27 +151,34 @@ class Diagram:
         return MappingProxyType(found)
 
     def in_any_case(self, text: str) -> tuple[str, ...]:
-        """The variables whose names differ from `text` at most in case."""
+        """Return the variables whose names differ from `text` at most in case."""
         found = self.by_lower_case.get(text.lower(), ())
         return (found,) if isinstance(found, str) else found
 
     def showing(self, keep: Container[str]) -> "Diagram":
-        """The same edges, with every node outside `keep` latent."""
+        """Return a diagram with the same edges, in which exactly the nodes in `keep` are observed.
+
+        Other roles and positions are dropped.
+        """
         latent = [node for node in self.nodes if node not in keep]
         return Diagram(self.nodes, self.directed, self.bidirected, {"latent": latent})
 
     def symbol(self, name: str) -> Symbol:
-        """The plain symbol of a variable: its name in lower case, unless another has that too."""
+        """Return the default symbol for a value of the variable `name`, such as x for X.
+
+        The name keeps its case if another variable has the same lower-case spelling.
+        """
         return Symbol(name, name.lower() if len(self.in_any_case(name)) < 2 else name)
 
     def require(self, names: Iterable[str]) -> None:
+        """Raise a `GraphError` if any of `names` is not a node."""
         for name in names:
             if name not in self.rank:
                 hint = suggestion(str(name), self.nodes)
                 raise GraphError(f"the graph has no variable {name}{hint}")
 
     def ordered(self, names: Iterable[str]) -> list[str]:
-        """`names` in topological order."""
+        """Return `names` in topological order."""
         return sorted(names, key=self.rank.__getitem__)
 
     @cached_property
@@ -168,7 +187,7 @@ class Diagram:
         return frozenset(self.nodes), frozenset(self.directed), confounded, self.hidden
 
     def __eq__(self, other: object) -> bool:
-        """The same nodes, edges and latents; order, positions and other marks do not count."""
+        """Compare nodes, edges and latents; order, positions and other roles do not count."""
         return isinstance(other, Diagram) and self._identity == other._identity
 
     def __hash__(self) -> int:
@@ -176,7 +195,10 @@ class Diagram:
 
 
 def names_in(argument: str, names: Any) -> list[str]:
-    """An argument as a list of variable names. An integer stands for its text, as in networkx."""
+    """Convert a user's argument (None, a name or several names) to a list of variable names.
+
+    An integer stands for its text, as in networkx. `argument` is the parameter's name, for errors.
+    """
     if isinstance(names, str) or not isinstance(names, Iterable) or not getattr(names, "ndim", 1):
         names = [] if names is None else [names]
     listed = list(names)
@@ -189,6 +211,7 @@ def names_in(argument: str, names: Any) -> list[str]:
 
 
 def _neighbours(nodes: Iterable[str], edges: Iterable[Edge]) -> Neighbours:
+    """Return a read-only map from each node to the ends of the edges that start at that node."""
     ends: dict[str, list[str]] = {}
     for start, end in edges:
         ends.setdefault(start, []).append(end)
@@ -203,10 +226,11 @@ def walk(
     stop_at: Container[T] = (),
     most: int | None = None,
 ) -> dict[T, T]:
-    """Breadth-first search from `start` along `links`: each node reached, with its predecessor.
+    """Search breadth first from `start`, and map each node reached to its predecessor.
 
-    The walk enters only nodes of `within` and none of `avoiding`. It enters those of `stop_at`
-    and does not leave them. It ends early once it has more than `most` nodes.
+    Each of `links` is an adjacency map, such as `graph.parents`. A start node maps to itself. The
+    search enters only nodes of `within` and none of `avoiding`. It enters nodes of `stop_at` but
+    does not leave them, and it ends early once it has more than `most` nodes.
     """
     found = {node: node for node in start}
     queue = list(found)
@@ -231,5 +255,8 @@ def reach(
     avoiding: Iterable[str] = (),
     within: Container[str] | None = None,
 ) -> set[str]:
-    """A `walk` as a set: `reach(graph.parents, ...)` gives ancestors, the start included."""
+    """Return the set of nodes that `walk` reaches from `start`, the start included.
+
+    For example, `reach(graph.parents, ["Y"])` is Y and its ancestors.
+    """
     return set(walk(start, neighbours, within=within, avoiding=set(avoiding)))

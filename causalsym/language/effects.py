@@ -50,7 +50,7 @@ KINDS = {
 
 
 def expand(expression: Expr, graph: Diagram | None) -> Expr:
-    """`expression` with every named effect replaced by its definition."""
+    """Return `expression` with every named effect replaced by its definition."""
     effects = [node for node in parts_of(expression) if isinstance(node, Effect)]
     if not effects:
         return expression
@@ -58,11 +58,16 @@ def expand(expression: Expr, graph: Diagram | None) -> Expr:
 
 
 def outcome_of(effect: Effect) -> str:
+    """Return the name of the effect's outcome variable."""
     outcome = effect.outcome
     return outcome.name if isinstance(outcome, Variable) else outcome.variable.name
 
 
 def mediators_of(effect: Effect, graph: Diagram | None) -> tuple[str, ...]:
+    """Return the mediators that the effect names, or else the outcome's other parents.
+
+    The default leaves out the treatment, and for IDE and IIE all that the treatment cannot affect.
+    """
     if effect.mediators:
         return effect.mediators
     graph = _require_graph(effect, graph)
@@ -75,7 +80,7 @@ def mediators_of(effect: Effect, graph: Diagram | None) -> tuple[str, ...]:
 def compliers(
     treatment: str, active: Value, reference: Value, instrument: str, high: Value, low: Value
 ) -> tuple[Event, Event]:
-    """The event that the instrument moves a unit from `reference` to `active`."""
+    """Return the events that define compliers: `X_<Z=high>=active` and `X_<Z=low>=reference`."""
     return (
         Event(Variable(treatment, world_of({instrument: high})), active),
         Event(Variable(treatment, world_of({instrument: low})), reference),
@@ -83,7 +88,7 @@ def compliers(
 
 
 def instrument_of(effect: Effect) -> tuple[str, Value, Value]:
-    """A LATE's instrument: its name, the value that brings the treatment, and the other."""
+    """Return a LATE's instrument: its name, the value that encourages treatment, and the other."""
     match [pair for event in effect.given[:2] for pair in event.variable.world.constants.items()]:
         case [(name, high), (_, low)] if effect.given[:2] == compliers(
             effect.treatment, effect.active, effect.reference, name, high, low
@@ -93,19 +98,26 @@ def instrument_of(effect: Effect) -> tuple[str, Value, Value]:
 
 
 def define(effect: Effect, graph: Diagram | None) -> Expr:
+    """Return the definition of a named effect, in probabilities or means of counterfactuals.
+
+    For example, `TE(x, x*; Y)` is `E[Y_<x>] - E[Y_<x*>]`.
+    """
     _check_roles(effect)
     treatment, x, reference = effect.treatment, effect.active, effect.reference
     outcome = outcome_of(effect)
 
     def under(value: Value, others: Mapping[str, Value | Variable] | None = None) -> Variable:
+        """Return the outcome with the treatment set to `value`, and `others` set too."""
         return Variable(outcome, world_of({treatment: value, **(others or {})}))
 
     def mean(variable: Variable, *given: Event) -> Expr:
+        """Return the conditional mean of `variable`, or the probability of the outcome's event."""
         if isinstance(effect.outcome, Event):
             return Probability((Event(variable, effect.outcome.value),), given + effect.given)
         return Expectation(variable, given + effect.given)
 
     def natural(value: Value) -> dict[str, Value | Variable]:
+        """Return settings that give each mediator its natural value under treatment `value`."""
         world = world_of({treatment: value})
         return {name: Variable(name, world) for name in mediators_of(effect, graph)}
 
@@ -136,7 +148,7 @@ def define(effect: Effect, graph: Diagram | None) -> Expr:
                 factors = base, subtract(chance(x), chance(reference))
             return sum_over(drawn.values(), product(factors))
         case "PN" | "PS" | "PNS":
-            return _causation(effect, under(x), under(reference))
+            return _probability_of_causation(effect, under(x), under(reference))
         case "TE" | "LATE":
             changed = under(x)
         case "NDE":
@@ -144,15 +156,16 @@ def define(effect: Effect, graph: Diagram | None) -> Expr:
         case "NIE":
             changed = under(reference, natural(x))
         case "SE":
-            changed = _along_edges(effect, _require_graph(effect, graph))
+            changed = _outcome_along_edges(effect, _require_graph(effect, graph))
         case "PSE":
-            changed = _along_paths(effect, _require_graph(effect, graph))
+            changed = _outcome_along_paths(effect, _require_graph(effect, graph))
         case _:
             raise QueryError(f"{effect.kind} is not a known effect")
     return subtract(mean(changed), mean(under(reference)))
 
 
 def _check_roles(effect: Effect) -> None:
+    """Raise a `QueryError` if one variable has two roles, such as treatment and mediator."""
     names = [effect.treatment, outcome_of(effect), *effect.mediators, *effect.held.values]
     if effect.kind == "LATE" and (instrument := instrument_of(effect)[0]) in names:
         raise QueryError(f"the instrument {instrument} cannot be the treatment or the outcome too")
@@ -174,7 +187,8 @@ def _require_graph(effect: Effect, graph: Diagram | None) -> Diagram:
     return graph
 
 
-def _causation(effect: Effect, treated: Variable, untreated: Variable) -> Expr:
+def _probability_of_causation(effect: Effect, treated: Variable, untreated: Variable) -> Expr:
+    """Return the definition of PN, PS or PNS. `treated` is Y_<x>, and `untreated` is Y_<x*>."""
     if not isinstance(effect.outcome, Event) or effect.other_outcome is None:
         raise QueryError(f"{effect.kind} takes two values of the outcome: (x, x*; y, y*)")
     treatment = Variable(effect.treatment)
@@ -189,7 +203,8 @@ def _causation(effect: Effect, treated: Variable, untreated: Variable) -> Expr:
     return Probability((happens,), seen + effect.given)
 
 
-def _edges(effect: Effect, graph: Diagram) -> set[tuple[str, str]]:
+def _checked_edges(effect: Effect, graph: Diagram) -> set[tuple[str, str]]:
+    """Return the edges on the effect's paths. Raise a `QueryError` if the graph lacks one."""
     known = set(graph.directed)
     edges = [edge for path in effect.paths for edge in pairwise(path)]
     for parent, child in edges:
@@ -204,7 +219,10 @@ def _with_parents_set(
     effect: Effect,
     parents: Sequence[str],
 ) -> Variable:
-    """The counterfactual `name` with some parents set as in `changed`, and the rest as under x*."""
+    """Return the counterfactual `name` with parents set as in `changed`.
+
+    Its other `parents` take the values that they have under the reference treatment x*.
+    """
     reference = world_of({effect.treatment: effect.reference})
     usual = {
         parent: effect.reference if parent == effect.treatment else Variable(parent, reference)
@@ -214,7 +232,7 @@ def _with_parents_set(
 
 
 def _affected_parents(effect: Effect, graph: Diagram) -> dict[str, list[str]]:
-    """For the treatment and each descendant, those of its parents that are among them.
+    """Map the treatment and each descendant to its parents among those same variables.
 
     Other parents need no subscript, since the treatment cannot affect them.
     """
@@ -222,8 +240,9 @@ def _affected_parents(effect: Effect, graph: Diagram) -> dict[str, list[str]]:
     return {v: [p for p in graph.parents[v] if p in affected] for v in graph.ordered(affected)}
 
 
-def _along_edges(effect: Effect, graph: Diagram) -> Variable:
-    edges = _edges(effect, graph)
+def _outcome_along_edges(effect: Effect, graph: Diagram) -> Variable:
+    """Return SE's nested counterfactual outcome: x acts along the named edges, x* elsewhere."""
+    edges = _checked_edges(effect, graph)
     changed: dict[str, Value | Variable] = {effect.treatment: effect.active}
     for name, parents in _affected_parents(effect, graph).items():
         carried = {p: changed[p] for p in parents if p in changed and (p, name) in edges}
@@ -237,8 +256,9 @@ def _along_edges(effect: Effect, graph: Diagram) -> Variable:
     )
 
 
-def _along_paths(effect: Effect, graph: Diagram) -> Variable:
-    _edges(effect, graph)
+def _outcome_along_paths(effect: Effect, graph: Diagram) -> Variable:
+    """Return PSE's nested counterfactual outcome: x acts along the named paths, x* elsewhere."""
+    _checked_edges(effect, graph)
     outcome = outcome_of(effect)
     # A tree of path suffixes: each entry is a variable and the entries of its parents.
     suffixes: list[tuple[str, dict[str, int]]] = [(outcome, {})]

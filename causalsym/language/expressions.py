@@ -1,7 +1,8 @@
-"""Arithmetic on probabilities and expectations.
+"""The nodes of a formula: probabilities, expectations and arithmetic on them.
 
-Constructors never simplify. `do` is only a way to print: `P(y | do(x), w)` is the node for
-`P(Y_<x>=y | W_<x>=w)`. A sum binds its symbols lexically, and an inner sum may shadow.
+A *term* is one probability or expectation. Constructors never simplify. `do` is only a way to
+print: `P(y | do(x), w)` is the node for `P(Y_<x>=y | W_<x>=w)`. A sum binds its symbols lexically,
+and an inner sum may shadow.
 """
 
 from collections.abc import Callable, Collection, Container, Iterable, Iterator, Mapping
@@ -22,15 +23,17 @@ class Number(Expr, operands=()):
 
 
 class _Conditional(Expr, operands=()):
+    """The base class of `Probability` and `Expectation`."""
+
     @cached_field
     def variables(self) -> tuple[Variable, ...]:
-        """The outermost random variables, conditions last."""
+        """The term's random variables, conditions last, without those nested in subscripts."""
         parts = self.children()
         return tuple([p.variable if isinstance(p, Event) else cast(Variable, p) for p in parts])
 
     @cached_field
     def world(self) -> World | None:
-        """The world that all its variables share, if `do` can write it; otherwise None."""
+        """The intervention that all the term's variables share; None if they differ or it nests."""
         world = self.variables[0].world
         shared = world.is_flat and all(v.world is world for v in self.variables)
         return world if shared else None
@@ -44,6 +47,8 @@ class Probability(_Conditional, operands=()):
 
 
 class Expectation(_Conditional, operands=()):
+    """E[of | given]."""
+
     of: Variable
     given: tuple[Event, ...] = ()
 
@@ -59,12 +64,12 @@ class Indicator(Expr, operands=()):
 
 
 class Parameter(Expr, operands=()):
-    """A number that each model chooses freely; with arguments, one for each of their values."""
+    """An unknown number that each model chooses freely, or an unknown function of `arguments`."""
 
     name: str
     arguments: tuple[Setting, ...] = ()
     labels: tuple[str, ...] = ()
-    """More of its name, written among the arguments: the α of `e(x, α)`."""
+    """Parts of the name that are written among the arguments, such as the α of `e(x, α)`."""
 
 
 SIGNS: Mapping[str, Callable[[Any, Any], Any]] = {">": gt, ">=": ge, "=": eq, "!=": ne}
@@ -128,7 +133,7 @@ class Covariance(Expr, operands=()):
 
 
 class Effect(Expr, operands=()):
-    """A named effect; `effects.define` says what it means."""
+    """A named effect, such as `NDE(x, x*; Y)`. `effects.define` gives its definition."""
 
     kind: str
     """One of `effects.KINDS`."""
@@ -146,7 +151,7 @@ class Effect(Expr, operands=()):
     other_outcome: Value | None = None
     """The outcome value y* of PN, PS and PNS."""
     given: tuple[Event, ...] = ()
-    """For LATE, the first two are `effects.compliers`."""
+    """The conditions. For LATE, the first two are the events of `effects.compliers`."""
 
 
 ZERO = Number(Fraction(0))
@@ -154,6 +159,7 @@ ONE = Number(Fraction(1))
 
 
 def number(value: Fraction | int) -> Expr:
+    """Return a rational as an expression, built from non-negative integers: -1/2 is `-(1 / 2)`."""
     if value < 0:
         return Negate(number(-value))
     top = Number(Fraction(value.numerator))
@@ -161,12 +167,13 @@ def number(value: Fraction | int) -> Expr:
 
 
 def product(factors: Iterable[Expr]) -> Expr:
-    """A product of any number of factors."""
+    """Return the product of any number of factors: 1 for none, and a lone factor as it is."""
     parts = tuple(factors)
     return Product(parts) if len(parts) > 1 else parts[0] if parts else ONE
 
 
 def add(terms: Iterable[Expr]) -> Expr:
+    """Return the sum of any number of terms: 0 for none, and a lone term as it is."""
     parts = tuple(terms)
     return Add(parts) if len(parts) > 1 else parts[0] if parts else ZERO
 
@@ -176,18 +183,20 @@ def subtract(left: Expr, right: Expr) -> Expr:
 
 
 def sum_over(bound: Iterable[Symbol], body: Expr) -> Expr:
+    """Return the sum of `body` over the symbols `bound`, or `body` itself if there are none."""
     symbols = tuple(bound)
     return Sum(symbols, body) if symbols else body
 
 
 def relation(left: Expr, sign: str, right: Expr) -> Relation:
-    """The `Relation` for any sign: "<" and "<=" are stored as ">" and ">=", with sides swapped."""
+    """Return the `Relation` for any sign; "<" and "<=" become ">" and ">=" with sides swapped."""
     if sign.startswith("<"):
         return Relation(sign.replace("<", ">"), right, left)
     return Relation(sign, left, right)
 
 
 def factors_of(expression: Expr) -> tuple[Expr, ...]:
+    """Return the factors of a product. Any other expression is its own only factor."""
     return expression.factors if isinstance(expression, Product) else (expression,)
 
 
@@ -197,11 +206,11 @@ def is_leaf(node: Node) -> bool:
 
 
 def parts_of(expression: Expr) -> Iterator[Expr]:
-    """Each distinct subexpression once, operands first. It does not look inside terms."""
+    """Yield each distinct subexpression once, operands first, without looking inside terms."""
     seen: set[Expr] = set()
     stack: list[Expr | None] = [expression]
     while stack:
-        if (node := stack.pop()) is None:  # The mark that the node below has had its operands.
+        if (node := stack.pop()) is None:  # None marks a node whose operands are all done.
             yield stack.pop()  # type: ignore[misc]
         elif node not in seen:
             seen.add(node)
@@ -212,12 +221,12 @@ def parts_of(expression: Expr) -> Iterator[Expr]:
 
 
 def terms_in(expression: Expr) -> list[Term]:
-    """The distinct probabilities and expectations, left to right."""
+    """Return the distinct probabilities and expectations in `expression`, left to right."""
     return [node for node in parts_of(expression) if isinstance(node, (Probability, Expectation))]
 
 
 def written_size(expression: Expr, weight: Callable[[Expr], int] = lambda _: 1) -> int:
-    """The size of the expression written out as a tree, counting `weight` for each node."""
+    """Return the size of the expression written out as a tree, counting `weight` for each node."""
     sizes: dict[Expr, int] = {}
     for node in parts_of(expression):
         sizes[node] = weight(node) + sum(map(sizes.__getitem__, node.operands))
@@ -225,18 +234,20 @@ def written_size(expression: Expr, weight: Callable[[Expr], int] = lambda _: 1) 
 
 
 def count_terms(expression: Expr) -> int:
-    """How many probabilities and expectations it has when written out."""
+    """Count the probabilities and expectations in `expression` as printed, repeats included."""
     return written_size(expression, lambda node: isinstance(node, _Conditional))
 
 
 def free_symbols(root: Node) -> Collection[Symbol]:
-    """The symbols that no sum binds, in order of first appearance. Cached on each node."""
+    """Return the symbols that no sum binds, in order of first appearance. Cached on each node."""
     if "_free" not in root.__dict__:
-        for node in postorder(root, lambda node: "_free" in node.__dict__ or _binds_nothing(node)):
+        for node in postorder(
+            root, lambda node: "_free" in node.__dict__ or _cannot_contain_sum(node)
+        ):
             if "_free" in node.__dict__:
                 continue
             found: dict[Node, None] = {}
-            if _binds_nothing(node):
+            if _cannot_contain_sum(node):
                 found = {part: None for part in postorder(node) if isinstance(part, Symbol)}
             else:
                 for child in node.children():
@@ -248,13 +259,13 @@ def free_symbols(root: Node) -> Collection[Symbol]:
     return free
 
 
-def _binds_nothing(node: Node) -> bool:
-    """Whether no sum can stand anywhere inside it."""
+def _cannot_contain_sum(node: Node) -> bool:
+    """Whether `node` is of a kind that never has a `Sum` inside, so all its symbols are free."""
     return is_leaf(node) if isinstance(node, Expr) else isinstance(node, (Event, Variable, World))
 
 
 def fresh(symbol: Symbol, *taken: Container[Symbol]) -> Symbol:
-    """`symbol`, primed until it is in none of `taken`."""
+    """Return `symbol` with primes added (x, x', x'', ...) until it is in none of `taken`."""
     while any(symbol in symbols for symbols in taken):
         symbol = Symbol(symbol.variable, symbol.name + "'")
     return symbol
@@ -273,7 +284,7 @@ def substitute(root: N, values: Mapping[Symbol, Value]) -> N:
         if not inner:
             return node
         key = (node, tuple(inner.items()))
-        if key not in done and _binds_nothing(node):
+        if key not in done and _cannot_contain_sum(node):
             done[key] = replace(node, inner)
         if key not in done:
             if isinstance(node, Sum):
@@ -293,7 +304,7 @@ def substitute(root: N, values: Mapping[Symbol, Value]) -> N:
 
 
 def as_number(value: Value) -> Expr:
-    """A value as an expression: a numeric level becomes a number, and a symbol stays itself."""
+    """Return a value as an expression: a numeric level becomes a number, and a symbol stays."""
     if isinstance(value, Literal):
         if isinstance(value.level, str):
             raise QueryError(f'the level "{value.level}" is not a number, so it has no mean')

@@ -1,4 +1,4 @@
-"""The fold that interprets an expression: as a number, an array, a polynomial or in sympy."""
+"""`Fold`, the base class for evaluating an expression as a number, an array or a polynomial."""
 
 from collections.abc import Hashable, Mapping
 from fractions import Fraction
@@ -17,10 +17,11 @@ NO_SCOPE: Scope = MappingProxyType({})
 
 
 class Fold(Generic[T]):
-    """A bottom-up evaluation, with one method for each kind of node. A kind left out is refused.
+    """A bottom-up evaluation of an expression, with one method to override for each kind of node.
 
-    A shared part is worked out once for each meaning of its free symbols, and depth uses no call
-    stack. A subclass that gives bound symbols a meaning overrides `total`, and any other `summed`.
+    A node whose method is not overridden raises an error. A shared part is evaluated once for each
+    meaning of its free symbols, and depth uses no call stack. To handle sums, override `total` if
+    the bound symbols need values, and `summed` otherwise.
     """
 
     def __init__(self) -> None:
@@ -30,13 +31,15 @@ class Fold(Generic[T]):
         return run(self.value(root, scope))
 
     def value(self, node: Expr, scope: Scope = NO_SCOPE) -> Recursion[T]:
+        """Evaluate `node` with its free symbols as in `scope`, and cache the result."""
         seen = [(s, scope[s]) for s in e.free_symbols(node) if s in scope] if scope else ()
         key = (node, *seen) if seen else node
         if key not in self._folded:
-            self._folded[key] = yield from self._combine(node, scope)
+            self._folded[key] = yield from self._evaluate_uncached(node, scope)
         return self._folded[key]
 
-    def _combine(self, node: Expr, scope: Scope) -> Recursion[T]:
+    def _evaluate_uncached(self, node: Expr, scope: Scope) -> Recursion[T]:
+        """Evaluate the operands of `node`, and pass them to the method for its kind."""
         if node.is_leaf:
             return self.number(node.value) if type(node) is e.Number else self.leaf(node, scope)
         if type(node) is e.Sum:
@@ -60,7 +63,7 @@ class Fold(Generic[T]):
         raise self.refusal(node)
 
     def refusal(self, node: Expr) -> Exception:
-        """The error for a node that has no meaning here."""
+        """Return the error to raise for a node that this fold cannot evaluate."""
         kinds: dict[type, str] = {e.Relation: "comparison", e.Extreme: "max or a min"}
         return QueryError(f"a {kinds.get(type(node), type(node).__name__)} has no meaning here")
 
@@ -68,7 +71,7 @@ class Fold(Generic[T]):
         raise self.refusal(e.Number(value))
 
     def leaf(self, node: Expr, scope: Scope) -> T:
-        """A probability, a mean, an indicator, a symbol, a parameter or a named effect."""
+        """Evaluate a probability, a mean, an indicator, a symbol, a parameter or a named effect."""
         raise self.refusal(node)
 
     def add(self, node: e.Add, terms: list[T]) -> T:
@@ -90,9 +93,10 @@ class Fold(Generic[T]):
         raise self.refusal(node)
 
     def total(self, node: e.Sum, scope: Scope) -> Recursion[T]:
-        """A sum. By default its body is folded once, with the bound symbols left open."""
+        """Evaluate a `Sum`. The default folds its body once, symbols unset, and calls `summed`."""
         outer = {s: v for s, v in scope.items() if s not in node.bound} if scope else scope
         return self.summed(node, (yield self.value(node.body, outer)))
 
     def summed(self, node: e.Sum, body: T) -> T:
+        """Return the value of a `Sum`, given the value of its body."""
         raise self.refusal(node)

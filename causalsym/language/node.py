@@ -30,7 +30,7 @@ class cached_field(Generic[T]):
 
 
 class _Entry(ref[Any]):
-    """A weak reference to a node. A `WeakValueDictionary` takes twice as long over each."""
+    """A weak reference to an interned node, with its key. A `WeakValueDictionary` is slower."""
 
     __slots__ = ("key",)
     key: tuple[Any, ...]
@@ -47,6 +47,8 @@ def _forget(entry: _Entry, interned: dict[tuple[Any, ...], _Entry] = _interned) 
 
 @dataclass_transform(eq_default=False)
 class _Interning(type):
+    """The metaclass that returns the existing node, if one has the same class and fields."""
+
     def __call__(cls, *fields: Any, **named: Any) -> Any:
         names = cls.__match_args__  # type: ignore[attr-defined]
         if len(fields) != len(names):
@@ -65,7 +67,7 @@ class _Interning(type):
             entry = _Entry(node, _forget)
             entry.key = key
             if (first := _interned.setdefault(key, entry)()) is not None:
-                return first  # This one, unless another thread was quicker.
+                return first  # The new node, unless another thread interned one first.
             _interned[key] = entry
         return node
 
@@ -91,6 +93,7 @@ class Node(metaclass=_Interning):
         return f"{type(self).__name__}({', '.join(map(repr, self.fields))})"
 
     def children(self) -> tuple["Node", ...]:
+        """Return the nodes held directly in this node's fields, in order."""
         if self._children is not None:
             return self._children
         found: list[Node] = []
@@ -103,7 +106,7 @@ class Node(metaclass=_Interning):
         return children
 
     def map(self, change: Callable[[Any], Any]) -> Self:
-        """This node with `change` applied to each child."""
+        """Return a copy of this node with `change` applied to each child."""
         fields: list[Any] = []
         for field in self.fields:
             if isinstance(field, Node):
@@ -115,7 +118,10 @@ class Node(metaclass=_Interning):
 
 
 def run(recursion: Recursion[T]) -> T:
-    """Run a `Recursion` to any depth. Exceptions travel up through the callers as usual."""
+    """Run a generator-based `Recursion` on an explicit stack, and return its result.
+
+    Depth is unlimited. Exceptions travel up through the callers as usual.
+    """
     stack: list[Recursion[Any]] = [recursion]
     result: Any = None
     error: Exception | None = None
@@ -137,11 +143,14 @@ def run(recursion: Recursion[T]) -> T:
 
 
 def postorder(root: Node, stop: Callable[[Node], bool] | None = None) -> Iterator[Node]:
-    """Each distinct node once, children first, left to right; not below where `stop` holds."""
+    """Yield each distinct node once, children first, left to right.
+
+    A node for which `stop` holds is yielded, but its children are not visited.
+    """
     seen: set[Node] = set()
     stack: list[Node | None] = [root]
     while stack:
-        if (node := stack.pop()) is None:  # The mark that the node below has had its children.
+        if (node := stack.pop()) is None:  # None marks a node whose children are all done.
             yield stack.pop()  # type: ignore[misc]
         elif node not in seen:
             seen.add(node)
@@ -153,14 +162,18 @@ def postorder(root: Node, stop: Callable[[Node], bool] | None = None) -> Iterato
 
 
 def replace(root: N, changes: Mapping[Any, Node], stop: Callable[[Node], bool] | None = None) -> N:
-    """Swap whole subterms, blind to binding; `expressions.substitute` is for symbols."""
+    """Return `root` with each subtree that is a key of `changes` replaced by its value.
+
+    Nodes for which `stop` holds are not entered. Binding by sums is ignored: to replace free
+    symbols, use `expressions.substitute`.
+    """
     return replace_with_memo(root, dict(changes), stop)
 
 
 def replace_with_memo(
     root: N, done: dict[Any, Node], stop: Callable[[Node], bool] | None = None
 ) -> N:
-    """As `replace`. Each part that is visited is added to `done`, for later calls to share."""
+    """Like `replace`, but add each visited node's result to `done`, for later calls to reuse."""
     stack: list[Node] = [root]
     while stack:
         node = stack.pop()

@@ -21,15 +21,16 @@ Values = Mapping[str, Value]
 
 
 class DoTerm(NamedTuple):
-    """A term of one world that names each variable once: P(head | do(do), given)."""
+    """A single-world term that names each variable once: P(head | do(do), given)."""
 
     head: Values
     given: Values
     do: Values
     mean: bool = False
-    """Whether it is the mean of the one variable in `head`, whose value is then ignored."""
+    """Whether the term is the mean of the one variable in `head`, whose value is then ignored."""
 
     def term(self) -> Term:
+        """Return the equivalent `Probability` or `Expectation` node."""
         world = world_of(self.do) if self.do else FACTUAL
         given = events_in(world, self.given)
         if self.mean:
@@ -38,13 +39,14 @@ class DoTerm(NamedTuple):
 
 
 def as_chance(term: Term) -> Probability:
-    """A term as a probability: E[Y | b] becomes P(y | b), which needs the same tables."""
+    """Return a term as a probability: E[Y | b] becomes P(y | b), which needs the same tables."""
     if isinstance(term, Probability):
         return term
     return Probability((Event(term.of, Symbol(term.of.name, "")),), term.given)
 
 
 def as_do_term(term: Expr) -> DoTerm | None:
+    """Return `term` as a `DoTerm`; None unless it is a single-world term with no variable twice."""
     if not isinstance(term, Term) or term.world is None:
         return None
     do = term.world.constants
@@ -54,8 +56,10 @@ def as_do_term(term: Expr) -> DoTerm | None:
 
 
 def only(values: Mapping[str, T], names: Container[str]) -> dict[str, T]:
+    """Return the entries of `values` whose keys are in `names`."""
     return {name: value for name, value in values.items() if name in names}
 
 
 def without(values: Mapping[str, T], names: Container[str]) -> dict[str, T]:
+    """Return the entries of `values` whose keys are not in `names`."""
     return {name: value for name, value in values.items() if name not in names}

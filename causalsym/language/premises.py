@@ -1,4 +1,8 @@
-"""What is taken for granted: the graph, levels, assumptions and the data at hand."""
+"""The premises of a question: the graph, levels, assumptions and available distributions.
+
+A *table* is a distribution that the user has, observational or experimental. It may hold a variable
+at one level only (*frozen*, as under selection), or have missing values (*gaps*).
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
@@ -15,7 +19,7 @@ RECORDED = Literal(1)
 
 
 class Distribution(Node):
-    """A table that is at hand: `P(variables | do(do), given)`."""
+    """An available table: the distribution `P(variables | do(do), given)`."""
 
     variables: tuple[str, ...]
     do: tuple[str, ...] = ()
@@ -36,7 +40,7 @@ class Distribution(Node):
         return bool(self.frozen.settings or self.gaps)
 
     def ranges_over(self, name: str) -> bool:
-        """Whether it shows every level of a variable."""
+        """Whether the table covers every level of the variable `name`."""
         named = name in self.measured or name in self.do + self.given
         return named and name not in self.frozen.values
 
@@ -56,7 +60,7 @@ class Distribution(Node):
         return self._has_cells(above) and (not divides or self._has_cells(below))
 
     def _has_cells(self, values: Mapping[str, object]) -> bool:
-        """Whether it has every cell with these values."""
+        """Whether the table records the cells with `values`, despite frozen levels and gaps."""
         needed = [
             *self.frozen.values.items(),
             *[(r, RECORDED) for x, r in self.gaps if x in values],
@@ -88,7 +92,7 @@ class Premises:
 
     @property
     def markers(self) -> set[str]:
-        """The variables that a table fixes at one level, and the indicators of gaps."""
+        """The variables that a table fixes at one level, and the indicators of missing values."""
         return {v for t in self.available or () for v in (*t.frozen.values, *dict(t.gaps).values())}
 
 
@@ -103,16 +107,16 @@ class Question(Premises):
 
     @cached_property
     def granted(self) -> Premises:
-        """What a proof may rest on."""
+        """The premises that a proof may use: all of them, but no graph if the user gave none."""
         others = [getattr(self, part.name) for part in fields(Premises)[1:]]
         return self if self.has_graph else Premises(None, *others)
 
     @property
     def goes_beyond_graph(self) -> bool:
-        """Whether it has assumptions or no graph, so that no theorem of completeness applies."""
+        """Whether the question has assumptions or no graph, so no completeness theorem applies."""
         return bool(self.assumptions or self.comparisons or not self.has_graph)
 
 
 def observation(graph: Diagram) -> tuple[Distribution, ...]:
-    """The observational table alone."""
+    """Return the default available tables: the joint distribution of the observed variables."""
     return (Distribution(graph.observed),)

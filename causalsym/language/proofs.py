@@ -14,7 +14,7 @@ from causalsym.language.terms import Expr
 
 
 class Grain(Enum):
-    """Where a step is printed in a derivation with a textbook's level of detail."""
+    """Whether a step gets its own line in a textbook-style derivation, or joins a neighbour's."""
 
     SHOWN = "on its own line"
     LEADING = "with the next line"
@@ -23,7 +23,7 @@ class Grain(Enum):
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Step:
-    """`rule` makes `start` and `end` equal. Every rule reads in both directions."""
+    """One use of the kernel's `rule` to show `start = end`. Every rule reads in both directions."""
 
     rule: str
     start: Expr
@@ -38,6 +38,7 @@ class Inside:
     start: Expr
     end: Expr
     parts: tuple[tuple[int, "Proof"], ...]
+    """The position of each rewritten operand, with its proof."""
 
 
 @dataclass(frozen=True, eq=False, slots=True, repr=False)
@@ -58,7 +59,7 @@ Entry = tuple[Expr, list[tuple[Any, ...]]]
 
 
 def subproofs(root: Proof) -> Iterator[Proof]:
-    """Each distinct proof once, inner ones first."""
+    """Yield each distinct proof within `root` once, inner ones first and `root` last."""
     seen: set[Proof] = set()
     stack = [(root, False)]
     while stack:
@@ -72,7 +73,7 @@ def subproofs(root: Proof) -> Iterator[Proof]:
 
 
 def steps_in(root: Proof) -> Iterator[Step]:
-    """Each distinct use of a rule, earliest first."""
+    """Yield each distinct use of a rule in the proof, earliest first."""
     seen: set[object] = set()
     stack = list(reversed(root.steps))
     while stack:
@@ -87,7 +88,7 @@ def steps_in(root: Proof) -> Iterator[Step]:
 
 
 def to_entries(root: Proof) -> list[Entry]:
-    """The proof as a flat list. An entry refers only to earlier ones, and the last is the root."""
+    """Flatten a proof to a list in which an entry refers only to earlier ones; the root is last."""
     places: dict[Proof, int] = {}
     entries: list[Entry] = []
     for proof in subproofs(root):
@@ -103,6 +104,7 @@ def to_entries(root: Proof) -> list[Entry]:
 
 
 def from_entries(entries: Iterable[tuple[Expr, Sequence[tuple[Any, ...]]]]) -> Proof:
+    """Rebuild the proof that `to_entries` flattened."""
     proofs: list[Proof] = []
     for start, written in entries:
         line, steps = start, list[Step | Inside]()

@@ -1,4 +1,4 @@
-"""What can be claimed or assumed."""
+"""Statements that can be claimed or assumed: independences, equalities and inequalities."""
 
 from causalsym.language.node import Node
 from causalsym.language.terms import Event, Expr, Value, Variable
@@ -39,7 +39,7 @@ Assumption = Independence | Equality | Always
 
 
 class Together(Node):
-    """Several assumptions that one step rests on."""
+    """The conjunction of several assumptions that one step rests on."""
 
     statements: tuple[Node, ...]
 

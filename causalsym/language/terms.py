@@ -1,4 +1,8 @@
-"""Values, and the random variables that take them in one world or another."""
+"""Values, interventions, counterfactual variables and events: the parts of a probability.
+
+A *level* is a value that a variable can take. A *world* is an intervention, and the factual world
+is the empty one.
+"""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -10,7 +14,7 @@ Level = int | float | str
 
 
 def as_level(value: Any) -> Level:
-    """The standard form of a level, so that True, 1.0 and 1 are the same."""
+    """Return the standard form of a level, so that True, 1.0 and 1 are the same."""
     if isinstance(value, str):
         return value
     return int(value) if float(value).is_integer() else float(value)
@@ -27,11 +31,12 @@ class Expr(Node):
 
     @cached_field
     def operands(self) -> tuple["Expr", ...]:
+        """The subexpressions to which this node's arithmetic applies. A leaf has none."""
         fields = [getattr(self, name) for name in self._operand_fields]  # type: ignore[attr-defined]
         return fields[0] if fields and type(fields[0]) is tuple else tuple(fields)
 
     def with_operands(self, operands: Iterable["Expr"]) -> "Expr":
-        """The same kind of node over other operands, which come last among a node's children."""
+        """Return a copy of this node with other operands, and any other fields unchanged."""
         feed = iter([*self.children()[: -len(self.operands)], *operands])
         return self if self.is_leaf else self.map(lambda _: next(feed))
 
@@ -43,18 +48,18 @@ class Literal(Node):
 
 
 class Symbol(Expr, operands=()):
-    """An unknown level of one variable. As a factor, that level read as a number."""
+    """An unknown level of one variable, such as x. In arithmetic, that level read as a number."""
 
     variable: str
     name: str
-    """As `values=` and the printers spell it: `x`, `x*`, `x'`."""
+    """The spelling that `values=` and the printers use: `x`, `x*`, `x'`."""
 
 
 Value = Literal | Symbol
 
 
 class Setting(Node):
-    """One variable held at a value, or at what it would have been in another world."""
+    """One part of an intervention: a variable set to a value, or to a nested counterfactual."""
 
     variable: str
     value: "Value | Variable"
@@ -67,6 +72,7 @@ class World(Node):
 
     @cached_field
     def values(self) -> Mapping[str, "Value | Variable"]:
+        """A map from each variable that is set to its value or nested counterfactual."""
         return {setting.variable: setting.value for setting in self.settings}
 
     @cached_field
@@ -76,7 +82,7 @@ class World(Node):
 
     @cached_field
     def is_flat(self) -> bool:
-        """Whether `do` can write it: no setting is itself a counterfactual."""
+        """Whether no setting is a nested counterfactual, so that `do(...)` can write this world."""
         return not any(isinstance(setting.value, Variable) for setting in self.settings)
 
 
@@ -98,13 +104,15 @@ class Event(Node):
 
 
 def world_of(values: Mapping[str, Value | Variable]) -> World:
+    """Return the intervention that sets each named variable to its value."""
     return World(tuple([Setting(name, value) for name, value in values.items()]))
 
 
 def events_in(world: World, values: Mapping[str, Value]) -> tuple[Event, ...]:
+    """Return an event `V_<world> = v` for each variable V and value v of `values`."""
     return tuple([Event(Variable(name, world), value) for name, value in values.items()])
 
 
 def values_of(events: Iterable[Event]) -> dict[str, Value]:
-    """The value of each variable, for events that name no variable twice."""
+    """Map each event's variable name to its value. The events must name no variable twice."""
     return {event.variable.name: event.value for event in events}

@@ -1,8 +1,8 @@
-"""Which premises and expressions have a meaning. The kernel accepts no others.
+"""Type checking of premises and expressions. The kernel accepts only those that pass.
 
-A value belongs to one variable. Where that variable's levels are declared, it must be one of
-them. Where they are not, naming a level says that the variable has it, and giving the variable
-another's value, as in `Y_<A=L_<>>`, says that it has all the levels of the other.
+A value belongs to one variable. Where that variable's levels are declared, it must be one of them.
+Where they are not, naming a level says that the variable has it, and giving the variable another's
+value, as in `Y_<A=L_<>>`, says that it has all the levels of the other.
 """
 
 from collections.abc import Iterable, Iterator
@@ -35,7 +35,10 @@ _ARITHMETIC = (e.Product, e.Add, e.Negate, e.Ratio)
 
 
 def check(premises: Premises, *nodes: Node) -> "Types":
-    """Raises a `QueryError` or a `GraphError` if the premises or one of `nodes` has no meaning."""
+    """Type-check the premises and `nodes`, and return the checker with the levels that it learnt.
+
+    Raise a `QueryError` or a `GraphError` for anything that has no meaning.
+    """
     if "_checked" not in vars(premises):
         _check_premises(premises)
         vars(premises)["_checked"] = True
@@ -72,6 +75,7 @@ def _check_premises(premises: Premises) -> None:
 
 
 def _check_table(table: Distribution, premises: Premises) -> None:
+    """Raise an error if an available table is malformed, or names an unknown or latent variable."""
     assert premises.graph is not None
     named = table.variables + table.do + table.given
     premises.graph.require(named)
@@ -94,7 +98,7 @@ def _check_table(table: Distribution, premises: Premises) -> None:
             raise QueryError(f"a table with gaps in {name} must record {name} and {indicator}")
 
 
-def _shown(levels: Iterable[Level]) -> str:
+def _format_levels(levels: Iterable[Level]) -> str:
     return ", ".join(f'"{level}"' if isinstance(level, str) else str(level) for level in levels)
 
 
@@ -115,16 +119,19 @@ class Types:
         """For each variable that was given the values of others, those other variables."""
 
     def close(self) -> None:
-        """Stop gathering: a later node may use only the levels that are known so far."""
+        """Stop learning levels: a node checked later may use only the levels known so far."""
         self._is_closed = True
 
     def feeding(self, name: str) -> list[str]:
-        """`name`, and each variable whose levels it is known to have."""
+        """Return `name` and every variable whose values it is given, directly or through others.
+
+        After `Y_<A=L_<>>` is checked, A gives [A, L]: A has all the levels of L.
+        """
         links = {v: () for own in self.sources.values() for v in own} | self.sources
         return sorted(reach(links, [name])) if name in links else [name]
 
     def known_levels(self, name: str) -> list[Level]:
-        """The declared levels of `name`, or else those that the checked nodes imply it has."""
+        """Return the declared levels of `name`, or else the levels that the checked nodes imply."""
         if name in self._declared:
             return list(self._declared[name])
         groups = (self._declared.get(v) or self.named.get(v, ()) for v in self.feeding(name))
@@ -138,56 +145,58 @@ class Types:
         return source in self._declared and set(known).issuperset(self._declared[source])
 
     def check(self, root: Node) -> None:
+        """Type-check `root` and every node below it."""
         stack = [root]
         met: set[Node] = set()
         while stack:
             if (node := stack.pop()) not in met and node not in self._seen:
-                stack += self._parts(node)[::-1]
+                stack += self._check_node(node)[::-1]
                 met.add(node)
         self._seen |= met  # Only now, since a node counts as checked with all that is below it.
 
-    def _parts(self, node: Node) -> tuple[Node, ...]:
-        """Checks one node, and returns what is still to check below it."""
+    def _check_node(self, node: Node) -> tuple[Node, ...]:
+        """Check one node, and return its children that are still to check."""
         kind = type(node)
         if isinstance(node, Event) and kind is Event:
             self._check_value(node.variable.name, node.value, is_setting=False)
             return (node.variable,)
         if isinstance(node, Variable) and kind is Variable:
-            self._require(node.name)
+            self._require_variable(node.name)
             return (node.world,)
         if isinstance(node, World) and kind is World:
             if len(node.values) < len(node.settings):
                 raise QueryError("a subscript sets one variable twice")
             return node.settings
         if isinstance(node, Setting) and kind is Setting:
-            self._require(node.variable)
+            self._require_variable(node.variable)
             self._check_value(node.variable, node.value, is_setting=True)
             return (node.value,) if isinstance(node.value, Variable) else ()
         if isinstance(node, Expr):
-            return self._expression(node)
-        return self._statement(node)
+            return self._check_expression(node)
+        return self._check_statement(node)
 
-    def _expression(self, node: Expr) -> tuple[Node, ...]:
+    def _check_expression(self, node: Expr) -> tuple[Node, ...]:
+        """Check the top node of an expression, and return its children that are still to check."""
         match node:
             case e.Probability(events, given) if events:
                 return events + given
             case e.Expectation(of, given):
-                self._as_number(of.name)
+                self._require_numeric(of.name)
                 return of, *given
             case e.Sum(bound, body) if bound:
                 if len(set(bound)) < len(bound):
                     raise QueryError("a sum names one symbol twice")
                 self.summed.update(bound)
                 for symbol in bound:
-                    self._symbol(symbol)
+                    self._check_symbol(symbol)
                 return (body,)
             case e.Number(Fraction() as value) if value >= 0:
                 return ()
             case Symbol():
-                self._as_number(self._symbol(node))
+                self._require_numeric(self._check_symbol(node))
                 return ()
             case e.Indicator(left, right):
-                self._compare(left, right)
+                self._check_compared_values(left, right)
                 return ()
             case e.Effect():
                 return (define(node, self._premises.graph),)
@@ -201,20 +210,21 @@ class Types:
             raise QueryError(f"this {type(node).__name__} has no meaning")
         return node.operands
 
-    def _statement(self, node: Node) -> tuple[Node, ...]:
+    def _check_statement(self, node: Node) -> tuple[Node, ...]:
+        """Check the top node of a statement, and return its children that are still to check."""
         match node:
             case Equality(left, right):
                 return left, right
             case Always(e.Relation() | e.Indicator() as claim, events):
                 return claim, *events
             case Comparison(left, "!=" | ">" as relation, right):
-                names = self._compare(left, right)
+                names = self._check_compared_values(left, right)
                 if len(names) != 1:
                     raise QueryError(
                         "a side condition compares a symbol with a value of its variable"
                     )
                 if relation == ">":
-                    self._in_order(names.pop())
+                    self._require_ordered(names.pop())
                 return ()
             case Independence(left, right, given, cut_in, cut_out, at) if left and right:
                 if at and (cut_in or cut_out):
@@ -225,32 +235,35 @@ class Types:
                     twice = next(v.name for v in listed if listed.count(v) > 1)
                     raise QueryError(f"{twice} is in two of the sets, which must not overlap")
                 for name in cut_in + cut_out:
-                    self._require(name)
+                    self._require_variable(name)
                 return *listed, *at
         raise QueryError(f"this {type(node).__name__} has no meaning")
 
-    def _require(self, name: str) -> None:
+    def _require_variable(self, name: str) -> None:
         if self._premises.graph and name not in self._premises.graph.rank:
             self._premises.graph.require([name])
 
-    def _symbol(self, symbol: Node) -> str:
+    def _check_symbol(self, symbol: Node) -> str:
+        """Check that a node is a symbol of a known variable, and return that variable's name."""
         if type(symbol) is not Symbol:
             raise QueryError(f"a {type(symbol).__name__} stands where a value should")
-        self._require(symbol.variable)
+        self._require_variable(symbol.variable)
         return symbol.variable
 
-    def _compare(self, left: Value, right: Value) -> set[str]:
-        names = {self._symbol(value) for value in (left, right) if type(value) is not Literal}
+    def _check_compared_values(self, left: Value, right: Value) -> set[str]:
+        """Check two values that are compared, and return the variables of any that are symbols."""
+        names = {self._check_symbol(value) for value in (left, right) if type(value) is not Literal}
         for value in (left, right):
             for name in names if type(value) is Literal else ():
                 self._check_value(name, value, is_setting=False)
         return names
 
     def _check_value(self, name: str, value: Value | Variable, *, is_setting: bool) -> None:
+        """Check that the variable `name` can take `value`, in an intervention or in an event."""
         if type(value) is Literal:
-            self._name_level(name, value.level)
+            self._record_level(name, value.level)
             return
-        source = value.name if type(value) is Variable else self._symbol(value)
+        source = value.name if type(value) is Variable else self._check_symbol(value)
         if source == name or self.fits(name, source):
             return
         if name not in self._declared and not self._is_closed:
@@ -262,36 +275,45 @@ class Types:
                 f"declare levels of {source} that {name} has too"
             )
 
-    def _name_level(self, name: str, level: Level) -> None:
+    def _record_level(self, name: str, level: Level) -> None:
+        """Check that `name` has `level`, or learn that it does if its levels are not declared."""
         if name in self._declared:
             if level not in self._declared[name]:
                 raise QueryError(
-                    f"{_shown([level])} is not among the declared levels of {name}: "
-                    f"its levels are {_shown(self._declared[name][:12])}"
+                    f"{_format_levels([level])} is not among the declared levels of {name}: "
+                    f"its levels are {_format_levels(self._declared[name][:12])}"
                 )
         elif level not in self.named.get(name, ()) and level not in self.known_levels(name):
             if self._is_closed:
-                raise QueryError(f"nothing says that {name} has the level {_shown([level])}")
+                raise QueryError(
+                    f"nothing says that {name} has the level {_format_levels([level])}"
+                )
             self.named.setdefault(name, {})[level] = None
             if isinstance(level, str):
                 self._check_text_levels()
 
-    def _as_number(self, name: str) -> None:
+    def _require_numeric(self, name: str) -> None:
+        """Record that the levels of `name` are used as numbers, and refuse any that is text."""
         if name not in self._numeric:
             self._numeric.add(name)
             self._check_text_levels([name])
 
-    def _in_order(self, name: str) -> None:
+    def _require_ordered(self, name: str) -> None:
+        """Record that the levels of `name` need an order, and refuse undeclared text levels."""
         self._ordered.add(name)
         self._check_text_levels([name])
 
     def _check_text_levels(self, names: Iterable[str] = ()) -> None:
+        """Refuse text levels where numbers or an undeclared order are needed.
+
+        With no `names`, check every variable that is used as a number or in an order.
+        """
         for name in names or sorted(self._numeric | self._ordered):
             words = [level for level in self.known_levels(name) if isinstance(level, str)]
             if words and name in self._numeric:
                 raise QueryError(
                     f"{name} has words for levels, so it has no mean; ask about an event such as "
-                    f"{name}={_shown(words[-1:])}"
+                    f"{name}={_format_levels(words[-1:])}"
                 )
             if words and name in self._ordered and name not in self._declared:
                 raise QueryError(
@@ -300,7 +322,7 @@ class Types:
 
 
 def named_levels(query: Node) -> Iterator[tuple[str, Level]]:
-    """Each literal value in the query, with its variable."""
+    """Yield (variable, level) for each literal value in the query."""
     for node in postorder(query):
         values: list[tuple[str, object]] = []
         if isinstance(node, Event):
