@@ -1,10 +1,10 @@
-"""A normal form for sums, products and ratios: two sides are equal if theirs are.
+"""The kernel's test of equality by algebra: both sides are brought to a normal form.
 
-An expression becomes a polynomial, with negative powers allowed, in atoms: probabilities, values,
-indicators, sums and reciprocals of polynomials. Sums are merged, shrunk to the factors that
-mention their symbols, and given standard names for those symbols. When conditionals are
-unfolded, P(a | b) is P(a, b) / P(b) and E[Y | b] is sum_<y> y P(y | b), so that the chain rule
-and Bayes' rule are algebra too.
+An expression becomes a polynomial, with negative powers allowed, in *atoms*: probabilities, values,
+indicators, sums and reciprocals of polynomials. Sums are merged, shrunk to the factors that mention
+their symbols, and given standard names for those symbols. When conditionals are *unfolded*, P(a |
+b) is P(a, b) / P(b) and E[Y | b] is sum_<y> y P(y | b), so that the chain rule and Bayes' rule are
+algebra too.
 """
 
 from collections import Counter
@@ -27,97 +27,115 @@ Renaming = Mapping[Symbol, Symbol]
 UNIT: Monomial = frozenset()
 
 
-class _Unordered(Node):
-    """A probability, an indicator, a max or a min, whose parts have no order."""
+class _UnorderedAtom(Node):
+    """An atom whose parts are a set: a probability, a mean, an indicator, a max or a min."""
 
     kind: str
     parts: frozenset[Node]
     given: frozenset[Node] = frozenset()
 
 
-class _Total(Node):
+class _SumAtom(Node):
     """An atom that is the sum of a monomial, with standard names for the bound symbols."""
 
     bound: frozenset[Symbol]
     body: Monomial
     height: int
-    """The depth of nesting, which keeps its symbols' names apart from those of inner sums."""
+    """The depth of nesting. It is part of each bound symbol's name, so inner sums never clash."""
 
 
-class _Divisor(Node):
-    """A polynomial of several terms. It appears with negative powers only."""
+class _DivisorAtom(Node):
+    """An atom that is a polynomial of several terms. It appears with negative powers only."""
 
     terms: frozenset[tuple[Monomial, Fraction]]
 
 
 def _monomial(powers: Iterable[tuple[Node, int]]) -> Monomial:
+    """Multiply (atom, power) pairs into a monomial, dropping the atoms that cancel."""
     total: Counter[Node] = Counter()
     for atom, power in powers:
         total[atom] += power
     return frozenset(item for item in total.items() if item[1])
 
 
-def _collect(terms: Iterable[tuple[Monomial, Fraction]]) -> Polynomial:
+def _collect_like_terms(terms: Iterable[tuple[Monomial, Fraction]]) -> Polynomial:
+    """Add (monomial, coefficient) pairs into a polynomial, dropping the terms that cancel."""
     total: Polynomial = {}
     for monomial, coefficient in terms:
         total[monomial] = total.get(monomial, 0) + coefficient
     return {monomial: value for monomial, value in total.items() if value}
 
 
-def _times(*factors: Polynomial) -> Polynomial:
+def _multiply(*factors: Polynomial) -> Polynomial:
     partial: list[tuple[list[tuple[Node, int]], Fraction]] = [([], Fraction(1))]
     for factor in sorted(factors, key=len):
         if len(partial) * len(factor) > MAX_MONOMIALS:
             raise LimitError(f"multiplying out gives more than {MAX_MONOMIALS} terms")
         partial = [([*a, *b], c * d) for a, c in partial for b, d in factor.items()]
-    return _collect((_monomial(powers), coefficient) for powers, coefficient in partial)
+    return _collect_like_terms((_monomial(powers), coefficient) for powers, coefficient in partial)
 
 
-def _atom(atom: Node, power: int = 1) -> Polynomial:
+def _atom_polynomial(atom: Node, power: int = 1) -> Polynomial:
+    """Return the polynomial `atom ** power`."""
     return {frozenset({(atom, power)}): Fraction(1)}
 
 
 def _inverse(polynomial: Polynomial) -> Polynomial:
+    """Return 1 / `polynomial`. Raise a `ProofError` if the polynomial is 0."""
     if not polynomial:
         raise ProofError("it divides by zero")
     if len(polynomial) > 1:
-        return _atom(_Divisor(frozenset(polynomial.items())), -1)
+        return _atom_polynomial(_DivisorAtom(frozenset(polynomial.items())), -1)
     [(monomial, coefficient)] = polynomial.items()
-    return _times({UNIT: 1 / coefficient}, *(_power(atom, -power) for atom, power in monomial))
+    return _multiply({UNIT: 1 / coefficient}, *(_power(atom, -power) for atom, power in monomial))
 
 
 def _power(atom: Node, power: int) -> Polynomial:
-    if isinstance(atom, _Divisor) and power > 0:
-        return _times(*[dict(atom.terms)] * power)
-    return _atom(atom, power) if power else {UNIT: Fraction(1)}
+    """Return `atom ** power` as a polynomial, multiplying out a divisor with a positive power."""
+    if isinstance(atom, _DivisorAtom) and power > 0:
+        return _multiply(*[dict(atom.terms)] * power)
+    return _atom_polynomial(atom, power) if power else {UNIT: Fraction(1)}
 
 
-def _constant(polynomial: Polynomial) -> Fraction | None:
+def _constant_value(polynomial: Polynomial) -> Fraction | None:
+    """Return the value of a constant polynomial, or None if the polynomial has an atom."""
     return polynomial.get(UNIT, Fraction(0)) if polynomial.keys() <= {UNIT} else None
 
 
-def _relation(node: e.Relation, left: Fraction | None, right: Fraction | None) -> Polynomial:
-    """The polynomial of a relation: 0 or 1 between constants.
+def _relation_polynomial(
+    node: e.Relation, left: Fraction | None, right: Fraction | None
+) -> Polynomial:
+    """Return the polynomial of a relation, whose sides' constant values are `left` and `right`.
 
-    Otherwise a >= b and a != b are written as the complements of b > a and a = b.
+    A side that is not constant is None. Between constants the result is 0 or 1. Otherwise a >= b
+    and a != b are written as the complements of b > a and a = b.
     """
     sign, a, b = node.fields
     if a is b or (left is not None and right is not None):
-        return _collect([(UNIT, Fraction(e.SIGNS[sign](left or 0, right or 0)))])
+        return _collect_like_terms([(UNIT, Fraction(e.SIGNS[sign](left or 0, right or 0)))])
     if sign in (">", "="):
-        return _atom(node if sign == ">" else _Unordered("=", frozenset({a, b})))
-    opposite = _relation(e.Relation(">" if sign == ">=" else "=", b, a), None, None)
+        return _atom_polynomial(node if sign == ">" else _UnorderedAtom("=", frozenset({a, b})))
+    opposite = _relation_polynomial(e.Relation(">" if sign == ">=" else "=", b, a), None, None)
     return {UNIT: Fraction(1)} | {monomial: -value for monomial, value in opposite.items()}
 
 
-def _sample(terms: Iterable[tuple[Monomial, Fraction]], values: dict[Node, int]) -> Recursion[int]:
-    """The polynomial's value modulo a prime at an arbitrary point: a quick test for non-zero."""
+def _evaluate_mod_prime(
+    terms: Iterable[tuple[Monomial, Fraction]], values: dict[Node, int]
+) -> Recursion[int]:
+    """Evaluate a polynomial modulo a prime at an arbitrary point, as a quick test for non-zero.
+
+    `values` gathers the number chosen for each atom.
+    """
     total = 0
     for monomial, coefficient in terms:
         value = coefficient.numerator * pow(coefficient.denominator, -1, _PRIME)
         for atom, power in monomial:
             if atom not in values:
-                inner = (yield _sample(atom.terms, values)) if isinstance(atom, _Divisor) else 0
+                inner = (
+                    (yield _evaluate_mod_prime(atom.terms, values))
+                    if isinstance(atom, _DivisorAtom)
+                    else 0
+                )
                 values[atom] = inner or hash(f"atom {len(values)}") % _PRIME or 1
             value = value * pow(values[atom], power, _PRIME) % _PRIME
         total += value
@@ -129,8 +147,8 @@ def rearranges(left: Expr, right: Expr) -> bool:
     return Algebra(unfold=False).equal(left, right)
 
 
-def _flat(expression: Expr) -> tuple[set[Symbol], Counter[Expr]]:
-    """The summed symbols and the factors of an expression, flattened without renaming."""
+def _flatten(expression: Expr) -> tuple[set[Symbol], Counter[Expr]]:
+    """Return the summed symbols and the factors of nested sums and products, with no renaming."""
     bound: set[Symbol] = set()
     factors: Counter[Expr] = Counter()
     parts, opened = [expression], set()
@@ -160,8 +178,8 @@ def _same_up_to_renaming(left: Expr, right: Expr) -> bool:
     )
 
 
-def _nested_sums(expression: Expr) -> set[Expr]:
-    """The sums with two more levels of sums inside them."""
+def _deeply_nested_sums(expression: Expr) -> set[Expr]:
+    """Return the sums that have at least two more levels of sums inside them."""
     depth: dict[Expr, int] = {}
     for part in e.parts_of(expression):
         below = max(map(depth.__getitem__, part.operands), default=0)
@@ -170,9 +188,10 @@ def _nested_sums(expression: Expr) -> set[Expr]:
 
 
 def _check_indicators(expression: Expr) -> None:
-    """Refuse a division by an indicator in a product with an indicator.
+    """Refuse a product in which an indicator multiplies a division by an indicator.
 
-    An indicator of 0 excuses a division by zero beside it, so it must not cancel there.
+    A factor 1[a = b] that is 0 makes the product 0 even if another factor divides by zero, so such
+    indicators must not be cancelled.
     """
     holds: set[Expr] = set()
     divides: set[Expr] = set()
@@ -186,8 +205,13 @@ def _check_indicators(expression: Expr) -> None:
 
 
 class Algebra:
+    """Tests expressions for equality by normal forms, which it caches between calls."""
+
     def __init__(self, unfold: bool, is_whole: Callable[[Expr], bool] = lambda _: False) -> None:
-        """The sums and means that `is_whole` accepts are atoms, whatever is inside them."""
+        """With `unfold`, conditionals and means are first written in joint probabilities.
+
+        The sums and means that `is_whole` accepts are atoms, whatever is inside them.
+        """
         self._unfold, self._is_whole = unfold, is_whole
         self._forms: dict[Expr, Polynomial] = {}
         self._free: dict[Node, frozenset[Symbol]] = {}
@@ -197,126 +221,139 @@ class Algebra:
         self._has_indicator = False
 
     def equal(self, left: Expr, right: Expr) -> bool:
-        """Whether the sides have one normal form.
+        """Whether the sides have the same normal form.
 
-        Two cheap tests come first. One sets shared factors aside and leaves every sum whole. The
-        other leaves whole the nested sums that both sides have.
+        Cheaper tests come first: with shared factors set aside and every sum taken as an atom; up
+        to renaming; and with the deeply nested sums that both sides share taken as atoms.
         """
-        (bound, ours), (same, theirs) = _flat(left), _flat(right)
+        (bound, ours), (same, theirs) = _flatten(left), _flatten(right)
         if bound == same:
             shared = ours & theirs
             rests = [e.product((side - shared).elements()) for side in (ours, theirs)]
-            if ours == theirs or Algebra(self._unfold, lambda _: True)._is_zero(*rests):
+            if ours == theirs or Algebra(self._unfold, lambda _: True)._difference_is_zero(*rests):
                 return True
         if _same_up_to_renaming(left, right):
             return True
-        deep = _nested_sums(left)
-        deep = deep and deep & _nested_sums(right)
-        if deep and Algebra(self._unfold, deep.__contains__)._is_zero(left, right):
+        deep = _deeply_nested_sums(left)
+        deep = deep and deep & _deeply_nested_sums(right)
+        if deep and Algebra(self._unfold, deep.__contains__)._difference_is_zero(left, right):
             return True
-        return self._is_zero(left, right)
+        return self._difference_is_zero(left, right)
 
-    def _is_zero(self, left: Expr, right: Expr) -> bool:
-        """Whether `left - right` reduces to 0."""
+    def _difference_is_zero(self, left: Expr, right: Expr) -> bool:
+        """Whether `left - right` reduces to 0, once its divisors are cleared."""
         difference = e.subtract(left, right)
-        gap: Polynomial = run(self._form(difference))
+        gap: Polynomial = run(self._normal_form(difference))
         if self._has_indicator:
             _check_indicators(difference)
-        if run(_sample(gap.items(), {})):
+        if run(_evaluate_mod_prime(gap.items(), {})):
             return False
-        while divisors := [a for m in gap for a, _ in m if isinstance(a, _Divisor)]:
+        while divisors := [a for m in gap for a, _ in m if isinstance(a, _DivisorAtom)]:
             divisor = max(divisors, key=self._height_of)
             lowest = min(dict(monomial).get(divisor, 0) for monomial in gap)
             cleared: list[tuple[Monomial, Fraction]] = []
             for monomial, coefficient in gap.items():
                 powers = dict(monomial)
                 multiplier = _power(divisor, powers.pop(divisor, 0) - lowest)
-                cleared += _times({frozenset(powers.items()): coefficient}, multiplier).items()
+                cleared += _multiply({frozenset(powers.items()): coefficient}, multiplier).items()
                 if len(cleared) > 5 * MAX_MONOMIALS:
                     raise LimitError(f"clearing divisors gives more than {5 * MAX_MONOMIALS} terms")
-            gap = _collect(cleared)
+            gap = _collect_like_terms(cleared)
         return not gap
 
-    def _form(self, node: Expr) -> Recursion[Polynomial]:
+    def _normal_form(self, node: Expr) -> Recursion[Polynomial]:
+        """Return the polynomial of an expression, from the cache if it is there."""
         if node not in self._forms:
-            self._forms[node] = yield from self._new_form(node)
+            self._forms[node] = yield from self._compute_normal_form(node)
         return self._forms[node]
 
-    def _new_form(self, node: Expr) -> Recursion[Polynomial]:
+    def _compute_normal_form(self, node: Expr) -> Recursion[Polynomial]:
         if isinstance(node, e.Sum) and self._is_whole(node):
-            return _atom(node)
+            return _atom_polynomial(node)
         parts: list[Polynomial] = []
         for operand in node.operands:
-            parts.append((yield self._form(operand)))
+            parts.append((yield self._normal_form(operand)))
         match node:
             case e.Number(value):
-                return _collect([(UNIT, value)])
+                return _collect_like_terms([(UNIT, value)])
             case e.Add():
-                return _collect(term for part in parts for term in part.items())
+                return _collect_like_terms(term for part in parts for term in part.items())
             case e.Negate():
                 return {monomial: -value for monomial, value in parts[0].items()}
             case e.Product():
-                return _times(*parts)
+                return _multiply(*parts)
             case e.Ratio():
-                return _times(parts[0], _inverse(parts[1]))
+                return _multiply(parts[0], _inverse(parts[1]))
             case e.Sum(bound):
                 totals = []
                 for monomial, value in parts[0].items():
-                    totals.append(((yield self._bind(list(bound), monomial)), value))
-                return _collect(totals)
+                    totals.append(((yield self._sum_monomial(list(bound), monomial)), value))
+                return _collect_like_terms(totals)
             case e.Indicator(a, b):
                 self._has_indicator = True
                 if a is b or (isinstance(a, Literal) and isinstance(b, Literal)):
-                    return _collect([(UNIT, Fraction(a is b))])
-                return _atom(_Unordered("1", frozenset({a, b})))
+                    return _collect_like_terms([(UNIT, Fraction(a is b))])
+                return _atom_polynomial(_UnorderedAtom("1", frozenset({a, b})))
             case e.Relation():
-                return _relation(node, *map(_constant, parts))
-            case e.Extreme(kind, terms) if None in map(_constant, parts):
-                return _atom(_Unordered(kind, frozenset(terms)))
+                return _relation_polynomial(node, *map(_constant_value, parts))
+            case e.Extreme(kind, terms) if None in map(_constant_value, parts):
+                return _atom_polynomial(_UnorderedAtom(kind, frozenset(terms)))
             case e.Extreme(kind):
-                return _collect([(UNIT, e.EXTREMES[kind](map(_constant, parts)))])
+                return _collect_like_terms([(UNIT, e.EXTREMES[kind](map(_constant_value, parts)))])
             case e.Probability(events, given) if self._unfold:
-                joint = _atom(_Unordered("P", frozenset(events + given)))
+                joint = _atom_polynomial(_UnorderedAtom("P", frozenset(events + given)))
                 return (
-                    _times(joint, _atom(_Unordered("P", frozenset(given)), -1)) if given else joint
+                    _multiply(joint, _atom_polynomial(_UnorderedAtom("P", frozenset(given)), -1))
+                    if given
+                    else joint
                 )
             case e.Probability(events, given):
-                return _atom(_Unordered("P", frozenset(events), frozenset(given)))
+                return _atom_polynomial(_UnorderedAtom("P", frozenset(events), frozenset(given)))
             case e.Expectation(of, given) if self._unfold and not self._is_whole(node):
                 level = Local(of.name, f"{next(self._serial)}")
                 weighted = e.Product((level, e.Probability((Event(of, level),), given)))
-                return (yield self._form(e.Sum((level,), weighted)))  # type: ignore[no-any-return]
+                return (yield self._normal_form(e.Sum((level,), weighted)))  # type: ignore[no-any-return]
             case e.Expectation(of, given):
-                return _atom(_Unordered("E", frozenset({of}), frozenset(given)))
-        return _atom(node)
+                return _atom_polynomial(_UnorderedAtom("E", frozenset({of}), frozenset(given)))
+        return _atom_polynomial(node)
 
-    def _bind(self, bound: list[Symbol], monomial: Monomial) -> Recursion[Monomial]:
-        """The sum of a monomial, as a product of totals that cannot be split further."""
+    def _sum_monomial(self, bound: list[Symbol], monomial: Monomial) -> Recursion[Monomial]:
+        """Sum a monomial over `bound`, merging inner sums into it and then splitting the result."""
         powers: list[tuple[Node, int]] = []
         for atom, power in monomial:
-            if isinstance(atom, _Total) and power > 0 and not self._free_in(atom).isdisjoint(bound):
+            if (
+                isinstance(atom, _SumAtom)
+                and power > 0
+                and not self._free_symbols_of(atom).isdisjoint(bound)
+            ):
                 for _ in range(power):
                     new = {s: Local(s.variable, f"{next(self._serial)}") for s in atom.bound}
                     bound.extend(new.values())
-                    powers.extend((yield self._rename_all(atom.body, new)))
+                    powers.extend((yield self._rename_monomial(atom.body, new)))
             else:
                 powers.append((atom, power))
         merged = _monomial(powers)
-        # What no divisor mentions is summed first, if that cancels a divisor.
-        below = {item for item in merged if item[1] < 0 and isinstance(item[0], _Total)}
-        held = frozenset[Symbol]().union(*(self._free_in(atom) for atom, _ in below))
+        # Symbols that no divisor mentions are summed first, if that cancels a divisor.
+        below = {item for item in merged if item[1] < 0 and isinstance(item[0], _SumAtom)}
+        held = frozenset[Symbol]().union(*(self._free_symbols_of(atom) for atom, _ in below))
         outer = [symbol for symbol in bound if symbol in held]
         if 0 < len(outer) < len(bound):
-            inner = yield self._split([symbol for symbol in bound if symbol not in held], merged)
+            inner = yield self._split_sum(
+                [symbol for symbol in bound if symbol not in held], merged
+            )
             if not below <= inner:
-                return (yield self._bind(outer, inner))  # type: ignore[no-any-return]
-        return (yield self._split(bound, merged))  # type: ignore[no-any-return]
+                return (yield self._sum_monomial(outer, inner))  # type: ignore[no-any-return]
+        return (yield self._split_sum(bound, merged))  # type: ignore[no-any-return]
 
-    def _split(self, bound: list[Symbol], monomial: Monomial) -> Recursion[Monomial]:
+    def _split_sum(self, bound: list[Symbol], monomial: Monomial) -> Recursion[Monomial]:
+        """Write the sum of a monomial over `bound` as a product of sums that share no symbol.
+
+        Factors that mention no bound symbol stay outside the sums.
+        """
         left = dict(monomial)
         users: dict[Symbol, list[Node]] = {symbol: [] for symbol in bound}
         for atom in left:
-            for symbol in self._free_in(atom) & users.keys():
+            for symbol in self._free_symbols_of(atom) & users.keys():
                 users[symbol].append(atom)
         totals, placed = [], set()
         for first in bound:
@@ -326,15 +363,17 @@ class Algebra:
                 for symbol in symbols:
                     for atom in (atom for atom in users[symbol] if atom in left):
                         body.append((atom, left.pop(atom)))
-                        linked = (self._free_in(atom) & users.keys()) - placed
+                        linked = (self._free_symbols_of(atom) & users.keys()) - placed
                         placed |= linked
                         symbols.extend(linked)
                 height = 1 + max((self._height_of(atom) for atom, _ in body), default=0)
-                totals.append(((yield self._total(symbols, frozenset(body), height)), 1))
+                totals.append(((yield self._canonical_sum(symbols, frozenset(body), height)), 1))
         return _monomial([*left.items(), *totals])
 
-    def _total(self, bound: Iterable[Symbol], body: Monomial, height: int) -> Recursion[Node]:
-        """The `_Total` of a sum, with standard names for its symbols.
+    def _canonical_sum(
+        self, bound: Iterable[Symbol], body: Monomial, height: int
+    ) -> Recursion[Node]:
+        """Return the atom for the sum of `body` over `bound`, with standard names for the symbols.
 
         Symbols of one variable are told apart by how the body uses them, then numbered.
         """
@@ -347,7 +386,7 @@ class Algebra:
                 break
             for symbol in tied:
                 marked = {**marks, symbol: Local(symbol.variable, f"{height}:this")}
-                use[symbol] = hash((use[symbol], (yield self._rename_all(body, marked))))
+                use[symbol] = hash((use[symbol], (yield self._rename_monomial(body, marked))))
             if len({(symbol.variable, use[symbol]) for symbol in use}) == len(alike):
                 use[min(tied, key=lambda symbol: (symbol.variable, use[symbol]))] += 1
         seen: Counter[str] = Counter()
@@ -355,29 +394,35 @@ class Algebra:
         for symbol in sorted(use, key=use.__getitem__):
             seen[symbol.variable] += 1
             names[symbol] = Local(symbol.variable, f"{height}.{seen[symbol.variable]}")
-        return _Total(frozenset(names.values()), (yield self._rename_all(body, names)), height)
+        return _SumAtom(
+            frozenset(names.values()), (yield self._rename_monomial(body, names)), height
+        )
 
-    def _rename_all(self, monomial: Monomial, names: Renaming) -> Recursion[Monomial]:
+    def _rename_monomial(self, monomial: Monomial, names: Renaming) -> Recursion[Monomial]:
+        """Rename the free symbols in every atom of a monomial."""
         powers = []
         events: dict[Node, Node] = {symbol: names[symbol] for symbol in names}  # Terms share them.
         for atom, power in monomial:
-            used = {s: names[s] for s in self._free_in(atom) if names.get(s, s) is not s}
+            used = {s: names[s] for s in self._free_symbols_of(atom) if names.get(s, s) is not s}
             key = (atom, frozenset(used.items()))
             if key not in self._renamed:
-                self._renamed[key] = (yield self._rename(atom, used, events)) if used else atom
+                self._renamed[key] = (yield self._rename_atom(atom, used, events)) if used else atom
             powers.append((self._renamed[key], power))
         return _monomial(powers)
 
-    def _rename(self, atom: Node, names: Renaming, events: dict[Node, Node]) -> Recursion[Node]:
-        if isinstance(atom, _Total):
-            body = yield self._rename_all(atom.body, names)
-            return (yield self._total(atom.bound, body, atom.height))  # type: ignore[no-any-return]
-        if isinstance(atom, _Divisor):
+    def _rename_atom(
+        self, atom: Node, names: Renaming, events: dict[Node, Node]
+    ) -> Recursion[Node]:
+        """Rename the free symbols of one atom. `events` caches the events already renamed."""
+        if isinstance(atom, _SumAtom):
+            body = yield self._rename_monomial(atom.body, names)
+            return (yield self._canonical_sum(atom.bound, body, atom.height))  # type: ignore[no-any-return]
+        if isinstance(atom, _DivisorAtom):
             terms = []
             for monomial, value in atom.terms:
-                terms.append(((yield self._rename_all(monomial, names)), value))
-            return _Divisor(frozenset(terms))
-        if isinstance(atom, _Unordered):
+                terms.append(((yield self._rename_monomial(monomial, names)), value))
+            return _DivisorAtom(frozenset(terms))
+        if isinstance(atom, _UnorderedAtom):
             if atom.kind in ("P", "E"):  # No sum can bind a symbol inside an event.
                 renamed = [
                     [events.get(p) or replace_with_memo(p, events) for p in group]
@@ -386,33 +431,35 @@ class Algebra:
             else:
                 renamed = [[e.substitute(p, names) for p in group] for group in atom.fields[1:]]
             parts, given = map(frozenset, renamed)
-            return _Unordered(atom.kind, parts, given)
+            return _UnorderedAtom(atom.kind, parts, given)
         return e.substitute(atom, names)
 
-    def _free_in(self, atom: Node) -> frozenset[Symbol]:
+    def _free_symbols_of(self, atom: Node) -> frozenset[Symbol]:
         if atom not in self._free:
-            run(self._measure(atom))
+            run(self._cache_symbols_and_height(atom))
         return self._free[atom]
 
     def _height_of(self, atom: Node) -> int:
-        self._free_in(atom)
+        """Return how deeply sums and divisors nest in an atom; 0 for an atom with neither."""
+        self._free_symbols_of(atom)
         return self._height[atom]
 
-    def _measure(self, atom: Node) -> Recursion[None]:
-        if isinstance(atom, _Total):
+    def _cache_symbols_and_height(self, atom: Node) -> Recursion[None]:
+        """Compute and store the free symbols and the nesting depth of an atom and its parts."""
+        if isinstance(atom, _SumAtom):
             inner = [part for part, _ in atom.body]
-        elif isinstance(atom, _Divisor):
+        elif isinstance(atom, _DivisorAtom):
             inner = [part for monomial, _ in atom.terms for part, _ in monomial]
         else:
-            parts = atom.parts | atom.given if isinstance(atom, _Unordered) else [atom]
+            parts = atom.parts | atom.given if isinstance(atom, _UnorderedAtom) else [atom]
             self._free[atom] = frozenset(s for part in parts for s in e.free_symbols(part))
             self._height[atom] = 0
             return
         for part in inner:
             if part not in self._free:
-                yield self._measure(part)
+                yield self._cache_symbols_and_height(part)
         free = frozenset(symbol for part in inner for symbol in self._free[part])
-        if isinstance(atom, _Total):
+        if isinstance(atom, _SumAtom):
             self._free[atom], self._height[atom] = free - atom.bound, atom.height
         else:
             self._free[atom], self._height[atom] = free, 1 + max(map(self._height_of, inner))

@@ -1,4 +1,4 @@
-"""What makes a proof the answer to a question: a formula from the tables, or "undefined"."""
+"""Checking that a proof answers a question, with a formula or by showing the query undefined."""
 
 from causalsym.errors import ProofError
 from causalsym.kernel.obligations import Obligations
@@ -12,7 +12,7 @@ from causalsym.language.terms import Expr
 
 
 class Unavailable(ProofError):
-    """A part of a formula that the data do not give."""
+    """The error for a part of a formula that cannot be computed from the available tables."""
 
     def __init__(self, part: Expr) -> None:
         super().__init__("the available tables do not give every part of the formula")
@@ -31,6 +31,7 @@ def check_formula(question: Question, proof: Proof) -> Theorem:
 
 
 def _is_available(part: Expr, question: Question) -> bool:
+    """Whether the tables give one node of a formula: a term's value, or a sum's levels."""
     tables, hidden = question.available, question.graph.hidden
     if isinstance(part, e.Sum):  # It needs the levels of what it runs over.
         names = [symbol.variable for symbol in part.bound if symbol.variable not in question.levels]

@@ -1,4 +1,4 @@
-"""The use of a stated assumption: an equality, an independence, or what always holds."""
+"""The kernel's rule for using an assumption: an equality, an independence or an inequality."""
 
 from collections.abc import Iterator
 from itertools import islice, permutations, product
@@ -17,7 +17,10 @@ MAX_INSTANCES = 4096
 
 
 def instances(statement: N, step: Node) -> Iterator[N]:
-    """Each instance of `statement` whose symbols take values that occur in `step`."""
+    """Yield copies of `statement` with its free symbols replaced by values that occur in `step`.
+
+    At most `MAX_INSTANCES` are yielded.
+    """
     seen: dict[str, dict[Value, None]] = {}
     for node in postorder(step):
         if isinstance(node, Symbol):
@@ -32,11 +35,15 @@ def instances(statement: N, step: Node) -> Iterator[N]:
 
 
 Known = dict[Expr, Node | None]
-"""Relations known to hold, each with the assumption that says so, if one does."""
+"""Relations known to hold, each with the assumption that says so, or None if none is needed."""
 
 
 def certainties(step: Expr, weight: Expr, premises: Premises) -> Known:
-    """The relations among values in `step` that are known to hold wherever `weight` is not 0."""
+    """Return the relations among values in `step` that must hold wherever `weight` is not 0.
+
+    They come from monotonicity and from `Always` assumptions. If Y is monotone in X, the weight
+    `P(Y_<X=1>=y, Y_<X=0>=y')` gives y >= y'.
+    """
     events = (*weight.events, *weight.given) if isinstance(weight, e.Probability) else ()
     known: Known = dict.fromkeys(_monotone_relations(events, premises))
     for stated in premises.assumptions:
@@ -48,7 +55,7 @@ def certainties(step: Expr, weight: Expr, premises: Premises) -> Known:
 
 
 def _monotone_relations(events: tuple[Event, ...], premises: Premises) -> Iterator[Expr]:
-    """The relations y >= y* that monotonicity implies between potential outcomes in `events`."""
+    """Yield each y >= y* that monotonicity implies between potential outcomes in `events`."""
     for cause, effect in premises.monotone:
         responses = [
             (event.variable.world.values[cause], event.value)
@@ -62,10 +69,10 @@ def _monotone_relations(events: tuple[Event, ...], premises: Premises) -> Iterat
 
 
 def assumption(left: Expr, right: Expr, premises: Premises) -> Use:
-    """The rule that uses a stated equality, independence or inequality.
+    """Check a step that uses a stated equality, independence or inequality.
 
-    An assumed relation has the indicator 1. One that is assumed of every unit has it when it is
-    multiplied by the probability of the values that it is about.
+    An assumed relation has the indicator 1. For a relation assumed of every unit, the indicator
+    must be multiplied by the probability of the values that the relation is about.
     """
     claim = e.factors_of(left)[0]
     if (
@@ -76,7 +83,9 @@ def assumption(left: Expr, right: Expr, premises: Premises) -> Use:
         return Use(known[claim])
     for stated in (node for node in premises.assumptions if not isinstance(node, Always)):
         for instance in map(sort_settings, instances(stated, Equality(left, right))):
-            if isinstance(instance, Independence) and _licenses(instance, left, right):
+            if isinstance(instance, Independence) and _independence_justifies(
+                instance, left, right
+            ):
                 return Use(stated)
             # An equality says nothing where it has no value, so no divisor of it may cancel.
             if (
@@ -89,7 +98,8 @@ def assumption(left: Expr, right: Expr, premises: Premises) -> Use:
     raise Mismatch("no stated assumption gives it")
 
 
-def _licenses(stated: Independence, left: Expr, right: Expr) -> bool:
+def _independence_justifies(stated: Independence, left: Expr, right: Expr) -> bool:
+    """Whether the assumed independence justifies rewriting `left` to `right`."""
     try:
         parts, given = independent_parts(left, right)
     except Mismatch:

@@ -1,11 +1,11 @@
-"""The rules about several worlds: consistency, independence and monotonicity."""
+"""The kernel's rules for counterfactuals: consistency, independence and monotonicity."""
 
 from collections.abc import Hashable
 from itertools import combinations, permutations
 
 from causalsym.errors import ProofError
 from causalsym.kernel.events import Mechanisms, Row, settle
-from causalsym.kernel.shapes import Mismatch, Use, apart, beyond, head, same_set
+from causalsym.kernel.shapes import Mismatch, Use, are_disconnected, extra_events, head, same_set
 from causalsym.language import expressions as e
 from causalsym.language.node import postorder
 from causalsym.language.premises import Premises
@@ -16,24 +16,29 @@ Events = tuple[Event, ...]
 
 
 def same_event(left: Expr, right: Expr, premises: Premises) -> Use:
-    """The rule for consistency, composition and exclusion: both sides are the same event.
+    """Check a step by consistency, composition or exclusion: both sides are about the same event.
 
-    The right side may also be 0, 1 or a value, and may carry indicators. Where those are 1,
-    two terms have the same condition.
+    The right side may also be 0, 1 or a value, and may carry indicators. Where those are 1, two
+    terms have the same condition.
     """
     _check_same_event(left, right, premises)
     return Use(None, True, isinstance(right, e.Term))
 
 
 def _check_same_event(left: Expr, right: Expr, premises: Premises) -> None:
+    """Raise a `ProofError` unless the two sides have the same events in standard form."""
     if not isinstance(left, e.Term):
         raise Mismatch("neither side is a single term")
     if premises.graph is None:
-        if right is e.ZERO and isinstance(left, e.Probability) and _clash(left, premises):
+        if (
+            right is e.ZERO
+            and isinstance(left, e.Probability)
+            and _has_contradictory_events(left, premises)
+        ):
             return
-        if (right is e.ONE and not _settled(left)[0]) or _merges(left, right):
+        if (right is e.ONE and not _simplified_events(left)[0]) or _is_indicator_step(left, right):
             return
-        if not isinstance(right, e.Term) or _settled(left) != _settled(right):
+        if not isinstance(right, e.Term) or _simplified_events(left) != _simplified_events(right):
             raise Mismatch("with no graph, consistency and composition do not join these events")
         return
     mechanisms = Mechanisms(premises, left, right)
@@ -65,12 +70,13 @@ def _check_same_event(left: Expr, right: Expr, premises: Premises) -> None:
         raise Mismatch("the two sides are about different events")
 
 
-def _settled(term: e.Term) -> tuple[set[Event], set[Event]]:
+def _simplified_events(term: e.Term) -> tuple[set[Event], set[Event]]:
+    """Return a term's outcomes and conditions, without the subscripts redundant in any graph."""
     given = settle(term.given)
     return set(settle(head(term), given)), set(given)
 
 
-def _merges(left: e.Term, right: Expr) -> bool:
+def _is_indicator_step(left: e.Term, right: Expr) -> bool:
     """Whether the step is P(V=b, c) = 1[a = b] P(c), where c or V's own subscript sets V to a."""
     match left, right:
         case e.Probability(events, ()), e.Product((e.Indicator(a, b), rest)):
@@ -83,8 +89,8 @@ def _merges(left: e.Term, right: Expr) -> bool:
     return False
 
 
-def _clash(term: e.Probability, premises: Premises) -> bool:
-    """Whether it gives one variable two values that are known to differ."""
+def _has_contradictory_events(term: e.Probability, premises: Premises) -> bool:
+    """Whether the term gives one counterfactual variable two values that are known to differ."""
     differ = [{pair.left, pair.right} for pair in premises.comparisons]
     return any(
         a.variable is b.variable
@@ -94,12 +100,13 @@ def _clash(term: e.Probability, premises: Premises) -> bool:
 
 
 def independent_parts(left: Expr, right: Expr) -> tuple[list[Events], Events]:
-    """The events that must be independent for `left` to equal `right`, and their condition.
+    """Return the groups of events that a step takes to be independent, and their condition.
 
-    Either P(a | b, c) = P(a | c), also for a mean, or P(a, b, ... | c) = P(a | c) P(b | c) ...
+    The step is P(a | b, c) = P(a | c), also for a mean, or P(a, b, ... | c) = P(a | c) P(b | c) ...
+    Any other step raises `Mismatch`.
     """
     if isinstance(left, e.Term) and isinstance(right, e.Term) and same_set(head(left), head(right)):
-        return [head(left), beyond(left.given, right.given)], right.given
+        return [head(left), extra_events(left.given, right.given)], right.given
     if isinstance(left, e.Probability) and isinstance(right, e.Product):
         parts = [
             factor.events
@@ -113,16 +120,18 @@ def independent_parts(left: Expr, right: Expr) -> tuple[list[Events], Events]:
 
 
 def variables_of(events: Events) -> tuple[Variable, ...]:
+    """Return the distinct counterfactual variables of the events, in order."""
     return tuple(dict.fromkeys(event.variable for event in events))
 
 
-def _statement(parts: list[Events], given: Events) -> Independence:
+def _independence_statement(parts: list[Events], given: Events) -> Independence:
+    """Return the `Independence` of the first of `parts` from the others, conditional on `given`."""
     rest = tuple(event for part in parts[1:] for event in part)
     return Independence(variables_of(parts[0]), variables_of(rest), variables_of(given))
 
 
 def independence(left: Expr, right: Expr, premises: Premises) -> Use:
-    """The rule of counterfactual independence: the parts share no mechanism and no noise."""
+    """Check a step by counterfactual independence: its parts share no mechanism and no noise."""
     parts, given = independent_parts(left, right)
     if premises.graph is None:
         raise ProofError("with no graph, an independence must be assumed")
@@ -140,13 +149,13 @@ def independence(left: Expr, right: Expr, premises: Premises) -> Use:
         (row, argument) for row in rows for argument in row.arguments if type(argument) is Row
     ]
     links += mechanisms.shared_noise(row.variable for row in rows)
-    if not apart(links, groups):
+    if not are_disconnected(links, groups):
         raise ProofError("the graph does not make these independent")
-    return Use(_statement(parts, given))
+    return Use(_independence_statement(parts, given))
 
 
 def above(variable: str, high: object, low: object, premises: Premises) -> bool:
-    """Whether one value of `variable` is known to be above another."""
+    """Whether `high` is known to be a higher value of `variable` than `low`."""
     if isinstance(high, Literal) and isinstance(low, Literal):
         order = premises.levels.get(variable, ())
         if high.level in order and low.level in order:
@@ -159,7 +168,7 @@ def above(variable: str, high: object, low: object, premises: Premises) -> bool:
 
 
 def monotonicity(left: Expr, right: Expr, premises: Premises) -> None:
-    """P(Y_<x>=y, Y_<x*>=y*, ...) = 0 when x is above x* and y is below y*."""
+    """Check the step P(Y_<x>=y, Y_<x*>=y*, ...) = 0, where x is above x* and y is below y*."""
     if isinstance(left, e.Probability) and right is e.ZERO:
         for cause, effect in premises.monotone:
             responses = [

@@ -1,4 +1,4 @@
-"""Pearl's three rules, with their own test of separation."""
+"""The kernel's check of the three rules of do-calculus, with its own test of m-separation."""
 
 from collections.abc import Iterator
 
@@ -11,8 +11,8 @@ from causalsym.language.statements import Independence
 from causalsym.language.terms import Expr, Variable, values_of
 
 
-def _read(side: Expr) -> tuple[dict[str, object], ...]:
-    """The outcomes, actions and observations of P(y | do(x), w)."""
+def _split_do_term(side: Expr) -> tuple[dict[str, object], ...]:
+    """Split P(y | do(x), w) into outcomes, actions and observations, each a map to values."""
     if not isinstance(side, Term) or side.world is None:
         raise Mismatch("the do-calculus rewrites one term of a single world")
     parts = values_of(head(side)), side.world.values, values_of(side.given)
@@ -22,11 +22,12 @@ def _read(side: Expr) -> tuple[dict[str, object], ...]:
 
 
 def condition(rule: int, left: Expr, right: Expr, graph: Diagram | None) -> Independence:
-    """The separation that a rule needs to take `left` to `right`.
+    """Return the separation that a rule of do-calculus needs to take `left` to `right`.
 
-    Rule 1 drops observations, rule 2 exchanges actions for them, and rule 3 drops actions.
+    Rule 1 drops observations, rule 2 exchanges actions for them, and rule 3 drops actions. Raise
+    `Mismatch` if the step is not of that form.
     """
-    (outcomes, did, saw), (same, do, see) = _read(left), _read(right)
+    (outcomes, did, saw), (same, do, see) = _split_do_term(left), _split_do_term(right)
     source, rest = (saw, see) if rule == 1 else (did, do)
     moved = {name: value for name, value in source.items() if name not in rest}
     if rule == 1:
@@ -50,6 +51,7 @@ def condition(rule: int, left: Expr, right: Expr, graph: Diagram | None) -> Inde
 
 
 def apply(rule: int, left: Expr, right: Expr, premises: Premises) -> Use:
+    """Check a step by rule 1, 2 or 3: its separation must hold in the graph, or be assumed."""
     needed = condition(rule, left, right, premises.graph)
     # With no arrow cut, an assumption is about probabilities alone, and says nothing of actions.
     assumed = (rule == 1 or needed.cut_in or needed.cut_out) and any(
@@ -62,24 +64,27 @@ def apply(rule: int, left: Expr, right: Expr, premises: Premises) -> Use:
 
 
 def as_sets(statement: Independence) -> tuple[object, ...]:
-    """The statement, whatever the order of its two sides and of the names in each list."""
+    """Return a key for comparing independences that ignores the order of sides and of names."""
     left, right, *rest = map(frozenset, statement.fields)
     return frozenset([left, right]), *rest
 
 
 def separated(graph: Diagram, statement: Independence) -> bool:
-    """m-separation. Searches from both sides take turns, so that the shorter one decides."""
+    """Whether the statement holds by m-separation in the graph, mutilated as the statement says.
+
+    Searches from both sides take turns, so that the shorter one decides.
+    """
     left, right, given = ({v.name for v in group} for group in statement.fields[:3])
     cuts = set(statement.cut_in), set(statement.cut_out)
     last = max(map(graph.rank.__getitem__, left | right | given))
-    searches = (_open_walks(graph, side, given, *cuts, last) for side in (left, right))
+    searches = (_reached_by_open_walks(graph, side, given, *cuts, last) for side in (left, right))
     return not any(a in right or b in left for a, b in zip(*searches, strict=False))
 
 
-def _open_walks(
+def _reached_by_open_walks(
     graph: Diagram, start: set[str], given: set[str], cut_in: set[str], cut_out: set[str], last: int
 ) -> Iterator[str]:
-    """Each node that an open walk from `start` reaches. It passes a collider only if given.
+    """Yield each node that an open walk from `start` reaches, passing a collider only if given.
 
     A walk that descends past position `last` of the topological order cannot return, so it is cut.
     """

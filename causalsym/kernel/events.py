@@ -1,4 +1,9 @@
-"""Standard forms of a counterfactual event: two events with one form are the same event."""
+"""Standard forms of counterfactual events: two events with one form are the same event.
+
+A *row* is a variable's mechanism applied to given arguments, f_V(parents, noise). With a graph,
+`Mechanisms.close` writes an event as the values of some rows. With no graph, `settle` only removes
+the subscripts that consistency and composition make redundant.
+"""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -35,9 +40,9 @@ class Form(NamedTuple):
 
 
 class Mechanisms:
-    """Writes counterfactuals as rows, among the variables that some expressions name.
+    """Writes counterfactuals as rows, in the graph reduced to the variables of `expressions`.
 
-    Every other variable counts as part of the mechanism and the noise of those that it feeds.
+    Every other variable counts as part of the mechanism and the noise of its descendants.
     """
 
     def __init__(self, premises: Premises, *expressions: Expr) -> None:
@@ -57,7 +62,7 @@ class Mechanisms:
         self._parents: Mapping[str, Sequence[str]] = known[names]
 
     def _parents_among(self, names: frozenset[str]) -> dict[str, list[str]]:
-        """For each of `names`, those with a directed path to it through none of the others."""
+        """Map each of `names` to its parents in the latent projection onto `names`."""
         graph, order = self._graph, self._graph.ordered(names)
         rank, floor = graph.rank, graph.rank[order[0]]
         between, seen = list(order), set(names)
@@ -79,7 +84,10 @@ class Mechanisms:
         return found
 
     def shared_noise(self, names: Iterable[str]) -> Iterator[tuple[str, str]]:
-        """Pairs that connect those of `names` whose noise may be dependent."""
+        """Yield pairs of `names` whose noise may be dependent, enough to connect each such group.
+
+        The dependence comes from a bidirected edge, or a common cause that the expressions omit.
+        """
         graph, owner = self._graph, {name: name for name in names}
         queue = list(owner)
         for name in queue:
@@ -97,7 +105,10 @@ class Mechanisms:
                     yield owner[spouse], owner[name]
 
     def reader(self, form: Form) -> Callable[[Variable], Any]:
-        """A function from a counterfactual to its row, or to its value where that is fixed."""
+        """Return a function from a counterfactual to its row, or to its value if that is fixed.
+
+        A value is fixed by the counterfactual's own subscript, or by the event `form`.
+        """
         done: dict[tuple[str, World], Node] = {}
 
         def find(name: str, world: World) -> Recursion[Node]:
@@ -125,14 +136,15 @@ class Mechanisms:
     def close(
         self, events: Iterable[Event], equalities: Iterable[Sequence[Value]] = ()
     ) -> Form | None:
-        """The standard form of the conjunction of `events`; None if it is impossible.
+        """Return the standard form of the conjunction of `events`; None if it is impossible.
 
-        Causes are read first, so that their effects see their values.
+        `equalities` are pairs of values taken to be equal. Causes are read first, so that their
+        effects see their values.
         """
         rank = self._graph.rank
 
         def place(event: Event) -> float:
-            """A variable that another copies, as L in Y_<A=L_<>>, is a cause too."""
+            """Sort topologically, but put Y_<A=L_<>> after the variable L that it copies."""
             name, held = event.variable.name, event.variable.world.values.items()
             copied = [x.name for v, x in held if isinstance(x, Variable) and x.name != v]
             return max([rank[name], *[rank[v] + 1 / 2 for v in copied]])
@@ -164,12 +176,17 @@ class Mechanisms:
 
 
 def literal_first(value: Value) -> tuple[bool, str]:
+    """Return a sort key that puts known levels before symbols, in a repeatable order."""
     return not isinstance(value, Literal), repr(value)
 
 
 def settle(events: Iterable[Event], known: Iterable[Event] = ()) -> list[Event]:
-    """The events without the subscripts that consistency and composition remove in any graph."""
-    # An event that its own world sets is certain.
+    """Return the events without the subscripts that consistency and composition make redundant.
+
+    No graph is needed: `X=x, Y_<x>=y` becomes `X=x, Y=y`. The `known` events are used in the same
+    way, but are not returned.
+    """
+    # An event such as X_<x>=x is certain, so it is dropped.
     open_events = (e for e in events if e.variable.world.values.get(e.variable.name) is not e.value)
     current, fixed = list(dict.fromkeys(open_events)), list(known)
     changed = True
@@ -178,21 +195,24 @@ def settle(events: Iterable[Event], known: Iterable[Event] = ()) -> list[Event]:
         for place, event in enumerate(current):
             others = fixed + current[:place] + current[place + 1 :]
             facts = {other.variable: other.value for other in others}
-            current[place] = Event(run(_settled(event.variable, facts, {})), event.value)
+            current[place] = Event(
+                run(_drop_redundant_settings(event.variable, facts, {})), event.value
+            )
             changed |= current[place] is not event
     return current
 
 
-def _settled(
+def _drop_redundant_settings(
     variable: Variable, facts: Mapping[Variable, Value], done: dict[Variable, Variable]
 ) -> Recursion[Variable]:
+    """Return `variable` with the smallest subscript that `facts` allow. `done` is a cache."""
     if variable in done:
         return done[variable]
     values = dict(variable.world.values)
     smaller = [FACTUAL, *(fact.world for fact in facts)]
     for name, held in values.items():
         if isinstance(held, Variable):
-            inner = facts.get(held) or (yield _settled(held, facts, done))
+            inner = facts.get(held) or (yield _drop_redundant_settings(held, facts, done))
             values[name] = facts.get(inner, inner)  # type: ignore[arg-type]
             smaller += [inner.world] if isinstance(inner, Variable) else []
     for world in sorted(smaller, key=lambda world: len(world.settings)):

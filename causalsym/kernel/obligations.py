@@ -1,9 +1,10 @@
-"""Where an expression is defined.
+"""Working out the conditions under which an expression is defined.
 
-A division by zero has no value, and only an indicator of 0 beside it makes up for that. A term
-whose condition is impossible has no value either, but it is finite, so any factor of 0 beside it
-gives 0. Each divisor and each condition is therefore an *obligation*: something that must not be
-zero. Positivity discharges those that are chances of observable events.
+A division by zero has no value, unless it is multiplied by an indicator that is 0. A term whose
+condition is impossible has no value either, but it is finite, so any factor of 0 times it gives 0.
+Each divisor and each condition is therefore an *obligation*: something that must not be zero. Its
+*weights* are the other factors whose being 0 excuses it. Positivity discharges the obligations that
+are probabilities of observable events.
 """
 
 from collections.abc import Iterable, Iterator
@@ -23,22 +24,23 @@ from causalsym.language.types import Types
 
 
 class Obligation(NamedTuple):
-    """For every value of `summed`: `nonzero` is not 0, or one of `weights` is."""
+    """The requirement that, for every value of `summed`, `nonzero` is not 0 or some weight is 0."""
 
     nonzero: Expr
     is_divisor: bool
-    """Whether it comes from a divisor, and not only from a condition."""
+    """Whether the obligation comes from a divisor, and not only from a condition."""
     weights: frozenset[Expr] = frozenset()
     summed: frozenset[Symbol] = frozenset()
     is_exact: bool = True
-    """False if a weight was left out, so that the expression may have a value without it."""
+    """False if a weight was left out: the expression may then be defined though this is unmet."""
 
     @property
     def symbols(self) -> set[Symbol]:
+        """The free symbols of `nonzero` and of the weights."""
         return {s for part in (self.nonzero, *self.weights) for s in e.free_symbols(part)}
 
 
-Open = tuple[Obligation, ...]
+PendingObligations = tuple[Obligation, ...]
 
 
 class Obligations:
@@ -46,26 +48,26 @@ class Obligations:
 
     def __init__(self, premises: Premises, types: Types | None = None) -> None:
         self._premises, self._types = premises, types or Types(premises)
-        self._open: dict[Expr, Open] = {}
+        self._open: dict[Expr, PendingObligations] = {}
         self._zeros: dict[Expr, tuple[Expr, ...]] = {}
 
-    def of(self, expression: Expr) -> Open:
-        """The obligations that positivity leaves open.
+    def of(self, expression: Expr) -> PendingObligations:
+        """Return the obligations of `expression` that positivity does not discharge.
 
         Where all are met, `expression` has a value.
         """
         found = self._open.get(expression)
-        return run(self._collect(expression)) if found is None else found
+        return run(self._collect_obligations(expression)) if found is None else found
 
     def follow(self, expression: Expr, *known: Expr) -> bool:
-        """Whether `expression` has a value wherever all of `known` have."""
+        """Whether `expression` is sure to have a value wherever all of `known` have one."""
         if expression in known or not (needed := self.of(expression)):
             return True
         met = [fact for line in known for fact in self.of(line) if fact.is_exact]
         return all(any(_implies(fact, need) for fact in met) for need in needed)
 
     def required(self, expression: Expr) -> Iterator[Expr]:
-        """What must not be 0 for `expression` to have a value, whatever its other factors are."""
+        """Yield expressions such that `expression` is undefined wherever any one of them is 0."""
         for needed in self.of(expression):
             if needed.is_exact and not needed.weights:
                 yield needed.nonzero
@@ -75,14 +77,18 @@ class Obligations:
                         yield e.substitute(needed.nonzero, {summed: other})
 
     def possible_zeros(self, expression: Expr) -> tuple[Expr, ...]:
-        """Expressions of which one is 0 wherever `expression` is.
+        """Return expressions of which at least one is 0 wherever `expression` is 0.
 
-        If there are none, it is positive.
+        An empty result means that `expression` is positive.
         """
         return run(self._possible_zeros(expression))
 
     def is_observable(self, events: Iterable[Event]) -> bool:
-        """Whether the events follow, by consistency, from one value for each factual variable."""
+        """Whether positivity gives the conjunction of `events` a positive probability.
+
+        It does if the events follow, by consistency, from one value for each factual variable, and
+        none of those variables is exempt from positivity.
+        """
         values: dict[str, Value] = {}
         pending: list[tuple[str, Value | Variable]] = []
         worlds: dict[World, None] = {}
@@ -108,7 +114,8 @@ class Obligations:
                 return False
         return True
 
-    def _chance(self, events: tuple[Event, ...]) -> tuple[Expr, ...]:
+    def _probability_unless_positive(self, events: tuple[Event, ...]) -> tuple[Expr, ...]:
+        """Return a tuple of P(events) alone, or an empty tuple if positivity makes it positive."""
         positive = not events or self.is_observable(events)
         return () if positive else (sort_settings(e.Probability(events)),)
 
@@ -120,7 +127,7 @@ class Obligations:
             if isinstance(node, e.Effect):
                 parts = yield self._possible_zeros(define(node, self._premises.graph))
             elif isinstance(node, e.Probability):
-                parts += self._chance(node.events + node.given)
+                parts += self._probability_unless_positive(node.events + node.given)
             elif isinstance(node, e.Sum) and parts and _has_diagonal_term(node, parts):
                 parts = []
             elif not (
@@ -132,17 +139,21 @@ class Obligations:
             self._zeros[node] = tuple(dict.fromkeys(parts))
         return self._zeros[node]
 
-    def _collect(self, node: Expr) -> Recursion[Open]:
+    def _collect_obligations(self, node: Expr) -> Recursion[PendingObligations]:
+        """Compute and cache the open obligations of `node` from those of its operands."""
         if node not in self._open:
-            parts: list[Open] = []
+            parts: list[PendingObligations] = []
             for operand in node.operands:
                 known = self._open.get(operand)
-                parts.append((yield self._collect(operand)) if known is None else known)
+                parts.append((yield self._collect_obligations(operand)) if known is None else known)
             found = [obligation for part in parts for obligation in part]
             if isinstance(node, e.Term):
-                found = [Obligation(chance, False) for chance in self._chance(node.given)]
+                found = [
+                    Obligation(chance, False)
+                    for chance in self._probability_unless_positive(node.given)
+                ]
             elif isinstance(node, e.Effect):
-                found = yield self._collect(define(node, self._premises.graph))
+                found = yield self._collect_obligations(define(node, self._premises.graph))
             elif isinstance(node, e.Ratio):
                 found = [*parts[0], *[inner._replace(is_divisor=True) for inner in parts[1]]]
                 found += [Obligation(zero, True) for zero in self.possible_zeros(node.denominator)]
@@ -152,11 +163,17 @@ class Obligations:
                     for inner in found
                 ]
             elif isinstance(node, e.Product) and found:
-                found = self._weighted(node.factors, parts)
+                found = self._obligations_of_product(node.factors, parts)
             self._open[node] = tuple(dict.fromkeys(found))
         return self._open[node]
 
-    def _weighted(self, factors: tuple[Expr, ...], parts: list[Open]) -> list[Obligation]:
+    def _obligations_of_product(
+        self, factors: tuple[Expr, ...], parts: list[PendingObligations]
+    ) -> list[Obligation]:
+        """Return a product's obligations, each weighted by the other factors that may be 0.
+
+        `parts` holds the obligations of each factor. One that a weight always excuses is dropped.
+        """
         doubtful = {at: sort_settings(f) for at, f in enumerate(factors) if self.possible_zeros(f)}
         found = []
         for place, obligation in ((at, own) for at, part in enumerate(parts) for own in part):
@@ -165,7 +182,7 @@ class Obligations:
                 for at, factor in doubtful.items()
                 if at != place and (type(factor) is e.Indicator or not obligation.is_divisor)
             ]
-            # A weight outside a sum does not speak of the symbols that the sum binds.
+            # A symbol in a weight outside a sum is not the one of that name that the sum binds.
             weights = [f for f in beside if obligation.summed.isdisjoint(e.free_symbols(f))]
             if not any(self._vanishes_with(weight, obligation.nonzero) for weight in weights):
                 exact = obligation.is_exact and len(weights) == len(beside)
@@ -178,7 +195,7 @@ class Obligations:
         if not (isinstance(weight, e.Probability) and isinstance(condition, e.Probability)):
             return False
         events = set(condition.events)
-        smaller = events > set(weight.given) or not self._chance(weight.given)
+        smaller = events > set(weight.given) or not self._probability_unless_positive(weight.given)
         return smaller and events.issubset(weight.events + weight.given)
 
 
@@ -198,6 +215,7 @@ def _has_diagonal_term(total: e.Sum, zeros: list[Expr]) -> bool:
 
 
 def _implies(fact: Obligation, need: Obligation) -> bool:
+    """Whether the obligation `need` is sure to be met wherever the obligation `fact` is."""
     if not (fact.weights <= need.weights and need.summed & fact.symbols <= fact.summed):
         return False
     known, needed = fact.nonzero, need.nonzero

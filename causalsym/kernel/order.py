@@ -1,4 +1,4 @@
-"""The rules about order: inequalities, max and min, and the indicator of a relation.
+"""The kernel's rules about order: inequalities, max and min, and the indicator of a relation.
 
 `a >= b` is proved as the equality `1[a >= b] = 1`. Other rules rewrite a as `b + S`, and the rule
 `inequality` accepts S if it is visibly made of parts that are not negative.
@@ -22,7 +22,11 @@ _AT_MOST_ONE = (e.Probability, e.Indicator, e.Relation)
 
 
 class Signs:
-    """The sign of an expression, as far as its form and the assumptions show it."""
+    """The sign of an expression, as far as its form and the assumptions show it.
+
+    `sign` is `UNKNOWN` (which is false), `NOT_NEGATIVE` or `POSITIVE`, and `use` names the
+    assumptions that were used.
+    """
 
     def __init__(self, root: Expr, premises: Premises) -> None:
         self._premises = premises
@@ -30,11 +34,14 @@ class Signs:
         self._used: dict[Node, None] = {}
         self._signs: dict[Expr, int] = {}
         for node in e.parts_of(root):
-            self._signs[node] = self._evident(node) or self._stated(node, self._assumed)
+            self._signs[node] = self._sign_from_form(node) or self._sign_from_relations(
+                node, self._assumed
+            )
         self.sign = self._signs[root]
         self.use = Use(Together(tuple(self._used)) if self._used else None)
 
-    def _evident(self, node: Expr) -> int:
+    def _sign_from_form(self, node: Expr) -> int:
+        """Return the sign that follows from the kind of `node` and the signs of its operands."""
         parts = [self._signs[operand] for operand in node.operands]
         match node:
             case e.Number(value):
@@ -56,11 +63,11 @@ class Signs:
             case e.Extreme(kind):
                 return int(e.EXTREMES[kind](parts))
             case e.Product(factors):
-                return min(parts) or self._weighted(factors)
+                return min(parts) or self._sign_of_doubtful_product(factors)
         return UNKNOWN
 
-    def _weighted(self, factors: tuple[Expr, ...]) -> int:
-        """The sign of a product with factors of unknown sign.
+    def _sign_of_doubtful_product(self, factors: tuple[Expr, ...]) -> int:
+        """Return the sign of a product that has factors of unknown sign.
 
         Such a factor may be squared, or have a known sign wherever another factor is not 0.
         """
@@ -69,10 +76,12 @@ class Signs:
         for weight in factors if doubtful else ():
             if isinstance(weight, e.Probability):
                 known |= certainties(e.Product(factors), weight, self._premises)
-        return NOT_NEGATIVE if all(self._stated(f, known) for f in doubtful) else UNKNOWN
+        return (
+            NOT_NEGATIVE if all(self._sign_from_relations(f, known) for f in doubtful) else UNKNOWN
+        )
 
-    def _stated(self, node: Expr, known: Known) -> int:
-        """The sign of `node` by a relation in `known`: `node >= 0`, or `a >= b` for `a - b`."""
+    def _sign_from_relations(self, node: Expr, known: Known) -> int:
+        """Return the sign of `node` by a `known` relation: `node >= 0`, or `a >= b` for a - b."""
         pairs: list[tuple[Expr, Expr]] = [(node, e.ZERO)] if known else []
         match node:
             case e.Add((high, e.Negate(low))):
@@ -86,7 +95,7 @@ class Signs:
 
 
 def inequality(left: Expr, right: Expr, premises: Premises) -> Use:
-    """1[b + S >= b] = 1 if S is not negative, and 1[b + S > b] = 1 if it is positive."""
+    """Check 1[b + S >= b] = 1 where S is not negative, or 1[b + S > b] = 1 where S is positive."""
     match left, right:
         case e.Relation(">" | ">=" as sign, e.Add((base, surplus)), low), e.ONE if base is low:
             if (signs := Signs(surplus, premises)).sign < _SHOWS[sign]:
@@ -96,7 +105,7 @@ def inequality(left: Expr, right: Expr, premises: Premises) -> Use:
 
 
 def extremes(left: Expr, right: Expr, premises: Premises) -> Use:
-    """c + k max(a, b) = max(c + k a, c + k b) if k is not negative, and so for min.
+    """Check c + k max(a, b) = max(c + k a, c + k b), where k is not negative; likewise for min.
 
     With c - k in place of c + k, a max becomes a min.
     """
@@ -113,7 +122,7 @@ def extremes(left: Expr, right: Expr, premises: Premises) -> Use:
 
 
 def substitution(left: Expr, right: Expr, premises: Premises) -> None:
-    """1[a = b] f(a) = 1[a = b] f(b). Beside any relation, that relation itself is 1."""
+    """Check 1[a = b] f(a) = 1[a = b] f(b), or 1[R] f(1[R]) = 1[R] f(1) for any relation R."""
     match left, right:
         case e.Product((e.Relation() as known, old)), e.Product((same, new)) if known is same:
             swaps = [{known, e.ONE}, *[set(known.operands)] * (known.sign == "=")]

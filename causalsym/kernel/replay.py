@@ -1,4 +1,4 @@
-"""The table of rules, and the check that a proof's steps join up."""
+"""Replaying a proof: the table of rules, and the check that steps join and lines are defined."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -20,10 +20,11 @@ Rule = Callable[[Expr, Expr, Premises], Use | None]
 
 
 class OpenObligation(ProofError):
-    """Each step is right, but a line may have no value where the first and the last have one."""
+    """The error for a proof in which a line may be undefined though both ends are defined."""
 
 
 def _definition(left: Expr, right: Expr, premises: Premises) -> None:
+    """Check a step that replaces a named effect by its definition."""
     if not isinstance(left, e.Effect):
         raise Mismatch("neither side is a named effect")
     probability.algebra(sort_settings(define(left, premises.graph)), right, premises)
@@ -67,11 +68,15 @@ class Theorem:
     licences: Mapping[tuple[str, Expr, Expr], Node]
     """The independence or the assumption behind each use of a rule that needs one."""
     doubtful: tuple[Expr, ...]
-    """The ends that may be undefined despite positivity. Both have a value wherever these do."""
+    """The proof's ends that may be undefined despite positivity.
+
+    Both ends have a value wherever those listed here do.
+    """
     may_be_empty: bool
-    """Whether it could be vacuous, because no model meets its premises and its obligations."""
+    """Whether the theorem could be vacuous, because no model meets its premises and obligations."""
 
     def licence(self, step: Step) -> Node | None:
+        """Return the independence or the assumption that `step` rests on, if any."""
         return self.licences.get((step.rule, step.start, step.end))
 
 
@@ -103,7 +108,7 @@ def replay(proof: Proof, premises: Premises, *, from_start: bool = False) -> The
         typed = types.check(premises, proof.start, *[proof.end] * (not from_start))
         typed.close()
         checker = _Checker(premises, typed)
-        flow = run(checker.proof(proof))
+        flow = run(checker.check_proof(proof))
     except (QueryError, GraphError) as error:
         raise ProofError(str(error)) from None
     if any(typed.summed.intersection(e.free_symbols(pair)) for pair in premises.comparisons):
@@ -129,20 +134,26 @@ class _Checker:
         self._uses: dict[tuple[str, Expr, Expr], Use] = {}
         self._proofs: dict[Proof, Use] = {}
 
-    def proof(self, proof: Proof) -> Recursion[Use]:
+    def check_proof(self, proof: Proof) -> Recursion[Use]:
+        """Check every step of a proof, and return which end being defined implies the other."""
         if proof not in self._proofs:
             lines, flows = [proof.start], []
             for step in proof.steps:
                 if step.start is not lines[-1]:
                     raise ProofError("a step does not start from the line before it")
-                flows.append(self._step(step) if type(step) is Step else (yield self._inside(step)))
+                flows.append(
+                    self._check_step(step)
+                    if type(step) is Step
+                    else (yield self._check_inside_step(step))
+                )
                 lines.append(step.end)
             if lines[-1] is not proof.end:
                 raise ProofError("the last step does not lead to the end")
-            self._proofs[proof] = self._joined(lines, flows)
+            self._proofs[proof] = self._check_lines_defined(lines, flows)
         return self._proofs[proof]
 
-    def _step(self, step: Step) -> Use:
+    def _check_step(self, step: Step) -> Use:
+        """Check one use of a rule, and return which side being defined implies the other."""
         key = rule, start, end = step.rule, step.start, step.end
         if key not in self._uses:
             try:
@@ -157,7 +168,8 @@ class _Checker:
             self._uses[key] = Use(None, use.forward or forward, use.backward or backward)
         return self._uses[key]
 
-    def _inside(self, step: Step | Inside) -> Recursion[Use]:
+    def _check_inside_step(self, step: Step | Inside) -> Recursion[Use]:
+        """Check a step that rewrites operands, and the proof for each of those operands."""
         assert isinstance(step, Inside)
         start, end, parts = step.start, step.end, dict(step.parts)
         before = dict(enumerate(start.operands))
@@ -169,41 +181,46 @@ class _Checker:
             raise ProofError("the line changes in more than the parts that are rewritten")
         forward = backward = True
         for part in parts.values():
-            flow = yield self.proof(part)
+            flow = yield self.check_proof(part)
             weighted = isinstance(start, e.Product)
-            forward &= flow.forward and not (weighted and self._loses_weight(part.start, part.end))
+            forward &= flow.forward and not (
+                weighted and self._may_undefine_product(part.start, part.end)
+            )
             backward &= flow.backward and not (
-                weighted and self._loses_weight(part.end, part.start)
+                weighted and self._may_undefine_product(part.end, part.start)
             )
         return Use(None, forward, backward)
 
-    def _loses_weight(self, old: Expr, new: Expr) -> bool:
-        """Whether rewriting a factor may make a product undefined where it was 0."""
+    def _may_undefine_product(self, old: Expr, new: Expr) -> bool:
+        """Whether rewriting a factor from `old` to `new` may turn a product of 0 undefined."""
         if isinstance(old, e.Indicator):
             return True
         has_condition = any(not needed.is_divisor for needed in self.obligations.of(old))
         return has_condition and any(needed.is_divisor for needed in self.obligations.of(new))
 
-    def _joined(self, lines: Sequence[Expr], flows: Sequence[Use]) -> Use:
-        """Check that every line has a value wherever both ends have.
+    def _check_lines_defined(self, lines: Sequence[Expr], flows: Sequence[Use]) -> Use:
+        """Check that every line has a value wherever both ends have one.
 
-        This is needed because a step holds only where both its sides have one.
+        This is needed because a step holds only where both its sides have a value. `flows` holds
+        the result of each step, and the result for the whole chain is returned.
         """
         if all(flow.forward and flow.backward for flow in flows):
             return Use(None, True, True)
         last = len(flows)
-        if len(self._with_value(lines, flows, {0, last})) < len(lines):
+        if len(self._defined_lines(lines, flows, {0, last})) < len(lines):
             raise OpenObligation(
                 "it cancels a divisor that may be zero where both ends have a value"
             )
         forward, backward = (
-            self._with_value(lines, flows, {0}),
-            self._with_value(lines, flows, {last}),
+            self._defined_lines(lines, flows, {0}),
+            self._defined_lines(lines, flows, {last}),
         )
         return Use(None, last in forward, 0 in backward)
 
-    def _with_value(self, lines: Sequence[Expr], flows: Sequence[Use], known: set[int]) -> set[int]:
-        """The lines that have a value wherever the `known` ones have."""
+    def _defined_lines(
+        self, lines: Sequence[Expr], flows: Sequence[Use], known: set[int]
+    ) -> set[int]:
+        """Return the indices of the lines that have a value wherever the `known` lines have one."""
         queue = list(known)
         while queue:
             for at in queue:

@@ -1,4 +1,4 @@
-"""What the rules share: reading a term regardless of the order in which it was written."""
+"""What the kernel's rules share: their result type, and comparing terms regardless of order."""
 
 from collections.abc import Hashable, Iterable
 from typing import NamedTuple, TypeVar, cast
@@ -16,24 +16,25 @@ class Mismatch(ProofError):
 
 
 class Local(Symbol, operands=()):
-    """A symbol that the kernel makes up. Whatever its name, it is none of a proof's own."""
+    """A symbol that the kernel makes up. Its class keeps it distinct from any symbol in a proof."""
 
     variable: str
     name: str
 
 
 class Use(NamedTuple):
-    """What checking one use of a rule found out, besides that the use is right."""
+    """The result of checking one step: what the step rests on, and where its sides are defined."""
 
     licence: Node | None = None
-    """The independence or the assumption that it rests on."""
+    """The independence or the assumption that the step rests on, if any."""
     forward: bool = False
     """Whether the right side has a value wherever the left has."""
     backward: bool = False
+    """Whether the left side has a value wherever the right has."""
 
 
 def sort_settings(root: N) -> N:
-    """`root` with the settings of every world in one fixed order."""
+    """Return `root` with the settings in every subscript sorted by variable name."""
     if "_sorted" not in root.__dict__:
         for node in postorder(root, lambda node: "_sorted" in node.__dict__):
             if "_sorted" not in node.__dict__:
@@ -47,7 +48,7 @@ def sort_settings(root: N) -> N:
 
 
 def head(term: Term) -> tuple[Event, ...]:
-    """The events left of the bar. For a mean, its variable at a private symbol."""
+    """Return a term's events left of the bar. For E[Y | b], that is Y at a placeholder symbol."""
     if isinstance(term, Probability):
         return term.events
     return (Event(term.of, Local(term.of.name, "mean")),)
@@ -57,16 +58,16 @@ def same_set(left: Iterable[Node], right: Iterable[Node]) -> bool:
     return set(left) == set(right)
 
 
-def beyond(events: Iterable[Event], known: Iterable[Event]) -> tuple[Event, ...]:
-    """`events` without `known`. Raises `Mismatch` unless `known` is a subset of them."""
+def extra_events(events: Iterable[Event], known: Iterable[Event]) -> tuple[Event, ...]:
+    """Return `events` without `known`. Raise `Mismatch` unless `known` is a subset of them."""
     listed, skipped = dict.fromkeys(events), set(known)
     if not skipped.issubset(listed):
         raise Mismatch("one side has an event that the other lacks")
     return tuple(event for event in listed if event not in skipped)
 
 
-def apart(links: Iterable[tuple[H, H]], groups: Iterable[Iterable[H]]) -> bool:
-    """Whether no chain of links leads from one group to another."""
+def are_disconnected(links: Iterable[tuple[H, H]], groups: Iterable[Iterable[H]]) -> bool:
+    """Whether no two of `groups` are connected in the undirected graph whose edges are `links`."""
     neighbours: dict[H, list[H]] = {}
     for a, b in links:
         neighbours.setdefault(a, []).append(b)
