@@ -11,11 +11,12 @@ from causalsym.language.terms import Expr
 
 
 class Rewrite(Proof):
-    """A proof under construction. Each method returns a longer one."""
+    """A proof under construction, from `start` to `end`. Methods return a new, extended proof."""
 
     __slots__ = ()
 
     def then(self, following: Proof) -> "Rewrite":
+        """Extend the proof by `following`, which must start where this proof ends."""
         assert following.start is self.end
         if following.end is following.start:
             return self
@@ -52,16 +53,17 @@ class Rewrite(Proof):
         return self.then(part)
 
     def backwards(self) -> "Rewrite":
+        """Return the same proof read from its end to its start."""
         return run(_reversed(self, {}))
 
 
 def start(expression: Expr) -> Rewrite:
-    """The rewrite that changes nothing yet."""
+    """Return the empty proof that `expression` equals itself, ready to be extended."""
     return Rewrite(expression, expression)
 
 
 def inside(node: Expr, parts: Mapping[int, Proof]) -> Rewrite:
-    """The proof that rewrites operands of `node`; `parts` maps a position to its proof."""
+    """Return the proof that rewrites operands of `node`; `parts` maps a position to its proof."""
     changed = {at: part for at, part in parts.items() if part.end is not part.start}
     if not changed:
         return start(node)
@@ -71,7 +73,7 @@ def inside(node: Expr, parts: Mapping[int, Proof]) -> Rewrite:
 
 
 def as_one_line(proof: Proof) -> Rewrite:
-    """The same proof, printed as one step at a textbook's grain."""
+    """Return the same proof, marked so that a textbook-style derivation prints it as one step."""
     entries = [
         (first, [(*step[:2], Grain.LEADING) if step[2:] else step for step in steps])
         for first, steps in to_entries(proof)
@@ -81,7 +83,7 @@ def as_one_line(proof: Proof) -> Rewrite:
 
 
 def between(before: Expr, after: Expr, steps: Iterable[Step]) -> Rewrite:
-    """The rewrite from one line to another that differs from it only where `steps` were made."""
+    """Return the proof from `before` to `after`, which differ only where `steps` rewrite a part."""
     done = {(x.start, x.end): Rewrite(x.start, x.end, (x,)) for x in steps}
 
     def join(old: Expr, new: Expr) -> Recursion[Rewrite]:
@@ -96,6 +98,7 @@ def between(before: Expr, after: Expr, steps: Iterable[Step]) -> Rewrite:
 
 
 def _reversed(proof: Proof, done: dict[Proof, Rewrite]) -> Recursion[Rewrite]:
+    """Return `proof` with its steps and subproofs reversed. `done` caches shared subproofs."""
     if proof not in done:
         steps: list[Step | Inside] = []
         for step in reversed(proof.steps):

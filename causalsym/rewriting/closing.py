@@ -52,31 +52,38 @@ class Closed:
 
     @cached_property
     def factors(self) -> list[Atoms]:
-        return self._grouped(self._confounded)
+        """The atoms in independent groups, joined by a shared variable or by confounding."""
+        return self._connected_groups(self._confounding_links)
 
     @cached_property
     def blocks(self) -> list[Atoms]:
-        return self._grouped(self._confounded, self._passing)
+        """The atoms in groups whose probabilities multiply: factors joined by summed rows."""
+        return self._connected_groups(self._confounding_links, self._argument_links)
 
-    def _confounded(self) -> Iterable[tuple[Row, Row]]:
+    def _confounding_links(self) -> Iterable[tuple[Row, Row]]:
+        """Yield links between rows that share a variable, a bidirected edge or a latent row."""
         first: dict[str, Row] = {}
         for row in self.atoms:
             yield row, first.setdefault(row.variable, row)
             for spouse in self.graph.spouses[row.variable]:
                 if spouse in first:
                     yield row, first[spouse]
-        yield from (link for link in self._passing() if link[1].variable in self.graph.hidden)
+        yield from (
+            link for link in self._argument_links() if link[1].variable in self.graph.hidden
+        )
 
-    def _passing(self) -> Iterable[tuple[Row, Row]]:
+    def _argument_links(self) -> Iterable[tuple[Row, Row]]:
+        """Yield (row, argument) for each argument that is itself a row, and so is summed over."""
         return ((row, a) for row in self.atoms for a in row.arguments if isinstance(a, Row))
 
-    def _grouped(self, *links: Callable[[], Iterable[tuple[Row, Row]]]) -> list[Atoms]:
+    def _connected_groups(self, *links: Callable[[], Iterable[tuple[Row, Row]]]) -> list[Atoms]:
+        """Split the atoms into the connected components of the pairs that `links` yield."""
         groups = components(self.atoms, (link for kind in links for link in kind()))
         return [{row: self.atoms[row] for row in group} for group in groups]
 
 
 def components(items: Iterable[T], links: Iterable[tuple[T, T]]) -> list[list[T]]:
-    """Connected components, in the order of `items`."""
+    """Return the connected components of the undirected `links`, in the order of `items`."""
     leader = {item: item for item in items}
 
     def find(item: T) -> T:
@@ -94,7 +101,7 @@ def components(items: Iterable[T], links: Iterable[tuple[T, T]]) -> list[list[T]
 
 
 class Closer:
-    """Closes events in one graph, latent nodes included."""
+    """Closes events into atoms, in one graph whose latent nodes have rows like any other."""
 
     def __init__(self, graph: Diagram, comparisons: Sequence[Comparison] = ()) -> None:
         self.graph = graph
@@ -102,6 +109,7 @@ class Closer:
         self._rows: dict[tuple[str, tuple[Argument, ...]], Row] = {}
 
     def row(self, variable: str, arguments: tuple[Argument, ...]) -> Row:
+        """Return the one interned row for the mechanism of `variable` at `arguments`."""
         row = self._rows.get((variable, arguments))
         if row is None:
             row = self._rows[variable, arguments] = Row(variable, arguments)
@@ -110,7 +118,7 @@ class Closer:
     def close(
         self, events: Iterable[Event], equalities: dict[Symbol, Value] | None = None
     ) -> Closed | None:
-        """The conjunction of `events`, closed; None if it is impossible.
+        """Return the conjunction of `events` as atoms; None if it is impossible.
 
         `equalities` are taken to hold from the start.
         """
@@ -126,32 +134,37 @@ class Closer:
                 return None
             equal = {s: keep if value is drop else value for s, value in equal.items()}
             equal[drop] = keep
-            if any(_named(c.left, equal) is _named(c.right, equal) for c in self._comparisons):
+            if any(
+                _representative(c.left, equal) is _representative(c.right, equal)
+                for c in self._comparisons
+            ):
                 return None
 
 
-def _named(value: Value, equalities: dict[Symbol, Value]) -> Value:
+def _representative(value: Value, equalities: dict[Symbol, Value]) -> Value:
+    """Return the value that stands for `value` under `equalities`, which may be `value` itself."""
     return equalities.get(value, value) if isinstance(value, Symbol) else value
 
 
 class Resolver:
-    """Finds the row, or the value, that a counterfactual variable comes to."""
+    """Reduces counterfactual variables to rows or values, given the events recorded so far."""
 
     def __init__(self, closer: Closer, equalities: dict[Symbol, Value]) -> None:
         self._closer = closer
         self._equal = equalities
         self.asserted: dict[Row, Value] = {}
+        """The value that the recorded events give to each row."""
         self.first_world: dict[Row, World] = {}
         """Each row met so far, parents first, and the world in which it was first met."""
         self._worlds: dict[World, dict[str, Argument]] = {}
 
     def record(self, ordered: Iterable[Event]) -> tuple[Value, Value] | None:
-        """Assert events, given in topological order.
+        """Record that the events hold. They must come in topological order.
 
-        Stops at, and returns, the first two distinct values that they force to be equal.
+        If they force two distinct values to be equal, stop and return that pair; otherwise None.
         """
         for event in ordered:
-            found, value = self.resolve(event.variable), _named(event.value, self._equal)
+            found, value = self.resolve(event.variable), _representative(event.value, self._equal)
             if isinstance(found, Row):
                 self.asserted[found] = value
             elif found is not value:
@@ -159,10 +172,11 @@ class Resolver:
         return None
 
     def atoms(self) -> Atoms:
-        """Every row met so far, with its value."""
+        """Map every row met so far to its recorded value, or to itself if it has none."""
         return {row: self.asserted.get(row, row) for row in self.first_world}
 
     def resolve(self, variable: Variable) -> Argument:
+        """Return the value of `variable` if its subscript or the events fix it, or else its row."""
         parents, worlds, asserted = self._closer.graph.parents, self._worlds, self.asserted
         stack = [(variable.name, variable.world)]
         while stack:
@@ -179,7 +193,7 @@ class Resolver:
                 else:
                     stack.append((held.name, held.world))
             elif held is not None:
-                known[name] = _named(held, self._equal)
+                known[name] = _representative(held, self._equal)
             elif missing := [(parent, world) for parent in parents[name] if parent not in known]:
                 stack.extend(reversed(missing))
             else:

@@ -1,4 +1,8 @@
-"""A probability as a sum of products of district factors, whether or not data can give them."""
+"""Writing a counterfactual probability as a sum of products of Q-factors, one for each district.
+
+Rows, atoms and blocks are defined in `closing`. Whether the data identify each factor is decided
+later, in `identification`.
+"""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -25,21 +29,25 @@ from causalsym.rewriting.naming import Naming
 
 
 class Impossible(Exception):
-    """A term's condition is one that no unit meets."""
+    """The error for a term whose conditioning event is impossible."""
 
 
 @dataclass(frozen=True, eq=False)
 class Factor:
+    """One independent group of a closed event's atoms, whose probability is a district's factor."""
+
     closed: Closed
+    """The whole event, of which `atoms` is a part."""
     atoms: Atoms
     district: tuple[str, ...]
     query: DoTerm | None
     """Tian's Q-factor, as a single-world term; None if it needs a variable at two values."""
     write: Callable[[], Term]
+    """Builds `term`."""
     summed: tuple[Row, ...]
-    """The rows summed over with a symbol.
+    """The rows that the formula sums over with a symbol.
 
-    Other free rows are latent, or no other factor reads them.
+    Other rows with no value are latent, or no other factor reads them.
     """
 
     @cached_property
@@ -51,7 +59,10 @@ class Factor:
 
 
 def close_term(closer: Closer, term: Probability) -> tuple[Closed | None, Closed]:
-    """Close P(a | b): returns (a, b), or None if that is impossible, and b alone."""
+    """Close P(a | b), and return the joint event (a, b) and the condition b.
+
+    The joint event is None if it is impossible. An impossible condition raises `Impossible`.
+    """
     condition = closer.close(term.given)
     if condition is None:
         raise Impossible
@@ -59,12 +70,14 @@ def close_term(closer: Closer, term: Probability) -> tuple[Closed | None, Closed
 
 
 class Factoring:
-    """The factorisation of one probability over districts.
+    """The factorisation of one probability over districts, with its proof.
 
-    `rewrite` takes the term to its factors, or to `simpler`, a term that is still to be solved.
+    `top` and `bottom` are the factors of the numerator and the denominator, without the blocks that
+    cancel. If the event forces symbols to be equal, there are no factors: `simpler` is then the
+    term with those symbols replaced, which is still to be solved.
 
-    With `by_rows`, factors name every row on its own, in one fixed order, so that equal factors
-    are equal terms.
+    With `by_rows`, factors name every row on its own, in one fixed order, so that equal factors are
+    equal terms.
     """
 
     def __init__(
@@ -86,51 +99,59 @@ class Factoring:
                 blocks = {frozenset(block.items()) for block in self._condition.blocks}
                 for block in self._joint.blocks:
                     shared.update(block if frozenset(block.items()) in blocks else ())
-            self._all = self._factors(self._joint), self._factors(self._condition)
+            self._all = self._build_factors(self._joint), self._build_factors(self._condition)
             self.top, self.bottom = (
                 [factor for factor in side if shared.isdisjoint(factor.atoms)] for side in self._all
             )
 
     @cached_property
     def rewrite(self) -> Rewrite:
+        """The proof from the term to its factorisation, to 0, or to indicators times `simpler`."""
         term = self._term
         if self._joint is None:
             return start(term).by("consistency", ZERO)
         if self.simpler is not None:
             equal = [Indicator(value, symbol) for symbol, value in self._joint.equalities.items()]
             return start(term).by("consistency", product([*equal, self.simpler]))
-        result = self._written(self.top)
+        result = self._sum_of_product(self.top)
         if self.bottom:
-            result = Ratio(result, self._written(self.bottom))
+            result = Ratio(result, self._sum_of_product(self.bottom))
         if result is ONE or result is term:
             return start(term).by("consistency", result)
-        joint = self._expansion(term.given + term.events, self._all[0])
+        joint = self._prove_factorisation(term.given + term.events, self._all[0])
         if not term.given:
             return joint
-        condition = self._expansion(term.given, self._all[1])
+        condition = self._prove_factorisation(term.given, self._all[1])
         ratio = start(term).by("chain rule", Ratio(joint.start, condition.start))
         return ratio.within(joint, condition).by("algebra", result)
 
-    def _written(self, factors: list[Factor]) -> Expr:
-        return sum_over(self._bound(factors), product(factor.term for factor in reversed(factors)))
+    def _sum_of_product(self, factors: list[Factor]) -> Expr:
+        """Return the product of the factors' terms, summed over their summed rows."""
+        return sum_over(
+            self._summed_symbols(factors), product(factor.term for factor in reversed(factors))
+        )
 
-    def _bound(self, factors: list[Factor]) -> list[Symbol]:
-        return [self._symbol(row) for factor in factors for row in factor.summed]
+    def _summed_symbols(self, factors: list[Factor]) -> list[Symbol]:
+        return [self._symbol_for_row(row) for factor in factors for row in factor.summed]
 
-    def _expansion(self, events: tuple[Event, ...], factors: list[Factor]) -> Rewrite:
+    def _prove_factorisation(self, events: tuple[Event, ...], factors: list[Factor]) -> Rewrite:
+        """Return the proof from P(events) to the summed product of `factors`."""
         if not factors:
             return start(Probability(events)).by("consistency", ONE)
         closed = factors[0].closed
         summed = {row for factor in factors for row in factor.summed}
-        variables = self._variables(closed.atoms, summed)
+        variables = self._rows_as_counterfactuals(closed.atoms, summed)
         added = [
-            Event(variables[row], self._symbol(row)) for factor in factors for row in factor.summed
+            Event(variables[row], self._symbol_for_row(row))
+            for factor in factors
+            for row in factor.summed
         ]
         terms = [factor.term for factor in reversed(factors)]
         joint = Probability(tuple(event for term in terms for event in term.events))
         return refine(events, added, joint).within(start(joint).by("independence", product(terms)))
 
-    def _factors(self, closed: Closed) -> list[Factor]:
+    def _build_factors(self, closed: Closed) -> list[Factor]:
+        """Return a `Factor` for each independent group of atoms in a closed event."""
         home = {row: place for place, atoms in enumerate(closed.factors) for row in atoms}
         exported: set[Row] = set()
         for row in closed.atoms:
@@ -141,7 +162,7 @@ class Factoring:
                 for name, a in zip(self._graph.parents[row.variable], row.arguments, strict=True)
                 if type(a) is Row and (home[a] != home[row] or a.variable != name)
             )
-        return [self._factor(closed, atoms, exported) for atoms in closed.factors]
+        return [self._build_factor(closed, atoms, exported) for atoms in closed.factors]
 
     def _gather_inputs(self, row: Row) -> None:
         """Record a row's observed inputs, looking through latent rows; None if they conflict."""
@@ -154,7 +175,11 @@ class Factoring:
                 inputs = None
         self._inputs[row] = inputs
 
-    def _factor(self, closed: Closed, atoms: Atoms, exported: set[Row]) -> Factor:
+    def _build_factor(self, closed: Closed, atoms: Atoms, exported: set[Row]) -> Factor:
+        """Return the `Factor` for one group of atoms, as a single-world term where possible.
+
+        `exported` holds the rows that need a symbol because another factor or variable reads them.
+        """
         hidden = self._graph.hidden
         rows = [
             row for row, value in atoms.items() if value is not row or row.variable not in hidden
@@ -172,34 +197,44 @@ class Factoring:
         query = None
         if one_world:
             shown = [row for row in rows if atoms[row] is not row or row in exported or not compact]
-            head = {row.variable: self._value(atoms[row]) for row in shown}
+            head = {row.variable: self._value_or_symbol(atoms[row]) for row in shown}
             outside = without(values, set(district))
-            do = {name: self._value(value) for name, value in outside.items()}
+            do = {name: self._value_or_symbol(value) for name, value in outside.items()}
             query = DoTerm(head, {}, self._naming.arranged(do))
-        write = query.term if query and compact else partial(self._row_by_row, atoms, rows, summed)
+        write = (
+            query.term
+            if query and compact
+            else partial(self._probability_of_rows, atoms, rows, summed)
+        )
         return Factor(closed, atoms, district, query, write, summed)
 
-    def _row_by_row(self, atoms: Atoms, rows: list[Row], summed: tuple[Row, ...]) -> Probability:
+    def _probability_of_rows(
+        self, atoms: Atoms, rows: list[Row], summed: tuple[Row, ...]
+    ) -> Probability:
+        """Return a factor as a joint probability with one event V_<parents>=v for each row."""
+
         def place(event: Event) -> tuple[int, str]:
             return self._graph.rank[event.variable.name], repr(event.variable.world.constants)
 
-        variables = self._variables(atoms, set(summed))
-        events = [Event(variables[row], self._value(atoms[row])) for row in rows]
+        variables = self._rows_as_counterfactuals(atoms, set(summed))
+        events = [Event(variables[row], self._value_or_symbol(atoms[row])) for row in rows]
         return Probability(tuple(sorted(events, key=place)))
 
-    def _value(self, argument: Argument) -> Value:
-        return self._symbol(argument) if isinstance(argument, Row) else argument
+    def _value_or_symbol(self, argument: Argument) -> Value:
+        """Return a value unchanged, and a row as the symbol that is summed over for it."""
+        return self._symbol_for_row(argument) if isinstance(argument, Row) else argument
 
-    def _symbol(self, row: Row) -> Symbol:
+    def _symbol_for_row(self, row: Row) -> Symbol:
+        """Return the symbol for the value of a summed row, making a fresh one on first use."""
         if row not in self._symbols:
             self._symbols[row] = self._naming.new(row.variable, self._in_use)
             self._in_use.add(self._symbols[row])
         return self._symbols[row]
 
-    def _variables(self, atoms: Atoms, summed: set[Row]) -> dict[Argument, Variable]:
-        """Each row as a counterfactual variable.
+    def _rows_as_counterfactuals(self, atoms: Atoms, summed: set[Row]) -> dict[Argument, Variable]:
+        """Map each row to its counterfactual variable, V_<parents>.
 
-        A row with no symbol is nested in those that read it.
+        A row outside `summed` has no symbol, so it is nested in the subscripts of its readers.
         """
         variables: dict[Argument, Variable] = {}
         for row in atoms:
@@ -207,7 +242,9 @@ class Factoring:
             if inputs is None:
                 inputs = dict(zip(self._graph.parents[row.variable], row.arguments, strict=True))
             settings = {
-                name: variables[a] if a in variables and a not in summed else self._value(a)
+                name: variables[a]
+                if a in variables and a not in summed
+                else self._value_or_symbol(a)
                 for name, a in inputs.items()
             }
             variables[row] = Variable(row.variable, world_of(settings))

@@ -1,4 +1,4 @@
-"""One step for each law of probability and of counterfactuals.
+"""Functions that apply one law of probability or of counterfactuals, and return the proof step.
 
 Identification and the checking of derivations both choose among these. A new law needs a rule in
 the kernel, and its step here.
@@ -20,7 +20,7 @@ Events = tuple[Event, ...]
 
 
 def joint(events: Events) -> Expr:
-    """The probability of any number of events."""
+    """Return the joint probability of `events`, which is 1 if there are none."""
     return e.Probability(events) if events else e.ONE
 
 
@@ -38,7 +38,7 @@ def definitions(expression: Expr, graph: Diagram | None, *, sort: bool = False) 
 
 
 def mean_as_sum(mean: e.Expectation, naming: Naming) -> tuple[Rewrite, Symbol, e.Probability]:
-    """E[Y | b] = sum_<y> y P(y | b). Also returns y and the probability."""
+    """Rewrite E[Y | b] to sum_<y> y P(y | b). Return the rewrite, y and P(y | b)."""
     level = naming.new(mean.of.name, e.free_symbols(mean))
     chance = e.Probability((Event(mean.of, level),), mean.given)
     weighted = e.Sum((level,), e.Product((level, chance)))
@@ -46,13 +46,16 @@ def mean_as_sum(mean: e.Expectation, naming: Naming) -> tuple[Rewrite, Symbol, e
 
 
 def conditional_as_ratio(term: e.Probability) -> Rewrite:
-    """P(a | b) = P(a, b) / P(b)."""
+    """Rewrite P(a | b) to P(a, b) / P(b)."""
     whole = e.Probability(term.events + term.given)
     return start(term).by("chain rule", e.Ratio(whole, joint(term.given)) if term.given else whole)
 
 
 def times_condition(term: e.Term, naming: Naming) -> Expr:
-    """A term times the chance of its condition, in joint probabilities."""
+    """Return a term times the probability of its condition, in joint probabilities.
+
+    P(a | b) gives P(a, b), and E[Y | b] gives sum_<y> y P(y, b).
+    """
     if isinstance(term, e.Probability):
         return e.Probability(term.events + term.given)
     _, level, chance = mean_as_sum(term, naming)
@@ -68,7 +71,10 @@ def as_joints(expression: Expr, naming: Naming) -> Rewrite:
 
 
 def marginal(factor: Expr, symbol: Symbol) -> Expr | None:
-    """`factor` summed over `symbol`, if that only drops one of its events; otherwise None."""
+    """Return `factor` summed over `symbol`, if that only drops one of its events; otherwise None.
+
+    For example, P(y, z | x) and z give P(y | x).
+    """
     if not isinstance(factor, e.Probability):
         return None
     match [event for event in factor.events if event.value is symbol]:
@@ -83,14 +89,20 @@ def marginal(factor: Expr, symbol: Symbol) -> Expr | None:
 
 
 def sum_out(factor: Rewrite, symbol: Symbol) -> Rewrite | None:
-    """Total probability: from the sum of `factor.start` to the marginal of `factor.end`."""
+    """Rewrite the sum of `factor.start` over `symbol` to the marginal of `factor.end`.
+
+    Return None if `marginal` finds none.
+    """
     rest = marginal(factor.end, symbol)
     total = e.Sum((symbol,), factor.start)
     return start(total).at([0], factor).by("total probability", rest) if rest else None
 
 
 def refine(events: Events, added: Sequence[Event], closed: Expr) -> Rewrite:
-    """P(a) = sum_<b> P(a, b), with P(a, b) then rewritten to `closed` by consistency."""
+    """Rewrite P(events) to the sum of P(events, added) over the added symbols.
+
+    The summand is then rewritten to `closed`, by consistency.
+    """
     wider = e.Probability((*events, *added))
     summed = e.sum_over([event.value for event in added if isinstance(event.value, Symbol)], wider)
     rewrite = start(e.Probability(events)).by("total probability", summed, Grain.LEADING)
@@ -98,7 +110,11 @@ def refine(events: Events, added: Sequence[Event], closed: Expr) -> Rewrite:
 
 
 def use_indicator(part: Expr, *, summed_only: bool = False) -> Rewrite | None:
-    """sum_<t> 1[t = v] f(t) = f(v); and outside a sum, 1[t = v] f(t) = 1[t = v] f(v)."""
+    """Use an indicator to substitute a value: sum_<t> 1[t = v] f(t) becomes f(v).
+
+    Outside a sum, 1[t = v] f(t) becomes 1[t = v] f(v), unless `summed_only`. Return None if no
+    indicator applies.
+    """
     bound, body = (part.bound, part.body) if isinstance(part, e.Sum) else ((), part)
     factors = e.factors_of(body)
     for place, factor in enumerate(factors):
@@ -118,7 +134,7 @@ def use_indicator(part: Expr, *, summed_only: bool = False) -> Rewrite | None:
 
 
 def write_out(total: Expr, levels_of: Callable[[str], Sequence[Value] | None]) -> Rewrite | None:
-    """Write a sum out term by term, over the first of its symbols whose levels are known."""
+    """Write a sum out term by term, over its first symbol with known levels; else return None."""
     if isinstance(total, e.Sum):
         for symbol in total.bound:
             if levels := levels_of(symbol.variable):
@@ -131,7 +147,7 @@ def write_out(total: Expr, levels_of: Callable[[str], Sequence[Value] | None]) -
 
 
 def split_cases(line: Expr, symbol: Symbol, levels: Sequence[Value], naming: Naming) -> Rewrite:
-    """f(x) = 1[x = 0] f(0) + 1[x = 1] f(1) + ..."""
+    """Rewrite `line`, as f(x) for the symbol x, to 1[x = 0] f(0) + 1[x = 1] f(1) + ..."""
     each = naming.new(symbol.variable, {symbol, *e.free_symbols(line)})
 
     def case(value: Value) -> Expr:
@@ -144,14 +160,17 @@ def split_cases(line: Expr, symbol: Symbol, levels: Sequence[Value], naming: Nam
 def complement(
     term: e.Probability, event: Event, levels: Sequence[Value]
 ) -> tuple[Rewrite, list[Expr]]:
-    """P(a, t) = P(a) minus P(a, t') for each other level t'. Also returns those last terms."""
+    """Rewrite P(a, t) to P(a) minus P(a, t') for each other level t'; `event` is t.
+
+    Return the rewrite and the subtracted terms. `term` must have no condition.
+    """
     rest = without(term.events, event)
     others = [joint((*rest, Event(event.variable, v))) for v in levels if v is not event.value]
     return start(term).by("complement", e.Add((joint(rest), *map(e.Negate, others)))), others
 
 
 def as_response(events: Events, cause: str, outcome: str) -> Events:
-    """Rewrite Y as Y_<x> where X=x is among the events, so that monotonicity can apply."""
+    """Return the events with Y written as Y_<x> if X=x is among them, so monotonicity can apply."""
     doses = [event.value for event in events if event.variable is Variable(cause)]
     if not doses:
         return events

@@ -1,4 +1,4 @@
-"""Names for the symbols that a rewrite brings in."""
+"""Choosing names for the symbols that a rewrite introduces, such as the z of a new sum."""
 
 from collections.abc import Container, Iterable
 from typing import Any
@@ -17,7 +17,7 @@ class Naming:
         self._graph = graph
         self._taken: set[Symbol] = set()
         self.treatments: dict[str, Value | None] = {}
-        """The variables that the query sets, each with its value outside any sum, if any."""
+        """Each variable that the query sets, with its value; None if a sum binds that value."""
         free = free_symbols(query)
         for node in postorder(query):
             if isinstance(node, Sum):
@@ -28,17 +28,22 @@ class Naming:
         self._taken.update(free)
 
     def new(self, name: str, *in_use: Container[Any]) -> Symbol:
+        """Return a symbol for the variable `name` that is not in the query or in `in_use`."""
         plain = self._graph.symbol(name) if self._graph else Symbol(name, name.lower())
         return fresh(plain, self._taken, *in_use)
 
     def summed(self, names: Iterable[str], *around: Iterable[Value]) -> dict[str, Symbol]:
+        """Return a new symbol to sum over for each of `names`, avoiding the values in `around`."""
         in_use = {value for values in around for value in values}
         return {name: self.new(name, in_use) for name in names}
 
     def any_value(self, name: str) -> Value:
-        """An arbitrary value, for a variable on which the result does not depend."""
+        """Return an arbitrary value of `name`, for a result that does not depend on which.
+
+        It is the value to which the query sets the variable, or else a new symbol.
+        """
         return self.treatments.get(name) or self.new(name)
 
     def arranged(self, values: Values) -> Values:
-        """`values` with the treatments first, as in P(y | x, w)."""
+        """Return `values` with the treatments first, as in P(y | x, w)."""
         return {**only(values, self.treatments), **values}

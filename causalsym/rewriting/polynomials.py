@@ -19,10 +19,11 @@ from causalsym.rewriting.closing import components
 
 Powers = dict[Expr, int]
 Polynomial = list[tuple[Fraction, Powers]]
+"""A list of monomials, each as its coefficient and the power of each of its atoms."""
 
 
 def added_powers(*groups: Iterable[tuple[Expr, int]]) -> Powers:
-    """The product of monomials, each given as its atoms with their powers."""
+    """Multiply monomials, each given as (atom, power) pairs, and drop the atoms that cancel."""
     total: Powers = {}
     for group in groups:
         for atom, power in group:
@@ -30,7 +31,8 @@ def added_powers(*groups: Iterable[tuple[Expr, int]]) -> Powers:
     return {atom: power for atom, power in total.items() if power}
 
 
-def _collect(terms: Iterable[tuple[Fraction, Powers]]) -> Polynomial:
+def _collect_like_terms(terms: Iterable[tuple[Fraction, Powers]]) -> Polynomial:
+    """Add the coefficients of equal monomials, and drop the terms that cancel."""
     total: dict[frozenset[tuple[Expr, int]], tuple[Fraction, Powers]] = {}
     for value, powers in terms:
         key = frozenset(powers.items())
@@ -38,7 +40,8 @@ def _collect(terms: Iterable[tuple[Fraction, Powers]]) -> Polynomial:
     return [term for term in total.values() if term[0]]
 
 
-def _constant(polynomial: Polynomial) -> Fraction:
+def _constant_value(polynomial: Polynomial) -> Fraction:
+    """Return the value of a polynomial that has no atoms."""
     return sum((value for value, _ in polynomial), Fraction(0))
 
 
@@ -47,8 +50,8 @@ def is_divisor(atom: Expr) -> bool:
     return not (atom.is_leaf or isinstance(atom, (e.Sum, e.Relation, e.Extreme)))
 
 
-def _outline(term: e.Term) -> Hashable:
-    """What renaming and reordering leave of a term: its variables, and the levels that it names."""
+def _term_signature(term: e.Term) -> Hashable:
+    """Return a key that renaming and reordering a term preserve: its variables and its literals."""
     levels = [(x.variable.name, x.value) for x in (*getattr(term, "events", ()), *term.given)]
     for world in {variable.world for variable in term.variables}:
         levels += world.values.items()
@@ -57,7 +60,7 @@ def _outline(term: e.Term) -> Hashable:
 
 
 def with_reciprocals(polynomial: Polynomial) -> Expr:
-    """A sum of flat products, in which a divisor d stands as the factor `1 / d`."""
+    """Write a polynomial as a sum of flat products, with each divisor d as a factor `1 / d`."""
     terms = []
     for value, powers in polynomial:
         factors = [] if value == 1 else [e.number(value)]
@@ -68,9 +71,10 @@ def with_reciprocals(polynomial: Polynomial) -> Expr:
 
 
 def as_printed(polynomial: Polynomial) -> Expr:
-    """The polynomial as people write it: positive terms first, and one bar for each divisor."""
+    """Write a polynomial as people do: positive terms first, and one fraction for each divisor."""
 
     def side(powers: Powers, sign: int) -> list[Expr]:
+        """Return the factors of the numerator (`sign` 1) or the denominator (-1), sums last."""
         atoms = sorted(powers, key=lambda atom: isinstance(atom, e.Sum))
         return [atom for atom in atoms for _ in range(sign * powers[atom])]
 
@@ -95,7 +99,8 @@ class ZeroDivisor(ProofError):
 class Multiplier(Fold[Polynomial]):
     """Multiplies expressions out into polynomials.
 
-    Equal atoms get one spelling across all calls, and no sum binds a symbol of `reserved`.
+    `write` turns a polynomial back into an expression. Equal atoms get one spelling across all
+    calls, and a symbol of `reserved` is never chosen as the new name of a bound symbol.
     """
 
     def __init__(
@@ -103,59 +108,64 @@ class Multiplier(Fold[Polynomial]):
     ) -> None:
         super().__init__()
         self._write, self._budget, self._reserved = write, budget, list(reserved)
-        self._algebra, self._outline = Algebra(unfold=False), cache(_outline)
+        self._algebra, self._term_signature = Algebra(unfold=False), cache(_term_signature)
         self._atoms: dict[tuple[type, frozenset[Hashable]], list[Expr]] = {}
 
     def multiply_out(self, expression: Expr) -> Expr:
+        """Return `expression` multiplied out, with like terms collected."""
         return self._write(self(expression))
 
     def number(self, value: Fraction) -> Polynomial:
-        return _collect([(value, {})])
+        return _collect_like_terms([(value, {})])
 
     def leaf(self, node: Expr, scope: Scope) -> Polynomial:
         match node:
             case e.Indicator(a, b) if a is b or (type(a) is Literal and type(b) is Literal):
                 return self.number(Fraction(a is b))
-        return [(Fraction(1), {self._atom(node): 1})]
+        return [(Fraction(1), {self._canonical_atom(node): 1})]
 
     def add(self, node: e.Add, terms: list[Polynomial]) -> Polynomial:
-        return _collect(term for part in terms for term in part)
+        return _collect_like_terms(term for part in terms for term in part)
 
     def negate(self, node: e.Negate, operand: Polynomial) -> Polynomial:
         return [(-value, powers) for value, powers in operand]
 
     def multiply(self, node: e.Product, factors: list[Polynomial]) -> Polynomial:
-        return self._times(factors)
+        return self._multiply_all(factors)
 
     def divide(self, node: e.Ratio, numerator: Polynomial, denominator: Polynomial) -> Polynomial:
-        return self._times([numerator, *self._inverse(denominator)])
+        return self._multiply_all([numerator, *self._inverse(denominator)])
 
     def compare(self, node: e.Relation, left: Polynomial, right: Polynomial) -> Polynomial:
         if node.left is node.right or all(not powers for _, powers in left + right):
-            return self.number(Fraction(e.SIGNS[node.sign](_constant(left), _constant(right))))
+            return self.number(
+                Fraction(e.SIGNS[node.sign](_constant_value(left), _constant_value(right)))
+            )
         return self.leaf(node, {})
 
     def extreme(self, node: e.Extreme, terms: list[Polynomial]) -> Polynomial:
         if all(not powers for term in terms for _, powers in term):
-            return self.number(e.EXTREMES[node.kind](map(_constant, terms)))
+            return self.number(e.EXTREMES[node.kind](map(_constant_value, terms)))
         return self.leaf(node, {})
 
     def summed(self, node: e.Sum, body: Polynomial) -> Polynomial:
-        return _collect((value, self._summed(list(node.bound), powers)) for value, powers in body)
+        return _collect_like_terms(
+            (value, self._sum_monomial(list(node.bound), powers)) for value, powers in body
+        )
 
-    def _times(self, factors: Sequence[Polynomial]) -> Polynomial:
+    def _multiply_all(self, factors: Sequence[Polynomial]) -> Polynomial:
         partial: list[tuple[Fraction, list[tuple[Expr, int]]]] = [(Fraction(1), [])]
         for factor in sorted(factors, key=len):
             self._budget.spend(len(partial) * len(factor))
             partial = [(a * b, [*p, *q.items()]) for a, p in partial for b, q in factor]
-        return _collect((value, added_powers(powers)) for value, powers in partial)
+        return _collect_like_terms((value, added_powers(powers)) for value, powers in partial)
 
     def _inverse(self, divisor: Polynomial) -> list[Polynomial]:
-        """The factors of 1 / `divisor`."""
+        """Return polynomials whose product is 1 / `divisor`. Raise `ZeroDivisor` if it is 0."""
         if not divisor:
             raise ZeroDivisor("it divides by zero")
         if len(divisor) > 1:
-            return [[(Fraction(1), {self._atom(self._write(divisor)): -1})]]
+            return [[(Fraction(1), {self._canonical_atom(self._write(divisor)): -1})]]
         [(value, powers)] = divisor
         factors: list[Polynomial] = [[(1 / value, {})]]
         for atom, power in powers.items():
@@ -165,24 +175,24 @@ class Multiplier(Fold[Polynomial]):
                 factors.append([(Fraction(1), {atom: -power})])
         return factors
 
-    def _summed(self, bound: list[Symbol], powers: Powers) -> Powers:
-        """A monomial summed over `bound`.
+    def _sum_monomial(self, bound: list[Symbol], powers: Powers) -> Powers:
+        """Return the monomial `powers` summed over `bound`, as a product of atoms.
 
         Symbols that no divisor mentions are summed first, if that cancels a divisor.
         """
         while True:
-            powers = self._merged(bound, powers)
+            powers = self._merge_inner_sums(bound, powers)
             below = [atom for atom, power in powers.items() if power < 0 and type(atom) is e.Sum]
             outer = [s for s in bound if any(s in e.free_symbols(atom) for atom in below)]
             if not 0 < len(outer) < len(bound):
-                return self._grouped(bound, powers)
-            inner = self._grouped([symbol for symbol in bound if symbol not in outer], powers)
+                return self._split_sum(bound, powers)
+            inner = self._split_sum([symbol for symbol in bound if symbol not in outer], powers)
             if all(inner.get(atom) == powers[atom] for atom in below):
-                return self._grouped(bound, powers)
+                return self._split_sum(bound, powers)
             bound, powers = outer, inner
 
-    def _merged(self, bound: list[Symbol], powers: Powers) -> Powers:
-        """Open the inner sums that mention `bound`, and add their symbols to it."""
+    def _merge_inner_sums(self, bound: list[Symbol], powers: Powers) -> Powers:
+        """Replace inner sums that mention `bound` by their bodies; their symbols join `bound`."""
         taken = {s for atom in powers for s in e.free_symbols(atom)}.union(bound, self._reserved)
         own, groups = set(bound), []
         for atom, power in powers.items():
@@ -200,7 +210,11 @@ class Multiplier(Fold[Polynomial]):
                 groups.append(list(body.items()))
         return added_powers(*groups)
 
-    def _grouped(self, bound: Collection[Symbol], powers: Powers) -> Powers:
+    def _split_sum(self, bound: Collection[Symbol], powers: Powers) -> Powers:
+        """Write the sum of a monomial over `bound` as a product of sums that share no symbol.
+
+        Factors that mention no bound symbol stay outside the sums.
+        """
         own = set(bound)
         uses = {atom: [s for s in e.free_symbols(atom) if s in own] for atom in powers}
         self._budget.spend(len(uses) + sum(map(len, uses.values())))
@@ -214,9 +228,10 @@ class Multiplier(Fold[Polynomial]):
             e.Sum(tuple(g), self._write([(Fraction(1), b)]))
             for g, b in zip(groups, bodies, strict=True)
         )
-        return added_powers(outside.items(), [(self._atom(total), 1) for total in sums])
+        return added_powers(outside.items(), [(self._canonical_atom(total), 1) for total in sums])
 
-    def _atom(self, atom: Expr) -> Expr:
+    def _canonical_atom(self, atom: Expr) -> Expr:
+        """Return the first atom seen that is algebraically equal to `atom`, or else `atom`."""
         if isinstance(atom, e.Probability):
             atom = e.Probability(tuple(dict.fromkeys(atom.events)), atom.given)
         parts = atom.children() if e.is_leaf(atom) else e.free_symbols(atom)
@@ -224,7 +239,7 @@ class Multiplier(Fold[Polynomial]):
         if isinstance(atom, e.Sum):
             summed += (
                 *(symbol.variable for symbol in atom.bound),
-                *map(self._outline, e.terms_in(atom)),
+                *map(self._term_signature, e.terms_in(atom)),
             )
         alike = self._atoms.setdefault((type(atom), frozenset([*parts, *summed])), [])
         self._budget.spend(len(alike))
