@@ -1,1 +1,1 @@
-"""Reachability, separation, districts and projection."""
+"""Graph algorithms: separation, adjustment, front doors, instruments, hedges and projection."""

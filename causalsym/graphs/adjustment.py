@@ -29,37 +29,44 @@ class Adjustment:
 
     @cached_property
     def back_door_graph(self) -> Diagram:
+        """The proper back-door graph: the first edge of each causal path is removed."""
         graph, xs, onward = self.graph, self.treatments, self.on_causal_paths
         directed = [(a, b) for a, b in graph.directed if a not in xs or b not in onward]
         return Diagram(graph.nodes, directed, graph.bidirected, graph.roles)
 
     def open_path(self, covariates: Iterable[str]) -> Path | None:
-        """A path that is not causal and that `covariates` leave open."""
+        """Return a non-causal path that `covariates` leave open, or None if they block all."""
         return open_path(self.back_door_graph, self.treatments, self.outcomes, covariates)
 
     def forbidden_by(self, node: str) -> str:
-        """The last node on a causal path that is the forbidden `node` or one of its ancestors."""
+        """Return the node on a causal path that explains why `node` must not be adjusted for.
+
+        It is the last such node among `node` and its ancestors.
+        """
         above = reach(self.graph.parents, [node], avoiding=self.treatments)
         return self.graph.ordered(above & self.on_causal_paths)[-1]
 
     def minimal_sets(
         self, always: Iterable[str] = (), never: Iterable[str] = ()
     ) -> Iterator[tuple[str, ...]]:
-        search = self._search(always, never)
-        return map(self._in_order, minimal_separators(search) if search else ())
+        """Yield each minimal adjustment set that includes `always` and excludes `never`."""
+        search = self._separator_search(always, never)
+        return map(self._in_node_order, minimal_separators(search) if search else ())
 
     def smallest_set(
         self, always: Iterable[str] = (), never: Iterable[str] = ()
     ) -> tuple[str, ...] | None:
-        search = self._search(always, never)
+        """Return a smallest adjustment set with all of `always` and none of `never`, or None."""
+        search = self._separator_search(always, never)
         found = smallest_separator(search) if search else None
-        return None if found is None else self._in_order(found)
+        return None if found is None else self._in_node_order(found)
 
-    def _search(self, always: Iterable[str], never: Iterable[str]) -> Separators | None:
+    def _separator_search(self, always: Iterable[str], never: Iterable[str]) -> Separators | None:
+        """Return the search for adjustment sets; None if `always` has a node that is ruled out."""
         always, never = set(always), self.forbidden.union(never)
         if not always.isdisjoint(never):
             return None
         return Separators(self.back_door_graph, self.treatments, self.outcomes, always, never)
 
-    def _in_order(self, names: list[str]) -> tuple[str, ...]:
+    def _in_node_order(self, names: list[str]) -> tuple[str, ...]:
         return tuple(filter(set(names).__contains__, self.graph.nodes))

@@ -1,12 +1,12 @@
 """Front-door sets, in linear time.
 
-Z is one for X and Y when
+Z is a front-door set for X and Y when
 1. it intercepts every directed path from X to Y,
 2. no back-door path from X to Z is open, and
 3. X blocks every back-door path from Z to Y.
 
 Under the second condition no walk from Z has a collider that X opens, so every search here only
-climbs from its start and then descends.
+climbs from its start to ancestors, and then descends.
 """
 
 from collections.abc import Iterable
@@ -17,17 +17,20 @@ from causalsym.language.diagram import Diagram, reach
 def front_door_set(
     graph: Diagram, treatments: Iterable[str], outcomes: Iterable[str]
 ) -> list[str] | None:
-    """A minimal front-door set in topological order, or None. It is empty if X does not cause Y."""
+    """Return a minimal front-door set in topological order, or None if there is none.
+
+    The set is empty if the treatments do not cause the outcomes.
+    """
     treatments, outcomes = set(treatments), set(outcomes)
     causes = reach(graph.parents, treatments)
     causes.update([other for node in causes for other in graph.spouses[node]])
     confounded = reach(graph.children, causes - treatments, avoiding=treatments)
     region = reach(graph.parents, outcomes, avoiding=treatments)
     candidates = region - confounded - outcomes - graph.hidden
-    doors = _doors(graph, outcomes, region, candidates)
+    doors = _nearest_valid_mediators(graph, outcomes, region, candidates)
 
-    # Each door has a directed path to Y that meets no other, so those that X meets first must be
-    # taken, and then every door that an open back-door path joins to a taken one.
+    # Each of `doors` has a directed path to Y that meets no other. So the set needs those that X
+    # reaches first, and then each one that an open back-door path joins to a member.
     after_treatment = reach(graph.children, treatments, avoiding=doors)
     if not after_treatment.isdisjoint(outcomes):
         return None
@@ -49,11 +52,14 @@ def front_door_set(
     return graph.ordered(risen & doors)
 
 
-def _doors(graph: Diagram, outcomes: set[str], region: set[str], candidates: set[str]) -> set[str]:
-    """The candidates nearest to the outcomes that meet the third condition together.
+def _nearest_valid_mediators(
+    graph: Diagram, outcomes: set[str], region: set[str], candidates: set[str]
+) -> set[str]:
+    """Return the `candidates` nearest to the outcomes that together meet the third condition.
 
-    The climb from the outcomes stops at candidates. One that a descent reaches has an open
-    back-door path: it stops being a candidate, and the climb goes on through it.
+    The search climbs from the outcomes, within their ancestors `region`, and stops at candidates. A
+    candidate that a descent reaches has an open back-door path to an outcome, so it is dropped and
+    the climb goes on through it.
     """
     rising, risen, fallen = list(outcomes), set(outcomes), set()
     doors: set[str] = set()

@@ -1,4 +1,4 @@
-"""Districts, and whether one district's factor Q[C] can be had from one table (Tian and Pearl)."""
+"""Districts and hedges: whether one distribution identifies a Q-factor Q[C] (Tian and Pearl)."""
 
 from collections.abc import Collection, Container, Iterable
 from typing import Any
@@ -7,16 +7,17 @@ from causalsym.language.diagram import Diagram, reach
 
 
 def district(graph: Diagram, seeds: Iterable[str], within: Container[str]) -> set[str]:
-    """`seeds`, and what bidirected paths through `within` join to them. Visits nothing else."""
+    """Return `seeds` and the nodes that bidirected paths through `within` join to them."""
     return reach(graph.spouses, seeds, within=within)
 
 
 def descent(graph: Diagram, component: Collection[str], do: Collection[str]) -> list[set[str]]:
-    """Tian's chain of ever smaller districts around C; the Q-factor of each gives the next.
+    """Return Tian's chain of shrinking districts around C, the `component`.
 
-    Q[C] is identified from the table `P(rest | do(do))` exactly when the last set is C itself;
-    otherwise that set is the hedge. The graph has no latent nodes, C is connected by `<->` and
-    is disjoint from `do`. Only the stretch of the graph that C's district spans is walked.
+    The Q-factor of each set gives that of the next. Q[C] is identified from `P(rest | do(do))`
+    exactly when the last set is C itself; otherwise that set is the hedge. The graph has no latent
+    nodes, and C is connected by `<->` and disjoint from `do`. Nodes earlier than all of C's
+    district in the topological order are not visited.
     """
     scope = district(graph, component, Stretch(graph, 0, do))
     if len(scope) > len(component):
@@ -32,7 +33,7 @@ def descent(graph: Diagram, component: Collection[str], do: Collection[str]) -> 
 
 
 def least_hedge(graph: Diagram, component: Collection[str], hedge: set[str]) -> set[str]:
-    """A hedge for `component` inside `hedge`, from which no variable can be dropped."""
+    """Return a hedge for `component` inside `hedge`, from which no variable can be dropped."""
     for name in graph.ordered(hedge.difference(component)):
         if name in hedge:
             outside = {s for v in hedge for s in graph.spouses[v] if s not in hedge} | {name}
@@ -49,6 +50,7 @@ class Stretch:
 
     @classmethod
     def over(cls, graph: Diagram, names: Iterable[str], do: Iterable[str]) -> "Stretch":
+        """Return the stretch that starts at the earliest of `names`."""
         return cls(graph, min(map(graph.rank.__getitem__, names)), do)
 
     def __contains__(self, name: Any) -> bool:

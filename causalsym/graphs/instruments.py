@@ -19,7 +19,7 @@ Found = tuple[str, tuple[str, ...]]
 
 
 def instruments(graph: Diagram, cause: str, outcome: str) -> Iterator[Found]:
-    """The instruments for the total effect of `cause` on `outcome`, nearest to `cause` first."""
+    """Yield (instrument, conditioning set) for the total effect, nearest to `cause` first."""
     adjustment = Adjustment(graph, [cause], [outcome])
     return instruments_in(adjustment.back_door_graph, cause, outcome, adjustment.forbidden)
 
@@ -32,9 +32,9 @@ def instruments_in(
     always: Sequence[str] = (),
     never: Sequence[str] = (),
 ) -> Iterator[Found]:
-    """The instruments in a graph from which the first edges of the effect have been removed.
+    """Yield (instrument, conditioning set) in a graph without the first edges of the effect.
 
-    Each conditioning set includes `always` and excludes `never`.
+    No node of `forbidden` is used. Each conditioning set includes `always` and excludes `never`.
     """
     unfit = {*forbidden, *always, *graph.hidden, cause, outcome}
     unfit.update(graph.parents[outcome], graph.spouses[outcome])

@@ -15,7 +15,7 @@ _NOTHING: frozenset[str] = frozenset()
 
 
 def project(graph: Diagram, keep: Iterable[str]) -> Diagram:
-    """The latent projection onto `keep`. The nodes keep their order and their marks."""
+    """Return the latent projection onto `keep`. The nodes keep their order and their roles."""
     kept = set(keep)
     if len(kept) == len(graph.nodes):
         return graph
@@ -24,6 +24,7 @@ def project(graph: Diagram, keep: Iterable[str]) -> Diagram:
     below = _kept_below(graph, hidden, kept)
 
     def shares_a_cause_with(node: str, found: frozenset[str]) -> frozenset[str]:
+        """Return `found` and the kept nodes that share a hidden common cause with `node`."""
         for other in graph.parents[node]:
             if other not in kept and (more := confounded[other]) is not found:
                 found = _union(found, more)
@@ -55,15 +56,15 @@ def project(graph: Diagram, keep: Iterable[str]) -> Diagram:
 
 
 def _hidden_ancestors(graph: Diagram, nodes: list[str], kept: set[str]) -> list[str]:
-    """The hidden ancestors of the kept nodes, in topological order.
+    """Return the hidden ancestors of the kept nodes, in topological order.
 
-    No other hidden node matters.
+    No other hidden node affects the projection.
     """
     return graph.ordered(walk(nodes, graph.parents, avoiding=kept).keys() - kept)
 
 
 def _kept_below(graph: Diagram, hidden: list[str], kept: set[str]) -> dict[str, frozenset[str]]:
-    """For each hidden node, the kept nodes that it reaches through hidden ones."""
+    """Map each hidden node to the kept nodes that it reaches by directed paths of hidden nodes."""
     below: dict[str, frozenset[str]] = {}
     for node in reversed(hidden):
         found, direct = _NOTHING, []
@@ -78,7 +79,7 @@ def _kept_below(graph: Diagram, hidden: list[str], kept: set[str]) -> dict[str, 
 
 
 def _union(first: frozenset[str], second: frozenset[str]) -> frozenset[str]:
-    """The union, reusing either set if it has the other, so that a long hidden chain shares one."""
+    """Return the union, reusing a set that contains the other, so a hidden chain shares one set."""
     return second if first <= second else first if second <= first else first | second
 
 

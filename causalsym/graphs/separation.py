@@ -3,8 +3,8 @@
 A path is open when every collider on it (a node with two arrowheads) is given or has a given
 descendant, and no other node on it is given. Two sets are separated when no open path joins them.
 
-`cut_in` and `cut_out` filter edges as they are met, so a mutilated graph is never built. Cutting
-into a node also cuts its bidirected edges. Nothing here validates its arguments: a node that is
+Edges into the nodes `cut_in`, bidirected ones included, and edges out of the nodes `cut_out` are
+ignored, so a mutilated graph is never built. Nothing here validates its arguments: a node that is
 both on one side and given counts as given. Everything takes linear time.
 """
 
@@ -84,7 +84,10 @@ def _look_around(
     cut_out: set[str],
     ceiling: int,
 ) -> bool | None:
-    """Whether the sides are separated, by a short search from `start`; None if it cannot tell."""
+    """Whether `start` is separated from `goal`, by a short search; None if its budget runs out.
+
+    `ceiling` is the last topological position that an open path can reach.
+    """
     parents, children, spouses, rank = graph.parents, graph.children, graph.spouses, graph.rank
     # A state is a node, and whether the walk came to it by an arrowhead.
     queue = [(node, False) for node in start]
@@ -118,7 +121,7 @@ def open_path(
     cut_in: Iterable[str] = (),
     cut_out: Iterable[str] = (),
 ) -> Path | None:
-    """A shortest open path from `left` to `right`. Being shortest, it repeats no node."""
+    """Return a shortest open path from `left` to `right`, or None if they are separated."""
     given, cut_in, cut_out = set(given), set(cut_in), set(cut_out)
     goal = set(right) - given
     opened = ancestors(graph, given, cut_in, cut_out)
@@ -149,14 +152,15 @@ def open_path(
 
 
 def ancestors(graph: Diagram, seeds: Set[str], cut_in: Set[str], cut_out: Set[str]) -> set[str]:
-    """`seeds` and their ancestors in the mutilated graph."""
+    """Return `seeds` and their ancestors in the mutilated graph."""
     return set(walk(seeds, graph.parents, avoiding=cut_out, stop_at=cut_in))
 
 
 def causes_among(graph: Diagram, names: Collection[str], effects: Iterable[str]) -> set[str]:
-    """Those of `names` with a directed path to one of `effects` that passes none of the others.
+    """Return the `names` that have a directed path to one of `effects` through no other of `names`.
 
-    It goes depth first, so that a distant cause costs one path and not all that lies between.
+    Unlike `walk`, the search is depth first and stops once all are found, so a distant cause costs
+    one path and not every node in between.
     """
     parents, rank = graph.parents, graph.rank
     floor = min(map(rank.__getitem__, names))
@@ -184,7 +188,7 @@ def minimal_separator(
     cut_in: Iterable[str] = (),
     cut_out: Iterable[str] = (),
 ) -> list[str] | None:
-    """A separator from which nothing but members of `always` can be dropped, or None.
+    """Return a separator from which only members of `always` could be dropped; None if none exists.
 
     It is the smaller of the two that lie nearest to each side (on a tie, the one nearest to
     `left`), in topological order. It takes no latent node and nothing from `never`.

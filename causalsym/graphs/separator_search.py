@@ -1,8 +1,9 @@
-"""The search behind minimal separators.
+"""The linear-time search on which minimal separators, adjustment sets and instruments rest.
 
-They lie among the ancestors of the two sides and of what is always given. In that region every
-collider may be taken as open, so separation is plain connectivity once the edges out of the given
-nodes are gone. A node that is given is a *wall*: it can be entered only through an arrowhead.
+Minimal separators lie in the *region*: the ancestors of the two sides and of what is always given.
+There every collider may be taken as open, so separation is plain connectivity once the edges out of
+the given nodes are gone. A node that is given is a *wall*: it can be entered only through an
+arrowhead.
 """
 
 from collections.abc import Collection, Iterable
@@ -16,7 +17,10 @@ _DONE, _OPEN, _WALL = 0, 1, 2
 
 
 class Separators:
-    """One separation problem. Nodes are ranks, and separators leave out what is always given."""
+    """A search for sets that m-separate `left` from `right`, include `always` and avoid `never`.
+
+    Methods take and return nodes as topological ranks, and their separators leave out `always`.
+    """
 
     def __init__(
         self,
@@ -49,35 +53,37 @@ class Separators:
             self._candidates[node] = marks[node]
 
     def is_candidate(self, node: int) -> bool:
+        """Whether a separator may take `node`: it is in the region, observed and not ruled out."""
         return self._candidates[node] == _WALL
 
     def names(self, separator: set[int]) -> list[str]:
-        """The separator's names, with those that are always given, in topological order."""
+        """Return the names of the separator's nodes and of `always`, in topological order."""
         return [self._ranked.names[node] for node in sorted(separator | self.always)]
 
     def nearest(self, near: Collection[int], far: Collection[int]) -> set[int] | None:
-        """The minimal separator that lies nearest to `near`."""
+        """Return the minimal separator of `near` and `far` that is closest to `near`, or None."""
         marks = self._candidates.copy()
         border = self._flood(near, marks)
         if not all(marks[node] for node in far):
             return None
-        return self._flood(far, self._walled(border), len(border)) if border else border
+        return self._flood(far, self._marks_with_walls(border), len(border)) if border else border
 
     def side(self, start: Collection[int], walls: set[int]) -> list[int]:
-        """What is connected to `start` given `walls`, without the walls."""
-        self._flood(start, marks := self._walled(walls))
+        """Return the nodes that stay connected to `start` given `walls`, without the walls."""
+        self._flood(start, marks := self._marks_with_walls(walls))
         return [node for node in self.region if not marks[node] and node not in walls]
 
-    def _walled(self, walls: set[int]) -> bytearray:
+    def _marks_with_walls(self, walls: set[int]) -> bytearray:
+        """Return fresh marks for the region, with `walls` given and every other node open."""
         marks = self._open.copy()
         for node in walls:
             marks[node] = _WALL
         return marks
 
     def _flood(self, start: Collection[int], marks: bytearray, enough: int = -1) -> set[int]:
-        """Mark what is connected to `start` as done, and give the walls that it meets.
+        """Mark the nodes connected to `start` as done in `marks`, and return the walls met.
 
-        It stops early once it has met `enough` walls.
+        Stop early once `enough` walls are met.
         """
         parents, children, spouses = self.parents, self.children, self.spouses
         queue = list(start)

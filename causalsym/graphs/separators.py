@@ -8,10 +8,10 @@ from causalsym.language.diagram import Diagram
 
 
 def minimal_separators(search: Separators) -> Iterator[list[str]]:
-    """Every minimal separator once, with polynomial delay.
+    """Yield every minimal separator once, with polynomial delay.
 
     From the separator nearest to the left, move one member at a time to the left side. The members
-    tried before it must stay, which keeps the branches apart.
+    tried before it must stay, so that no separator is found twice.
     """
     first = search.nearest(search.left, search.right)
     stack: list[tuple[set[int], frozenset[int]]] = [] if first is None else [(first, frozenset())]
@@ -27,7 +27,10 @@ def minimal_separators(search: Separators) -> Iterator[list[str]]:
 
 
 def smallest_separator(search: Separators) -> list[str] | None:
-    """A minimum vertex cut in the moral graph, where a district and its parents are all joined."""
+    """Return a separator with the fewest nodes, or None if there is no separator.
+
+    It is a minimum vertex cut in the moral graph, where a district and its parents are all joined.
+    """
     nearest = search.nearest(search.right, search.left)
     if nearest is None or len(nearest) < 2:
         return None if nearest is None else search.names(nearest)
@@ -51,9 +54,10 @@ def smallest_separator(search: Separators) -> list[str] | None:
 def testable_independences(
     graph: Diagram, per_pair: int | None = None
 ) -> Iterator[tuple[str, str, list[str]]]:
-    """Each pair of observed nodes with each of its minimal separators.
+    """Yield (left, right, separator) for each pair of observed nodes and each minimal separator.
 
-    The data hold only selected units, so every separator includes the selected nodes.
+    `per_pair` limits the separators for one pair. The data hold only selected units, so every
+    separator includes the selected nodes.
     """
     selected = graph.roles["selected"]
     for left, right in combinations([v for v in graph.observed if v not in selected], 2):

@@ -12,7 +12,7 @@ _CUT_OFF, _LEFT, _RIGHT = -1, 1, 2
 """Special group numbers. Groups count from 1; a node that none has reached has 0."""
 
 _STRIDE = 96
-"""How many nodes to pass, beyond the number of groups, between looks at whether to stop."""
+"""How many nodes to pass, plus one for each group, between checks for an early stop."""
 
 
 def sweep(
@@ -24,9 +24,9 @@ def sweep(
     cut_out: set[str],
     ceiling: int,
 ) -> bool:
-    """Whether `given` separates the sides.
+    """Whether `given` m-separates `left` from `right` in the mutilated graph.
 
-    The sets are disjoint, and none ranks above `ceiling`.
+    The three sets are disjoint, and none has a node past topological position `ceiling`.
     """
     ranked, rank = Indexed.of(graph), graph.rank
     parents, spouses, no_way_in = ranked.parents, ranked.spouses, ranked.ranks(cut_in)
