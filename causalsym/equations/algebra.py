@@ -33,15 +33,16 @@ class Algebra:
         self._measures: dict[Formula, tuple[int, int]] = {}
 
     def apply(self, operation: Callable[..., Formula], operands: Sequence[Formula]) -> Formula:
+        """Return `operation(*operands)`. Raise a `LimitError` if it is too deep or too large."""
         # sympy turns exp(n*log(a)) into a**n, and 2**(n + a) * 2**-a into 2**n.
         if operation is sympy.Pow or (operation is sympy.exp and operands[0].has(sympy.log)):
-            bits = max(map(_bits, operands[0].atoms(sympy.Rational)), default=1)
+            bits = max(map(_bit_length, operands[0].atoms(sympy.Rational)), default=1)
             _check_bits(bits * max(map(abs, operands[-1].atoms(sympy.Rational)), default=1))
         try:
             result = operation(*operands)
         except (TypeError, ValueError) as error:
             raise QueryError(f"an equation has no value here: {error}") from None
-        depth, size = run(self._measure(result))
+        depth, size = run(self._depth_and_size(result))
         if depth > MAX_DEPTH or size > MAX_SIZE:
             raise LimitError(
                 f"a formula passes the limit of {MAX_DEPTH} levels of nesting or of "
@@ -49,25 +50,25 @@ class Algebra:
             )
         return result
 
-    def shallow(self, formula: Formula) -> Formula:
-        """The formula, multiplied out if it is deep, so that a long chain of equations fits."""
-        deep = run(self._measure(formula))[0] > MAX_DEPTH // 4
+    def expand_if_deep(self, formula: Formula) -> Formula:
+        """Return the formula, multiplied out if it is deep, so a long chain of equations fits."""
+        deep = run(self._depth_and_size(formula))[0] > MAX_DEPTH // 4
         return self.apply(sympy.Add, [expanded(formula)]) if deep else formula
 
-    def _measure(self, formula: Formula) -> Recursion[tuple[int, int]]:
-        """The depth of a formula, and its size when written out."""
+    def _depth_and_size(self, formula: Formula) -> Recursion[tuple[int, int]]:
+        """Return the depth of a formula, and its size when written out."""
         if formula not in self._measures:
             if formula.is_Rational:
-                _check_bits(_bits(formula))
+                _check_bits(_bit_length(formula))
             depth, size = 0, 1
             for operand in formula.args:
-                below, parts = yield self._measure(operand)
+                below, parts = yield self._depth_and_size(operand)
                 depth, size = max(depth, below + 1), size + parts
             self._measures[formula] = depth, size
         return self._measures[formula]
 
     def substitute(self, formula: Formula, values: Mapping[Formula, Formula]) -> Formula:
-        """Put in all the values at once, so that none is changed by another."""
+        """Replace the keys of `values` in `formula` all at once, so that none changes another."""
         done = dict(values)
 
         def visit(part: Formula) -> Recursion[Formula]:
@@ -83,7 +84,10 @@ class Algebra:
 
 
 def average(formula: Formula, noise: Collection[Formula]) -> Formula:
-    """The mean over independent noise. Factors that share noise stay inside one `E(...)`."""
+    """Return the mean of `formula` over the independent symbols `noise`.
+
+    Factors that share noise stay inside one `E(...)`: `a*U*V + U**2` gives `a*E(U)*E(V) + E(U**2)`.
+    """
     terms = []
     for term in sympy.Add.make_args(expanded(formula)):
         constants, groups = [], list[tuple[set[Formula], list[Formula]]]()
@@ -101,11 +105,11 @@ def average(formula: Formula, noise: Collection[Formula]) -> Formula:
 
 
 def expanded(formula: Formula) -> Formula:
-    """The formula multiplied out, unless that is too long. Functions and divisors stay whole."""
+    """Multiply the formula out, unless that gives too many terms. Functions and divisors stay."""
     opaque: dict[Formula, Formula] = {}
 
     def as_polynomial(part: Formula) -> tuple[Formula, int]:
-        """`part` as a polynomial in placeholders, and a bound on its number of terms."""
+        """Return `part` as a polynomial in placeholders, and a bound on its number of terms."""
         if part.is_Add or part.is_Mul:
             operands, counts = zip(*map(as_polynomial, part.args), strict=True)
             result, count = part.func(*operands), sum(counts) if part.is_Add else prod(counts)
@@ -137,7 +141,8 @@ def tidy(formula: Formula) -> Formula:
     return formula if factored.as_coeff_Mul()[1].is_Add else factored
 
 
-def _bits(number: Formula) -> int:
+def _bit_length(number: Formula) -> int:
+    """Return the bit length of a rational's numerator or denominator, whichever is longer."""
     return int(max(abs(number.p), number.q).bit_length())
 
 

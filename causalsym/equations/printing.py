@@ -1,4 +1,4 @@
-"""Equations as LaTeX."""
+"""Printing structural equations as LaTeX."""
 
 import re
 from collections.abc import Mapping
@@ -10,12 +10,13 @@ from causalsym.render.latex import LatexStyle, latex_name
 
 
 def equations_latex(equations: Mapping[str, Formula], style: LatexStyle) -> str:
-    printer = _Latex(style)
+    """Return the equations as a LaTeX `aligned` block, with one row for each variable."""
+    printer = _LatexPrinter(style)
     rows = [f"{printer.name(name)} &= {printer.doprint(f)}" for name, f in equations.items()]
     return "\\begin{aligned}\n" + " \\\\\n".join(rows) + "\n\\end{aligned}"
 
 
-class _Latex(LatexPrinter):  # type: ignore[misc]
+class _LatexPrinter(LatexPrinter):  # type: ignore[misc]
     """sympy's printer, with names escaped as text. Only a name such as `U_y` gets a subscript."""
 
     def __init__(self, style: LatexStyle) -> None:

@@ -1,4 +1,4 @@
-"""Structural equations from text or from sympy. Nothing in a text is ever run as code."""
+"""Reading structural equations from text or from sympy. Nothing in a text is ever run as code."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from decimal import Decimal
@@ -28,15 +28,15 @@ _EXTREMES = {"min": sympy.Min, "max": sympy.Max}
 
 
 def as_equations(equations: Any) -> Iterator[tuple[str, Formula]]:
-    """Each variable with its formula, from text, a mapping, or a list of texts or `sympy.Eq`."""
+    """Yield (variable, formula) from text, a mapping, or a list of texts or `sympy.Eq`."""
     if isinstance(equations, Mapping):
         equations = equations.items()
     single = isinstance(equations, str) or not isinstance(equations, Iterable)
     for equation in [equations] if single else equations:
         match equation.args if isinstance(equation, sympy.Eq) else equation:
             case str(text):
-                for name, formula in _read(text, "equations"):
-                    yield name, _checked(formula, f"the equation of {name}")
+                for name, formula in _parse(text, "equations"):
+                    yield name, _require_supported(formula, f"the equation of {name}")
             case (str() | sympy.Symbol() as name, formula):
                 yield str(name), as_formula(formula, f"the equation of {name}")
             case _:
@@ -47,11 +47,14 @@ def as_equations(equations: Any) -> Iterator[tuple[str, Formula]]:
 
 
 def as_formula(value: Any, place: str) -> Formula:
-    """Text, a number or a sympy formula as a formula. A float is the decimal that it prints as."""
+    """Convert text, a number or a sympy formula to a checked formula; `place` names it in errors.
+
+    A float is read as the decimal that it prints as.
+    """
     if isinstance(value, str):
-        return _checked(read_formula(value), place)
+        return _require_supported(read_formula(value), place)
     if isinstance(value, sympy.Expr):
-        return _checked(Algebra().apply(sympy.Add, [value]), place)
+        return _require_supported(Algebra().apply(sympy.Add, [value]), place)
     if isinstance(value, Rational):
         return Algebra().apply(sympy.Rational, [int(value.numerator), int(value.denominator)])
     if isinstance(value, (Real, Decimal)) and isfinite(value):
@@ -60,10 +63,12 @@ def as_formula(value: Any, place: str) -> Formula:
 
 
 def read_formula(text: str) -> Formula:
-    return _read(text.strip(), "formula")
+    """Parse the text of one formula, such as `b*X + U_y`, to sympy."""
+    return _parse(text.strip(), "formula")
 
 
-def _checked(formula: Formula, place: str) -> Formula:
+def _require_supported(formula: Formula, place: str) -> Formula:
+    """Return `formula`, or raise a `ModelError` if it is undefined or has an unsupported part."""
     for part in sympy.preorder_traversal(formula):
         if part in (sympy.zoo, sympy.nan):
             raise ModelError(f"{place} is undefined: it divides by 0, or takes log(0)")
@@ -78,14 +83,15 @@ def _checked(formula: Formula, place: str) -> Formula:
     return formula
 
 
-def _read(text: str, start: str) -> Any:
+def _parse(text: str, start: str) -> Any:
+    """Parse `text` to one formula, or to (name, formula) pairs if `start` is "equations"."""
     if len(text) > MAX_CHARACTERS:
         raise LimitError(f"the equations pass the limit of {MAX_CHARACTERS:,} characters")
     text = text.removeprefix("\ufeff")
     try:
         tree = _parser().parse(text, start)
     except UnexpectedInput as error:
-        position, message = _explain(error, text)
+        position, message = _describe_syntax_error(error, text)
         raise error_at(text, position, message) from None
     build = _Builder(text)
     done: dict[int, Any] = {}
@@ -101,7 +107,8 @@ def _parser() -> Lark:
     return Lark(grammar, parser="lalr", start=["equations", "formula"], maybe_placeholders=False)
 
 
-def _explain(error: UnexpectedInput, text: str) -> tuple[int, str]:
+def _describe_syntax_error(error: UnexpectedInput, text: str) -> tuple[int, str]:
+    """Return the position of a parser's error, and a message for the user."""
     if isinstance(error, UnexpectedCharacters):
         return error.pos_in_stream or 0, f"{error.char!r} has no meaning in an equation"
     assert isinstance(error, UnexpectedToken)

@@ -17,6 +17,8 @@ from causalsym.render.text import to_text
 
 @dataclass
 class Solver(Fold[Formula]):
+    """Evaluates a query in a model of structural equations, as a sympy formula."""
+
     algebra: Algebra
     equations: Mapping[str, Formula]
     symbols: Mapping[Symbol, Formula]
@@ -31,6 +33,7 @@ class Solver(Fold[Formula]):
         super().__init__()
 
     def evaluate(self, tree: Expr) -> Formula:
+        """Return the simplified value of the query `tree`."""
         return tidy(self(tree))
 
     def number(self, value: Fraction) -> Formula:
@@ -38,22 +41,24 @@ class Solver(Fold[Formula]):
 
     def leaf(self, node: Expr, scope: Scope) -> Formula:
         if isinstance(node, Symbol):
-            return _defined(self.symbols[node])
+            return _require_defined(self.symbols[node])
         if isinstance(node, Expectation):
-            return _defined(self._mean(node))
+            return _require_defined(self._mean(node))
         raise self.refusal(node)
 
     def add(self, node: Add, terms: list[Formula]) -> Formula:
-        return _defined(self.algebra.apply(sympy.Add, terms))
+        return _require_defined(self.algebra.apply(sympy.Add, terms))
 
     def negate(self, node: Negate, operand: Formula) -> Formula:
         return -operand
 
     def multiply(self, node: Product, factors: list[Formula]) -> Formula:
-        return _defined(self.algebra.apply(sympy.Mul, factors))
+        return _require_defined(self.algebra.apply(sympy.Mul, factors))
 
     def divide(self, node: Ratio, numerator: Formula, denominator: Formula) -> Formula:
-        return _defined(self.algebra.apply(sympy.Mul, [tidy(numerator), 1 / tidy(denominator)]))
+        return _require_defined(
+            self.algebra.apply(sympy.Mul, [tidy(numerator), 1 / tidy(denominator)])
+        )
 
     def refusal(self, node: Expr) -> Exception:
         return QueryError(
@@ -65,7 +70,7 @@ class Solver(Fold[Formula]):
         raise self.refusal(node)
 
     def solve(self, variable: Variable) -> Formula:
-        """The formula of a counterfactual variable, in terms of parameters and noise."""
+        """Return the formula of a counterfactual variable, in terms of parameters and noise."""
         return run(self._solve(variable))
 
     def _solve(self, variable: Variable) -> Recursion[Formula]:
@@ -74,7 +79,7 @@ class Solver(Fold[Formula]):
             if isinstance(setting, Variable):
                 found = yield self._solve(setting)
             elif setting is not None:
-                found = self._constant(setting)
+                found = self._value_as_formula(setting)
             else:
                 equation, inputs = self.equations[variable.name], {}
                 for symbol in sympy.ordered(equation.atoms(sympy.Symbol)):
@@ -82,11 +87,13 @@ class Solver(Fold[Formula]):
                         inputs[symbol] = yield self._solve(Variable(symbol.name, variable.world))
                     else:
                         inputs[symbol] = self.fixed.get(symbol, symbol)
-                found = self.algebra.shallow(_defined(self.algebra.substitute(equation, inputs)))
+                found = self.algebra.expand_if_deep(
+                    _require_defined(self.algebra.substitute(equation, inputs))
+                )
             self._solved[variable] = found
         return self._solved[variable]
 
-    def _constant(self, value: Value) -> Formula:
+    def _value_as_formula(self, value: Value) -> Formula:
         if not isinstance(value, Literal):
             return self.symbols[value]
         if isinstance(value.level, str):
@@ -96,9 +103,13 @@ class Solver(Fold[Formula]):
         return sympy.Rational(str(value.level))
 
     def _mean(self, node: Expectation) -> Formula:
+        """Return the value of E[Y | given]: averaged over the noise, or for one unit.
+
+        A condition is allowed only in an average, on a variable that equals a noise term.
+        """
         seen: dict[Formula, Formula] = {}
         for event in node.given:
-            source, value = self.solve(event.variable), self._constant(event.value)
+            source, value = self.solve(event.variable), self._value_as_formula(event.value)
             if source not in (self.noise or ()) or seen.setdefault(source, value) != value:
                 raise QueryError(
                     f"the condition on {event.variable.name} needs the distribution of the noise: "
@@ -111,7 +122,8 @@ class Solver(Fold[Formula]):
         return self.algebra.substitute(average(formula, self.noise), means)
 
 
-def _defined(formula: Formula) -> Formula:
+def _require_defined(formula: Formula) -> Formula:
+    """Return `formula`, or raise a `QueryError` if it divides by 0 or takes log(0)."""
     if formula.has(sympy.zoo, sympy.nan):
         raise QueryError("the value is undefined in this model: it divides by 0, or takes log(0)")
     return formula
