@@ -1,4 +1,4 @@
-"""What an edge's attributes say about its direction."""
+"""Reading an edge's direction from its attributes, in DOT, GML and networkx graphs."""
 
 from collections.abc import Mapping
 
@@ -7,7 +7,10 @@ from causalsym.formats.draft import CAUSAL_KEYS, FLAG, truth_of
 
 
 def arrow_with(first: str, arrow: str, second: str, attributes: Mapping[str, object]) -> str:
-    """The kind of edge that `first arrow second` is once its attributes are applied."""
+    """Return the arrow that the edge `first arrow second` has once its attributes are applied.
+
+    For example, "->" with `dir=both` gives "<->". "--" and "o-o" mean no definite direction.
+    """
     edge = f"{first} {arrow} {second}"
     for key, value in attributes.items():
         if value is FLAG or key.lower() in CAUSAL_KEYS:
@@ -35,11 +38,11 @@ def arrow_with(first: str, arrow: str, second: str, attributes: Mapping[str, obj
         if settings.get("dir", "both") != "both":
             raise GraphError(f'{edge} is called bidirected: to make it so, give it dir="both"')
         return "<->"
-    return _as_drawn(edge, arrow, settings)
+    return _arrow_as_drawn(edge, arrow, settings)
 
 
-def _as_drawn(edge: str, arrow: str, settings: Mapping[str, str]) -> str:
-    """The arrow that Graphviz draws."""
+def _arrow_as_drawn(edge: str, arrow: str, settings: Mapping[str, str]) -> str:
+    """Return the arrow that Graphviz draws for `dir`, `arrowhead` and `arrowtail` in `settings`."""
     direction = settings.get("dir", {"->": "forward", "--": "none"}.get(arrow))
     if direction is None:
         return arrow

@@ -1,4 +1,4 @@
-"""bnlearn's model strings: `[A][B|A][C|A:B]`."""
+"""The reader of bnlearn's model strings, such as `[A][B|A][C|A:B]`."""
 
 import re
 
@@ -9,6 +9,7 @@ _FAMILY = re.compile(r"\[([^][|:]+)(?:\|([^][|]+))?\]|\S")
 
 
 def read_model_string(text: str, start: int) -> Draft:
+    """Read the model string that begins at position `start` of `text`."""
     draft = Draft()
     families = list(_FAMILY.finditer(text, start))
     for family in families:

@@ -56,7 +56,7 @@ class _Subgraph:
     named: dict[str, "_Subgraph"] = field(default_factory=dict)
 
     def defaults(self, kind: str) -> Attributes:
-        """The attributes that a new "node" or "edge" gets here."""
+        """Return the default attributes of a new "node" or "edge" in this subgraph."""
         return (self.outer.defaults(kind) if self.outer else {}) | self.own_defaults.get(kind, {})
 
 
@@ -72,6 +72,8 @@ class _Edge:
 
 
 class _Reader:
+    """Reads one graph in dagitty's syntax or in DOT into a `Draft`."""
+
     def __init__(self, text: str, start: int, keyword: str | None, strict: bool) -> None:
         self.text, self.start = text, start
         self.wrapped, self.dot = keyword is not None, keyword in ("digraph", "graph")
@@ -86,11 +88,11 @@ class _Reader:
             tree = _parser().parse(self.text[self.start :], "wrapped" if self.wrapped else "bare")
         except UnexpectedCharacters as error:
             at = self.start + (error.pos_in_stream or 0)
-            raise error_at(self.text, at, _stray(self.text[at])) from None
+            raise error_at(self.text, at, _stray_character_message(self.text[at])) from None
         except UnexpectedToken as error:
-            raise self._unexpected(error) from None
+            raise self._unexpected_token_error(error) from None
         try:
-            self._statements(tree.children[0], _Subgraph())
+            self._read_statements(tree.children[0], _Subgraph())
             for edge in self.open_edges.values():
                 self.place = edge.place
                 arrow = arrow_with(edge.first, edge.arrow, edge.second, edge.attributes)
@@ -99,19 +101,21 @@ class _Reader:
             raise error_at(self.text, self.start + self.place, str(error), GraphError) from None
         return self.draft
 
-    def _unexpected(self, error: UnexpectedToken) -> Exception:
+    def _unexpected_token_error(self, error: UnexpectedToken) -> Exception:
+        """Return the error that says what the parser expected, and where."""
         token, accepted = error.token, error.accepts or error.expected
         wanted = " or ".join(words for kind, words in _EXPECTED.items() if kind in accepted)
         if token.type == "$END":
             return error_at(self.text, len(self.text.rstrip()), f"the text ends; expected {wanted}")
         if token.type == "SIGNED":
-            return self._error(token, _stray("-"))
-        return self._error(token, f"expected {wanted}, not {token[:30]}")
+            return self._error_at_token(token, _stray_character_message("-"))
+        return self._error_at_token(token, f"expected {wanted}, not {token[:30]}")
 
-    def _error(self, token: Token, message: str) -> Exception:
+    def _error_at_token(self, token: Token, message: str) -> Exception:
         return error_at(self.text, self.start + (token.start_pos or 0), message)
 
-    def _statements(self, tree: Any, scope: _Subgraph) -> None:
+    def _read_statements(self, tree: Any, scope: _Subgraph) -> None:
+        """Read the statements of the whole graph, or of one part in braces, into the draft."""
         if scope.depth > MAX_NESTING:
             raise LimitError(f"braces nest more than {MAX_NESTING} deep")
         self._check_separators(tree.children, scope.depth)
@@ -123,34 +127,42 @@ class _Reader:
             if not (isinstance(before, Token) and before == ","):
                 listed = {}
             if item.data == "statement":
-                listed = self._statement(item.children, scope, listed)
+                listed = self._read_statement(item.children, scope, listed)
             elif not self.dot and item.children[0] != "bb":
                 raise GraphError("expected an arrow, not =")
 
     def _check_separators(self, items: list[Any], depth: int) -> None:
-        """Refuse what the grammar lets through but a person may have meant otherwise."""
+        """Refuse commas and line breaks, present or missing, that give `items` two readings."""
         for before, item, after in zip([None, *items], items, [*items[1:], None], strict=False):
             if isinstance(item, Token):
                 arrows = _has_arrow(before), _has_arrow(after)
                 if item == "," and any(arrows) and (self.dot or not all(arrows)):
                     hint = "write A -> {B C} for several nodes, and ; between statements"
-                    raise self._error(item, f"this comma has two readings: {hint}")
+                    raise self._error_at_token(item, f"this comma has two readings: {hint}")
                 if item == "," and not (any(arrows) or self.wrapped or depth):  # as in a CSV
                     hint = "write A -> B for an edge, and A; B for two nodes"
-                    raise self._error(item, f"this comma has two readings: {hint}")
+                    raise self._error_at_token(item, f"this comma has two readings: {hint}")
             elif not (self.wrapped or depth):
                 first = _outer_token(item, 0)
                 if isinstance(before, Tree) and _outer_token(before, -1).line == first.line:
                     hint = "put a name with spaces in quotes, or # before a comment"
-                    raise self._error(first, f"expected an arrow, a ; or a new line; {hint}")
+                    raise self._error_at_token(
+                        first, f"expected an arrow, a ; or a new line; {hint}"
+                    )
                 for one, other in pairwise(item.children):
                     if _outer_token(one, -1).line != _outer_token(other, 0).line and isinstance(
                         one, Token
                     ):
-                        raise self._error(one, f"expected a name after {one} on the same line")
+                        raise self._error_at_token(
+                            one, f"expected a name after {one} on the same line"
+                        )
 
-    def _statement(self, parts: list[Any], scope: _Subgraph, listed: Nodes) -> Nodes:
-        """`listed` are the bare nodes that commas join to it, and it returns those for the next."""
+    def _read_statement(self, parts: list[Any], scope: _Subgraph, listed: Nodes) -> Nodes:
+        """Read one statement: a node, a chain of edges, or default attributes.
+
+        `listed` holds the nodes before it in a comma-separated list, as A in `A, B [latent]`.
+        Return that list for the next statement.
+        """
         attributes: Attributes = {}
         chain = []
         for part in parts:
@@ -166,7 +178,7 @@ class _Reader:
             return {}
 
         place = self.place
-        operands = [self._operand(part, scope) for part in chain[::2]]
+        operands = [self._read_operand(part, scope) for part in chain[::2]]
         self.place = place
         if len(chain) == 1 and attributes:
             if listed and not self.dot and attributes.keys() - {"pos"}:
@@ -176,12 +188,12 @@ class _Reader:
                 )
             # To Graphviz, A, B [latent=true] marks both.
             for node in listed | operands[0] if self.dot else operands[0]:
-                self._mark(node, attributes)
+                self._apply_node_attributes(node, attributes)
         for (firsts, seconds), token in zip(pairwise(operands), chain[1::2], strict=True):
             if not firsts or not seconds:
                 raise GraphError(f"{token} has no node on one side")
             self.draft.check_size(len(self.open_edges) + len(firsts) * len(seconds))
-            self._edges(firsts, token, seconds, scope.defaults("edge"), attributes)
+            self._add_edges(firsts, token, seconds, scope.defaults("edge"), attributes)
         if len(parts) > 1:
             return {}
         listed.update(operands[0])
@@ -196,7 +208,7 @@ class _Reader:
             for key, value in attributes.items()
         )
 
-    def _mark(self, node: str, attributes: Attributes) -> None:
+    def _apply_node_attributes(self, node: str, attributes: Attributes) -> None:
         for key, value in attributes.items():
             if self.wrapped and not self.dot and is_mark(key) and truth_of(value) is False:
                 raise GraphError(
@@ -205,7 +217,7 @@ class _Reader:
                 )
             self.draft.mark(node, key, value)
 
-    def _edges(
+    def _add_edges(
         self,
         firsts: Nodes,
         token: Token,
@@ -213,6 +225,10 @@ class _Reader:
         defaults: Attributes,
         attributes: Attributes,
     ) -> None:
+        """Add an edge from each of `firsts` to each of `seconds`, with the arrow `token`.
+
+        An edge that a later statement may change is held in `open_edges` until the end.
+        """
         arrow = _ARROWS.get(token) or _LONG_SHAFT.sub("-", token)
         pairs = product(firsts, seconds)
         if self.strict or (self.dot and "key" in attributes):
@@ -237,21 +253,21 @@ class _Reader:
         for first, second in pairs:
             self.draft.edge(first, arrow, second)
 
-    def _operand(self, tree: Any, scope: _Subgraph) -> Nodes:
-        """Read one side of an edge, a node or a part in braces, and give its nodes."""
+    def _read_operand(self, tree: Any, scope: _Subgraph) -> Nodes:
+        """Read one end of an edge, which is a node or a part in braces, and return its nodes."""
         if tree.data == "group":
             inner = _Subgraph(scope, scope.depth + 1)
             if name := _SUBGRAPH_NAME.match(tree.children[0]):
                 inner = scope.named.setdefault(name[1].strip('"'), inner)
-            self._statements(tree.children[1], inner)
+            self._read_statements(tree.children[1], inner)
             return inner.nodes
         token, *port = tree.children
         if port and not self.dot:
-            raise self._error(port[0], _stray(":"))
+            raise self._error_at_token(port[0], _stray_character_message(":"))
         known = len(self.draft.nodes)
         node = self.draft.node(self._unquoted(token))
         if len(self.draft.nodes) > known:
-            self._mark(node, scope.defaults("node"))
+            self._apply_node_attributes(node, scope.defaults("node"))
         holder: _Subgraph | None = scope
         while holder is not None and node not in holder.nodes:
             holder.nodes[node] = None
@@ -259,25 +275,33 @@ class _Reader:
         return {node: None}
 
     def _unquoted(self, token: Token) -> str:
+        """Return a token's text, with quotes and escapes removed."""
         if token.type != "STRING":
             return str(token)
         if token[0] == "'":
             at = self.start + (token.start_pos or 0)
             if re.match(r"\w", self.text[at - 1 : at]):  # A prime, as in X' -> Y', opens no name.
-                raise self._error(token, _stray("'"))
+                raise self._error_at_token(token, _stray_character_message("'"))
             return _ESCAPE.sub(r"\1", token[1:-1])
         joined = "".join(_STRING_PART.findall(token))  # "a" + "b" is "ab"
-        return _DOT_ESCAPE.sub(_halved, joined) if self.dot else _ESCAPE.sub(r"\1", joined)
+        return (
+            _DOT_ESCAPE.sub(_unescape_backslashes, joined)
+            if self.dot
+            else _ESCAPE.sub(r"\1", joined)
+        )
 
 
-def _halved(escape: re.Match[str]) -> str:
-    """Half of a run of backslashes. An odd one before a line end joins the two lines."""
+def _unescape_backslashes(escape: re.Match[str]) -> str:
+    """Replace a matched run of backslashes by half as many, as DOT does before a quote.
+
+    An odd backslash before a line end joins the two lines.
+    """
     pairs, odd = divmod(len(escape[1]), 2)
     return "\\" * pairs + ("" if odd and escape[2] == "\n" else escape[2])
 
 
 def _outer_token(part: Any, side: int) -> Token:
-    """The first (0) or last (-1) token of a part."""
+    """Return the first (`side` 0) or last (`side` -1) token of a parse tree."""
     while not isinstance(part, Token):
         part = part.children[side]
     return part
@@ -287,8 +311,8 @@ def _has_arrow(item: object) -> bool:
     return isinstance(item, Tree) and any(isinstance(part, Token) for part in item.children)
 
 
-def _stray(character: str) -> str:
-    """The message for a character that the grammar does not allow."""
+def _stray_character_message(character: str) -> str:
+    """Return the error message for a character that the grammar does not allow."""
     if character in "\"'":
         return f'this {character} is never closed; a name such as "X\'" needs double quotes'
     if character in "“”‘’":

@@ -1,4 +1,7 @@
-"""The graph that a reader fills in, what a node's attributes mean, and the limits of size."""
+"""The mutable graph that every reader fills in, the meaning of attributes, and size limits.
+
+A *mark* is a node's attribute that gives it a role, such as `[latent]` or `[exposure]`.
+"""
 
 import math
 import re
@@ -65,25 +68,28 @@ class Draft:
         """For each role, the nodes that are said to have it (true) or to lack it (false)."""
         self.positions: dict[str, tuple[float, float]] = {}
         self.labels: dict[str, str] = {}
+        """The nodes' `label` attributes."""
         self.names: dict[str, str] = {}
-        """The nodes' `label` and `name` attributes."""
+        """The nodes' `name` attributes."""
 
     def node(self, name: str) -> str:
+        """Add the node if it is new, and return its name in Unicode's normal form NFC."""
         if not name.isascii():
             name = normalize("NFC", name)
         return self.nodes.setdefault(name, name)
 
     def has(self, name: str) -> bool:
+        """Whether a node called `name` has been added."""
         return normalize("NFC", name) in self.nodes
 
     def new_node(self, name: str) -> str:
-        """Add a node, in a format that declares each node once."""
+        """Add a node and return its name. Raise a `GraphError` if it was declared before."""
         if self.has(name):
             raise GraphError(f"{name} is declared twice")
         return self.node(name)
 
     def declared(self, name: str) -> str:
-        """Look up a node, in a format that declares its nodes before its edges."""
+        """Return the name of a node that was added before. Raise a `GraphError` if it was not."""
         node = self.nodes.get(normalize("NFC", name))
         if node is None:
             raise GraphError(
@@ -92,6 +98,7 @@ class Draft:
         return node
 
     def edge(self, first: str, arrow: str, second: str) -> None:
+        """Add an edge. Raise a `GraphError` unless `arrow` is "->", "<-" or "<->"."""
         if arrow == "->":
             self.directed.append((first, second))
         elif arrow == "<-":
@@ -117,7 +124,7 @@ class Draft:
             if role := "latent" if key in OBSERVED_KEYS else role:
                 self.roles[role].pop(node, None)
         elif key == "pos":
-            self.positions[node] = self._position(node, value)
+            self.positions[node] = self._parse_position(node, value)
         elif key in OBSERVED_KEYS:
             self.roles["latent"][node] = not _required_truth(node, key, value)
         elif role:
@@ -139,11 +146,12 @@ class Draft:
         elif (
             isinstance(value, str | bool)
             and truth_of(value) is not None
-            and (meant := _misspelt(key))
+            and (meant := _similar_causal_keys(key))
         ):
             raise GraphError(f"{node} has the unknown mark [{key}]; did you mean {meant[0]}?")
 
-    def _position(self, node: str, value: object) -> tuple[float, float]:
+    def _parse_position(self, node: str, value: object) -> tuple[float, float]:
+        """Return a `pos` attribute as (x, y), with y growing downwards."""
         numbers = value.strip('"!()[]').split(",") if isinstance(value, str) else value
         try:
             x, y, *_ = map(float, numbers)  # type: ignore[call-overload]
@@ -166,12 +174,14 @@ class Draft:
         self.labels = {new[node]: label for node, label in self.labels.items()}
 
     def check_size(self, more_edges: int = 0) -> None:
+        """Raise a `LimitError` if the graph, with `more_edges` added, would be too large."""
         if len(self.nodes) > MAX_NODES:
             raise LimitError(f"the graph has more than {MAX_NODES:,} nodes")
         if len(self.directed) + len(self.bidirected) + more_edges > MAX_EDGES:
             raise LimitError(f"the graph has more than {MAX_EDGES:,} edges")
 
     def finish(self) -> Diagram:
+        """Check the graph's size and its names, and return it as an immutable `Diagram`."""
         self.check_size()
         if not self.dagitty:
             self._rename_numbered()
@@ -196,7 +206,7 @@ class Draft:
 
 
 def is_dowhy_latent(name: str) -> bool:
-    """Whether it is the name that DoWhy gives to a hidden common cause."""
+    """Whether `name` is DoWhy's name for a hidden common cause, "Unobserved Confounders"."""
     return _DOWHY_LATENT.fullmatch(name) is not None
 
 
@@ -206,11 +216,12 @@ def is_mark(key: str) -> bool:
 
 
 def truth_of(value: object) -> bool | None:
-    """An attribute's value as yes or no. None if it is neither."""
+    """Return an attribute's value as True or False, or None if it says neither yes nor no."""
     return True if value is FLAG else _TRUTH.get(str(value).strip('"').lower().removesuffix(".0"))
 
 
 def _required_truth(node: str, key: str, value: object) -> bool:
+    """Return an attribute's value as True or False. Raise a `GraphError` if it is neither."""
     truth = truth_of(value)
     if truth is None:
         raise GraphError(f"{node} has {key}={value}, where yes or no is expected")
@@ -218,5 +229,6 @@ def _required_truth(node: str, key: str, value: object) -> bool:
 
 
 @lru_cache
-def _misspelt(key: str) -> list[str]:
+def _similar_causal_keys(key: str) -> list[str]:
+    """Return the causal attribute, if any, that `key` seems to misspell, in a list."""
     return get_close_matches(key, CAUSAL_KEYS, n=1, cutoff=0.8)

@@ -1,4 +1,4 @@
-"""networkx graphs in and out, and GML by way of them.
+"""Converting graphs to and from networkx, and reading GML through networkx.
 
 networkx has no bidirected edges, so each is written as what it stands for: a latent parent of its
 two ends. That node is marked `bidirected`, by which it is read back as an edge.
@@ -17,6 +17,7 @@ from causalsym.language.diagram import Diagram
 
 
 def to_networkx(graph: Diagram) -> Any:
+    """Return the graph as a `networkx.DiGraph`, with roles and positions as node attributes."""
     result = nx.DiGraph()
     result.add_nodes_from(graph.nodes)
     result.add_edges_from(graph.directed)
@@ -37,7 +38,7 @@ def to_networkx(graph: Diagram) -> Any:
 
 
 def read_networkx(source: Any, names: Mapping[Any, object] | None = None) -> Draft:
-    """`names` gives each node its name. By default a node's key, as text, is its name."""
+    """Read a networkx graph. `names` maps each node's key to its name; by default, its text."""
     _refuse_defaults(source)
     draft = Draft(dagitty=False)
     nodes: dict[Any, str] = {}
@@ -50,7 +51,7 @@ def read_networkx(source: Any, names: Mapping[Any, object] | None = None) -> Dra
         if draft.has(name):
             raise GraphError(f"two nodes are both called {name}")
         nodes[key] = node = draft.node(name)
-        _mark(draft, node, attributes)
+        _apply_node_attributes(draft, node, attributes)
     for key in getattr(source, "latents", ()):  # pgmpy before it had roles
         if key in nodes:
             draft.mark(nodes[key], "latent", True)
@@ -74,7 +75,7 @@ def _refuse_defaults(source: Any) -> None:
 
     def role(attributes: Mapping[Any, Any]) -> object:
         draft = Draft(dagitty=False)
-        _mark(draft, "a node", attributes)
+        _apply_node_attributes(draft, "a node", attributes)
         return [any(said.values()) for said in draft.roles.values()]
 
     def arrow(attributes: Mapping[Any, Any]) -> object:
@@ -92,7 +93,8 @@ def _refuse_defaults(source: Any) -> None:
                     )
 
 
-def _mark(draft: Draft, node: str, attributes: Mapping[Any, Any]) -> None:
+def _apply_node_attributes(draft: Draft, node: str, attributes: Mapping[Any, Any]) -> None:
+    """Apply a node's attributes to the draft, skipping those that are None or NaN."""
     for attribute, value in attributes.items():
         # igraph fills in the attributes that only other nodes were given.
         if value is not None and not (isinstance(value, float) and isnan(value)):
@@ -100,7 +102,7 @@ def _mark(draft: Draft, node: str, attributes: Mapping[Any, Any]) -> None:
 
 
 def _edge_settings(attributes: Mapping[Any, Any]) -> dict[str, object]:
-    """An edge's attributes, with the arrowheads that yEd's GML gives put in Graphviz's terms."""
+    """Return an edge's attributes, with the arrowheads of yEd's GML given as Graphviz's `dir`."""
     settings = {str(key): value for key, value in attributes.items() if value is not None}
     drawn = settings.get("graphics")
     if isinstance(drawn, Mapping) and drawn.get("sourceArrow", "none") != "none":
@@ -114,6 +116,7 @@ def _only_confounds(source: Any, key: object) -> bool:
 
 
 def read_gml(text: str, start: int) -> Draft:
+    """Read the GML graph that begins at position `start` of `text`."""
     # networkx refuses two edges between one pair unless told, and other programs do not tell it.
     graph = text[start:].replace("[", "[ multigraph 1 ", 1)
     try:

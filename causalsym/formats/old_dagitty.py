@@ -18,7 +18,7 @@ _BLANK_LINE = re.compile(r"\n[^\S\n]*\n|\Z")
 
 
 def find_variables(text: str) -> int | None:
-    """Where the list of variables starts, after any title. None for text in another format."""
+    """Return where the list of variables starts, after any title; None for another format."""
     if _OTHER_SYNTAX.search(text):
         return None
     for line in _LINE.finditer(text):
@@ -30,6 +30,7 @@ def find_variables(text: str) -> int | None:
 
 
 def read_old_dagitty(text: str, start: int) -> Draft:
+    """Read a graph whose list of variables begins at position `start` of `text`."""
     draft = Draft()
     blank = next(_BLANK_LINE.finditer(text, start)).start()
     edges: dict[tuple[str, str], None] = {}
@@ -42,7 +43,7 @@ def read_old_dagitty(text: str, start: int) -> Draft:
             elif is_matrix:
                 rows.append(line[0].split())
             else:
-                parent, *children = _names(draft, line[0])
+                parent, *children = _names_on_edge_line(draft, line[0])
                 edges |= dict.fromkeys((parent, child) for child in children)
         except GraphError as error:
             raise error_at(text, line.start(), str(error), GraphError) from None
@@ -60,6 +61,7 @@ def read_old_dagitty(text: str, start: int) -> Draft:
 
 
 def _read_variable(draft: Draft, line: str) -> None:
+    """Add to the draft the node, marks and position on a line such as `X E @0,1`."""
     variable = _VARIABLE.fullmatch(line)
     if variable is None:
         raise GraphError(
@@ -72,8 +74,8 @@ def _read_variable(draft: Draft, line: str) -> None:
         draft.mark(node, "pos", variable[3])
 
 
-def _names(draft: Draft, line: str) -> list[str]:
-    """The variables on a line of edges. A name may hold spaces, and `@x,y` only bends an edge."""
+def _names_on_edge_line(draft: Draft, line: str) -> list[str]:
+    """Return the variables on a line of edges. A name may hold spaces, and `@x,y` is skipped."""
     names: list[str] = []
     words: list[str] = []
     for word in line.split():

@@ -23,6 +23,10 @@ _DOT_DEFAULTS = re.compile(r"\b(?:node|edge|graph) *\[", re.IGNORECASE)
 
 
 def read_plain(statements: str, *, dot: bool = False) -> Draft | None:
+    """Read simple statements, or return None if the text needs the full parser.
+
+    With `dot`, the statements are the body of a DOT graph.
+    """
     start = box.end() if (box := _BOUNDING_BOX.match(statements)) else 0
     if not _STATEMENTS.fullmatch(statements, start) or (dot and _DOT_DEFAULTS.search(statements)):
         return None

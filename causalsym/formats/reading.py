@@ -25,13 +25,14 @@ _OPENING = re.compile(
     ) | ^[^\S\n]*+(?:{_BLOCK_COMMENT}|/\*[\s\S]*+)""",
     re.IGNORECASE | re.MULTILINE | re.VERBOSE,
 )
-"""The start of a graph. A block comment matches too, so that nothing inside it does."""
+"""The start of a graph. A block comment matches too, so that a start inside one is skipped."""
 _PAIRS = re.compile(r"[^;\n\[]++;[^;\n\[]++(?:\n++[^;\n\[]++;[^;\n\[]++)++")
 """Edges as a spreadsheet saves them with semicolons, which would pass for nodes with no edges."""
 _FILE_NAME = re.compile(r"[^\n;<>\"'#]+\.(?:dag|dagitty|dot|gv|gml|txt|modelstring)", re.IGNORECASE)
 
 
 def read_file(path: files.FileName) -> Diagram:
+    """Read a graph from a file in any supported format. Errors name the file."""
     text = files.read_text(path, GraphError)
     try:
         return read_text(text)
@@ -40,6 +41,7 @@ def read_file(path: files.FileName) -> Diagram:
 
 
 def read_text(text: str) -> Diagram:
+    """Read a graph from text, detecting its format."""
     if len(text) > MAX_CHARACTERS:
         raise LimitError(f"the graph's text is longer than {MAX_CHARACTERS:,} characters")
     text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
@@ -50,7 +52,7 @@ def read_text(text: str) -> Diagram:
         raise GraphError(f"{text} looks like a file's name, not a graph; Graph.read opens a file")
     if (start := find_variables(text)) is not None:
         return read_old_dagitty(text, start).finish()
-    draft = read_plain(text) or _parse(text, 0, None)
+    draft = read_plain(text) or _parse_with_grammar(text, 0, None)
     if not draft.nodes:
         raise ParseError("the graph is empty; expected edges such as X -> Y")
     if not (draft.directed or draft.bidirected) and _PAIRS.fullmatch(text.strip()):
@@ -59,31 +61,34 @@ def read_text(text: str) -> Diagram:
 
 
 def _find_opening(text: str) -> re.Match[str] | None:
+    """Find where a graph starts, as at `dag {` or `Graph Nodes:`; None if there is no such text."""
     return next((found for found in _OPENING.finditer(text) if found["opening"]), None)
 
 
 def _check_title(text: str, end: int) -> None:
-    """Refuse edges or marks above the graph. Anything else there is a title or a comment."""
+    """Refuse edges or marks before position `end`, where only a title or comments may stand."""
     above = re.sub(_BLOCK_COMMENT, lambda comment: re.sub(".", " ", comment[0]), text[:end])
     for line in re.finditer(r"\S[^\n]*", above):
-        if _has_structure(line[0]):
+        if _has_edges_or_marks(line[0]):
             message = "this stands outside the graph: move it inside, or put # before a title"
             raise error_at(text, line.start(), message)
 
 
-def _has_structure(line: str) -> bool:
+def _has_edges_or_marks(line: str) -> bool:
+    """Whether a line reads as edges or as marked nodes, and so is not a mere title."""
     if not re.search(r"->|<-|[→←↔[]", line):
         return False
     if re.match(r"\[[^]]*(\||\]\s*\[)", line):  # part of a model string
         return True
     try:
-        draft = _parse(line, 0, None)
+        draft = _parse_with_grammar(line, 0, None)
     except (GraphError, ParseError):
         return False
     return bool(draft.directed or draft.bidirected or any(draft.roles.values()))
 
 
 def _read_format(text: str, opening: re.Match[str]) -> Draft:
+    """Read the graph with the reader for the format that `opening` matched."""
     if opening["tetrad"]:
         return read_tetrad(text, opening.start("opening"))
     if opening["bnlearn"]:
@@ -98,10 +103,15 @@ def _read_format(text: str, opening: re.Match[str]) -> Draft:
         raise error_at(text, opening.start("keyword"), message, GraphError)
     inside = text[opening.end() :].rstrip()
     draft = inside.endswith("}") and read_plain(inside[:-1], dot=keyword in ("digraph", "graph"))
-    return draft or _parse(text, opening.end(), keyword, strict=bool(opening["strict"]))
+    return draft or _parse_with_grammar(
+        text, opening.end(), keyword, strict=bool(opening["strict"])
+    )
 
 
-def _parse(text: str, start: int, keyword: str | None, *, strict: bool = False) -> Draft:
+def _parse_with_grammar(
+    text: str, start: int, keyword: str | None, *, strict: bool = False
+) -> Draft:
+    """Read dagitty's syntax or DOT with the full parser; see `dot.read_statements`."""
     from causalsym.formats.dot import read_statements  # lark is slow to import
 
     return read_statements(text, start, keyword, strict=strict)

@@ -1,4 +1,4 @@
-"""Tetrad's text format, which causal-learn also writes."""
+"""The reader of Tetrad's text format, which causal-learn also writes."""
 
 import re
 
@@ -38,13 +38,16 @@ def read_tetrad(text: str, start: int) -> Draft:
 
 
 def _is_edge(draft: Draft, line: str) -> bool:
-    """Whether a line among the scores is an edge, which must not be lost."""
+    """Whether a line outside the section of edges is an edge all the same, and so must be read."""
     first, *rest = _ARROW.split(line, 1)
     return bool(rest and (_NUMBER.match(first) or draft.has(first.strip())))
 
 
 def _read_nodes(draft: Draft, line: str) -> None:
-    """Semicolons part the names, which may hold spaces. Older files have commas or spaces."""
+    """Add the nodes on a line to the draft. `(U)` is latent, and `[S]` is selected.
+
+    Semicolons separate the names, which may hold spaces. Older files have commas or spaces.
+    """
     if _ARROW.search(line):
         raise GraphError('expected "Graph Edges:" before the first edge')
     separator = next((mark for mark in ";," if mark in line), None)
@@ -56,6 +59,7 @@ def _read_nodes(draft: Draft, line: str) -> None:
 
 
 def _read_edge(draft: Draft, line: str) -> None:
+    """Add to the draft the edge on a line such as `1. X --> Y`."""
     parts = _ARROW.split(line[number.end() :] if (number := _NUMBER.match(line)) else line, 1)
     if len(parts) != 3:
         raise GraphError("expected an edge such as 1. X --> Y")

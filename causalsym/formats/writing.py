@@ -12,8 +12,8 @@ _KEYWORDS = {"dag", "digraph", "graph", "pdag", "mag", "pag", "strict", "subgrap
 
 
 def to_inline(graph: Diagram) -> str:
-    """The graph on one line, with only the marks that change answers: latent and selected."""
-    names = {node: _name(node, _INLINE_WORD) for node in graph.nodes}
+    """Write the graph on one line, with only the marks that change answers: latent and selected."""
+    names = {node: _quote_if_needed(node, _INLINE_WORD) for node in graph.nodes}
     chains: list[list[str]] = []
     for arrow, edges in ("->", graph.directed), ("<->", graph.bidirected):
         last = None
@@ -29,21 +29,22 @@ def to_inline(graph: Diagram) -> str:
 
 
 def to_dagitty(graph: Diagram) -> str:
-    names = {node: _name(node, _DAGITTY_WORD) for node in graph.nodes}
+    """Write the graph in dagitty's syntax, with its roles and positions."""
+    names = {node: _quote_if_needed(node, _DAGITTY_WORD) for node in graph.nodes}
     attributes: dict[str, list[str]] = {node: [] for node in graph.nodes}
     for role, nodes in graph.roles.items():
         for node in nodes:
             attributes[node].append(role)
     for node, (x, y) in graph.positions.items():
-        attributes[node].append(_position(x, y))
-    lines = [names[node] + _listed(attributes[node], ",") for node in graph.nodes]
+        attributes[node].append(_position_attribute(x, y))
+    lines = [names[node] + _attribute_list(attributes[node], ",") for node in graph.nodes]
     lines += [f"{names[a]} -> {names[b]}" for a, b in graph.directed]
     lines += [f"{names[a]} <-> {names[b]}" for a, b in graph.bidirected]
     return "\n".join(["dag {", *lines, "}\n"])
 
 
 def to_dot(graph: Diagram) -> str:
-    """A latent node has `observed="no"`, and a bidirected edge has `dir=both`."""
+    """Write the graph in DOT. A latent node has `observed="no"`; a bidirected edge, `dir=both`."""
     names = {node: _dot_name(node) for node in graph.nodes}
     attributes: dict[str, list[str]] = {node: [] for node in graph.nodes}
     for node in filter(is_dowhy_latent, graph.observed):
@@ -52,32 +53,34 @@ def to_dot(graph: Diagram) -> str:
         for node in nodes:
             attributes[node].append('observed="no"' if role == "latent" else f"{role}=true")
     for node, (x, y) in graph.positions.items():
-        attributes[node].append(_position(x, 0.0 - y))
+        attributes[node].append(_position_attribute(x, 0.0 - y))
     confounding = " [dir=both, style=dashed, constraint=false]"
-    lines = [names[node] + _listed(attributes[node], ", ") for node in graph.nodes]
+    lines = [names[node] + _attribute_list(attributes[node], ", ") for node in graph.nodes]
     lines += [f"{names[a]} -> {names[b]}" for a, b in graph.directed]
     lines += [f"{names[a]} -> {names[b]}{confounding}" for a, b in graph.bidirected]
     return "".join(["digraph {\n", *[f"  {line};\n" for line in lines], "}\n"])
 
 
-def _name(node: str, word: re.Pattern[str]) -> str:
+def _quote_if_needed(node: str, word: re.Pattern[str]) -> str:
+    """Return a node's name, quoted if it is a keyword or does not match the pattern `word`."""
     return node if word.fullmatch(node) and node.lower() not in _KEYWORDS else _quoted(node)
 
 
 def _quoted(name: str) -> str:
-    """A backslash is doubled only where it would escape something, since dagitty keeps both."""
+    """Quote a name for dagitty, doubling a backslash only where it would escape something."""
     return '"' + re.sub(r"""\\(?=["'\\]|\Z)|\"""", r"\\\g<0>", name) + '"'
 
 
 def _dot_name(name: str) -> str:
-    """In DOT a backslash stands for itself, so only those before a quote are doubled."""
+    """Quote a name for DOT, where only the backslashes before a quote need doubling."""
     return '"' + re.sub(r'(?<!\\)\\++(?="|\Z)', r"\g<0>\g<0>", name).replace('"', '\\"') + '"'
 
 
-def _position(x: float, y: float) -> str:
-    """In plain decimals: dagitty reads 1e-17 as -17."""
+def _position_attribute(x: float, y: float) -> str:
+    """Return a `pos` attribute in plain decimals, since dagitty reads 1e-17 as -17."""
     return f'pos="{Decimal(str(x)):f},{Decimal(str(y)):f}"'
 
 
-def _listed(attributes: list[str], separator: str) -> str:
+def _attribute_list(attributes: list[str], separator: str) -> str:
+    """Return attributes as ` [a,b]`, or "" if there are none."""
     return f" [{separator.join(attributes)}]" if attributes else ""
