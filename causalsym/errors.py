@@ -1,4 +1,4 @@
-"""Every error that input can cause."""
+"""The exception classes for bad input, and helpers that word and locate an error."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -13,10 +13,10 @@ class CausalsymError(Exception):
     """Bad input. The message names the cause and the place."""
 
     placed: tuple[int, str] | None = None
-    """From `error_at`: the position and the bare message, to place it again in a larger text."""
+    """The position and message given to `error_at`, for relocating the error in a larger text."""
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Unpickling skips `__init__`, whose arguments differ from one subclass to the next."""
+        """Pickle without calling `__init__`, whose arguments differ between subclasses."""
         return Exception.__new__, (type(self), *self.args), {**vars(self), "args": self.args}
 
 
@@ -59,7 +59,7 @@ class MissingExtraError(CausalsymError):
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:
-    """The tail of a message about an unknown name: the nearest known one, if any is near."""
+    """Return "; did you mean X?" for the known name nearest to `name`, or "" if none is near."""
     by_case = {candidate.lower(): candidate for candidate in known}
     nearest = get_close_matches(name.lower(), by_case, n=1, cutoff=0.5)
     return f"; did you mean {by_case[nearest[0]]}?" if nearest else ""
@@ -68,7 +68,7 @@ def suggestion(name: str, known: Iterable[str]) -> str:
 def error_at(
     text: str, position: int, message: str, kind: type[CausalsymError] = ParseError
 ) -> CausalsymError:
-    """An error that names the line and column of `position`, and points at it."""
+    """Return an error that gives the line and column of `position` in `text`, with an excerpt."""
     line_start = text.rfind("\n", 0, position) + 1
     before = text[max(line_start, position - _CONTEXT) : position]
     after = text[position : position + _CONTEXT].partition("\n")[0]

@@ -16,29 +16,32 @@ _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 
 def as_path(name: FileName, kind: ErrorKind = CausalsymError) -> Path:
-    """The path that a user means, with `~` for their home folder."""
+    """Return `name` as a path, with `~` expanded. Raise an error of class `kind` for a non-name."""
     if not isinstance(name, str | os.PathLike):
         raise kind(f"expected the name of a file, not {type(name).__name__}")
     return Path(os.path.expanduser(name))
 
 
 def read_text(name: FileName, kind: ErrorKind) -> str:
-    """The text of a file. A file that cannot be read raises an error of the given kind."""
+    """Return the text of a file. Raise an error of class `kind` if the file cannot be read."""
     try:
         with as_path(name, kind).open("rb") as file:
             content = file.read(MAX_BYTES + 1)
     except (OSError, ValueError) as error:
-        raise kind(f"cannot read {name!s:.200}: {_cause(error)}") from None
+        raise kind(f"cannot read {name!s:.200}: {_error_reason(error)}") from None
     if len(content) > MAX_BYTES:
         raise LimitError(f"{name} is larger than {MAX_BYTES:,} bytes, the limit")
     return decode(content, str(name), kind)
 
 
 def decode(content: bytes, source: str, kind: ErrorKind) -> str:
-    """Bytes as text, with no byte-order mark and with `\\n` for every kind of line end."""
+    """Decode bytes as UTF-8, UTF-16 or Windows-1252, and normalise line ends to `\\n`.
+
+    A byte-order mark is dropped. `source` names the input in the error, whose class is `kind`.
+    """
     from charset_normalizer import from_bytes
 
-    # Formulas and tables look like noise beside prose, so no reading is dropped for its looks.
+    # No threshold: the detector would reject formulas and tables for looking unlike prose.
     readings = from_bytes(content, cp_isolation=_ENCODINGS, threshold=float("inf"))
     texts = {encoding: found for found in readings for encoding in found.could_be_from_charset}
     text = next((str(texts[encoding]) for encoding in _ENCODINGS if encoding in texts), None)
@@ -51,7 +54,7 @@ def decode(content: bytes, source: str, kind: ErrorKind) -> str:
 
 
 def write(name: FileName, content: bytes, overwrite: bool = False) -> None:
-    """Write a whole file, or else leave everything as it was."""
+    """Write `content` to a file atomically: after a failure, the file is as it was before."""
     path = as_path(name)
     try:
         if path.exists() and not path.is_file():
@@ -65,7 +68,7 @@ def write(name: FileName, content: bytes, overwrite: bool = False) -> None:
             f"{name} exists already; to replace it pass overwrite=True, or --force to the command"
         ) from None
     except (OSError, ValueError) as error:
-        raise CausalsymError(f"cannot write {name}: {_cause(error)}") from None
+        raise CausalsymError(f"cannot write {name}: {_error_reason(error)}") from None
 
 
 def _write_then_rename(path: Path, content: bytes, overwrite: bool) -> None:
@@ -90,5 +93,6 @@ def _write_then_rename(path: Path, content: bytes, overwrite: bool) -> None:
         raise
 
 
-def _cause(error: Exception) -> object:
+def _error_reason(error: Exception) -> object:
+    """Return the operating system's words for an error, or else the error itself."""
     return getattr(error, "strerror", None) or error

@@ -1,4 +1,4 @@
-"""Cutting a list down to what a costly test needs of it."""
+"""Finding a minimal sublist that passes a costly test, with few calls of the test."""
 
 from collections.abc import Callable
 from typing import TypeVar
@@ -7,9 +7,10 @@ T = TypeVar("T")
 
 
 def minimal_part(items: list[T], passes: Callable[[list[T]], bool]) -> list[T]:
-    """A minimal part that passes, given that `items` does. Early items cost few tests.
+    """Return a minimal sublist of `items` that `passes` accepts, in reverse order.
 
-    Its last item is sought from the front, and each other from the one after it, in growing steps.
+    `passes` must accept all of `items`, and every superset of a list that it accepts. Each member
+    is found by a galloping binary search, which is quickest when the members come early in `items`.
     """
     kept: list[T] = []
     while True:
