@@ -1,1 +1,1 @@
-"""The objects that users hold."""
+"""The public interface: the functions that users call and the objects that those return."""

@@ -1,4 +1,4 @@
-"""What `identify` returns."""
+"""`Answer`, the result of `identify`: a public view of the engine's `Outcome`."""
 
 from collections.abc import Iterable
 from functools import cached_property
@@ -22,7 +22,12 @@ if TYPE_CHECKING:
 
 
 class Answer:
-    """The verdict on a query, truthy when identified. Hints and remedies are computed on demand."""
+    """The result of `identify`. It is truthy when the query is identified.
+
+    `status` is "identified", "not identifiable", "undefined" or "unknown". An identified query has
+    an `estimand` and a `derivation`, and one that is not identifiable has a `witness`; otherwise
+    these are None. Remedies, bounds and Pearl's conditions are computed when first read.
+    """
 
     def __init__(self, outcome: Outcome) -> None:
         self.outcome, self.problem = outcome, outcome.question
@@ -38,37 +43,47 @@ class Answer:
 
     @cached_property
     def definition(self) -> Expression:
-        """The query with its named effects spelled out."""
+        """The query with each named effect, such as NDE, written out in counterfactuals."""
         return Expression(expand(self.problem.query, self.problem.graph), self.problem.graph)
 
     @cached_property
     def assumptions(self) -> list[str]:
+        """The assumptions on which the answer rests, as sentences."""
         return assumptions(self.outcome)
 
     @cached_property
     def derivation(self) -> "Derivation | None":
-        """The proof from the query to the estimand, if there is one. The kernel has replayed it."""
+        """The checked proof that the query equals the estimand. None if there is no estimand."""
         from causalsym.api.derivation import Derivation
 
         return Derivation(self.outcome.theorem) if self.outcome.theorem else None
 
     @cached_property
     def bounds(self) -> "FormulaBounds":
-        """The lowest and the highest value of the query, as formulas. It needs declared levels."""
+        """Lower and upper bounds on the query, as formulas in the available distributions.
+
+        Unless the query is identified, `levels` must have been passed to `identify`.
+        """
         from causalsym.api.formula_bounds import FormulaBounds
 
         return FormulaBounds(self.outcome)
 
     @cached_property
     def remedies(self) -> "Remedies":
-        """What would turn a "no" into a "yes", each confirmed by the engine."""
+        """Changes to the data or the assumptions that would make the query identifiable.
+
+        Each is confirmed by running identification again.
+        """
         from causalsym.explanation.remedies import find_remedies
 
         return find_remedies(self.outcome)
 
     @cached_property
     def pearl_conditions(self) -> "Conditions | None":
-        """Pearl's sufficient conditions, if the query is one natural effect."""
+        """A report on Pearl's (2001) sufficient conditions for identifying a natural effect.
+
+        None unless there is a graph and the query is one NDE or NIE with a mediator.
+        """
         from causalsym.explanation.pearl_conditions import natural_effect_conditions
 
         return natural_effect_conditions(self.problem)
@@ -80,13 +95,18 @@ class Answer:
 
     @property
     def side_conditions(self) -> tuple[str, ...]:
-        """What the estimand needs of its symbols, such as `x != x*`."""
+        """The conditions on its symbols under which the estimand holds, such as `x != x*`."""
         return self.estimand.side_conditions if self.estimand else ()
 
     def check_conditions(
         self, covariates: Iterable[str] | None = None, back_door: Iterable[str] | None = None
     ) -> "Conditions":
-        """Pearl's conditions with the user's own sets W and S."""
+        """Test Pearl's sufficient conditions for an NDE or NIE, with sets of your choice.
+
+        `covariates` is Pearl's W, given which the outcome and the mediators are to be independent
+        across worlds. `back_door` is his S, which is to block the back-door paths from the
+        treatment to the mediators. A set that is left as None is searched for.
+        """
         from causalsym.explanation.pearl_conditions import natural_effect_conditions
 
         found = natural_effect_conditions(self.problem, covariates=covariates, back_door=back_door)
@@ -107,7 +127,10 @@ class Answer:
         return f"<Answer: {self.query} is {self.status}>"
 
     def latex(self, **style: Any) -> str:
-        """`query = estimand`, for maths mode."""
+        """Return `query = estimand`, or else the query and its status, as LaTeX for maths mode.
+
+        `style` takes the options of `Expression.latex`.
+        """
         from causalsym.language.statements import Equality
         from causalsym.render.latex import LatexStyle, latex_text, to_latex
 
@@ -117,13 +140,20 @@ class Answer:
         return to_latex(equation, LatexStyle.of(style), self.problem.graph)
 
     def to_json(self, *, proof: bool = True) -> str:
-        """The answer as JSON, with the derivation or two models for `verify` to recheck."""
+        """Return the answer as JSON that `verify` can check again.
+
+        `proof=False` leaves out the derivation or the two models.
+        """
         from causalsym.verification.saving import save
 
         return save(self.outcome, proof)
 
     def draw(self, path: "FileName | None" = None, *, overwrite: bool = False) -> "Picture":
-        """The graph, with what the query asks about or what stands in its way."""
+        """Return a picture of the graph that highlights the query, or the obstacle to it.
+
+        The picture is also saved to `path`, if given, in the format that the suffix names. An
+        existing file is replaced only if `overwrite` is true.
+        """
         from causalsym.api.pictures import draw
 
         return draw(self.problem.graph, path, self, overwrite=overwrite)
@@ -131,7 +161,11 @@ class Answer:
     def report(
         self, path: "FileName | None" = None, *, overwrite: bool = False, **style: Any
     ) -> str:
-        """A LaTeX appendix with the proof, saved to `path` if given. Options are as for `latex`."""
+        """Return a LaTeX document with the question, the graph, the assumptions and the proof.
+
+        It is also saved to `path`, if given, which must end in .tex. An existing file is replaced
+        only if `overwrite` is true. `style` takes the options of `Expression.latex`.
+        """
         from causalsym.display.appendix import report
 
         return report(self.outcome, path, overwrite, style)

@@ -1,4 +1,4 @@
-"""Checking what people write: a derivation, one equation, or a saved answer."""
+"""`verify` and `equal`: checking a written derivation, one equation, or a saved answer."""
 
 import os
 import re
@@ -24,11 +24,12 @@ from causalsym.verification.judging import judge_chain
 
 
 def verify(text: "str | os.PathLike[str] | Derivation") -> Report:
-    """Judge each step of a derivation, or check a saved answer again.
+    """Check each step of a derivation, or check the proof in a saved answer, and return a report.
 
-    A `Path` is read as a file; a `str` is always the text itself.
+    `text` is a written derivation, the JSON from `Answer.to_json`, a `Derivation`, or the `Path` of
+    a file. A `str` is always the text itself, never a file's name.
     """
-    text = _text_of(text)
+    text = _source_text(text)
     if re.search(r"^ *model: *linear *\r?$", text, re.MULTILINE):
         from causalsym.verification.linear import as_saved
 
@@ -37,14 +38,14 @@ def verify(text: "str | os.PathLike[str] | Derivation") -> Report:
         from causalsym.verification.rechecking import recheck
 
         return Report(*recheck(text.removeprefix("\ufeff"), as_graph, decide))
-    written = read_derivation(text, as_graph, _check)
+    written = read_derivation(text, as_graph, _check_types)
     chains = [*written.chains, *([label] for label in written.labels)]
-    report = _judged(chains, written.premises, written.unchecked, written.notes)
+    report = _judge_chains(chains, written.premises, written.unchecked, written.notes)
     steps = zip((claim for chain in chains for claim in chain), report.steps, strict=True)
     refuted = [claim for claim, step in steps if step.status == "refuted"]
     if any(written.has_doubts or claim.may_be_supposed for claim in refuted):
-        # No refutation rests on a doubtful reading: this raises the error that shows both.
-        read_derivation(text, as_graph, _check, refuted=[claim.line for claim in refuted])
+        # An ambiguous line must not be refuted: this raises an error that shows both readings.
+        read_derivation(text, as_graph, _check_types, refuted=[claim.line for claim in refuted])
     return report
 
 
@@ -57,7 +58,13 @@ def equal(
     monotone: Iterable[tuple[str, str]] | None = None,
     assume: str | Iterable[str] = (),
 ) -> Report:
-    """Whether two expressions are equal in every model of `graph`; with None, of any graph."""
+    """Check whether the expressions `left` and `right` are equal in every model of `graph`.
+
+    The report is truthy if they are proved equal, and has a counterexample if one was found. With
+    `graph=None`, no graph is assumed. `levels` maps variables to their levels, or to how many they
+    have. `monotone` lists pairs (X, Y) such that Y never falls as X rises. `assume` lists further
+    statements to take for granted, such as "Y_<x> _||_ X | W".
+    """
     graph = None if graph is None else as_graph(graph)
     premises = Premises(graph, read_levels(levels, graph), read_monotone(monotone, graph))
     texts = assume if isinstance(assume, Iterable) and not isinstance(assume, str) else [assume]
@@ -66,13 +73,13 @@ def equal(
     read, stated = parse_equation(*arguments)
     sides = [read.pop(0) if isinstance(x, str) else as_tree(x, graph) for x in (left, right)]
     types.check(premises, *sides, *stated)
-    report = _judged([[Claim(0, sides[0], sides[1])]], assuming(premises, stated))
+    report = _judge_chains([[Claim(0, sides[0], sides[1])]], assuming(premises, stated))
     if report.status == "refuted":
-        parse_equation(*arguments, is_strict=True)  # Raises if a reading was doubtful.
+        parse_equation(*arguments, is_strict=True)  # Raises if the text was ambiguous.
     return report
 
 
-def _text_of(source: object) -> str:
+def _source_text(source: object) -> str:
     if isinstance(source, (str, Derivation)):
         return str(source)
     if not isinstance(source, os.PathLike):
@@ -80,16 +87,17 @@ def _text_of(source: object) -> str:
     return read_text(source, ParseError)
 
 
-def _check(node: Node, premises: Premises) -> None:
+def _check_types(node: Node, premises: Premises) -> None:
     types.check(premises, node)
 
 
-def _judged(
+def _judge_chains(
     chains: Iterable[Sequence[Claim]],
     premises: Premises,
     unchecked: Sequence[tuple[int, str]] = (),
     notes: Sequence[str] = (),
 ) -> Report:
+    """Judge every step of every chain of equations under `premises`, and return the report."""
     premises = with_exemptions(premises)
     steps = [step for chain in chains for step in judge_chain(chain, premises)]
     return Report(steps, premises, unchecked, notes)

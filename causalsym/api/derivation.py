@@ -1,4 +1,4 @@
-"""A proof as users hold it."""
+"""`Derivation`: a proof that the kernel has checked, laid out as lines for a reader."""
 
 from collections.abc import Iterator
 from copy import copy
@@ -19,6 +19,8 @@ from causalsym.render.proof_lines import lines_of
 
 @dataclass(frozen=True)
 class DerivationStep:
+    """One line of a derivation: a sign, the expression after it, and the rules that justify it."""
+
     expression: Expression
     """What stands after the equals sign."""
     rules: tuple[str, ...]
@@ -32,7 +34,10 @@ class DerivationStep:
 
 
 class Derivation:
-    """A proof from `start` to `end`, in a textbook's detail. The kernel has replayed every step."""
+    """A proof from the expression `start` to `end`, with as many lines as a textbook would show.
+
+    The kernel has replayed every step. `str()` gives a derivation file that `verify` reads.
+    """
 
     def __init__(self, theorem: Theorem) -> None:
         if not isinstance(theorem, Theorem):
@@ -49,6 +54,7 @@ class Derivation:
 
     @property
     def steps(self) -> list[DerivationStep]:
+        """The lines that follow `start`, in order."""
         return [
             DerivationStep(
                 Expression(line.tree, self._graph),
@@ -68,7 +74,7 @@ class Derivation:
 
     @property
     def divisors(self) -> list[Expression]:
-        """What it divides by or conditions on, and so takes to be other than zero."""
+        """What the proof takes to be nonzero: denominators, and probabilities of conditions."""
         lines = Add((self.proof.start, *(step.end for step in steps_in(self.proof))))
         parts = list(parts_of(lines))
         found = [Probability(p.given) for p in parts if isinstance(p, Term) and p.given]
@@ -89,7 +95,10 @@ class Derivation:
         return f"<Derivation of {self.start} in {len(self)} step{'s' * (len(self) > 1)}>"
 
     def latex(self, **style: Any) -> str:
-        """An `aligned` block for maths mode. The options are those of `Expression.latex`."""
+        """Return the derivation as a LaTeX `aligned` block, for maths mode.
+
+        `style` takes the options of `Expression.latex`.
+        """
         rows = proofs.proof_rows(self.proof.start, self.lines, LatexStyle.of(style), self._graph)
         return proofs.aligned(
             rows, header_of(self.theorem.premises, self.proof.start, self.proof.end)

@@ -1,4 +1,4 @@
-"""A derived formula, with what it needs in order to become a number."""
+"""`Estimand`, the formula that identification derives, and `Influence`, its influence function."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -14,6 +14,8 @@ from causalsym.render.text import to_text
 
 
 class Estimand(Expression):
+    """A formula in the available distributions that is proved equal to the query."""
+
     def __init__(self, outcome: Outcome) -> None:
         assert outcome.estimand is not None
         super().__init__(outcome.estimand, outcome.question.graph)
@@ -22,25 +24,31 @@ class Estimand(Expression):
 
     @property
     def arbitrary(self) -> tuple[str, ...]:
-        """Symbols that it mentions but does not depend on; `evaluate` averages over them."""
+        """The symbols that the formula mentions although its value does not depend on them.
+
+        The napkin graph's z is an example. `evaluate` averages over any that is given no value.
+        """
         return tuple([symbol.name for symbol in self._outcome.arbitrary])
 
     @property
     def side_conditions(self) -> tuple[str, ...]:
-        """What it needs of its symbols, such as `x != x*`. `evaluate` enforces them."""
+        """The conditions on its symbols under which the formula holds, such as `x != x*`.
+
+        `evaluate` refuses values that break them.
+        """
         return tuple(map(to_text, self.premises.comparisons))
 
     conditions = side_conditions
 
     @property
     def distributions(self) -> tuple[str, ...]:
-        """The available tables that the formula reads.
+        """The available distributions that the formula uses, as text such as `P(Y | do(X))`.
 
-        For "experiments", the least that each must hold.
+        With `available="experiments"`, each lists just the variables that must be measured.
         """
-        return tuple(map(to_text, self._tables()))
+        return tuple(map(to_text, self._distributions_used()))
 
-    def _tables(self) -> list[Distribution]:
+    def _distributions_used(self) -> list[Distribution]:
         problem = self._outcome.question
         queries = [query for term in terms_in(self.tree) if (query := as_do_term(term))]
         if problem.available is not None:
@@ -55,7 +63,7 @@ class Estimand(Expression):
         return [Distribution(tuple(problem.graph.ordered(names)), do) for do, names in seen.items()]
 
     def influence(self) -> "Influence":
-        """Its influence function: how much one unit moves its value, to first order."""
+        """Return the influence function: how much one unit moves the estimate, to first order."""
         return Influence(self)
 
     def evaluate(
@@ -66,7 +74,13 @@ class Estimand(Expression):
         *,
         drop_missing: bool = False,
     ) -> float:
-        """Its value on a data frame, or on one frame for each distribution."""
+        """Return the estimand's value on discrete data, with frequencies for probabilities.
+
+        `data` is a data frame or a data file's path, or maps distributions such as "P(Y | do(X))"
+        to those. `values` gives each symbol a level, as in `{"x": 1}`. `weight` names a column of
+        counts or weights, or maps each distribution to its own. `drop_missing` leaves out of each
+        term the rows that lack a value that the term needs.
+        """
         from causalsym.tables.evaluation import evaluate_on
 
         own = free_symbols(self.tree)
@@ -82,9 +96,10 @@ class Estimand(Expression):
         )
 
     def _influence_values(self, influence: Expr, data: Any, values: Any, weight: Any) -> Any:
-        """The influence of each row.
+        """Return the influence function's value at each row, as `Influence.evaluate` does.
 
-        The function is derived again for the tables that the data have.
+        `influence` is not used here: the function is derived again for the distributions that
+        `data` has. The linear subclass uses it.
         """
         from causalsym.estimation.influence_values import influence_values
         from causalsym.tables.margins import read_tables
@@ -108,7 +123,7 @@ class Influence(Expression):
     def __init__(self, estimand: Estimand) -> None:
         from causalsym.estimation.influence import InfluenceFunction, Source
 
-        tables, graph = estimand._tables(), estimand._outcome.question.graph
+        tables, graph = estimand._distributions_used(), estimand._outcome.question.graph
 
         def source_of(term: Any) -> Source:
             if len(tables) < 2:
@@ -126,5 +141,9 @@ class Influence(Expression):
         values: Mapping[str, Any] | None = None,
         weight: str | Mapping[str, str | None] | None = None,
     ) -> Any:
-        """An array with one number for each row, in order; for several frames, a dict of arrays."""
+        """Return an array with the influence of each row of `data`, in order.
+
+        If `data` maps distributions to frames, return a dict of arrays with the same keys. `values`
+        and `weight` are as for `Estimand.evaluate`.
+        """
         return self._estimand._influence_values(self.tree, data, values, weight)

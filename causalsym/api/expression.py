@@ -1,4 +1,4 @@
-"""A formula as users hold it."""
+"""`Expression`, the public wrapper of a formula's tree, and reading a query into a tree."""
 
 import json
 from collections.abc import Callable, Mapping
@@ -22,7 +22,10 @@ _LINES, _TERMS, _REPR = 40, 400, 1_000
 
 
 class Expression:
-    """A formula. Two are equal when they are written alike, not whenever their values agree."""
+    """A query or a formula, as `parse` returns it.
+
+    Two expressions compare equal when they are written alike. To compare values, use `equal`.
+    """
 
     def __init__(self, tree: Expr, graph: Diagram | None = None) -> None:
         if not isinstance(tree, Expr):
@@ -38,7 +41,7 @@ class Expression:
         return hash(self.tree)
 
     def __str__(self) -> str:
-        return to_text(self.tree, graph=self.graph) + _declared(self.tree, to_text)
+        return to_text(self.tree, graph=self.graph) + _parameters_suffix(self.tree, to_text)
 
     def __repr__(self) -> str:
         text = str(self)
@@ -46,35 +49,48 @@ class Expression:
         return f"<{type(self).__name__} {shown}>"
 
     def text(self, *, notation: str = "auto", ascii: bool = False) -> str:
-        """The formula with mathematical signs, or in ASCII alone. `parse` reads either back."""
+        """Return the formula as text that `parse` reads back.
+
+        `notation` is "do", "subscript", or "auto" for `do` unless some term needs subscripts.
+        `ascii=True` avoids signs such as ∑.
+        """
         write = to_ascii if ascii else to_unicode
-        return write(self.tree, notation=notation, graph=self.graph) + _declared(self.tree, write)
+        return write(self.tree, notation=notation, graph=self.graph) + _parameters_suffix(
+            self.tree, write
+        )
 
     def latex(self, **style: Any) -> str:
-        """The formula as LaTeX, for maths mode.
+        """Return the formula as LaTeX, for maths mode. The options in `style` are:
 
-        Options: names, notation, integrals, width and unicode.
+        - `names`: your own LaTeX for some variables, as in `{"treat": "A"}`.
+        - `notation`: "auto", "do" or "subscript", as for `text`.
+        - `integrals`: whether to write sums over a density as integrals.
+        - `width`: the width of a line in digits, by default 66. None never breaks a line.
+        - `unicode`: whether to keep letters that pdflatex lacks.
         """
         chosen = LatexStyle.of(style)
-        declared = _declared(self.tree, lambda node: to_latex(node, chosen), r"\text{%s}")
+        declared = _parameters_suffix(self.tree, lambda node: to_latex(node, chosen), r"\text{%s}")
         return to_latex(self.tree, chosen, self.graph) + declared
 
     def to_sympy(self, levels: Mapping[str, int] | None = None) -> Any:
-        """The formula in sympy.
+        """Return the formula as a sympy expression, with an undefined function for each term.
 
-        Sums run from 0 to `n_Z - 1`, or over as many levels as `levels` says.
+        `levels` says how many levels some variables have, as in `{"Z": 2}`. A sum over any other
+        variable Z runs from 0 to `n_Z - 1`.
         """
         from causalsym.render.sympy_export import to_sympy
 
         return to_sympy(self.tree, self.graph, levels)
 
     def to_json(self) -> str:
+        """Return the formula as JSON that `from_json` reads back."""
         from causalsym.render.json_tree import to_tree
 
         return json.dumps({"text": str(self), **to_tree(self.tree)})
 
     @staticmethod
     def from_json(text: str) -> "Expression":
+        """Return the expression in `text`, which is JSON from `to_json`."""
         from causalsym.render.json_tree import from_tree
 
         try:
@@ -93,7 +109,13 @@ class Expression:
         *,
         drop_missing: bool = False,
     ) -> float:
-        """Its value on a data frame, or on one frame for each distribution."""
+        """Return the formula's value on discrete data, with frequencies for probabilities.
+
+        `data` is a data frame or a data file's path, or maps distributions such as "P(Y | do(X))"
+        to those. `values` gives each symbol a level and each parameter a number, as in `{"x": 1}`.
+        `weight` names a column of counts or weights, or maps each distribution to its own.
+        `drop_missing` leaves out of each term the rows that lack a value that the term needs.
+        """
         from causalsym.tables.evaluation import evaluate_on
 
         tree, given = expand(self.tree, self.graph), parameter_values(self.tree, values)
@@ -111,8 +133,11 @@ class Expression:
         return rf"$\text{{A long formula with {count:,} different terms; print it to see them.}}$"
 
 
-def _declared(tree: Expr, write: Callable[[Node], str], words: str = "%s") -> str:
-    """The "with parameters: ..." suffix that lets a formula be read back, if it needs one."""
+def _parameters_suffix(tree: Expr, write: Callable[[Node], str], words: str = "%s") -> str:
+    """Return the "with parameters: ..." suffix that lets a formula be read back, or "" if needless.
+
+    `write` prints one parameter, and `words` is a template that wraps the suffix's own words.
+    """
     parameters = parameters_in(tree)
     texts = [write(parameter) for parameter in parameters]
     if all(
@@ -123,7 +148,10 @@ def _declared(tree: Expr, write: Callable[[Node], str], words: str = "%s") -> st
 
 
 def parameter_values(tree: Expr, values: Any) -> dict[Parameter, Fraction]:
-    """The parameters' values in `values`. A function has a key for each level, such as "m(X=0)"."""
+    """Return the numbers that the user's `values` give to the parameters of `tree`.
+
+    A parameter with arguments has a key for each of their levels, such as "m(X=0)".
+    """
     found: dict[Parameter, Fraction] = {}
     for declared in parameters_in(tree) if isinstance(values, Mapping) else ():
         name, graph = (
@@ -143,19 +171,27 @@ def parameter_values(tree: Expr, values: Any) -> dict[Parameter, Fraction]:
 
 
 def as_tree(query: str | Expression, graph: Diagram | None, levels: Levels | None = None) -> Expr:
-    """The tree of a query. An expression with names that `graph` lacks is parsed again in it."""
+    """Return the tree of a query that is given as text or as an `Expression`.
+
+    An expression with names that `graph` lacks is printed, and parsed again in `graph`.
+    """
     if isinstance(query, str):
         return parse_expression(query, graph, levels)
     if not isinstance(query, Expression):
         raise QueryError(f"a query is text or an Expression, not {type(query).__name__}")
-    if graph is None or query.graph is graph or all(_fits(n, graph) for n in postorder(query.tree)):
+    if (
+        graph is None
+        or query.graph is graph
+        or all(_names_are_in_graph(n, graph) for n in postorder(query.tree))
+    ):
         return query.tree
     return parse_expression(
-        to_text(query.tree, graph=graph) + _declared(query.tree, to_text), graph
+        to_text(query.tree, graph=graph) + _parameters_suffix(query.tree, to_text), graph
     )
 
 
-def _fits(node: Node, graph: Diagram) -> bool:
+def _names_are_in_graph(node: Node, graph: Diagram) -> bool:
+    """Whether `graph` has each variable that `node` itself names. Children are not examined."""
     match node:
         case Variable(name) | Setting(name) | Symbol(name):
             return name in graph.rank

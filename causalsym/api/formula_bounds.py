@@ -1,4 +1,4 @@
-"""`answer.bounds`: the lowest and the highest value of a query, as formulas in the tables."""
+"""`answer.bounds`: bounds on a query, as formulas in the available distributions."""
 
 import json
 from collections.abc import Iterator, Mapping
@@ -26,7 +26,10 @@ from causalsym.render.latex import LatexStyle, latex_lines
 
 
 class Formula(Expression):
-    """One in the tables of a question. It reads data as the question's estimand would."""
+    """A bound, or one side of an inequality, written in a question's available distributions.
+
+    `evaluate` reads data under the question's premises, as an estimand does.
+    """
 
     def __init__(self, tree: Expr, question: Question) -> None:
         super().__init__(tree, question.graph)
@@ -57,7 +60,7 @@ class Formula(Expression):
 
 @dataclass(frozen=True, repr=False)
 class Inequality:
-    """`left <= right` in every model, for every value of the symbols."""
+    """A testable constraint: `left <= right` in every model, for every value of the symbols."""
 
     left: Expression
     right: Expression
@@ -66,15 +69,19 @@ class Inequality:
         return f"{self.left} <= {self.right}"
 
     def latex(self, **style: Any) -> str:
-        """The bounds in LaTeX, for maths mode."""
+        """Return the inequality as LaTeX. `style` takes the options of `Expression.latex`."""
         return rf"{self.left.latex(**style)} \le {self.right.latex(**style)}"
 
     def to_sympy(self, levels: Mapping[str, int] | None = None) -> Any:
+        """Return the inequality in sympy. `levels` is as for `Expression.to_sympy`."""
         return self.left.to_sympy(levels) <= self.right.to_sympy(levels)
 
 
 class FormulaBounds:
-    """`lower <= query <= upper` in every model. An end is None if no bound was found there."""
+    """Formulas `lower` and `upper` such that `lower <= query <= upper` in every model.
+
+    Either is None if no such bound was found. For an identified query, both are the estimand.
+    """
 
     def __init__(self, outcome: Outcome) -> None:
         question = outcome.question
@@ -100,7 +107,7 @@ class FormulaBounds:
 
     @cached_property
     def inequalities(self) -> tuple[Inequality, ...]:
-        """What the tables must meet for there to be any model of them."""
+        """Testable constraints on the distributions, such as the instrumental inequality."""
         return tuple(
             Inequality(Formula(each.left, self._question), Formula(each.right, self._question))
             for each in (self._proved.conditions if self._proved else ())
@@ -108,7 +115,7 @@ class FormulaBounds:
 
     @cached_property
     def derivation(self) -> Derivation | None:
-        """A derivation file, with a chain for each end and for each inequality."""
+        """The proofs of both bounds and of the `inequalities`. None if no bound was found."""
         if self._theorem:
             return Derivation(self._theorem)
         return (
@@ -123,7 +130,11 @@ class FormulaBounds:
         *,
         drop_missing: bool = False,
     ) -> tuple[float, float]:
-        """Both ends on data. Data that break one of the `inequalities` are refused."""
+        """Return the lower and the upper bound on data. A missing bound is infinite.
+
+        The arguments are those of `Estimand.evaluate`. Data that break one of the `inequalities`
+        raise a `DataError`.
+        """
 
         def on_data(formula: Expression) -> float:
             return formula.evaluate(data, values, weight, drop_missing=drop_missing)
@@ -141,10 +152,11 @@ class FormulaBounds:
         return on_data(lower) if lower else -inf, on_data(upper) if upper else inf
 
     def text(self, **how: Any) -> str:
-        """The options are those of `Expression.text`."""
+        """Return the bounds and inequalities as text. `how` is as for `Expression.text`."""
         return "\n".join(self._lines(lambda formula: formula.text(**how)))
 
     def _lines(self, write: Any) -> Iterator[str]:
+        """Yield the lines of the text form, with each formula printed by `write`."""
         for name, end in (("lower", self.lower), ("upper", self.upper)):
             yield f"{name} bound: {write(end) if end else 'none'}"
         yield self.reason
@@ -155,7 +167,10 @@ class FormulaBounds:
         return "\n".join([f"query: {self.query}", *self._lines(str)])
 
     def latex(self, **style: Any) -> str:
-        """An `aligned` block for maths mode: the two ends, and then the inequalities."""
+        """Return the bounds and then the inequalities as a LaTeX `aligned` block, for maths mode.
+
+        `style` takes the options of `Expression.latex`.
+        """
         chosen, graph, rows = LatexStyle.of(style), self._question.graph, []
         claims = [(self.query, r"\geq", self.lower), (self.query, r"\leq", self.upper)]
         claims += [(each.left, r"\leq", each.right) for each in self.inequalities]
@@ -167,7 +182,10 @@ class FormulaBounds:
         return proofs.aligned(rows or proofs.text_rows(self.reason, chosen))
 
     def to_json(self) -> str:
-        """An end with no bound is null. `verify` reads the derivation."""
+        """Return the bounds as JSON, with a "derivation" that `verify` reads.
+
+        A bound that was not found is null.
+        """
         content = {
             "query": str(self.query),
             "lower": self.lower and str(self.lower),
@@ -189,7 +207,10 @@ class FormulaBounds:
 
 
 class BoundsDerivation(Derivation):
-    """Several chains, each with one inequality. `start` and `end` are those of the first."""
+    """The proof of some bounds: a chain of steps for each bound and each testable inequality.
+
+    `start` and `end` are those of the first chain.
+    """
 
     def __init__(self, proved: Proved, fine: bool = False) -> None:
         self._proved, self._chains = proved, chains_of(proved, fine=fine)

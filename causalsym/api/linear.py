@@ -1,4 +1,4 @@
-"""What `identify` returns with `linear=True`."""
+"""What `identify` returns with `linear=True`: linear versions of the answer and its parts."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from fractions import Fraction
@@ -31,10 +31,13 @@ from causalsym.render.text import to_text
 
 
 def answer_to(question: Question, adjust: Sequence[str] | None) -> "LinearAnswer":
+    """Identify a question's query in linear models, adjusting for `adjust` if that is given."""
     return LinearAnswer(LinearOutcome.of(solve(LinearQuestion.of(question), adjust)))
 
 
 class LinearAnswer(Answer):
+    """The result of `identify` with `linear=True`. Its members are those of `Answer`."""
+
     outcome: LinearOutcome
 
     def __init__(self, outcome: LinearOutcome) -> None:
@@ -73,7 +76,11 @@ class LinearEstimand(Estimand):
         *,
         drop_missing: bool = False,
     ) -> float:
-        """Its value at the covariances of a data frame."""
+        """Return the estimand's value at the sample means and covariances of the frame `data`.
+
+        `values` gives each symbol a number, `weight` names a column of counts or weights, and
+        `drop_missing` leaves out incomplete rows.
+        """
         from causalsym.estimation.linear import value_on
 
         assert isinstance(self._outcome, LinearOutcome) and self._outcome.finding.solution
@@ -140,38 +147,47 @@ class LinearDerivation(Derivation):
 
 
 class LinearModel:
-    """One linear model of a graph, with exact numbers."""
+    """A linear structural equation model with exact rational parameters."""
 
     def __init__(self, parameters: Parameters, graph: Diagram) -> None:
         self._parameters, self.graph = parameters, as_graph(graph)
 
     @property
     def coefficients(self) -> dict[Edge, Fraction]:
+        """The path coefficient of each directed edge, keyed by (cause, effect)."""
         return {edge: Fraction(self._parameters.coefficients[edge]) for edge in self.graph.directed}
 
     @property
     def error_covariances(self) -> dict[Edge, Fraction]:
-        """Each error's variance, and the covariance at each `<->` in both orders."""
+        """The covariances of the error terms, keyed by pairs of names.
+
+        `(A, A)` has the variance of A's error. An edge `A <-> B` is listed in both orders.
+        """
         found = self._parameters.errors.items()
         return {ends: Fraction(value) for (a, b), value in found for ends in ((a, b), (b, a))}
 
     @property
     def means(self) -> dict[str, Fraction]:
+        """The mean of each variable."""
         return {name: Fraction(self._parameters.means.get(name, 0)) for name in self.graph.nodes}
 
     def covariance(self, first: str, second: str) -> Fraction:
+        """Return the covariance of the variables named `first` and `second`."""
         self.graph.require([first, second])
         return Fraction(self._parameters.covariances(Residual(first)).get(second, 0))
 
     def covariances(self) -> dict[str, dict[str, Fraction]]:
-        """The covariance matrix of the observed variables."""
+        """Return the covariance matrix of the observed variables, as a dict of dicts."""
         names = [name for name in self.graph.nodes if name not in self._parameters.graph.hidden]
         return {a: {b: self.covariance(a, b) for b in names} for a in names}
 
     def evaluate(
         self, query: str | Expression, values: Mapping[str, Any] | None = None
     ) -> Fraction:
-        """The exact value of a query, or of a formula in covariances."""
+        """Return the exact value in this model of a query, or of a formula in covariances.
+
+        `values` gives each symbol of `query` a number, as in `{"x": 1}`.
+        """
         tree, whole = as_tree(query, self.graph), self.graph.showing(self.graph.rank)
         symbols = {}
         for symbol in e.free_symbols(tree):
@@ -195,12 +211,15 @@ class LinearModel:
         return model_text(self._parameters, self.graph)
 
     def latex(self, **style: Any) -> str:
-        """The equations, for maths mode."""
+        """Return the equations as LaTeX. `style` takes the options of `Expression.latex`."""
         return proofs.aligned(model_rows(self._parameters, self.graph, LatexStyle.of(style)))
 
 
 class LinearWitness(Witness):
-    """Two linear models with the same covariances. `paths` has the edges in which they differ."""
+    """The proof of a linear "no": two models with equal covariances that differ on the query.
+
+    `paths` has the edges whose coefficients differ between the models.
+    """
 
     outcome: LinearOutcome
 
@@ -234,22 +253,23 @@ class LinearWitness(Witness):
     def results(self) -> tuple[Fraction, Fraction]:
         return self._results
 
-    def _claims(self) -> Iterator[tuple[Equality, LinearModel]]:
+    def _query_values(self) -> Iterator[tuple[Equality, LinearModel]]:
+        """Yield the equation `query = value` for each of the two models, with that model."""
         values = {symbol: Literal(value) for symbol, value in self._pair.values.items()}
         query = e.substitute(self.outcome.question.query, values)
         for model, result in zip(self.models(), self.results, strict=True):
             yield Equality(query, e.number(result)), model
 
     def tables(self) -> str:
-        """The two models as equations, each with its value of the query."""
+        """Return the two models as equations in text, each with its value of the query."""
         return "\n\n".join(
             f"In model {place}, {to_text(claim, graph=model.graph)}:\n\n{model}"
-            for place, (claim, model) in enumerate(self._claims(), 1)
+            for place, (claim, model) in enumerate(self._query_values(), 1)
         )
 
     def latex(self, **style: Any) -> str:
         rows = []
-        for claim, model in self._claims():
+        for claim, model in self._query_values():
             rows += [to_latex(claim, LatexStyle.of(style), model.graph), model.latex(**style)]
         return "\\begin{gathered}\n" + " \\\\[2ex]\n".join(rows) + "\n\\end{gathered}"
 

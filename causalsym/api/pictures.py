@@ -1,4 +1,4 @@
-"""From whatever a user wants explained to a picture."""
+"""The code behind every `draw` method: it picks the highlights for a query or a result."""
 
 from collections.abc import Sequence
 
@@ -23,20 +23,25 @@ def draw(
     cut: tuple[Sequence[str], Sequence[str]] = ((), ()),
     overwrite: bool = False,
 ) -> Picture:
-    """`explain` is a query, an answer, a witness, a separation or an adjustment check."""
+    """Return a picture of `graph` that highlights `explain`, and save it to `path` if given.
+
+    `explain` is None, a query, an answer, a witness, a separation or an adjustment check. `cut` has
+    the nodes whose incoming arrows are drawn as cut, and those whose outgoing arrows are.
+    """
     if (
         isinstance(outcome := getattr(explain, "outcome", None), Outcome)
         and not outcome.question.has_graph
     ):
         raise QueryError("this question has no graph to draw")
     check_size(graph)
-    picture = Picture(graph, _highlight(graph, explain) + Highlight((cuts(graph, *cut),)))
+    picture = Picture(graph, _highlight_for(graph, explain) + Highlight((cuts(graph, *cut),)))
     if path is not None:
         picture.save(path, overwrite=overwrite)
     return picture
 
 
-def _highlight(graph: Diagram, subject: object) -> Highlight:
+def _highlight_for(graph: Diagram, subject: object) -> Highlight:
+    """Return the marks that explain `subject`. A query given as text is first identified."""
     match subject:
         case None:
             return Highlight()
@@ -48,12 +53,12 @@ def _highlight(graph: Diagram, subject: object) -> Highlight:
             expand(query, graph)  # Refuses a path that the graph lacks.
             return highlights.of_query(graph, query)
         case Separation():
-            _check_same(graph, subject.graph)
+            _require_same_graph(graph, subject.graph)
             return highlights.of_separation(graph, subject.statement, subject.path)
         case AdjustmentCheck(covariates=covariates):
             return highlights.of_adjustment(covariates, tuple(subject.forbidden), subject.path)
         case object(outcome=Outcome() as outcome):
-            _check_same(graph, outcome.question.graph)
+            _require_same_graph(graph, outcome.question.graph)
             return highlights.of_outcome(outcome)
     raise QueryError(
         "explain takes a query, an independence statement, or the result of one, "
@@ -61,6 +66,6 @@ def _highlight(graph: Diagram, subject: object) -> Highlight:
     )
 
 
-def _check_same(graph: Diagram, asked: Diagram) -> None:
+def _require_same_graph(graph: Diagram, asked: Diagram) -> None:
     if graph != asked:
         raise QueryError("the result to explain comes from another graph")

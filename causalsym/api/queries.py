@@ -1,4 +1,4 @@
-"""Asking a question of a graph: reading and checking what the user passed."""
+"""`identify`, `holds` and `parse`: they check the user's arguments and call the engines."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
@@ -33,11 +33,18 @@ def identify(
 ) -> Answer:
     """Derive a formula for `query` from the available data, or show that there is none.
 
-    With no query, it is the effect of the graph's exposure on its outcome. `available` lists the
-    tables at hand (by default the observational one), or is "experiments". `adjust` asks for the
-    formula over those covariates. `missing` maps each variable with gaps to the node that is 1
-    where it is recorded. `assume` lists statements to take for granted; with those, the graph may
-    be None. `linear` assumes a linear model, for a formula in covariances.
+    - `graph`: a `Graph`, its text or a networkx graph. None relies on `assume` alone.
+    - `query`: such as "P(y | do(x))". By default, the effect of the graph's exposure on its
+      outcome.
+    - `available`: the distributions at hand, such as "P(Y | do(X))", or "experiments" for all
+      experiments. By default, the joint distribution of the observed variables.
+    - `levels`: maps variables to their levels, or to how many they have.
+    - `monotone`: pairs (X, Y) such that Y never falls as X rises.
+    - `adjust`: the covariates over which the formula is to adjust.
+    - `missing`: maps each variable with missing values to the node that is 1 where it is
+      recorded.
+    - `assume`: statements to take for granted, such as "Y_<x> _||_ X | W".
+    - `linear`: whether to assume a linear model, for a formula in covariances.
     """
     if not isinstance(linear, bool):
         raise QueryError(f"linear must be True or False, not {linear!r:.60}")
@@ -46,9 +53,9 @@ def identify(
         raise QueryError("linear=True needs a graph, and takes no further assumptions")
     if linear and query is None:
         graph = as_graph(graph)
-        query = Expression(_marked_slope(graph), graph)
+        query = Expression(_default_linear_query(graph), graph)
     if graph is None:
-        question, granted = _without_graph(
+        question, granted = _pose_without_graph(
             query, texts, available, levels, monotone, missing, adjust
         )
     else:
@@ -70,7 +77,7 @@ def identify(
 
 
 def decide(question: Question, adjust: Sequence[str] | None = None) -> Outcome:
-    """The verdict, from the engine that can use the question's premises."""
+    """Run identification, with the engine for stated assumptions if the question needs that."""
     if not question.goes_beyond_graph:
         return solve(question, adjust)
     from causalsym.assumptions import engine
@@ -78,10 +85,13 @@ def decide(question: Question, adjust: Sequence[str] | None = None) -> Outcome:
     return engine.solve(question, adjust)
 
 
-def _without_graph(
+def _pose_without_graph(
     query: Any, texts: list[str], tables: Any, levels: Any, monotone: Any, missing: Any, adjust: Any
 ) -> tuple[Question, Sequence[Node]]:
-    """The question, whose variables are those that the arguments name, and the statements."""
+    """Return the question for `identify(None, ...)`, and the parsed statements of `texts`.
+
+    The question's graph has every edge among the variables that the arguments name.
+    """
     if query is None:
         raise QueryError("with no graph, give a query")
     declared, rising = arguments.read_levels(levels, None), arguments.read_monotone(monotone, None)
@@ -104,31 +114,41 @@ def pose(
     monotone: Iterable[tuple[str, str]] | None = None,
     missing: Mapping[str, str] | None = None,
 ) -> Question:
+    """Check the arguments of `identify` and return them as a `Question`, without solving it."""
     graph = as_graph(graph)
     declared = arguments.read_levels(levels, graph)
-    tree = _marked_effect(graph) if query is None else as_tree(query, graph, declared)
+    tree = _default_query(graph) if query is None else as_tree(query, graph, declared)
     return arguments.pose(graph, tree, available, declared, monotone, missing)
 
 
 def parse(text: str, graph: Any = None) -> Expression:
-    """Read a query or a formula. With no graph, `x` implies a variable X."""
+    """Read the query or formula in `text`, and return it as an `Expression`.
+
+    Names are looked up in `graph`. With no graph, a symbol `x` implies a variable X.
+    """
     graph = graph if graph is None or isinstance(graph, Diagram) else as_graph(graph)
     return Expression(parse_expression(text, graph), graph)
 
 
 def holds(graph: Any, statement: str) -> Separation:
-    """Whether the graph implies an independence, in a mutilated graph or across worlds."""
+    """Test whether `graph` implies the independence in `statement`, such as "X _||_ Y | Z".
+
+    The statement may be about a mutilated graph, or about counterfactuals in several worlds. The
+    result is truthy if the independence is implied, and otherwise has an open `path`.
+    """
     return as_graph(graph)._holds(statement)
 
 
-def _marked_effect(graph: Graph) -> Expr:
+def _default_query(graph: Graph) -> Expr:
+    """Return `P(y | do(x))` for the graph's marked exposures X and outcomes Y."""
     if not graph.exposure or not graph.outcome:
         raise QueryError("give a query, or mark an exposure and an outcome in the graph")
     world = world_of({name: graph.symbol(name) for name in graph.exposure})
     return e.Probability(events_in(world, {name: graph.symbol(name) for name in graph.outcome}))
 
 
-def _marked_slope(graph: Graph) -> Expr:
+def _default_linear_query(graph: Graph) -> Expr:
+    """Return `TE(X=1, X=0; Y)` for the graph's one marked exposure X and outcome Y."""
     if len(graph.exposure) != 1 or len(graph.outcome) != 1:
         raise QueryError("give a query, or mark one exposure and one outcome in the graph")
     return e.Effect("TE", graph.exposure[0], Literal(1), Literal(0), Variable(graph.outcome[0]))

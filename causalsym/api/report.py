@@ -1,4 +1,4 @@
-"""What `verify` found, for people, for papers and for programs."""
+"""`Report` and `Verdict`: the results of `verify` and `equal`, as text, LaTeX, HTML and JSON."""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -32,12 +32,17 @@ _LARGEST_MODEL_SHOWN = 3_000
 
 @dataclass(frozen=True, repr=False)
 class Verdict(Judgement):
-    """The verdict on one equality or inequality, or on one claim of a saved answer."""
+    """The verdict on one step of a derivation, or on one claim of a saved answer.
+
+    `status` is "proved" (see `derivation`), "refuted" (see `model`), "tested" if no proof was found
+    but the step held in the models tried, or "unknown".
+    """
 
     graph: Diagram | None = None
 
     @property
     def sides(self) -> list[Expression]:
+        """The left and the right side of the step. Empty for a claim that is not an equation."""
         return [Expression(side, self.graph) for side in self.equation or ()]
 
     @property
@@ -50,7 +55,10 @@ class Verdict(Judgement):
 
     @cached_property
     def model(self) -> Model | None:
-        """A model of the premises in which the step is false, when the symbols have `values`."""
+        """A counterexample: a model of the premises in which the step is false at `values`.
+
+        None if there is no counterexample.
+        """
         return Model.of(self.counterexample.model, self.graph) if self.counterexample else None
 
     @property
@@ -64,19 +72,21 @@ class Verdict(Judgement):
 
     @property
     def results(self) -> tuple[Fraction, Fraction] | None:
-        """The values of the two sides in `model`."""
+        """The values of the left and the right side in `model`. None if there is no such model."""
         return self.counterexample.results if self.counterexample else None
 
     @cached_property
     def derivation(self) -> Derivation | None:
-        """The proof that was found, with every step that the kernel checked."""
+        """The checked proof of the step. None if no proof was found."""
         return Derivation(self.theorem) if self.theorem else None
 
     @property
     def summary(self) -> str:
+        """The status with any rules used, such as "proved by consistency"."""
         return self.status + (f" by {', '.join(self.rules)}" if self.rules else "")
 
     def sentences(self) -> Iterator[str]:
+        """Yield sentences on what the step rests on, and on its values in any counterexample."""
         if self.licences:
             more = len(self.licences) - _LICENCES_SHOWN
             rest = f"; and {more} more" if more > 0 else ""
@@ -90,14 +100,19 @@ class Verdict(Judgement):
                 for name, level in self.values.items()
             ]
             setting = f", with {', '.join(values)}," if values else ""
-            left, right = map(_number, self.results)
+            left, right = map(_fraction_text, self.results)
             yield f"In this model{setting} the left side is {left} and the right side is {right}:"
 
     def model_text(self) -> str:
+        """Return the counterexample's tables as text, or a short note if they are too large."""
         text = str(self.model or "")
         return text if len(text) <= _LARGEST_MODEL_SHOWN else "(too large to show; see .model)"
 
     def details(self, notation: str = "auto") -> str:
+        """Return the step, its `sentences` and any counterexample, as text.
+
+        `notation` is as for `Expression.text`.
+        """
         texts = [to_text(side.tree, notation=notation, graph=side.graph) for side in self.sides]
         sign = _SIGNS.get(self.sign, self.sign)
         rows = [f"  {texts[0]}", f"{sign} {texts[1]}"] if texts else [self.claim]
@@ -105,6 +120,7 @@ class Verdict(Judgement):
         return "\n".join([*rows, *[indent(self.model_text(), "  ")] * bool(self.model)])
 
     def to_data(self) -> dict[str, Any]:
+        """Return the verdict as a dict that can be written as JSON."""
         texts = [to_text(side.tree, graph=side.graph) for side in self.sides]
         return {
             "status": self.status,
@@ -132,7 +148,8 @@ class Verdict(Judgement):
         return f"<Verdict: {self.summary}>"
 
 
-def _number(value: Fraction) -> str:
+def _fraction_text(value: Fraction) -> str:
+    """Return a fraction as text, with its decimal where that helps: `1/3 (about 0.3333)`."""
     exact = str(value) if value.denominator < 10**12 and abs(value) < 10**12 else ""
     if value.denominator == 1 or abs(value) > 10**300:
         return exact or "too large to show"
@@ -143,7 +160,7 @@ def _number(value: Fraction) -> str:
 
 
 class Report:
-    """The verdicts on a derivation or a saved answer.
+    """The result of `verify` or `equal`: a `Verdict` for each step, in `steps`.
 
     It is truthy when every step is proved. `model`, `values` and `results` are those of the first
     refuted step.
@@ -159,7 +176,7 @@ class Report:
         self.steps = [Verdict(**vars(step), graph=premises.graph) for step in steps]
         self.premises = premises
         self.unchecked = list(unchecked)
-        """The mathematics in titles, prose and reasons, each piece with its line."""
+        """Mathematics in titles, prose and reasons, which is not checked: (line number, text)."""
         self.notes = list(notes)
         worst = min(self.steps, key=lambda step: _WORST_FIRST.index(step.status))
         self.status = worst.status
@@ -172,10 +189,14 @@ class Report:
 
     @property
     def summary(self) -> str:
-        return self._verdict + " Mathematics in its words was not checked." * bool(self.unchecked)
+        """The overall result in words, such as `Not valid: step 4 is refuted.`"""
+        return self._status_sentence + " Mathematics in its words was not checked." * bool(
+            self.unchecked
+        )
 
     @property
-    def _verdict(self) -> str:
+    def _status_sentence(self) -> str:
+        """The sentence that says whether all steps are proved, and if not, which are not."""
         noun = "check" if self.steps[0].claim else "step"
 
         def which(numbers: list[int]) -> str:
@@ -195,15 +216,19 @@ class Report:
         return f"{'Not valid' if self.status == 'refuted' else 'Not proved'}: {'; '.join(parts)}."
 
     @property
-    def _stated(self) -> list[str]:
+    def _premise_lines(self) -> list[str]:
+        """The header lines of a derivation file that state the premises and the parameters."""
         return header_of(
             self.premises, *(side for step in self.steps for side in step.equation or ())
         )
 
     @property
     def _header(self) -> list[str]:
-        """All that the verdicts rest on; for a saved answer, its tables and its query too."""
-        premises, lines = self.premises, self._stated
+        """The lines printed above the steps: the premises, any notes, and what was not checked.
+
+        For a saved answer they include the available distributions and the query.
+        """
+        premises, lines = self.premises, self._premise_lines
         if isinstance(premises, Question):
             tables = [to_text(table, graph=premises.graph) for table in premises.available or ()]
             lines.append(f"available: {'; '.join(tables) or 'experiments'}")
@@ -219,6 +244,7 @@ class Report:
         return lines + [f"# Not checked, on line {line}: {text}" for line, text in self.unchecked]
 
     def _headings(self) -> Iterator[tuple[str, Verdict]]:
+        """Yield each step after its title, such as "Step 2 (line 5): proved by consistency"."""
         for number, step in enumerate(self.steps, 1):
             place = f" (line {step.line})" if step.line else ""
             yield f"{'Check' if step.claim else 'Step'} {number}{place}: {step.summary}", step
@@ -235,6 +261,7 @@ class Report:
         return f"<Report: {self.summary}>"
 
     def to_json(self) -> str:
+        """Return the status, the premises and each step's verdict as JSON."""
         steps = [step.to_data() for step in self.steps]
         header = self._header
         data = {"valid": self.valid, "status": self.status, "premises": header, "steps": steps}
@@ -242,8 +269,11 @@ class Report:
         return json.dumps(data, indent=2, ensure_ascii=False)
 
     def latex(self, **style: Any) -> str:
-        """An `aligned` block for maths mode, with each step's verdict as its reason."""
-        return proofs.aligned(self._rows(LatexStyle.of(style)), self._stated)
+        """Return the steps as a LaTeX `aligned` block, with each step's verdict as its reason.
+
+        `style` takes the options of `Expression.latex`.
+        """
+        return proofs.aligned(self._rows(LatexStyle.of(style)), self._premise_lines)
 
     def _rows(self, style: LatexStyle) -> list[str]:
         rows: list[str] = []

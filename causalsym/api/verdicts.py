@@ -1,4 +1,4 @@
-"""What a graph answers about separation and adjustment, with the reason."""
+"""The results of a graph's methods for separation, adjustment and instruments."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,9 +14,9 @@ Nodes = tuple[str, ...]
 
 
 class Separation:
-    """Truthy when the graph implies `statement`. Otherwise `path` is an open path.
+    """The result of a test of d-separation. It is truthy when `graph` implies `statement`.
 
-    `graph` is the graph before any cut.
+    Otherwise `path` is an open path. `graph` is the graph before any arrows are cut.
     """
 
     def __init__(self, graph: Diagram, statement: Independence, path: Path | None) -> None:
@@ -27,8 +27,8 @@ class Separation:
 
     def __str__(self) -> str:
         if self:
-            return f"{_text(self.statement)} holds: every path is blocked."
-        return f"{_text(self.statement)} is not implied: the path {self.path} is open."
+            return f"{_statement_text(self.statement)} holds: every path is blocked."
+        return f"{_statement_text(self.statement)} is not implied: the path {self.path} is open."
 
     def __repr__(self) -> str:
         return f"<Separation: {shorten(str(self), 300)}>"
@@ -40,7 +40,10 @@ class Separation:
 
 
 class PlainSeparation(Separation):
-    """A separation among the graph's own nodes. The statement and the path are made on demand."""
+    """A `Separation` of sets of nodes, with no counterfactuals.
+
+    For speed, `statement` and `path` are computed only when read.
+    """
 
     def __init__(
         self, graph: Diagram, left: Nodes, right: Nodes, given: Nodes, cut_in: Nodes, cut_out: Nodes
@@ -71,11 +74,11 @@ class Implication(NamedTuple):
 
     def __str__(self) -> str:
         given = tuple(map(Variable, self.given))
-        return _text(Independence((Variable(self.left),), (Variable(self.right),), given))
+        return _statement_text(Independence((Variable(self.left),), (Variable(self.right),), given))
 
 
 class Instrument(NamedTuple):
-    """A variable that is an instrument once `given` is conditioned on."""
+    """The variable `name`, which is an instrument conditional on the variables `given`."""
 
     name: str
     given: Nodes
@@ -89,15 +92,21 @@ class Instrument(NamedTuple):
 
 @dataclass(frozen=True, repr=False)
 class AdjustmentCheck:
-    """Truthy when adjusting for `covariates` gives the total effect of `exposure` on `outcome`."""
+    """The result of `Graph.check_adjustment`.
+
+    It is truthy when adjusting for `covariates` gives the total effect of `exposure` on `outcome`.
+    """
 
     exposure: Nodes
     outcome: Nodes
     covariates: Nodes
     forbidden: dict[str, str]
-    """Each covariate that no valid set holds, and the node on a causal path that is the reason."""
+    """Maps each covariate that no valid set may hold to the node that rules it out.
+
+    That node is on a causal path, and is the covariate itself or one of its ancestors.
+    """
     path: Path | None
-    """A path that is open and not causal. It is sought only if no covariate is forbidden."""
+    """A non-causal path that stays open. None if there is none, or if a covariate is forbidden."""
 
     def __bool__(self) -> bool:
         return not self.forbidden and self.path is None
@@ -121,7 +130,7 @@ class AdjustmentCheck:
         return f"<AdjustmentCheck: {self}>"
 
 
-def _text(statement: Independence) -> str:
+def _statement_text(statement: Independence) -> str:
     from causalsym.render.text import to_text
 
     return to_text(statement)

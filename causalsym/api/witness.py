@@ -1,4 +1,4 @@
-"""The proof of a "no": the obstacle in words, and two models that anyone can check."""
+"""`Witness`: why a query is not identifiable, in words and as two models that anyone can check."""
 
 from fractions import Fraction
 from typing import TYPE_CHECKING, Any
@@ -20,6 +20,13 @@ if TYPE_CHECKING:
 
 
 class Witness:
+    """The obstacle to identifying a query, with two `models()` that prove it is not identifiable.
+
+    `kind` names the obstacle, such as "hedge" or "recanting witness", and `variables` are those
+    that form it. `paths` are directed paths that show it, and `district` has the variables whose
+    joint response the data cannot give.
+    """
+
     def __init__(self, outcome: Outcome) -> None:
         assert outcome.obstacle is not None
         self.outcome = outcome
@@ -35,17 +42,21 @@ class Witness:
 
     @property
     def identified_if_binary(self) -> tuple[str, ...]:
-        """Variables that would turn the answer into a "yes" if declared to have two levels."""
+        """Variables that would make the query identifiable if declared to have two levels."""
         return Hints.of(self.outcome).if_binary
 
     @property
     def pair(self) -> Pair:
+        """The two models in their internal form. Raises `LimitError` if the search found none."""
         if self.outcome.pair is None:
             raise LimitError("no two models were found for this obstacle within the search budget")
         return self.outcome.pair
 
     def models(self) -> tuple["Model", "Model"]:
-        """Two models of the graph that agree on the available data and differ on the query."""
+        """Return two models of the graph that agree on the available data and differ on the query.
+
+        Raise `LimitError` if none are found within the search budget.
+        """
         from causalsym.api.models.finite import Model
 
         graph = self.outcome.question.graph
@@ -58,11 +69,11 @@ class Witness:
 
     @property
     def results(self) -> tuple[Fraction, Fraction]:
-        """The value of the query in each model."""
+        """The value of the query in each of the two models, at `values`."""
         return self.pair.results
 
     def tables(self) -> str:
-        """The two models as tables, each with its value of the query."""
+        """Return the two models as tables in text, each with its value of the query."""
         from causalsym.render.models import model_text
 
         question, parts = self.outcome.question, []
@@ -74,7 +85,10 @@ class Witness:
         return "\n\n".join(parts)
 
     def latex(self, **style: Any) -> str:
-        """For maths mode: the two models, each under its value of the query."""
+        """Return the two models as LaTeX for maths mode, each under its value of the query.
+
+        `style` takes the options of `Expression.latex`.
+        """
         from causalsym.render.latex import LatexStyle, to_latex
         from causalsym.render.models import model_latex
 
@@ -93,7 +107,11 @@ class Witness:
         return f"<Witness: {self}>"
 
     def draw(self, path: "FileName | None" = None, *, overwrite: bool = False) -> "Picture":
-        """The graph, with the obstacle marked."""
+        """Return a picture of the graph with the obstacle highlighted.
+
+        The picture is also saved to `path`, if given, in the format that the suffix names. An
+        existing file is replaced only if `overwrite` is true.
+        """
         from causalsym.api.pictures import draw
 
         return draw(self.outcome.question.graph, path, self, overwrite=overwrite)

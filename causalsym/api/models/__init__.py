@@ -1,1 +1,1 @@
-"""Structural models as users hold them."""
+"""The public structural causal models: finite tables (`Model`) and equations (`SymbolicModel`)."""

@@ -1,4 +1,8 @@
-"""What finite and symbolic models share: reading a question, and the mediation table."""
+"""Reading the arguments of a model's methods, and the queries of a mediation table.
+
+A *mediation table* splits a total effect into natural direct and indirect effects. Finite and
+symbolic models compute it exactly, and `decompose` estimates it from data.
+"""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
@@ -32,14 +36,14 @@ _PARTS = ("pure_direct", "total_indirect", "pure_indirect", "controlled_direct",
 def read_query(
     query: str | Expression, graph: Diagram, levels: Levels | None = None
 ) -> tuple[Expr, bool]:
-    """The query, and whether it is written for one unit, as `Y_<x>(u)` is."""
+    """Return the query's tree, and whether it is written for one unit, as `Y_<x>(u)` is."""
     if isinstance(query, str):
         return parse_unit_expression(query, graph, levels)
     return as_tree(query, graph), False
 
 
 def given_values(tree: Expr, values: Mapping[str, Any] | None) -> dict[Symbol, Any]:
-    """The values of the free symbols that have one."""
+    """Return the entries of `values` that name free symbols of `tree`, keyed by symbol."""
     if not isinstance(values, Mapping | None):
         raise QueryError(
             f'values must be a mapping such as {{"x": 1, "x*": 0}}, not {type(values).__name__}'
@@ -68,7 +72,10 @@ def read_edges(edges: str | Diagram | Iterable[Edge], graph: Diagram) -> set[Edg
 
 
 def mediation_rows(query: Expr) -> dict[str, Expr]:
-    """The five queries of a mediation table: the total effect, and the natural ones both ways."""
+    """Return the five queries of the mediation table for one TE, NDE or NIE, by row name.
+
+    They are the total effect, and the pure and total versions of the direct and indirect effects.
+    """
     if not isinstance(query, Effect) or query.kind not in ("TE", "NDE", "NIE"):
         raise QueryError(
             "decompose takes one TE, NDE or NIE, such as NDE(x, x*; Y; Z) for the mediator Z"
@@ -91,19 +98,20 @@ def mediation_rows(query: Expr) -> dict[str, Expr]:
 
 
 class MediationQueries:
-    """The rows of a table of estimates on some scale, each as a query.
+    """The query for each row of an estimated mediation table, on one of `SCALES`.
 
-    Only the `parts` are estimated. The other rows are arithmetic on those, so the table adds up.
+    Only the rows named in `parts` are estimated. The others are computed from those, so that the
+    table adds up. If `query` is a CDE, the rows of the four-way decomposition are added.
     """
 
     def __init__(self, query: Expr, graph: Diagram | None, scale: str) -> None:
         if scale not in SCALES:
             raise QueryError(f'scale must be "difference", "ratio" or "odds", not {scale!r:.60}')
         self.null = int(scale != "difference")
-        """The value of no effect."""
+        """The value of no effect: 0 for a difference, and 1 for a ratio or an odds ratio."""
         controlled = query if isinstance(query, Effect) and query.kind == "CDE" else None
         if controlled:
-            query = _changed(
+            query = _replace_fields(
                 controlled, kind="NDE", mediators=(*controlled.held.values,), held=FACTUAL
             )
         rows = mediation_rows(query)
@@ -118,53 +126,63 @@ class MediationQueries:
             **(self._interactions(rows) if controlled else {}),
             "proportion_mediated": Ratio(
                 subtract(total, direct) if self.null else rows["total_indirect"],
-                self._excess(total),
+                self._excess_over_null(total),
             ),
         }
 
     def from_parts(self, *formulas: Expr) -> dict[str, Expr]:
-        """Each row's formula, given those of the parts. The total and pure direct come first."""
+        """Return a formula for each row, given the formulas of `parts` in that order.
+
+        The total and the pure direct effect come first. The proportion mediated is left out.
+        """
         rows = dict(zip(self.parts, formulas, strict=True))
         join, remove = (Product, Ratio) if self.null else (Add, subtract)
         total = join((rows["pure_direct"], rows["total_indirect"]))
         rows = {"total": total, **rows, "total_direct": remove(total, rows["pure_indirect"])}
         return rows | (self._interactions(rows) if "controlled_direct" in rows else {})
 
-    def _excess(self, effect: Expr) -> Expr:
+    def _excess_over_null(self, effect: Expr) -> Expr:
+        """Return the effect minus the value of no effect: for a risk ratio RR, `RR - 1`."""
         return subtract(effect, ONE) if self.null else effect
 
     def _interactions(self, rows: Mapping[str, Expr]) -> dict[str, Expr]:
-        """The two interactions of the four-way split."""
+        """Return the reference and mediated interactions of the four-way decomposition."""
         mediated = (
             subtract(rows["total"], rows["pure_direct"]) if self.null else rows["total_indirect"]
         )
         return {
             "reference_interaction": subtract(
-                self._excess(rows["pure_direct"]), rows["controlled_direct"]
+                self._excess_over_null(rows["pure_direct"]), rows["controlled_direct"]
             ),
-            "mediated_interaction": subtract(mediated, self._excess(rows["pure_indirect"])),
+            "mediated_interaction": subtract(
+                mediated, self._excess_over_null(rows["pure_indirect"])
+            ),
         }
 
 
-def _changed(effect: Effect, **changes: Any) -> Effect:
+def _replace_fields(effect: Effect, **changes: Any) -> Effect:
+    """Return a copy of `effect` with the fields in `changes` replaced."""
     return Effect(**{**dict(zip(Effect.__match_args__, effect.fields, strict=True)), **changes})
 
 
 def _as_ratios(rows: Mapping[str, Expr], graph: Diagram | None, of_odds: bool) -> dict[str, Expr]:
-    """The rows on the ratio or odds scale.
+    """Return the rows of a mediation table as ratios of means, or of odds if `of_odds`.
 
-    The controlled direct effect is divided by the baseline, as the four-way split needs.
+    The controlled direct effect stays a difference, divided by the mean or the odds under the
+    reference treatment, as the four-way decomposition needs.
     """
     direct = cast(Effect, rows["pure_direct"])
     x, reference = direct.active, direct.reference
 
     def risks(effect: Expr) -> list[Expr]:
+        """Return the means that `effect` contrasts, or their odds."""
         means = terms_in(expand(effect, graph))
         return [Ratio(mean, subtract(ONE, mean)) if of_odds else mean for mean in means]
 
-    # Each mean is written with its mediators, so that all four get the mediation formula.
+    # These are E[Y_<a, M_<b>>] at (a, b) = (x, x), (x, x*), (x*, x) and (x*, x*). Each keeps its
+    # mediators M, so that all four get the mediation formula.
     both, own, mediators, neither = (
-        risks(_changed(direct, active=a, reference=b))[0]
+        risks(_replace_fields(direct, active=a, reference=b))[0]
         for a in (x, reference)
         for b in (x, reference)
     )
@@ -203,6 +221,7 @@ class Decomposition(Generic[T]):
 
     @classmethod
     def of(cls, query: Expr, value: Callable[[Expr], T]) -> "Decomposition[T]":
+        """Decompose the TE, NDE or NIE in `query`. `value` evaluates each row's query."""
         rows = mediation_rows(query)
         rows["interaction"] = subtract(rows["total_direct"], rows["pure_direct"])
         return cls(**{name: value(row) for name, row in rows.items()})

@@ -1,4 +1,4 @@
-"""Structural models written as equations, whose effects come out as sympy formulas."""
+"""`SymbolicModel`: a structural model written as equations, whose effects are sympy formulas."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -31,12 +31,14 @@ Values = Mapping[str, Any] | None
 
 
 class SymbolicModel:
-    """One equation for each variable, as text, as a mapping, or as a list of `sympy.Eq`.
+    """A structural causal model written as equations, such as "Z = a*X + U_z; Y = b*Z + U_y".
+
+    `equations` has one equation for each variable, as text, a mapping or a list of `sympy.Eq`.
 
     A name with no equation is noise if it is spelled like `U`, `U_y`, `U1` or `e_y`. Otherwise it
     is a variable with noise of its own if it begins with a capital, and else a parameter.
     `exogenous` and `parameters` name exceptions. Noise terms are independent of each other, and
-    `means` gives the means of any.
+    `means` maps any of them to its mean.
     """
 
     def __init__(
@@ -58,8 +60,8 @@ class SymbolicModel:
         for name in sorted(calls & (used.keys() | written.keys())):
             raise ModelError(f"{name} is both a function and a value; a product needs its *")
         unsolved = [name for name in used if name not in written]
-        noise = _among("exogenous", exogenous, unsolved)
-        constant = _among("parameters", parameters, unsolved)
+        noise = _read_known_names("exogenous", exogenous, unsolved)
+        constant = _read_known_names("parameters", parameters, unsolved)
         for name in sorted(noise & constant):
             raise ModelError(f"{name} cannot be both exogenous and a parameter")
         noise.update(name for name in unsolved if _NOISE.fullmatch(name) and name not in constant)
@@ -70,50 +72,58 @@ class SymbolicModel:
                 own = unused_name(f"U_{name.lower()}", used, written, noise)
                 noise.add(own)
                 roots[name] = sympy.Symbol(own)
-        self.equations = {name: self._unified(f) for name, f in (roots | written).items()}
+        self.equations = {
+            name: self._with_model_symbols(f) for name, f in (roots | written).items()
+        }
         """Each variable's right-hand side."""
         self.exogenous = tuple(sorted(noise))
         self.parameters = tuple(sorted(set(unsolved) - noise - roots.keys()))
-        self.means = self._noise_values("means", {} if means is None else means)
+        self.means = self._read_noise_values("means", {} if means is None else means)
         inputs = [(s, name) for name, f in self.equations.items() for s in _names_in(f)]
         self._wiring = wiring_of(self.equations, inputs)
 
     @cached_property
     def graph(self) -> Graph:
-        """An arrow from each variable in an equation, and `<->` where noise is shared."""
+        """The causal graph: an arrow from each variable in an equation, `<->` for shared noise."""
         return Graph(diagram_of(self._wiring, self.equations, self.exogenous))
 
     def evaluate(self, query: str | Expression, values: Values = None, *, unit: Any = None) -> Any:
-        """The average as a formula, in which `E(...)` is a mean over the noise.
+        """Return the value of `query` as a sympy formula, where `E(...)` is a mean over the noise.
 
-        With `unit=True`, or for a query such as `Y_<x>(u)`, it is one unit's value, as a formula
-        in that unit's noise. A mapping as `unit` gives values to some of the noise.
+        `values` gives numbers or formulas to symbols and parameters. With `unit=True`, or for a
+        query such as `Y_<x>(u)`, the result is one unit's value, as a formula in that unit's noise.
+        A mapping as `unit` gives values to some of the noise.
         """
-        tree, for_unit = self._read(query)
+        tree, for_unit = self._read_query(query)
         solver = self._solver(tree, values, for_unit if unit is None or unit is False else unit)
         return solver.evaluate(expand(tree, self.graph))
 
     def decompose(
         self, query: str | Expression, values: Values = None, *, unit: Any = None
     ) -> Decomposition[Any]:
-        """For a TE, NDE or NIE: the total effect and the natural effects in both directions."""
-        tree, _ = self._read(query)
+        """Split a total effect into natural direct and indirect effects, as sympy formulas.
+
+        `query` is one TE, NDE or NIE. `values` and `unit` are as for `evaluate`.
+        """
+        tree, _ = self._read_query(query)
         solver = self._solver(tree, values, unit)
         return Decomposition.of(tree, lambda row: solver.evaluate(expand(row, self.graph)))
 
     def modified(
         self, treatment: str, reference: Any, edges: str | Iterable[Edge]
     ) -> "SymbolicModel":
-        """The model in which parents outside `edges` are read as they would be under `reference`.
+        """Return Pearl's modified model, whose total effect is this model's effect along `edges`.
 
-        `reference` is a number, a formula, or a symbol's name such as "x*".
+        Across every other edge, a variable reads its parent as it would be with `treatment` at
+        `reference`: a number, a formula, or a symbol's name such as "x*". `edges` is text such as
+        "X -> Z -> Y", or (parent, child) pairs.
         """
         if not isinstance(treatment, str):
             raise QueryError(f"expected the treatment's name as text, not {treatment!r:.60}")
         self.graph.require([treatment])
         kept = read_edges(edges, self.graph)
         usual = Symbol(treatment, "reference")
-        held = self._constant(reference, "the reference")
+        held = self._read_constant(reference, "the reference")
         solver = Solver(self._algebra, self.equations, {usual: held}, {}, None)
         world = world_of({treatment: usual})
         equations = {}
@@ -130,7 +140,7 @@ class SymbolicModel:
         )
 
     def latex(self, **style: Any) -> str:
-        """The equations, for maths mode."""
+        """Return the equations as LaTeX. `style` takes the options of `Expression.latex`."""
         return equations_latex(self.equations, LatexStyle.of(style))
 
     def __repr__(self) -> str:
@@ -141,7 +151,8 @@ class SymbolicModel:
 
         return html.page(html.formula(self.latex(unicode=True), str(self)))
 
-    def _read(self, query: str | Expression) -> tuple[Expr, bool]:
+    def _read_query(self, query: str | Expression) -> tuple[Expr, bool]:
+        """Call `read_query`, with a clearer error if the query takes a parameter for a variable."""
         try:
             return read_query(query, self.graph)
         except CausalsymError as error:
@@ -154,13 +165,14 @@ class SymbolicModel:
             ) from None
 
     def _solver(self, tree: Expr, values: Values, unit: Any) -> Solver:
+        """Return a solver for the query `tree`, with the user's `values` and `unit` filled in."""
         if isinstance(values, Mapping):  # a sympy symbol stands for its name
             values = {str(name): value for name, value in values.items()}
         given = given_values(tree, values)
         meanings = {}
         for symbol in free_symbols(tree):
             if symbol in given:
-                meanings[symbol] = self._constant(given[symbol], f"the value of {symbol.name}")
+                meanings[symbol] = self._read_constant(given[symbol], f"the value of {symbol.name}")
             elif symbol.name in (*self.parameters, *self.exogenous) and symbol.name[-1] not in "*'":
                 raise QueryError(
                     f"{symbol.name} is both a value of {symbol.variable} and a name in the "
@@ -175,27 +187,36 @@ class SymbolicModel:
                 hint = suggestion(name, [*names, *self.parameters])
                 raise QueryError(f"{name} is no symbol of the query and no parameter{hint}")
             if name in self.parameters and (name not in names or name[-1] in "*'"):
-                fixed[self._symbol(name)] = self._constant(value, f"the value of {name}")
+                fixed[self._symbol(name)] = self._read_constant(value, f"the value of {name}")
         if unit is None or unit is False:
             noise = {u: self.means.get(u) for u in map(self._symbol, self.exogenous)}
             return Solver(self._algebra, self.equations, meanings, fixed, noise)
-        fixed |= self._noise_values("unit", {} if unit is True else unit)
+        fixed |= self._read_noise_values("unit", {} if unit is True else unit)
         return Solver(self._algebra, self.equations, meanings, fixed, None)
 
-    def _noise_values(self, argument: str, values: Any) -> dict[Formula, Formula]:
+    def _read_noise_values(self, argument: str, values: Any) -> dict[Formula, Formula]:
+        """Check a mapping from noise terms to constants, and return it in sympy.
+
+        `argument` is the parameter's name, for messages.
+        """
         if not isinstance(values, Mapping):
             raise QueryError(f'{argument} takes a mapping such as {{"U_y": 0}}, not {values!r:.60}')
-        _among(argument, values, self.exogenous)
+        _read_known_names(argument, values, self.exogenous)
         return {
-            self._symbol(str(name)): self._constant(value, f"the value for {name} in {argument}")
+            self._symbol(str(name)): self._read_constant(
+                value, f"the value for {name} in {argument}"
+            )
             for name, value in values.items()
         }
 
-    def _constant(self, value: Any, place: str) -> Formula:
-        """A number or a formula that is the same in every unit."""
+    def _read_constant(self, value: Any, place: str) -> Formula:
+        """Return `value` in sympy, refusing it if it holds a variable or noise.
+
+        `place` says what the value is for, in messages.
+        """
         if isinstance(value, str) and re.fullmatch(r"[^\W\d]\w*[*']+", value):
             value = sympy.Symbol(value)
-        formula = self._unified(as_formula(value, place))
+        formula = self._with_model_symbols(as_formula(value, place))
         for name in _names_in(formula):
             if name in self.equations or name in self.exogenous:
                 raise QueryError(f"{place} must be the same in every unit, so cannot hold {name}")
@@ -204,8 +225,11 @@ class SymbolicModel:
     def _symbol(self, name: str) -> Formula:
         return self._symbols.get(name) or sympy.Symbol(name)
 
-    def _unified(self, formula: Formula) -> Formula:
-        """The formula with one symbol for each name, whatever sympy's assumptions on them."""
+    def _with_model_symbols(self, formula: Formula) -> Formula:
+        """Return the formula with the model's own symbol for each name.
+
+        sympy takes two symbols of one name to differ if their assumptions do.
+        """
         return formula.xreplace({s: self._symbol(s.name) for s in formula.atoms(sympy.Symbol)})
 
 
@@ -214,9 +238,9 @@ def _names_in(formula: Formula) -> list[str]:
 
 
 def _refuse_glued_products(equations: Mapping[str, Formula], undeclared: set[str]) -> None:
-    """Refuse a term such as `bX`.
+    """Refuse a term such as `bX`, which is probably a product written without its `*`.
 
-    Textbooks mean b*X, and as a constant it would drop X's effect.
+    Read as one parameter, it would silently drop X's effect.
     """
     for variable, formula in equations.items():
         for term in sympy.Add.make_args(formula):
@@ -229,7 +253,8 @@ def _refuse_glued_products(equations: Mapping[str, Formula], undeclared: set[str
                     )
 
 
-def _among(argument: str, names: Any, known: Iterable[str]) -> set[str]:
+def _read_known_names(argument: str, names: Any, known: Iterable[str]) -> set[str]:
+    """Return `names` as a set, refusing any that is not in `known`. `argument` is for messages."""
     single = isinstance(names, str) or not isinstance(names, Iterable)
     listed = () if names is None else [names] if single else names
     found, allowed = set(map(str, listed)), set(known)
