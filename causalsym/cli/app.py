@@ -1,4 +1,4 @@
-"""The commands, and what happens when one fails."""
+"""The entry point: it picks a command, parses its arguments and turns errors into exit statuses."""
 
 import gc
 import os
@@ -56,15 +56,18 @@ _OPTION_FOR = {
     "pass outcome=": "--outcome Y",
     "declare the levels": "--levels X=0,1",
 }
-"""Messages are written for Python; this is the option for what some of them advise."""
+"""Maps a phrase of Python advice in an error message to the option that does the same."""
 
 
 class _Parser(ArgumentParser):
+    """An argument parser that raises `ParseError` where argparse would print and exit."""
+
     def error(self, message: str) -> NoReturn:
         raise ParseError(f"{message} (see {self.prog} --help)")
 
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
+    """Run the command in `arguments`, by default the process's own, and exit with its status."""
     if arguments is None and hasattr(signal, "SIGPIPE"):
         # A reader such as `head` may leave early; that must not look like a "no".
         signal.signal(signal.SIGPIPE, signal.SIG_DFL)
@@ -91,6 +94,7 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
 
 
 def _run(arguments: Sequence[str], out: Output) -> int:
+    """Run the command that `arguments` name, or print the help or version. Return the status."""
     name = arguments[0] if arguments else None
     if name == "--version":
         from importlib.metadata import version
@@ -98,23 +102,27 @@ def _run(arguments: Sequence[str], out: Output) -> int:
         out.verbatim(f"causalsym {version('causalsym')}")
         return YES
     if name is None or name in ("-h", "--help"):
-        rows = [f"  {word:15}{_help(command)[0]}" for word, command in _COMMANDS.items()]
+        rows = [
+            f"  {word:15}{_summary_and_examples(command)[0]}" for word, command in _COMMANDS.items()
+        ]
         (out.verbatim if name else out.note)(_HELP.format(commands="\n".join(rows)))
         return YES if name else BAD_INPUT
     if name not in _COMMANDS:
         advice = suggestion(name, _COMMANDS) or " (see causalsym --help)"
         raise ParseError(f'there is no command "{name}"{advice}')
-    given = _parse(name, arguments[1:])
+    given = _parse_arguments(name, arguments[1:])
     out.configure(given)
     return _COMMANDS[name].run(given, out)
 
 
-def _help(command: Command) -> tuple[str, str]:
+def _summary_and_examples(command: Command) -> tuple[str, str]:
+    """Return the two parts of a command's help, from its function's docstring."""
     summary, _, examples = (command.run.__doc__ or "").partition("\n\n")
     return summary, dedent(examples)
 
 
-def _parse(name: str, arguments: Sequence[str]) -> Namespace:
+def _parse_arguments(name: str, arguments: Sequence[str]) -> Namespace:
+    """Parse the arguments of the command `name`, refusing unknown options and extra words."""
     command = _COMMANDS[name]
     flags = [flag for names, _ in command.options for flag in names if flag.startswith("--")]
     places = [
@@ -125,7 +133,7 @@ def _parse(name: str, arguments: Sequence[str]) -> Namespace:
     parser = _Parser(
         f"causalsym {name}",
         f"%(prog)s {' '.join(places)} [options]",
-        *_help(command),
+        *_summary_and_examples(command),
         formatter_class=RawDescriptionHelpFormatter,
         allow_abbrev=False,
     )

@@ -1,4 +1,4 @@
-"""`causalsym verify`, `equal` and `examples`."""
+"""The commands that check derivations and equations: `verify`, `equal` and `examples`."""
 
 from argparse import Namespace
 from pathlib import Path

@@ -17,18 +17,19 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-_ENDS = (
+_EXPOSURE_AND_OUTCOME = (
     repeated("--exposure", "X", "By default, the graph's."),
     repeated("--outcome", "Y", "By default, the graph's."),
 )
 
 
-def _ends(given: Namespace) -> dict[str, Any]:
+def _exposure_and_outcome(given: Namespace) -> dict[str, Any]:
+    """Return `--exposure` and `--outcome` as keyword arguments, each None if it was not given."""
     named = {"exposure": given.exposure, "outcome": given.outcome}
     return {role: reading.names(names) if names else None for role, names in named.items()}
 
 
-def _limit(default: int) -> Option:
+def _limit_option(default: int) -> Option:
     words = f"List at most this many; by default {default}."
     return option("--limit", "N", words, type=at_least(1), default=default)
 
@@ -50,7 +51,7 @@ def holds(given: Namespace, out: Output) -> int:
     found = queries.holds(graph, given.statement)
     if out.json:
         asked = to_text(found.statement, graph=graph)
-        out.data({"statement": asked, "holds": bool(found), "path": _path(found)})
+        out.data({"statement": asked, "holds": bool(found), "path": _open_path_data(found)})
     elif out.latex:
         claim = to_latex(found.statement, LatexStyle.of(out.style), graph)
         out.verbatim(claim if found else claim + r" \text{ is not implied}")
@@ -61,13 +62,13 @@ def holds(given: Namespace, out: Output) -> int:
 
 @command(
     options.GRAPH,
-    *_ENDS,
+    *_EXPOSURE_AND_OUTCOME,
     repeated("--check", "A,B", 'Test this set; "" is the empty one.'),
     switch("--smallest", "One set with the fewest members."),
     switch("--front-door", "A minimal front-door set."),
     repeated("--always", "A,B", "Every set must hold these."),
     repeated("--never", "A,B", "No set may hold these."),
-    _limit(100),
+    _limit_option(100),
     options.MARK,
     *options.PLAIN,
 )
@@ -83,9 +84,11 @@ def adjust(given: Namespace, out: Output) -> int:
         raise QueryError("choose one of --check, --smallest and --front-door")
     if is_limited and (given.check or given.front_door):
         raise QueryError("--always and --never go with neither --check nor --front-door")
-    graph, ends = reading.read_graph(given), _ends(given)
+    graph, ends = reading.read_graph(given), _exposure_and_outcome(given)
     if given.check:
-        return _print_check(graph.check_adjustment(reading.names(given.check), **ends), out)
+        return _print_adjustment_check(
+            graph.check_adjustment(reading.names(given.check), **ends), out
+        )
     limits = {"always": reading.names(given.always), "never": reading.names(given.never)}
     sets: Iterable[tuple[str, ...] | None]
     if given.front_door:
@@ -94,7 +97,9 @@ def adjust(given: Namespace, out: Output) -> int:
         kind, sets = "adjustment", [graph.smallest_adjustment_set(**ends, **limits)]
     else:
         kind, sets = "adjustment", graph.adjustment_sets(**ends, **limits)
-    listed, cut_short = _first((found for found in sets if found is not None), given.limit, out)
+    listed, cut_short = _take_up_to(
+        (found for found in sets if found is not None), given.limit, out
+    )
     if out.json:
         out.data({"sets": listed, "cut_short": cut_short})
     elif listed:
@@ -104,7 +109,7 @@ def adjust(given: Namespace, out: Output) -> int:
     return YES if listed else NO
 
 
-@command(options.GRAPH, *_ENDS, options.MARK, *options.PLAIN)
+@command(options.GRAPH, *_EXPOSURE_AND_OUTCOME, options.MARK, *options.PLAIN)
 def instruments(given: Namespace, out: Output) -> int:
     """List the instruments, each with the set to condition on.
 
@@ -112,7 +117,7 @@ def instruments(given: Namespace, out: Output) -> int:
       causalsym instruments study.dag
       causalsym instruments "W -> {Z Y}; Z -> X -> Y; X <-> Y" --exposure X --outcome Y
     """
-    found = reading.read_graph(given).instruments(**_ends(given))
+    found = reading.read_graph(given).instruments(**_exposure_and_outcome(given))
     if out.json:
         out.data({"instruments": [instrument._asdict() for instrument in found]})
     else:
@@ -120,15 +125,23 @@ def instruments(given: Namespace, out: Output) -> int:
     return YES if found else NO
 
 
-def _print_check(found: "AdjustmentCheck", out: Output) -> int:
+def _print_adjustment_check(found: "AdjustmentCheck", out: Output) -> int:
+    """Print whether an adjustment set is valid, and return the exit status."""
     if out.json:
-        out.data({"valid": bool(found), "forbidden": list(found.forbidden), "path": _path(found)})
+        out.data(
+            {
+                "valid": bool(found),
+                "forbidden": list(found.forbidden),
+                "path": _open_path_data(found),
+            }
+        )
     else:
         out.verbatim(str(found))
     return YES if found else NO
 
 
-def _path(found: "AdjustmentCheck | Separation") -> dict[str, object] | None:
+def _open_path_data(found: "AdjustmentCheck | Separation") -> dict[str, object] | None:
+    """Return a result's open path as data for JSON, or None if it has none."""
     return {"nodes": found.path.nodes, "arrows": found.path.arrows} if found.path else None
 
 
@@ -138,7 +151,8 @@ def _set_text(names: tuple[str, ...]) -> str:
     return f"{{{', '.join(map(name_text, names))}}}" if names else "{} (the empty set suffices)"
 
 
-def _first(items: Iterable[T], limit: int, out: Output) -> tuple[list[T], bool]:
+def _take_up_to(items: Iterable[T], limit: int, out: Output) -> tuple[list[T], bool]:
+    """Return the first `limit` items and whether there are more, which is also noted on stderr."""
     listed = list(islice(items, min(limit, sys.maxsize - 1) + 1))
     if len(listed) > limit:
         out.note(f"These are the first {limit:,}; raise --limit for more.")
@@ -148,7 +162,7 @@ def _first(items: Iterable[T], limit: int, out: Output) -> tuple[list[T], bool]:
 @command(
     options.GRAPH,
     option("--per-pair", "N", "At most this many for two variables.", type=at_least(1)),
-    _limit(1000),
+    _limit_option(1000),
     options.MARK,
     *options.PLAIN,
 )
@@ -159,7 +173,7 @@ def independences(given: Namespace, out: Output) -> int:
       causalsym independences "X -> Z -> Y"
     """
     implied = reading.read_graph(given).independences(given.per_pair)
-    listed, cut_short = _first(implied, given.limit, out)
+    listed, cut_short = _take_up_to(implied, given.limit, out)
     if out.json:
         out.data({"independences": [found._asdict() for found in listed], "cut_short": cut_short})
     elif listed:
@@ -208,7 +222,7 @@ def draw(given: Namespace, out: Output) -> int:
     subject = given.explain
     if given.available or given.missing:
         tables, gaps = given.available or None, reading.missing(given)
-        # A constant as the query marks the tables' nodes and nothing else.
+        # With nothing to explain, the query "1" marks only selection, populations and gaps.
         subject = identify(graph, subject or "1", available=tables, missing=gaps)
     picture = graph.draw(explain=subject, cut_in=into, cut_out=out_of)
     content = picture.tikz(names).encode() if is_tikz else picture.render(format)

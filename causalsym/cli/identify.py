@@ -1,4 +1,8 @@
-"""`causalsym identify`."""
+"""The command `causalsym identify`, and how it prints an answer as text, LaTeX or JSON.
+
+The *extras* are the sections that options ask for, by title: bounds, conditions, remedies and
+influence.
+"""
 
 import json
 from argparse import Namespace
@@ -94,6 +98,7 @@ def identify(given: Namespace, out: Output) -> int:
 
 
 def _print_json(answer: "Answer", out: Output, extras: dict[str, Any], *, proof: bool) -> None:
+    """Print the saved answer, with any conditions and remedies from `extras` added to it."""
     saved = answer.to_json(proof=proof)
     more = {}
     if "influence" in extras:  # A saved answer holds only what `verify` rechecks.
@@ -108,6 +113,10 @@ def _print_json(answer: "Answer", out: Output, extras: dict[str, Any], *, proof:
 def _print_latex(
     answer: "Answer", out: Output, extras: dict[str, Any], proof: "Derivation | None", models: bool
 ) -> None:
+    """Print the derivation, else the two models if `models`, else the answer, as LaTeX.
+
+    Sentences and `extras` go to stderr.
+    """
     from causalsym.explanation.sentences import remarks
 
     witness = answer.witness if models else None
@@ -121,7 +130,8 @@ def _print_latex(
 def _print_text(
     answer: "Answer", out: Output, extras: dict[str, Any], proof: "Derivation | None", models: bool
 ) -> None:
-    lines = list(_summary(answer, out))
+    """Print the answer and `extras` as text, then the derivation or, if `models`, two models."""
+    lines = list(_answer_lines(answer, out))
     for title, extra in extras.items():
         lines += [
             "",
@@ -138,7 +148,8 @@ def _print_text(
         out.lines(["", answer.witness.tables()])
 
 
-def _summary(answer: "Answer", out: Output) -> Iterator[str]:
+def _answer_lines(answer: "Answer", out: Output) -> Iterator[str]:
+    """Yield the lines that give the query, its status, and its estimand or why it has none."""
     from causalsym.explanation.sentences import remarks
 
     how = {"notation": out.style["notation"], "ascii": out.ascii}
@@ -156,6 +167,7 @@ def _summary(answer: "Answer", out: Output) -> Iterator[str]:
 
 
 def _has_models(answer: "Answer", out: Output) -> bool:
+    """Whether two models prove the query not identifiable. A failed search is noted on stderr."""
     try:
         return answer.witness is not None and bool(answer.witness.results)
     except LimitError as error:

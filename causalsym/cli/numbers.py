@@ -1,4 +1,4 @@
-"""`causalsym estimate` and `bounds`."""
+"""The commands that compute numbers from data files: `estimate` and `bounds`."""
 
 import re
 from argparse import Namespace
@@ -90,7 +90,7 @@ def estimate(given: Namespace, out: Output) -> int:
             adjust=reading.names(given.adjust) if given.adjust else None,
             assume=given.assume,
             linear=given.linear,
-            **_keywords(given),
+            **_shared_keywords(given),
         )
     except NotIdentifiedError as refusal:
         if out.json:
@@ -132,14 +132,15 @@ def bounds(given: Namespace, out: Output) -> int:
     graph = reading.read_graph(given)
     interval = {name: getattr(given, name) for name in ("confidence", "resamples", "seed")}
     query, data = _query_and_data(given.arguments)
-    found = bounding.bounds(graph, query, data, **_keywords(given), **interval)
+    found = bounding.bounds(graph, query, data, **_shared_keywords(given), **interval)
     out.result(found)
     for line in found.interval_lines() if out.latex else ():
         out.note(line)
     return YES
 
 
-def _keywords(given: Namespace) -> dict[str, Any]:
+def _shared_keywords(given: Namespace) -> dict[str, Any]:
+    """Return the keyword arguments that `cs.estimate` and `cs.bounds` both take."""
     return {
         "values": reading.read_values(given.value),
         "weight": given.weight,
@@ -152,15 +153,19 @@ def _keywords(given: Namespace) -> dict[str, Any]:
 
 
 def _query_and_data(arguments: list[str]) -> tuple[str | None, str | dict[str, str]]:
+    """Split the arguments `[QUERY] DATA...` into the query, or None, and the data.
+
+    The data are one file's path, or a mapping from distributions such as "P(X, Y)" to paths.
+    """
     first, *rest = arguments
     if not rest and not _is_table(first):
         try:
-            _existing(first)
+            _require_file(first)
         except DataError as error:
             raise DataError(f"the last argument must be a data file, and {error}") from None
     query, files = (first, rest) if rest and not _is_table(first) else (None, arguments)
     if len(files) == 1 and not _is_table(files[0]):
-        return query, _existing(files[0])
+        return query, _require_file(files[0])
     tables: dict[str, str] = {}
     for file in files:
         table = _TABLE.fullmatch(file)
@@ -168,12 +173,12 @@ def _query_and_data(arguments: list[str]) -> tuple[str | None, str | dict[str, s
             raise DataError(f'with several files, say what each holds, as in "P(X, Y)={file}"')
         if table[1].strip() in tables:
             raise DataError(f"{table[1].strip()} is given two files")
-        tables[table[1].strip()] = _existing(table[2])
+        tables[table[1].strip()] = _require_file(table[2])
     return query, tables
 
 
-def _existing(path: str) -> str:
-    """The path, if the file exists. Checked early, so that a refused query cannot hide a typo."""
+def _require_file(path: str) -> str:
+    """Return `path`, refusing a missing file at once so that a refused query cannot hide a typo."""
     from causalsym.tables.reading.files import locate
 
     locate(path)

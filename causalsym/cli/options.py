@@ -1,4 +1,4 @@
-"""How a command states its arguments, and those that several commands share."""
+"""Helpers for declaring a command and its options, and the options that several commands share."""
 
 from argparse import ArgumentTypeError, Namespace
 from collections.abc import Callable
@@ -14,27 +14,35 @@ Option = tuple[list[str], dict[str, Any]]
 
 
 class Command(NamedTuple):
+    """A subcommand: the function that runs it, and the arguments that it takes."""
+
     run: Run
     options: tuple[Option, ...]
 
 
 def command(*options: Option) -> Callable[[Run], Command]:
+    """Return a decorator that turns a function into a `Command` with these options."""
     return lambda run: Command(run, options)
 
 
 def option(names: str, metavar: str, help: str, **more: Any) -> Option:
+    """Declare an argument that takes a value. `names` has its spellings, as in "-o --output"."""
     return names.split(), {"metavar": metavar, "help": help, **more}
 
 
 def repeated(names: str, metavar: str, help: str) -> Option:
+    """Declare an option that may be given several times, and collects its values in a list."""
     return option(names, metavar, f"{help} May be repeated.", action="append", default=[])
 
 
 def switch(name: str, help: str) -> Option:
+    """Declare an option that takes no value, and is True if given."""
     return [name], {"help": help, "action": "store_true"}
 
 
 def at_least(least: int) -> Callable[[str], int]:
+    """Return an argparse `type` that reads an integer and refuses one below `least`."""
+
     def integer(text: str) -> int:
         if int(text) < least:
             raise ArgumentTypeError(f"must be at least {least}, not {text}")

@@ -1,4 +1,4 @@
-"""Printing results: for people, as LaTeX or as JSON."""
+"""Printing a command's results as text, LaTeX or JSON, and the exit statuses."""
 
 import json
 import os
@@ -35,12 +35,16 @@ _SUM_OR_MINUS = re.compile(rf"{_QUOTED}|\b(?P<sum>sum)(?=_<)|(?<=[\])] )(?P<minu
 
 
 class Result(Protocol):
+    """An object that can be printed as text, as LaTeX and as JSON."""
+
     def latex(self, **style: Any) -> str: ...
 
     def to_json(self) -> str: ...
 
 
 class Output:
+    """Prints to stdout and stderr in the format and character set that the user chose."""
+
     def __init__(self) -> None:
         self.ascii = not (getattr(sys.stdout, "encoding", "") or "utf").lower().startswith("utf")
         self.latex = self.json = False
@@ -65,6 +69,7 @@ class Output:
         LatexStyle.of(self.style)
 
     def result(self, result: Result) -> None:
+        """Print a result as JSON, LaTeX or text, whichever was asked for."""
         if self.json:
             self.data(json.loads(result.to_json()))
         elif self.latex:
@@ -73,6 +78,7 @@ class Output:
             self.text(str(result))
 
     def data(self, data: object) -> None:
+        """Print plain Python data as JSON."""
         self.verbatim(json.dumps(data, indent=2, ensure_ascii=self.ascii))
 
     def text(self, text: str) -> None:
@@ -80,6 +86,7 @@ class Output:
         self.verbatim(text if self.ascii else _SUM_OR_MINUS.sub(_in_unicode, text))
 
     def verbatim(self, text: str) -> None:
+        """Print text to stdout as it is, except that ASCII mode spells out other characters."""
         self._print(text, sys.stdout)
 
     def lines(self, lines: Iterable[str]) -> None:
@@ -104,16 +111,19 @@ def wrapped(sentence: str) -> str:
 
 
 def coloured(status: str) -> str:
+    """Return a status in green, red or yellow on a terminal, and unchanged in a pipe."""
     if not sys.stdout.isatty() or os.environ.get("NO_COLOR"):
         return status
     return f"\x1b[1;{_COLOURS.get(EXIT_STATUS[status], 33)}m{status}\x1b[0m"
 
 
 def _in_unicode(found: re.Match[str]) -> str:
+    """Return the replacement for a match of `_SUM_OR_MINUS`: ∑, −, or a quoted name unchanged."""
     return "∑" if found["sum"] else "−" if found["minus"] else found[0]
 
 
 def _in_ascii(found: re.Match[str]) -> str:
+    """Return the ASCII spelling of a match of `_NOT_ASCII`: a sign, a mutilated graph or a name."""
     if found[0].isascii():
         return found[0]
     if found["cuts"]:

@@ -25,7 +25,10 @@ def standard_input() -> str:
 
 
 def read_graph(given: Namespace) -> "Graph":
-    """The graph argument: `-` for standard input, a file's name, or the graph's own text."""
+    """Return the graph that the GRAPH argument gives, with any `--mark` applied.
+
+    The argument is `-` for standard input, a file's name, or the graph's own text.
+    """
     from causalsym.api.graph import Graph
 
     argument = given.graph
@@ -37,7 +40,7 @@ def read_graph(given: Namespace) -> "Graph":
         graph = Graph(argument)
     else:
         raise GraphError(
-            f'"{argument}" is neither a file nor a graph such as "X -> Y"{_nearest_file(argument)}'
+            f'"{argument}" is neither a file nor a graph such as "X -> Y"{_suggest_file(argument)}'
         )
     graph.require(symbols(given))
     roles = assignments("--mark", getattr(given, "mark", ()), "latent=U,V", ";")
@@ -45,7 +48,7 @@ def read_graph(given: Namespace) -> "Graph":
 
 
 def graph_or_none(given: Namespace) -> "Graph | None":
-    """The word `none` stands for no graph, unless a file has that name."""
+    """Return the graph, or None if GRAPH is the word `none` and no file has that name."""
     if given.graph.lower() != "none" or os.path.exists(given.graph):
         return read_graph(given)
     if getattr(given, "mark", ()):
@@ -53,7 +56,8 @@ def graph_or_none(given: Namespace) -> "Graph | None":
     return None
 
 
-def _nearest_file(path: str) -> str:
+def _suggest_file(path: str) -> str:
+    """Return a hint that names an existing file spelled like `path`, or "" if there is none."""
     folder, name = os.path.split(as_path(path))
     with suppress(OSError, ValueError):
         return suggestion(name, sorted(os.listdir(folder or ".")))
@@ -73,13 +77,18 @@ def _unquoted(text: str) -> str:
 
 
 def names(given: Iterable[str]) -> list[str]:
+    """Return the names in an option's comma-separated values: `["A,B", "C"]` gives A, B and C."""
     return [_unquoted(name) for text in given for name in _split(text, ",")]
 
 
 def assignments(
     option: str, given: Iterable[str], example: str, separators: str = ""
 ) -> dict[str, str]:
-    """An option's `NAME=TEXT` pairs: one for each use, or several parted by `separators`."""
+    """Return an option's `NAME=TEXT` pairs as a dict.
+
+    Each string in `given` is one pair, or several parted by any of `separators`. `option` and
+    `example` are for error messages.
+    """
     found: dict[str, str] = {}
     for text in given:
         for part in _split(text, separators) if separators else [text]:
@@ -94,26 +103,30 @@ def assignments(
 
 
 def symbols(given: Namespace) -> dict[str, str]:
+    """Return the user's own LaTeX for each variable, from `--name VARIABLE=LATEX`."""
     return assignments("--name", getattr(given, "name", ()), "treat=A")
 
 
-def _level(text: str) -> Level:
+def _read_level(text: str) -> Level:
+    """Return a level as a number if it is spelled like one, and otherwise as unquoted text."""
     if not _NUMERAL.fullmatch(text):
         return _unquoted(text)
     return int(text) if text.lstrip("+-").isdigit() else float(text)
 
 
 def read_values(given: Iterable[str]) -> dict[str, Level]:
-    return {k: _level(v) for k, v in assignments("--value", given, "x=1", ",;").items()}
+    """Return the level of each symbol, from the strings of `--value x=1`."""
+    return {k: _read_level(v) for k, v in assignments("--value", given, "x=1", ",;").items()}
 
 
 def missing(given: Namespace) -> dict[str, str]:
+    """Return the missingness indicator of each variable, from `--missing X=RX`."""
     pairs = assignments("--missing", given.missing, "X=RX", ",;")
     return {name: _unquoted(indicator) for name, indicator in pairs.items()}
 
 
 def premises(given: Namespace) -> dict[str, Any]:
-    """The keyword arguments `levels` and `monotone`."""
+    """Return the keyword arguments `levels` and `monotone`, from the options of those names."""
     listed = assignments("--levels", given.levels, "X=0,1", ";")
     pairs = [
         tuple(names([re.sub(r'("[^"]*")|->|→', lambda found: found[1] or ",", pair)]))
@@ -123,7 +136,7 @@ def premises(given: Namespace) -> dict[str, Any]:
     if any(len(pair) != 2 for pair in pairs):
         raise ParseError("--monotone takes one cause and its effect, as in --monotone X,Y")
     return {
-        "levels": {name: [*map(_level, _split(text, ","))] for name, text in listed.items()}
+        "levels": {name: [*map(_read_level, _split(text, ","))] for name, text in listed.items()}
         or None,
         "monotone": pairs or None,
     }
