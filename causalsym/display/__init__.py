@@ -1,1 +1,1 @@
-"""Notebook views and the LaTeX appendix."""
+"""Presenting results to a reader: HTML for notebooks, and the LaTeX appendix for papers."""

@@ -1,4 +1,4 @@
-"""How a notebook shows an answer and a witness."""
+"""The HTML that a notebook shows for an answer and for a witness."""
 
 from collections.abc import Iterator
 
@@ -22,22 +22,31 @@ def answer_html(outcome: Outcome) -> str:
     read_as = views.formula(definition, graph) if definition is not query else ""
     return html.page(
         html.heading(views.math(query, graph), f" is {outcome.status}"),
-        *(_refusal(outcome) if outcome.status == NOT_IDENTIFIABLE else _result(outcome)),
-        *_remedies(outcome),
+        *(
+            _witness_blocks(outcome)
+            if outcome.status == NOT_IDENTIFIABLE
+            else _estimand_blocks(outcome)
+        ),
+        *_remedy_blocks(outcome),
         html.folded("How the query was read", read_as),
     )
 
 
 def witness_html(outcome: Outcome) -> str:
-    return html.page(*_refusal(outcome))
+    return html.page(*_witness_blocks(outcome))
 
 
 def _picture(outcome: Outcome) -> str:
+    """Return the highlighted graph as HTML, or "" for a question with no graph."""
     question = outcome.question
     return views.picture(question.graph, of_outcome(outcome)) if question.has_graph else ""
 
 
-def _result(outcome: Outcome) -> Iterator[str]:
+def _estimand_blocks(outcome: Outcome) -> Iterator[str]:
+    """Yield HTML for the estimand, graph, assumptions and derivation.
+
+    An undefined or unknown answer gets only its reason and the graph.
+    """
     graph = outcome.question.graph
     picture = _picture(outcome)
     if outcome.estimand is None:
@@ -60,26 +69,30 @@ def _result(outcome: Outcome) -> Iterator[str]:
 
 
 def passages(outcome: LinearOutcome) -> Iterator[str]:
+    """Yield HTML for a linear derivation: a sentence and an equation for each step."""
     for _, sentence, equation in outcome.passages:
         yield html.paragraph(selection.with_arrows(sentence))
         yield views.formula(equation, outcome.question.graph)
 
 
-def _refusal(outcome: Outcome) -> Iterator[str]:
+def _witness_blocks(outcome: Outcome) -> Iterator[str]:
+    """Yield HTML for a query that is not identifiable: the reason, the graph and the two models."""
     words = [outcome.explanation] if isinstance(outcome, LinearOutcome) else explanation(outcome)
     yield html.paragraph(selection.with_arrows(" ".join(words)))
     yield _picture(outcome)
-    yield html.folded("Two models that prove it", *_models(outcome))
+    yield html.folded("Two models that prove it", *_two_model_blocks(outcome))
 
 
-def _remedies(outcome: Outcome) -> Iterator[str]:
+def _remedy_blocks(outcome: Outcome) -> Iterator[str]:
+    """Yield HTML that lists what would make the query identifiable. A large graph gets none."""
     if outcome.status == NOT_IDENTIFIABLE and selection.is_legible(outcome.question.graph):
         remedies = find_remedies(outcome)
         lines = [*(remedy.sentence for remedy in remedies), *remedies.notes]
         yield html.folded("What would help", html.sentences(map(selection.with_arrows, lines)))
 
 
-def _models(outcome: Outcome) -> Iterator[str]:
+def _two_model_blocks(outcome: Outcome) -> Iterator[str]:
+    """Yield HTML for the two models that prove a "no", or a sentence on why they are not shown."""
     if not selection.is_legible(outcome.question.graph):
         yield html.paragraph("They are built on request: answer.witness.models().")
     elif isinstance(outcome, LinearOutcome) and (found := outcome.finding.pair):

@@ -69,7 +69,10 @@ def report(
     options: Mapping[str, Any],
     more: Callable[["Writer"], Iterable[str]] = lambda writer: (),
 ) -> str:
-    """A whole document for pdflatex, written to `path` if there is one. `more` ends it."""
+    """Return the appendix as a whole document for pdflatex, and write it to `path` if given.
+
+    `options` are those of `LatexStyle`. `more` yields further paragraphs for the end.
+    """
     if path is not None and as_path(path).suffix.lower() != ".tex":
         raise CausalsymError(f"a report is LaTeX, so the name {path} must end in .tex")
     style = LatexStyle.of({"width": LINE_WIDTH, **options})
@@ -87,7 +90,7 @@ def report(
 
 
 class Writer:
-    """Writes the appendix. The method for each section yields its paragraphs."""
+    """Writes the LaTeX appendix for one answer. The method for each section yields paragraphs."""
 
     def __init__(self, outcome: Outcome, style: LatexStyle) -> None:
         self.outcome, self.style = outcome, style
@@ -95,6 +98,7 @@ class Writer:
         self.symbols = {s.name: s for s in (*free_symbols(self.query), *outcome.arbitrary)}
 
     def question(self) -> Iterator[str]:
+        """Yield the section that states the query, the available data and the answer's status."""
         yield r"\subsection*{The question}"
         subject = "this quantity"
         if isinstance(self.query, Effect):
@@ -127,6 +131,7 @@ class Writer:
             yield f"In formulas, {'; '.join(pairs)}."
 
     def diagram(self) -> Iterator[str]:
+        """Yield the section on the graph: a picture if legible, and a list of edges if many."""
         if not self.outcome.question.has_graph:
             return
         yield r"\subsection*{The graph}"
@@ -140,9 +145,10 @@ class Writer:
             return
         yield f"{selection.describe(self.graph)}."
         if edges <= MAX_LISTED_EDGES:
-            yield "{\\small\\parskip=0pt\n" + "\\par\n".join(self.edges(self.graph)) + "\\par}"
+            yield "{\\small\\parskip=0pt\n" + "\\par\n".join(self.edge_lines(self.graph)) + "\\par}"
 
-    def edges(self, graph: Diagram) -> Iterator[str]:
+    def edge_lines(self, graph: Diagram) -> Iterator[str]:
+        """Yield the edges as lines of LaTeX, each with one node's children or `<->` neighbours."""
         for node in graph.rank:
             later = [other for other in graph.spouses[node] if graph.rank[other] > graph.rank[node]]
             name = self.name(node) + " (latent)" * (node in graph.hidden)
@@ -151,6 +157,7 @@ class Writer:
                     yield rf"\hangindent=2em {name} ${arrow}$ {', '.join(map(self.name, others))}"
 
     def premises(self) -> Iterator[str]:
+        """Yield the section that lists the assumptions."""
         yield r"\subsection*{Assumptions}"
         shown = {stated_sentence(node, self.graph): node for node in stated_in(self.outcome)}
         lines = (
@@ -161,13 +168,14 @@ class Writer:
         yield f"\\begin{{itemize}}\n{items}\\end{{itemize}}"
 
     def verdict(self) -> Iterator[str]:
+        """Yield the estimand and its derivation, or the obstacle and two models, or the reason."""
         outcome = self.outcome
         if outcome.estimand is not None:
             yield r"\subsection*{The estimand}"
             yield f"Under these assumptions the query equals\n{self.formula(outcome.estimand)}"
             yield from map(self.text, remarks(outcome))
             if isinstance(outcome, LinearOutcome):
-                yield from self.passages(outcome)
+                yield from self.linear_derivation(outcome)
                 return
             lines = selection.derivation_lines(outcome)
             rows = proof_rows(self.query, lines, self.style, self.graph)
@@ -179,18 +187,20 @@ class Writer:
         elif outcome.obstacle:
             yield r"\subsection*{The obstacle}"
             yield self.text(" ".join(explanation(outcome)))
-            yield from self.models()
+            yield from self.finite_models()
         else:
             yield rf"\subsection*{{Why it is {outcome.status}}}"
             yield self.text(f"Reason: {outcome.reason}.")
 
-    def passages(self, outcome: LinearOutcome) -> Iterator[str]:
+    def linear_derivation(self, outcome: LinearOutcome) -> Iterator[str]:
+        """Yield the derivation of a linear answer: a sentence and an equation for each step."""
         yield r"\subsection*{Derivation}"
         for _, sentence, equation in outcome.passages:
             self.symbols |= {symbol.name: symbol for symbol in free_symbols(equation)}
             yield f"{self.text(sentence)}\n{self.formula(equation)}"
 
     def linear_models(self, outcome: LinearOutcome) -> Iterator[str]:
+        """Yield the section with the two linear models that prove a "no"."""
         pair = outcome.finding.pair
         assert pair is not None
         yield r"\subsection*{Two models that prove it}"
@@ -199,7 +209,8 @@ class Writer:
             rows = list(model_rows(model, self.graph, self.style))
             yield f"\\subsubsection*{{{title} model}}\n{self.display(rows)}"
 
-    def models(self) -> Iterator[str]:
+    def finite_models(self) -> Iterator[str]:
+        """Yield the section with the tables of the two finite models that prove a "no"."""
         yield r"\subsection*{Two models that prove it}"
         if (pair := self.outcome.pair) is None:
             yield "None were found within the search budget."
@@ -208,28 +219,30 @@ class Writer:
         yield self.text(selection.key_to_tables(pair), pair.first.exogenous | pair.second.exogenous)
         for title, tables in selection.grouped_tables(pair).items():
             yield rf"\subsubsection*{{{title}}}"
-            columns = list(islice(self.columns(tables), MAX_ROWS + 1))
+            columns = list(islice(self.page_sized_arrays(tables), MAX_ROWS + 1))
             if sum(rows for rows, _ in columns) > MAX_ROWS:
-                yield _too_long("These tables have")
+                yield _too_long_note("These tables have")
             else:
                 boxes = "\\hspace{2em}\n".join(rf"\fit{{{array}}}" for _, array in columns)
                 yield f"{{\\lineskip=2ex\n{boxes}\\par}}"
 
-    def columns(self, tables: Iterable[Table]) -> Iterator[tuple[int, str]]:
-        """Arrays that are short enough for a page, each with its number of rows."""
+    def page_sized_arrays(self, tables: Iterable[Table]) -> Iterator[tuple[int, str]]:
+        """Split tables into LaTeX arrays that fit a page. Yield each as (number of rows, LaTeX)."""
         for table in tables:
             while rows := list(islice(table.rows, ROWS_IN_A_COLUMN)):
                 array = table_latex(replace(table, rows=iter(rows)), self.style)
                 yield len(rows), array.replace(r"\begin{array}", r"\begin{array}[t]", 1)
 
     def name(self, variable: str) -> str:
+        """Return a variable's name as inline maths, shrunk to the line if it is very long."""
         latex = latex_name(variable, self.style)
         return rf"\fit{{{latex}}}" if len(variable) > LONGEST_WORD else f"${latex}$"
 
     def text(self, sentence: str, noise: Container[str] = ()) -> str:
-        """A sentence as LaTeX, with its one-letter names as maths.
+        """Return a sentence as LaTeX, with its one-letter names as maths.
 
-        The user's `names=` are not applied, since a level or a word may look like a name.
+        `noise` names exogenous variables, which the graph lacks. The user's `names=` are not
+        applied, since a level or a word may look like a name.
         """
         maths = {}
         for word in _LETTER.findall(sentence):
@@ -240,32 +253,37 @@ class Writer:
         return with_maths(selection.with_arrows(sentence), maths, self.plain)
 
     def plain(self, words: str) -> str:
+        """Escape words for LaTeX's text mode, and let a line break inside any very long word."""
         pieces = re.sub(rf"\S{{{LONGEST_WORD}}}", "\\g<0>\0", words)
         escaped = (latex_text(piece, unicode=self.style.unicode) for piece in pieces.split("\0"))
         return r"\allowbreak{}".join(escaped)
 
     def rows(self, node: Node) -> list[str]:
+        """Return a formula as rows for an `align*` block."""
         return [f"& {line}" for line in latex_lines(node, self.style, self.graph)]
 
     def formula(self, node: Node) -> str:
+        """Return a formula as displayed maths."""
         return self.display(self.rows(node))
 
     def display(self, rows: Sequence[str]) -> str:
+        """Return the rows as an `align*` block, or a note if there are over `MAX_ROWS`."""
         if len(rows) > MAX_ROWS:
-            return _too_long("This has")
-        body = " \\\\\n".join(map(_fitted, rows))
-        # The star keeps a reason on the page of its step.
+            return _too_long_note("This has")
+        body = " \\\\\n".join(map(_shrink_if_wide, rows))
+        # `\\*` forbids a page break between a step and its reason.
         body = body.replace("\\\\\n&\\qquad", "\\\\*\n&\\qquad")
         return f"\\begin{{align*}}\n{body}\n\\end{{align*}}"
 
 
-def _fitted(row: str) -> str:
-    """Let TeX measure and shrink a row that comes near the margin, since widths are estimates."""
+def _shrink_if_wide(row: str) -> str:
+    r"""Wrap a row that comes near the margin in `\fit`, so that TeX shrinks it if need be."""
     is_wide = width_of(row) > 0.75 * LINE_WIDTH and "&" not in row[1:].replace(r"\&", "")
     return rf"& \fit{{{{}}{row[1:].strip()}}}" if is_wide else row
 
 
-def _too_long(subject: str) -> str:
+def _too_long_note(subject: str) -> str:
+    """Return the sentence that replaces too many rows. It opens with `subject`, like "This has"."""
     return (
         rf"\emph{{{subject} over {MAX_ROWS:,} rows, too many to print. "
         r"The answer saved as JSON has them all.}"

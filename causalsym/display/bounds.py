@@ -13,7 +13,11 @@ from causalsym.language.statements import Always
 
 
 def section(writer: Any) -> Iterator[str]:
-    """`writer` is the appendix's. There is no section unless the levels are declared."""
+    """Yield the paragraphs on bounds and their derivation, for an `appendix.Writer`.
+
+    Yield nothing if the query is identified, undefined or linear, or if no bound is found, as when
+    no levels are declared.
+    """
     outcome = writer.outcome
     question = outcome.question
     if outcome.theorem or outcome.zero or isinstance(outcome, LinearOutcome):

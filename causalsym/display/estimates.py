@@ -14,13 +14,15 @@ from causalsym.render.prose import figure, listed
 from causalsym.render.text import to_text
 
 _LONGEST_FORMULA = 300
-"""Characters, in a sentence."""
+"""An estimand of this many characters or more is left out of the methods paragraph."""
 
 
 @dataclass(frozen=True)
 class Row:
+    """One estimate in a table of results."""
+
     name: str
-    """Empty for an estimate on its own."""
+    """The effect's name in a mediation table. Empty for an estimate on its own."""
     query: Expr
     value: float
     standard_error: float | None
@@ -31,6 +33,8 @@ class Row:
 
 @dataclass(frozen=True)
 class Results:
+    """All that is shown of one estimate or one mediation table."""
+
     rows: Sequence[Row]
     interval_name: str
     outcomes: Sequence[Outcome]
@@ -43,7 +47,7 @@ class Results:
 
 
 def cells(results: Results, *, queries: bool) -> list[list[str]]:
-    """The table as text, with its header."""
+    """Return the table of estimates as rows of text, header first. `queries` adds that column."""
     rows = results.rows
     columns = {"effect": [row.name for row in rows]} if rows[0].name else {}
     if queries:
@@ -56,12 +60,14 @@ def cells(results: Results, *, queries: bool) -> list[list[str]]:
 
 
 def forest(results: Results) -> Forest:
+    """Return a forest plot of the rows that are on the table's main scale."""
     rows = [row for row in results.rows if row.null is not None]
     entries = [(row.name or results.text(row.query), row.value, row.interval) for row in rows]
     return Forest(entries, rows[0].null or 0, results.interval_name)
 
 
 def methods(results: Results) -> str:
+    """Return a methods paragraph for a paper: what was identified, and how it was estimated."""
     outcome = results.outcomes[0]
     query, estimand = map(results.text, (results.rows[0].query, cast(Expr, outcome.estimand)))
     question = outcome.question
@@ -79,10 +85,11 @@ def methods(results: Results) -> str:
         subject = f"From {source}, {query} was identified" + f" as {estimand}" * (
             len(estimand) < _LONGEST_FORMULA
         )
-    return f"{subject}. {_how(results)}"
+    return f"{subject}. {_estimation_sentences(results)}"
 
 
-def _how(results: Results) -> str:
+def _estimation_sentences(results: Results) -> str:
+    """Return sentences on the data, the estimator, the overlap and the numbered assumptions."""
     method = results.method
     assumed = [f"({n}) {sentence}" for n, sentence in enumerate(results.assumptions, 1)]
     overlap = [each.sentence() for each in method.overlap]
@@ -110,6 +117,8 @@ def results_html(results: Results) -> str:
 def report(
     results: Results, path: FileName | None, overwrite: bool, options: Mapping[str, Any]
 ) -> str:
+    """Return the LaTeX appendix with estimates and methods, and write it to `path` if given."""
+
     def sections(writer: appendix.Writer) -> Iterator[str]:
         for outcome in results.outcomes[1:]:
             yield r"\subsection*{A further question}"
@@ -129,6 +138,6 @@ def report(
         for row in results.rows[1:]:
             yield f"{row.name.capitalize()}:\n{writer.formula(row.query)}"
         yield r"\subsection*{Methods}"
-        yield writer.text(_how(results))
+        yield writer.text(_estimation_sentences(results))
 
     return appendix.report(results.outcomes[0], path, overwrite, options, sections)

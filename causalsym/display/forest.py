@@ -18,7 +18,10 @@ Entry = tuple[str, float, tuple[float, float] | None]
 
 
 class Forest:
-    """A forest plot, to show in a notebook or save. Ratios are on a logarithmic axis."""
+    """A forest plot, to show in a notebook or save. Ratios are on a logarithmic axis.
+
+    `null` is the value of no effect, drawn as a dashed line. `interval_name` is for the header.
+    """
 
     def __init__(self, entries: Sequence[Entry], null: float, interval_name: str) -> None:
         ends = [end for _, value, interval in entries for end in (value, *(interval or ()))]
@@ -93,7 +96,10 @@ class Forest:
         return "\n".join([*parts, "\\end{tikzpicture}%\n"])
 
     def save(self, path: FileName, *, overwrite: bool = False) -> None:
-        """Write it in the format that the suffix names: .svg, or .tex or .tikz for TikZ."""
+        """Write the plot to `path`, which ends in .svg, or in .tex or .tikz for TikZ.
+
+        An existing file is replaced only if `overwrite` is true.
+        """
         write(path, (self.svg() if is_svg(path) else self.tikz()).encode(), overwrite)
 
     def __repr__(self) -> str:
@@ -106,14 +112,14 @@ class Forest:
 
 
 def is_svg(path: FileName) -> bool:
-    """Otherwise it is TikZ. A name with any other suffix is refused."""
+    """Whether a plot's file name asks for SVG and not TikZ. Any other suffix is refused."""
     if (suffix := as_path(path).suffix.lower()) not in (".svg", ".tex", ".tikz"):
         raise CausalsymError(f"the name {path} must end in .svg, or in .tex or .tikz for TikZ")
     return suffix == ".svg"
 
 
 def _ticks(low: float, high: float, is_log: bool) -> list[float]:
-    """A few round numbers from `low` to `high`."""
+    """Return a few round numbers from `low` to `high`, for the ticks of the axis."""
     if is_log and high > 4 * low:
         powers = range(floor(log10(low)), ceil(log10(high)) + 1)
         if len(powers) > 4:

@@ -1,4 +1,4 @@
-"""What to point out in a graph to explain a query, a separation or a refusal."""
+"""Choosing the nodes and edges to highlight, to explain a query, a separation or an obstacle."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -35,7 +35,7 @@ def of_separation(graph: Diagram, statement: Independence, path: Path | None) ->
     if path is None:
         marks.append(Mark("heavy", "separated: every path between the two sides is blocked", names))
     elif all(variable.world is FACTUAL for variable in (*sides, *statement.given)):
-        marks.append(_open(path, "open path"))
+        marks.append(_open_path_mark(path, "open path"))
     else:
         marks.append(Mark("heavy", with_arrows(f"open across worlds: {path}"), names))
     return Highlight(tuple(marks))
@@ -44,14 +44,16 @@ def of_separation(graph: Diagram, statement: Independence, path: Path | None) ->
 def of_adjustment(
     covariates: tuple[str, ...], forbidden: tuple[str, ...], path: Path | None
 ) -> Highlight:
+    """Return marks for an adjustment check: the covariates, forbidden ones and any open path."""
     marks = [Mark("boxed", "adjusted for", covariates)]
     marks.append(Mark("double", "on a causal path, or an effect of a variable on one", forbidden))
     return Highlight(
-        (*marks, _open(path, "open path that is not causal")) if path else tuple(marks)
+        (*marks, _open_path_mark(path, "open path that is not causal")) if path else tuple(marks)
     )
 
 
-def _open(path: Path, meaning: str) -> Mark:
+def _open_path_mark(path: Path, meaning: str) -> Mark:
+    """Return a mark on the edges and the two ends of an open path, with `meaning` as its legend."""
     steps = list(zip(pairwise(path.nodes), path.arrows, strict=True))
     directed = [(a, b) if way == "->" else (b, a) for (a, b), way in steps if way != "<->"]
     bidirected = [edge for edge, way in steps if way == "<->"]
@@ -73,6 +75,7 @@ def of_outcome(outcome: Outcome) -> Highlight:
 
 
 def _of_obstacle(graph: Diagram, obstacle: Obstacle) -> Highlight:
+    """Return marks for an obstacle to identification, such as a hedge or a recanting witness."""
     if obstacle.kind in OF_TABLES:
         arrows = tuple([(start, end) for start, end in obstacle.paths])
         meaning = "what two models with the same tables use, and where they differ"
@@ -87,7 +90,7 @@ def _of_obstacle(graph: Diagram, obstacle: Obstacle) -> Highlight:
             "heavy", f"hedge: {listed(obstacle.variables)}", obstacle.variables, arrows, joins
         )
         confounded = Mark("double", "its effect is confounded", obstacle.treatments)
-        return Highlight((_with_names(hedge, obstacle.variables), confounded))
+        return Highlight((_with_maths_terms(hedge, obstacle.variables), confounded))
     meaning = _MEANINGS.get(obstacle.kind, obstacle.kind)
     marks = [Mark("double", meaning, obstacle.variables)]
     styles: tuple[Style, ...] = "heavy", "double"
@@ -95,7 +98,9 @@ def _of_obstacle(graph: Diagram, obstacle: Obstacle) -> Highlight:
         setting = Setting(path[0], value) if value else None
         world = to_text(setting) if setting else f"the natural value of {path[0]}"
         marks.append(
-            _with_names(along(style, f"{_route(path)} under {world}", [path]), path, setting)
+            _with_maths_terms(
+                along(style, f"{_path_text(path)} under {world}", [path]), path, setting
+            )
         )
     if obstacle.values:
         marks.append(Mark("plain", "hidden common cause", bidirected=joins))
@@ -120,13 +125,14 @@ def _with_connecting_latents(graph: Diagram, names: tuple[str, ...]) -> set[str]
     return inside
 
 
-def _with_names(mark: Mark, names: Iterable[str], setting: Setting | None = None) -> Mark:
-    """The mark, with the names in its caption to be set as maths."""
+def _with_maths_terms(mark: Mark, names: Iterable[str], setting: Setting | None = None) -> Mark:
+    """Return the mark, with `names` and `setting` noted as words of its legend to set as maths."""
     terms: dict[str, Node] = {name: Variable(name) for name in names}
     return replace(mark, terms={to_text(setting): setting} | terms if setting else terms)
 
 
-def _route(path: tuple[str, ...]) -> str:
+def _path_text(path: tuple[str, ...]) -> str:
+    """Return a directed path as `X → Z → Y`, leaving out the middle of a long one."""
     return " → ".join(path if len(path) <= 8 else [*path[:4], "...", *path[-3:]])
 
 
@@ -140,45 +146,47 @@ def of_query(graph: Diagram, query: Expr) -> Highlight:
     if effects:
         return _of_effect(graph, effects[0]) if len(effects) == 1 and not terms else Highlight()
     held = {tuple(graph.ordered((term.world or FACTUAL).values)) for term in terms}
-    return Highlight(_intervention(graph, *held)) if len(held) == 1 else Highlight()
+    return Highlight(_intervention_marks(graph, *held)) if len(held) == 1 else Highlight()
 
 
-def _intervention(graph: Diagram, names: tuple[str, ...]) -> tuple[Mark, ...]:
+def _intervention_marks(graph: Diagram, names: tuple[str, ...]) -> tuple[Mark, ...]:
+    """Return marks on the variables that are set by intervention, and on the arrows into them."""
     return Mark("double", "set by intervention", names), cuts(graph, names, ())
 
 
 def _of_effect(graph: Diagram, effect: Effect) -> Highlight:
+    """Return marks on the paths that carry a named effect, and on any mediators."""
     source, target = effect.treatment, outcome_of(effect)
     meaning = f"paths of the {KINDS[effect.kind]}"
     if effect.paths:
         chosen = "edges" if effect.kind == "SE" else "paths"
-        routes = listed(map(_route, effect.paths))
+        routes = listed(map(_path_text, effect.paths))
         mark = along("heavy", f"chosen {chosen}: {routes}", effect.paths)
-        return Highlight((_with_names(mark, chain(*effect.paths)),))
+        return Highlight((_with_maths_terms(mark, chain(*effect.paths)),))
     if effect.kind == "CDE":
         held = tuple(effect.held.values)
-        carrying = Mark("heavy", meaning, directed=_between(graph, source, target, held))
-        return Highlight((carrying, *_intervention(graph, held)))
+        carrying = Mark("heavy", meaning, directed=_edges_between(graph, source, target, held))
+        return Highlight((carrying, *_intervention_marks(graph, held)))
     if effect.kind not in ("NDE", "NIE", "IDE", "IIE"):
         meaning = f"causal paths from {source} to {target}"
-        mark = Mark("heavy", meaning, directed=_between(graph, source, target))
-        return Highlight((_with_names(mark, (source, target)),))
+        mark = Mark("heavy", meaning, directed=_edges_between(graph, source, target))
+        return Highlight((_with_maths_terms(mark, (source, target)),))
     mediators = mediators_of(effect, graph)
-    edges = _between(graph, source, target)
+    edges = _edges_between(graph, source, target)
     on_paths = {node for edge in edges for node in edge}
     through = tuple(name for name in mediators if name in on_paths)
     if effect.kind in ("NDE", "IDE"):
-        edges = _between(graph, source, target, mediators)
+        edges = _edges_between(graph, source, target, mediators)
     else:
         before, after = reach(graph.parents, through), reach(graph.children, through)
         edges = tuple((a, b) for a, b in edges if b in before or a in after)
     return Highlight((Mark("heavy", meaning, directed=edges), Mark("double", "mediator", through)))
 
 
-def _between(
+def _edges_between(
     graph: Diagram, source: str, target: str, avoiding: tuple[str, ...] = ()
 ) -> tuple[Edge, ...]:
-    """The edges of all directed paths from `source` to `target`."""
+    """Return the edges of all directed paths from `source` to `target` that miss `avoiding`."""
     after = reach(graph.children, [source], avoiding)
     before = reach(graph.parents, [target], avoiding)
     return tuple((a, b) for a, b in graph.directed if a in after and b in before)

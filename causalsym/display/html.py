@@ -45,7 +45,7 @@ def page(*blocks: str) -> str:
 def folded(title: str, *blocks: str) -> str:
     """Blocks that stay hidden until their title is clicked."""
     content = "".join(blocks)
-    summary = f'<summary style="cursor:pointer;display:list-item">{_text(title)}</summary>'
+    summary = f'<summary style="cursor:pointer;display:list-item">{_text_html(title)}</summary>'
     return f"<details>{summary}{content}</details>" if content else ""
 
 
@@ -58,17 +58,17 @@ def beside(*blocks: str) -> str:
 
 
 def heading(*parts: str | Math) -> str:
-    return f"<p><strong>{_line(parts)}</strong></p>"
+    return f"<p><strong>{_inline_html(parts)}</strong></p>"
 
 
 def paragraph(*parts: str | Math) -> str:
-    return f"<p>{_line(parts)}</p>" if any(parts) else ""
+    return f"<p>{_inline_html(parts)}</p>" if any(parts) else ""
 
 
 def sentences(items: Iterable[str]) -> str:
     """A list with bullets."""
-    shown, rest = _first(items)
-    bullets = "".join(f"<li>{_text(item)}</li>" for item in shown)
+    shown, rest = _first_rows(items)
+    bullets = "".join(f"<li>{_text_html(item)}</li>" for item in shown)
     return f"<ul>{bullets}</ul>{rest}" if shown else ""
 
 
@@ -79,34 +79,37 @@ def verbatim(text: str) -> str:
 
 def formula(latex: str, plain: str = "") -> str:
     """Displayed maths, from LaTeX for maths mode."""
-    displayed = _math(Math(rf"\displaystyle {latex}", plain))
+    displayed = _math_html(Math(rf"\displaystyle {latex}", plain))
     return f'<div style="{_SPACED}">{displayed}</div>'
 
 
 def table(header: Sequence[str | Math], rows: Iterable[Sequence[str | Math]]) -> str:
     def row(tag: str, cells: Sequence[str | Math]) -> str:
-        inner = (f'<{tag} style="text-align:left">{_line([cell])}</{tag}>' for cell in cells)
+        inner = (f'<{tag} style="text-align:left">{_inline_html([cell])}</{tag}>' for cell in cells)
         return f"<tr>{''.join(inner)}</tr>"
 
-    shown, rest = _first(rows)
+    shown, rest = _first_rows(rows)
     body = "".join(row("td", cells) for cells in shown)
     head = f"<thead>{row('th', header)}</thead>" if header else ""
     return f'<table style="margin-left:0">{head}<tbody>{body}</tbody></table>{rest}'
 
 
-def _first(items: Iterable[T]) -> tuple[list[T], str]:
-    """As many items as are shown, and a paragraph that says so if there are more."""
+def _first_rows(items: Iterable[T]) -> tuple[list[T], str]:
+    """Return the first `MAX_ROWS` items, and an HTML note if there are more, or else ""."""
     remaining = iter(items)
     shown = list(islice(remaining, MAX_ROWS))
     more = next(remaining, None) is not None
     return shown, paragraph(f"Only the first {MAX_ROWS} are shown.") if more else ""
 
 
-def _line(parts: Iterable[str | Math]) -> str:
-    return "".join(_math(part) if isinstance(part, Math) else _text(part) for part in parts)
+def _inline_html(parts: Iterable[str | Math]) -> str:
+    return "".join(
+        _math_html(part) if isinstance(part, Math) else _text_html(part) for part in parts
+    )
 
 
-def _math(math: Math) -> str:
+def _math_html(math: Math) -> str:
+    """Return inline maths as HTML, with its plain text for a notebook that does not typeset it."""
     if len(math.latex) > MAX_FORMULA:
         return "(A formula too long to typeset here: use print() to see it.)"
     tex = f"\\({escape(math.latex)}\\)"
@@ -114,11 +117,12 @@ def _math(math: Math) -> str:
         return tex
     return (
         f'<span class="causalsym-math"><span class="causalsym-tex">{tex}</span>'
-        f'<span class="causalsym-plain" style="display:none">{_text(math.plain)}</span></span>'
+        f'<span class="causalsym-plain" style="display:none">{_text_html(math.plain)}</span></span>'
     )
 
 
-def _text(text: str) -> str:
+def _text_html(text: str) -> str:
+    """Return plain text as HTML that is escaped, not too long, and safe from MathJax."""
     # MathJax matches no delimiter across a tag, so a name with $ or \( in it stays text.
     return re.sub(r"[$\\]", r"<span>\g<0></span>", escape(_shortened(text)))
 

@@ -1,4 +1,4 @@
-"""What a reader is shown of an answer, in a notebook and in an appendix alike."""
+"""What notebooks and the appendix share: which parts of an answer to show, and their wording."""
 
 from causalsym.drawing.highlight import Highlight
 from causalsym.drawing.picture import Picture, count_edges
@@ -16,10 +16,12 @@ MAX_EDGES = 150
 
 
 def is_legible(graph: Diagram) -> bool:
+    """Whether the graph is small enough for a picture of it to be read."""
     return len(graph.nodes) <= MAX_NODES and count_edges(graph) <= MAX_EDGES
 
 
 def describe(graph: Diagram) -> str:
+    """Return the graph's size in words, as in "A graph of 5 variables, with 7 edges"."""
     latent = f" ({len(graph.latent):,} latent)" if graph.latent else ""
     edges = f"{len(graph.directed):,}"
     if graph.bidirected:
@@ -28,7 +30,10 @@ def describe(graph: Diagram) -> str:
 
 
 def legible_picture(graph: Diagram, highlight: Highlight) -> Picture | None:
-    """A picture of the graph or, if that is too large, of its highlighted part; or None."""
+    """Return a picture of the graph or, if that is too large, of its highlighted part.
+
+    Return None if that part is empty or too large as well.
+    """
     if is_legible(graph):
         return Picture(graph, highlight)
     marks = highlight.marks
@@ -58,7 +63,7 @@ def derivation_lines(outcome: Outcome) -> list[Line]:
 
 
 def comparison(pair: Pair) -> str:
-    """In words, why these two models show that the query is not identifiable."""
+    """Return sentences on why a pair of models shows that the query is not identifiable."""
     values = listed(f"{s.name} = {level_text(level)}" for s, level in pair.values.items())
     opening = f"At {values}, the" if values else "The"
     return (
@@ -86,6 +91,7 @@ def grouped_tables(pair: Pair) -> dict[str, list[Table]]:
 
 
 def key_to_tables(pair: Pair) -> str:
+    """Return sentences on how to read the two models' tables, naming their exogenous variables."""
     hidden = list(pair.first.exogenous | pair.second.exogenous)
     noise = f" Unobserved and independent of all else: {listed(hidden)}." if hidden else ""
     return (
@@ -95,6 +101,7 @@ def key_to_tables(pair: Pair) -> str:
 
 
 def with_arrows(sentence: str) -> str:
+    """Return the sentence with typed signs such as `->` and `!=` replaced by → and ≠."""
     for typed, sign in {"<->": "↔", "->": "→", "<-": "←", "!=": "≠"}.items():
         sentence = sentence.replace(f" {typed} ", f" {sign} ")
     return sentence

@@ -1,4 +1,4 @@
-"""How a notebook shows graphs, separations and models."""
+"""HTML for notebooks: pictures, formulas, derivations, separations and models."""
 
 from collections.abc import Sequence
 
@@ -24,7 +24,7 @@ MAX_TABLES = 30
 
 
 def picture(graph: Diagram, highlight: Highlight | None = None) -> str:
-    """A block with the graph's picture; for a large graph, its size and the part that matters."""
+    """Return HTML with the graph's picture; for a large graph, its size and highlighted part."""
     shown = legible_picture(graph, highlight or Highlight())
     summary = (
         "" if is_legible(graph) else html.paragraph(f"{describe(graph)}: {listed(graph.nodes)}.")
@@ -33,22 +33,24 @@ def picture(graph: Diagram, highlight: Highlight | None = None) -> str:
 
 
 def math(node: Node, graph: Diagram | None) -> html.Math:
+    """Return a formula as inline maths, for `html.heading` or `html.paragraph`."""
     return html.Math(to_latex(node, STYLE, graph), to_unicode(node, graph=graph))
 
 
 def formula(node: Node, graph: Diagram | None) -> str:
+    """Return a formula as a block of displayed maths in HTML."""
     shown = math(node, graph)
     return html.formula(shown.latex, shown.plain)
 
 
 def steps(start: Expr, lines: Sequence[Line], graph: Diagram | None) -> str:
-    """A block with the lines of a derivation."""
+    """Return a block of HTML with the derivation that goes from `start` through `lines`."""
     rows = proof_rows(start, lines, STYLE, graph)
     return html.formula(aligned(rows), proof_text((), start, lines, graph))
 
 
 def tables(found: Sequence[Table]) -> str:
-    """A block with the tables of a model, side by side."""
+    """Return a block of HTML with the tables of a model, side by side."""
 
     def cells(entries: Sequence[Entry]) -> list[str]:
         return [entry_text(entry) for entry in entries]
