@@ -12,6 +12,8 @@ Curve = tuple[complex, ...]
 
 @dataclass(frozen=True)
 class Box:
+    """A rectangle with rounded corners, such as the outline of a node."""
+
     centre: complex
     size: complex
     """Width and height."""
@@ -49,17 +51,19 @@ class BoxIndex:
             self.add(box)
 
     def add(self, box: Box) -> None:
-        for cell in self._covered(box):
+        for cell in self._cells_near(box):
             self._cells[cell].append(box)
 
     def near(self, point: complex) -> list[Box]:
-        """At least every box within `REACH` of the point."""
+        """Return every box within `REACH` of the point, and perhaps some farther ones."""
         return self._cells.get((int(point.real // self.CELL), int(point.imag // self.CELL)), [])
 
     def around(self, box: Box) -> Iterator[Box]:
-        return (other for cell in self._covered(box) for other in self._cells.get(cell, ()))
+        """Yield the boxes that share a grid cell with `box`, perhaps more than once."""
+        return (other for cell in self._cells_near(box) for other in self._cells.get(cell, ()))
 
-    def _covered(self, box: Box) -> Iterable[tuple[int, int]]:
+    def _cells_near(self, box: Box) -> Iterable[tuple[int, int]]:
+        """Return the (column, row) of each grid cell within `REACH` of the box."""
         half = box.size / 2 + complex(self.REACH, self.REACH)
         low, high = (box.centre - half) / self.CELL, (box.centre + half) / self.CELL
         columns = range(int(low.real // 1), int(high.real // 1) + 1)
@@ -67,6 +71,7 @@ class BoxIndex:
 
 
 def unit(vector: complex) -> complex:
+    """Return the vector scaled to length 1. The zero vector gives 1."""
     return vector / abs(vector) if vector else 1
 
 
@@ -94,17 +99,19 @@ def spline(points: Sequence[complex]) -> Curve:
 
 
 def pieces(curve: Curve) -> Iterator[Curve]:
+    """Yield the cubic Bézier pieces of a curve, each as its four points."""
     return (curve[at : at + 4] for at in range(0, len(curve) - 1, 3))
 
 
 def point_at(piece: Curve, t: float) -> complex:
+    """Return the point of a cubic Bézier piece at the parameter `t`, from 0 to 1."""
     a, b, c, d = piece
     s = 1 - t
     return s * s * (s * a + 3 * t * b) + t * t * (3 * s * c + t * d)
 
 
 def samples(curve: Curve, step: float = 6, most: int = 100) -> Iterator[complex]:
-    """Points about `step` apart, but no more than `most` on a piece."""
+    """Yield points along the curve about `step` apart, but no more than `most` on a piece."""
     for piece in pieces(curve):
         length = sum(abs(b - a) for a, b in pairwise(piece))
         count = min(int(length / step) + 2, most)
@@ -112,7 +119,7 @@ def samples(curve: Curve, step: float = 6, most: int = 100) -> Iterator[complex]
 
 
 def trim(curve: Curve, inside: Callable[[complex], bool]) -> Curve:
-    """The curve from where it leaves the region in which it starts."""
+    """Return the curve without its first stretch, the one on which `inside` is true."""
     while len(curve) > 4 and inside(curve[3]):
         curve = curve[3:]
     low, t = 0.0, 1.0

@@ -18,6 +18,7 @@ MAX_SIDE = 30_000
 
 
 def paint(scene: Scene, format: str) -> bytes:
+    """Return the scene as the content of a file. `format` is "png" or "pdf"."""
     try:
         from pygraphviz import AGraph
     except ImportError:
@@ -32,10 +33,10 @@ def paint(scene: Scene, format: str) -> bytes:
     background = []
     for shape in shapes(scene):
         background += [
-            _operation("S", f"setlinewidth({shape.width})"),
-            _operation("S", "dashed" if shape.dashed else "solid"),
-            _operation("c", f"#{shape.colour}"),
-            f"{_operation('C', f'#{shape.fill}')} b" if shape.fill else "B",
+            _xdot_operation("S", f"setlinewidth({shape.width})"),
+            _xdot_operation("S", "dashed" if shape.dashed else "solid"),
+            _xdot_operation("c", f"#{shape.colour}"),
+            f"{_xdot_operation('C', f'#{shape.fill}')} b" if shape.fill else "B",
             str(len(shape.curve)),
             *(place(point, " ") for point in shape.curve),
         ]
@@ -64,7 +65,8 @@ def paint(scene: Scene, format: str) -> bytes:
     return re.sub(rb"/CreationDate \(D:[^)]*\)", lambda date: b" " * len(date[0]), painted)
 
 
-def _operation(code: str, text: str) -> str:
+def _xdot_operation(code: str, text: str) -> str:
+    """Return an xdot drawing operation with one string argument, such as `c 7 -#222222`."""
     return f"{code} {len(text)} -{text}"
 
 

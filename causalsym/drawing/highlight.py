@@ -1,4 +1,4 @@
-"""What a picture points out, and the words of its legend."""
+"""The nodes and edges that a picture highlights, and the words of its legend."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -29,6 +29,8 @@ class Mark:
 
 @dataclass(frozen=True)
 class Highlight:
+    """All that a picture adds to the bare graph: marks, a caption and the roles of some nodes."""
+
     marks: tuple[Mark, ...] = ()
     caption: str = ""
     selection: tuple[str, ...] = ()
@@ -36,7 +38,7 @@ class Highlight:
     populations: tuple[str, ...] = ()
     """Nodes that tell populations apart."""
     gaps: tuple[Edge, ...] = ()
-    """Each variable that has gaps, with its indicator."""
+    """Each variable that has missing values, with its missingness indicator."""
 
     def __add__(self, other: "Highlight") -> "Highlight":
         """This highlight with the marks and the caption of `other` added."""

@@ -21,6 +21,8 @@ PAGE = 480 + 560j
 
 @dataclass(frozen=True)
 class Layout:
+    """The centre of each node of a graph, and the lanes that are kept free for long edges."""
+
     centres: Mapping[str, complex]
     lanes: Mapping[Edge, Sequence[complex]] = field(default_factory=dict)
     """Points through which an edge passes clear of all nodes."""
@@ -40,30 +42,38 @@ class _Slot:
 
 
 def layered(graph: Diagram, sizes: Mapping[str, complex]) -> Layout:
-    """A layout from left to right, or from top to bottom where that fits a page much better."""
+    """Lay the graph out from left to right, or downwards where that fits a page much better.
+
+    `sizes` has each node's width and height, as a complex number.
+    """
     across = _left_to_right(graph, sizes)
     if _share_of_page(across, sizes) <= 1:
         return across
-    turned = _left_to_right(graph, {name: _flip(size) for name, size in sizes.items()})
+    turned = _left_to_right(graph, {name: _transpose(size) for name, size in sizes.items()})
     down = Layout(
-        {name: _flip(centre) for name, centre in turned.centres.items()},
-        {edge: [_flip(point) for point in lane] for edge, lane in turned.lanes.items()},
+        {name: _transpose(centre) for name, centre in turned.centres.items()},
+        {edge: [_transpose(point) for point in lane] for edge, lane in turned.lanes.items()},
         flow=1j,
     )
     return down if _share_of_page(down, sizes) < 0.8 * _share_of_page(across, sizes) else across
 
 
-def _flip(point: complex) -> complex:
+def _transpose(point: complex) -> complex:
     return complex(point.imag, point.real)
 
 
 def _share_of_page(layout: Layout, sizes: Mapping[str, complex]) -> float:
+    """Return the layout's width or height as a fraction of the page's, whichever is larger."""
     corners = [layout.centres[v] + side * size for v, size in sizes.items() for side in (-0.5, 0.5)]
     xs, ys = [p.real for p in corners] or [0], [p.imag for p in corners] or [0]
     return max((max(xs) - min(xs)) / PAGE.real, (max(ys) - min(ys)) / PAGE.imag)
 
 
 def _depths(graph: Diagram) -> dict[str, int]:
+    """Return each node's layer, counted from 0, such that every arrow points to a later layer.
+
+    A node with more children than parents is put just before its earliest child.
+    """
     depth: dict[str, int] = {}
     for node in graph.rank:
         depth[node] = max((depth[parent] + 1 for parent in graph.parents[node]), default=0)
@@ -75,6 +85,7 @@ def _depths(graph: Diagram) -> dict[str, int]:
 
 
 def _left_to_right(graph: Diagram, sizes: Mapping[str, complex]) -> Layout:
+    """Return a layered layout in which every arrow points to the right."""
     depth = _depths(graph)
     layers: list[list[_Slot]] = [[] for _ in range(max(depth.values(), default=0) + 1)]
     slots = {node: _Slot(sizes[node]) for node in graph.nodes}
@@ -113,18 +124,21 @@ def _left_to_right(graph: Diagram, sizes: Mapping[str, complex]) -> Layout:
 
 
 def _with_fewer_crossings(layers: list[list[_Slot]]) -> list[list[_Slot]]:
+    """Reorder each layer's slots by barycentre sweeps, and return the order that crosses least."""
     for layer in layers:
         _spread_evenly(layer)
-    best, fewest = [list(layer) for layer in layers], _crossings(layers)
+    best, fewest = [list(layer) for layer in layers], _count_crossings(layers)
     for sweep in range(12):
         if not fewest:
             break
         for layer in reversed(layers) if sweep % 2 else layers:
-            layer.sort(key=lambda slot: _mean(slot.after if sweep % 2 else slot.before, slot))
+            layer.sort(
+                key=lambda slot: _mean_position(slot.after if sweep % 2 else slot.before, slot)
+            )
             _spread_evenly(layer)
         for layer in layers:
             _swap_neighbours(layer, on_ties=sweep % 4 > 1)
-        if (crossings := _crossings(layers)) < fewest:
+        if (crossings := _count_crossings(layers)) < fewest:
             best, fewest = [list(layer) for layer in layers], crossings
     for layer in best:
         _spread_evenly(layer)
@@ -132,15 +146,18 @@ def _with_fewer_crossings(layers: list[list[_Slot]]) -> list[list[_Slot]]:
 
 
 def _spread_evenly(layer: list[_Slot]) -> None:
+    """Give a layer's slots evenly spaced positions between 0 and 1, in their present order."""
     for index, slot in enumerate(layer):
         slot.at = (index + 0.5) / len(layer)
 
 
-def _mean(neighbours: list[_Slot], alone: _Slot) -> float:
+def _mean_position(neighbours: list[_Slot], alone: _Slot) -> float:
+    """Return the mean position of `neighbours`, or the position of `alone` if there are none."""
     return sum(slot.at for slot in neighbours) / len(neighbours) if neighbours else alone.at
 
 
 def _swap_neighbours(layer: list[_Slot], on_ties: bool) -> None:
+    """Swap adjacent slots wherever that removes crossings or, if `on_ties`, adds none."""
     for index in range(len(layer) - 1):
         upper, lower = layer[index : index + 2]
         sides = (upper.before, lower.before), (upper.after, lower.after)
@@ -150,7 +167,7 @@ def _swap_neighbours(layer: list[_Slot], on_ties: bool) -> None:
     _spread_evenly(layer)
 
 
-def _crossings(layers: list[list[_Slot]]) -> int:
+def _count_crossings(layers: list[list[_Slot]]) -> int:
     count = 0
     for layer in layers:
         ends: list[float] = []
@@ -171,7 +188,7 @@ def _pull_to_neighbours(layer: list[_Slot]) -> None:
     # Runs of slots that touch move as one: (weighted sum of targets, weight, length).
     runs: list[tuple[float, float, int]] = []
     for slot, offset in zip(layer, offsets, strict=False):
-        # Lanes pull harder, so that long edges come out straight.
+        # The slots of a long edge weigh more, so that the edge comes out straight.
         pulls = [(o.at, 1 if slot.size and o.size else 16) for o in (*slot.before, *slot.after)]
         weight = sum(pull for _, pull in pulls) + 0.001
         target, length = sum(at * pull for at, pull in pulls) - offset * weight, 1

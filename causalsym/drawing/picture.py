@@ -1,4 +1,4 @@
-"""A picture of a graph, in any format."""
+"""`Picture`, which `draw` returns: a highlighted graph that is written as SVG, TikZ, PNG or PDF."""
 
 import re
 from base64 import b64encode
@@ -25,6 +25,7 @@ def count_edges(graph: Diagram) -> int:
 
 
 def check_size(graph: Diagram) -> None:
+    """Raise `LimitError` if the graph has too many nodes or edges to be drawn."""
     if len(graph.nodes) > MAX_NODES or count_edges(graph) > MAX_EDGES:
         raise LimitError(
             f"a picture holds at most {MAX_NODES:,} nodes and {MAX_EDGES:,} edges; "
@@ -56,9 +57,9 @@ class Picture:
     def tikz(
         self, names: Mapping[str, str] | None = None, width: float = 345, height: float = 500
     ) -> str:
-        """A `tikzpicture` within `width` and `height` points, by default an article's text.
+        """Return a `tikzpicture` that fits `width` and `height`, in points.
 
-        `names` gives LaTeX of your own for some variables.
+        The defaults suit the text of an article. `names` maps variables to LaTeX of your own.
         """
         if not all(isinstance(side, int | float) and side > 0 for side in (width, height)):
             raise CausalsymError("a picture's width and height are positive numbers of points")
@@ -66,14 +67,18 @@ class Picture:
         self.graph.require(style.names)
         # A command prints about one letter, and the signs of grouping print none.
         labels = {
-            name: re.sub(r"[{}^_]", "", re.sub(r"\\(?:math|text)\w*|(\\[a-zA-Z]+)", _stand_in, tex))
+            name: re.sub(
+                r"[{}^_]",
+                "",
+                re.sub(r"\\(?:math|text)\w*|(\\[a-zA-Z]+)", _command_placeholder, tex),
+            )
             for name, tex in style.names.items()
         }
         scene = compose(self.graph, self.highlight, labels) if labels else self._scene
         return to_tikz(scene, style, complex(width, height))
 
     def render(self, format: str) -> bytes:
-        """The content of a file in one of `FORMATS`; "tex" is TikZ."""
+        """Return the content of a file in `format`: "svg", "png", "pdf", or "tikz" or "tex"."""
         match str(format).lower():
             case "svg":
                 return self.svg().encode()
@@ -86,7 +91,10 @@ class Picture:
         raise CausalsymError(f'"{format}" is not a picture format: use {", ".join(FORMATS)}')
 
     def save(self, path: FileName, *, overwrite: bool = False) -> None:
-        """Write the picture to a file, in the format that its suffix names."""
+        """Write the picture to `path`, in the format that its suffix names.
+
+        An existing file is replaced only if `overwrite` is true.
+        """
         format = as_path(path).suffix[1:]
         if format.lower() not in FORMATS:
             suffixes = ", ".join(f".{known}" for known in FORMATS)
@@ -106,5 +114,6 @@ class Picture:
         return f'<div><img alt="{words}" style="max-width:100%" src="{source}"/></div>'
 
 
-def _stand_in(command: re.Match[str]) -> str:
+def _command_placeholder(command: re.Match[str]) -> str:
+    """Return text about as wide as a LaTeX command prints: a letter, or none for a font."""
     return "x" if command[1] else ""

@@ -1,4 +1,4 @@
-"""The layout of a graph that has positions: those, stretched until no labels collide."""
+"""Laying out a graph at the positions that its file gives, stretched until no labels collide."""
 
 from cmath import isfinite, rect
 from collections.abc import Mapping
@@ -16,12 +16,15 @@ STRETCHES = (0.4, 0.5, 0.65, 0.8, 1, 1.25, 1.5, 2)
 
 
 def positioned(graph: Diagram, sizes: Mapping[str, complex]) -> Layout | None:
-    """A layout from the graph's own positions. None unless most nodes have distinct ones."""
+    """Return a layout from the graph's own positions, with other nodes put near their neighbours.
+
+    Return None unless there are distinct positions for at least two nodes and half of all nodes.
+    """
     given = {v: complex(*graph.positions[v]) for v in graph.nodes if v in graph.positions}
     given = {name: point for name, point in given.items() if isfinite(point * 4)}
     if len(set(given.values())) < max(2, len(graph.nodes) / 2):
         return None
-    centres = _scaled(given, sizes, len(graph.directed) + len(graph.bidirected))
+    centres = _scale_positions(given, sizes, len(graph.directed) + len(graph.bidirected))
     middle = sum(centres.values()) / len(centres)
     index = BoxIndex()
     for name in dict.fromkeys([*given, *graph.nodes]):
@@ -35,9 +38,13 @@ def positioned(graph: Diagram, sizes: Mapping[str, complex]) -> Layout | None:
     return Layout(centres)
 
 
-def _scaled(
+def _scale_positions(
     given: Mapping[str, complex], sizes: Mapping[str, complex], edges: int
 ) -> dict[str, complex]:
+    """Return the given positions in points, with each axis scaled so that nodes stand apart.
+
+    `edges` is the number of edges, since a denser graph gets more room.
+    """
     xs, ys = [p.real for p in given.values()], [p.imag for p in given.values()]
     span = max(max(xs) - min(xs), max(ys) - min(ys))
     points = {name: (point - complex(min(xs), min(ys))) / span for name, point in given.items()}
@@ -52,6 +59,7 @@ def _scaled(
     widest = roomy * min(1, 3 / sqrt(len(points)))
 
     def scale(stretch: float) -> float:
+        """Return the y scale that keeps nodes apart, if x is scaled `stretch` times as much."""
         closeness = (max(x * stretch, y) for x, y in shares)
         needed = (1 / share for share in closeness if share * widest >= stretch)
         least = min(70 * sqrt(max(len(points), edges) / stretch), widest / stretch)
@@ -60,7 +68,7 @@ def _scaled(
     heights = {stretch: scale(stretch) for stretch in STRETCHES}
     wide, deep = (max(xs) - min(xs)) / span / PAGE.real, (max(ys) - min(ys)) / span / PAGE.imag
     pages = {s: height * max(wide * s, deep) for s, height in heights.items()}
-    # Of those that a page shrinks least, the smallest, with a price on distortion.
+    # Among the stretches that fit a page best, prefer a small picture with little distortion.
     enough = max(0.85, 1.1 * min(pages.values()))
     fitting = (s for s in STRETCHES if pages[s] <= enough)
     stretch = min(fitting, key=lambda s: heights[s] * max(s, 1 / s) ** 0.6)
@@ -69,6 +77,8 @@ def _scaled(
 
 
 def _nearest_free(centre: complex, size: complex, index: BoxIndex) -> Box:
+    """Return the first box of `size` on a spiral from `centre` that overlaps none in `index`."""
+
     def collide(box: Box, other: Box) -> bool:
         apart, room = box.centre - other.centre, (box.size + other.size) / 2
         return abs(apart.real) < room.real and abs(apart.imag) < room.imag

@@ -7,7 +7,10 @@ from causalsym.language.diagram import Diagram, Edge
 
 
 def with_proxies(graph: Diagram, gaps: Sequence[Edge]) -> tuple[Diagram, dict[str, str], Mark]:
-    """The graph with proxies, a map from each to its variable, and a mark on what was added."""
+    """Add a proxy node X* for each pair (X, missingness indicator) in `gaps`.
+
+    Return the new graph, a map from each proxy to its variable, and a mark on what was added.
+    """
     proxies, arrows, positions = dict[str, str](), list[Edge](), dict(graph.positions)
     for pair in gaps:
         if (proxy := f"{pair[0]}*") not in graph.rank and all(v in graph.rank for v in pair):

@@ -1,4 +1,7 @@
-"""A curve for each edge: straight where it can be, and otherwise bent around the nodes."""
+"""Choosing a curve for each edge: straight where it can be, and otherwise bent around the nodes.
+
+A *lane* is a route that the layered layout has kept free of nodes for one long edge.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
@@ -27,6 +30,7 @@ class Router:
         self._occupied: set[complex] = set()
 
     def directed(self, edge: Edge) -> Curve:
+        """Return a directed edge's curve: straight if that misses all nodes, else the best bend."""
         ends = self._boxes[edge[0]], self._boxes[edge[1]]
         start, end = ends[0].centre, ends[1].centre
         options: list[tuple[float, Curve]] = [(0, arc(start, end, 0))]
@@ -34,14 +38,15 @@ class Router:
         if lane and abs(end - start) > LONGEST_BEND:
             options.clear()
         elif self._cost(options[0][1], ends, 1, overlap_cost=0) < 1:
-            return self._cheapest(options, ends)
+            return self._take_cheapest(options, ends)
         else:
             options += [(b / 10, arc(start, end, side * b)) for b in BULGES for side in (1, -1)]
         if lane:
-            options += enumerate(self._through(lane, *ends), 6)
-        return self._cheapest(options, ends)
+            options += enumerate(self._curves_along_lane(lane, *ends), 6)
+        return self._take_cheapest(options, ends)
 
     def bidirected(self, edge: Edge) -> Curve:
+        """Return the arc for a bidirected edge that best avoids the nodes and earlier curves."""
         ends = self._boxes[edge[0]], self._boxes[edge[1]]
         start, end = ends[0].centre, ends[1].centre
         best = min(16 + abs(end - start) / 7, 70)
@@ -53,9 +58,11 @@ class Router:
             for rank, factor in enumerate(ARCH)
             for sign in (side, -side)
         ]
-        return self._cheapest(options, ends)
+        return self._take_cheapest(options, ends)
 
-    def _through(self, lane: Sequence[complex], source: Box, target: Box) -> Iterator[Curve]:
+    def _curves_along_lane(
+        self, lane: Sequence[complex], source: Box, target: Box
+    ) -> Iterator[Curve]:
         """Curves along a lane, from one that cuts its corners to one that follows it exactly."""
         flow = self._layout.flow
         middles = [(a + b) / 2 for a, b in zip(lane[1:-1:2], lane[2::2], strict=True)]
@@ -69,18 +76,27 @@ class Router:
                 curve += leave, b - (b - a) / 4 if b == target.centre else b - pull, b
             yield tuple(curve)
 
-    def _cheapest(self, options: Sequence[tuple[float, Curve]], ends: tuple[Box, Box]) -> Curve:
+    def _take_cheapest(
+        self, options: Sequence[tuple[float, Curve]], ends: tuple[Box, Box]
+    ) -> Curve:
+        """Return the best of some (price, curve) options, and record the space that it occupies.
+
+        The best has the least sum of price and `_cost`.
+        """
         least, best = inf, options[0][1]
         for price, curve in options if len(options) > 1 else ():
             if (cost := price + self._cost(curve, ends, least - price)) < least:
                 least, best = cost, curve
-        self._occupied.update(map(_cell, samples(best, step=3)))
+        self._occupied.update(map(_grid_cell, samples(best, step=3)))
         return best
 
     def _cost(
         self, curve: Curve, ends: tuple[Box, Box], limit: float, overlap_cost: float = 1
     ) -> float:
-        """A curve's penalty for touching other nodes, and for crossing or following other edges."""
+        """Return a curve's penalty for touching other nodes, and crossing or following edges.
+
+        `ends` are the boxes that it joins. Counting stops once the penalty reaches `limit`.
+        """
         cost = 0.0
         for point in samples(curve):
             if cost >= limit:
@@ -92,10 +108,11 @@ class Router:
                     at_end = at_end or distance < 2
                 elif distance < CLEARANCE:
                     cost += 100 if distance < 2 else 5
-            if not at_end and _cell(point) in self._occupied:
+            if not at_end and _grid_cell(point) in self._occupied:
                 cost += overlap_cost
         return cost
 
 
-def _cell(point: complex) -> complex:
+def _grid_cell(point: complex) -> complex:
+    """Return the cell of a 7-point grid that holds the point, for telling where curves meet."""
     return complex(round(point.real / 7), round(point.imag / 7))

@@ -25,6 +25,8 @@ MAX_LINES = 8
 
 @dataclass(frozen=True)
 class Pen:
+    """The colour and width with which one style of line is drawn."""
+
     colour: str
     width: float
     gap: float = 0
@@ -48,7 +50,7 @@ _RING = 5 + 5j
 
 @dataclass(frozen=True)
 class Figure:
-    """A node, or a sample of one in the legend."""
+    """The drawn shape of a node, with its lines of text, or a sample of one in the legend."""
 
     box: Box
     style: str = "plain"
@@ -63,6 +65,8 @@ class Figure:
 
 @dataclass(frozen=True)
 class Arrow:
+    """A drawn edge, or a sample of one in the legend. `confounding` means that it is bidirected."""
+
     curve: Curve
     """The curve from the border of one node to the border of the other."""
     style: str = "plain"
@@ -89,12 +93,14 @@ class Caption(NamedTuple):
 
 @dataclass
 class Scene:
+    """A laid-out picture, with the coordinates of every node, edge and line of the legend."""
+
     figures: list[Figure] = field(default_factory=list)
     arrows: list[Arrow] = field(default_factory=list)
     captions: list[Caption] = field(default_factory=list)
 
     def bounds(self) -> tuple[complex, complex]:
-        """The top left and bottom right corners."""
+        """Return the top left and bottom right corners of the picture, with its margin."""
         points = [point for arrow in self.arrows for point in samples(arrow.curve, most=12)]
         points += [f.box.centre + side * f.box.size for f in self.figures for side in (-0.5, 0.5)]
         for at, text, _ in self.captions:
@@ -105,7 +111,7 @@ class Scene:
 
 
 def text_width(text: str) -> float:
-    """A generous width in ems. Measuring a font would tie the layout to the machine."""
+    """Estimate the text's width in ems, generously. A real font would vary with the machine."""
 
     def width(letter: str) -> float:
         if letter in "mwMW%@" or east_asian_width(letter) in "WF":
@@ -118,12 +124,15 @@ def text_width(text: str) -> float:
 
 
 def compose(graph: Diagram, highlight: Highlight, labels: Mapping[str, str]) -> Scene:
-    """Lay out a graph. `labels` has stand-in text, as wide as the LaTeX shown for some names."""
+    """Lay out a graph with its highlights and legend, and return the scene.
+
+    `labels` replaces some names by stand-in text, as wide as the LaTeX that will be shown for them.
+    """
     graph, proxies, recorded = with_proxies(graph, highlight.gaps)
     selected = {*graph.roles["selected"], *highlight.selection}.intersection(graph.nodes)
     dark = set(highlight.populations).intersection(graph.nodes)
-    lines = {name: _lines(labels.get(name, name), 24, " _") for name in graph.nodes}
-    sizes = {name: _size(lines[name]) + _RING * (name in selected) for name in graph.nodes}
+    lines = {name: _wrap_text(labels.get(name, name), 24, " _") for name in graph.nodes}
+    sizes = {name: _node_size(lines[name]) + _RING * (name in selected) for name in graph.nodes}
     layout = positioned(graph, sizes) or layered(graph, sizes)
     marks = [mark for mark in (*highlight.marks, recorded) if mark]
     boxed = dark.union(*[mark.nodes for mark in marks if mark.style == "boxed"])
@@ -137,7 +146,7 @@ def compose(graph: Diagram, highlight: Highlight, labels: Mapping[str, str]) -> 
         figure = Figure(box, styles.get(name, "plain"), name in graph.hidden, name, lines[name])
         fill = DARK if name in dark else SHADE
         scene.figures.append(replace(figure, fill=fill, starred=proxies.get(name, "")))
-        scene.figures += [_ring(box)] if name in selected else []
+        scene.figures += [_inner_ring(box)] if name in selected else []
     arrows = _arrows(graph, boxes, Router(boxes, layout), marks)
     scene.arrows = sorted(arrows, key=lambda arrow: PENS[arrow.style].width)
     if marks or highlight.caption:
@@ -145,13 +154,13 @@ def compose(graph: Diagram, highlight: Highlight, labels: Mapping[str, str]) -> 
     return scene
 
 
-def _ring(box: Box) -> Figure:
-    """The inner line of a double outline."""
+def _inner_ring(box: Box) -> Figure:
+    """Return the inner line of the double outline that marks a selection node."""
     return Figure(Box(box.centre, box.size - _RING, max(box.radius - 2.5, 0)), fill=None)
 
 
-def _lines(text: str, width: int, breaks: str) -> list[str]:
-    """The text in lines, broken after any of `breaks`, or inside a very long word."""
+def _wrap_text(text: str, width: int, breaks: str) -> list[str]:
+    """Wrap text to `width` characters, after any character of `breaks` or inside a long word."""
     spaced = " ".join(text.split())
     printable = "".join("\ufffd" if category(c) in ("Cc", "Cs", "Cn") else c for c in spaced)
     lines = [""]
@@ -162,7 +171,8 @@ def _lines(text: str, width: int, breaks: str) -> list[str]:
     return [line.strip() for line in lines[:MAX_LINES]] + ["..."] * (len(lines) > MAX_LINES)
 
 
-def _size(lines: Sequence[str]) -> complex:
+def _node_size(lines: Sequence[str]) -> complex:
+    """Return the width and height of a node that holds these lines of text."""
     width = max(map(text_width, lines)) * FONT
     return complex(26 if width <= 20 else width + 14, 12 + LEADING * len(lines))
 
@@ -170,6 +180,7 @@ def _size(lines: Sequence[str]) -> complex:
 def _arrows(
     graph: Diagram, boxes: Mapping[str, Box], router: Router, marks: Sequence[Mark]
 ) -> Iterator[Arrow]:
+    """Route every edge and yield its arrows, in the styles of the marks that include the edge."""
     styles: dict[Edge | frozenset[str], dict[str, None]] = defaultdict(dict)
     for mark in marks:
         for edge in mark.directed:
@@ -202,13 +213,17 @@ def _arrows(
 def _add_legend(
     scene: Scene, graph: Diagram, marks: Sequence[Mark], caption: str, ringed: bool, dark: bool
 ) -> None:
+    """Add the caption and a legend below the scene.
+
+    `ringed` and `dark` say whether the picture has selection nodes and population nodes.
+    """
     low, high = scene.bounds()
     letters = int(max(high.real - low.real, 300) / 6)
     at = complex(low.real + MARGIN, high.imag + 12)
 
     def write(text: str, indent: int = 40, terms: Mapping[str, Node] | None = None) -> None:
         nonlocal at
-        for words in _lines(text, letters - indent // 6, " "):
+        for words in _wrap_text(text, letters - indent // 6, " "):
             scene.captions.append(Caption(at + indent, words, terms or {}))
             at += 13j
         at += 4j
@@ -232,7 +247,7 @@ def _add_legend(
         write("latent variable")
     if ringed:
         box = replace(sample, centre=at + 16)
-        scene.figures += Figure(box), _ring(box)
+        scene.figures += Figure(box), _inner_ring(box)
         write("selection into the data")
     if dark:
         scene.figures.append(Figure(replace(sample, centre=at + 16, radius=0), fill=DARK))

@@ -11,6 +11,8 @@ WHITE = "FFFFFF"
 
 @dataclass(frozen=True)
 class Shape:
+    """A curve to stroke, and to fill if `fill` is a colour."""
+
     curve: Curve
     colour: str
     width: float
@@ -21,7 +23,7 @@ class Shape:
 def shapes(scene: Scene) -> Iterator[Shape]:
     """The shapes of a scene, in the order in which they are painted."""
     for arrow in scene.arrows:
-        yield from _arrow(arrow)
+        yield from _arrow_shapes(arrow)
     for figure in scene.figures:
         fill = WHITE if figure.hollow else figure.fill
         yield from _stroke(figure.box.outline(), PENS[figure.style], fill=fill)
@@ -37,12 +39,14 @@ def labels(scene: Scene) -> Iterator[tuple[complex, str]]:
 def _stroke(
     curve: Curve, pen: Pen, dashed: bool = False, fill: str | None = None
 ) -> Iterator[Shape]:
+    """Yield the shapes that draw a curve with a pen: one, or two for a double line."""
     yield Shape(curve, pen.colour, pen.width, dashed, fill)
     if pen.gap:
         yield Shape(curve, WHITE, pen.gap)
 
 
-def _arrow(arrow: Arrow) -> Iterator[Shape]:
+def _arrow_shapes(arrow: Arrow) -> Iterator[Shape]:
+    """Yield an arrow's shaft, its one or two heads, and a cross if the edge is cut."""
     pen = PENS[arrow.style]
     length = 5.5 + 1.2 * pen.width
     shaft, heads = arrow.curve, []

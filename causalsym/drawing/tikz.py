@@ -55,6 +55,7 @@ def to_tikz(scene: Scene, style: LatexStyle, room: complex) -> str:
 
 
 def _colour(code: str) -> str:
+    """Return a hex colour such as "0072B2" in TikZ's syntax."""
     red, green, blue = bytes.fromhex(code)
     return f"{{rgb,255:red,{red};green,{green};blue,{blue}}}"
 
@@ -71,6 +72,7 @@ class _Writer:
         return f"({point.real:.1f},{0 - point.imag:.1f})"
 
     def pen(self, name: str) -> str:
+        """Return the TikZ definition of the line style for one of `PENS`."""
         pen = PENS[name]
         width = (pen.width - pen.gap) / 2 if pen.gap else pen.width
         double = f", double, double distance={pen.gap * self.scale:.2f}pt" if pen.gap else ""
@@ -78,6 +80,7 @@ class _Writer:
         return f"{name} line/.style={{{look}}}"
 
     def figure(self, figure: Figure, nodes: Mapping[str, str], style: LatexStyle) -> str:
+        r"""Return the `\node` command for a figure. `nodes` maps variables to their TikZ names."""
         box = figure.box
         options = ["vertex", *["latent"] * figure.hollow, f"{figure.style} line"]
         if figure.fill != SHADE:
@@ -105,6 +108,10 @@ class _Writer:
         return rf"\node[legend] at {self.point(caption.at)} {{{words}}};"
 
     def arrow(self, arrow: Arrow, nodes: Mapping[str, str]) -> str:
+        r"""Return the `\draw` command for an arrow.
+
+        `nodes` maps variables to their TikZ names. If it is empty, the ends are bare coordinates.
+        """
         curve = arrow.curve
         stops = [self.point(point) for point in curve[::3]]
         if arrow.ends and nodes:

@@ -8,7 +8,10 @@ _ARTICLE = r"a (?!and\b)[a-z]{3}"
 
 
 def with_maths(words: str, maths: Mapping[str, str], escape: Callable[[str], str]) -> str:
-    """The sentence as LaTeX. `maths` gives the LaTeX of some words; the rest are escaped."""
+    """Return a sentence as LaTeX, with each word that is a key of `maths` set as that maths.
+
+    All other text goes through `escape`.
+    """
     if not maths:
         return escape(words)
     choice = "|".join(map(re.escape, sorted(maths, key=len, reverse=True)))
