@@ -1,1 +1,1 @@
-"""Printers."""
+"""Printing formulas, proofs and models as text, LaTeX, JSON or sympy."""

@@ -27,6 +27,7 @@ _FRACTION = re.compile(r"[0-9]{1,900}(?:/[1-9][0-9]{0,900})?")
 
 
 def to_tree(node: Node) -> dict[str, Any]:
+    """Return a node as data for JSON: a flat list of its distinct parts, the whole last."""
     places: dict[Node, int] = {}
 
     def plain(field: Any) -> Any:
@@ -39,15 +40,15 @@ def to_tree(node: Node) -> dict[str, Any]:
     nodes: list[dict[str, Any]] = []
     for part in postorder(node):
         places[part] = len(nodes)
-        named = zip(_fields(type(part)), map(plain, part.fields), strict=True)
+        named = zip(_field_types(type(part)), map(plain, part.fields), strict=True)
         nodes.append({"type": type(part).__name__, **dict(named)})
     return {"nodes": nodes}
 
 
 def from_tree(data: Any) -> Node:
-    """The node that `to_tree` wrote.
+    """Return the node that `to_tree` wrote as `data`.
 
-    Every shape is checked, since the data may have been edited.
+    Every field is checked, since the data may have been edited.
     """
     written = data.get("nodes") if isinstance(data, dict) else None
     if not isinstance(written, list) or not written:
@@ -58,10 +59,15 @@ def from_tree(data: Any) -> Node:
         if kind is None:
             raise ParseError(f"node {place} of the saved formula has no known type")
         where = f"node {place} of the saved formula ({kind.__name__})"
-        if entry.keys() != {"type", *_fields(kind)}:
-            raise ParseError(f"{where} needs exactly the fields {', '.join(_fields(kind))}")
+        if entry.keys() != {"type", *_field_types(kind)}:
+            raise ParseError(f"{where} needs exactly the fields {', '.join(_field_types(kind))}")
         try:
-            node = kind(*[_read(entry[name], hint, nodes) for name, hint in _fields(kind).items()])
+            node = kind(
+                *[
+                    _read_field(entry[name], hint, nodes)
+                    for name, hint in _field_types(kind).items()
+                ]
+            )
         except ValueError as error:
             raise ParseError(f"{where} has {error}") from None
         if not _is_well_formed(node):
@@ -71,14 +77,19 @@ def from_tree(data: Any) -> Node:
 
 
 @cache
-def _fields(kind: type[Node]) -> dict[str, Any]:
+def _field_types(kind: type[Node]) -> dict[str, Any]:
+    """Return the type hint of each field of a node class, in the constructor's order."""
     hints = get_type_hints(kind)
     return {name: hints[name] for name in vars(kind)["__match_args__"]}
 
 
-def _read(value: Any, hint: Any, nodes: list[Node]) -> Any:
+def _read_field(value: Any, hint: Any, nodes: list[Node]) -> Any:
+    """Convert a JSON value to a field of the type `hint`, or raise `ValueError`.
+
+    Where a node is expected, an integer is an index into `nodes`, those read so far.
+    """
     if get_origin(hint) is tuple and isinstance(value, list):
-        return tuple([_read(item, get_args(hint)[0], nodes) for item in value])
+        return tuple([_read_field(item, get_args(hint)[0], nodes) for item in value])
     for kind in get_args(hint) if get_origin(hint) in (UnionType, Union) else [hint]:
         if kind in (str, int, NoneType) and type(value) is kind:
             return value
@@ -93,6 +104,7 @@ def _read(value: Any, hint: Any, nodes: list[Node]) -> Any:
 
 
 def _is_well_formed(node: Node) -> bool:
+    """Whether a node meets the rules beyond field types, such as two factors in a product."""
     match node:
         case terms.World(settings):
             return len(node.values) == len(settings)

@@ -62,6 +62,8 @@ _NARROWEST = 20
 
 @dataclass(frozen=True)
 class LatexStyle:
+    """The options for printing LaTeX, which every public `latex` method takes as keywords."""
+
     names: Mapping[str, str] = field(default_factory=dict)
     """LaTeX of the user's own for some variables. Mapped to `A`, a variable has the values `a`."""
     notation: str = "auto"
@@ -103,6 +105,7 @@ class LatexStyle:
 
 
 def _is_self_contained(latex: str) -> bool:
+    """Whether a user's LaTeX is safe inside a formula: balanced braces, and no bare % $ & or #."""
     depth = 0
     for piece in re.findall(r"\\.|[{}%$&#\\]", latex):
         depth += (piece == "{") - (piece == "}")
@@ -140,10 +143,11 @@ def latex_lines(
 
 def latex_name(name: str, style: LatexStyle = _DEFAULT) -> str:
     """A variable's name, for maths mode."""
-    return _grouped(style.names[name]) if name in style.names else _word(name, style)
+    return _in_braces(style.names[name]) if name in style.names else _word_latex(name, style)
 
 
-def _word(text: str, style: LatexStyle) -> str:
+def _word_latex(text: str, style: LatexStyle) -> str:
+    """Return a word for maths mode: `X1` as `X_{1}`, a letter as itself, a longer word upright."""
     if indexed := _INDEXED.fullmatch(text):
         return f"{indexed[1]}_{{{indexed[2]}}}"
     if len(text) == 1 and text.isascii() and text.isalpha():
@@ -152,11 +156,14 @@ def _word(text: str, style: LatexStyle) -> str:
     return latex[1:-1] if is_greek(text) and latex[0] == "{" else rf"\mathrm{{{latex}}}"
 
 
-def _grouped(latex: str) -> str:
+def _in_braces(latex: str) -> str:
+    """Return the LaTeX in braces, unless it is a single character."""
     return latex if len(latex) == 1 else f"{{{latex}}}"
 
 
 class _LatexPrinter(Printer):
+    """Prints one node as LaTeX, with the marks of `latex_lines` where a line may break."""
+
     max_height = 40
     max_subscripts = 3
     signs = _SIGNS
@@ -173,7 +180,7 @@ class _LatexPrinter(Printer):
         return True
 
     def word(self, text: str, *, quoted: bool = False) -> str:
-        return self.level_word(text, quoted=True) if quoted else _word(text, self.style)
+        return self.level_word(text, quoted=True) if quoted else _word_latex(text, self.style)
 
     def level_word(self, level: str, *, quoted: bool) -> str:
         quote = r'\texttt{"}' * quoted
@@ -183,16 +190,16 @@ class _LatexPrinter(Printer):
         latex = self.style.names.get(variable)
         if latex is None:
             word = super().name(variable, spelling, quoted=quoted)
-            # With no graph, Z_{1} may be Z under a treatment. Doubled braces print the same.
+            # With no graph, Z_{1} could be read as a counterfactual; Z_{{1}} cannot.
             doubled = self.graph is None and word[1:3] == "_{" and not self._is_label
             return f"{word[:2]}{{{word[2:]}}}" if doubled else word
         lower = spelling is not None and _CAPITAL.match(latex)
-        return _grouped(latex[0].lower() + latex[1:] if lower else latex)
+        return _in_braces(latex[0].lower() + latex[1:] if lower else latex)
 
     def in_subscript(self, setting: Setting) -> str:
-        """A setting as a subscript.
+        """Return a setting as it is written in a subscript.
 
-        With no graph, `Y_{i}` sets nothing, so such a variable is named.
+        With no graph, `Y_{i}` would be read as an index, so such a setting is written `I=i`.
         """
         name, value, text = setting.variable, setting.value, self.setting(setting)
         is_clear = self.graph or name in self.style.names or _PLAIN_SETTING.fullmatch(name)
@@ -220,7 +227,7 @@ class _LatexPrinter(Printer):
         return f"{base}_{{{self._stacked(items, self.width * 0.7)}}}"
 
     def _stacked(self, items: Sequence[str], room: float) -> str:
-        """A subscript, in rows if one row would not fit."""
+        """Join the items of a subscript, stacked in rows if one row would be wider than `room`."""
         row = unbreakable(", ".join(items))
         if fits(row, room):
             return row + NARROWER * (len(items) - 1)
@@ -229,7 +236,7 @@ class _LatexPrinter(Printer):
         return r"\substack{" + r" \\ ".join(rows) + "}" + NARROWER * int(hidden)
 
     def alternatives(self, terms: Sequence[str]) -> str:
-        """A line breaks between the terms, and inside one only if it is too long."""
+        """Join the terms of a max or min. A line breaks inside a term only if that is too long."""
         whole = [unbreakable(term) if fits(term, self.width - 12) else term for term in terms]
         return f", {BEFORE_TERM}".join(whole)
 
@@ -240,7 +247,7 @@ class _LatexPrinter(Printer):
         return rf"\{size}l( {text} \{size}r)"
 
     def _is_integral(self, node: Node) -> bool:
-        """A sum that no density weighs stays a sum."""
+        """Whether to print a sum as an integral: on request, if a density weights each index."""
         return (
             self.style.integrals
             and isinstance(node, Sum)

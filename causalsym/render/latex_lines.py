@@ -41,7 +41,7 @@ _ZERO_WIDTH = re.compile(r"\\(?:math|text|[bB]ig|frac|substack|overline|underlin
 
 
 def width_of(latex: str) -> float:
-    """An estimate of the printed width, in digits."""
+    """Estimate the printed width of some LaTeX, in widths of a digit."""
     pieces = _PIECES.findall(latex)
     return len(latex) - len("".join(pieces)) + sum(map(_piece_width, pieces))
 
@@ -52,10 +52,12 @@ def _piece_width(piece: str) -> float:
 
 
 def unbreakable(latex: str) -> str:
+    """Return the LaTeX without the marks at which a line may break."""
     return _BREAKS.sub("", latex)
 
 
 def fits(latex: str, width: float) -> bool:
+    """Whether the estimated width of the LaTeX is at most `width` digits."""
     return len(latex) * 2.2 <= width or (len(latex) < 40 * width and width_of(latex) <= width)
 
 
@@ -73,6 +75,7 @@ def break_lines(latex: str, width: float | None) -> list[str]:
     start = 0
 
     def cost(at: int) -> tuple[object, ...]:
+        """Rank a break before the piece `at`: the least is the best place to end this line."""
         short = ends[at] - ends[start] < width / 3
         return max(marks[at], BEFORE_FACTOR), short, depths[at], marks[at], -at
 

@@ -1,4 +1,4 @@
-"""A finite model as tables, one for each variable."""
+"""Printing a finite model as text or LaTeX, with one table for each variable."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -26,7 +26,11 @@ class Tabulated(Protocol):
 
 @dataclass(frozen=True)
 class Table:
-    """One variable's mechanism: `inputs` columns of inputs, then its level or its probabilities."""
+    """The table of the variable `name`, ready to print. `rows` can be read only once.
+
+    The first `inputs` columns are its inputs. The others hold its level, or each level's
+    probability.
+    """
 
     name: str
     inputs: int
@@ -44,6 +48,7 @@ def model_tables(model: Tabulated) -> Iterator[Table]:
 
 
 def _rows(model: Tabulated, name: str) -> Iterator[Sequence[Entry]]:
+    """Yield the rows of one variable's table: the inputs, then its level or its probabilities."""
     mechanism = model.mechanisms[name]
     for inputs, cell in model.rows(name):
         if not mechanism.is_random:

@@ -1,6 +1,10 @@
-"""The layout that text and LaTeX share: what is written where, and which brackets are needed.
+"""The base class of the text and LaTeX printers: what is written where, and in which brackets.
 
 Whatever is printed parses back to the same node. Parts are printed before the whole, in a loop.
+
+A *symbol*, such as `x*`, stands for a value of a variable, and its *marks* are its stars and
+primes. A *level* is a literal value. A *setting* is one assignment of an intervention. A *named
+subterm* is printed as `Q1(...)` and defined after "where".
 """
 
 import re
@@ -59,12 +63,15 @@ def check_notation(notation: str) -> None:
 
 
 def merged_cuts(cut_in: Sequence[str], cut_out: Sequence[str]) -> Iterable[tuple[str, str]]:
-    """Both lists of cuts as one, marked "in" or "out": sorted as far as their own orders allow."""
+    """Merge the cut nodes of a mutilated graph into one sequence of (name, "in" or "out").
+
+    Each list keeps its own order, and the result is sorted as far as that allows.
+    """
     return merge([(name, "in") for name in cut_in], [(name, "out") for name in cut_out])
 
 
 class Printer(ABC):
-    """Prints one node. Subclasses supply the spelling."""
+    """Prints the formula or statement `root`. Subclasses spell the names and signs."""
 
     max_height: ClassVar[int]
     max_subscripts: ClassVar[int]
@@ -86,28 +93,34 @@ class Printer(ABC):
         self.printed: dict[Node, str] = {}
         self._symbols: dict[Symbol, str] = {}
         self._marked_names: set[str] = set()
-        self._own = {e.value: e.variable for e in root.events} if isinstance(root, Always) else {}
-        """In a claim about every unit, the variable that each of these symbols is the value of."""
+        self._unit_values = (
+            {e.value: e.variable for e in root.events} if isinstance(root, Always) else {}
+        )
+        """In a claim about every unit, maps each symbol to the variable whose value it is."""
 
     @abstractmethod
     def word(self, text: str, *, quoted: bool = False) -> str:
-        """A name or a level, in quotes if asked or if it would not read as one word."""
+        """Return a name or level as a word, quoted if `quoted` or if it would be misread bare."""
 
     @abstractmethod
     def is_plain(self, text: str) -> bool:
         """Whether `text` reads back as one word without quotes."""
 
     @abstractmethod
-    def marked(self, word: str, marks: str) -> str: ...
+    def marked(self, word: str, marks: str) -> str:
+        """Return a printed word followed by its stars and primes, `marks`."""
 
     @abstractmethod
-    def subscripted(self, base: str, items: Sequence[str]) -> str: ...
+    def subscripted(self, base: str, items: Sequence[str]) -> str:
+        """Return `base` with the printed `items` as its subscript."""
 
     @abstractmethod
-    def summed(self, indices: Sequence[str], node: Sum) -> str: ...
+    def summed(self, indices: Sequence[str], node: Sum) -> str:
+        """Return the sum `node` with its body. `indices` are its bound symbols, printed."""
 
     @abstractmethod
-    def cut_graph(self, cut_in: Sequence[str], cut_out: Sequence[str]) -> str: ...
+    def cut_graph(self, cut_in: Sequence[str], cut_out: Sequence[str]) -> str:
+        """Return the suffix of an independence that names the mutilated graph in which it holds."""
 
     def name(self, variable: str, spelling: str | None = None, *, quoted: bool = False) -> str:
         """The name of a variable or, given its `spelling`, of a symbol for its value."""
@@ -126,17 +139,18 @@ class Printer(ABC):
         """The printed expression, and the printed definitions of its named subterms."""
         result = self._print_all()
         if self._marked_names:
-            # Only now is it known that x* could be taken for a variable of that name.
+            # A variable named like X* was met, so print again with any symbol x* in quotes.
             self._symbols.clear()
             result = self._print_all()
         return result
 
     def _print_all(self) -> tuple[str, list[str]]:
+        """Print every part, innermost first. Return the formula and its subterms' definitions."""
         order, printed = self.outline.order, self.printed
         waiting = Counter([part for parts in order.values() for part in parts])
         definitions: list[str] = []
         for node, parts in order.items():
-            printed[node] = self._node(node)
+            printed[node] = self._print_node(node)
             if node in self.named:
                 label = self.word(f"{self._subterm_letter}{len(definitions) + 1}")
                 symbols = self.named[node]
@@ -160,6 +174,7 @@ class Printer(ABC):
 
     @cached_property
     def _summed_names(self) -> set[str]:
+        """The names of the symbols that some sum in the formula binds."""
         sums = [node for node in self.outline.order if isinstance(node, Sum)]
         return {symbol.name for node in sums for symbol in node.bound}
 
@@ -167,10 +182,11 @@ class Printer(ABC):
         return self.signs[","].join(items)
 
     def alternatives(self, terms: Sequence[str]) -> str:
-        """The terms of a max or a min."""
+        """Join the printed terms of a max or a min."""
         return self.listed(terms)
 
-    def _node(self, node: Node) -> str:
+    def _print_node(self, node: Node) -> str:
+        """Return the text of one node, whose parts are already in `printed`."""
         signs = self.signs
         match node:
             case Probability(events, given):
@@ -183,13 +199,13 @@ class Printer(ABC):
             case Covariance(left, right, given):
                 ends = self.listed(map(self.name, dict.fromkeys((left, right))))
                 head = self.word("P" * bool(given) + ("Var" if left == right else "Cov"))
-                return f"{head}({ends}{self._given([*map(self.name, given)])})"
+                return f"{head}({ends}{self._after_bar([*map(self.name, given)])})"
             case Product(factors):
                 return self._product(factors)
             case Sum(bound):
                 return self.summed([self.symbol(symbol) for symbol in bound], node)
             case Add(terms):
-                return self.operand(terms[0], Add) + "".join(map(self._signed, terms[1:]))
+                return self.operand(terms[0], Add) + "".join(map(self._signed_term, terms[1:]))
             case Negate(operand):
                 return signs["-"] + self.operand(operand, Add, Negate)
             case Ratio():
@@ -199,9 +215,9 @@ class Printer(ABC):
                 digits = f"{value.numerator * 10**places // value.denominator}e-{places}"
                 return f"{Decimal(digits):f}".rstrip("0").rstrip(".")
             case Symbol():
-                return self._factor(node)
+                return self._symbol_as_number(node)
             case Indicator(left, right):
-                return self._indicator(node, self._pair(left, signs["=="], right))
+                return self._indicator(node, self._compared_values(left, signs["=="], right))
             case Relation(sign, left, right):
                 # Between two plain values, 1[y = 0] would read as the indicator of a level.
                 plain = sign in ("=", "!=") and _is_value(left) and _is_value(right)
@@ -215,13 +231,15 @@ class Printer(ABC):
                 return self.parameter(name) + (f"({inside})" if inside else "")
             case Effect():
                 return self._effect(node)
-        return self._not_arithmetic(node)
+        return self._print_non_expression(node)
 
     def _indicator(self, node: Node, claim: str) -> str:
+        """Return `1[claim]`, or the bare claim if `node` is what the root states of every unit."""
         is_stated = isinstance(self.root, Always) and node is self.root.claim
         return claim if is_stated else f"{self.signs['1']}[{claim}]"
 
-    def _not_arithmetic(self, node: Node) -> str:
+    def _print_non_expression(self, node: Node) -> str:
+        """Return the text of a node that is no number: a variable, statement or distribution."""
         signs = self.signs
         match node:
             case Variable(name, world):
@@ -239,7 +257,7 @@ class Printer(ABC):
             case Always(claim):
                 return self.printed[claim]
             case Comparison(left, relation, right):
-                return self._pair(left, signs[relation], right)
+                return self._compared_values(left, signs[relation], right)
             case Distribution(variables, do, given, frozen, gaps):
                 texts = {name: self.name(name) for name in variables + do + given}
                 texts |= {name: self.symbol(Symbol(name, f"{name}*")) for name, _ in gaps}
@@ -247,20 +265,22 @@ class Printer(ABC):
                 spell = texts.__getitem__
                 conditions = [self._do(map(spell, do))] * bool(do) + [*map(spell, given)]
                 shown = self.listed(map(spell, variables))
-                return f"{signs['P']}({shown}{self._given(conditions)})"
+                return f"{signs['P']}({shown}{self._after_bar(conditions)})"
             case Independence(left, right, given, cut_in, cut_out, at):
                 sides = [self.listed(map(self.variable, side)) for side in (left, right)]
-                fixed = [self._with_value(event) for event in at]
-                text = signs["⫫"].join(sides) + self._given([*fixed, *map(self.variable, given)])
+                fixed = [self._event_in_full(event) for event in at]
+                text = signs["⫫"].join(sides) + self._after_bar(
+                    [*fixed, *map(self.variable, given)]
+                )
                 return f"({text}){self.cut_graph(cut_in, cut_out)}" if cut_in or cut_out else text
         raise QueryError(f"a {type(node).__name__} cannot be printed as a formula")
 
     def is_a(self, node: Node, *kinds: type) -> bool:
-        """Whether `node` prints as one of these kinds. A named subterm prints as its name."""
+        """Whether `node` is of a class in `kinds`, and is not printed as a named subterm."""
         return isinstance(node, kinds) and node not in self.named
 
     def operand(self, node: Node, *loose: type) -> str:
-        """The text of `node`, in brackets if it is of one of the kinds that bind too loosely."""
+        """Return the text of `node`, in brackets if it is of one of the `loose` node classes."""
         text = self.printed[node]
         return self.bracketed(text) if self.is_a(node, *loose) and self.is_loose(node) else text
 
@@ -269,7 +289,10 @@ class Printer(ABC):
         return True
 
     def reaches_right(self, factor: Node) -> bool:
-        """Whether `factor` extends to the end of a product, so that last it needs no brackets."""
+        """Whether `factor` takes in all that follows it, as a sum does.
+
+        Such a factor needs no brackets when it is the last of a product.
+        """
         return isinstance(factor, Sum)
 
     def ratio(self, node: Ratio) -> str:
@@ -278,7 +301,8 @@ class Printer(ABC):
         top = self.operand(numerator, Add, Negate, Ratio, Sum, *[Product] * ends_in_sum)
         return top + self.signs["/"] + self.operand(denominator, Add, Negate, Ratio, Sum, Product)
 
-    def _signed(self, term: Node) -> str:
+    def _signed_term(self, term: Node) -> str:
+        """Return a later term of an addition, with the + or - before it."""
         if self.is_a(term, Negate):
             return self.signs[" - "] + self.printed[term].removeprefix(self.signs["-"])
         return self.signs["+"] + self.operand(term, Add)
@@ -300,27 +324,31 @@ class Printer(ABC):
             pieces.append(text)
         return "".join(pieces)
 
-    def _given(self, conditions: Sequence[str]) -> str:
+    def _after_bar(self, conditions: Sequence[str]) -> str:
+        """Return the printed conditions after a conditioning bar, or "" if there are none."""
         return self.signs["|"] + self.listed(conditions) if conditions else ""
 
     def _do(self, items: Iterable[str]) -> str:
         return f"{self.signs['do']}({self.listed(items)})"
 
     def _conditions(self, given: Iterable[Event], world: World | None) -> str:
+        """Return the part of a term from its bar on: `do(...)` for `world`, and then `given`."""
         conditions = [self.event(event, world) for event in given]
         if world is not None and world is not FACTUAL:
             conditions.insert(0, self._do(map(self.setting, world.settings)))
-        return self._given(conditions)
+        return self._after_bar(conditions)
 
     def _counterfactual(self, base: str, world: World) -> str:
+        """Return the printed `base` with the settings of `world` as its subscript, if any."""
         settings = [self.in_subscript(setting) for setting in world.settings]
         return self.subscripted(base, settings) if settings else base
 
     def in_subscript(self, setting: Setting) -> str:
+        """Return a setting as it is written in a counterfactual's subscript."""
         return self.setting(setting)
 
     def variable(self, variable: Variable, implied: World | None = None) -> str:
-        """A variable with its subscript. That is left out if a `do` already shows it, `implied`."""
+        """Return a variable with its subscript, unless its world is `implied` by a `do`."""
         if variable.world is FACTUAL or variable.world is implied:
             return self.name(variable.name)
         if variable.world.is_flat:
@@ -328,22 +356,28 @@ class Printer(ABC):
         return self.printed[variable]
 
     def event(self, event: Event, implied: World | None = None) -> str:
+        """Return an event, as short as reads back: `y`, `y_<x>` or `Y_<x>=1`.
+
+        `implied` is the world that a `do` already shows, which needs no subscript.
+        """
         variable, value = event.variable, event.value
         if variable.world is FACTUAL or variable.world is implied:
             return self._assignment(variable.name, value)
-        if self._own.get(value) is variable:
+        if self._unit_values.get(value) is variable:
             return self.variable(variable)
-        if self._spells(value, variable.name) and variable.world.is_flat:
+        if self._is_named_after(value, variable.name) and variable.world.is_flat:
             assert isinstance(value, Symbol)
             if not self._reads_as_symbol(value):
                 return self._counterfactual(self.symbol(value), variable.world)
-        return self._with_value(event)
+        return self._event_in_full(event)
 
-    def _with_value(self, event: Event) -> str:
+    def _event_in_full(self, event: Event) -> str:
+        """Return an event as `variable=value`, never as the symbol alone."""
         variable = event.variable
         return self.variable(variable) + self.signs["="] + self._value(event.value, variable.name)
 
     def setting(self, setting: Setting) -> str:
+        """Return one assignment of an intervention: `x`, `X=1`, or a nested `Z_<x*>`."""
         name, value = setting.variable, setting.value
         if not isinstance(value, Variable):
             return self._assignment(name, value)
@@ -353,7 +387,8 @@ class Printer(ABC):
         return text if short else self.name(name) + self.signs["="] + text
 
     def _assignment(self, name: str, value: Value) -> str:
-        if isinstance(value, Symbol) and self._spells(value, name):
+        """Return `X=value` for the variable `name`, or a symbol alone if that shows X."""
+        if isinstance(value, Symbol) and self._is_named_after(value, name):
             return self.symbol(value)
         return self.name(name) + self.signs["="] + self._value(value, name)
 
@@ -361,13 +396,18 @@ class Printer(ABC):
         """The text of a symbol or a level that stands after `variable =`."""
         if isinstance(value, Literal):
             return self.level(value.level, variable)
-        if self._spells(value, variable):
-            return self.symbol(value) if self._reads_as_symbol(value) else self._typed(value)
+        if self._is_named_after(value, variable):
+            return (
+                self.symbol(value)
+                if self._reads_as_symbol(value)
+                else self._symbol_with_variable(value)
+            )
         base, marks = _word_and_marks(value)
         free = value.variable == variable and marks and value.name not in self._summed_names
-        return self.marked(self.word(base), marks) if free else self._typed(value)
+        return self.marked(self.word(base), marks) if free else self._symbol_with_variable(value)
 
     def level(self, level: Level, variable: str | None = None) -> str:
+        """Return a level's text, quoted if after `variable =` it could be read as a name."""
         if not isinstance(level, str):
             return repr(level)
         spelled, own = level.lower(), (variable or "").lower()
@@ -381,9 +421,10 @@ class Printer(ABC):
         return self.level_word(level, quoted=like_symbol or like_variable)
 
     def level_word(self, level: str, *, quoted: bool) -> str:
+        """Return a level that is a string as one word, in quotes if `quoted`."""
         return self.word(level, quoted=quoted)
 
-    def _spells(self, value: Value, variable: str) -> bool:
+    def _is_named_after(self, value: Value, variable: str) -> bool:
         """Whether `value` is a symbol whose own name shows its variable, as x* shows X."""
         return (
             isinstance(value, Symbol)
@@ -397,8 +438,9 @@ class Printer(ABC):
         return bool(marks) or self.is_plain(base)
 
     def symbol(self, symbol: Symbol) -> str:
-        if symbol in self._own:
-            return self._in_one_unit(self._own[symbol])
+        """Return a symbol's text: `x*` if its name shows its variable, and otherwise `a:X`."""
+        if symbol in self._unit_values:
+            return self._in_one_unit(self._unit_values[symbol])
         if symbol not in self._symbols:
             base, marks = _word_and_marks(symbol)
             if base in (symbol.variable, symbol.variable.lower()):
@@ -407,14 +449,14 @@ class Printer(ABC):
                 clashes = any(name in names or name in self._marked_names for name in longer)
                 text = self.marked(self.name(symbol.variable, base, quoted=clashes), marks)
             else:
-                text = self._typed(symbol)
+                text = self._symbol_with_variable(symbol)
             self._symbols[symbol] = text
         return self._symbols[symbol]
 
     def _in_one_unit(self, variable: Variable) -> str:
-        """A variable's value in one unit.
+        """Return a variable as it is written in a claim about every unit, such as `Y_<x>`.
 
-        It gets an empty subscript if it could be read as a level.
+        A factual variable gets an empty subscript if it could be read as a level or a symbol.
         """
         name, world = variable.name, variable.world
         text = self.name(name, quoted=bool(_KEYWORDS.fullmatch(name)) or name in _HEADS)
@@ -422,27 +464,30 @@ class Printer(ABC):
             return self.subscripted(text, [])
         return self._counterfactual(text, world)
 
-    def _factor(self, symbol: Symbol) -> str:
+    def _symbol_as_number(self, symbol: Symbol) -> str:
+        """Return a symbol that is used as a number, quoted if it is a keyword such as `max`."""
         base, marks = _word_and_marks(symbol)
-        is_word = _KEYWORDS.fullmatch(base) and symbol not in self._own
-        if is_word and self._spells(symbol, symbol.variable):
+        is_word = _KEYWORDS.fullmatch(base) and symbol not in self._unit_values
+        if is_word and self._is_named_after(symbol, symbol.variable):
             return self.marked(self.name(symbol.variable, base, quoted=True), marks)
         return self.symbol(symbol)
 
-    def _typed(self, symbol: Symbol) -> str:
-        """A symbol with its variable, as in `a:X`."""
+    def _symbol_with_variable(self, symbol: Symbol) -> str:
+        """Return a symbol followed by its variable, as in `a:X`."""
         base, marks = _word_and_marks(symbol)
         return self.marked(self.word(base), marks) + self.signs[":"] + self.name(symbol.variable)
 
-    def _pair(self, left: Value, sign: str, right: Value) -> str:
-        """Two values with no variable beside them, as in an indicator."""
+    def _compared_values(self, left: Value, sign: str, right: Value) -> str:
+        """Return `left sign right` for two values with no variable beside them, as in `x != x*`."""
 
         def side(value: Value, *, typed: bool) -> str:
-            if isinstance(value, Symbol) and value in self._own:
+            if isinstance(value, Symbol) and value in self._unit_values:
                 return self.symbol(value)
             if isinstance(value, Symbol):
-                clear = self._spells(value, value.variable) and self._reads_as_symbol(value)
-                return self.symbol(value) if clear and not typed else self._typed(value)
+                clear = self._is_named_after(value, value.variable) and self._reads_as_symbol(value)
+                return (
+                    self.symbol(value) if clear and not typed else self._symbol_with_variable(value)
+                )
             level = value.level
             return self.level_word(level, quoted=True) if isinstance(level, str) else repr(level)
 
@@ -453,6 +498,7 @@ class Printer(ABC):
         return side(left, typed=False) + sign + side(right, typed=misleading)
 
     def _effect(self, effect: Effect) -> str:
+        """Return a named effect, such as `NDE(x, x*; Y; Z)`."""
         outcome, treatment = effect.outcome, effect.treatment
         groups = [[self._assignment(treatment, x) for x in (effect.active, effect.reference)]]
         if isinstance(outcome, Variable):
@@ -476,13 +522,17 @@ class Printer(ABC):
 
 
 def _is_value(node: Node) -> bool:
+    """Whether `node` is a single symbol, number or parameter, perhaps negated."""
     return isinstance(
         node.operand if isinstance(node, Negate) else node, (Symbol, Number, Parameter)
     )
 
 
 def _word_and_marks(symbol: Symbol) -> tuple[str, str]:
-    """A symbol's word and its marks. A variable's own name may end in a star or a prime."""
+    """Split a symbol's name into its word and its stars and primes: `x*` gives ("x", "*").
+
+    A star or a prime that ends the variable's own name stays in the word.
+    """
     name = symbol.name
     for base in (symbol.variable.lower(), symbol.variable):
         if name.startswith(base) and not name[len(base) :].strip("*'"):

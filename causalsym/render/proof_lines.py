@@ -1,4 +1,9 @@
-"""Laying a proof out as lines. Parts that stand side by side advance together, as on paper."""
+"""Laying a proof out as the lines of a derivation.
+
+Steps in separate parts of an expression share a line, as they would on paper. A step's *grain* says
+whether it gets a line of its own or joins a neighbouring line. Its *licence* is the separation or
+assumption that its rule rests on.
+"""
 
 from collections.abc import Callable, Iterable, Iterator
 from itertools import groupby
@@ -14,7 +19,7 @@ _LONGEST_RUN = 5
 
 
 class Line(NamedTuple):
-    """What follows one equals sign."""
+    """One line of a derivation: the expression after the sign, with its rules and licences."""
 
     tree: Expr
     rules: tuple[str, ...]
@@ -22,11 +27,11 @@ class Line(NamedTuple):
     lead: str = "by"
     """The words before the rules."""
     sign: str = "="
-    """How the line before stands to this one."""
+    """The relation of the line before to this one: "=", "<=" or ">="."""
 
 
 class Round(NamedTuple):
-    """Steps of one grain in separate places, and the whole expression after them."""
+    """Steps of one grain that apply at once in separate places, and the whole expression after."""
 
     steps: tuple[Step, ...]
     result: Expr
@@ -38,7 +43,7 @@ def rule_names(rules: Iterable[str]) -> tuple[str, ...]:
 
 
 def each_licence(licences: Iterable[Node | None]) -> tuple[Node, ...]:
-    """The distinct statements that some steps rest on."""
+    """Return the distinct statements among some licences, with conjunctions taken apart."""
     groups = (node.statements if isinstance(node, Together) else [node] for node in licences)
     return tuple(dict.fromkeys(node for group in groups for node in group if node))
 
@@ -46,10 +51,13 @@ def each_licence(licences: Iterable[Node | None]) -> tuple[Node, ...]:
 def lines_of(
     proof: Proof, licence: Callable[[Step], Node | None], *, fine: bool = False
 ) -> list[Line]:
-    """A proof as one or more lines: in a textbook's detail or, if `fine`, one for each step."""
+    """Return a proof as one or more lines: in a textbook's detail or, if `fine`, one per step.
+
+    `licence` gives the statement that a step rests on, or None.
+    """
     rounds = rounds_of(proof)
     if fine:
-        rounds = list(_one_by_one(proof.start, rounds))
+        rounds = list(_single_step_rounds(proof.start, rounds))
     lines: list[Line] = []
     waiting: list[Step] = []
     for place, (steps, result) in enumerate(rounds):
@@ -64,11 +72,11 @@ def lines_of(
                 grounds = each_licence(map(licence, waiting))
                 lines.append(Line(result, rule_names(step.rule for step in waiting), grounds))
             waiting = []
-    return (lines if fine else _with_short_runs(lines)) or [Line(proof.start, ("algebra",))]
+    return (lines if fine else _collapse_summing_runs(lines)) or [Line(proof.start, ("algebra",))]
 
 
-def _with_short_runs(lines: list[Line]) -> list[Line]:
-    """A long run of lines that each sum one more variable away, as its last line alone."""
+def _collapse_summing_runs(lines: list[Line]) -> list[Line]:
+    """Replace each long run of lines that sum one more variable away by the run's last line."""
     kept: list[Line] = []
     for is_summing, group in groupby(lines, lambda line: line.rules == _SUMMING):
         alike = list(group)
@@ -77,11 +85,12 @@ def _with_short_runs(lines: list[Line]) -> list[Line]:
 
 
 def rounds_of(proof: Proof) -> list[Round]:
-    """The proof as whole lines, each made by steps that stand side by side."""
+    """Flatten a proof into rounds, in which the proofs of separate operands advance together."""
     return run(_rounds(proof, {}))
 
 
 def _rounds(proof: Proof, done: dict[Proof, list[Round]]) -> Recursion[list[Round]]:
+    """The recursion of `rounds_of`. `done` caches the rounds of proofs that are shared."""
     if proof not in done:
         rounds: list[Round] = []
         for step in proof.steps:
@@ -93,7 +102,8 @@ def _rounds(proof: Proof, done: dict[Proof, list[Round]]) -> Recursion[list[Roun
                 queues[position] = (yield _rounds(part, done))[::-1]
             operands = list(step.start.operands)
             while queues := {at: queue for at, queue in queues.items() if queue}:
-                # Parts wait for each other's unshown steps, so that their shown ones share a line.
+                # Steps with no line of their own go first, so that the shown steps of separate
+                # operands fall in one round.
                 grains = {queue[-1].steps[0].grain for queue in queues.values()}
                 grain = next(g for g in (Grain.TRAILING, Grain.LEADING, Grain.SHOWN) if g in grains)
                 made: dict[Step, None] = {}
@@ -106,29 +116,36 @@ def _rounds(proof: Proof, done: dict[Proof, list[Round]]) -> Recursion[list[Roun
     return done[proof]
 
 
-def _one_by_one(line: Expr, rounds: Iterable[Round]) -> Iterator[Round]:
+def _single_step_rounds(line: Expr, rounds: Iterable[Round]) -> Iterator[Round]:
+    """Split the rounds that follow the expression `line` into rounds of one step each."""
     for steps, result in rounds:
         pending = {(step.start, step.end): step for step in steps}
         for change, step in pending.items():
-            ahead = run(_advance(line, result, change, pending, {}))
+            ahead = run(_apply_one_change(line, result, change, pending, {}))
             if ahead is not line:
                 yield Round((step,), line := ahead)
 
 
-def _advance(
+def _apply_one_change(
     before: Expr,
     after: Expr,
     change: tuple[Expr, Expr],
     pending: dict[tuple[Expr, Expr], Step],
     done: dict[tuple[Expr, Expr], Expr],
 ) -> Recursion[Expr]:
-    """`before`, changed only where it differs from `after` by `change`."""
+    """Return `before` with just one of the rewrites that turn it into `after`.
+
+    `pending` has all those rewrites, as (old, new) pairs, and `change` is the one to apply. `done`
+    is a cache.
+    """
     pair = before, after
     if before is after or pair in pending:
         return after if pair == change else before
     if pair not in done:
         parts = []
         for old, new in zip(before.operands, after.operands, strict=True):
-            parts.append(old if old is new else (yield _advance(old, new, change, pending, done)))
+            parts.append(
+                old if old is new else (yield _apply_one_change(old, new, change, pending, done))
+            )
         done[pair] = before.with_operands(parts)
     return done[pair]

@@ -22,9 +22,10 @@ _MOST_REPEATED_SETTINGS = 50
 
 
 def notation_of(trees: Iterable[Expr]) -> str:
-    """One notation for a whole derivation: `do`, unless some term needs subscripts.
+    """Choose one notation for a whole derivation: "do", or "subscript" if some term needs that.
 
-    If subscripts would repeat a long intervention many times, only such terms get them.
+    If subscripts would repeat a long intervention many times, choose "do" anyway. Then only the
+    terms that need subscripts get them.
     """
     terms = [term for tree in trees for term in terms_in(tree)]
     repeats = (len(t.variables[1:]) * len(t.world.settings) for t in terms if t.world)
@@ -72,16 +73,18 @@ def _has_no_parameter(node: Node) -> bool:
 
 
 def licence_text(licence: Node, graph: Diagram | None) -> str:
+    """Return the independence or assumption that a step rests on, in brackets."""
     text = to_text(licence, graph=graph)
-    return text if _is_cut(licence) else f"({text})"
+    return text if _is_in_mutilated_graph(licence) else f"({text})"
 
 
-def _is_cut(licence: Node) -> bool:
-    """Whether it is a separation in a mutilated graph, which prints with its own brackets."""
+def _is_in_mutilated_graph(licence: Node) -> bool:
+    """Whether `licence` is a separation in a mutilated graph, which prints its own brackets."""
     return isinstance(licence, Independence) and bool(licence.cut_in or licence.cut_out)
 
 
 def reason_text(line: Line, graph: Diagram | None) -> str:
+    """Return a line's reason: "by", its rules, and after a colon the statements they need."""
     grounds = "; ".join(licence_text(licence, graph) for licence in line.licences)
     return f"{line.lead} {', '.join(line.rules)}" + (f": {grounds}" if grounds else "")
 
@@ -89,6 +92,7 @@ def reason_text(line: Line, graph: Diagram | None) -> str:
 def proof_text(
     header: Sequence[str], start: Expr, lines: Sequence[Line], graph: Diagram | None
 ) -> str:
+    """Return a derivation file: the header, the first line `start`, and `lines` with reasons."""
     trees = [start, *(line.tree for line in lines)]
     notation = notation_of(trees)
     first, *rest = (to_text(tree, notation=notation, graph=graph) for tree in trees)
@@ -139,12 +143,13 @@ def proof_rows(
 
 
 def _reason_rows(line: Line, style: LatexStyle, graph: Diagram | None) -> list[str]:
+    """Return a line's reason as LaTeX, in as many rows as the style's width needs."""
     words = [" ".join([line.lead, *line.rules[:1]]), *line.rules[1:]]
     ends = [","] * (len(words) - 1) + [":" * bool(line.licences)]
     pieces = [[rf"\text{{{latex_text(a + b)}}}"] for a, b in zip(words, ends, strict=True)]
     for number, licence in enumerate(line.licences, 1):
         rows = latex_lines(licence, style, graph)
-        if not _is_cut(licence):
+        if not _is_in_mutilated_graph(licence):
             rows[0] = "(" + rows[0]
             rows[-1] += ")"
         rows[-1] += ";" * (number < len(line.licences))
@@ -160,11 +165,12 @@ def _reason_rows(line: Line, style: LatexStyle, graph: Diagram | None) -> list[s
 
 
 def text_rows(text: str, style: LatexStyle) -> list[str]:
+    """Return a sentence as rows of an `aligned` block, wrapped to the style's width."""
     lines = wrap(text, style.width or len(text))
     return [rf"& \text{{{latex_text(line, unicode=style.unicode)}}}" for line in lines]
 
 
 def aligned(rows: Iterable[str], header: Iterable[str] = ()) -> str:
-    """An `aligned` block. The header goes in as comments, so that `verify` can read it as it is."""
+    """Join rows into an `aligned` block, with `header` in comments from which `verify` reads it."""
     comments = [f"% causalsym {part}\n" for line in header for part in line.splitlines()]
     return "".join(["\\begin{aligned}\n", *comments, " \\\\\n".join(rows), "\n\\end{aligned}"])

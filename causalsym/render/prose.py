@@ -7,7 +7,7 @@ MAX_LISTED = 12
 
 
 def listed(names: Iterable[str]) -> str:
-    """`A`, `A and B`, `A, B and C`; a long list ends in a count."""
+    """Join names as `A`, `A and B` or `A, B and C`. A long list ends in "and 5 more", say."""
     shown = list(names)
     if len(shown) > MAX_LISTED:
         shown[MAX_LISTED:] = [f"{len(shown) - MAX_LISTED:,} more"]
@@ -15,6 +15,6 @@ def listed(names: Iterable[str]) -> str:
 
 
 def figure(number: float) -> str:
-    """A number with six decimals, or more if it needs them for three significant digits."""
+    """Return a number as text with six decimals, or more if three significant digits need them."""
     decimals = max(6, 2 - floor(log10(abs(number)))) if abs(number) > 1e-15 else 6
     return f"{number:z.{decimals}f}"

@@ -1,4 +1,7 @@
-"""Which subterms of a large expression get a name, so that its text stays polynomial."""
+"""Choosing the subterms of a large expression to print once, under a name such as `Q1(x)`.
+
+An expression shares its parts, so its text could otherwise be exponentially long.
+"""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -14,7 +17,7 @@ _LARGE = 40
 """Up to this many terms, an expression is written out in full."""
 _FEWEST_TERMS_TO_NAME = 3
 _FEW, _MANY = 4, 24
-"""A name lists all its symbols up to `_FEW`, then those that are summed, up to `_MANY`."""
+"""A name lists all its symbols if they are at most `_FEW`, else the summed ones up to `_MANY`."""
 
 
 @dataclass(frozen=True)
@@ -28,7 +31,11 @@ class Outline:
 
 
 def outline(root: Node, max_height: int, max_subscripts: int) -> Outline:
-    """Plan the printing of `root`: name what a large one repeats, and what would nest too deep."""
+    """Plan the printing of `root`: the order of its parts, and which of them get a name.
+
+    A part is named if a large expression repeats it, or if it nests `max_height` deep. For a nested
+    counterfactual that limit is `max_subscripts`.
+    """
     order: dict[Node, Sequence[Node]] = {}
     terms: dict[Node, int] = {}
     stack: list[tuple[Node, Sequence[Node] | None]] = [(root, None)]
@@ -36,7 +43,7 @@ def outline(root: Node, max_height: int, max_subscripts: int) -> Outline:
         node, parts = stack.pop()
         if node in order:
             continue
-        if parts is None and (parts := _parts(node)):
+        if parts is None and (parts := _printed_parts(node)):
             stack.append((node, parts))
             stack += [(part, None) for part in reversed(parts)]
         else:
@@ -58,15 +65,17 @@ def outline(root: Node, max_height: int, max_subscripts: int) -> Outline:
         if parts and node is not root and (repeated or deep):
             named.append(node)
             terms[node], heights[node] = 1, 0
-    return Outline(order, _parameters(order, set(named), uses) if named else {})
+    return Outline(order, _symbols_of_named(order, set(named), uses) if named else {})
 
 
-def _parameters(
+def _symbols_of_named(
     order: dict[Node, Sequence[Node]], named: set[Node], uses: Counter[Node]
 ) -> dict[Node, Sequence[Symbol] | None]:
-    """The free symbols of each named node; of a long list, only those that some sum binds.
+    """Return the free symbols to list after each named subterm, or None to print "..." there.
 
-    Each node takes over the set of its largest part when it can, or a chain would be quadratic.
+    Of a long list, only those that some sum binds are kept. `uses` counts each node's parents, and
+    is used up. A node takes over the set of its largest part when it can, or a chain would take
+    quadratic time.
     """
     summed = {symbol for node in order if isinstance(node, Sum) for symbol in node.bound}
     free: dict[Node, dict[Symbol, None]] = {}
@@ -95,11 +104,15 @@ def _parameters(
 
 
 def _own_weight(node: Node, parts: Sequence[Node]) -> int:
+    """Return what a node adds to an expression's count of terms, apart from its parts: 0 or 1."""
     return (not parts and type(node) is not Number) or isinstance(node, (Variable, Sum, Negate))
 
 
-def _parts(node: Node) -> Sequence[Node]:
-    """The operands of arithmetic; elsewhere, the counterfactuals that have others inside them."""
+def _printed_parts(node: Node) -> Sequence[Node]:
+    """Return the parts that are printed before `node`, and so may get names of their own.
+
+    They are the operands of arithmetic, and inside a term, its nested counterfactuals.
+    """
     if isinstance(node, Sum):
         return [node.body]
     if not node.is_leaf or isinstance(node, Equality):
@@ -111,5 +124,5 @@ def _parts(node: Node) -> Sequence[Node]:
             if not inner.world.is_flat:
                 found.append(inner)
         elif isinstance(inner, Setting) or (isinstance(inner, World) and not inner.is_flat):
-            found += _parts(inner)
+            found += _printed_parts(inner)
     return [*found, node.claim] if isinstance(node, Always) else found

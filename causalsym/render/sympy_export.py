@@ -45,7 +45,10 @@ MAX_DEPTH = 100
 def to_sympy(
     expression: Expr, graph: Diagram | None = None, levels: Mapping[str, int] | None = None
 ) -> Any:
-    """`graph` defines the named effects; `levels` gives how many levels some variables have."""
+    """Convert an expression to sympy.
+
+    `graph` defines the named effects, and `levels` says how many levels some variables have.
+    """
     levels = {} if levels is None else levels
     counts = levels.values() if isinstance(levels, Mapping) else [None]
     if not all(isinstance(n, Integral) and int(n) > 0 for n in counts):
@@ -56,6 +59,7 @@ def to_sympy(
 
 
 def _check_size(expression: Expr) -> None:
+    """Raise `LimitError` if the expression, as a tree, is too large or deep for sympy."""
     sizes: dict[Node, tuple[int, int]] = {}
     for node in postorder(expression):
         below = [sizes[child] for child in node.children()]
@@ -69,7 +73,8 @@ def _check_size(expression: Expr) -> None:
         sizes[node] = parts, depth
 
 
-def _level(value: Node, scope: Scope) -> Any:
+def _value_in_sympy(value: Node, scope: Scope) -> Any:
+    """Convert a symbol or a level to sympy. `scope` has the `Dummy` of each summed symbol."""
     if isinstance(value, Symbol):
         return scope[value] if value in scope else sympy.Symbol(value.name)
     assert isinstance(value, Literal)
@@ -91,18 +96,23 @@ class _Exporter(Fold[Any]):
     def leaf(self, node: Expr, scope: Scope) -> Any:
         match node:
             case Symbol():
-                return _level(node, scope)
+                return _value_in_sympy(node, scope)
             case Indicator(Literal(), Literal()):
                 return sympy.Integer(node.left is node.right)
             case Indicator(left, right):
-                return sympy.KroneckerDelta(_level(left, scope), _level(right, scope))
+                return sympy.KroneckerDelta(
+                    _value_in_sympy(left, scope), _value_in_sympy(right, scope)
+                )
             case Covariance(left, right, given):
                 first, second = sorted((left, right))
                 return sympy.Symbol(to_text(Covariance(first, second, tuple(sorted(given)))))
             case Probability() | Expectation():
                 return self._term(node, scope)
             case Parameter(name, arguments, labels):
-                values = [*(_level(a.value, scope) for a in arguments), *map(sympy.Symbol, labels)]
+                values = [
+                    *(_value_in_sympy(a.value, scope) for a in arguments),
+                    *map(sympy.Symbol, labels),
+                ]
                 return sympy.Function(name)(*values) if values else sympy.Symbol(name)
         raise self.refusal(node)
 
@@ -127,13 +137,16 @@ class _Exporter(Fold[Any]):
 
     def total(self, node: Sum, scope: Scope) -> Recursion[Any]:
         indices = {s: sympy.Dummy(s.name, dummy_index=next(self.indices)) for s in node.bound}
-        limits = [(index, 0, self._count(s.variable) - 1) for s, index in indices.items()]
+        limits = [
+            (index, 0, self._number_of_levels(s.variable) - 1) for s, index in indices.items()
+        ]
         return sympy.Sum((yield self.value(node.body, {**scope, **indices})), *limits)
 
-    def _count(self, variable: str) -> Any:
+    def _number_of_levels(self, variable: str) -> Any:
         return int(self.levels.get(variable, 0)) or sympy.Symbol(f"n_{variable}")
 
     def _term(self, term: Term, scope: Scope) -> Any:
+        """Convert a probability or an expectation to an undefined function of its values."""
         arguments = []
         shared = term.world
 
@@ -151,7 +164,7 @@ class _Exporter(Fold[Any]):
             assert isinstance(part, (Event, Setting))
             held = part.variable
             text = name_text(held) if isinstance(held, str) else spelled(held)
-            arguments.append(_level(part.value, scope))
+            arguments.append(_value_in_sympy(part.value, scope))
             return text
 
         subject: Sequence[Node] = term.events if isinstance(term, Probability) else [term.of]

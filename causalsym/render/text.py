@@ -34,10 +34,12 @@ def to_text(node: Node, *, notation: str = "auto", graph: Diagram | None = None)
 
 
 def to_unicode(node: Node, *, notation: str = "auto", graph: Diagram | None = None) -> str:
+    """Return a formula as `to_text` does, but with signs such as ∑, − and →."""
     return _TextPrinter(node, notation, graph, _UNICODE).line()
 
 
 def to_ascii(node: Node, *, notation: str = "auto", graph: Diagram | None = None) -> str:
+    """Return a formula as `to_text` does, but in ASCII alone, with other letters escaped."""
     return _TextPrinter(node, notation, graph, _ASCII).line()
 
 
@@ -47,10 +49,13 @@ def name_text(name: str) -> str:
 
 
 def level_text(level: Level) -> str:
+    """Return a level as a query spells it, in quotes if it is text that is not one plain word."""
     return name_text(level) if isinstance(level, str) else repr(level)
 
 
 def _quoted(text: str, *, ascii_only: bool) -> str:
+    """Return text in double quotes, escaping what is unprintable or, if `ascii_only`, not ASCII."""
+
     def escape(letter: str) -> str:
         if letter.isprintable() and (letter.isascii() or not ascii_only):
             return "\\" + letter if letter in '"\\' else letter
@@ -61,6 +66,8 @@ def _quoted(text: str, *, ascii_only: bool) -> str:
 
 
 class _TextPrinter(Printer):
+    """Prints one node as a line of text. `signs` picks the plain, Unicode or ASCII spelling."""
+
     max_height = max_subscripts = 1_200
 
     def __init__(
@@ -70,6 +77,7 @@ class _TextPrinter(Printer):
         self.signs = signs
 
     def line(self) -> str:
+        """Return the formula, followed by "where" and the definitions of any named subterms."""
         formula, definitions = self.formula()
         return f"{formula} where {'; '.join(definitions)}" if definitions else formula
 
