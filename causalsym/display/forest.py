@@ -1,10 +1,10 @@
 """A forest plot: each estimate as a square on its interval, as SVG or TikZ."""
 
-from base64 import b64encode
 from collections.abc import Sequence
 from html import escape
 from math import ceil, floor, log, log10
 
+from causalsym.drawing.svg import as_html_image
 from causalsym.errors import CausalsymError
 from causalsym.files import FileName, as_path, write
 from causalsym.render.latex import latex_text
@@ -106,9 +106,7 @@ class Forest:
         return f"<Forest: {len(self._marks)} estimate{'s' * (len(self._marks) > 1)}>"
 
     def _repr_html_(self) -> str:
-        # A notebook hides SVG in output that it does not trust, but shows it inside an image.
-        source = f"data:image/svg+xml;base64,{b64encode(self.svg().encode()).decode()}"
-        return f'<div><img alt="A forest plot" style="max-width:100%" src="{source}"/></div>'
+        return as_html_image(self.svg(), "A forest plot")
 
 
 def is_svg(path: FileName) -> bool:

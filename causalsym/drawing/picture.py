@@ -1,14 +1,13 @@
 """`Picture`, which `draw` returns: a highlighted graph that is written as SVG, TikZ, PNG or PDF."""
 
 import re
-from base64 import b64encode
 from collections.abc import Mapping
 from functools import cached_property
 
 from causalsym.drawing.graphviz import paint
 from causalsym.drawing.highlight import Highlight
 from causalsym.drawing.scene import Scene, compose
-from causalsym.drawing.svg import to_svg
+from causalsym.drawing.svg import as_html_image, to_svg
 from causalsym.drawing.tikz import to_tikz
 from causalsym.errors import CausalsymError, LimitError
 from causalsym.files import FileName, as_path, write
@@ -108,10 +107,7 @@ class Picture:
         return self.svg()
 
     def _repr_html_(self) -> str:
-        # A notebook hides SVG in output that it does not trust, but shows it inside an image.
-        source = f"data:image/svg+xml;base64,{b64encode(self.svg().encode()).decode()}"
-        words = f"A causal graph of {len(self.graph.nodes)} variables"
-        return f'<div><img alt="{words}" style="max-width:100%" src="{source}"/></div>'
+        return as_html_image(self.svg(), f"A causal graph of {len(self.graph.nodes)} variables")
 
 
 def _command_placeholder(command: re.Match[str]) -> str:

@@ -1,5 +1,6 @@
 """A scene as SVG."""
 
+from base64 import b64encode
 from html import escape
 
 from causalsym.drawing.scene import FONT, SMALL_FONT, Scene
@@ -32,3 +33,9 @@ def to_svg(scene: Scene) -> str:
     parts += [text(at, words, FONT, "middle") for at, words in labels(scene)]
     parts += [text(at, words, SMALL_FONT, "start") for at, words, _ in scene.captions]
     return "\n".join([*parts, "</svg>\n"])
+
+
+def as_html_image(svg: str, description: str) -> str:
+    """Return SVG inside an HTML image, which a notebook shows even in output that it distrusts."""
+    source = f"data:image/svg+xml;base64,{b64encode(svg.encode()).decode()}"
+    return f'<div><img alt="{description}" style="max-width:100%" src="{source}"/></div>'
