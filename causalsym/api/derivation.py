@@ -11,7 +11,7 @@ from causalsym.errors import QueryError
 from causalsym.explanation.sentences import header_of
 from causalsym.kernel.replay import Theorem
 from causalsym.language.expressions import Add, Probability, Ratio, Term, parts_of
-from causalsym.language.proofs import steps_in
+from causalsym.language.proofs import Proof, steps_in
 from causalsym.render import proofs
 from causalsym.render.latex import LatexStyle
 from causalsym.render.proof_lines import lines_of
@@ -73,10 +73,14 @@ class Derivation:
         return fine
 
     @property
+    def _proofs(self) -> list[Proof]:
+        return [self.proof]
+
+    @property
     def divisors(self) -> list[Expression]:
         """What the proof takes to be nonzero: denominators, and probabilities of conditions."""
-        lines = Add((self.proof.start, *(step.end for step in steps_in(self.proof))))
-        parts = list(parts_of(lines))
+        ends = [step.end for proof in self._proofs for step in steps_in(proof)]
+        parts = list(parts_of(Add((*[proof.start for proof in self._proofs], *ends))))
         found = [Probability(p.given) for p in parts if isinstance(p, Term) and p.given]
         divisors = [*found, *(part.denominator for part in parts if isinstance(part, Ratio))]
         return [Expression(divisor, self._graph) for divisor in dict.fromkeys(divisors)]

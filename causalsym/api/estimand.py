@@ -8,8 +8,8 @@ from causalsym.api.expression import Expression
 from causalsym.identification.outcome import Outcome
 from causalsym.language.expressions import free_symbols, terms_in
 from causalsym.language.one_world import as_do_term
-from causalsym.language.premises import Distribution
-from causalsym.language.terms import Expr
+from causalsym.language.premises import Distribution, Question
+from causalsym.language.terms import Expr, Symbol
 from causalsym.render.text import to_text
 
 
@@ -83,17 +83,26 @@ class Estimand(Expression):
         """
         from causalsym.tables.evaluation import evaluate_on
 
-        own = free_symbols(self.tree)
-        lost = [s for s in free_symbols(self._outcome.question.query) if s not in own]
         return evaluate_on(
             self.tree,
             data,
             values,
             weight,
-            arbitrary=(*self._outcome.arbitrary, *lost),
-            premises=replace(self._outcome.question, comparisons=self.premises.comparisons),
+            arbitrary=(*self._outcome.arbitrary, *self._lost_symbols),
+            premises=self._question,
             drop_missing=drop_missing,
         )
+
+    @property
+    def _question(self) -> Question:
+        """The question, with the conditions on its symbols under which the estimand holds."""
+        return replace(self._outcome.question, comparisons=self.premises.comparisons)
+
+    @property
+    def _lost_symbols(self) -> list[Symbol]:
+        """The query's symbols that the estimand does not mention."""
+        own = free_symbols(self.tree)
+        return [s for s in free_symbols(self._outcome.question.query) if s not in own]
 
     def _influence_values(self, influence: Expr, data: Any, values: Any, weight: Any) -> Any:
         """Return the influence function's value at each row, as `Influence.evaluate` does.
@@ -105,11 +114,10 @@ class Estimand(Expression):
         from causalsym.tables.margins import read_tables
         from causalsym.tables.values import bind
 
-        problem = replace(self._outcome.question, comparisons=self.premises.comparisons)
-        own = free_symbols(self.tree)
-        lost = [symbol for symbol in free_symbols(problem.query) if symbol not in own]
-        tables = read_tables(data, weight, problem)
-        found = influence_values(self.tree, tables, bind(values, own, lost, problem), problem)
+        question = self._question
+        tables = read_tables(data, weight, question)
+        bound = bind(values, free_symbols(self.tree), self._lost_symbols, question)
+        found = influence_values(self.tree, tables, bound, question)
         return dict(zip(data, found, strict=True)) if isinstance(data, Mapping) else sum(found)
 
 

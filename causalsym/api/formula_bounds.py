@@ -20,6 +20,7 @@ from causalsym.identification.outcome import Outcome
 from causalsym.identification.stated import NO_MODEL
 from causalsym.language import expressions as e
 from causalsym.language.premises import Question
+from causalsym.language.proofs import Proof
 from causalsym.language.terms import Expr
 from causalsym.render import proofs
 from causalsym.render.latex import LatexStyle, latex_lines
@@ -224,6 +225,11 @@ class BoundsDerivation(Derivation):
     @cached_property
     def fine(self) -> "BoundsDerivation":
         return BoundsDerivation(self._proved, fine=True)
+
+    @property
+    def _proofs(self) -> list[Proof]:
+        every = [self._proved.lower, self._proved.upper, *self._proved.conditions]
+        return [inequality.theorem.proof for inequality in every if inequality]
 
     @property
     def _header(self) -> list[str]:
