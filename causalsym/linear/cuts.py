@@ -1,4 +1,4 @@
-"""The fewest nodes that cut every trek between two sets, from a maximum flow."""
+"""Minimum trek-separating sets, found by maximum flow. `kernel.treks` defines treks and cuts."""
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable
@@ -8,13 +8,16 @@ from causalsym.linear.kernel.treks import Cut, Source, Sources
 
 
 def smallest_cut(sources: Sources, rows: Iterable[Source], columns: Iterable[Source]) -> Cut:
-    """A minimum trek-separating set. Each node has an up and a down copy, each of capacity 1."""
+    """Return a smallest cut that blocks every trek from `rows` to `columns`.
+
+    In the flow network each node has an up copy and a down copy, each of capacity 1.
+    """
     rows, columns = list(rows), list(columns)
     nodes = [
         *[("up", node) for node in walk(rows, sources)],
         *[("down", node) for node in walk(columns, sources)],
     ]
-    # A copy is entered at its number and left at the next. The links that have room are listed.
+    # Flow enters a copy at its number and leaves at the next. `room` is the residual network.
     entry = {node: 2 * place for place, node in enumerate(nodes)}
     room: dict[Hashable, list[Hashable]] = defaultdict(list)
     room["start"] = [entry["up", row] for row in rows]

@@ -1,4 +1,4 @@
-"""A checked formula as a derivation that people read: sentences, each with an equation."""
+"""Writes a checked linear formula as a derivation for readers: sentences, each with an equation."""
 
 import re
 from collections.abc import Mapping
@@ -17,6 +17,8 @@ from causalsym.render.text import name_text
 
 
 class Passage(NamedTuple):
+    """One step of a readable derivation: the rule's name, a sentence and an equation."""
+
     rule: str
     sentence: str
     """Why the equation holds."""
@@ -24,7 +26,7 @@ class Passage(NamedTuple):
 
 
 def passages(solution: Solution) -> list[Passage]:
-    """The derivation: a passage for each coefficient, named b1, b2, ..., and one for the query."""
+    """Return the derivation: a passage for each coefficient (b1, b2, ...) and for the query."""
     question, steps = solution.question, solution.certificate.steps
     graph = question.model_graph
     taken = {re.sub(r"\d+$", "", name) for name in graph.by_lower_case if name[-1:].isdigit()}
@@ -37,7 +39,7 @@ def passages(solution: Solution) -> list[Passage]:
     for step in steps:
         name = names[step.coefficient]
         rule, reason = _reason(step, names)
-        sentence = f"Let {name.name} be {described(step.coefficient, graph)}. {reason}"
+        sentence = f"Let {name.name} be {describe_coefficient(step.coefficient, graph)}. {reason}"
         found.append(Passage(rule, sentence, Equality(name, solver.solve(step))))
     last: Expr = replace(solution.in_coefficients, names, is_leaf)
     sentence = "In a linear model, effects multiply along a path and add up over paths."
@@ -45,10 +47,12 @@ def passages(solution: Solution) -> list[Passage]:
 
 
 def arrow(cause: str, outcome: str) -> str:
+    """Return an edge as text, such as `X -> Y`."""
     return f"{name_text(cause)} -> {name_text(outcome)}"
 
 
-def described(coefficient: Coefficient, graph: Diagram) -> str:
+def describe_coefficient(coefficient: Coefficient, graph: Diagram) -> str:
+    """Return a phrase for a coefficient, such as "the total effect of X on Y"."""
     cause, outcome, edges = coefficient.fields
     if len(edges) == 1:
         return f"the coefficient of {arrow(cause, outcome)}"
@@ -61,6 +65,8 @@ def described(coefficient: Coefficient, graph: Diagram) -> str:
 
 
 def _reason(step: Step, names: Mapping[Coefficient, Symbol]) -> tuple[str, str]:
+    """Return the name of the rule that a step uses, and a sentence on why the rule applies."""
+
     def text(node: Source) -> str:
         if isinstance(node, str):
             return f"the error of {name_text(node)}"

@@ -1,4 +1,9 @@
-"""From a question about linear models to a verdict, which one of the two checks has accepted."""
+"""Decides whether a query is identified in linear models.
+
+`steps` searches for a formula, and `pairs` for two models that disagree on the query. Whatever they
+find counts only once `kernel` has checked it. The query is read as arithmetic on *contrasts*, the
+differences of a variable between counterfactual worlds; see `kernel.queries`.
+"""
 
 from collections.abc import Callable, Container, Sequence
 from contextlib import suppress
@@ -18,28 +23,30 @@ from causalsym.linear.kernel.formulas import (
     check_formula,
     contrasts_in,
     equation,
-    spelled_out,
+    expand_contrasts,
 )
 from causalsym.linear.kernel.pairs import Pair, check_pair, is_typical
 from causalsym.linear.kernel.queries import Contrast, LinearQuestion, NotLinear, Undefined
 from causalsym.linear.kernel.treks import Coefficient, Residual
 from causalsym.linear.pairs import Directions, find_pair
-from causalsym.linear.steps import Steps
+from causalsym.linear.steps import StepSearch
 from causalsym.render.prose import listed
 from causalsym.render.text import to_text
 
 BUDGET = 3_000_000
 
-_ISOLATED = (
+_NO_FORMULA_OR_PAIR = (
     "neither a formula nor two linear models that disagree were found; "
     "the covariances may leave the query two values, or one that needs more than instruments"
 )
-_FREE = "the covariances do not seem to determine the query, but no two exact models were found"
+_NO_EXACT_PAIR = (
+    "the covariances do not seem to determine the query, but no two exact models were found"
+)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class LinearResult:
-    """A verdict with its evidence, from which the status follows."""
+    """The verdict on a linear question, with its evidence: a solution, two models, or neither."""
 
     question: LinearQuestion
     solution: Solution | None = None
@@ -47,7 +54,10 @@ class LinearResult:
     results: tuple[Fraction, Fraction] | None = None
     """The query's value in each model of `pair`."""
     is_typical: bool = False
-    """Whether it is proved that `pair` is no coincidence. If not, that has only been tested."""
+    """Whether every model near the first of `pair` is proved to have such a partner too.
+
+    If False, that the pair is no coincidence has only been tested numerically.
+    """
     is_undefined: bool = False
     reason: str = ""
 
@@ -65,9 +75,10 @@ class LinearResult:
 
 
 def checked(question: LinearQuestion, evidence: Certificate | Pair | None) -> LinearResult:
-    """The verdict that `evidence` proves, once checked.
+    """Check `evidence` for the question, and return the verdict that it proves.
 
-    This is the only way to a verdict. With no evidence, it is "undefined" or else "unknown".
+    This is the only way to a verdict. With no evidence, the verdict is "undefined" if the query
+    divides by 0 and else "unknown". Raises `ProofError` if the evidence is wrong.
     """
     try:
         question.meaning  # noqa: B018
@@ -80,7 +91,7 @@ def checked(question: LinearQuestion, evidence: Certificate | Pair | None) -> Li
         raise QueryError(f"a linear model does not determine {shown}: {error}") from None
     if isinstance(evidence, Pair):
         results, typical = check_pair(question, evidence), is_typical(evidence)
-        if not typical and not Directions(question, _steps(question)).is_free():
+        if not typical and not Directions(question, _new_step_search(question)).is_free():
             raise ProofError("the models agree by a coincidence, such as a coefficient that is 0")
         return LinearResult(question, pair=evidence, results=results, is_typical=typical)
     return LinearResult(question, check_formula(question, evidence) if evidence else None)
@@ -89,13 +100,17 @@ def checked(question: LinearQuestion, evidence: Certificate | Pair | None) -> Li
 def solve(
     question: LinearQuestion, adjust: Sequence[str] | None = None, *, refute: bool = True
 ) -> LinearResult:
-    """The verdict in linear models. Without `refute`, a "no" is left "unknown"."""
+    """Search for a formula or for two linear models that disagree, and return the checked verdict.
+
+    `adjust` lists covariates that the formula must condition on. Without `refute`, no models are
+    sought, so a query that is not identifiable is left "unknown".
+    """
     if (outcome := checked(question, None)).is_undefined:
         return outcome
-    steps = _steps(question)
+    steps = _new_step_search(question)
     try:
         if adjust is not None:
-            return checked(question, _adjusted(question, steps, adjust))
+            return checked(question, _certificate_adjusting_for(question, steps, adjust))
         return _search(question, steps, refute)
     except LimitError as error:
         return LinearResult(question, reason=str(error))
@@ -108,31 +123,37 @@ def solve(
 def with_other_instruments(
     question: LinearQuestion, adjust: Sequence[str] | None, avoided: Container[str]
 ) -> LinearResult | None:
-    """A yes by regressions and single instruments, none of them in `avoided`; or None."""
-    steps = _steps(question, avoided)
+    """Identify the query by regressions and single instruments, using no instrument in `avoided`.
+
+    Returns None if no such formula is found. `adjust` is as for `solve`.
+    """
+    steps = _new_step_search(question, avoided)
     with suppress(LimitError, ProofError, QueryError, ZeroDivisionError):
         found = (
             _by_simple_steps(question, steps)
             if adjust is None
-            else _adjusted(question, steps, adjust)
+            else _certificate_adjusting_for(question, steps, adjust)
         )
         return checked(question, found) if found else None
     return None
 
 
-def _steps(question: LinearQuestion, avoided: Container[str] = ()) -> Steps:
+def _new_step_search(question: LinearQuestion, avoided: Container[str] = ()) -> StepSearch:
     budget = Budget(BUDGET, "the search in linear models passes its budget of {} steps")
-    return Steps(question.model_graph, budget, avoided)
+    return StepSearch(question.model_graph, budget, avoided)
 
 
-def _by_simple_steps(question: LinearQuestion, steps: Steps) -> Certificate | None:
+def _by_simple_steps(question: LinearQuestion, steps: StepSearch) -> Certificate | None:
+    """Return a certificate that uses only regressions and single instruments, or None."""
+
     def at_once(whole: Residual, coefficient: Coefficient) -> bool:
-        return steps.simple(coefficient) is not None
+        return steps.find_simple_step(coefficient) is not None
 
-    return _Plan(question, steps, at_once, patient=False).certificate()
+    return _EquationPlanner(question, steps, at_once, patient=False).certificate()
 
 
-def _search(question: LinearQuestion, steps: Steps, refute: bool) -> LinearResult:
+def _search(question: LinearQuestion, steps: StepSearch, refute: bool) -> LinearResult:
+    """Try simple steps, then two models that disagree, then systems of several instruments."""
     if certificate := _by_simple_steps(question, steps):
         return checked(question, certificate)
     steps.learn_edges()
@@ -141,27 +162,32 @@ def _search(question: LinearQuestion, steps: Steps, refute: bool) -> LinearResul
         return checked(question, pair)
     if directions.is_free():
         pair = find_pair(question, steps, directions.of_several()) if refute else None
-        return checked(question, pair) if pair else LinearResult(question, reason=_FREE)
+        return checked(question, pair) if pair else LinearResult(question, reason=_NO_EXACT_PAIR)
 
     def by_any_means(whole: Residual, coefficient: Coefficient) -> bool:
         if coefficient not in steps.known and not directions.is_free(coefficient):
-            steps.simple(coefficient) or steps.learn(whole)
+            steps.find_simple_step(coefficient) or steps.learn(whole)
         return coefficient in steps.known
 
     while True:
-        if certificate := _Plan(question, steps, by_any_means).certificate():
+        if certificate := _EquationPlanner(question, steps, by_any_means).certificate():
             return checked(question, certificate)
         count = len(steps.known)
         for noise in steps.noise.values():
             for coefficient in noise.coefficients.values():
                 by_any_means(noise, coefficient)
         if len(steps.known) == count:
-            return LinearResult(question, reason=_ISOLATED)
+            return LinearResult(question, reason=_NO_FORMULA_OR_PAIR)
         steps.learn_edges()
 
 
-def _adjusted(question: LinearQuestion, steps: Steps, chosen: Sequence[str]) -> Certificate:
-    """A certificate whose steps are given `chosen`, and otherwise only what is downstream."""
+def _certificate_adjusting_for(
+    question: LinearQuestion, steps: StepSearch, chosen: Sequence[str]
+) -> Certificate:
+    """Return a certificate whose every step conditions on `chosen`, or raise `QueryError`.
+
+    Beyond `chosen`, a step may condition only on descendants of the treatments.
+    """
     contrasts = [part for part in postorder(question.meaning) if isinstance(part, Contrast)]
     asked = {part.variable for part in contrasts}
     if clash := [name for name in chosen if name in asked]:
@@ -170,11 +196,13 @@ def _adjusted(question: LinearQuestion, steps: Steps, chosen: Sequence[str]) -> 
     never = [name for name in steps.graph.nodes if name not in allowed]
 
     def given(whole: Residual, coefficient: Coefficient) -> bool:
-        if coefficient not in steps.known and (step := steps.given(coefficient, chosen, never)):
+        if coefficient not in steps.known and (
+            step := steps.find_conditional_step(coefficient, chosen, never)
+        ):
             steps.known[coefficient] = step
         return coefficient in steps.known
 
-    if certificate := _Plan(question, steps, given).certificate(simplest=False):
+    if certificate := _EquationPlanner(question, steps, given).certificate(simplest=False):
         return certificate
     raise QueryError(
         f"given {listed(chosen) or 'nothing'}, neither regression nor one instrument gives "
@@ -182,17 +210,18 @@ def _adjusted(question: LinearQuestion, steps: Steps, chosen: Sequence[str]) -> 
     )
 
 
-class _Plan:
+class _EquationPlanner:
     """Chooses an equation for each contrast, such that `find` identifies all its coefficients.
 
-    The first to try skips as many variables as it can. The next skips none, and from there each
-    cause that stands in the way is skipped too.
+    The first equation tried substitutes out as many intermediate variables as it can. If that fails
+    and `patient` is set, the next substitutes out only latents, and then also each cause that
+    stands in the way. `find` takes an equation's residual and one of its coefficients.
     """
 
     def __init__(
         self,
         question: LinearQuestion,
-        steps: Steps,
+        steps: StepSearch,
         find: Callable[[Residual, Coefficient], bool],
         patient: bool = True,
     ) -> None:
@@ -200,10 +229,14 @@ class _Plan:
         self._chosen: dict[Contrast, Equation | None] = {}
 
     def certificate(self, *, simplest: bool = True) -> Certificate | None:
+        """Return a certificate for the query, or None if some contrast has no usable equation.
+
+        With `simplest`, a regression or single instrument replaces a longer step where one exists.
+        """
         meaning = self._question.meaning
-        if not all(run(self._plan(contrast)) for contrast in contrasts_in(meaning)):
+        if not all(run(self._choose_equation(contrast)) for contrast in contrasts_in(meaning)):
             return None
-        parts = e.parts_of(spelled_out(meaning, self._chosen.get))
+        parts = e.parts_of(expand_contrasts(meaning, self._chosen.get))
         used = [part for part in parts if isinstance(part, Coefficient)]
         shortcuts = dict.fromkeys(
             (whole.variable, whole.inner[1:])
@@ -212,34 +245,41 @@ class _Plan:
         )
         return Certificate(tuple(self._steps.leading_to(used, simplest)), tuple(shortcuts))
 
-    def _plan(self, contrast: Contrast) -> Recursion[bool]:
+    def _choose_equation(self, contrast: Contrast) -> Recursion[bool]:
+        """Choose and record an equation for `contrast`, and return whether it is identified."""
         if contrast.parents and contrast not in self._chosen:
             skippable = _skippable(contrast)
             found = equation(contrast, skippable)
-            stuck = yield self._stuck(found)
+            stuck = yield self._blocking_cause(found)
             through = skippable & self._steps.graph.hidden
             while stuck and self._patient:
                 found = equation(contrast, through)
-                if (stuck := (yield self._stuck(found))) not in skippable:
+                if (stuck := (yield self._blocking_cause(found))) not in skippable:
                     break
                 through.add(stuck)
             self._chosen[contrast] = None if stuck else found
         return not contrast.parents or self._chosen[contrast] is not None
 
-    def _stuck(self, found: Equation | None) -> Recursion[str | None]:
-        """The latest cause whose coefficient or own contrast is unidentified, if any."""
+    def _blocking_cause(self, found: Equation | None) -> Recursion[str | None]:
+        """Return the equation's last cause whose coefficient or contrast is unknown, or None."""
         assert found is not None
         self._steps.budget.spend(self._steps.size)
         whole, terms = found
         for cause in reversed(self._steps.graph.ordered(whole.coefficients)):
             coefficient = whole.coefficients[cause]
-            if not (self._find(whole, coefficient) and (yield self._plan(terms[coefficient]))):
+            if not (
+                self._find(whole, coefficient) and (yield self._choose_equation(terms[coefficient]))
+            ):
                 return cause
         return None
 
 
 def _skippable(contrast: Contrast) -> set[str]:
-    """The ancestors that only pass a contrast on, and so can be substituted out of its equation."""
+    """Return the ancestors that can be substituted out of the equation of `contrast`.
+
+    These only pass on their parents' contrasts: they add no offset, and neither they nor their
+    parents have two different contrasts.
+    """
     parts = [part for part in postorder(contrast) if isinstance(part, Contrast)][:-1]
     first: dict[str, Contrast] = {}
     mixed = {part.variable for part in parts if first.setdefault(part.variable, part) is not part}

@@ -23,7 +23,7 @@ def model_text(model: Parameters, graph: Diagram) -> str:
 
 
 def model_rows(model: Parameters, graph: Diagram, style: LatexStyle) -> Iterator[str]:
-    """The rows of an `aligned` block."""
+    """Yield the model's equations as the rows of a LaTeX `aligned` block."""
 
     def name(variable: str) -> str:
         return latex_name(variable, style)
@@ -47,7 +47,10 @@ def _lines(
     number: Callable[[Fraction], str],
     word: Callable[[str], str],
 ) -> Iterator[list[str]]:
-    """Each equation as a list of terms, and then the variances and covariances of the errors."""
+    """Yield each structural equation as a list of terms, then the errors' (co)variances.
+
+    The callables format a variable, its error, a coefficient, a number and a word such as "Var".
+    """
     for v in graph.rank:
         slopes = {parent: model.coefficients[parent, v] for parent in graph.parents[v]}
         level = model.means.get(v, 0) - sum(b * model.means.get(p, 0) for p, b in slopes.items())

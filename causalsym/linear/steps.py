@@ -1,8 +1,9 @@
-"""The search for steps that give coefficients. One model modulo a prime guides it.
+"""The search for *steps*: uses of trek separation that each identify one path coefficient.
 
 Regression and a single instrument come first, since their formulas are the shortest. The general
-search takes a variable's equation. Any variable or residual that is uncorrelated with its error
-gives one linear equation in its coefficients, and a coefficient is known when those determine it.
+search takes a variable's structural equation. Any variable or residual that is uncorrelated with
+its error gives one linear equation in its coefficients, and a coefficient is known when those
+determine it. One generic model modulo a prime guides the search; `kernel.formulas` checks it.
 """
 
 from collections.abc import Container, Iterator, Mapping, Sequence
@@ -18,23 +19,23 @@ from causalsym.language.expressions import Covariance
 from causalsym.linear.cuts import smallest_cut
 from causalsym.linear.kernel.algebra import Residue, Scalar, Span, Vector, dot
 from causalsym.linear.kernel.formulas import Step
-from causalsym.linear.kernel.models import Values, generic
+from causalsym.linear.kernel.models import Values, generic_model
 from causalsym.linear.kernel.treks import Coefficient, Residual, Sources, noise_of, residual
 
 SMALL = 4
 """With this many instruments or fewer, each coefficient gets a formula of its own."""
 
 
-class Steps:
-    """The steps found so far, by coefficient.
+class StepSearch:
+    """The search for steps in one graph. `known` maps each identified coefficient to its step.
 
-    Cuts are computed last, for the steps that are used.
+    Trek-separating cuts are computed last, and only for the steps that are used.
     """
 
     def __init__(self, graph: Diagram, budget: Budget, avoided: Container[str] = ()) -> None:
         """No variable in `avoided` is taken as a single instrument."""
         self.graph, self.budget, self._avoided = graph, budget, avoided
-        self.model, self.sources = generic(graph), Sources(graph)
+        self.model, self.sources = generic_model(graph), Sources(graph)
         self._values = Values(self.model, {}, Residue.of)
         self.known: dict[Coefficient, Step] = {}
         self._plain = {name: Residual(name) for name in graph.observed}
@@ -43,21 +44,28 @@ class Steps:
 
     @cached_property
     def noise(self) -> Mapping[str, Residual]:
+        """Each observed variable less the effects of its observed causes, in topological order."""
         graph = self.graph
         return {name: noise_of(graph, name) for name in graph.ordered(graph.observed)}
 
-    def simple(self, coefficient: Coefficient) -> Step | None:
-        """A step that gives `coefficient` by regression or one conditional instrument, if any."""
+    def find_simple_step(self, coefficient: Coefficient) -> Step | None:
+        """Find and record a step for `coefficient` by regression or one conditional instrument.
+
+        Returns None if no such step is found.
+        """
         if coefficient not in self._simple:
-            self._simple[coefficient] = step = self.given(coefficient)
+            self._simple[coefficient] = step = self.find_conditional_step(coefficient)
             if step:
                 self.known[coefficient] = step
         return self._simple[coefficient]
 
-    def given(
+    def find_conditional_step(
         self, coefficient: Coefficient, always: Sequence[str] = (), never: Sequence[str] = ()
     ) -> Step | None:
-        """As `simple`, with a conditioning set that includes `always` and excludes `never`."""
+        """Return a step by regression or one instrument, or None. The step is not recorded.
+
+        Its conditioning set includes `always` and excludes `never`.
+        """
         graph, cause, outcome = self.graph, coefficient.cause, coefficient.outcome
         target = Residual(outcome, coefficient.edges)
         forbidden = reach(graph.children, target.inner)
@@ -73,8 +81,8 @@ class Steps:
             below, above = (
                 self._values(Covariance(row, name, tuple(given))) for name in (cause, outcome)
             )
-            # The graph without the first edges also lacks any other paths that start with them.
-            if below and above == below * self.model.along(coefficient):
+            # Test the ratio: cutting the first edges also cut other paths that start with them.
+            if below and above == below * self.model.path_coefficient(coefficient):
                 return step
         return None
 
@@ -86,6 +94,10 @@ class Steps:
         always: Sequence[str],
         never: Sequence[str],
     ) -> Iterator[tuple[str, Sequence[str]]]:
+        """Yield pairs of an instrument and a conditioning set; first the cause, for a regression.
+
+        `cut` is the graph without the coefficient's edges out of its cause.
+        """
         cause, outcome = coefficient.cause, coefficient.outcome
         given = minimal_separator(
             cut, [cause], [outcome], always=always, never={*forbidden, *never}
@@ -96,7 +108,8 @@ class Steps:
         found = instruments_in(cut, cause, outcome, forbidden, always, never)
         yield from (each for each in found if each[0] not in self._avoided)
 
-    def _part(self, row: Residual, names: Sequence[str]) -> dict[object, Scalar]:
+    def _covariances_with(self, row: Residual, names: Sequence[str]) -> dict[object, Scalar]:
+        """Return the covariances of `row` with `names` in the generic model, leaving out zeros."""
         covariances = self.model.covariances(row)
         return {name: covariances[name] for name in names if name in covariances}
 
@@ -127,6 +140,11 @@ class Steps:
     def _solve(
         self, equation: Residual, wanted: list[str], others: list[str], errors: list[str]
     ) -> None:
+        """Record a step for each `wanted` cause whose coefficient the instruments determine.
+
+        The instruments are whatever is uncorrelated with `errors`. `others` are further inputs of
+        `equation`, whose coefficients are unknowns too but are not wanted.
+        """
         coefficients = equation.coefficients
         unknowns = list(dict.fromkeys([*wanted, *others]))
         wanted = [v for v in wanted if v not in others and coefficients[v] not in self.known]
@@ -136,7 +154,7 @@ class Steps:
         self.budget.spend(4 * self.size)
         for row in rows:
             self.budget.spend(len(span.rows) * len(unknowns))
-            span.add(self._part(row, unknowns) | {row: 1})
+            span.add(self._covariances_with(row, unknowns) | {row: 1})
             if len(span.rows) == len(unknowns):
                 break
         for cause in filter(wanted.__contains__, reversed(span.rows)):
@@ -149,11 +167,14 @@ class Steps:
             if is_next and len(found) > SMALL:
                 found = span.rows[cause]
             weights = {row: found[row] for row in rows if row in found}
-            if step := self._step(equation, cause, weights, list(span.rows)):
+            if step := self._build_step(equation, cause, weights, list(span.rows)):
                 self.known[step.coefficient] = step
 
     def _uncorrelated(self, errors: list[str], near: list[str]) -> Iterator[Residual]:
-        """Variables that no trek joins to `errors`, and then residuals; those `near` first."""
+        """Yield the variables, then the known residuals, that are uncorrelated with `errors`.
+
+        Within each group, those closest to `near` come first.
+        """
         graph = self.graph
         tops = {other for name in errors for other in (name, *graph.spouses[name])}
         joined = reach(graph.children, tops)
@@ -167,12 +188,13 @@ class Steps:
                 if tops.isdisjoint(self.sources.errors([row])):
                     yield row
 
-    def _step(
+    def _build_step(
         self, equation: Residual, cause: str, weights: Vector, first: list[str]
     ) -> Step | None:
-        """The step for the coefficient of `cause`, from the instrument that `weights` make of rows.
+        """Build the step for the coefficient of `cause`, or return None if it lacks columns.
 
-        Its columns are variables with which that instrument is uncorrelated.
+        The step's rows are the keys of `weights`, whose weighted sum is the instrument. Its columns
+        are variables uncorrelated with that instrument, among which `first` are preferred.
         """
         rows = {row: self.model.covariances(row) for row in weights}
         self.budget.spend(len(rows) ** 3 // 3 + len(rows) * len(equation.coefficients))
@@ -197,11 +219,14 @@ class Steps:
         return Step(cause, target, tuple(dict.fromkeys([*span.rows, *rows])), tuple(columns))
 
     def leading_to(self, coefficients: Sequence[Coefficient], simplest: bool) -> list[Step]:
-        """The steps that give `coefficients`, each after those that it needs, with their cuts."""
+        """Return the steps needed for `coefficients`, with their cuts, in order of dependence.
+
+        With `simplest`, a regression or single instrument replaces a longer step where one exists.
+        """
         needed = list(coefficients)
         for coefficient in needed:
             if simplest:
-                self.simple(coefficient)
+                self.find_simple_step(coefficient)
             needed += [b for b in self.known[coefficient].needs if b not in needed]
         return [self._with_cut(step) for b, step in self.known.items() if b in needed]
 

@@ -1,4 +1,5 @@
 """The trusted checks of linear answers. They are exact, and nothing here searches.
 
-`queries` says what a query means in a linear model, `formulas` checks a yes, and `pairs` a no.
+`queries` says what a query means in a linear model. `formulas` checks that a query is identified,
+and `pairs` that it is not.
 """

@@ -28,6 +28,7 @@ class Residue(int):
 
     @staticmethod
     def of(value: int | Fraction) -> "Residue":
+        """Return a whole number or a fraction modulo `PRIME`."""
         return Residue(value.numerator % PRIME) / value.denominator
 
     def __add__(self, other: int) -> "Residue":
@@ -58,7 +59,7 @@ def dot(first: Vector, second: Vector) -> Scalar:
 
 
 class Span:
-    """Gaussian elimination, one vector of fractions or residues at a time.
+    """The span of sparse vectors of fractions or residues, kept by Gaussian elimination.
 
     Entries outside `columns` are carried along, so they can record how a vector was combined.
     """
@@ -79,9 +80,9 @@ class Span:
         return {key: entry for key, entry in rest.items() if entry}
 
     def add(self, vector: Vector) -> dict[Any, Scalar] | None:
-        """Add a vector.
+        """Add `vector` to the span, and return None if it raises the rank.
 
-        Returns None if it raises the rank, and else its remainder outside `columns`.
+        If it depends on the earlier vectors, return its remainder, which lies outside `columns`.
         """
         rest = self.reduce(vector)
         for column in self._columns:
@@ -92,7 +93,10 @@ class Span:
 
 
 class Arithmetic(Fold[Any]):
-    """A formula's value by Python's operators. A subclass gives those of numbers and leaves."""
+    """A fold that evaluates a formula by Python's operators.
+
+    A subclass supplies the values of numbers and leaves.
+    """
 
     def add(self, node: e.Add, terms: list[Any]) -> Any:
         return sum(terms)
@@ -108,7 +112,7 @@ class Arithmetic(Fold[Any]):
 
 
 def times(*factors: Expr) -> Expr:
-    """A product with no factor 1, no product inside it, and its sign in front."""
+    """Return the product of `factors`, flattened, with no factor 1 and with its sign in front."""
     signed = [f.operand if isinstance(f, e.Negate) else f for f in factors]
     parts = [part for factor in signed for part in e.factors_of(factor) if part is not e.ONE]
     if e.ZERO in parts:
@@ -118,7 +122,7 @@ def times(*factors: Expr) -> Expr:
 
 
 def plus(terms: Iterable[Expr]) -> Expr:
-    """A sum with no term 0."""
+    """Return the sum of `terms`, leaving out any that is 0."""
     return e.add([term for term in terms if term is not e.ZERO])
 
 

@@ -1,9 +1,10 @@
-"""The check of a yes. From a certificate it writes the formula itself, so the two cannot differ.
+"""Checks a certificate that a query is identified in linear models, and writes the formula.
 
-There is one rule. Take a residual `T - b X`, k columns, and k + 1 rows. If k nodes cut every trek
-from the rows to the columns and the residual, then the square matrix of those covariances is
-singular. Its determinant is linear in b, so b is a ratio of two determinants. Regression,
-instruments and the half-trek criterion are all cases of this.
+The formula is built from the certificate, so the two cannot differ. There is one rule. Take a
+residual `T - b X` (the *target*), k variables (the *columns*), and k + 1 variables or residuals
+(the *rows*). If k nodes cut every trek from the rows to the columns and the target, then the square
+matrix of those covariances is singular. Its determinant is linear in b, so b is a ratio of two
+determinants. Regression, instruments and the half-trek criterion are all cases of this rule.
 """
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
@@ -17,7 +18,7 @@ from causalsym.language.diagram import Diagram, walk
 from causalsym.language.node import Node, postorder, replace
 from causalsym.language.terms import Expr
 from causalsym.linear.kernel.algebra import MINUS, Residue, plus, times
-from causalsym.linear.kernel.models import Values, generic, generic_values
+from causalsym.linear.kernel.models import Values, generic_model, generic_values
 from causalsym.linear.kernel.queries import Contrast, LinearQuestion
 from causalsym.linear.kernel.treks import Coefficient, Cut, Residual, Sources, residual
 
@@ -26,7 +27,7 @@ MAX_ENTRIES = 40_000
 
 @dataclass(frozen=True)
 class Step:
-    """One use of the rule: it identifies the coefficient of `cause` in `target`."""
+    """One use of trek separation, which identifies the coefficient of `cause` in `target`."""
 
     cause: str
     target: Residual
@@ -40,7 +41,7 @@ class Step:
 
     @cached_property
     def given(self) -> tuple[str, ...]:
-        """The variables that are both rows and columns. Eliminating them is regressing on them."""
+        """The variables that the step conditions on: those that are both rows and columns."""
         return tuple([name for name in self.columns if Residual(name) in self.rows])
 
     @property
@@ -54,13 +55,15 @@ class Step:
 
     @property
     def needs(self) -> list[Coefficient]:
-        """The coefficients that must be known before it."""
+        """The coefficients that earlier steps must identify before this step can be used."""
         others = [b for cause, b in self.target.coefficients.items() if cause != self.cause]
         return [*others, *[b for row in self.rows for b in row.coefficients.values()]]
 
 
 @dataclass(frozen=True)
 class Certificate:
+    """The evidence that a query is identified: steps, each after the steps that it needs."""
+
     steps: tuple[Step, ...] = ()
     shortcuts: tuple[tuple[str, tuple[str, ...]], ...] = ()
     """Pairs of a variable and the ancestors substituted out of its equation; see `equation`."""
@@ -97,9 +100,9 @@ def check_formula(question: LinearQuestion, certificate: Certificate) -> Solutio
         found = (equation(contrast, inner) for inner in [*tried, ()])
         return next((terms for terms in found if terms and all(b in known for b in terms[1])), None)
 
-    in_coefficients = spelled_out(meaning, choose)
+    in_coefficients = expand_contrasts(meaning, choose)
     estimand = replace(in_coefficients, known, e.is_leaf)
-    values = Values(generic(graph), generic_values(question.query), Residue.of)
+    values = Values(generic_model(graph), generic_values(question.query), Residue.of)
     try:
         for formula in *known.values(), estimand:
             values(formula)
@@ -108,15 +111,19 @@ def check_formula(question: LinearQuestion, certificate: Certificate) -> Solutio
     return Solution(question, certificate, in_coefficients, known, estimand)
 
 
-def _is_sound(graph: Diagram, node: Residual) -> bool:
+def _is_well_formed(graph: Diagram, node: Residual) -> bool:
     """Whether a residual uses only this graph's nodes and edges, and is in standard form."""
     edges = all(parent in graph.parents.get(child, ()) for parent, child in node.edges)
     return node.variable in graph.rank and edges and node is residual(node.variable, node.edges)
 
 
 def _fault(step: Step, sources: Sources, known: Collection[Coefficient]) -> str | None:
+    """Return why `step` is not a valid use of the rule, or None if it is valid.
+
+    `known` holds the coefficients that earlier steps identify.
+    """
     graph, columns = sources.graph, [*map(Residual, step.columns), step.target]
-    if not all(_is_sound(graph, node) for node in (*step.rows, *columns)):
+    if not all(_is_well_formed(graph, node) for node in (*step.rows, *columns)):
         return "names a variable or an edge that the graph lacks"
     if step.cause not in step.target.coefficients or step.coefficient in known:
         return f"has no new coefficient of {step.cause} to find"
@@ -140,12 +147,14 @@ def _fault(step: Step, sources: Sources, known: Collection[Coefficient]) -> str 
 
 
 Pivots = tuple[tuple[Residual, str], ...]
+"""The (row, column) positions that have been eliminated so far, in order."""
 
 
 class Solver:
-    """Writes the ratio of a step's determinants by elimination, in which their pivots cancel.
+    """Writes a step's coefficient as a formula in covariances, by symbolic Gaussian elimination.
 
-    `known` has what to write for each earlier coefficient. Steps share the entries they can.
+    `known` has the expression to write for each earlier coefficient. Matrix entries are cached, so
+    that steps share them.
     """
 
     def __init__(self, known: Mapping[Coefficient, Expr]) -> None:
@@ -153,6 +162,7 @@ class Solver:
         self._budget = Budget(MAX_ENTRIES, "the formula needs more than {} steps of elimination")
 
     def solve(self, step: Step) -> e.Ratio:
+        """Return the step's coefficient as a ratio of determinants whose common pivots cancel."""
         *rows, last = step.instruments
         pivots = tuple(zip(rows, [v for v in step.columns if v not in step.given], strict=True))
         self._budget.spend(len(pivots) ** 2)
@@ -166,22 +176,27 @@ class Solver:
             )
             return plus([times(a, d), times(MINUS, b, c)])
 
-        return e.Ratio(self._expanded(step.target, entry, step.cause), entry(step.cause))
+        return e.Ratio(self._apply_to_residual(step.target, entry, step.cause), entry(step.cause))
 
-    def _expanded(
+    def _apply_to_residual(
         self, node: Residual, entry: Callable[[str], Expr], without: str | None = None
     ) -> Expr:
+        """Return `entry(Y) - b1 entry(X1) - ...` for the residual `Y - b1 X1 - ...`.
+
+        The term for the cause `without` is left out.
+        """
         others = [(b, v) for v, b in node.coefficients.items() if v != without]
         return plus(
             [entry(node.variable), *[times(MINUS, self._known[b], entry(v)) for b, v in others]]
         )
 
     def _new_entry(self, row: Residual, name: str, given: tuple[str, ...], pivots: Pivots) -> Expr:
+        """Return the covariance of `row` and `name` given `given`, after eliminating `pivots`."""
         self._budget.spend()
         if name in given:
             return e.ZERO
         if not pivots:
-            return self._expanded(
+            return self._apply_to_residual(
                 row, lambda v: e.ZERO if v in given else e.Covariance(v, name, given)
             )
         top, column = pivots[-1]
@@ -192,13 +207,15 @@ class Solver:
 
 
 Equation = tuple[Residual, dict[Coefficient, Contrast]]
+"""A variable's residual, and for each of its coefficients the contrast that it multiplies."""
 
 
 def equation(contrast: Contrast, through: Iterable[str]) -> Equation | None:
-    """A contrast less its offset, as coefficients times the contrasts of some causes.
+    """Write `contrast`, less its offset, as coefficients times the contrasts of its causes.
 
-    The causes are the first variables above it that are not in `through`. It is None unless all
-    paths from one cause carry the same contrast, and no variable in `through` adds to it.
+    The variables in `through` are substituted out, so the causes are the nearest ancestors outside
+    it. Returns None if two paths carry different contrasts of one variable, or if a variable that
+    is substituted out has an offset.
     """
     through, met, edges = set(through), {contrast.variable: contrast}, []
     inner = [contrast]
@@ -215,8 +232,11 @@ def equation(contrast: Contrast, through: Iterable[str]) -> Equation | None:
     return whole, {b: met[cause] for cause, b in whole.coefficients.items()}
 
 
-def spelled_out(meaning: Expr, choose: Callable[[Contrast], Equation | None]) -> Expr:
-    """`meaning` with each contrast written in coefficients, by the equation that `choose` gives."""
+def expand_contrasts(meaning: Expr, choose: Callable[[Contrast], Equation | None]) -> Expr:
+    """Return `meaning` with each contrast written in coefficients, by the equations from `choose`.
+
+    Raises `ProofError` if `choose` gives None for a contrast that is needed.
+    """
     changes: dict[Node, Expr] = {}
     for whole in contrasts_in(meaning):
         parts = [node for node in postorder(whole) if isinstance(node, Contrast)]
@@ -235,9 +255,10 @@ def spelled_out(meaning: Expr, choose: Callable[[Contrast], Equation | None]) ->
 
 
 def contrasts_in(meaning: Expr) -> Sequence[Contrast]:
+    """Return the outermost contrasts in `meaning`, without the contrasts of their parents."""
     return [node for node in e.parts_of(meaning) if isinstance(node, Contrast)]
 
 
 def in_edges(question: LinearQuestion) -> Expr:
-    """The query in the coefficients of single edges, so that any model gives it a value."""
-    return spelled_out(question.meaning, lambda part: equation(part, ()))
+    """Return the query in the coefficients of single edges, so that any model can evaluate it."""
+    return expand_contrasts(question.meaning, lambda part: equation(part, ()))

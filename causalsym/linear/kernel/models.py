@@ -14,8 +14,8 @@ from causalsym.linear.kernel.algebra import Arithmetic, Residue, Scalar, Span, V
 from causalsym.linear.kernel.treks import Coefficient, Residual, pair
 
 
-def joined(graph: Diagram) -> list[Edge]:
-    """The pairs of errors that may have a covariance: each with itself, and the ends of a `<->`."""
+def correlated_errors(graph: Diagram) -> list[Edge]:
+    """Return the pairs of errors that may covary: each with itself, and the ends of each `<->`."""
     return [*[(name, name) for name in graph.nodes], *[pair(*edge) for edge in graph.bidirected]]
 
 
@@ -26,7 +26,7 @@ class Parameters:
     graph: Diagram
     coefficients: Mapping[Edge, Scalar]
     errors: Mapping[Edge, Scalar]
-    """The covariance of each pair in `joined`."""
+    """The covariance of each pair in `correlated_errors`."""
     means: Mapping[str, Scalar] = field(default_factory=dict)
     """Each variable's mean; 0 if it is left out."""
 
@@ -35,24 +35,25 @@ class Parameters:
         return {}
 
     def loadings(self, node: Residual) -> Vector:
-        """`node` as a combination of the errors."""
+        """Return the weight of each error in `node`, when `node` is written as a sum of errors."""
         graph, weights = self.graph, {node.variable: 1}
         for cause, coefficient in node.coefficients.items():
-            weights[cause] = -self.along(coefficient)
+            weights[cause] = -self.path_coefficient(coefficient)
         for name in reversed(graph.ordered(walk(weights, graph.parents))):
             for parent in graph.parents[name] if weights.get(name) else ():
                 passed = self.coefficients[parent, name] * weights[name]
                 weights[parent] = weights.get(parent, 0) + passed
         return {name: weight for name, weight in weights.items() if weight}
 
-    def along(self, coefficient: Coefficient) -> Scalar:
+    def path_coefficient(self, coefficient: Coefficient) -> Scalar:
+        """Return the value of `coefficient`: the sum over its paths of the edges' products."""
         sums = {coefficient.cause: 1}
         for edge in sorted(coefficient.edges, key=lambda edge: self.graph.rank[edge[0]]):
             sums[edge[1]] = sums.get(edge[1], 0) + sums[edge[0]] * self.coefficients[edge]
         return sums[coefficient.outcome]
 
-    def with_errors(self, loadings: Vector) -> dict[str, Scalar]:
-        """The covariance of a combination of the errors with each error."""
+    def covariances_with_errors(self, loadings: Vector) -> dict[str, Scalar]:
+        """Return the covariance of each error with the sum of errors that `loadings` weights."""
         found: dict[str, Scalar] = {}
         for name, weight in loadings.items():
             for other in name, *self.graph.spouses[name]:
@@ -62,7 +63,7 @@ class Parameters:
     def covariances(self, node: Residual) -> Vector:
         """The covariance of `node` with each variable."""
         if node not in self._rows:
-            graph, found = self.graph, self.with_errors(self.loadings(node))
+            graph, found = self.graph, self.covariances_with_errors(self.loadings(node))
             for name in graph.rank:
                 for child in graph.children[name] if found.get(name) else ():
                     found[child] = (
@@ -72,28 +73,29 @@ class Parameters:
         return self._rows[node]
 
 
-def generic(graph: Diagram) -> Parameters:
-    """A model, modulo the prime, whose numbers are as good as random. It is always the same."""
-    draw = partial(_residue, Random(0))
+def generic_model(graph: Diagram) -> Parameters:
+    """Return a model of `graph` with pseudo-random numbers modulo the prime, from a fixed seed."""
+    draw = partial(_random_residue, Random(0))
     coefficients, errors = (
-        {key: draw() for key in keys} for keys in (graph.directed, joined(graph))
+        {key: draw() for key in keys} for keys in (graph.directed, correlated_errors(graph))
     )
     return Parameters(graph, coefficients, errors, {name: draw() for name in graph.nodes})
 
 
 def generic_values(query: Expr) -> dict[Symbol, Scalar]:
-    draw = partial(_residue, Random(1))
+    """Return a pseudo-random residue for each free symbol of `query`, from a fixed seed."""
+    draw = partial(_random_residue, Random(1))
     return {symbol: draw() for symbol in e.free_symbols(query)}
 
 
-def _residue(source: Random) -> Residue:
+def _random_residue(source: Random) -> Residue:
     return Residue(source.getrandbits(60))
 
 
 class Values(Arithmetic):
-    """Evaluates formulas in one model.
+    """Evaluates formulas in covariances, means and coefficients, in one linear model.
 
-    `convert` turns a fraction into the model's kind of number.
+    `symbols` gives the symbols' values. `convert` turns a fraction into the model's kind of number.
     """
 
     def __init__(
@@ -105,7 +107,8 @@ class Values(Arithmetic):
         super().__init__()
         self._model, self._symbols, self._convert = model, symbols, convert
         self._zero = convert(Fraction(0))
-        self._rest, self._longer = cache(self._new_rest), cache(self._new_longer)
+        self._partial_covariances = cache(self._new_partial_covariances)
+        self._extend_regression = cache(self._new_extended_regression)
         self._no_regression = Span(())
 
     def number(self, value: Fraction) -> Scalar:
@@ -119,23 +122,26 @@ class Values(Arithmetic):
             case e.Expectation(of):
                 return self._zero + model.means.get(of.name, 0)
             case Coefficient():
-                return self._zero + model.along(node)
+                return self._zero + model.path_coefficient(node)
             case e.Covariance(left, right, given):
-                return self._rest(left, given).get(right, self._zero)
+                return self._partial_covariances(left, given).get(right, self._zero)
         raise self.refusal(node)
 
-    def _new_rest(self, name: str, given: tuple[str, ...]) -> Vector:
-        """The covariances of what regression on `given` leaves of a variable."""
+    def _new_partial_covariances(self, name: str, given: tuple[str, ...]) -> Vector:
+        """Return the covariance of `name` with each variable, after regressing out `given`."""
         model = self._model
         row = model.covariances(Residual(name))
         # Causes first, so that regressions on nested sets share their first eliminations.
-        span = reduce(self._longer, model.graph.ordered(given), self._no_regression)
+        span = reduce(self._extend_regression, model.graph.ordered(given), self._no_regression)
         return span.reduce({v: self._zero + x for v, x in row.items()})
 
-    def _new_longer(self, shorter: Span, name: str) -> Span:
-        """A regression with one more variable."""
+    def _new_extended_regression(self, shorter: Span, name: str) -> Span:
+        """Return the regression `shorter`, with `name` as one more regressor.
+
+        Raises `ZeroDivisionError` if `name` has no variance left given the earlier regressors.
+        """
         span = Span([name])
         span.rows |= shorter.rows
-        if span.add(self._rest(name, ())) is not None:
+        if span.add(self._partial_covariances(name, ())) is not None:
             raise ZeroDivisionError
         return span

@@ -1,11 +1,11 @@
-"""The check of a no: two linear models that no data tell apart, and that differ on the query.
+"""Checks that a query is not identified, by two linear models that differ on it but not on data.
 
 Two such models exist even for an instrument, if its coefficient happens to be 0. `is_typical` shows
-that they are no such coincidence: every model near the first has a partner near the second. A
-formula may fail where a divisor is 0, but not on a whole neighbourhood.
+that they are no such coincidence: every model near the first has a *partner* near the second, with
+the same covariances. A formula may fail where a divisor is 0, but not on a whole neighbourhood.
 
-A partner keeps the first model's coefficients but for some that *move*, into observed variables.
-It has the same covariances exactly when, for each two observed variables that no `<->` joins, their
+A partner keeps the first model's coefficients but for some that *move*, into observed variables. It
+has the same covariances exactly when, for each two observed variables that no `<->` joins, their
 noise has the covariance that the latents give it; the other covariances of errors are free. Cuts
 show that at most k of those equations are independent, in any model. If their derivatives in the
 moving coefficients have rank k at the second model, the implicit function theorem does the rest.
@@ -22,7 +22,7 @@ from causalsym.language.expressions import free_symbols
 from causalsym.language.terms import Symbol
 from causalsym.linear.kernel.algebra import Residue, Scalar, Span
 from causalsym.linear.kernel.formulas import in_edges
-from causalsym.linear.kernel.models import Parameters, Values, joined
+from causalsym.linear.kernel.models import Parameters, Values, correlated_errors
 from causalsym.linear.kernel.queries import LinearQuestion
 from causalsym.linear.kernel.treks import Cut, Residual, Sources, noise_of, pair
 
@@ -32,16 +32,21 @@ Moving = Mapping[str, list[str]]
 
 @dataclass(frozen=True)
 class Pair:
+    """Two linear models that are offered as evidence that a query is not identified."""
+
     first: Parameters
     second: Parameters
     values: Mapping[Symbol, int]
     """The values of the query's symbols."""
     cuts: Mapping[str, Cut]
-    """For each variable whose coefficients move, a cut between those parents and `staying`."""
+    """For each variable with moving coefficients, a cut from `fixed_noises` to those parents."""
 
 
 def check_pair(question: LinearQuestion, found: Pair) -> tuple[Fraction, Fraction]:
-    """The query's value in each model. Raises a `ProofError` unless they are such a pair."""
+    """Check that the models agree on the data but not on the query, and return its two values.
+
+    The data are the observed means and covariances. Raises `ProofError` if the check fails.
+    """
     graph, models = question.model_graph, (found.first, found.second)
     for model in models:
         _check_model(model, graph)
@@ -65,32 +70,34 @@ def check_pair(question: LinearQuestion, found: Pair) -> tuple[Fraction, Fractio
 
 
 def _check_model(model: Parameters, graph: Diagram) -> None:
+    """Raise `ProofError` unless `model` is an exact, positive definite model of `graph`."""
     if model.graph != graph or model.coefficients.keys() != set(graph.directed):
         raise ProofError("a model needs one coefficient for each arrow of the graph")
-    if model.errors.keys() != set(joined(graph)):
+    if model.errors.keys() != set(correlated_errors(graph)):
         raise ProofError("a model needs one variance for each error, and a covariance for each <->")
     if not model.means.keys() <= graph.rank.keys():
         raise ProofError("a model has the mean of a variable that the graph lacks")
     numbers = *model.coefficients.values(), *model.errors.values(), *model.means.values()
     if not all(type(number) in (int, Fraction) for number in numbers):
         raise ProofError("a model's numbers must be exact")
-    if not is_positive(model):
+    if not is_positive_definite(model):
         raise ProofError("the covariance matrix of a model's errors is not positive definite")
 
 
-def is_positive(model: Parameters) -> bool:
+def is_positive_definite(model: Parameters) -> bool:
     """Whether the covariance matrix of the errors is positive definite."""
-    # Those with few neighbours come first, which keeps the rows short.
+    # Errors with few `<->` edges come first, which keeps the rows sparse.
     names = sorted(model.graph.nodes, key=lambda name: len(model.graph.spouses[name]))
     span = Span(names)
     for name in names:
-        span.add(model.with_errors({name: Fraction(1)}))
+        span.add(model.covariances_with_errors({name: Fraction(1)}))
         if name not in span.rows or span.rows[name][name] < 0:
             return False
     return True
 
 
 def moving_in(first: Parameters, second: Parameters) -> Moving:
+    """Return, for each variable, the parents whose coefficients differ between the two models."""
     found: dict[str, list[str]] = {}
     for parent, child in first.graph.directed:
         if first.coefficients[parent, child] != second.coefficients[parent, child]:
@@ -98,25 +105,31 @@ def moving_in(first: Parameters, second: Parameters) -> Moving:
     return found
 
 
-def apart_from(graph: Diagram, name: str) -> list[str]:
+def non_spouses(graph: Diagram, name: str) -> list[str]:
     """The other observed variables that no `<->` joins to `name`."""
     return [v for v in graph.observed if v != name and v not in graph.spouses[name]]
 
 
-def staying(graph: Diagram, name: str, moving: Moving) -> list[Residual]:
-    """The noise of each variable that has no `<->` to `name` and whose coefficients do not move."""
-    return [noise_of(graph, other) for other in apart_from(graph, name) if other not in moving]
+def fixed_noises(graph: Diagram, name: str, moving: Moving) -> list[Residual]:
+    """Return the noise of each observed non-spouse of `name` whose coefficients do not move."""
+    return [noise_of(graph, other) for other in non_spouses(graph, name) if other not in moving]
 
 
 def derivatives(model: Parameters, noise: Mapping[str, Residual], edge: Edge) -> dict[Edge, Scalar]:
-    """The derivatives, in the coefficient of `edge`, of the equation for each pair of variables."""
+    """Return the derivative of each covariance equation in the coefficient of `edge`, up to sign.
+
+    An equation is keyed by its pair of observed variables. `noise` maps a variable to its noise.
+    """
     parent, name = edge
-    rows = {other: model.covariances(noise[other]) for other in apart_from(model.graph, name)}
+    rows = {other: model.covariances(noise[other]) for other in non_spouses(model.graph, name)}
     return {pair(name, other): row[parent] for other, row in rows.items() if parent in row}
 
 
 def is_typical(found: Pair) -> bool:
-    """Whether the cuts prove that every nearby model has a partner. Run `check_pair` first."""
+    """Whether the cuts prove that every model near the first has a partner.
+
+    False proves nothing. Run `check_pair` first.
+    """
     first, second, graph = found.first, found.second, found.first.graph
     moving, noise = moving_in(first, second), {v: noise_of(graph, v) for v in graph.observed}
     changed = [v for key in first.errors if first.errors[key] != second.errors[key] for v in key]
@@ -125,7 +138,7 @@ def is_typical(found: Pair) -> bool:
     sources, independent = Sources(graph), 0
     for name, parents in moving.items():
         cut = found.cuts.get(name, Cut())
-        if not sources.separated(staying(graph, name, moving), map(Residual, parents), cut):
+        if not sources.separated(fixed_noises(graph, name, moving), map(Residual, parents), cut):
             return False
         independent += cut.size
     for ends in combinations(moving, 2):

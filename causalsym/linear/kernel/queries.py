@@ -1,8 +1,9 @@
 """What a query means in a linear model: a formula in the coefficients of the edges.
 
 Each variable is an intercept, plus a coefficient times each parent, plus an error that no
-intervention changes. So in a contrast between worlds the intercept and the error cancel, and what
-is left is a contrast of each parent. Following those up the graph ends at the values that were set.
+intervention changes. So in a *contrast*, a difference of one variable between counterfactual
+worlds, the intercept and the error cancel, and what is left is a contrast of each parent. Following
+those up the graph ends at the values that were set.
 """
 
 from collections.abc import Iterable, Mapping
@@ -40,7 +41,7 @@ class Contrast(Expr, operands=()):
 
 
 class Undefined(QueryError):
-    """The query divides by `divisor`, which is 0 in every linear model."""
+    """The error for a query that divides by `divisor`, which is 0 in every linear model."""
 
     def __init__(self, divisor: Expr) -> None:
         super().__init__("the query divides by 0")
@@ -48,7 +49,7 @@ class Undefined(QueryError):
 
 
 class NotLinear(QueryError):
-    """A linear model does not determine `part` of the query."""
+    """The error for a `part` of the query that a linear model does not determine."""
 
     def __init__(self, part: Expr, reason: str) -> None:
         super().__init__(reason)
@@ -61,11 +62,15 @@ class LinearQuestion(Question):
 
     @classmethod
     def of(cls, question: Question) -> "LinearQuestion":
+        """Return a general question as a question about linear models."""
         return cls(**{field.name: getattr(question, field.name) for field in fields(question)})
 
     @cached_property
     def model_graph(self) -> Diagram:
-        """The graph with unmeasured variables as latent, sorted so that order cannot matter."""
+        """The graph with unmeasured variables as latent, sorted so that input order cannot matter.
+
+        Raises `QueryError` if the question has premises or tables that linear models cannot use.
+        """
         graph = self.graph
         types.check(self, self.query)
         levels = self.levels.keys() - self.missing.values()  # Gaps are refused below.
@@ -100,29 +105,30 @@ class LinearQuestion(Question):
     @cached_property
     def meaning(self) -> Expr:
         """The query as arithmetic on contrasts, symbols and observed means."""
-        reader = _Reader(self.model_graph)
-        return reader.closed(reader(self.query))
+        reader = _QueryReader(self.model_graph)
+        return reader.combine_means(reader(self.query))
 
 
 Terms = Mapping[Expr, Fraction]
 """A sum of terms, each with its weight."""
 
 
-def _gathered(terms: Iterable[tuple[Expr, Fraction]]) -> Terms:
+def _collect_like_terms(terms: Iterable[tuple[Expr, Fraction]]) -> Terms:
+    """Add up the weights of equal terms, and drop the terms whose weight is 0."""
     weights: dict[Expr, Fraction] = {}
     for term, weight in terms:
         weights[term] = weights.get(term, 0) + weight
     return {term: weight for term, weight in weights.items() if weight}
 
 
-def _written(terms: Terms) -> Expr:
+def _as_expression(terms: Terms) -> Expr:
     """A weighted sum as an expression, with positive terms first."""
     ordered = sorted(terms.items(), key=lambda term: term[1] < 0)
     return plus(times(e.number(weight), term) for term, weight in ordered)
 
 
-class _Reader(Fold[Terms]):
-    """Reads a query as a weighted sum of terms. Means are kept apart so that they can cancel."""
+class _QueryReader(Fold[Terms]):
+    """Reads a query as a weighted sum of terms, in which means stay separate so they can cancel."""
 
     def __init__(self, graph: Diagram) -> None:
         super().__init__()
@@ -131,14 +137,14 @@ class _Reader(Fold[Terms]):
         self._budget = Budget(MAX_CONTRASTS, "the query needs more than {} contrasts of worlds")
 
     def number(self, value: Fraction) -> Terms:
-        return _gathered([(e.ONE, value)])
+        return _collect_like_terms([(e.ONE, value)])
 
     def leaf(self, node: Expr, scope: Scope) -> Terms:
         match node:
             case Symbol():
                 return {node: Fraction(1)}
             case e.Expectation(of, given):
-                return {e.Expectation(of, self._factual(node, given)): Fraction(1)}
+                return {e.Expectation(of, self._factual_conditions(node, given)): Fraction(1)}
             case e.Effect(kind, outcome=Variable()):
                 # An effect is the same in every unit, so a mediator drawn afresh acts as its own.
                 if natural := {"IDE": "NDE", "IIE": "NIE"}.get(kind):
@@ -155,7 +161,7 @@ class _Reader(Fold[Terms]):
         raise self.refusal(node)
 
     def add(self, node: e.Add, terms: list[Terms]) -> Terms:
-        return _gathered(pair for term in terms for pair in term.items())
+        return _collect_like_terms(pair for term in terms for pair in term.items())
 
     def negate(self, node: e.Negate, operand: Terms) -> Terms:
         return {term: -weight for term, weight in operand.items()}
@@ -167,19 +173,28 @@ class _Reader(Fold[Terms]):
                 scale *= factor.get(e.ONE, 0)
             else:
                 others.append(factor)
-        rest = others[0] if len(others) == 1 else {times(*map(self.closed, others)): Fraction(1)}
-        return _gathered((term, scale * w) for term, w in rest.items() if term is not e.ZERO)
+        rest = (
+            others[0]
+            if len(others) == 1
+            else {times(*map(self.combine_means, others)): Fraction(1)}
+        )
+        return _collect_like_terms(
+            (term, scale * w) for term, w in rest.items() if term is not e.ZERO
+        )
 
     def divide(self, node: e.Ratio, numerator: Terms, denominator: Terms) -> Terms:
         if denominator.keys() == {e.ONE}:
             return self.multiply(node, [numerator, {e.ONE: 1 / denominator[e.ONE]}])
-        top, bottom = self.closed(numerator), self.closed(denominator)
+        top, bottom = self.combine_means(numerator), self.combine_means(denominator)
         if bottom is e.ZERO:
             raise Undefined(node.denominator)
         return {} if top is e.ZERO else {e.Ratio(top, bottom): Fraction(1)}
 
-    def closed(self, terms: Terms) -> Expr:
-        """The sum as an expression, with the means of each variable combined into one contrast."""
+    def combine_means(self, terms: Terms) -> Expr:
+        """Return `terms` as an expression, with each variable's means combined into one contrast.
+
+        If the weights of the means do not add up to 0, a multiple of the factual mean remains.
+        """
         found: list[tuple[Expr, Fraction]] = []
         means: dict[tuple[str, tuple[Event, ...]], dict[World, Fraction]] = {}
         for term, weight in terms.items():
@@ -191,14 +206,15 @@ class _Reader(Fold[Terms]):
             self._require_observed(name)
             total = sum(worlds.values(), Fraction(0))
             worlds[FACTUAL] = worlds.get(FACTUAL, 0) - total
-            found += self._mean(name, given, total)
+            found += self._factual_mean(name, given, total)
             if contrast := run(self._contrast(name, given, worlds)):
                 found.append((contrast, Fraction(1)))
-        return _written(_gathered(found))
+        return _as_expression(_collect_like_terms(found))
 
     def _contrast(
         self, name: str, given: tuple[Event, ...], worlds: Mapping[World, Fraction]
     ) -> Recursion[Contrast | None]:
+        """Return the contrast of `name` with these weights on `worlds`; None if it is always 0."""
         key = name, given, frozenset(worlds.items())
         if key in self._contrasts:
             return self._contrasts[key]
@@ -211,11 +227,13 @@ class _Reader(Fold[Terms]):
                     raise QueryError(f"in a linear model, {name} cannot take {held.name}'s value")
                 world = held.world
             if held is not None:  # The value is the factual variable, plus its distance from that.
-                values.append(_weighted(name, held, weight))
+                values.append(_weighted_term(name, held, weight))
                 world, total = FACTUAL, total + weight
             natural[world] = natural.get(world, 0) + weight
-        values += self._mean(name, given, -total)
-        offset = _written(_gathered(sorted(values, key=lambda value: repr(value[0]))))
+        values += self._factual_mean(name, given, -total)
+        offset = _as_expression(
+            _collect_like_terms(sorted(values, key=lambda value: repr(value[0])))
+        )
         if offset is not e.ZERO:
             self._require_observed(name)
         natural, parents = {w: weight for w, weight in natural.items() if weight}, []
@@ -226,9 +244,13 @@ class _Reader(Fold[Terms]):
         self._contrasts[key] = None if is_zero else Contrast(name, offset, tuple(parents))
         return self._contrasts[key]
 
-    def _mean(
+    def _factual_mean(
         self, name: str, given: tuple[Event, ...], weight: Fraction
     ) -> list[tuple[Expr, Fraction]]:
+        """Return `weight` times E[name | given] as a list of weighted terms, empty for weight 0.
+
+        Raises `NotLinear` if there are conditions and none of them fixes `name` itself.
+        """
         mean = e.Expectation(Variable(name), given)
         values = [event.value for event in given if event.variable is mean.of]
         if weight and given and not values:
@@ -239,13 +261,13 @@ class _Reader(Fold[Terms]):
             )
         if not weight:
             return []
-        return [_weighted(name, values[0], weight) if values else (mean, weight)]
+        return [_weighted_term(name, values[0], weight) if values else (mean, weight)]
 
-    def _factual(self, term: Expr, given: tuple[Event, ...]) -> tuple[Event, ...]:
-        """The conditions as factual events.
+    def _factual_conditions(self, term: Expr, given: tuple[Event, ...]) -> tuple[Event, ...]:
+        """Return the conditions `given` of `term` as factual events.
 
-        Raises `NotLinear` for any that could constrain the coefficients: one that depends on an
-        intervention, or two on one variable.
+        Raises `NotLinear` for conditions that could constrain the coefficients: one that depends on
+        an intervention, or two values for one variable.
         """
         values: dict[str, Value] = {}
         for event in given:
@@ -264,7 +286,8 @@ class _Reader(Fold[Terms]):
             )
 
 
-def _weighted(name: str, value: Value, weight: Fraction) -> tuple[Expr, Fraction]:
+def _weighted_term(name: str, value: Value, weight: Fraction) -> tuple[Expr, Fraction]:
+    """Return `weight` times a value of `name` as (term, weight); a number goes into the weight."""
     if not isinstance(value, Literal):
         return value, weight
     if isinstance(value.level, str):

@@ -1,9 +1,10 @@
-"""Residuals of variables, and the rank that a graph allows their covariances.
+"""Residuals of variables, and the rank that a graph allows their covariances (trek separation).
 
-A trek is a path with no collider. If every trek from some rows to some columns passes one of k
-nodes, then the matrix of their covariances has rank k at most, in every linear model. For write
-each row as a combination of the nodes that treks pass on their way up, plus a rest, and each column
-likewise with those passed on the way down. No trek joins the two rests, so they are uncorrelated.
+A *trek* is a path with no collider. If every trek from some variables (the *rows*) to others (the
+*columns*) passes one of k nodes (a *cut*), then the matrix of their covariances has rank at most k,
+in every linear model. To see why, write each row as a combination of the cut's nodes that treks
+pass on their way up, plus a remainder, and each column likewise with those passed on the way down.
+No trek joins the two remainders, so they are uncorrelated.
 """
 
 from collections.abc import Iterable, Mapping
@@ -16,9 +17,9 @@ from causalsym.language.terms import Expr
 
 
 class Coefficient(Expr, operands=()):
-    """The effect of `cause` on `outcome` along `edges`: the sum over paths of their products.
+    """The effect of `cause` on `outcome` along `edges`: a sum of products of edge coefficients.
 
-    With one edge, it is that edge's coefficient. The edges are sorted, and each is on such a path.
+    There is a product for each directed path. The edges are sorted, and each is on such a path.
     """
 
     cause: str
@@ -38,7 +39,7 @@ class Residual(Node):
 
     @cached_property
     def inner(self) -> tuple[str, ...]:
-        """The variable, and those between it and its causes."""
+        """The variable, then the intermediate variables on the paths from its causes."""
         return tuple(dict.fromkeys([self.variable, *[child for _, child in self.edges]]))
 
     @cached_property
@@ -71,7 +72,10 @@ def residual(variable: str, edges: Iterable[Edge]) -> Residual:
 
 
 def noise_of(graph: Diagram, variable: str) -> Residual:
-    """A variable less all that observed variables pass to it: its error, and those of latents."""
+    """Return the *noise* of `variable`: the variable less the effects of its observed causes.
+
+    What remains is its own error, and the errors of the latents that feed it.
+    """
     inner = walk([variable], graph.parents, within=graph.hidden)
     edges = [(parent, child) for child in inner for parent in graph.parents[child]]
     causes = [parent for parent, _ in edges if parent not in graph.hidden]
@@ -84,7 +88,7 @@ Source = Residual | str
 
 
 class Sources(dict[Source, list[Source]]):
-    """For each residual, the errors and variables of which the model makes it a combination."""
+    """A lazy map from each residual to the errors and variables of which it is a linear sum."""
 
     def __init__(self, graph: Diagram) -> None:
         self.graph = graph
@@ -99,7 +103,7 @@ class Sources(dict[Source, list[Source]]):
         return self.setdefault(node, found)
 
     def errors(self, start: Iterable[Source], cut: Iterable[Source] = ()) -> set[str]:
-        """The errors that reach `start` without passing `cut`."""
+        """Return the errors that feed `start` along paths that avoid the nodes in `cut`."""
         cut = set(cut)
         reached = walk([node for node in start if node not in cut], self, avoiding=cut)
         return {node for node in reached if isinstance(node, str)}
@@ -112,7 +116,10 @@ class Sources(dict[Source, list[Source]]):
 
 @dataclass(frozen=True)
 class Cut:
-    """Nodes that stop treks on their way up from the rows, and on their way down to the columns."""
+    """A trek-separating set of nodes.
+
+    `up` blocks treks on their way up from the rows, and `down` on their way down to the columns.
+    """
 
     up: tuple[Source, ...] = ()
     down: tuple[Source, ...] = ()
