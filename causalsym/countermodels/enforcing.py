@@ -1,8 +1,9 @@
-"""Changing a model so that an equation or a bound holds in every unit.
+"""Changing a random model so that it meets a unit-level assumption, such as `Y(1) >= Y(0)`.
 
-One variable gets a table with no random cells, so that its responses can be compared across
-worlds. Each cell that breaks the claim is then set to a value that meets it. The caller checks
-the model that comes out.
+An `Always` statement says that a claim about some potential outcomes holds in every unit. One of
+them, the *lead*, is taken to be determined by the others. Its variable gets a table with no random
+cells, so that its responses can be compared across worlds. Each cell that breaks the claim is then
+set to a value that meets it. The caller checks the resulting model.
 """
 
 import random
@@ -30,29 +31,39 @@ SPARE_RESPONSES = 3
 """How many random response types to add to those that are constant at each level."""
 
 
-def lead_of(stated: Always, graph: Diagram | None) -> Event:
-    """The event that the claim determines: the last in the graph or, with none, the first."""
-    supposed = _supposed(stated)
+def lead_event(stated: Always, graph: Diagram | None) -> Event:
+    """Return the event of `stated` whose variable is adjusted to make the claim hold.
+
+    That is the last event in the graph's order or, with no graph, the first listed. Events in the
+    hypothesis of an implication are chosen only if there are no others.
+    """
+    supposed = _hypothesis_symbols(stated)
     events = [event for event in stated.events if event.value not in supposed] or stated.events
     return max(events, key=lambda x: graph.rank[x.variable.name] if graph else 0)
 
 
 def causes_first(units: Sequence[Always], graph: Diagram | None) -> list[Always]:
-    """The claims in an order in which enforcing one leaves the earlier ones true."""
+    """Sort unit-level assumptions so that enforcing each leaves the earlier ones true."""
     reads = defaultdict[str, list[str]](list)
     for stated in units:
-        reads[lead_of(stated, graph).variable.name] += [x.variable.name for x in stated.events]
-    return sorted(units, key=lambda x: len({*reach(reads, [lead_of(x, graph).variable.name])}))
+        reads[lead_event(stated, graph).variable.name] += [x.variable.name for x in stated.events]
+    return sorted(units, key=lambda x: len({*reach(reads, [lead_event(x, graph).variable.name])}))
 
 
-def is_partial(stated: object) -> bool:
-    """Whether it is about some levels only, as `Y(0, 0) = Y(1, 0)` is. No edge need go for it."""
+def is_about_some_levels(stated: object) -> bool:
+    """Whether a unit-level assumption covers only some levels, as `Y(0, 0) = Y(1, 0)` does.
+
+    Such an assumption can be met without removing an edge.
+    """
     variables = [x.variable for x in stated.events] if isinstance(stated, Always) else []
     return any(len(v.world.settings) > 1 and not e.free_symbols(v) for v in variables)
 
 
-def _supposed(stated: Always) -> set[Symbol]:
-    """The symbols in the hypothesis of an implication, which is read as `1[...] (...) >= 0`."""
+def _hypothesis_symbols(stated: Always) -> set[Symbol]:
+    """Return the symbols in the hypothesis of an implication; empty for any other claim.
+
+    An implication is stored as `1[hypothesis] (...) >= 0`.
+    """
     sides = stated.claim.operands if e.ZERO in stated.claim.operands else ()
     factors = (f for side in sides if isinstance(side, e.Product) for f in side.factors[:-1])
     return {symbol for factor in factors for symbol in e.free_symbols(factor)}
@@ -65,19 +76,19 @@ def enforced(
     kept: Sequence[Level],
     rng: random.Random,
 ) -> FiniteModel:
-    """The model changed to make `stated` hold in every unit, where that can be done.
+    """Return the model changed to make `stated` hold in every unit, as far as that can be done.
 
-    `kept` lists the levels that the changed variable must have.
+    `kept` lists the levels that the changed variable must keep.
     """
-    lead = lead_of(stated, premises.graph)
+    lead = lead_event(stated, premises.graph)
     name, variables = lead.variable.name, [event.variable for event in stated.events]
     held = [cause for v in variables if v.name == name for cause in v.world.values]
     read = list(dict.fromkeys([*held, *(v.name for v in variables if v.name != name)]))
     if name in read or not all(v.world.is_flat for v in variables):
         return model
     parameters = model.parameters
-    # No row shows another variable's potential outcome, or its own value where it is set, so the
-    # claim is met at every value of those. A shared cause may show the latter.
+    # A row cannot show another variable's potential outcome, or a treatment's natural value, so
+    # the claim is enforced at every value of those. A shared cause may reveal the natural value.
     unseen = [x for x in stated.events if x.variable.name != name and x.variable.world.settings]
     if any(name in reach(model.wiring.parents, [x.variable.name]) for x in unseen):
         return model
@@ -93,16 +104,16 @@ def enforced(
             shown[event.value] = shared[0], copied
         else:
             unseen.append(event)
-    # What the treatment changes on the way would differ between the worlds that are compared.
+    # Drop inputs that the treatment affects: they would differ between the compared worlds.
     idle = {*reach(model.wiring.children, held)}
-    # An equation solved for the variable leaves no part to its other inputs. Kept, they would
-    # multiply with the new levels of the next equation's variable.
+    # An equation solved for the variable makes its other inputs irrelevant. Keeping them would
+    # enlarge the table, and with it the levels of the next equation's variable.
     is_solved = getattr(stated.claim, "sign", "") == "=" and lead.value in stated.claim.operands
     is_solved &= sum(isinstance(x, Always) and bool(x.events) for x in premises.assumptions) > 1
     for source in model.variables[name].inputs:
         if source not in read and (source in idle or (is_solved and not held)):
             model = without_input(model, name, source)
-    model = _without_draws(model, name, read, rng).with_parameters(parameters)
+    model = _with_explicit_noise(model, name, read, rng).with_parameters(parameters)
     table = dict(model.rows(name))
     inputs, levels = list(model.variables[name].inputs), model.levels(name)
     own = [event.value for event in stated.events if event not in unseen]
@@ -110,13 +121,16 @@ def enforced(
 
     ordered = {effect for _, effect in premises.monotone}
     ordered |= {
-        lead_of(x, premises.graph).variable.name
+        lead_event(x, premises.graph).variable.name
         for x in premises.assumptions
         if isinstance(x, Always) and x.events
     }
 
-    def held_in(event: Event) -> dict[str, Value]:
-        """What the event's world gives its inputs. A monotone one may be alike in all worlds."""
+    def inputs_fixed_by(event: Event) -> dict[str, Value]:
+        """Return the values that the event's world gives to inputs of the changed variable.
+
+        An input that monotonicity or another assumption constrains may be equal in all worlds.
+        """
         world = event.variable.world
         alike = [x for x in unseen if x.variable.name in ordered and x.variable.world.settings]
         same = [x for x in unseen if x.variable.world is world]
@@ -129,7 +143,9 @@ def enforced(
         )
 
     for row, setting in product(table, list(assignments(model, open_symbols))):
-        rows = [_overridden(row, inputs, held_in(event), setting) for event in stated.events]
+        rows = [
+            _row_in_world(row, inputs, inputs_fixed_by(event), setting) for event in stated.events
+        ]
         if len(table) <= MAX_ROWS and rows[stated.events.index(lead)] == row:
             values: dict[Any, Any] = dict(setting)
             for event, key in zip(stated.events, rows, strict=True):
@@ -140,16 +156,18 @@ def enforced(
                 elif event not in unseen:
                     values[event.value] = table[key] if other == name else row[inputs.index(other)]
             table[row] = repaired(tuple(values.items()))
-    return _with_table(model, name, list(table.values()), kept).with_parameters(parameters)
+    return _with_table_and_levels(model, name, list(table.values()), kept).with_parameters(
+        parameters
+    )
 
 
-def _overridden(
+def _row_in_world(
     row: tuple[Level, ...],
     inputs: list[str],
     held: Mapping[str, Value],
     values: Mapping[Symbol, Level],
 ) -> tuple[Level, ...]:
-    """The row that the same unit reads in a world that holds some inputs."""
+    """Return the input levels `row`, with the inputs in `held` at the values they are set to."""
     return tuple(
         [
             level_of(held[v], values) if v in held else level
@@ -166,7 +184,11 @@ def _satisfying_level(
     levels: Sequence[Level],
     is_declared: bool,
 ) -> Level:
-    """A value for `lead` that makes the claim true: its current one, if that does."""
+    """Return a value of the symbol `lead` that makes `claim` true, preferring its current value.
+
+    Unless the levels are declared, the value may be a new level. If none is found, the current
+    value is returned.
+    """
     assert isinstance(lead, Symbol)
 
     def at(expression: Expr, level: Level) -> Fraction | None:
@@ -181,10 +203,13 @@ def _satisfying_level(
     return next((level for level in options if at(claim, level)), values[lead])
 
 
-def _without_draws(
+def _with_explicit_noise(
     model: FiniteModel, name: str, read: list[str], rng: random.Random
 ) -> FiniteModel:
-    """The model in which `name` also reads `read`, and a new noise replaces its random cells."""
+    """Return the model in which `name` also reads `read`, and has no random cells.
+
+    A new exogenous variable, which picks a response type, takes the place of those cells.
+    """
     old = model.variables[name]
     more = [source for source in read if source not in old.inputs]
     if not (more or old.is_random):
@@ -203,12 +228,12 @@ def _without_draws(
     return FiniteModel(model.exogenous | exogenous, model.variables | {name: new})
 
 
-def _with_table(
+def _with_table_and_levels(
     model: FiniteModel, name: str, table: list[Cell], kept: Sequence[Level]
 ) -> FiniteModel:
-    """The model with a new table for `name`, whose levels become those in the table.
+    """Return the model with a new table for `name`, whose levels become `kept` and the table's.
 
-    Its children treat each new level like one of the old.
+    The variable's children treat each new level like one of the old levels.
     """
     old = model.variables[name]
     levels = list(dict.fromkeys([*kept, *(cell for cell in table if not isinstance(cell, tuple))]))
@@ -230,12 +255,13 @@ def _with_table(
     return FiniteModel(model.exogenous, variables)
 
 
-def with_coefficients(
+def with_solved_parameters(
     model: FiniteModel, gaps: Sequence[tuple[Expr, Values]], fixed: Collection[Expr]
 ) -> FiniteModel:
-    """The model whose parameters solve as many of the equations `gap = 0` as they can.
+    """Return the model with parameters that solve as many equations `gap = 0` as they can.
 
-    The gaps are taken to be linear in them, as those of a regression are.
+    Each gap comes with values for its symbols, and is taken to be linear in the parameters, as in a
+    regression. Parameters in `fixed` keep their values.
     """
     start = dict(model.parameters)
     rows: dict[e.Parameter, dict[e.Parameter | None, Fraction]] = {}

@@ -1,4 +1,8 @@
-"""Showing that a theorem is not vacuous, by an exact model in which its ends have a value."""
+"""Showing that a theorem is not vacuous, by an exact model in which both its sides are defined.
+
+A theorem's *ends* are the two sides of its equation. This module also decides which variables are
+*exempt* from positivity, because the assumptions rule out some of their values.
+"""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -7,7 +11,7 @@ from dataclasses import replace
 from itertools import chain
 from math import prod
 
-from causalsym.countermodels.enforcing import lead_of
+from causalsym.countermodels.enforcing import lead_event
 from causalsym.countermodels.random_models import MAX_ASSIGNMENTS, Sampler
 from causalsym.errors import LimitError, QueryError
 from causalsym.kernel.replay import Theorem
@@ -22,7 +26,10 @@ MAX_CHOICES = 1_024
 
 
 def has_example(theorem: Theorem) -> bool:
-    """Whether a model was found in which the theorem's ends have a value. False proves nothing."""
+    """Whether a model of the premises was found in which both sides of the theorem are defined.
+
+    False proves nothing.
+    """
     premises, proof = theorem.premises, theorem.proof
     # Assumptions can rule out a level that only the ends name.
     roots = (proof.start, proof.end) if premises.assumptions else theorem.doubtful
@@ -40,10 +47,11 @@ def has_example(theorem: Theorem) -> bool:
 
 
 def answers_everywhere(theorem: Theorem) -> bool:
-    """Whether the formula has a value wherever the query has, as far as sampled models show.
+    """Whether the formula is defined wherever the query is, as far as sampled models show.
 
-    A formula with a divisor that the query lacks could dodge the very values at which the query
-    is not identified. So at each choice of values, one model must give both a value or neither.
+    The theorem equates a query with a formula. A divisor that only the formula has could be 0 at
+    the very values at which the query is not identified. So one model must be found in which, at
+    each choice of the symbols' values, both sides are defined or the query is not.
     """
     premises, query, formula = theorem.premises, theorem.proof.start, theorem.proof.end
     if formula is query or formula not in theorem.doubtful:
@@ -75,14 +83,14 @@ def answers_everywhere(theorem: Theorem) -> bool:
 
 
 def with_exemptions(premises: Premises) -> Premises:
-    """The premises, without positivity for variables whose values an assumption rules out.
+    """Return the premises, with positivity waived for variables that an assumption restricts.
 
-    Positivity is given up if no model was found that meets both, as with `P(X=1) = 0`; or
-    for the variable that an open equation determines.
+    Positivity is waived if no model is found that has it and meets the assumptions, as with
+    `P(X=1) = 0`; and for a variable that a unit-level equation with unknowns determines.
     """
     if not premises.assumptions:
         return premises
-    unrelated, unmet = Sampler(premises).unrelated(), []
+    unrelated, unmet = Sampler(premises).edgeless_model(), []
     for stated in premises.assumptions:
         with suppress(LimitError, QueryError):
             if assumed(unrelated, stated, premises.graph):
@@ -97,7 +105,7 @@ def with_exemptions(premises: Premises) -> Premises:
             groups = [premises.graph.ordered(group)[-1:] for group in groups]
         return replace(premises, exempt=tuple(dict.fromkeys(chain(premises.exempt, *groups))))
 
-    fewest = exempting(stated for stated in equations if _is_open(stated, premises))
+    fewest = exempting(stated for stated in equations if _has_unknowns(stated, premises))
     most = exempting([*equations, *unmet])
     options = {frozenset(fewest.exempt): fewest}
     for option in exempting(equations), exempting([*equations, *unmet], latest=True):
@@ -112,10 +120,10 @@ def with_exemptions(premises: Premises) -> Premises:
     return most
 
 
-def _is_open(equation: Always, premises: Premises) -> bool:
-    """Whether an equation about every unit has undeclared levels, or a number left open.
+def _has_unknowns(equation: Always, premises: Premises) -> bool:
+    """Whether a unit-level equation has undeclared levels, or a parameter or other unknown number.
 
-    That leaves positivity only in odd models, such as those where every effect is 0.
+    Such an equation allows positivity only in degenerate models, as where every effect is 0.
     """
     return any(event.variable.name not in premises.levels for event in equation.events) or any(
         isinstance(part, Parameter | Term | Effect) for part in parts_of(equation.claim)
@@ -127,7 +135,7 @@ def restricted_by(stated: Assumption, premises: Premises) -> list[str]:
     if isinstance(stated, Independence):
         return [variable.name for variable in stated.left + stated.right]
     if isinstance(stated, Always) and stated.events:
-        return [lead_of(stated, premises.graph).variable.name]
+        return [lead_event(stated, premises.graph).variable.name]
     sides = stated.fields if isinstance(stated, Equality) else [stated.claim]
     terms = [term for side in sides for term in terms_in(side)]
     return [event.variable.name for term in terms for event in as_chance(term).events]

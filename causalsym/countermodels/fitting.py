@@ -1,8 +1,9 @@
 """Adjusting a model's numbers until it meets assumptions such as P(T=1 | D=1) = 0.9.
 
-One parameter moves; or some rows of one table move together, towards or away from one level. Along
-such a line the gap between two sides is usually a ratio of two linear functions, so three points
-give its root. Each root is checked exactly, and the caller checks the model that comes out.
+A *move* shifts one parameter; or it shifts some rows of one table together, towards or away from
+one level. Along such a line the *gap*, an assumption's left side less its right, is usually a ratio
+of two linear functions, so three points give its root. Each root is checked exactly, and the caller
+checks the resulting model.
 """
 
 from collections.abc import Callable, Collection, Iterator, Sequence
@@ -11,7 +12,7 @@ from functools import partial
 from itertools import islice, product
 from typing import NamedTuple
 
-from causalsym.countermodels.enforcing import with_coefficients
+from causalsym.countermodels.enforcing import with_solved_parameters
 from causalsym.countermodels.rounding import with_table
 from causalsym.language import expressions as e
 from causalsym.language.effects import expand
@@ -21,7 +22,7 @@ from causalsym.language.statements import Always, Equality
 from causalsym.language.terms import Expr, Literal
 from causalsym.models.counterfactuals import level_of
 from causalsym.models.finite import Cell, FiniteModel
-from causalsym.models.premises import Values, assignments, possible, value_in
+from causalsym.models.premises import Values, assignments, possible_assignments, value_in
 from causalsym.rewriting.response_types import names_in
 
 MAX_MOVES, MIN_MOVES = 60, 6
@@ -30,9 +31,12 @@ MAX_CASES = 60
 """The most cases in all."""
 
 _Move = Callable[[FiniteModel, Fraction], FiniteModel | None]
+"""A function that shifts a model by an amount, or returns None if the amount is too large."""
 
 
 class _Case(NamedTuple):
+    """An assumption at given `values` of its symbols: `gap` must compare with 0 as `sign` says."""
+
     gap: Expr
     sign: str
     values: Values
@@ -45,13 +49,13 @@ def fitted(
     fixed: Collection[Expr],
     failures: int,
 ) -> tuple[FiniteModel, bool]:
-    """The model adjusted towards `stated`, and whether it got there.
+    """Return the model adjusted towards the assumptions `stated`, and whether the fit succeeded.
 
     Parameters in `fixed` do not move. Each of the earlier `failures` halves the effort, since an
     assumption that no model meets would otherwise cost the most.
     """
     most = max(MAX_MOVES >> failures, MIN_MOVES)
-    # A table changes nothing above it, so the assumptions about causes are met first.
+    # Changing a table leaves its ancestors alone, so assumptions about causes are met first.
     rank = model.wiring.rank
     stated = sorted(stated, key=lambda s: max((rank.get(v, 0) for v in names_in(s)), default=0))
     cases = list(islice((c for node in stated for c in _cases(model, node, premises)), MAX_CASES))
@@ -63,7 +67,9 @@ def fitted(
         return (found := gap(model, case)) is None or bool(e.SIGNS[case.sign](found, 0))
 
     if model.parameters:
-        model = with_coefficients(model, [(c.gap, c.values) for c in cases if c.sign == "="], fixed)
+        model = with_solved_parameters(
+            model, [(c.gap, c.values) for c in cases if c.sign == "="], fixed
+        )
     for place, case in enumerate(cases):
         here = None if holds(model, case) else gap(model, case)
         for move in () if here is None else islice(_moves(model, case, premises, fixed), most):
@@ -86,11 +92,12 @@ def fitted(
 
 
 def _cases(model: FiniteModel, stated: Equality | Always, premises: Premises) -> Iterator[_Case]:
+    """Yield an equality or inequality at each assignment to its symbols that is to be fitted."""
     claim = e.Relation("=", *stated.fields) if isinstance(stated, Equality) else stated.claim
     if isinstance(claim, e.Relation):
         gap = expand(e.subtract(*claim.operands), premises.graph)
         if isinstance(stated, Always):
-            every = possible(model, stated)
+            every = possible_assignments(model, stated)
         else:
             every = assignments(model, e.free_symbols(stated), MAX_CASES)
         yield from (_Case(gap, claim.sign, values) for values in every)
@@ -99,31 +106,32 @@ def _cases(model: FiniteModel, stated: Equality | Always, premises: Premises) ->
 def _moves(
     model: FiniteModel, case: _Case, premises: Premises, fixed: Collection[Expr]
 ) -> Iterator[_Move]:
-    """Adjustments to try: to parameters, to the case's own tables, then to other tables."""
+    """Yield the moves to try: of parameters, of the case's own tables, then of other tables."""
     literals = {symbol: Literal(level) for symbol, level in case.values.items()}
     for part in e.parts_of(e.substitute(case.gap, literals)):
         if isinstance(part, e.Parameter) and part not in fixed:
-            yield partial(_shifted, part)
+            yield partial(_shift_parameter, part)
     chances = [as_chance(term) for term in e.terms_in(case.gap)]
     about = {event.variable.name for chance in chances for event in chance.events}
     order = sorted(model.mechanisms, key=lambda name: (name not in about, -model.wiring.rank[name]))
     for name in (name for name in order if chances and model.mechanisms[name].is_random):
         keys = [key for key, _ in model.rows(name)]
         may_vanish = name in premises.exempt
-        for held in _groups(model, name, chances, case.values):
+        for held in _row_groups(model, name, chances, case.values):
             rows = [
                 row for row, key in enumerate(keys) if all(key[at] == v for at, v in held.items())
             ]
             for place in range(len(model.levels(name))):
-                yield partial(_moved, name, rows, place, may_vanish)
+                yield partial(_shift_rows, name, rows, place, may_vanish)
 
 
-def _groups(
+def _row_groups(
     model: FiniteModel, name: str, chances: list[e.Probability], values: Values
 ) -> Iterator[dict[int, object]]:
-    """Sets of rows to move together, each given by the levels of some inputs.
+    """Yield sets of rows of the table of `name` to move together, as {input position: level}.
 
-    Those that a term reads come first, then all rows, then each of these split by one more input.
+    The rows that the probabilities `chances` read come first, then all rows, then each of those
+    sets split by one more input.
     """
     inputs = list(model.mechanisms[name].inputs)
     shared = [
@@ -149,18 +157,19 @@ def _groups(
         yield from (held | {at: level} for level in model.levels(source)[:2] if at not in held)
 
 
-def _shifted(parameter: e.Parameter, model: FiniteModel, share: Fraction) -> FiniteModel:
+def _shift_parameter(parameter: e.Parameter, model: FiniteModel, share: Fraction) -> FiniteModel:
     return model.with_parameters(
         {**model.parameters, parameter: model.parameters[parameter] + share}
     )
 
 
-def _moved(
+def _shift_rows(
     name: str, rows: list[int], place: int, may_vanish: bool, model: FiniteModel, share: Fraction
 ) -> FiniteModel | None:
-    """The model with `rows` moved by `share` towards the level at `place`.
+    """Return the model with `rows` of the table of `name` moved by `share` towards one level.
 
-    None if a probability would be below 0, or at 0 where positivity is assumed.
+    `place` is that level's index. None if a probability would be negative, or 0 without
+    `may_vanish`.
     """
     table: list[Cell] = list(model.mechanisms[name].table)
     for row in rows:

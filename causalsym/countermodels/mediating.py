@@ -1,6 +1,7 @@
-"""Models in which an outcome rises with its cause, though the edges between them do not.
+"""Models in which an outcome is monotone in its cause, though the edges between them are not.
 
-Monotonicity is about a total effect, while `random_model` lets every edge of it rise.
+Monotonicity is assumed of a total effect, while `random_model` makes every edge on the way
+monotone. Its models alone would never refute a step that wrongly takes a mediator to be monotone.
 """
 
 import random
@@ -14,12 +15,13 @@ from causalsym.language.terms import Level
 from causalsym.models.finite import Cell, FiniteModel
 
 
-def loosened(
+def with_nonmonotone_mediators(
     model: FiniteModel, rising: Sequence[Edge], named: Collection[str], rng: random.Random
 ) -> FiniteModel:
-    """The model with no effect along some `rising` edges, and with its mediators relabelled.
+    """Return the model with some `rising` edges made inert, and its mediators' levels shuffled.
 
-    A mediator that is `named` in a monotone pair may then break it, so the caller must check.
+    `named` holds the variables of the declared monotone pairs. Shuffling one of them may break its
+    monotonicity, so the caller must check the result.
     """
     for source, name in rising:
         if rng.random() < 0.5:
@@ -37,9 +39,9 @@ def loosened(
 def _relabelled(
     model: FiniteModel, name: str, sources: set[str], rng: random.Random
 ) -> FiniteModel:
-    """The model in which `name` shuffles its levels, and its children undo the shuffle.
+    """Return the model in which `name` shuffles its levels, and its children undo the shuffle.
 
-    There is one shuffle for each value of those `sources` that it and all its children read.
+    There is one shuffle for each value of those `sources` that `name` and all its children read.
     """
     own, children = model.variables[name], model.wiring.children[name]
     shared = sorted(sources.intersection(*[model.variables[v].inputs for v in (name, *children)]))

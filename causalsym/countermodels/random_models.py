@@ -1,4 +1,9 @@
-"""Random models of a derivation's premises, over the variables that one step depends on."""
+"""Random models of a derivation's premises, over the variables that one step depends on.
+
+A `Sampler` picks a subgraph whose edges leave the assumptions true, draws a model of it, and then
+adjusts the numbers to meet any assumptions that remain. The models serve as candidate
+counterexamples and examples; the caller checks each against the premises.
+"""
 
 import random
 from collections.abc import Iterable, Iterator
@@ -9,13 +14,18 @@ from itertools import chain, combinations, count, islice, pairwise, permutations
 from math import ceil
 from typing import NamedTuple
 
-from causalsym.countermodels.enforcing import causes_first, enforced, is_partial, lead_of
+from causalsym.countermodels.enforcing import (
+    causes_first,
+    enforced,
+    is_about_some_levels,
+    lead_event,
+)
 from causalsym.countermodels.fitting import fitted
-from causalsym.countermodels.mediating import loosened
+from causalsym.countermodels.mediating import with_nonmonotone_mediators
 from causalsym.countermodels.rounding import rounded, without_input
 from causalsym.countermodels.suspects import suspect_parts
-from causalsym.countermodels.thresholds import beside, midpoints, thresholds
-from causalsym.countermodels.tying import one_sided, tied
+from causalsym.countermodels.thresholds import midpoints, shifted_level, thresholds
+from causalsym.countermodels.tying import with_cross_world_dependence, with_one_arm_confounding
 from causalsym.errors import GraphError, LimitError, ModelError
 from causalsym.graphs.separation import open_path
 from causalsym.language import types
@@ -61,7 +71,7 @@ SUSPECT_MODELS = 6
 MODELS_OF_A_GRAPH = (2, 2, 3, 3)
 """One entry for each model to draw: how many levels an undeclared variable gets in it."""
 MODELS_OF_SUBGRAPHS = (2,) * 10 + (3,) * 4
-BENT_MODELS = 6
+FITTED_MODELS = 6
 """How many models keep their edges, and have their numbers fitted to assumed equalities."""
 SPREAD_MODELS = 12
 """How many more models test an inequality, with levels that are negative or far apart."""
@@ -81,13 +91,18 @@ Link = tuple[str, Edge]
 
 
 class Sample(NamedTuple):
+    """A sampled model, and whether it is general enough to count as a thorough test."""
+
     model: FiniteModel
     rich: bool
-    """Whether it has three levels, and every edge that the premises allow."""
+    """Whether the model has every allowed edge and, if from `Sampler.samples`, three levels."""
 
 
 def is_large(premises: Premises) -> bool:
-    """Whether the premises are just a graph, with so many edges that its parts are tried first."""
+    """Whether the graph has more than `FEW_EDGES` edges and the premises have no assumptions.
+
+    Models of small parts of such a graph are tried first.
+    """
     graph = premises.graph
     edges = len(graph.directed) + len(graph.bidirected) if graph else 0
     return edges > FEW_EDGES and not premises.assumptions
@@ -115,7 +130,7 @@ class Sampler:
                     )
                 )
             for name, level, step in thresholds(root):
-                other = beside(level, -step if isinstance(root, Always) else step)
+                other = shifted_level(level, -step if isinstance(root, Always) else step)
                 self._thresholds.setdefault(name, {}).update(dict.fromkeys([level, other]))
             for name, level in midpoints(root):
                 self._thresholds[name][level] = None
@@ -123,17 +138,22 @@ class Sampler:
         self._terms = [node for node in nodes if isinstance(node, Term)]
         self._parameters = [node for node in nodes if isinstance(node, Parameter)]
         self._is_ordered = ordered or not {Relation, Extreme}.isdisjoint(map(type, nodes))
-        self.ties = any(isinstance(n, Relation) and n.sign == "=" and terms_in(n) for n in nodes)
-        """Whether it asks if two probabilities are equal, as a condition on a score does."""
+        self.compares_probabilities = any(
+            isinstance(n, Relation) and n.sign == "=" and terms_in(n) for n in nodes
+        )
+        """Whether an expression compares probabilities with `=`, as a propensity stratum does."""
         self._largest = max((ceil(n.value) for n in nodes if isinstance(n, Number)), default=0)
         self._implied: dict[tuple[frozenset[Link], bool], bool] = {}
+        """Earlier answers of `_assumptions_hold`, by set of edges and `fit_equalities`."""
         self._failures = 0
         """How many fits in a row have failed."""
-        self._spare: list[int] = []
-        """Levels to take before 0, 1, 2, ..."""
-        self._units = [s for s in premises.assumptions if isinstance(s, Always) and s.events]
-        for stated in self._units:
-            lead = lead_of(stated, graph).variable.name
+        self._preferred_levels: list[int] = []
+        """Levels to use before 0, 1, 2, ..., where none are declared."""
+        self._unit_assumptions = [
+            s for s in premises.assumptions if isinstance(s, Always) and s.events
+        ]
+        for stated in self._unit_assumptions:
+            lead = lead_event(stated, graph).variable.name
             others = [event.variable.name for event in stated.events]
             self._causes.update({(other, lead): FACTUAL for other in others if other != lead})
         self._named = list(named)
@@ -157,6 +177,7 @@ class Sampler:
         self._nodes = graph.ordered(reach(graph.parents, named)) if graph else self._named
 
     def _names_in(self, node: Node) -> Iterable[str]:
+        """Return the variables that `node` itself names, and record its subscripts in `_causes`."""
         match node:
             case Variable(name, world):
                 self._causes.update(
@@ -170,9 +191,9 @@ class Sampler:
         return []
 
     def levels(self, name: str, size: int) -> list[Level]:
-        """The levels for `name`: those that it must have, and others up to `size`.
+        """Return the levels for `name`: those that it must have, and others up to `size`.
 
-        A size of 3 always adds at least one other.
+        Unless the levels are declared, a size of 3 always adds at least one other.
         """
         if name in self._premises.levels:
             return list(self._premises.levels[name])
@@ -182,18 +203,22 @@ class Sampler:
             known = self.types.known_levels(source)
             wide = [-self._spans[source], self._spans[source]] if source in self._spans else []
             first = [level for level in self._thresholds.get(source, wide) if level not in known]
-            others = (n for n in chain(self._spare, count()) if n not in known and n not in first)
+            others = (
+                n
+                for n in chain(self._preferred_levels, count())
+                if n not in known and n not in first
+            )
             wanted = max(size - len(known), size - 2, len(first))
             spare = () if source in self._premises.levels else islice(chain(first, others), wanted)
             levels.update(dict.fromkeys([*known, *spare]))
         return sorted(levels, key=lambda level: (isinstance(level, str), level))
 
-    def unrelated(self) -> FiniteModel:
-        """A model with no edges, in which all variables are independent."""
+    def edgeless_model(self) -> FiniteModel:
+        """Return a model with no edges, in which all variables are independent."""
         return self._with_parameters(self._model([], 2))
 
     def plain_models(self) -> Iterator[FiniteModel]:
-        """Cheap models, for when any will do: with no edges, and then with few."""
+        """Yield cheap models, for when any example will do: with no edges, and then with few."""
         yield self._fitted(self._model([], 2))
         if self._parameters:
             yield self._fitted(self._model([], 2), scale=0)
@@ -205,26 +230,29 @@ class Sampler:
             alone = [(kind, edge) for kind, edge in links if kind == "->" and edge in rising]
             yield from (self._fitted(self._model(alone, 2)) for _ in range(3))
         with suppress(LimitError):
-            yield self._fitted(self._model(self._along_subscripts(links), 2))
+            yield self._fitted(self._model(self._subscript_paths(links), 2))
         if not self._premises.assumptions:
             for size in (2, 2, 3) if len(links) > FEW_EDGES else ():
                 yield self._fitted(self._model(self._sample_paths(links, size), size))
 
     def models_of_size(self, size: int) -> Iterator[Sample]:
-        """Models with `size` levels where none are declared.
+        """Yield models in which variables without declared levels get `size` levels.
 
-        Those of the whole graph are `rich`.
+        A sample is `rich` if the graph was small enough to be used whole.
         """
         links = self._links()
         whole = self._is_small_enough(links, size)
         is_fixed = self._premises.graph and not self._premises.assumptions
         for _ in range(2 if whole and is_fixed else len(MODELS_OF_SUBGRAPHS)):
             links = links if is_fixed else self._links()
-            allowed = self._allowed(links if whole else self._sample_paths(links, size))
+            allowed = self._allowed_links(links if whole else self._sample_paths(links, size))
             yield Sample(self._fitted(self._model(allowed, size)), whole)
 
     def suspect_models(self) -> Iterator[Sample]:
-        """In a large graph, models of the small parts where a slip would show."""
+        """Yield models of the small parts of a large graph where a false step would show.
+
+        Yields nothing unless the premises pass `is_large`.
+        """
         graph = self._premises.graph
         if graph is None or not is_large(self._premises):
             return
@@ -239,9 +267,10 @@ class Sampler:
             yield Sample(self._fitted(FiniteModel(model.exogenous, model.variables | dice)), False)
 
     def samples(self) -> Iterator[Sample]:
-        """Random models that are meant to satisfy the premises.
+        """Yield random models that are meant to satisfy the premises, the ordinary kinds first.
 
-        The caller must check that they do.
+        Later models have cross-world dependence, mediators that are not monotone, levels around
+        thresholds, or round numbers. The caller must check that each meets the premises.
         """
         fixed = self._premises.graph and not self._premises.assumptions
         caused = {name for _, name in self._causes}
@@ -249,72 +278,85 @@ class Sampler:
         sizes = MODELS_OF_A_GRAPH if whole else MODELS_OF_SUBGRAPHS
         plans = [(size, False, False) for size in sizes]
         # Moving a table breaks the ties between scores, so nothing can be fitted to those.
-        if not self.ties and any(
-            isinstance(s, Equality) and s not in self._numerical for s in self._premises.assumptions
+        if not self.compares_probabilities and any(
+            isinstance(s, Equality) and s not in self._numerical_assumptions
+            for s in self._premises.assumptions
         ):
-            plans[2:2] = [(2, True, False)] * BENT_MODELS
+            plans[2:2] = [(2, True, False)] * FITTED_MODELS
         plans += [(2, at % 2 == 0, True) for at in range(SPREAD_MODELS * self._is_ordered)]
         plain: list[tuple[FiniteModel, list[Edge]]] = []
-        for at, (size, bends, spreads) in enumerate(plans):
-            self._wide = self._means if bends and at % 2 else set()
+        for at, (size, fit_equalities, spreads) in enumerate(plans):
+            self._wide = self._means if fit_equalities and at % 2 else set()
             far = 10 * self._largest + 7
-            self._spare = self._rng.sample([-far, -2, -1, 3, far], 3) if spreads else []
+            self._preferred_levels = self._rng.sample([-far, -2, -1, 3, far], 3) if spreads else []
             links = self._links()
             if not (full := self._is_small_enough(links, size)):
                 links = self._sample_paths(links, size)
-            allowed = self._allowed(links, bends)
-            model = self._fitted(self._model(allowed, size), bends)
+            allowed = self._allowed_links(links, fit_equalities)
+            model = self._fitted(self._model(allowed, size), fit_equalities)
             yield Sample(model, full and size > 2)
             banned = [edge for kind, edge in links if kind == "<->" and (kind, edge) not in allowed]
             pairs = [pair for pair in banned if caused.issuperset(pair)]
-            for _ in range(TIED_MODELS if pairs and size == 2 and not (bends or spreads) else 0):
+            for _ in range(
+                TIED_MODELS if pairs and size == 2 and not (fit_equalities or spreads) else 0
+            ):
                 pair = self._rng.choice(pairs)
                 causes = [cause for cause, name in self._causes if name == pair[0]]
-                yield Sample(tied(model, pair, causes, self._rng), False)
-            plain += [(model, banned)] if size == 2 and not (bends or spreads) else []
-        self._spare, self._wide = [], set()
+                yield Sample(with_cross_world_dependence(model, pair, causes, self._rng), False)
+            plain += [(model, banned)] if size == 2 and not (fit_equalities or spreads) else []
+        self._preferred_levels, self._wide = [], set()
         rng = random.Random(0)
         for is_unseen, (model, banned) in product((False, True), plain):
             pairs = [pair for arc in banned for pair in (arc, arc[::-1]) if pair[1] in caused]
             for pair in rng.choices(pairs, k=ONE_SIDED_MODELS) if pairs else ():
                 causes = [cause for cause, name in self._causes if name == pair[1]]
-                yield Sample(one_sided(model, pair, causes, rng, is_unseen=is_unseen), False)
-        yield from (Sample(self._fitted(model), False) for model in self._mediated())
-        yield from (Sample(model, False) for model in self._straddling())
-        if (self._premises.assumptions or self.ties) and not (self._parameters or self._units):
+                yield Sample(
+                    with_one_arm_confounding(model, pair, causes, rng, is_unseen=is_unseen), False
+                )
+        yield from (
+            Sample(self._fitted(model), False) for model in self._nonmonotone_mediator_models()
+        )
+        yield from (Sample(model, False) for model in self._models_around_thresholds())
+        if (self._premises.assumptions or self.compares_probabilities) and not (
+            self._parameters or self._unit_assumptions
+        ):
             for _ in range(COARSE_MODELS if self._is_small_enough(self._links(), 2) else 0):
-                yield Sample(self._coarse(), False)
+                yield Sample(self._rounded_model(), False)
 
-    def _straddling(self) -> Iterator[FiniteModel]:
-        """Models in which the Y of `Y > 0` is -1 or 1. In the others it is never below 0."""
+    def _models_around_thresholds(self) -> Iterator[FiniteModel]:
+        """Yield models with a level on each side of each threshold: -1 and 1 for `Y > 0`.
+
+        In the other models such a Y is never below 0.
+        """
         usual = self._thresholds
         marks = {name: next(iter(own)) for name, own in usual.items()}
         for _ in range(STRADDLING_MODELS if marks.keys() - self._premises.levels.keys() else 0):
             self._thresholds = {
-                name: dict.fromkeys([beside(mark, -1), beside(mark, 1)])
+                name: dict.fromkeys([shifted_level(mark, -1), shifted_level(mark, 1)])
                 for name, mark in marks.items()
             }
             try:
                 if not self._is_small_enough(links := self._links(), 2):
                     links = self._sample_paths(links, 2)
-                model = self._fitted(self._model(self._allowed(links), 2))
+                model = self._fitted(self._model(self._allowed_links(links), 2))
             finally:
                 self._thresholds = usual
             yield model
 
-    def _mediated(self) -> Iterator[FiniteModel]:
-        """Where a monotone effect passes through other variables, models from `mediating`."""
+    def _nonmonotone_mediator_models(self) -> Iterator[FiniteModel]:
+        """Yield models in which a monotone effect passes through non-monotone mediators."""
         monotone = self._premises.monotone
         named = {name for pair in monotone for name in pair}
         for _ in range(MEDIATED_MODELS if monotone else 0):
             links = self._links()
             is_direct = rising_edges(self._diagram(links), monotone).issubset(monotone)
             if not is_direct and self._is_small_enough(links, 2):
-                links = self._allowed(links)
+                links = self._allowed_links(links)
                 rising = sorted(rising_edges(self._diagram(links), monotone))
-                yield loosened(self._model(links, 2), rising, named, self._rng)
+                yield with_nonmonotone_mediators(self._model(links, 2), rising, named, self._rng)
 
     def _with_parameters(self, model: FiniteModel, scale: int = 1) -> FiniteModel:
+        """Return the model with each parameter set to `scale` times a small random integer."""
         values: dict[Parameter, Fraction] = {}
         for parameter in self._parameters:
             names = [argument.variable for argument in parameter.arguments]
@@ -324,26 +366,29 @@ class Sampler:
                 values.setdefault(Parameter(parameter.name, arguments, parameter.labels), value)
         return model.with_parameters(values) if values else model
 
-    def _fitted(self, model: FiniteModel, bends: bool = False, scale: int = 1) -> FiniteModel:
-        """The model with values for its parameters, adjusted to meet the numerical assumptions.
+    def _fitted(
+        self, model: FiniteModel, fit_equalities: bool = False, scale: int = 1
+    ) -> FiniteModel:
+        """Return the model with values for its parameters, adjusted to the numerical assumptions.
 
-        With `bends`, it is adjusted to every assumed equality.
+        With `fit_equalities`, it is adjusted to every assumed equality too. `scale` multiplies the
+        parameters' random starting values.
         """
         premises, model = self._premises, self._with_parameters(model, scale)
         fixed: list[Expr] = []
         numerical = [
             s
             for s in premises.assumptions
-            if s in self._numerical or (bends and type(s) is Equality)
+            if s in self._numerical_assumptions or (fit_equalities and type(s) is Equality)
         ]
-        for stated in causes_first(self._units, premises.graph):
+        for stated in causes_first(self._unit_assumptions, premises.graph):
             is_bound = isinstance(stated.claim, Relation) and stated.claim.sign != "="
             if stated in numerical and not (
                 is_bound and Parameter in map(type, parts_of(stated.claim))
             ):
                 numerical.remove(stated)
                 fixed += parts_of(stated.claim)
-                kept = self.types.known_levels(lead_of(stated, premises.graph).variable.name)
+                kept = self.types.known_levels(lead_event(stated, premises.graph).variable.name)
                 with suppress(ModelError):
                     if not assumed(model, stated, premises.graph):
                         model = enforced(model, stated, premises, kept, self._rng)
@@ -356,20 +401,20 @@ class Sampler:
         return model
 
     @cached_property
-    def _numerical(self) -> list[Assumption]:
-        """The assumptions that removing edges cannot make true: P(X=1) = 0.3, or any inequality."""
+    def _numerical_assumptions(self) -> list[Assumption]:
+        """The assumptions met by adjusting numbers, not by removing edges: P(X=1) = 0.3, say."""
         stated = [node for node in self._premises.assumptions if type(node) is not Independence]
-        unrelated = self.unrelated() if stated else None
+        unrelated = self.edgeless_model() if stated else None
         return [
             node
             for node in stated
             if isinstance(getattr(node, "claim", None), Relation)
-            or is_partial(node)
+            or is_about_some_levels(node)
             or (unrelated and not assumed(unrelated, node, self._premises.graph))
         ]
 
-    def _along_subscripts(self, links: list[Link]) -> list[Link]:
-        """The edges of a shortest directed path from each variable in a subscript to its bearer."""
+    def _subscript_paths(self, links: list[Link]) -> list[Link]:
+        """Return the edges of a shortest directed path from X to Y, for each Y_<x> in use."""
         graph, kept = self._diagram(links), dict[Link, None]()
         for (cause, name), world in self._causes.items():
             onward = walk([name], graph.parents, stop_at=world.values)
@@ -378,6 +423,10 @@ class Sampler:
         return list(kept)
 
     def _links(self) -> list[Link]:
+        """Return the graph's edges among the sampled variables.
+
+        With no graph, return both kinds of edge between pairs of variables in a random order.
+        """
         if graph := self._premises.graph:
             inside = set(self._nodes)
             arrows = [(parent, name) for name in self._nodes for parent in graph.parents[name]]
@@ -396,7 +445,7 @@ class Sampler:
         return Diagram(self._named, arrows, arcs)
 
     def _is_small_enough(self, links: list[Link], size: int, *, paths: bool = False) -> bool:
-        """Whether a model with these edges is small enough.
+        """Whether a model with these edges and `size` levels is within the limits on its size.
 
         With `paths`, the number of edges is limited only if there are assumptions to test.
         """
@@ -411,7 +460,10 @@ class Sampler:
         return sum(cells.values()) <= MAX_CELLS + paths * 12 * len(cells)
 
     def _sample_paths(self, links: list[Link], size: int) -> list[Link]:
-        """A subgraph that is small enough: some open paths between the named variables."""
+        """Return the edges of some random open paths between the named variables.
+
+        Paths are added only while a model with `size` levels stays small enough.
+        """
         graph, rng = self._diagram(links), self._rng
         named = rng.sample(self._named, min(len(self._named), 12))
         pairs = list(permutations(named, 2))
@@ -427,38 +479,45 @@ class Sampler:
                 kept = more if self._is_small_enough(list(more), size, paths=True) else kept
         return list(kept)
 
-    def _allowed(self, links: list[Link], bends: bool = False) -> list[Link]:
-        """As many of the edges as leave the assumptions true, taken in a random order."""
-        if not self._premises.assumptions or self._implies(links, bends):
+    def _allowed_links(self, links: list[Link], fit_equalities: bool = False) -> list[Link]:
+        """Return as many of `links` as leave the assumptions true, added in a random order."""
+        if not self._premises.assumptions or self._assumptions_hold(links, fit_equalities):
             return links
         kept: list[Link] = []
         order = self._rng.sample(links, len(links))
         if self._rng.random() < 0.7:  # Mostly, a subscript should make a difference.
             order.sort(key=lambda link: link[0] != "->" or link[1] not in self._causes)
-        for link in order if self._implies([], bends) else ():
-            if self._implies([*kept, link], bends):
+        for link in order if self._assumptions_hold([], fit_equalities) else ():
+            if self._assumptions_hold([*kept, link], fit_equalities):
                 kept.append(link)
         return kept
 
-    def _implies(self, links: list[Link], bends: bool) -> bool:
-        """Whether the assumptions hold in any model with these edges, and so with fewer too."""
+    def _assumptions_hold(self, links: list[Link], fit_equalities: bool) -> bool:
+        """Whether the assumptions seem to hold in every model with these edges.
+
+        An independence is judged by the graph, and any other assumption in one random model. Those
+        that will be fitted later count as holding.
+        """
         edges = frozenset(links)
-        # Earlier answers are reused where they cost most: beside a score or an equation of units.
-        for (other, bent), holds in self._implied.items() if self.ties or self._units else ():
-            if bent == bends and (edges <= other if holds else edges >= other):
+        # Reuse earlier answers where checks cost most: with a score or a unit-level assumption.
+        for (other, was_fitted), holds in (
+            self._implied.items() if self.compares_probabilities or self._unit_assumptions else ()
+        ):
+            if was_fitted == fit_equalities and (edges <= other if holds else edges >= other):
                 return holds
         graph = self._diagram(links)
-        self._implied[edges, bends] = all(
+        self._implied[edges, fit_equalities] = all(
             implies(graph, stated)
             if isinstance(stated, Independence)
-            else stated in self._numerical
-            or (bends and isinstance(stated, Equality))
+            else stated in self._numerical_assumptions
+            or (fit_equalities and isinstance(stated, Equality))
             or assumed(self._with_parameters(self._model(links, 2)), stated, self._premises.graph)
             for stated in self._premises.assumptions
         )
-        return self._implied[edges, bends]
+        return self._implied[edges, fit_equalities]
 
     def _model(self, links: list[Link], size: int) -> FiniteModel:
+        """Draw a model with these edges, and `size` levels where none are declared."""
         graph = self._diagram(links)
         levels = {name: self.levels(name, size) for name in graph.nodes}
         # Rich latents multiply the work, so they are for small graphs.
@@ -467,7 +526,8 @@ class Sampler:
             graph, self._rng, levels, monotone=self._premises.monotone, states=states
         )
 
-    def _coarse(self) -> FiniteModel:
+    def _rounded_model(self) -> FiniteModel:
+        """Draw a model of a random subgraph, with numbers so round that coincidences occur."""
         rng, density = self._rng, self._rng.random()
         model = self._model([link for link in self._links() if rng.random() < density], 2)
         for name, mechanism in model.variables.items():

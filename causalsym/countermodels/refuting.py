@@ -29,12 +29,19 @@ _RARE = Fraction(1, 100)
 
 
 class Counterexample(NamedTuple):
+    """A model and values for the symbols, with the two sides' values there in `results`.
+
+    The search also holds its candidates in this form, before it knows that they refute the step.
+    """
+
     model: FiniteModel
     values: Values
     results: tuple[Fraction, Fraction]
 
 
 class Evidence(NamedTuple):
+    """What the search in models found about a step: a counterexample, or how well the step held."""
+
     counterexample: Counterexample | None = None
     agreed: int = 0
     """In how many models both sides had a value, and the step held."""
@@ -45,7 +52,10 @@ class Evidence(NamedTuple):
 
 
 class Trial:
-    """The search for a counterexample to one step. `sign` is "=" or an inequality."""
+    """The search for a model of `premises` in which the step `left sign right` is false.
+
+    `sign` is "=" or an inequality.
+    """
 
     def __init__(self, left: Expr, right: Expr, premises: Premises, sign: str = "=") -> None:
         self._sides, self._premises, self._sign = (left, right), premises, sign
@@ -55,17 +65,22 @@ class Trial:
         )
 
     def is_false(self) -> bool:
-        """Whether the first few models refute it, with little work."""
+        """Whether one of the first few models refutes the step. False proves nothing."""
         return any(self._quick) or self._found.counterexample is not None
 
     def evidence(self) -> Evidence:
+        """Run the full search, unless a counterexample is known, and return the findings."""
         if self._found.counterexample is None:
             self._found = Evidence()
             any(self._search(MAX_STEPS))
         return self._found
 
     def _search(self, steps: int) -> Iterator[bool]:
-        """For each model in turn, whether it refutes the step. The evidence is kept in `_found`."""
+        """Try models in turn within a budget of `steps`, and yield whether each refutes the step.
+
+        The evidence is kept in `_found`. For an inequality, hill climbing follows the random
+        models.
+        """
         premises, self._budget = self._premises, exact_budget(steps)
         self._sides = left, right = tuple([expand(side, premises.graph) for side in self._sides])  # type: ignore[assignment]
         self._sampler = Sampler(premises, left, right, ordered=self._sign != "=")
@@ -78,18 +93,20 @@ class Trial:
                 every = list(assignments(model, symbols, MAX_ASSIGNMENTS))
                 # Assumptions on a score take far longer to check than the step does.
                 is_idle = (
-                    self._sampler.ties
+                    self._sampler.compares_probabilities
                     and self._found.thorough
                     and not any(
-                        (one := self._tried(model, values)) and self._refutes(one)
+                        (one := self._evaluate_sides(model, values)) and self._refutes(one)
                         for values in every
                     )
                 )
                 is_met = not is_idle and meets(model, premises, self._sampler.types)
                 for values in every if is_met else ():
-                    if allows(model, premises, values) and (one := self._tried(model, values)):
+                    if allows(model, premises, values) and (
+                        one := self._evaluate_sides(model, values)
+                    ):
                         if self._refutes(one):
-                            self._found = Evidence(self._smallest(one))
+                            self._found = Evidence(self._simplify_counterexample(one))
                             yield True
                             return
                         tried.append(one)
@@ -99,24 +116,30 @@ class Trial:
                 )
                 nearest += [min(tried, key=_margin)] if tried and self._sign != "=" else []
                 yield False
-            for one in map(self._climbed, nearest[:CLIMBS]):
+            for one in map(self._hill_climb, nearest[:CLIMBS]):
                 if self._refutes(one):
-                    self._found = Evidence(self._smallest(one))
+                    self._found = Evidence(self._simplify_counterexample(one))
                     return
         except (LimitError, QueryError) as error:
             self._found = self._found._replace(obstacle=str(error))
 
-    def _tried(self, model: FiniteModel, values: Values) -> Counterexample | None:
+    def _evaluate_sides(self, model: FiniteModel, values: Values) -> Counterexample | None:
+        """Evaluate both sides of the step in the model; None if either is undefined."""
         left, right = (value_in(model, side, values, budget=self._budget) for side in self._sides)
         return (
             None if left is None or right is None else Counterexample(model, values, (left, right))
         )
 
     def _refutes(self, tried: Counterexample) -> bool:
+        """Whether the two values in `tried` make the step false."""
         left, right = tried.results[:: -1 if self._sign[0] == "<" else 1]
         return not SIGNS[self._sign.replace("<", ">")](left, right)
 
-    def _climbed(self, best: Counterexample) -> Counterexample:
+    def _hill_climb(self, best: Counterexample) -> Counterexample:
+        """Push probabilities towards 0 and 1 to narrow an inequality's margin until it fails.
+
+        Returns the best candidate reached, which need not refute the step.
+        """
         rng, premises = random.Random(0), self._premises
         names = [name for name, own in best.model.mechanisms.items() if own.is_random]
         for _ in range(CLIMB_STEPS if names else 0):
@@ -130,7 +153,7 @@ class Trial:
                     if count < 50
                     else table[row]
                 )
-            tried = self._tried(with_table(best.model, name, table), best.values)
+            tried = self._evaluate_sides(with_table(best.model, name, table), best.values)
             if tried is None or not (self._refutes(tried) or _margin(tried) <= _margin(best)):
                 continue
             is_safe = not (premises.assumptions or premises.monotone or self._refutes(tried))
@@ -140,13 +163,14 @@ class Trial:
                 break
         return best
 
-    def _smallest(self, found: Counterexample) -> Counterexample:
+    def _simplify_counterexample(self, found: Counterexample) -> Counterexample:
+        """Return a counterexample with fewer inputs and rounder numbers, over the whole graph."""
         parameters, sampler = found.model.parameters, self._sampler
         self._budget = exact_budget(TIDYING_STEPS)
 
         def refutes(model: FiniteModel) -> bool:
             try:
-                tried = self._tried(model.with_parameters(parameters), found.values)
+                tried = self._evaluate_sides(model.with_parameters(parameters), found.values)
             except LimitError:
                 return False
             return bool(
@@ -155,9 +179,9 @@ class Trial:
 
         model = shrink(found.model, refutes).with_parameters(parameters)
         self._budget = exact_budget()
-        tried = self._tried(model, found.values)
+        tried = self._evaluate_sides(model, found.values)
         assert tried is not None
-        # The graph's other variables play no part, and are fair dice.
+        # The graph's other variables play no part, so they are made uniform.
         graph = self._premises.graph
         names = list(graph.rank) if graph else list(model.variables)
         noise = {
@@ -177,4 +201,5 @@ class Trial:
 
 
 def _margin(tried: Counterexample) -> Fraction:
+    """Return the absolute difference between the two sides' values."""
     return abs(tried.results[0] - tried.results[1])

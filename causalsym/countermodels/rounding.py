@@ -1,4 +1,4 @@
-"""Making a model small and round enough to check by hand."""
+"""Small edits to finite models, and their use to make a model simple enough to check by hand."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -22,7 +22,7 @@ def without_input(model: FiniteModel, name: str, source: str) -> FiniteModel:
 
 
 def with_table(model: FiniteModel, name: str, table: Sequence[Cell]) -> FiniteModel:
-    """The model with a new table for `name`. That of an exogenous variable has one cell."""
+    """Return the model with a new table for `name`, which has one cell if `name` is exogenous."""
     exogenous, variables = dict(model.exogenous), dict(model.variables)
     if name in exogenous:
         exogenous[name] = cast(tuple[Fraction, ...], table[0])
@@ -32,9 +32,9 @@ def with_table(model: FiniteModel, name: str, table: Sequence[Cell]) -> FiniteMo
 
 
 def _round(chances: Sequence[Fraction], parts: int) -> tuple[Fraction, ...]:
-    """Probabilities rounded to multiples of 1 / `parts`.
+    """Return `chances` rounded to multiples of 1 / `parts` that still sum to 1.
 
-    If `parts` is 4 or more, none becomes 0.
+    If `parts` is 4 or more, no probability becomes 0; a finer grid is used if that needs one.
     """
     least = int(parts >= 4)
     parts = max(parts, least * len(chances))
@@ -55,7 +55,7 @@ def shrink(model: FiniteModel, serves: Callable[[FiniteModel], bool]) -> FiniteM
     tries = iter(range(MAX_TRIES))
     inputs = [(name, source) for name, m in model.variables.items() for source in m.inputs[::-1]]
     for (name, source), _ in zip(inputs, tries, strict=False):
-        # A table of levels owes its positivity to its noise.
+        # A deterministic mechanism needs its exogenous inputs for positivity.
         if model.variables[name].is_random or source in model.variables:
             smaller = without_input(model, name, source)
             model = smaller if serves(smaller) else model

@@ -1,7 +1,7 @@
-"""Small parts of a large graph in which a step is likeliest to be false.
+"""Small parts of a large graph in which a step of a derivation is likeliest to be false.
 
-A slip usually leaves a cause out of a term, or conditions on something that opens a path. A model
-of only the variables around that place is quick to evaluate, and easy to read as a counterexample.
+A mistake usually leaves a parent out of a term, or conditions on something that opens a path. A
+model of only the variables around that place is quick to evaluate, and easy to read.
 """
 
 import random
@@ -15,15 +15,17 @@ from causalsym.language.one_world import as_chance
 from causalsym.language.terms import Literal
 
 MAX_CAUSES = 3
-"""Pairs of a variable that is set and one that feels it, in one part."""
+"""The most (treatment, outcome) pairs that one part includes."""
 
 
 def suspect_parts(
     graph: Diagram, terms: Sequence[Term], causes: Iterable[Edge], rng: random.Random
 ) -> Iterator[list[str]]:
-    """Sets of variables, without end. Each has a left-out cause and some of the `causes`.
+    """Yield, without end, small sets of variables in which a step about `terms` may fail.
 
-    Where no subscript names a cause, a condition at a level or at a reference value stands for one.
+    Each set has a parent that a term omits, some of the (treatment, outcome) pairs `causes`, and
+    paths between those variables. If `causes` is empty, a variable that a term conditions on at a
+    literal or a reference value counts as a treatment.
     """
     named = list(dict.fromkeys(v.name for term in terms for v in term.variables))
     causes = list(causes) or [
@@ -34,7 +36,7 @@ def suspect_parts(
         for event in as_chance(term).events
     ]
     causes = list(dict.fromkeys(causes))
-    for omission in cycle(_omissions(graph, terms, rng) or [()]):
+    for omission in cycle(_omitted_parents(graph, terms, rng) or [()]):
         # A cause that is left out matters most to the treatments next to it.
         near = {v for u in omission[:1] for v in (*graph.parents[u], *graph.children[u])}
         pairs = sorted(rng.sample(causes, len(causes)), key=lambda pair: pair[0] not in near)
@@ -51,10 +53,12 @@ def suspect_parts(
         yield list(part)
 
 
-def _omissions(graph: Diagram, terms: Sequence[Term], rng: random.Random) -> list[tuple[str, ...]]:
-    """Each outcome of a term with a parent that the term leaves out.
+def _omitted_parents(
+    graph: Diagram, terms: Sequence[Term], rng: random.Random
+) -> list[tuple[str, ...]]:
+    """Return the pairs (parent, outcome) for which a term about the outcome omits the parent.
 
-    The fullest terms come first, and of their parents those that another term names.
+    Terms that omit the fewest parents come first, and then parents that another term names.
     """
     named = {v.name for term in terms for v in term.variables}
     ranked: list[tuple[int, bool, float, tuple[str, ...]]] = []

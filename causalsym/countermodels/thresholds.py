@@ -10,7 +10,10 @@ from causalsym.language.terms import Level, Symbol, as_level
 
 
 def thresholds(root: Node) -> Iterator[tuple[str, Level, int]]:
-    """Each variable that is compared with a number; that number; and the step that crosses it."""
+    """Yield (variable, number, step) for each comparison of a variable with a number in `root`.
+
+    `step` is 1 or -1: the comparison has different truth values at `number` and `number + step`.
+    """
     for node in (node for node in postorder(root) if isinstance(node, e.Relation)):
         for turn in (1, -1):
             side, other = node.operands[::turn]
@@ -24,12 +27,13 @@ def thresholds(root: Node) -> Iterator[tuple[str, Level, int]]:
 
 
 def midpoints(root: Node) -> Iterator[tuple[str, Level]]:
-    """A level between two thresholds that a step of 1 would pass, as in `0 < C < 1`."""
+    """Yield (variable, midpoint) for two thresholds at most 1 apart, as in `0 < C < 1`."""
     marks = sorted({(name, Fraction(str(level)), step) for name, level, step in thresholds(root)})
     for (name, low, up), (other, high, down) in pairwise(marks):
         if name == other and up > down and high - low <= 1:
             yield name, as_level((low + high) / 2)
 
 
-def beside(level: Level, step: int) -> Level:
+def shifted_level(level: Level, step: int) -> Level:
+    """Return the numeric level `level + step`, computed exactly."""
     return as_level(Fraction(str(level)) + step)

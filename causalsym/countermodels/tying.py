@@ -1,4 +1,8 @@
-"""Models whose worlds are dependent, though each world alone shows no confounding."""
+"""Models with dependence across counterfactual worlds, or with confounding in one arm only.
+
+They meet an assumed independence without meeting a stronger one, so they can refute a step that
+confuses the two. Each adds a *coin*, a fair binary exogenous variable, to a pair of variables.
+"""
 
 import random
 from collections.abc import Collection, Sequence
@@ -13,14 +17,14 @@ from causalsym.models.sampling import unused_name
 _HALF = Fraction(1, 2)
 
 
-def tied(
+def with_cross_world_dependence(
     model: FiniteModel, pair: Edge, causes: Collection[str], rng: random.Random
 ) -> FiniteModel:
-    """The model in which some cells of both variables of `pair` copy one shared coin.
+    """Return the model in which some cells of both variables of `pair` copy one shared coin.
 
-    They are one cell each; or some at one level of a common cause among `causes`, a different level
-    for each. The first may copy only in units that take the second's level by themselves, and
-    then no observation shows the tie either.
+    Each variable copies in one random cell; or in some cells at one level of a common parent among
+    `causes`, a different level for each variable. The first variable may copy only in units where
+    that parent naturally takes the second's level, so that no observation shows the dependence.
     """
     if not set(pair) <= model.variables.keys():
         return model
@@ -53,7 +57,7 @@ def tied(
     return FiniteModel(exogenous, variables).with_parameters(model.parameters)
 
 
-def one_sided(
+def with_one_arm_confounding(
     model: FiniteModel,
     pair: Edge,
     causes: Collection[str],
@@ -61,11 +65,12 @@ def one_sided(
     *,
     is_unseen: bool = False,
 ) -> FiniteModel:
-    """The first of `pair` leans on a coin, and the second reads it at one level of a cause alone.
+    """Return the model in which `pair` is confounded at only one level of a parent in `causes`.
 
-    So `Y(0) ⫫ A` can hold while `Y(1) ⫫ A` fails. Or a second coin hides the first from that
-    level's world, and only two worlds together show it. With `is_unseen`, it is read at the levels
-    that the unit does not take by itself: `Y(d) ⫫ M | D=d` holds, and fails in the other arm.
+    A coin sways the first variable always, and the second at that level alone. So `Y(0) ⫫ A` can
+    hold while `Y(1) ⫫ A` fails. Sometimes a second coin masks the first, and only two worlds
+    together show the confounding. With `is_unseen`, the coin acts at the levels that the unit does
+    not naturally take: `Y(d) ⫫ M | D=d` holds, and fails in the other arm.
     """
     if not set(pair) <= model.variables.keys():
         return model
@@ -78,6 +83,7 @@ def one_sided(
     coin, mask = unused_name("U", model.mechanisms), unused_name("U_mask", model.mechanisms)
 
     def leaning(cell: Cell, levels: Sequence[Level], side: int) -> Cell:
+        """Return an even mixture of `cell` and certainty of the level at index `side`."""
         chances = cell if isinstance(cell, tuple) else [Fraction(v == cell) for v in levels]
         return tuple([(chance + (at == side)) / 2 for at, chance in enumerate(chances)])
 

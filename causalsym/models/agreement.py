@@ -1,12 +1,13 @@
-"""Whether models give positive and equal tables, without writing the tables out.
+"""Checks that finite models give strictly positive and equal tables, without listing the cells.
 
-Group the observed variables into districts: those that read a common unobserved variable. A table
-is the product of one factor for each district, Q = P(members not held | do(their observed
-parents)), and a positive table determines its factors. So tables are compared district by district.
+A *table* is a distribution that the analyst has, observed or experimental. Group the observed
+variables into districts: those that read a common unobserved variable. A table is the product of
+one Q-factor for each district, Q = P(members not intervened on | do(their observed parents)), and a
+positive table determines its Q-factors. So tables are compared district by district.
 
-Two factors are equal exactly when the sum over all their cells of (Q1 - Q2)² is 0. That is three
+Two Q-factors are equal exactly when the sum over all their cells of (Q1 - Q2)² is 0. That is three
 sums of products, which variable elimination works out even for a long district. To cover every
-experiment at once, the sum also runs over a switch on each member that says whether it is held.
+experiment at once, the sum also runs over a *switch* on each member: whether it is intervened on.
 """
 
 from collections.abc import Collection, Container, Hashable, Mapping, Sequence
@@ -28,14 +29,15 @@ _MAX_CELLS_TO_LIST = 256
 
 
 def check_positive(model: FiniteModel, graph: Diagram, label: str) -> None:
-    """Raise unless the observed table is strictly positive.
+    """Raise `ProofError` unless the model's observed joint distribution is strictly positive.
 
-    Every experiment's table then is too, as none of its cells is below the matching observed one.
+    Every experimental distribution is then positive too, as none of its cells is below the matching
+    observed cell. `label` names the model in the error.
     """
     doubtful = {name for name in graph.observed if not _takes_every_level(model, name)}
     for district in _districts(graph, [model]) if doubtful else ():
         if members := [name for name in district if name in doubtful]:
-            terms = _Terms(graph)
+            terms = _QFactorProduct(graph)
             terms.add(model, members)
             axes = [axis for axis in terms.sizes if isinstance(axis, str)]
             cells = contract(terms.factors, axes, terms.sizes, exact_budget())
@@ -52,9 +54,10 @@ def check_agreement(
     graph: Diagram,
     available: Sequence[Distribution] | None,
 ) -> None:
-    """Raise unless the two models give the same available tables.
+    """Raise `ProofError` unless the two models agree on every table in `available`.
 
-    Both must be positive, fit the graph, and give each observed variable the same levels.
+    None stands for the observed distribution and every experiment. Both models must be positive,
+    fit the graph, and give each observed variable the same levels.
     """
     changed = [
         district
@@ -62,12 +65,13 @@ def check_agreement(
         if _with_hidden_inputs(first, graph, district)
         != _with_hidden_inputs(second, graph, district)
         or any(
-            _differs(first, second, name) for name in _with_hidden_inputs(first, graph, district)
+            _mechanism_differs(first, second, name)
+            for name in _with_hidden_inputs(first, graph, district)
         )
     ]
     if available is None:
         for district in changed:
-            if not _same_factor(first, second, graph, district, switches=True):
+            if not _same_q_factor(first, second, graph, district, switches=True):
                 raise ProofError(
                     "the models differ in observation or in some experiment, at the "
                     f"distribution of {', '.join(district)}"
@@ -75,20 +79,22 @@ def check_agreement(
     for given in available or ():
         named = {*given.variables, *given.do, *given.given}
         if not named.issubset(graph.observed):
-            raise ProofError(f"{_spelled(given)} names a variable that is not observed")
+            raise ProofError(f"{_table_text(given)} names a variable that is not observed")
         free = [[name for name in district if name not in given.do] for district in changed]
-        if all(_same_factor(first, second, graph, members, switches=False) for members in free):
+        if all(_same_q_factor(first, second, graph, members, switches=False) for members in free):
             continue
         sample = {v: level for v, level in given.frozen.values.items() if v in given.given}
-        if sample and _same_factor(first, second, graph, [*chain(*free)], False, sample):
+        if sample and _same_q_factor(first, second, graph, [*chain(*free)], False, sample):
             continue
         is_full = not (given.given or given.is_restricted) and len(named) == len(graph.observed)
-        if is_full or not _same_margin(first, second, given, _joined_to(changed, first, second)):
-            raise ProofError(f"the models differ on {_spelled(given)}")
+        if is_full or not _same_table(
+            first, second, given, _connected_variables(changed, first, second)
+        ):
+            raise ProofError(f"the models differ on {_table_text(given)}")
 
 
 def _takes_every_level(model: FiniteModel, name: str) -> bool:
-    """Whether its own noise can give any level, whatever else it reads."""
+    """Whether the private noise of `name` can give it any level, whatever its other inputs are."""
     mechanism = model.mechanisms[name]
     if all(len(weights) == len(mechanism.levels) for weights in mechanism.weights):
         return True
@@ -106,11 +112,12 @@ def _takes_every_level(model: FiniteModel, name: str) -> bool:
 
 
 def _with_hidden_inputs(model: FiniteModel, graph: Diagram, members: Collection[str]) -> list[str]:
-    """`members`, then the unobserved variables that they read, directly or through others."""
+    """Return `members`, then the unobserved variables that feed them along unobserved paths."""
     return list(walk(members, model.wiring.parents, avoiding=graph.visible))
 
 
 def _districts(graph: Diagram, models: Sequence[FiniteModel]) -> list[list[str]]:
+    """Group the observed variables that shared unobserved inputs join, in any of the models."""
     neighbours: dict[str, list[str]] = {name: [] for name in graph.observed}
     for model in models:
         for name in _with_hidden_inputs(model, graph, graph.observed):
@@ -127,16 +134,22 @@ def _districts(graph: Diagram, models: Sequence[FiniteModel]) -> list[list[str]]
     return districts
 
 
-def _differs(first: FiniteModel, second: FiniteModel, name: str) -> bool:
-    """Whether the models' mechanisms for `name` differ, or the order of its inputs' levels does."""
+def _mechanism_differs(first: FiniteModel, second: FiniteModel, name: str) -> bool:
+    """Whether `name` has different mechanisms in the two models, or inputs with different levels.
+
+    The order of the levels counts, because it fixes the layout of the mechanism's table.
+    """
     mechanism = first.mechanisms[name]
     return mechanism != second.mechanisms[name] or any(
         first.levels(source) != second.levels(source) for source in mechanism.inputs
     )
 
 
-class _Terms:
-    """A product of district factors: each has its own copy of the unobserved variables."""
+class _QFactorProduct:
+    """A product of Q-factors, held as integer factors over `denominator` for variable elimination.
+
+    Each Q-factor has its own copy of the unobserved variables.
+    """
 
     def __init__(self, graph: Diagram) -> None:
         self._graph = graph
@@ -152,7 +165,11 @@ class _Terms:
         switches: bool = False,
         visible: Container[str] | None = None,
     ) -> None:
-        """Every input outside `visible`, by default the observed variables, is summed over."""
+        """Multiply the product by the Q-factor of `members` in `model`.
+
+        Inputs outside `visible`, by default the observed variables, get private axes to be summed
+        over. With `switches`, each member gets an axis that says whether it is intervened on.
+        """
         self._copies += 1
         visible = self._graph.visible if visible is None else visible
         for name in walk(members, model.wiring.parents, avoiding=visible):
@@ -175,7 +192,7 @@ class _Terms:
             self.denominator *= mechanism.denominator
 
 
-def _same_factor(
+def _same_q_factor(
     first: FiniteModel,
     second: FiniteModel,
     graph: Diagram,
@@ -183,7 +200,12 @@ def _same_factor(
     switches: bool,
     sample: Mapping[str, object] | None = None,
 ) -> bool:
-    """With `sample`: whether they are proportional at those levels, and so equal given them."""
+    """Whether the two models give `members` the same Q-factor.
+
+    With `switches`, compare under every intervention on the members too. `sample` fixes the levels
+    of selection variables: the Q-factors then need only be proportional at those levels, which
+    makes the distributions given those levels equal.
+    """
     # A parent that only one model reads must be summed over in all three sums.
     shared = dict.fromkeys(
         source
@@ -194,7 +216,7 @@ def _same_factor(
     )
 
     def inner(left: FiniteModel, right: FiniteModel) -> Fraction:
-        terms = _Terms(graph)
+        terms = _QFactorProduct(graph)
         terms.add(left, members, switches)
         terms.add(right, members, switches)
         for name, level in (sample or {}).items():
@@ -209,10 +231,10 @@ def _same_factor(
     return inner(first, first) + inner(second, second) == 2 * inner(first, second)
 
 
-def _joined_to(changed: Sequence[Sequence[str]], *models: FiniteModel) -> set[str]:
-    """The variables that some chain of inputs, followed either way, joins to a changed district.
+def _connected_variables(changed: Sequence[Sequence[str]], *models: FiniteModel) -> set[str]:
+    """Return the variables that a path of any direction connects to a district in `changed`.
 
-    Every table is a product of one over these and one over the rest, on which the models agree.
+    Every table factorises into a part over these variables and a part on which the models agree.
     """
     links: dict[str, list[str]] = {}
     for wiring in (model.wiring for model in models):
@@ -221,12 +243,12 @@ def _joined_to(changed: Sequence[Sequence[str]], *models: FiniteModel) -> set[st
     return reach(links, [name for district in changed for name in district])
 
 
-def _same_margin(
+def _same_table(
     first: FiniteModel, second: FiniteModel, given: Distribution, joined: Container[str]
 ) -> bool:
-    """Whether the models agree on the table `given`, compared cell by cell.
+    """Whether the models agree on the table `given`, restricted to the variables in `joined`.
 
-    A table of only some variables or cells can agree although the districts' factors do not.
+    A marginal, conditional or incomplete table can agree although the Q-factors do not.
     """
     held, known, shown = (
         [name for name in names if name in joined]
@@ -237,7 +259,7 @@ def _same_margin(
     steps = 100 * count  # A cell costs about a hundred multiplications.
     if count > _MAX_CELLS_TO_LIST and not given.gaps:
         with suppress(LimitError):
-            return _same_by_squares(first, second, given, joined, min(steps, MAX_STEPS))
+            return _same_table_by_squares(first, second, given, joined, min(steps, MAX_STEPS))
     exact_budget().spend(steps)
 
     def seen(model: FiniteModel, do: dict[str, Level]) -> dict[Any, Fraction]:
@@ -255,10 +277,14 @@ def _same_margin(
     return all(seen(first, do) == seen(second, do) for do in settings)
 
 
-def _same_by_squares(
+def _same_table_by_squares(
     first: FiniteModel, second: FiniteModel, given: Distribution, joined: Container[str], steps: int
 ) -> bool:
-    """Whether the sum over the cells (a, b) of (P1(a, b) P2(b) - P2(a, b) P1(b))² is 0."""
+    """Whether the models agree on the table `given` = P(a | b), without listing its cells.
+
+    Tests that the sum of (P1(a, b) P2(b) - P2(a, b) P1(b))² is 0. Raises `LimitError` after
+    `steps`.
+    """
     budget, fixed = exact_budget(steps), given.frozen.values
     cell, condition = (
         [name for name in names if name in joined]
@@ -266,7 +292,7 @@ def _same_by_squares(
     )
 
     def inner(*sides: tuple[FiniteModel, FiniteModel]) -> Fraction:
-        terms = _Terms(Diagram([*cell, *given.do]))
+        terms = _QFactorProduct(Diagram([*cell, *given.do]))
         for top, bottom in sides:
             terms.add(top, cell)
             terms.add(bottom, condition, visible={*condition, *given.do})
@@ -281,7 +307,8 @@ def _same_by_squares(
     return inner(one, one) + inner(other, other) == 2 * inner(one, other)
 
 
-def _spelled(given: Distribution) -> str:
+def _table_text(given: Distribution) -> str:
+    """Return a table as text for an error message, such as `P(X*, Y | do(Z), S=1)`."""
     names = {name: name for name in given.variables + given.do + given.given}
     names |= {name: f"{name}*" for name, _ in given.gaps}
     names |= {name: f"{name}={level.fields[0]}" for name, level in given.frozen.values.items()}

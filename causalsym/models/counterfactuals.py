@@ -1,7 +1,8 @@
 """The joint distribution of counterfactual variables in a finite model, by their definition.
 
-In a world, a variable that is set has the value it is set to. Any other reads the cell that its
-inputs pick in that world. Worlds that pick the same cell get the same draw.
+A *world* is a set of interventions. In a world, a variable that is intervened on has the value it
+is set to. Any other variable reads the *cell* of its mechanism's table that its inputs select in
+that world. Worlds that select the same random cell get the same draw.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
@@ -19,6 +20,7 @@ Weights = dict[tuple[Level, ...], int]
 
 
 def level_of(value: Value, values: Mapping[Symbol, Level]) -> Level:
+    """Return a literal's own level, or the level that `values` assigns to a symbol."""
     return value.level if isinstance(value, Literal) else values[value]
 
 
@@ -29,17 +31,24 @@ def joint(
     values: Mapping[Symbol, Level],
     budget: Budget,
 ) -> tuple[Weights, int]:
-    """The weight of each outcome of `asked` together with `events`, and the denominator."""
-    network = _Network(model, values)
+    """Return the probability of each outcome of `asked` jointly with `events`.
+
+    The result is integer weights and their common denominator. `values` gives the levels of the
+    symbols in the variables' subscripts.
+    """
+    network = _TwinNetwork(model, values)
     keep = [run(network.copy(variable.name, variable.world)) for variable in asked]
     for variable, level in events:
         copy = run(network.copy(variable.name, variable.world))
         network.domains[copy] = [level] if level in network.domains[copy] else []
     budget.spend(len(network.domains))
-    factors = [Factor((copy,), {(v,): 1 for v in network.domains[copy]}) for copy in network.held]
+    factors = [
+        Factor((copy,), {(v,): 1 for v in network.domains[copy]})
+        for copy in network.constant_copies
+    ]
     denominator = 1
     for name, copies in network.readings.items():
-        # With no draws to share, a variable's copies need no table in common.
+        # The copies of a deterministic variable share no draw, so each gets its own factor.
         groups = [copies] if model.mechanisms[name].is_random else [{a: copies[a]} for a in copies]
         factors += [network.factor(name, group, budget) for group in groups]
         denominator *= model.mechanisms[name].denominator ** len(copies)
@@ -47,8 +56,8 @@ def joint(
     return contract(factors, keep, sizes, budget), denominator
 
 
-class _Network:
-    """A twin network for many worlds: a numbered copy of a variable for each set of inputs."""
+class _TwinNetwork:
+    """A twin network for many worlds, with a numbered copy of a variable for each set of inputs."""
 
     def __init__(self, model: FiniteModel, values: Mapping[Symbol, Level]) -> None:
         self._model = model
@@ -56,11 +65,14 @@ class _Network:
         self._found: dict[tuple[str, World], int] = {}
         self._constants: dict[Level, int] = {}
         self.domains: list[Sequence[Level]] = []
+        """The levels that each copy can take, by the copy's number."""
         self.readings: dict[str, dict[tuple[int, ...], int]] = {}
         """For each variable, a map from the copies of its inputs to its own copy."""
-        self.held = self._constants.values()
+        self.constant_copies = self._constants.values()
+        """The copies that stand for the levels which interventions set."""
 
     def copy(self, name: str, world: World) -> Recursion[int]:
+        """Return the number of the copy of `name` in `world`, adding any copies that it needs."""
         if (name, world) not in self._found:
             setting = world.values.get(name)
             if isinstance(setting, Variable):
@@ -83,13 +95,13 @@ class _Network:
         return self._found[name, world]
 
     def factor(self, name: str, copies: Mapping[tuple[int, ...], int], budget: Budget) -> Factor:
-        """The weight of each outcome of one variable's copies, given all their inputs."""
+        """Return the joint weights of some copies of variable `name`, given all their inputs."""
         mechanism = self._model.mechanisms[name]
         sources = list(dict.fromkeys([source for inputs in copies for source in inputs]))
         scope = (*sources, *copies.values())
         counted = scope if mechanism.is_random else sources
         budget.spend(prod([len(self.domains[copy]) for copy in counted]))
-        picked = [self._cells(name, inputs, sources) for inputs in copies]
+        picked = [self._cell_indices(name, inputs, sources) for inputs in copies]
         allowed = [set(self.domains[copy]) for copy in copies.values()]
         outcomes: dict[tuple[int, ...], Weights] = {}
         entries, certain = {}, mechanism.denominator
@@ -117,8 +129,11 @@ class _Network:
             scope = scope[:drawn] + scope[drawn + 1 :]
         return Factor(scope, entries)
 
-    def _cells(self, name: str, inputs: Sequence[int], sources: Sequence[int]) -> list[int]:
-        """The cell that `inputs` pick, for each combination of values of `sources`."""
+    def _cell_indices(self, name: str, inputs: Sequence[int], sources: Sequence[int]) -> list[int]:
+        """Return the index of the cell that the copies `inputs` select in the table of `name`.
+
+        The list has an index for each combination of values of `sources`, which include `inputs`.
+        """
         shifts = {source: [0] * len(self.domains[source]) for source in sources}
         stride = len(self._model.mechanisms[name].table)
         for parent, source in zip(self._model.mechanisms[name].inputs, inputs, strict=True):

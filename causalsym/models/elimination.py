@@ -15,14 +15,14 @@ Key = tuple[Any, ...]
 
 
 class Factor(NamedTuple):
-    """A number for each combination of values of `scope`; one that is left out is 0."""
+    """A sparse table with a number for each combination of values of `scope`; 0 if left out."""
 
     scope: tuple[Hashable, ...]
     entries: dict[Key, Any]
 
 
 def exact_budget(steps: int = MAX_STEPS) -> Budget:
-    """The work allowed for one exact evaluation."""
+    """Return a new budget of work for one exact evaluation."""
     return Budget(
         steps,
         "working this out exactly takes more than the limit of {} steps: "
@@ -33,7 +33,11 @@ def exact_budget(steps: int = MAX_STEPS) -> Budget:
 def contract(
     factors: Sequence[Factor], keep: Sequence[Hashable], sizes: Mapping[Any, int], budget: Budget
 ) -> dict[Key, Any]:
-    """The product of `factors`, summed over all but `keep`; the smallest table is built first."""
+    """Return the product of `factors`, summed over every axis that is not in `keep`.
+
+    The result is keyed by the values of `keep`, in that order. `sizes` gives each axis's number of
+    values, so that the axis with the smallest intermediate table is eliminated first.
+    """
     live = dict(enumerate(factors))
     holders: dict[Hashable, set[int]] = {}
     for number, factor in live.items():
@@ -47,7 +51,7 @@ def contract(
 
     def offer(axis: Hashable) -> None:
         if axis not in kept:
-            if len(holders[axis]) > 64:  # A hub goes last, and is not measured again and again.
+            if len(holders[axis]) > 64:  # An axis in many factors is slow to cost, so goes last.
                 costs[axis] = float("inf")
             else:
                 around = {other for number in holders[axis] for other in live[number].scope}
@@ -73,11 +77,12 @@ def contract(
             holders[axis].add(group[0])
             offer(axis)
     result = _multiply(list(live.values()), kept, budget)
-    arrange = _picker(result.scope, keep)
+    arrange = _key_projection(result.scope, keep)
     return {arrange(key): value for key, value in result.entries.items()}
 
 
 def _multiply(parts: list[Factor], keep: Collection[Hashable], budget: Budget) -> Factor:
+    """Return the product of `parts`, summed over the axes that are not in `keep`."""
     *smaller, largest = sorted(parts, key=lambda part: len(part.entries)) or [Factor((), {(): 1})]
     result = Factor((), {(): 1})
     for part in smaller:
@@ -86,15 +91,19 @@ def _multiply(parts: list[Factor], keep: Collection[Hashable], budget: Budget) -
 
 
 def _join(left: Factor, right: Factor, keep: Collection[Hashable], budget: Budget) -> Factor:
+    """Return the product of two factors, summed over the axes that are not in `keep`."""
     shared = [axis for axis in left.scope if axis in right.scope]
     head = [axis for axis in left.scope if axis in keep]
     tail = [axis for axis in right.scope if axis in keep and axis not in shared]
-    right_shared, right_tail = _picker(right.scope, shared), _picker(right.scope, tail)
+    right_shared, right_tail = (
+        _key_projection(right.scope, shared),
+        _key_projection(right.scope, tail),
+    )
     matches: dict[Key, list[tuple[Key, Any]]] = {}
     for key, value in right.entries.items():
         matches.setdefault(right_shared(key), []).append((right_tail(key), value))
     budget.spend(len(left.entries) * max(map(len, matches.values()), default=0))
-    left_shared, left_head = _picker(left.scope, shared), _picker(left.scope, head)
+    left_shared, left_head = _key_projection(left.scope, shared), _key_projection(left.scope, head)
     entries: dict[Key, Any] = {}
     for key, value in left.entries.items():
         start = left_head(key)
@@ -104,7 +113,8 @@ def _join(left: Factor, right: Factor, keep: Collection[Hashable], budget: Budge
     return Factor((*head, *tail), entries)
 
 
-def _picker(scope: Sequence[Hashable], wanted: Sequence[Hashable]) -> Callable[[Key], Key]:
+def _key_projection(scope: Sequence[Hashable], wanted: Sequence[Hashable]) -> Callable[[Key], Key]:
+    """Return a function that takes a key over `scope` to the tuple of its values at `wanted`."""
     places = [scope.index(axis) for axis in wanted]
     if len(places) > 1:
         return itemgetter(*places)

@@ -1,7 +1,8 @@
 """The exact value of any expression in a finite model.
 
-A condition of probability 0, or a divisor of 0, leaves an expression with no value. Any factor
-of 0 makes up for the first, and only an indicator of 0 for the second.
+An expression is undefined if it conditions on an event of probability 0, or divides by 0. A product
+is still 0 if any factor of 0 multiplies an undefined conditional, or if an indicator of 0
+multiplies a division by 0.
 """
 
 from collections.abc import Mapping, Sequence
@@ -51,7 +52,7 @@ from causalsym.language.terms import (
 from causalsym.models.counterfactuals import Weights, joint, level_of
 from causalsym.models.elimination import Factor, contract, exact_budget
 from causalsym.models.finite import FiniteModel
-from causalsym.models.isolated import with_isolated_apart
+from causalsym.models.isolated import factor_out_isolated
 
 _LARGEST_KEPT_MARGIN = 10_000
 _NOTHING: Mapping[Any, Level] = MappingProxyType({})
@@ -60,7 +61,10 @@ Values = Mapping[Symbol, Level]
 
 
 class Undefined(QueryError):
-    """A value that does not exist in this model. Arithmetic passes it on."""
+    """The error for an expression that has no value in a model.
+
+    An instance also serves as a value, like NaN: arithmetic on it returns the instance.
+    """
 
     def _absorb(self, other: object = None) -> Self:
         return self
@@ -69,9 +73,9 @@ class Undefined(QueryError):
 
 
 class _ZeroDivisor(Undefined):
-    """The result of dividing by 0.
+    """The undefined value that results from dividing by 0 or by an undefined value.
 
-    A factor of 0 does not cancel it, unless that is an indicator.
+    Multiplying it by 0 leaves it undefined, unless the 0 is the value of an indicator.
     """
 
 
@@ -83,15 +87,16 @@ def evaluate(
     *,
     budget: Budget | None = None,
 ) -> Fraction:
-    """The exact value of `expr` in `model`.
+    """Return the exact value of `expr` in `model`, or raise `Undefined` if it has none.
 
-    Named effects are defined on `graph`, by default the model's own diagram.
+    `values` gives the levels of the free symbols. Named effects are defined on `graph`, by default
+    the model's own diagram.
     """
     if graph is None and any(isinstance(node, Effect) for node in parts_of(expr)):
         graph = model.diagram()
     expr = expand(expr, graph)
     check(model, expr, values)
-    result = _Evaluator(model, budget or exact_budget())(with_isolated_apart(expr, model), values)
+    result = _Evaluator(model, budget or exact_budget())(factor_out_isolated(expr, model), values)
     if isinstance(result, Undefined):
         raise result
     return Fraction(result)
@@ -100,7 +105,7 @@ def evaluate(
 def table(
     model: FiniteModel, variables: Sequence[str], do: Mapping[str, Level] = _NOTHING
 ) -> dict[tuple[Level, ...], Fraction]:
-    """`P(variables | do)`, with every combination of levels; the last variable changes fastest."""
+    """Return `P(variables | do)` for every combination of levels, the last changing fastest."""
     for name, level in do.items():
         model.require(name, level)
     levels = [model.levels(name) for name in variables]
@@ -112,7 +117,10 @@ def table(
 
 
 def check(model: FiniteModel, expr: Expr, values: Values) -> None:
-    """Raise unless the model has every variable and level, and every free symbol has a value."""
+    """Raise `QueryError` unless `expr` can be evaluated in the model at `values`.
+
+    The model must have every variable and level of `expr`, and every free symbol must have a value.
+    """
     for symbol in free_symbols(expr):
         if symbol not in values:
             raise QueryError(f"{symbol.name} needs a value: a level of {symbol.variable}")
@@ -145,6 +153,7 @@ def _zero_divisor_in(values: list[Any]) -> _ZeroDivisor | None:
 
 
 def _undefined_in(values: list[Any]) -> Undefined | None:
+    """Return an undefined member of `values`, a division by 0 for preference; None if none is."""
     return _zero_divisor_in(values) or next((v for v in values if isinstance(v, Undefined)), None)
 
 
@@ -202,7 +211,7 @@ class _Evaluator(Fold[Any]):
         return _undefined_in(terms) or EXTREMES[node.kind](terms)
 
     def total(self, node: Sum, scope: Values) -> Recursion[Any]:
-        """Each factor is tabulated over the bound symbols in it, which are then eliminated."""
+        """Evaluate a sum by tabulating each factor of its body, then by variable elimination."""
         levels = {symbol: self._model.levels(symbol.variable) for symbol in node.bound}
         sizes = {symbol: len(levels[symbol]) for symbol in levels}
         switches = [Factor((s,), {(level,): 1 for level in levels[s]}) for s in levels]
@@ -228,21 +237,22 @@ class _Evaluator(Fold[Any]):
         return contract(switches + others, (), sizes, self._budget).get((), Fraction(0))
 
     def _term(self, node: Probability | Expectation, values: Values) -> Fraction | Undefined:
-        condition = self._chance(node.given, values) if node.given else Fraction(1)
+        """Evaluate a probability or a mean, which is undefined if its condition is impossible."""
+        condition = self._probability(node.given, values) if node.given else Fraction(1)
         if not condition:
             shown = ", ".join(f"{e.variable.name}={level_of(e.value, values)}" for e in node.given)
             return Undefined(
                 f"the value is undefined in this model: the condition on {shown} has probability 0"
             )
         if isinstance(node, Probability):
-            return self._chance(node.events + node.given, values) / condition
+            return self._probability(node.events + node.given, values) / condition
         name = node.of.name
         given = [(event.variable, level_of(event.value, values)) for event in node.given]
         weights, whole = self._joint([node.of], given, values)
         total = sum(_as_number(name, v) * weights.get((v,), 0) for v in self._model.levels(name))
         return total / (whole * condition)
 
-    def _chance(self, events: Sequence[Event], values: Values) -> Fraction:
+    def _probability(self, events: Sequence[Event], values: Values) -> Fraction:
         ground = [(event.variable, level_of(event.value, values)) for event in events]
         weights, whole = self._joint([], ground, values)
         return Fraction(weights.get((), 0), whole)
@@ -250,7 +260,7 @@ class _Evaluator(Fold[Any]):
     def _joint(
         self, asked: list[Variable], events: list[tuple[Variable, Level]], values: Values
     ) -> tuple[Weights, int]:
-        """`joint`, with small single-world marginals computed whole and cached on the model."""
+        """Return what `joint` does, but cache small single-world marginals whole on the model."""
         model = self._model
         variables = asked + [variable for variable, _ in events]
         world = variables[0].world

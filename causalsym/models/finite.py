@@ -39,10 +39,12 @@ class Mechanism:
 
     @cached_property
     def is_random(self) -> bool:
+        """Whether any cell holds probabilities instead of a fixed level."""
         return any(isinstance(cell, tuple) for cell in self.table)
 
     @cached_property
     def denominator(self) -> int:
+        """The least common denominator of all the probabilities in the table."""
         return lcm(*{p.denominator for cell in self.table if isinstance(cell, tuple) for p in cell})
 
     @cached_property
@@ -68,33 +70,39 @@ class FiniteModel:
         self, exogenous: Mapping[str, Sequence[Fraction]], variables: Mapping[str, Mechanism]
     ) -> None:
         self.exogenous = {
-            name: _distribution(chances, f"the exogenous variable {name}")
-            for name, chances in _named(exogenous, "exogenous").items()
+            name: _checked_distribution(chances, f"the exogenous variable {name}")
+            for name, chances in _checked_mapping(exogenous, "exogenous").items()
         }
         self.variables = {
-            name: _mechanism(name, mechanism)
-            for name, mechanism in _named(variables, "variables").items()
+            name: _checked_mechanism(name, mechanism)
+            for name, mechanism in _checked_mapping(variables, "variables").items()
         }
         self.mechanisms = {
             name: Mechanism(tuple(range(len(chances))), (), (chances,))
             for name, chances in self.exogenous.items()
         } | self.variables
-        """The mechanisms of all variables. That of an exogenous one is a single random cell."""
+        """The mechanisms of all variables. An exogenous variable's is a single random cell."""
         for name in self.variables:
             self._check_inputs(name)
         edges = [(source, name) for name, m in self.variables.items() for source in m.inputs]
         self.wiring = wiring_of(self.mechanisms, edges)
+        """The graph with an arrow from each input to its variable, exogenous inputs included."""
         self.margins: dict[Any, Any] = {}
         """The evaluator's cache of marginal tables."""
         self.parameters: Mapping[Parameter, Fraction] = {}
         """The value of each parameter, at each choice of levels for its arguments."""
 
     def with_parameters(self, parameters: Mapping[Parameter, Fraction]) -> Self:
+        """Return a copy of the model in which the symbolic parameters have these values."""
         other = copy(self)
         other.parameters = parameters
         return other
 
     def _check_inputs(self, name: str) -> None:
+        """Raise `ModelError` unless the inputs of `name` exist and match its table's length.
+
+        Also refuses a `name` that is exogenous as well.
+        """
         if name in self.exogenous:
             raise ModelError(f"{name} is both an exogenous variable and a variable with a table")
         mechanism = self.variables[name]
@@ -116,21 +124,22 @@ class FiniteModel:
         return self.mechanisms[name].levels
 
     def require(self, name: str, level: Level) -> None:
+        """Raise `QueryError` unless the model has the variable `name` with this level."""
         if level not in self.levels(name):
             known = ", ".join(map(repr, self.levels(name)))
             raise QueryError(f"{name} has no level {level!r} in this model; its levels are {known}")
 
     def rows(self, name: str) -> Iterable[tuple[tuple[Level, ...], Cell]]:
-        """Each combination of a variable's inputs, with its cell."""
+        """Return each combination of levels of the inputs of `name`, paired with its cell."""
         mechanism = self.mechanisms[name]
         return zip(product(*map(self.levels, mechanism.inputs)), mechanism.table, strict=True)
 
     def diagram(self) -> Diagram:
-        """An arrow from each input, and `<->` between variables that share an exogenous one."""
+        """Return the causal diagram, with `<->` between variables that share an exogenous input."""
         return diagram_of(self.wiring, self.variables, self.exogenous)
 
     def fits(self, graph: Diagram) -> bool:
-        """Whether it has the graph's variables, and no arrow or confounding that the graph lacks.
+        """Whether the model has the graph's variables, and no edge that the graph lacks.
 
         An exogenous variable may stand for the latent node of the same name.
         """
@@ -164,6 +173,7 @@ class FiniteModel:
 
     @classmethod
     def from_data(cls, data: Any) -> Self:
+        """Build a model from JSON data in the form that `to_data` writes."""
         _check_keys(data, "a model", ("variables",), ("exogenous",))
         return cls(data.get("exogenous", {}), data["variables"])
 
@@ -185,6 +195,10 @@ def wiring_of(names: Iterable[str], inputs: Iterable[Edge]) -> Diagram:
 
 
 def diagram_of(wiring: Diagram, variables: Collection[str], exogenous: Iterable[str]) -> Diagram:
+    """Return the causal diagram over `variables`, with exogenous inputs replaced by `<->` edges.
+
+    `wiring` has an arrow from each input to its variable, as `wiring_of` returns it.
+    """
     readers = [wiring.children[name] for name in exogenous]
     if sum([comb(len(group), 2) for group in readers]) > MAX_CONFOUNDED_PAIRS:
         raise LimitError(
@@ -195,13 +209,15 @@ def diagram_of(wiring: Diagram, variables: Collection[str], exogenous: Iterable[
     return Diagram(variables, directed, [p for group in readers for p in combinations(group, 2)])
 
 
-def _named(entries: Any, what: str) -> Mapping[str, Any]:
+def _checked_mapping(entries: Any, what: str) -> Mapping[str, Any]:
+    """Return `entries`, or raise `ModelError` unless it is a mapping keyed by names."""
     if not isinstance(entries, Mapping) or not all(isinstance(n, str) and n for n in entries):
         raise ModelError(f'a model\'s "{what}" must map names to their definitions')
     return entries
 
 
 def _check_keys(data: Any, what: str, needed: Sequence[str], optional: Sequence[str]) -> None:
+    """Raise `ModelError` unless `data` is a mapping with all `needed` keys and no unknown key."""
     if not isinstance(data, Mapping):
         raise ModelError(
             f"{what} must be an object with the keys {', '.join([*needed, *optional])}"
@@ -216,36 +232,38 @@ def _check_keys(data: Any, what: str, needed: Sequence[str], optional: Sequence[
 
 
 def without_numpy(value: Any) -> Any:
-    """An array as a list, and one of its numbers as Python's own."""
+    """Convert a numpy array to a list, or a numpy scalar to a Python one; leave other values."""
     return value.tolist() if hasattr(value, "tolist") else value
 
 
-def _listed(items: Any, what: str) -> Sequence[Any]:
+def _checked_list(items: Any, what: str) -> Sequence[Any]:
+    """Return `items` as a sequence, or raise `ModelError` if it is not list-like."""
     items = without_numpy(items)
     if not isinstance(items, (list, tuple, range)):
         raise ModelError(f"{what} must be a list, not {type(items).__name__}")
     return items
 
 
-def _mechanism(name: str, given: Any) -> Mechanism:
+def _checked_mechanism(name: str, given: Any) -> Mechanism:
+    """Validate a `Mechanism` or its JSON data, and return it with exact, immutable contents."""
     if not isinstance(given, Mechanism):
         _check_keys(given, f"the variable {name}", ("levels", "table"), ("inputs",))
         given = Mechanism(given["levels"], given.get("inputs", ()), given["table"])
     place = f"the levels of {name}"
-    levels = tuple([checked_level(level, place) for level in _listed(given.levels, place)])
+    levels = tuple([checked_level(level, place) for level in _checked_list(given.levels, place)])
     known = set(levels)
     if not levels or len(known) < len(levels):
         raise ModelError(f"{place} must be one or more different values")
-    inputs = tuple(_listed(given.inputs, f"the inputs of {name}"))
+    inputs = tuple(_checked_list(given.inputs, f"the inputs of {name}"))
     if not all(isinstance(source, str) for source in inputs) or len(set(inputs)) < len(inputs):
         raise ModelError(f"the inputs of {name} must be names, each given once")
     table: list[Cell] = []
-    for number, cell in enumerate(_listed(given.table, f"the table of {name}"), 1):
+    for number, cell in enumerate(_checked_list(given.table, f"the table of {name}"), 1):
         place = f"cell {number} in the table of {name}"
         if isinstance(cell := without_numpy(cell), (list, tuple)):
             if len(cell) != len(levels):
                 raise ModelError(f"{place} needs {len(levels)} probabilities, one for each level")
-            table.append(_distribution(cell, place))
+            table.append(_checked_distribution(cell, place))
         elif (level := checked_level(cell, place)) in known:
             table.append(level)
         else:
@@ -254,6 +272,10 @@ def _mechanism(name: str, given: Any) -> Mechanism:
 
 
 def checked_level(value: Any, place: str) -> Level:
+    """Return `value` as a level, or raise a `ModelError` that names `place`.
+
+    A level is a word, or a finite number that is exact as a decimal.
+    """
     if type(value) is int:
         return value
     value = without_numpy(value)
@@ -268,8 +290,9 @@ def checked_level(value: Any, place: str) -> Level:
     raise ModelError(f"{place}: a level is a finite number or a word, not {value!r:.40}")
 
 
-def _distribution(chances: Any, place: str) -> tuple[Fraction, ...]:
-    found = tuple([_probability(p, place) for p in _listed(chances, place)])
+def _checked_distribution(chances: Any, place: str) -> tuple[Fraction, ...]:
+    """Return `chances` as exact probabilities, or raise `ModelError` unless they sum to 1."""
+    found = tuple([_checked_probability(p, place) for p in _checked_list(chances, place)])
     whole = lcm(*[p.denominator for p in found])
     if sum([p.numerator * (whole // p.denominator) for p in found]) != whole:
         total = sum(found) if whole < 10**100 else f"about {float(sum(found))}"
@@ -278,8 +301,8 @@ def _distribution(chances: Any, place: str) -> tuple[Fraction, ...]:
     return found
 
 
-def _probability(value: Any, place: str) -> Fraction:
-    """A probability as an exact fraction. A float counts as the decimal that it prints as."""
+def _checked_probability(value: Any, place: str) -> Fraction:
+    """Return a probability as an exact fraction. A float counts as the decimal it prints as."""
     exact = value if isinstance(value, Fraction) else None
     try:
         if exact is None and _PROBABILITY.fullmatch(text := str(value).strip()):

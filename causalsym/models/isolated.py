@@ -1,7 +1,8 @@
-"""Taking isolated variables out of terms, so that a sum over many of them needs no large table.
+"""Factoring isolated variables out of terms, so that a sum over many needs no large table.
 
-A variable is isolated in a model if it has no input, is the input of nothing, and has a positive
-chance at each level. Setting it changes no other variable, and it is independent of them all.
+A variable is *isolated* in a model if it has no input, is the input of nothing, and has a positive
+probability at each level. Setting it changes no other variable, and it is independent of them all.
+So for an isolated L, `evaluation` can read P(y, l) as P(y) P(l), and P(y | l) as P(y).
 """
 
 from collections import Counter
@@ -14,14 +15,17 @@ from causalsym.language.node import Node, postorder, replace
 from causalsym.language.terms import Event, Expr, Symbol, Variable, World
 from causalsym.models.finite import FiniteModel
 
-Chances = Counter[Expr]
+IsolatedFactors = Counter[Expr]
 """A product of factors such as P(l), each about one isolated variable."""
-Split = tuple[Expr, Chances]
-"""An expression as the product of the two."""
+Split = tuple[Expr, IsolatedFactors]
+"""An expression as a product: the remaining expression, and its isolated factors."""
 
 
-def with_isolated_apart(expression: Expr, model: FiniteModel) -> Expr:
-    """An expression with the same value in `model`, or with none where this has none."""
+def factor_out_isolated(expression: Expr, model: FiniteModel) -> Expr:
+    """Rewrite `expression` so that the model's isolated variables have factors of their own.
+
+    The result has the same value in `model`, and is undefined exactly where `expression` is.
+    """
     isolated = {
         name
         for name, own in model.variables.items()
@@ -34,19 +38,24 @@ def with_isolated_apart(expression: Expr, model: FiniteModel) -> Expr:
     done: dict[Expr, Split] = {}
     for part in e.parts_of(expression):
         if isinstance(part, e.Term):
-            done[part] = _term_apart(part, isolated)
+            done[part] = _split_term(part, isolated)
         else:
-            done[part] = _part_apart(part, [done[operand] for operand in part.operands])
-    return _joined(*done[expression])
+            done[part] = _split_operation(part, [done[operand] for operand in part.operands])
+    return _multiply_back(*done[expression])
 
 
-def _joined(rest: Expr, chances: Chances) -> Expr:
+def _multiply_back(rest: Expr, chances: IsolatedFactors) -> Expr:
+    """Return the product of `rest` and the isolated factors `chances`."""
     return e.product([*e.factors_of(rest), *chances.elements()]) if chances else rest
 
 
-def _part_apart(part: Expr, operands: list[Split]) -> Split:
-    """The chances are positive, so moving them makes no factor 0, and takes no value away."""
-    outside: Chances = Counter()
+def _split_operation(part: Expr, operands: list[Split]) -> Split:
+    """Move isolated factors out of an operation such as a sum or ratio, where algebra allows.
+
+    `operands` are the operands of `part`, already split. The isolated factors are positive, so
+    moving them makes no factor 0 and no value undefined.
+    """
+    outside: IsolatedFactors = Counter()
     inside = [chances for _, chances in operands]
     match part:
         case e.Product() | e.Negate():
@@ -62,11 +71,15 @@ def _part_apart(part: Expr, operands: list[Split]) -> Split:
                 {p: n for p, n in chances.items() if own.isdisjoint(e.free_symbols(p))}
             )
             inside = [chances - outside]
-    rests = map(_joined, [rest for rest, _ in operands], inside)
+    rests = map(_multiply_back, [rest for rest, _ in operands], inside)
     return part if part.is_leaf else part.with_operands(rests), outside
 
 
-def _term_apart(term: e.Term, isolated: Collection[str]) -> Split:
+def _split_term(term: e.Term, isolated: Collection[str]) -> Split:
+    """Split a probability or mean into a simpler term and the probabilities of isolated events.
+
+    Interventions and conditions on isolated variables are dropped where they make no difference.
+    """
     nodes = list(postorder(term))
     if any(type(n) is Variable and n.name in isolated and n.name in n.world.values for n in nodes):
         return term, Counter()

@@ -1,7 +1,7 @@
 """Pearl's modified model, in which only the edges of a subgraph carry a change in the treatment.
 
 Each variable reads its parents outside the subgraph as they would be under the reference level.
-Those values come from a second copy of the model, whose variables are named `V_ref`.
+Those values come from a second copy of the model, in which V's *twin* is named `V_ref`.
 """
 
 from collections.abc import Collection, Mapping
@@ -18,7 +18,7 @@ from causalsym.models.sampling import MAX_CELLS, unused_name
 def modified(
     model: FiniteModel, treatment: str, reference: Level, edges: Collection[Edge]
 ) -> FiniteModel:
-    """The model whose total effect against `reference` is the effect along `edges` in `model`."""
+    """Return a model whose total effect against `reference` is the effect along `edges`."""
     model.require(treatment, reference)
     twins: dict[str, str] = {}
     taken: set[str] = set()
@@ -34,13 +34,16 @@ def modified(
             inputs = [twins.get(source, source) for source in mechanism.inputs]
             variables[twins[name]] = Mechanism(mechanism.levels, inputs, mechanism.table)
             live = [source for source in mechanism.inputs if (source, name) in edges]
-            variables[name] = _rewired(model, name, live, twins)
+            variables[name] = _modified_mechanism(model, name, live, twins)
     feeds = {name: [s for s in m.inputs if s in variables] for name, m in variables.items()}
     needed = reach(feeds, model.variables)
     return FiniteModel(model.exogenous, {v: m for v, m in variables.items() if v in needed})
 
 
-def _rewired(model: FiniteModel, name: str, live: list[str], twins: Mapping[str, str]) -> Mechanism:
+def _modified_mechanism(
+    model: FiniteModel, name: str, live: list[str], twins: Mapping[str, str]
+) -> Mechanism:
+    """Return the mechanism of `name` that reads the parents in `live`, and twins of the others."""
     mechanism = model.variables[name]
     levels = mechanism.levels
     if not mechanism.is_random:
@@ -48,7 +51,7 @@ def _rewired(model: FiniteModel, name: str, live: list[str], twins: Mapping[str,
         return Mechanism(levels, inputs, mechanism.table)
     if not live:
         return Mechanism(levels, [twins[name]], levels)
-    # A cell is drawn once: where the variable reads the cell that its twin read, it copies it.
+    # A cell is drawn once: a variable that reads the same cell as its twin copies the twin.
     size = len(mechanism.table) * prod(len(model.levels(source)) for source in [*live, name])
     if size > MAX_CELLS:
         raise LimitError(f"the modified table of {name} would pass {MAX_CELLS:,} cells, the limit")

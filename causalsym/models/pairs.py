@@ -44,9 +44,9 @@ def check_pair(question: Question, pair: Pair) -> None:
     tell.
     """
     types = check(question, question.query)
-    # Models with positivity for latents too come arbitrarily close to a pair without it. But they
-    # may break an assumption that the pair meets, or give a relation its other value; and a max can
-    # single out a latent that has one level.
+    # Latents usually need no positivity, since models that have it come arbitrarily close to the
+    # pair. But those models may break an assumption that the pair meets, or flip a comparison in
+    # the query; and a max can single out a latent that has one level.
     kinds = set(map(type, parts_of(question.query)))
     is_fragile = question.assumptions or kinds & {Relation, Extreme}
     models = {"the first model": pair.first, "the second model": pair.second}
@@ -55,10 +55,10 @@ def check_pair(question: Question, pair: Pair) -> None:
             raise ProofError(f"{label} does not fit the graph")
         if not is_fragile:
             check_model(model, question, types, label, question.graph.latent)
-        if is_fragile or not _bears_noise(question, model, pair.values, types):
-            whole = _with_variables(model, question.graph.latent)
+        if is_fragile or not _survives_added_noise(question, model, pair.values, types):
+            whole = _with_endogenous(model, question.graph.latent)
             check_model(whole, replace(question, exempt=()), types, label)
-        if (result := _result(question, model, pair.values, label)) != stated:
+        if (result := _query_value(question, model, pair.values, label)) != stated:
             raise ProofError(f"the query is {result} in {label}, not {stated}")
         if not allows(model, question, dict(pair.values)):
             raise ProofError("the values of the symbols break a side condition")
@@ -70,29 +70,30 @@ def check_pair(question: Question, pair: Pair) -> None:
     check_agreement(pair.first, pair.second, question.graph, question.available)
 
 
-def _bears_noise(
+def _survives_added_noise(
     question: Question, model: FiniteModel, values: Mapping[Symbol, Level], types: Types
 ) -> bool:
-    """Whether noise that gives the latents positivity keeps monotonicity, and the query a value.
+    """Whether the model stays monotone, and the query defined, with noise added to all variables.
 
-    It may not: an effect can fall, or an impossible condition get weight, where no unit was before.
+    The noise gives the latents positivity. It also creates new units, in which an effect may be
+    negative or a condition that was impossible may hold. False if the check is too costly.
     """
     latent = question.graph.latent
     is_doubtful = latent and Obligations(question, types).of(question.query)
     if not (is_doubtful or (latent and question.monotone)):
         return True
     with suppress(ProofError, LimitError):
-        noisy = _shaken(_with_variables(model, latent))
+        noisy = _with_added_noise(_with_endogenous(model, latent))
         for cause, outcome in question.monotone:
             check_monotone(noisy, question, cause, outcome, "the model")
         if is_doubtful:
-            _result(question, noisy, values, "the model")
+            _query_value(question, noisy, values, "the model")
         return True
     return False
 
 
-def _shaken(model: FiniteModel) -> FiniteModel:
-    """The model in which each variable now and then ignores its inputs, and takes any level."""
+def _with_added_noise(model: FiniteModel) -> FiniteModel:
+    """Return the model in which each variable sometimes ignores its inputs and takes any level."""
     variables, noise = {}, dict(model.exogenous)
     exact_budget().spend(sum([len(m.table) * len(m.levels) for m in model.variables.values()]))
     for name, own in model.variables.items():
@@ -103,16 +104,20 @@ def _shaken(model: FiniteModel) -> FiniteModel:
     return FiniteModel(noise, variables)
 
 
-def _with_variables(model: FiniteModel, names: Collection[str]) -> FiniteModel:
-    """The same model with none of `names` exogenous, since no premise is asked of mere noise."""
+def _with_endogenous(model: FiniteModel, names: Collection[str]) -> FiniteModel:
+    """Return the same model with any exogenous variables in `names` made endogenous.
+
+    Premises such as positivity are checked only for endogenous variables.
+    """
     noise = {name: chances for name, chances in model.exogenous.items() if name not in names}
     moved = {name: model.mechanisms[name] for name in model.exogenous if name in names}
     return FiniteModel(noise, moved | model.variables).with_parameters(model.parameters)
 
 
-def _result(
+def _query_value(
     question: Question, model: FiniteModel, values: Mapping[Symbol, Level], label: str
 ) -> Fraction:
+    """Return the query's value in the model, or raise `ProofError` if it has none."""
     try:
         for symbol in free_symbols(question.query):
             if symbol not in values:

@@ -34,7 +34,10 @@ def value_in(
     graph: Diagram | None = None,
     budget: Budget | None = None,
 ) -> Fraction | None:
-    """The value of `side` in the model, or None if it has none. `graph` defines named effects."""
+    """Return the value of `side` in the model, or None if it is undefined there.
+
+    `values` gives the levels of the free symbols, and `graph` defines named effects.
+    """
     try:
         return evaluate(model, side, values, graph, budget=budget)
     except Undefined:
@@ -44,12 +47,12 @@ def value_in(
 def assignments(
     model: FiniteModel, symbols: Iterable[Symbol], most: int | None = None
 ) -> Iterator[Values]:
-    """Every assignment of levels to `symbols`; or a seeded sample, if there are over `most`."""
+    """Yield every assignment of levels to `symbols`, or a seeded sample if over `most` exist."""
     levels = {symbol: model.levels(symbol.variable)[::-1] for symbol in symbols}
     if most is None or prod(map(len, levels.values())) <= most:
         return (dict(zip(levels, chosen, strict=True)) for chosen in product(*levels.values()))
     rng = random.Random(0)
-    # The first gives all symbols of a variable one value.
+    # The first assignment gives all symbols of a variable the same level.
     return (
         {symbol: rng.choice(own) if draw else own[0] for symbol, own in levels.items()}
         for draw in range(most)
@@ -57,7 +60,7 @@ def assignments(
 
 
 def allows(model: FiniteModel, premises: Premises, values: Values) -> bool:
-    """Whether the symbols' values meet the side conditions."""
+    """Whether `values` meet the premises' side conditions on symbols, such as `x > x*`."""
     for pair in premises.comparisons:
         high, low = level_of(pair.left, values), level_of(pair.right, values)
         if high == low:
@@ -78,12 +81,13 @@ def check_model(
 ) -> None:
     """Raise a `ProofError` that names the first premise which the model fails, if any.
 
-    `types` has seen whatever is to be evaluated. Positivity is not asked of `unobserved`. A
-    variable that the model leaves out stands for a fair die that affects nothing.
+    `types` must have checked the expressions to be evaluated, so that it knows their levels.
+    Positivity is not required of `unobserved`. A variable of the graph that the model leaves out is
+    taken to be uniform and to affect nothing.
     """
     diagram, graph, hidden = model.diagram(), premises.graph, set(unobserved)
     names = [name for name in model.mechanisms if name in model.variables or name in hidden]
-    if graph and not model.fits(_part_of(graph, names)):
+    if graph and not model.fits(_induced_subgraph(graph, names)):
         raise ProofError(f"{label} does not fit the graph")
     for name in names:
         own, known = set(model.levels(name)), types.known_levels(name)
@@ -101,7 +105,7 @@ def check_model(
         raise ProofError(f"{label} does not meet the assumptions")
 
 
-def _part_of(graph: Diagram, names: Iterable[str]) -> Diagram:
+def _induced_subgraph(graph: Diagram, names: Iterable[str]) -> Diagram:
     kept = {name: None for name in names if name in graph.rank}
     if len(kept) == len(graph.nodes):
         return graph
@@ -111,6 +115,7 @@ def _part_of(graph: Diagram, names: Iterable[str]) -> Diagram:
 
 
 def meets(model: FiniteModel, premises: Premises, types: Types) -> bool:
+    """Whether the model meets all the premises, as `check_model` tests them."""
     with suppress(ProofError):
         check_model(model, premises, types)
         return True
@@ -118,7 +123,10 @@ def meets(model: FiniteModel, premises: Premises, types: Types) -> bool:
 
 
 def is_example(theorem: Theorem, model: FiniteModel, values: Values) -> bool:
-    """For a model of the theorem's premises: whether both ends have a value at `values`."""
+    """Whether `values` meet the side conditions and both sides of the theorem are defined there.
+
+    The caller must check that the model meets the theorem's premises.
+    """
     premises = theorem.premises
     return allows(model, premises, values) and all(
         value_in(model, end, values, premises.graph) is not None for end in theorem.doubtful
@@ -131,7 +139,10 @@ def assumed(model: FiniteModel, stated: Assumption, graph: Diagram | None = None
     An equality or an inequality must hold wherever both its sides have a value.
     """
     if isinstance(stated, Always):
-        return all(value_in(model, stated.claim, v, graph) != 0 for v in possible(model, stated))
+        return all(
+            value_in(model, stated.claim, v, graph) != 0
+            for v in possible_assignments(model, stated)
+        )
     every = assignments(model, free_symbols(stated))
     if isinstance(stated, Equality):
         sides = ([value_in(model, side, v, graph) for side in stated.fields] for v in every)
@@ -142,8 +153,8 @@ def assumed(model: FiniteModel, stated: Assumption, graph: Diagram | None = None
     return not is_cut and all(_independent(model, stated, values) for values in every)
 
 
-def possible(model: FiniteModel, stated: Always) -> Iterator[Values]:
-    """Each assignment to the statement's symbols at which its events have positive probability."""
+def possible_assignments(model: FiniteModel, stated: Always) -> Iterator[Values]:
+    """Yield each assignment to the symbols of `stated` at which its events can occur together."""
     variables = [event.variable for event in stated.events]
     in_worlds = dict.fromkeys(symbol for v in variables for symbol in free_symbols(v))
     for setting in assignments(model, in_worlds):
@@ -158,7 +169,7 @@ def possible(model: FiniteModel, stated: Always) -> Iterator[Values]:
 
 
 def implies(graph: Diagram, stated: Independence) -> bool:
-    """Whether the kernel finds the independence in every model of the graph."""
+    """Whether the kernel can prove that the independence holds in every model of the graph."""
     if stated.cut_in or stated.cut_out:
         return separated(graph, stated)
     left, right, given = (
@@ -178,7 +189,10 @@ def implies(graph: Diagram, stated: Independence) -> bool:
 
 
 def _independent(model: FiniteModel, stated: Independence, values: Values) -> bool:
-    """Whether P(a, b, w) P(w) = P(a, w) P(b, w). Checking the cells that are not 0 is enough."""
+    """Whether the independence of a and b given w holds in the model, at these symbol values.
+
+    Tests P(a, b, w) P(w) = P(a, w) P(b, w), for which the cells that are not 0 are enough.
+    """
     at = [(event.variable, level_of(event.value, values)) for event in stated.at]
     weights, _ = joint(model, stated.left + stated.given + stated.right, at, values, exact_budget())
     start, end = len(stated.left), len(stated.left) + len(stated.given)
@@ -205,6 +219,7 @@ def _ordered_levels(model: FiniteModel, premises: Premises, name: str) -> list[L
 def check_monotone(
     model: FiniteModel, premises: Premises, cause: str, outcome: str, label: str
 ) -> None:
+    """Raise `ProofError` if, in some unit of the model, `outcome` falls as `cause` rises."""
     place = {level: at for at, level in enumerate(_ordered_levels(model, premises, outcome))}
     for step in pairwise(_ordered_levels(model, premises, cause)):
         responses = [Variable(outcome, world_of({cause: Literal(level)})) for level in step]

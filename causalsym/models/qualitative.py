@@ -28,9 +28,11 @@ def find_difference(
     active: Sequence[Level],
     reference: Sequence[Level],
 ) -> Difference | None:
-    """Two counterfactuals that differ and so show an effect of this kind in one unit; or None.
+    """Return two counterfactuals whose values show an effect of this kind in one unit.
 
-    `names` holds the treatment, the outcome and any mediators. `single` is the model of the unit.
+    None means that the unit has no such effect. `single` is the unit's model, from `units.at_unit`.
+    `names` holds the treatment, the outcome and any mediators. `active` and `reference` are the
+    treatment levels to compare.
     """
     if not isinstance(kind, str) or kind not in KINDS:
         raise QueryError(f"the kind of effect is one of: {', '.join(KINDS)}; not {kind!r:.60}")
@@ -54,6 +56,10 @@ def _effects(
     active: Sequence[Level],
     reference: Sequence[Level],
 ) -> Iterator[Effect]:
+    """Yield the effect of this kind for each pair of an active and a reference level.
+
+    A controlled direct effect is yielded once for each setting of the mediators.
+    """
     treatment, outcome, *mediators = names
     for x, usual in product(map(Literal, reversed(active)), map(Literal, reference)):
         effect = Effect(kind, treatment, x, usual, Variable(outcome), tuple(mediators))

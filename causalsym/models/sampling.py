@@ -23,12 +23,11 @@ def random_model(
     monotone: Iterable[tuple[str, str]] = (),
     states: int = 2,
 ) -> FiniteModel:
-    """A strictly positive model in which latent nodes are variables like the others.
+    """Return a random, strictly positive model of `graph`, with latent nodes as variables.
 
-    A variable that `levels` leaves out has two. Each `<->` gets an exogenous variable with
-    `states` values. So does each variable with parents, or its responses to different parent
-    values would be independent. For (X, Y) in `monotone`, Y never falls in any unit as X rises
-    through its levels.
+    A variable that `levels` leaves out has two. Each `<->` gets an exogenous variable with `states`
+    values. So does each variable with parents, or its responses to different parent values would be
+    independent. For (X, Y) in `monotone`, Y never falls in any unit as X rises through its levels.
     """
     domains = {name: _levels_of(name, levels) for name in graph.nodes}
     rising = rising_edges(graph, monotone)
@@ -37,7 +36,7 @@ def random_model(
 
     def add_exogenous(size: int, *readers: str) -> None:
         name = unused_name("_".join(["U", *readers]), graph.rank, exogenous)
-        exogenous[name] = _chances(size, rng)
+        exogenous[name] = _random_distribution(size, rng)
         domains[name] = range(size)
         for reader in readers:
             hidden[reader].append(name)
@@ -58,20 +57,21 @@ def random_model(
         if ordered:
             *others, noise = sizes[: -len(ordered)]
             for _ in range(prod(others)):
-                responses = _rising_responses(noise, sizes[-len(ordered) :], len(own), rng)
+                responses = _monotone_response_types(noise, sizes[-len(ordered) :], len(own), rng)
                 cells += [own[place] for response in responses for place in response]
         else:
-            cells += [_chances(len(own), rng) for _ in range(prod(sizes))]
+            cells += [_random_distribution(len(own), rng) for _ in range(prod(sizes))]
         variables[name] = Mechanism(own, inputs, cells)
     return FiniteModel(exogenous, variables)
 
 
 def fair_die(levels: Sequence[Level]) -> Mechanism:
-    """A uniform mechanism with no inputs, for a variable that plays no part."""
+    """Return a uniform mechanism with no inputs, for a variable that plays no part."""
     return Mechanism(levels, (), [(Fraction(1, len(levels)),) * len(levels)])
 
 
 def unused_name(name: str, *taken: Container[str]) -> str:
+    """Return `name`, with underscores appended until it is in none of `taken`."""
     while any(name in names for names in taken):
         name += "_"
     return name
@@ -82,14 +82,15 @@ def _levels_of(name: str, levels: int | Mapping[str, int | Sequence[Level]]) -> 
     return range(given) if isinstance(given, int) else given
 
 
-def _chances(size: int, rng: random.Random) -> tuple[Fraction, ...]:
+def _random_distribution(size: int, rng: random.Random) -> tuple[Fraction, ...]:
+    """Return `size` positive random probabilities that sum to 1."""
     whole = 100 * (1 + size // 10)
     cuts = [0, *sorted(rng.sample(range(1, whole), size - 1)), whole]
     return tuple([Fraction(high - low, whole) for low, high in pairwise(cuts)])
 
 
 def rising_edges(graph: Diagram, monotone: Iterable[tuple[str, str]]) -> set[tuple[str, str]]:
-    """The edges on directed paths from each cause to its outcome."""
+    """Return the edges on directed paths from cause to outcome, for each pair in `monotone`."""
     edges: set[tuple[str, str]] = set()
     for cause, outcome in monotone:
         between = reach(graph.children, [cause]) & reach(graph.parents, [outcome])
@@ -97,10 +98,14 @@ def rising_edges(graph: Diagram, monotone: Iterable[tuple[str, str]]) -> set[tup
     return edges
 
 
-def _rising_responses(
+def _monotone_response_types(
     count: int, shape: Sequence[int], levels: int, rng: random.Random
 ) -> list[list[int]]:
-    """Tables that rise along every axis. One is constant at each level, for positivity."""
+    """Return at least `count` random response types that never fall as any parent rises.
+
+    Each is a flat table of level indices, over parents whose sizes are `shape`. For positivity,
+    each of the `levels` levels has a response type that is constant at it.
+    """
     size = prod(shape)
     responses = [[level] * size for level in range(levels)]
     while len(responses) < count:

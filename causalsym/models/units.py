@@ -20,7 +20,10 @@ from causalsym.models.finite import Cell, FiniteModel, Mechanism, without_numpy
 
 
 class Unit(dict[str, Any]):
-    """Each exogenous variable's value, and the responses of each variable that draws any."""
+    """One unit: each exogenous variable's value, and the responses of each random mechanism.
+
+    `probability` is the unit's share of the population.
+    """
 
     def __init__(self, entries: Mapping[str, Any], probability: Fraction) -> None:
         super().__init__(entries)
@@ -29,26 +32,28 @@ class Unit(dict[str, Any]):
 
 def all_units(model: FiniteModel) -> Iterator[Unit]:
     """Each unit of positive probability, lazily."""
-    for background in product(*[_options(model, u, p) for u, p in model.exogenous.items()]):
+    for background in product(*[_possible_levels(model, u, p) for u, p in model.exogenous.items()]):
         exogenous = dict(zip(model.exogenous, background, strict=True))
-        cells = _random_responses(model, exogenous)
-        options = [_options(model, name, cell) for name in cells for cell in cells[name]]
+        cells = _cells_left_to_draw(model, exogenous)
+        options = [_possible_levels(model, name, cell) for name in cells for cell in cells[name]]
         for draws in product(*options):
-            yield _unit(model, exogenous, cells, iter(draws))
+            yield _build_unit(model, exogenous, cells, iter(draws))
 
 
 def draw_unit(model: FiniteModel, rng: random.Random) -> Unit:
+    """Draw one unit at random from the model's population."""
+
     def draw(name: str, cell: Cell) -> Level:
         return rng.choices(model.levels(name), cell)[0] if isinstance(cell, tuple) else cell
 
     exogenous = {name: draw(name, chances) for name, chances in model.exogenous.items()}
-    cells = _random_responses(model, exogenous)
+    cells = _cells_left_to_draw(model, exogenous)
     draws = (draw(name, cell) for name in cells for cell in cells[name])
-    return _unit(model, exogenous, cells, draws)
+    return _build_unit(model, exogenous, cells, draws)
 
 
 def at_unit(model: FiniteModel, unit: Any) -> FiniteModel:
-    """The model whose whole population is this one unit."""
+    """Return the deterministic model whose whole population is `unit`."""
     if not isinstance(unit, Mapping):
         raise QueryError(f'a unit is a mapping such as {{"U": 1}}, not {type(unit).__name__}')
     unit = {name: without_numpy(value) for name, value in unit.items()}
@@ -62,10 +67,10 @@ def at_unit(model: FiniteModel, unit: Any) -> FiniteModel:
         model.require(name, unit[name])
     variables = {}
     for name, mechanism in model.variables.items():
-        places, table = _places(model, name, unit), list(mechanism.table)
+        places, table = _reachable_cells(model, name, unit), list(mechanism.table)
         if name in unit or any(isinstance(table[place], tuple) for place in places):
             for place, level in zip(places, _responses(name, unit, len(places)), strict=True):
-                if level not in _options(model, name, table[place]):
+                if level not in _possible_levels(model, name, table[place]):
                     raise QueryError(f"in this unit {name} cannot respond with {unit[name]!r}")
                 table[place] = level
         # No world of this unit reads another cell.
@@ -82,6 +87,7 @@ def level_at(single: FiniteModel, variable: Variable, budget: Budget) -> Level:
 
 
 def _responses(name: str, unit: Mapping[str, Any], count: int) -> Sequence[Level]:
+    """Return the `count` responses that the unit gives for `name`, or raise `QueryError`."""
     given = unit.get(name, ())
     responses = given if isinstance(given, (list, tuple)) else [given]
     if len(responses) != count:
@@ -93,14 +99,15 @@ def _responses(name: str, unit: Mapping[str, Any], count: int) -> Sequence[Level
     return responses
 
 
-def _options(model: FiniteModel, name: str, cell: Cell) -> list[Level]:
+def _possible_levels(model: FiniteModel, name: str, cell: Cell) -> list[Level]:
+    """Return the levels of `name` that have positive probability in `cell`."""
     if isinstance(cell, tuple):
         return [level for level, p in zip(model.levels(name), cell, strict=True) if p]
     return [cell]
 
 
-def _places(model: FiniteModel, name: str, unit: Mapping[str, Any]) -> list[int]:
-    """The cells that agree with the unit's exogenous values."""
+def _reachable_cells(model: FiniteModel, name: str, unit: Mapping[str, Any]) -> list[int]:
+    """Return the indices of the cells of `name` that agree with the unit's exogenous values."""
     places = [0]
     for source in model.variables[name].inputs:
         size = len(model.levels(source))
@@ -109,21 +116,25 @@ def _places(model: FiniteModel, name: str, unit: Mapping[str, Any]) -> list[int]
     return places
 
 
-def _random_responses(model: FiniteModel, exogenous: Mapping[str, Level]) -> dict[str, list[Cell]]:
+def _cells_left_to_draw(
+    model: FiniteModel, exogenous: Mapping[str, Level]
+) -> dict[str, list[Cell]]:
+    """Return each variable's cells at these exogenous values, if any of those cells is random."""
     found = {}
     for name, mechanism in model.variables.items():
-        cells = [mechanism.table[place] for place in _places(model, name, exogenous)]
+        cells = [mechanism.table[place] for place in _reachable_cells(model, name, exogenous)]
         if any(isinstance(cell, tuple) for cell in cells):
             found[name] = cells
     return found
 
 
-def _unit(
+def _build_unit(
     model: FiniteModel,
     exogenous: Mapping[str, Level],
     cells: Mapping[str, list[Cell]],
     draws: Iterator[Level],
 ) -> Unit:
+    """Build a unit and its probability from exogenous values and one draw for each of `cells`."""
     entries: dict[str, Any] = dict(exogenous)
     chances = [model.exogenous[name][int(value)] for name, value in exogenous.items()]
     for name, own in cells.items():

@@ -13,7 +13,7 @@ from causalsym.countermodels.pairs.assembly import assemble
 from causalsym.countermodels.pairs.designs import draw_design
 from causalsym.countermodels.pairs.instances import Target
 from causalsym.countermodels.pairs.search import find_pair
-from causalsym.countermodels.pairs.softening import soften
+from causalsym.countermodels.pairs.softening import with_noisy_wires
 from causalsym.errors import LimitError
 from causalsym.formats.reading import read_file
 from causalsym.identification.engine import solve
@@ -224,7 +224,7 @@ def test_every_candidate_agrees_on_the_data():
         for scene, style in islice(search._attempts(Target(problem), rng), 3, 30, 7):
             try:
                 design = draw_design(scene, style, rng)
-                tables = design and soften(scene, assemble(design, rng))
+                tables = design and with_noisy_wires(scene, assemble(design, rng))
             except LimitError:
                 continue
             if tables:

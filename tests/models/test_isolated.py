@@ -5,7 +5,7 @@ from causalsym.language.diagram import Diagram
 from causalsym.language.effects import expand
 from causalsym.language.expressions import free_symbols
 from causalsym.models import evaluation
-from causalsym.models.isolated import with_isolated_apart
+from causalsym.models.isolated import factor_out_isolated
 from causalsym.models.premises import assignments, value_in
 from causalsym.models.sampling import random_model
 
@@ -30,12 +30,12 @@ EXPRESSIONS = [
 
 
 def test_taking_isolated_variables_apart_changes_no_value(monkeypatch):
-    monkeypatch.setattr(evaluation, "with_isolated_apart", lambda expression, _: expression)
+    monkeypatch.setattr(evaluation, "factor_out_isolated", lambda expression, _: expression)
     changed = 0
     for seed, text in enumerate(EXPRESSIONS):
         model = random_model(Diagram(GRAPH.nodes, [("X", "Y")]), random.Random(seed))
         tree = expand(cs.parse(text, GRAPH).tree, GRAPH)
-        apart = with_isolated_apart(tree, model)
+        apart = factor_out_isolated(tree, model)
         changed += apart is not tree
         for values in assignments(model, free_symbols(tree)):
             assert value_in(model, apart, values) == value_in(model, tree, values), (text, values)

@@ -1,4 +1,9 @@
-"""Writing out a design as the tables of two models."""
+"""Turns a design into the mechanisms of two models that agree on the data.
+
+Each variable starts from a base table (`bases`), to which the design's *gadgets* add shifts whose
+signs follow shared fair coins (`gadgets`). The two models differ only in the mechanism of one
+variable, the *pivot*. A *signal* is what a variable reads in one cell of its table (`wiring`).
+"""
 
 import random
 from collections.abc import Hashable, Sequence
@@ -17,28 +22,34 @@ from causalsym.models.finite import Mechanism
 
 
 class Tables(NamedTuple):
-    """The two models' tables for the variables of a scene. Any other variable is a fair die."""
+    """The two models' mechanisms for a scene's variables, and their shared exogenous variables.
+
+    Any other variable of the graph is uniform and has no inputs.
+    """
 
     exogenous: dict[str, Sequence[Fraction]]
     first: dict[str, Mechanism]
     second: dict[str, Mechanism]
 
 
-class _Part(NamedTuple):
-    """One member of one gadget, with its coins."""
+class _PlacedMember(NamedTuple):
+    """One member of one gadget, with the coins that set the sign of its shift."""
 
     gadget: int
     member: Member
     is_pivot: bool
     coins: list[tuple[Hashable, int]]
-    """Gadgets on one edge share a die, and each reads as its coin the parity of other bits."""
+    """Pairs of a die's key and a bit mask. The coin is the parity of the die's masked bits.
+
+    Gadgets on one edge share a die, and differ in their masks.
+    """
 
 
 def assemble(design: Design, rng: random.Random) -> Tables:
-    """The two models' tables for a design. Raises `LimitError` if one would be too large."""
+    """Return the two models' mechanisms for a design. Raises `LimitError` if they are too large."""
     scene = design.scene
     wiring = Wiring(scene)
-    parts = _lay_out(design, wiring)
+    parts = _assign_coins(design, wiring)
     confounders: dict[str, list[Hashable]] = {name: [] for name in scene.projection.nodes}
     for edge in design.confounded:
         wiring.add_coin(key := ("base", edge), 2, *edge)
@@ -51,15 +62,15 @@ def assemble(design: Design, rng: random.Random) -> Tables:
         levels = scene.instance.levels(name)
         signals = wiring.signals(name, len(levels))
         base = base_table(design, name, signals, confounders[name], rng)
-        steps = monotone.steps(scene, name, signals)
+        steps = monotone.ordered_cells(scene, name, signals)
         tables = [base] * (1 + (name == design.pivot))
         if name in parts:
             scene.work.spend(20 * len(parts[name]) * len(signals) * len(tables))
             weights = _pivot_weights(design, scales) if name == design.pivot else None
-            # Opposite shifts are easiest to read, but a square would not tell them apart.
+            # Opposite shifts read best, but a query quadratic in them would not differ.
             signs = (1, 0 if design.style is Style.GENERIC else -1)[: len(tables)]
             shifts = [_shifts(parts[name], signals, base, weights, sign) for sign in signs]
-            scales[name], tables = _scale(base, shifts, steps)
+            scales[name], tables = _scale_and_apply(base, shifts, steps)
         inputs = wiring.inputs(name)
         if steps:
             shuffler = rng if design.style or not design.gadgets else None
@@ -72,22 +83,26 @@ def assemble(design: Design, rng: random.Random) -> Tables:
     return Tables(wiring.exogenous, first, second)
 
 
-def _lay_out(design: Design, wiring: Wiring) -> dict[str, list[_Part]]:
-    """Give the gadgets their coins, and return each variable's parts.
+def _assign_coins(design: Design, wiring: Wiring) -> dict[str, list[_PlacedMember]]:
+    """Add the gadgets' coins to `wiring`, and return the gadget members at each variable.
 
-    Gadgets on the same variables share a coin unless a choice that crosses its edge differs. So
-    they share parts too, and tables grow with the choices that cross an edge, not with all.
+    Gadgets on the same variables share a coin unless they differ in a choice that crosses its edge.
+    So they share members too, and a table grows only with the choices that cross its edges.
     """
     coins: dict[tuple[str, str, int], dict[Hashable, int]] = {}
-    found: dict[str, dict[Hashable, _Part]] = {}
+    found: dict[str, dict[Hashable, _PlacedMember]] = {}
     for number, gadget in enumerate(design.gadgets):
         names = tuple([member.variable for member in gadget.members])
-        tree = _tree(design.scene.projection, names)
+        tree = _spanning_tree(design.scene.projection, names)
         crossing: dict[int, list[bool]] = {at: [] for at in tree}
         for helper, child, choice in gadget.choices:
-            for at in _to_root(tree, names.index(helper)) ^ _to_root(tree, names.index(child)):
+            for at in _path_to_root(tree, names.index(helper)) ^ _path_to_root(
+                tree, names.index(child)
+            ):
                 crossing[at].append(choice)
-        parts = [_Part(number, member, not at, []) for at, member in enumerate(gadget.members)]
+        parts = [
+            _PlacedMember(number, member, not at, []) for at, member in enumerate(gadget.members)
+        ]
         for at, above in tree.items():
             a, b = sorted([names[at], names[above]])
             die = coins.setdefault(key := (a, b, at if a == b else 0), {})
@@ -101,10 +116,11 @@ def _lay_out(design: Design, wiring: Wiring) -> dict[str, list[_Part]]:
     return {name: list(parts.values()) for name, parts in found.items()}
 
 
-def _tree(graph: Diagram, names: Sequence[str]) -> dict[int, int]:
-    """A spanning tree of a gadget, as each member's parent, with the pivot as its root.
+def _spanning_tree(graph: Diagram, names: Sequence[str]) -> dict[int, int]:
+    """Return a spanning tree of a gadget's members, as a map from each index to its parent's.
 
-    Its edges follow `<->`, or else chain the members within one variable.
+    `names` has each member's variable, and the root is the pivot at index 0. The edges follow
+    `<->`, or else chain the members within one variable.
     """
     places: dict[str, list[int]] = {}
     for at, name in enumerate(names):
@@ -116,7 +132,8 @@ def _tree(graph: Diagram, names: Sequence[str]) -> dict[int, int]:
     return tree
 
 
-def _to_root(tree: dict[int, int], at: int) -> set[int]:
+def _path_to_root(tree: dict[int, int], at: int) -> set[int]:
+    """Return the nodes on the path from `at` up to the root of `tree`, without the root."""
     path = set()
     while at in tree:
         path.add(at)
@@ -125,9 +142,9 @@ def _to_root(tree: dict[int, int], at: int) -> set[int]:
 
 
 def _pivot_weights(design: Design, scales: dict[str, Fraction]) -> list[Fraction]:
-    """The pivot's weight in each gadget.
+    """Return the factor on the pivot's shift in each gadget.
 
-    Gadgets cancel only if equally strong, so this undoes how their members were scaled.
+    Gadgets cancel only if equally strong, so the factors undo the `scales` of the other members.
     """
     strengths = [
         prod([scales.get(member.variable, Fraction(1)) for member in gadget.members])
@@ -138,12 +155,16 @@ def _pivot_weights(design: Design, scales: dict[str, Fraction]) -> list[Fraction
 
 
 def _shifts(
-    parts: Sequence[_Part],
+    parts: Sequence[_PlacedMember],
     signals: Sequence[Signal],
     base: Sequence[Vector],
     weights: Sequence[Fraction] | None,
     sign: int,
 ) -> list[Vector]:
+    """Return the unscaled change that the gadget members `parts` make to each cell of `base`.
+
+    For the pivot, `weights` has a factor for each gadget, and `sign` tells the two models apart.
+    """
     table = []
     for signal, cell in zip(signals, base, strict=True):
         total = [Fraction(0)] * len(cell)
@@ -160,10 +181,13 @@ def _shifts(
     return table
 
 
-def _scale(
+def _scale_and_apply(
     base: list[Vector], shifts: list[list[Vector]], steps: Sequence[monotone.Step]
 ) -> tuple[Fraction, list[list[Vector]]]:
-    """The largest round multiple of the shifts that leaves the tables positive and able to rise."""
+    """Return a scale for the shifts, and `base` plus each table of `shifts` at that scale.
+
+    The scale is halved until all probabilities are positive and respect the monotone `steps`.
+    """
     scale = Fraction(1, len(base[0])) if len(set(base[0])) == 1 else Fraction(1, 2)
     for table in shifts:
         for cell, shift in zip(base, table, strict=True):
@@ -178,6 +202,6 @@ def _scale(
             ]
             for table in shifts
         ]
-        if all(monotone.can_rise(table, steps) for table in tables):
+        if all(monotone.is_stochastically_ordered(table, steps) for table in tables):
             return scale, tables
         scale /= 2

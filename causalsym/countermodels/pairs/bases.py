@@ -1,4 +1,8 @@
-"""The tables that both models start from. They carry a gadget's effect on to the query."""
+"""The base tables that both models of a pair start from, before gadgets shift their cells.
+
+A base makes a variable depend on its observed causes (its *ports*; see `scenes`), so that a
+difference between the models upstream reaches the query.
+"""
 
 import random
 from collections.abc import Hashable, Sequence
@@ -18,7 +22,10 @@ def base_table(
     coins: Sequence[Hashable],
     rng: random.Random,
 ) -> list[Vector]:
-    """A positive cell for each signal. It depends on the ports and on `coins`, and no more."""
+    """Return strictly positive probabilities over the levels of `name`, for each of `signals`.
+
+    They depend only on a signal's ports and on the confounding coins that `coins` names.
+    """
     size, ports = len(design.scene.instance.levels(name)), design.scene.ports[name]
     rising = rising_ports(design.scene, name)
     read = [at for at, cause in enumerate(ports) if cause != design.unread or at in rising]
@@ -27,7 +34,7 @@ def base_table(
     def weights(signal: Signal) -> Sequence[int]:
         if rising:
             # Weight moves from the lowest level to the highest as the ports rise.
-            whole = _round_up(size + 2 * highest + bool(design.style))
+            whole = _next_power_of_two(size + 2 * highest + bool(design.style))
             moved = 2 * sum(signal.ports[at] for at in rising)
             moved += rng.randrange(2) if design.style else 0
             return [whole - moved - size + 1, *[1] * (size - 2), 1 + moved][-size:]
@@ -35,8 +42,10 @@ def base_table(
             return [1] * size
         if design.style is Style.PLAIN:
             likely = sum(signal.ports[at] for at in read) % size
-            return [_round_up(size + 1) - size + 1 if at == likely else 1 for at in range(size)]
-        whole = _round_up(size + 1) << design.style
+            return [
+                _next_power_of_two(size + 1) - size + 1 if at == likely else 1 for at in range(size)
+            ]
+        whole = _next_power_of_two(size + 1) << design.style
         cuts = [0, *sorted(rng.sample(range(1, whole), size - 1)), whole]
         return [high - low for low, high in pairwise(cuts)]
 
@@ -51,6 +60,6 @@ def base_table(
     return table
 
 
-def _round_up(number: int) -> int:
+def _next_power_of_two(number: int) -> int:
     """The least power of two that is at least `number`."""
     return 1 << (number - 1).bit_length()

@@ -1,4 +1,8 @@
-"""Choosing an obstacle, its gadgets, and how the rest of the model behaves."""
+"""Random choices that fix one candidate pair of models: a *design*.
+
+A design picks an *obstacle*, a counterfactual event whose probability the data do not determine,
+and the *gadgets* that change that probability unseen. It also says how the other variables behave.
+"""
 
 import random
 from collections import Counter
@@ -7,12 +11,12 @@ from enum import IntEnum
 
 from causalsym.countermodels.pairs.gadgets import (
     Gadget,
-    behind_latent,
+    averaged_over_latent,
     direct_gadget,
-    disguises,
-    hedges,
+    extend_to_helpers,
+    signed_hedges,
 )
-from causalsym.countermodels.pairs.obstacles import Obstacle, free_blocks, obstacles
+from causalsym.countermodels.pairs.obstacles import Obstacle, obstacles, unidentified_blocks
 from causalsym.countermodels.pairs.scenes import Atom, Scene
 from causalsym.language.diagram import Edge
 from causalsym.language.terms import Literal
@@ -23,7 +27,11 @@ _MOST_CARRIERS = 6
 
 
 class Style(IntEnum):
-    """The style of a design, from the easiest to read to the least likely to hide a gadget."""
+    """How generic a design's models are, from easiest to read to least prone to cancellation.
+
+    `PLAIN` uses fixed round probabilities, and `RANDOM` draws them. `CONFOUNDED` adds confounding
+    besides that of the gadgets, and `GENERIC` adds it between the gadgets' own variables too.
+    """
 
     PLAIN = 0
     RANDOM = 1
@@ -33,14 +41,16 @@ class Style(IntEnum):
 
 @dataclass(frozen=True)
 class Design:
+    """The plan for two models of a scene, which `assembly.assemble` turns into mechanisms."""
+
     scene: Scene
     style: Style
     pivot: str
     """The one variable whose table differs between the models."""
     gadgets: list[Gadget]
-    """The gadgets. None is needed when a monotone pivot only pairs its responses in two ways."""
+    """The gadgets; empty if the models differ only in how a monotone pivot couples responses."""
     uniform: set[str]
-    """Variables that are uniform but for the gadgets."""
+    """Variables whose base table is uniform."""
     unread: str | None
     """A latent that only gadgets read."""
     confounded: list[Edge]
@@ -48,7 +58,7 @@ class Design:
 
 
 def draw_design(scene: Scene, style: Style, rng: random.Random) -> Design | None:
-    """A random design; None if the values drawn for the summed variables leave no obstacle."""
+    """Draw a random design, or return None if the levels drawn for sums leave no obstacle."""
     obstacle = _draw_obstacle(scene, style, rng)
     if obstacle is None:
         return None
@@ -62,7 +72,7 @@ def draw_design(scene: Scene, style: Style, rng: random.Random) -> Design | None
     elif obstacle.kind == "hidden":
         involved = [*members, *[cause for name in members for cause in ports[name]]]
         unread = rng.choice([name for name in involved if name in scene.instance.valued])
-        gadgets = [behind_latent(gadget, unread, ports)]
+        gadgets = [averaged_over_latent(gadget, unread, ports)]
         uniform.add(unread)
     elif obstacle.kind == "hedge":
         gadgets, even = _hide_in_hedges(scene, gadget, style, rng)
@@ -79,10 +89,13 @@ def draw_design(scene: Scene, style: Style, rng: random.Random) -> Design | None
 def _hide_in_hedges(
     scene: Scene, gadget: Gadget, style: Style, rng: random.Random
 ) -> tuple[list[Gadget], list[str]]:
-    """`gadget` with those that cancel it in every table, and the helpers that must be uniform."""
-    signs = hedges(scene, {member.variable for member in gadget.members})
+    """Return gadgets that have the effect of `gadget` on the query, but cancel in every table.
+
+    Also returns the *helpers*, the hedges' further variables, whose base must be uniform.
+    """
+    signs = signed_hedges(scene, {member.variable for member in gadget.members})
     helpers = scene.graph.ordered(frozenset().union(*signs))
-    # A helper through which the query runs may have to pass on what it reads.
+    # A helper that the query depends on may need a base that responds to its inputs.
     carriers = [
         name
         for name in helpers
@@ -94,19 +107,20 @@ def _hide_in_hedges(
     gadgets = [
         disguise
         for group, sign in signs.items()
-        for disguise in disguises(scene, replace(gadget, weight=sign), group, uneven)
+        for disguise in extend_to_helpers(scene, replace(gadget, weight=sign), group, uneven)
     ]
     return gadgets, [name for name in helpers if name not in uneven]
 
 
 def _draw_obstacle(scene: Scene, style: Style, rng: random.Random) -> Obstacle | None:
-    blocks = free_blocks(scene)
+    """Pick an obstacle of the query, at random levels of its summed values, or return None."""
+    blocks = unidentified_blocks(scene)
     partly = style >= Style.CONFOUNDED and rng.random() < 0.6
     for attempt in range(_GROUNDINGS):
         block = rng.choice(blocks)
-        atoms = _ground(scene, scene.atoms(block, every_port=True), attempt % 2 == 0, rng)
+        atoms = _assign_levels(scene, scene.atoms(block, every_port=True), attempt % 2 == 0, rng)
         if partly and attempt < _GROUNDINGS - 2:
-            # In a sum of terms a whole factor may cancel, and leave a part of it free.
+            # In a sum of terms a whole factor may cancel, while a part of it stays unidentified.
             kept = set(rng.sample(atoms, rng.randint(min(1, len(atoms)), len(atoms))))
             atoms = [atom for atom in atoms if atom in kept]
         if found := list(obstacles(scene, atoms)):
@@ -114,8 +128,11 @@ def _draw_obstacle(scene: Scene, style: Style, rng: random.Random) -> Obstacle |
     return None
 
 
-def _ground(scene: Scene, atoms: list[Atom], apart: bool, rng: random.Random) -> list[Atom]:
-    """Give each summed value a level; with `apart`, if possible one that is not yet in use."""
+def _assign_levels(scene: Scene, atoms: list[Atom], apart: bool, rng: random.Random) -> list[Atom]:
+    """Return `atoms` with a random level in place of each value that is summed over.
+
+    With `apart`, prefer levels not yet in use. Repeated atoms and constant variables are dropped.
+    """
     chosen: dict[Argument, Literal] = {}
     used = {p for a in atoms for p in (*a.reads, (a.variable, a.value)) if type(p[1]) is Literal}
 

@@ -1,8 +1,9 @@
-"""Changes to a model that move an obstacle's probability and no available table.
+"""Gadgets: changes to a model that alter an obstacle's probability but no available table.
 
-A gadget adds `shift × (product of fair ±1 coins)` to some cells of its members' tables, with one
-coin on each edge of a tree over the members. A coin that is used once averages to 0, so the gadget
-shows only in an event that involves a cell of every member.
+An *obstacle* is a counterfactual event that the data do not determine. A gadget adds
+`shift × (product of fair ±1 coins)` to some cells in the mechanisms of its *members*, with one coin
+on each edge of a tree over the members. A coin that is used once averages to 0, so the gadget shows
+only in an event that involves a cell of every member. A *port* is an input that carries one cause.
 """
 
 import random
@@ -23,46 +24,60 @@ Vector = tuple[Fraction, ...]
 
 @dataclass(frozen=True)
 class Member:
+    """One variable's part in a gadget: a shift to its probabilities, weighted by its inputs."""
+
     variable: str
     shift: Vector | None
     """The change to a cell, which sums to 0. None means its base probabilities minus uniform."""
     weights: tuple[tuple[int, Vector], ...] = ()
-    """Ports, each with the factor by which each of its values multiplies the shift."""
+    """Pairs of a port's index and, for each level at that port, a factor on the shift."""
 
 
 @dataclass(frozen=True)
 class Gadget:
+    """Shifts to several mechanisms, correlated by coins so that they show only all together."""
+
     members: list[Member]
     """The members. The first is the pivot: only its shift differs between the models."""
     weight: int = 1
     choices: tuple[tuple[str, str, bool], ...] = ()
-    """Gadgets on the same variables differ in these: two members, and a choice they both follow."""
+    """Triples (helper, its child, whether the helper's shift is its base less uniform).
+
+    They tell apart the gadgets that `extend_to_helpers` makes on the same variables.
+    """
 
 
 def direct_gadget(scene: Scene, obstacle: Obstacle, rng: random.Random) -> Gadget:
-    """The gadget that moves exactly the atoms of an obstacle, whose values are all literals."""
+    """Return the gadget with one member for each atom of `obstacle`, shifting that atom's cell.
+
+    All the obstacle's values must be literals.
+    """
     levels = scene.instance.levels
     read = {pair for atom in obstacle.atoms for pair in atom.reads}
     members = []
     for atom in reversed(obstacle.atoms):
         own = [Literal(level) for level in levels(atom.variable)]
         others = [value for value in own if value is not atom.value]
-        # Shifting between two levels that nobody reads is what hides a clash.
+        # A conflict stays unseen if the shift is between levels that no atom reads.
         other = rng.choice([v for v in others if (atom.variable, v) not in read] or others)
         shift = tuple([Fraction((value is atom.value) - (value is other)) for value in own])
-        members.append(Member(atom.variable, shift, _point(scene, atom)))
+        members.append(Member(atom.variable, shift, _indicator_weights(scene, atom)))
     return Gadget(members)
 
 
-def _point(scene: Scene, atom: Atom) -> tuple[tuple[int, Vector], ...]:
+def _indicator_weights(scene: Scene, atom: Atom) -> tuple[tuple[int, Vector], ...]:
+    """Return port weights that are 1 at the levels which `atom` reads, and 0 at other levels."""
     return tuple(
         (port, tuple([Fraction(Literal(v) is value) for v in scene.instance.levels(cause)]))
         for port, (cause, value) in enumerate(atom.reads)
     )
 
 
-def behind_latent(gadget: Gadget, latent: str, ports: Mapping[str, Sequence[str]]) -> Gadget:
-    """Make a gadget average to 0 over a latent, which must be uniform and read by no base."""
+def averaged_over_latent(gadget: Gadget, latent: str, ports: Mapping[str, Sequence[str]]) -> Gadget:
+    """Return `gadget` reweighted to average to 0 over `latent`, so that no table shows it.
+
+    The latent must be uniform, and no base table may read it.
+    """
     is_centred = any(member.variable == latent for member in gadget.members)
     members = []
     for member in gadget.members:
@@ -77,10 +92,12 @@ def behind_latent(gadget: Gadget, latent: str, ports: Mapping[str, Sequence[str]
     return Gadget(members)
 
 
-def hedges(scene: Scene, members: Collection[str]) -> dict[frozenset[str], int]:
-    """Signed sets of further variables, whose signs sum to 0 over those that a table leaves alone.
+def signed_hedges(scene: Scene, members: Collection[str]) -> dict[frozenset[str], int]:
+    """Return sets of helper variables with signs, such that the signed gadgets cancel in the data.
 
-    There is one least hedge for each table, and the signs are those of inclusion and exclusion.
+    Each table that intervenes on none of `members` needs a least hedge for them, whose other
+    variables are the helpers. The sets are unions of those, signed by inclusion and exclusion. So
+    in each such table, the signs of the sets that it does not intervene on sum to 0.
     """
     graph = scene.projection
     found: list[frozenset[str]] = []
@@ -97,14 +114,14 @@ def hedges(scene: Scene, members: Collection[str]) -> dict[frozenset[str], int]:
     return {helpers: sign for helpers, sign in signs.items() if sign}
 
 
-def disguises(
+def extend_to_helpers(
     scene: Scene, gadget: Gadget, helpers: Collection[str], uneven: Collection[str]
 ) -> list[Gadget]:
-    """Gadgets that together equal `gadget`, but vanish as soon as any helper is held.
+    """Return gadgets that add up to `gadget`, but vanish once any of `helpers` is intervened on.
 
     Each helper's base probability b(a) is written as a shift: with d levels and g = (1 - d, 1, ...,
-    1), it is g(a)/d times 1/g(a), a factor that one child takes on. If its base is `uneven`, then
-    b(a) - 1/d remains, and is a shift as it stands.
+    1), it is g(a)/d times 1/g(a), a factor that one child takes on. If the helper is in `uneven`,
+    its base is not uniform; then b(a) - 1/d remains, and is a shift as it stands.
     """
     graph = scene.projection
     order = graph.ordered(helpers)

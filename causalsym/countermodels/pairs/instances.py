@@ -1,4 +1,7 @@
-"""Making a question concrete: levels for its variables, and a level for each free symbol."""
+"""Making a question concrete for the search for two models.
+
+An *instance* of a question has levels for its variables, and a level for each free symbol.
+"""
 
 import random
 from collections.abc import Iterator, Mapping, Sequence
@@ -6,7 +9,7 @@ from dataclasses import dataclass
 from itertools import count, islice, product
 from math import prod
 
-from causalsym.countermodels.thresholds import beside, thresholds
+from causalsym.countermodels.thresholds import shifted_level, thresholds
 from causalsym.language.effects import expand
 from causalsym.language.expressions import Term, free_symbols, terms_in
 from causalsym.language.node import postorder
@@ -35,6 +38,7 @@ class Target:
         self.held: dict[str, None] = {}
         """The variables that some world sets to a value."""
         self.named = {symbol.variable: None for symbol in self.free}
+        """Every variable that the query mentions, in an event, a subscript or a symbol."""
         self.symbols: dict[str, dict[Symbol, None]] = {}
         for node in postorder(self.query):
             if isinstance(node, Variable):
@@ -50,17 +54,20 @@ class Target:
                     self.held[node.variable] = self.asked[node.value.name] = None
         self.bound = {symbol for own in self.symbols.values() for symbol in own} - {*self.free}
         self.literals: dict[str, dict[Level, None]] = {}
+        """For each variable, the levels that the query or the available tables call for."""
         for name, level, step in thresholds(self.query):
-            self.literals.setdefault(name, {}).update(dict.fromkeys([level, beside(level, step)]))
+            self.literals.setdefault(name, {}).update(
+                dict.fromkeys([level, shifted_level(level, step)])
+            )
         tables = question.available
         for node in (question.query, *[table.frozen for table in tables or ()]):
             for name, level in named_levels(node):
                 self.literals.setdefault(name, {})[level] = None
         self.experiments = None if tables is None else [frozenset(table.do) for table in tables]
-        """What each table holds fixed; None for every experiment."""
+        """The variables that each table intervenes on; None if every experiment is available."""
 
     def levels(self, name: str, size: int = 2) -> Sequence[Level]:
-        """The declared levels, or else the query's literals and enough others to make `size`."""
+        """Return the declared levels of `name`, or else its literals and others up to `size`."""
         if name in self.question.levels:
             return self.question.levels[name]
         literals = self.literals.get(name, {})
@@ -76,14 +83,14 @@ class Instance:
 
     target: Target
     sizes: Mapping[str, int]
-    """How many levels each variable has, where that is more than it must."""
+    """The number of levels to give each variable; 2 for a variable that is left out."""
     values: Mapping[Symbol, Level]
     valued: frozenset[str]
-    """The latent nodes that have values of their own. The rest pass on what they read."""
+    """The latent nodes that have values of their own. Other latents pass on what they read."""
     sums_out: bool
     """Whether to guess that an event or condition drops out if nothing reads its summed value."""
     outweighs: bool
-    """Whether a monotone cause's own edge outweighs its other paths, which may then fall."""
+    """Whether only a monotone cause's direct edge is monotone, and outweighs its other paths."""
     ignored: Event | None = None
     """An event that is guessed to cancel, by monotonicity or against other terms."""
 
@@ -91,11 +98,14 @@ class Instance:
         return self.target.levels(name, self.sizes.get(name, 2))
 
 
-def families(target: Target, rng: random.Random) -> Iterator[list[Instance]]:
-    """Instances that differ only in their symbols' values, those with the fewest levels first."""
+def instance_families(target: Target, rng: random.Random) -> Iterator[list[Instance]]:
+    """Yield lists of instances to try, those with the fewest levels first.
+
+    The instances in one list differ only in the values of the free symbols.
+    """
     question = target.question
     in_use = dict.fromkeys([*target.held, *target.asked])
-    # A third level frees a clash in a variable that is held, or responses that monotonicity ties.
+    # Some obstacles need a third level, in a treatment or in a monotone variable.
     rising = question.graph.ordered({v for _, v in rising_edges(question.graph, question.monotone)})
     roomy = {
         name: 1 + max(2, len(target.literals.get(name, ())) + len(target.symbols.get(name, ())))
@@ -119,7 +129,10 @@ def families(target: Target, rng: random.Random) -> Iterator[list[Instance]]:
 def choices_of_values(
     target: Target, domains: list[Sequence[Level]], rng: random.Random
 ) -> list[dict[Symbol, Level]]:
-    """Assignments to the free symbols. The usual one is first (x highest, x* next), x = x* last."""
+    """Return assignments to the query's free symbols from `domains`, the most promising first.
+
+    The first has x at the highest level and x* at the next. Those with x = x* come last.
+    """
     usual = []
     for symbol, domain in zip(target.free, domains, strict=True):
         literals = target.literals.get(symbol.variable, {})

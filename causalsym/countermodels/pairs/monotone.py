@@ -1,7 +1,8 @@
-"""Turning cells of probabilities into responses that never fall, in any unit.
+"""Turning a mechanism's probabilities into response types that are monotone in every unit.
 
 One uniform draw is shared by all cells, and each cell reads it through its own cumulative
-probabilities. Single worlds see the same probabilities as before.
+probabilities. So each single world keeps its distribution. A *rising port* is an input in which the
+variable must be monotone.
 """
 
 import random
@@ -18,17 +19,18 @@ from causalsym.countermodels.pairs.wiring import Signal, Wiring
 _FINEST_GRID = 64
 
 Step = tuple[int, int]
-"""Two cells, of which the second may not respond below the first."""
+"""The indices of two cells; in no unit may the second's response be below the first's."""
 
 
 def rising_ports(scene: Scene, name: str) -> list[int]:
+    """Return the indices of the ports in which the mechanism of `name` must be monotone."""
     return [at for at, cause in enumerate(scene.ports[name]) if (cause, name) in scene.rising]
 
 
-def steps(scene: Scene, name: str, signals: Sequence[Signal]) -> list[Step]:
-    """The cells that differ only in that one rising port is one level higher.
+def ordered_cells(scene: Scene, name: str, signals: Sequence[Signal]) -> list[Step]:
+    """Return the pairs of cells of `name` that differ by one level at one rising port.
 
-    Where that port has to outweigh the others, they may differ too.
+    The other ports must be equal, unless the instance says that the rising port outweighs them.
     """
     rising = rising_ports(scene, name)
     cells: dict[tuple[int, ...], list[int]] = {}
@@ -46,7 +48,8 @@ def steps(scene: Scene, name: str, signals: Sequence[Signal]) -> list[Step]:
     return found
 
 
-def can_rise(table: Sequence[Vector], ordered: Sequence[Step]) -> bool:
+def is_stochastically_ordered(table: Sequence[Vector], ordered: Sequence[Step]) -> bool:
+    """Whether the second cell of each pair in `ordered` stochastically dominates the first."""
     return all(
         below >= above
         for low, high in ordered
@@ -60,21 +63,22 @@ def couple(
     wiring: Wiring,
     rng: random.Random | None,
 ) -> tuple[str, list[list[int]]]:
-    """The shared draw, and each table as places of levels, with that draw as its last input.
+    """Couple the cells of `tables` through one new exogenous variable, keeping the pairs `ordered`.
 
-    With `rng`, responses are paired in a random monotone way, and not in the closest one.
+    Returns that variable's name, and each table as level indices with the variable as last input.
+    With `rng` the monotone coupling is random; without, it is the quantile coupling.
     """
     sums = [[list(accumulate(cell)) for cell in table] for table in tables]
     cuts = sorted({Fraction(0), *[top for table in sums for tops in table for top in tops]})
     if rng and (whole := lcm(*[cut.denominator for cut in cuts])) <= _FINEST_GRID:
         cuts = [Fraction(at, whole) for at in range(whole + 1)]
-    wiring.afford(len(cuts) * len(tables[0]))
+    wiring.charge_for_table(len(cuts) * len(tables[0]))
     widths = [high - low for low, high in pairwise(cuts)]
     rows = []
     for table in sums:
         places = [[bisect_right(tops, start) for start in cuts[:-1]] for tops in table]
         if rng:
-            _shuffle(places, widths, ordered, rng)
+            _shuffle_responses(places, widths, ordered, rng)
         rows += places
     chances: dict[tuple[int, ...], Fraction] = {}
     for response, width in zip(zip(*rows, strict=True), widths, strict=True):
@@ -86,10 +90,14 @@ def couple(
     return noise, [cells[start : start + size] for start in range(0, len(cells), size)]
 
 
-def _shuffle(
+def _shuffle_responses(
     places: list[list[int]], widths: Sequence[Fraction], ordered: Sequence[Step], rng: random.Random
 ) -> None:
-    """Swap a cell's responses in equally likely states, wherever no response then falls."""
+    """Randomly swap each cell's responses between equally likely states, keeping monotonicity.
+
+    `places[cell][state]` is a level's index, and is changed in place. `widths` has the states'
+    probabilities.
+    """
     around: list[list[Step]] = [[] for _ in places]
     for step in ordered:
         for cell in step:

@@ -1,4 +1,9 @@
-"""The parts of a query that the data leave free."""
+"""Finding *obstacles*: the counterfactual events in a query that the data do not determine.
+
+An *atom* says that one mechanism gives a value at given inputs. A *factor* is a group of atoms that
+confounding joins, and a *block* is a group of factors that share a summed value. An event's
+probability is the product of its blocks; see `rewriting.closing`.
+"""
 
 import random
 from collections.abc import Hashable, Iterator
@@ -18,19 +23,23 @@ _PRIME = 2**61 - 1
 
 @dataclass(frozen=True)
 class Obstacle:
-    """Atoms, joined by confounding, whose joint probability can change unseen."""
+    """Atoms, joined by confounding, whose joint probability can change while the data do not."""
 
     kind: str
-    """A "conflict" fits in no one world, a "hidden" one involves a latent's value, and a "hedge"
-    is given by no table that leaves its variables alone."""
+    """Why the data do not determine it: "conflict", "hidden" or "hedge".
+
+    A conflict needs two worlds at once, and a hidden obstacle involves a latent's value. A hedge
+    obstacle has a hedge in every table that does not intervene on its variables.
+    """
     atoms: list[Atom]
 
 
 def obstacles(scene: Scene, atoms: list[Atom]) -> Iterator[Obstacle]:
-    """The obstacles in each factor, or in what is left when an atom gives way to its complement.
+    """Yield the obstacles among the factors of `atoms`.
 
-    That removes a clash in a binary variable: one that has one value and is read at the other, or
-    whose two responses monotonicity ties together.
+    A binary variable that has one value and is read at the other, or whose two responses
+    monotonicity ties together, is no conflict: P(a, rest) = P(rest) - P(not a, rest) removes the
+    clash. The factors that are left without the clashing atom are then searched too.
     """
     queue, seen = scene.factors(atoms), set()
     for factor in queue:
@@ -40,7 +49,7 @@ def obstacles(scene: Scene, atoms: list[Atom]) -> Iterator[Obstacle]:
         names = [atom.variable for atom in factor]
         mentioned = [*reads, *[(atom.variable, atom.value) for atom in factor]]
         clashing = [a for a in factor if read.get(a.variable, a.value) is not a.value]
-        if tied := _tied(scene, factor):
+        if tied := _monotone_atom_pair(scene, factor):
             clashing = tied
         elif (
             len(read) < len(reads)
@@ -59,7 +68,8 @@ def obstacles(scene: Scene, atoms: list[Atom]) -> Iterator[Obstacle]:
                     queue.append(rest)
 
 
-def _tied(scene: Scene, factor: list[Atom]) -> list[Atom]:
+def _monotone_atom_pair(scene: Scene, factor: list[Atom]) -> list[Atom]:
+    """Return two atoms of one binary variable that differ only in a monotone cause; else []."""
     rows: dict[str, list[Atom]] = {}
     for atom in factor if scene.rising else ():
         for other in rows.setdefault(atom.variable, []):
@@ -72,6 +82,7 @@ def _tied(scene: Scene, factor: list[Atom]) -> list[Atom]:
 
 
 def _is_hedged(scene: Scene, members: set[str]) -> bool:
+    """Whether every table that does not intervene on `members` has a hedge for their Q-factor."""
     experiments = scene.instance.target.experiments
     return experiments is not None and all(
         len(descent(scene.projection, members, do)[-1]) > len(members)
@@ -80,13 +91,13 @@ def _is_hedged(scene: Scene, members: set[str]) -> bool:
     )
 
 
-def free_blocks(scene: Scene) -> list[Atoms]:
-    """The blocks that hold an obstacle; none if they all cancel out of the query.
+def unidentified_blocks(scene: Scene) -> list[Atoms]:
+    """Return the query's blocks that hold an obstacle; empty if they all cancel out of the query.
 
-    Blocks get random numbers, and the query is worked out twice, with other numbers for those that
-    hold an obstacle. That sees blocks cancel and misses deeper cancelling, so it is only a guide.
+    Blocks get random numbers, and the query is worked out twice, with different numbers for the
+    blocks that hold an obstacle. That misses deeper cancellation, so it is only a guide.
     """
-    trial = _TwoTrials(scene)
+    trial = _DoubleEvaluation(scene)
     try:
         first, second = trial(scene.instance.target.query)
     except ZeroDivisionError:
@@ -94,19 +105,23 @@ def free_blocks(scene: Scene) -> list[Atoms]:
     return trial.free if first != second else []
 
 
-_Two = tuple[int, ...]
+_TwoValues = tuple[int, ...]
 
 
-class _TwoTrials(Fold[_Two]):
-    """Two values modulo a prime, which differ only in the numbers drawn for the free blocks."""
+class _DoubleEvaluation(Fold[_TwoValues]):
+    """Evaluates a query twice modulo a prime, with a random number for each block.
+
+    Only blocks that hold an obstacle get different numbers the two times; `free` collects them.
+    """
 
     def __init__(self, scene: Scene) -> None:
         super().__init__()
         self._scene, self._rng = scene, random.Random(0)
-        self._drawn: dict[Hashable, _Two] = {}
+        self._drawn: dict[Hashable, _TwoValues] = {}
         self.free: list[Atoms] = []
 
-    def _draw(self, key: Hashable, block: Atoms | None = None) -> _Two:
+    def _draw(self, key: Hashable, block: Atoms | None = None) -> _TwoValues:
+        """Return the two random numbers for `key`, equal unless `block` holds an obstacle."""
         if key not in self._drawn:
             first = second = self._rng.randrange(1, _PRIME)
             if block and any(obstacles(self._scene, self._scene.atoms(block))):
@@ -115,7 +130,8 @@ class _TwoTrials(Fold[_Two]):
             self._drawn[key] = first, second
         return self._drawn[key]
 
-    def _chance(self, top: Closed | None, bottom: Closed | None) -> _Two:
+    def _conditional(self, top: Closed | None, bottom: Closed | None) -> _TwoValues:
+        """Return the two values of P(top) / P(bottom), where None is an impossible event."""
         if bottom is None:
             raise ZeroDivisionError
         if top is None:
@@ -127,39 +143,39 @@ class _TwoTrials(Fold[_Two]):
             over.append(self._draw(frozenset(top.equalities.items())))
         return tuple(_divide(prod(n[i] for n in over), prod(n[i] for n in under)) for i in (0, 1))
 
-    def number(self, value: Fraction) -> _Two:
+    def number(self, value: Fraction) -> _TwoValues:
         return (_divide(value.numerator, value.denominator),) * 2
 
-    def leaf(self, node: Expr, scope: Scope) -> _Two:
+    def leaf(self, node: Expr, scope: Scope) -> _TwoValues:
         if not isinstance(node, e.Term):
             return self._draw(node)
-        chance = self._chance(*self._scene.closed[node])
+        chance = self._conditional(*self._scene.closed[node])
         return chance if isinstance(node, e.Probability) else _scrambled(chance)
 
-    def add(self, node: e.Add, terms: list[_Two]) -> _Two:
+    def add(self, node: e.Add, terms: list[_TwoValues]) -> _TwoValues:
         return tuple(sum(trial) % _PRIME for trial in zip(*terms, strict=True))
 
-    def negate(self, node: e.Negate, operand: _Two) -> _Two:
+    def negate(self, node: e.Negate, operand: _TwoValues) -> _TwoValues:
         return tuple(-value % _PRIME for value in operand)
 
-    def multiply(self, node: e.Product, factors: list[_Two]) -> _Two:
+    def multiply(self, node: e.Product, factors: list[_TwoValues]) -> _TwoValues:
         return tuple(prod(trial) % _PRIME for trial in zip(*factors, strict=True))
 
-    def divide(self, node: e.Ratio, numerator: _Two, denominator: _Two) -> _Two:
+    def divide(self, node: e.Ratio, numerator: _TwoValues, denominator: _TwoValues) -> _TwoValues:
         return tuple(map(_divide, numerator, denominator))
 
-    def compare(self, node: e.Relation, left: _Two, right: _Two) -> _Two:
+    def compare(self, node: e.Relation, left: _TwoValues, right: _TwoValues) -> _TwoValues:
         return self.extreme(node, [self._draw(node), left, right])
 
-    def extreme(self, node: Expr, terms: list[_Two]) -> _Two:
+    def extreme(self, node: Expr, terms: list[_TwoValues]) -> _TwoValues:
         return _scrambled(tuple(map(hash, zip(*terms, strict=True))))
 
-    def summed(self, node: e.Sum, body: _Two) -> _Two:
+    def summed(self, node: e.Sum, body: _TwoValues) -> _TwoValues:
         return _scrambled(body)
 
 
-def _scrambled(values: _Two) -> _Two:
-    """A non-linear function of the values, for a sum or a mean: no factor cancels out of one."""
+def _scrambled(values: _TwoValues) -> _TwoValues:
+    """Apply a non-linear function that keeps 0, so no factor cancels out of a sum or a mean."""
     return tuple(value and pow(3, value, _PRIME) for value in values)
 
 

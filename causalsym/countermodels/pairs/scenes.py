@@ -1,8 +1,9 @@
-"""A query in one subgraph, as atoms about observed variables.
+"""A *scene*: a concrete query in one subgraph, broken into atoms about single mechanisms.
 
 A latent node is treated as a *wire*: its value is the list of everything it reads. So an observed
 variable reads its observed causes through *ports*, one for each edge or path of wires, and a latent
-needed in two worlds shows as two ports that carry different values of one cause.
+needed in two worlds shows as two ports that carry different values of one cause. Rows, blocks and
+closed events are defined in `rewriting.closing`.
 """
 
 from collections.abc import Container
@@ -20,7 +21,7 @@ from causalsym.rewriting.closing import Argument, Atoms, Closed, Closer, Row, co
 
 
 class Atom(NamedTuple):
-    """A mechanism gives `value` when its ports carry `reads`."""
+    """The statement that the mechanism of `variable` gives `value` when its ports carry `reads`."""
 
     variable: str
     reads: tuple[tuple[str, Argument], ...]
@@ -28,7 +29,10 @@ class Atom(NamedTuple):
 
 
 class Scene:
-    """An instance, in a subgraph. A model of the subgraph is a model of the whole graph."""
+    """An instance of a question in a subgraph, with the budget `work` that the search spends.
+
+    A model of the subgraph is also a model of the whole graph.
+    """
 
     def __init__(self, instance: Instance, graph: Diagram, work: Budget) -> None:
         self.instance = instance
@@ -41,11 +45,12 @@ class Scene:
 
     @cached_property
     def projection(self) -> Diagram:
+        """The latent projection of the subgraph that removes the wires."""
         return project(self.graph, [name for name in self.graph.nodes if name not in self.wires])
 
     @cached_property
     def ports(self) -> dict[str, list[str]]:
-        """The cause that each port carries, for each variable and each wire."""
+        """For each variable and wire, the list of the causes that its ports carry."""
         ports: dict[str, list[str]] = {}
         for name in self.graph.rank:
             ports[name] = []
@@ -68,7 +73,7 @@ class Scene:
 
     @cached_property
     def closed(self) -> dict[Term, tuple[Closed | None, Closed | None]]:
-        """Each term's numerator and denominator; None is an impossible event."""
+        """Each term's numerator and denominator as closed events; None is an impossible event."""
         target = self.instance.target
         found = {term: self._close(term, ()) for term in target.terms}
         if self.instance.sums_out:
@@ -80,11 +85,12 @@ class Scene:
 
     @cached_property
     def active(self) -> set[str]:
-        """The variables whose mechanisms the query runs."""
+        """The variables whose mechanisms occur in the query's atoms."""
         parts = [part for pair in self.closed.values() for part in pair if part]
         return {row.variable for part in parts for row in part.atoms}
 
     def _close(self, term: Term, idle: Container[Value]) -> tuple[Closed | None, Closed | None]:
+        """Close the numerator and denominator of `term`, less events with a value in `idle`."""
         asked = (
             (Event(term.of, Symbol(term.of.name, "")),)
             if isinstance(term, Expectation)
@@ -101,7 +107,10 @@ class Scene:
         return top, bottom
 
     def atoms(self, block: Atoms, every_port: bool = False) -> list[Atom]:
-        """The atoms of a block's observed rows. Unless `every_port`, repeated ports are merged."""
+        """Return the atoms of `block` that are not about wires, with inputs traced through wires.
+
+        Ports that carry the same value of one cause are merged, unless `every_port` is set.
+        """
         reads: dict[Argument, tuple[tuple[str, Argument], ...]] = {}
         for row in block:
             found: list[tuple[str, Argument]] = []
@@ -118,7 +127,7 @@ class Scene:
         return [Atom(row.variable, reads[row], block[row]) for row in kept]
 
     def factors(self, atoms: list[Atom]) -> list[list[Atom]]:
-        """The atoms in groups that confounding joins."""
+        """Split `atoms` into the groups that confounding, or a shared variable, joins."""
         first: dict[str, int] = {}
         links = []
         for at, atom in enumerate(atoms):
@@ -128,4 +137,5 @@ class Scene:
 
 
 def size_of(graph: Diagram) -> int:
+    """Return the number of nodes plus the number of edges."""
     return len(graph.nodes) + len(graph.directed) + len(graph.bidirected)

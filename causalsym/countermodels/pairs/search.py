@@ -1,7 +1,8 @@
 """The search for two models that agree on the data and differ on the query.
 
 The models agree by construction. Whether they differ is found out by trying: simple candidates
-first, then ones in which less and less can cancel by accident.
+first, then ones in which less and less can cancel by accident. A candidate is drawn from a *scene*,
+the question with concrete levels in a small subgraph, and a *style*, how generic its numbers are.
 """
 
 import random
@@ -11,11 +12,11 @@ from fractions import Fraction
 
 from causalsym.countermodels.pairs.assembly import Tables, assemble
 from causalsym.countermodels.pairs.designs import Style, draw_design
-from causalsym.countermodels.pairs.instances import Instance, Target, families
-from causalsym.countermodels.pairs.obstacles import free_blocks
+from causalsym.countermodels.pairs.instances import Instance, Target, instance_families
+from causalsym.countermodels.pairs.obstacles import unidentified_blocks
 from causalsym.countermodels.pairs.scenes import Scene, size_of
-from causalsym.countermodels.pairs.shrinking import relevant, shrink
-from causalsym.countermodels.pairs.softening import soften
+from causalsym.countermodels.pairs.shrinking import relevant_subgraph, shrink
+from causalsym.countermodels.pairs.softening import with_noisy_wires
 from causalsym.errors import LimitError, ModelError, ProofError, QueryError
 from causalsym.language.diagram import Diagram
 from causalsym.language.premises import Question
@@ -39,11 +40,14 @@ _STYLES = (Style.PLAIN, Style.PLAIN, Style.RANDOM, Style.RANDOM, Style.CONFOUNDE
 
 
 def find_pair(question: Question) -> Pair | None:
-    """A checked pair, or None if the budget finds none. None proves nothing."""
+    """Return two checked models that agree on the data and differ on the query.
+
+    None means that none were found within the budget, which proves nothing.
+    """
     rng = random.Random(0)
     try:
         for scene, style in _attempts(Target(question), rng):
-            if pair := _try(scene, style, rng):
+            if pair := _try_design(scene, style, rng):
                 return pair
     except LimitError:
         pass
@@ -51,14 +55,15 @@ def find_pair(question: Question) -> Pair | None:
 
 
 def _attempts(target: Target, rng: random.Random) -> Iterator[tuple[Scene, Style]]:
-    graph = relevant(target)
+    """Yield the scenes and styles to try: each family of instances, then random variants."""
+    graph = relevant_subgraph(target)
     declared = sum(len(target.question.levels.get(name, ())) for name in graph.nodes)
     work = exact_budget(MAX_STEPS + STEPS_PER_ITEM * (size_of(graph) + declared))
     promising: list[list[Instance]] = []
     tried: set[Diagram] = set()
-    for family in families(target, rng):
+    for family in instance_families(target, rng):
         scenes = (Scene(instance, graph, work) for instance in family)
-        if scene := next(filter(free_blocks, scenes), None):
+        if scene := next(filter(unidentified_blocks, scenes), None):
             promising.append(family[family.index(scene.instance) :])
             small = shrink(scene)
             yield from ((small, style) for style in _STYLES[:: 2 if small.graph in tried else 1])
@@ -71,20 +76,23 @@ def _attempts(target: Target, rng: random.Random) -> Iterator[tuple[Scene, Style
         ignored = rng.choice(events) if rng.random() < 0.5 else None
         options = replace(instance, ignored=ignored), instance, family[0]
         scenes = (Scene(option, graph, work) for option in options)
-        small = shrink(next(filter(free_blocks, scenes)), rng, spared)
+        small = shrink(next(filter(unidentified_blocks, scenes)), rng, spared)
         yield from ((small, style) for style in _STYLES[-3:])
 
 
-def _try(scene: Scene, style: Style, rng: random.Random) -> Pair | None:
+def _try_design(scene: Scene, style: Style, rng: random.Random) -> Pair | None:
+    """Draw and build one candidate pair, and return it if it passes `check_pair`; else None."""
     question, values = scene.instance.target.question, scene.instance.values
     try:
         design = draw_design(scene, style, rng)
         if design is None:
             return None
         tables = assemble(design, rng)
-        if not (results := _gap(scene, tables)):
+        if not (results := _differing_values(scene, tables)):
             return None
-        if scene.wires and (soft_results := _gap(scene, soft := soften(scene, tables))):
+        if scene.wires and (
+            soft_results := _differing_values(scene, soft := with_noisy_wires(scene, tables))
+        ):
             tables, results = soft, soft_results
         first, second = _models(scene.instance, tables, question.graph.nodes)
         pair = Pair(first, second, values, results)
@@ -96,8 +104,8 @@ def _try(scene: Scene, style: Style, rng: random.Random) -> Pair | None:
     return pair
 
 
-def _gap(scene: Scene, tables: Tables) -> tuple[Fraction, Fraction] | None:
-    """The query's two values, if both exist and they differ."""
+def _differing_values(scene: Scene, tables: Tables) -> tuple[Fraction, Fraction] | None:
+    """Return the query's values in the two models; None if they are equal or cannot be computed."""
     target = scene.instance.target
     models = _models(scene.instance, tables, {**target.named, **tables.first})
     scene.work.spend(100 * len(models[0].variables) * (1 + len(target.terms)))
@@ -116,6 +124,7 @@ def _gap(scene: Scene, tables: Tables) -> tuple[Fraction, Fraction] | None:
 
 
 def _models(instance: Instance, tables: Tables, names: Iterable[str]) -> list[FiniteModel]:
+    """Build the two models over `names`. A variable that `tables` lacks is uniform."""
     return [
         FiniteModel(
             tables.exogenous,

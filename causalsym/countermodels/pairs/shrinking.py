@@ -1,7 +1,7 @@
-"""Deleting edges for as long as the query keeps an obstacle.
+"""Deleting edges for as long as the query keeps an *obstacle*, a part that is not identified.
 
-What is left is the obstacle and the paths that carry it to the query. Models of it are small
-whatever the size of the graph, and every edge in them matters.
+What is left is the obstacle and the paths that carry it to the query. Models of that subgraph are
+small whatever the size of the graph, and every edge in them matters.
 """
 
 import random
@@ -11,7 +11,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from causalsym.countermodels.pairs.instances import Target
-from causalsym.countermodels.pairs.obstacles import free_blocks
+from causalsym.countermodels.pairs.obstacles import unidentified_blocks
 from causalsym.countermodels.pairs.scenes import Scene
 from causalsym.language.diagram import Diagram, reach, walk
 from causalsym.language.expressions import Effect, parts_of
@@ -21,18 +21,23 @@ _MANY_LINKS = 100
 
 
 class Link(NamedTuple):
+    """An edge: `start -> end` if it is directed, and otherwise `start <-> end`."""
+
     start: str
     end: str
     is_directed: bool
 
 
-def relevant(target: Target) -> Diagram:
-    """All of the graph that the query could depend on."""
+def relevant_subgraph(target: Target) -> Diagram:
+    """Return the part of the question's graph that the query could depend on."""
     return _subgraph(target, target.question.graph, ())
 
 
 def shrink(scene: Scene, rng: random.Random | None = None, spared: int = 0) -> Scene:
-    """`rng` varies the order of deletion, and `spared` edges that it picks are not deleted."""
+    """Return the scene with as many edges deleted as still leaves the query an obstacle.
+
+    `rng` shuffles the order of deletion. The first `spared` edges in that order are kept.
+    """
     target = scene.instance.target
     links = _links(scene.graph)
     if rng:
@@ -47,7 +52,7 @@ def shrink(scene: Scene, rng: random.Random | None = None, spared: int = 0) -> S
         while chunks:
             if chunk := [link for link in chunks.popleft() if link in present]:
                 smaller = _subgraph(target, scene.graph, set(chunk))
-                if free_blocks(trial := Scene(scene.instance, smaller, scene.work)):
+                if unidentified_blocks(trial := Scene(scene.instance, smaller, scene.work)):
                     scene, present = trial, set(_links(smaller))
                 elif not at_once and (half := len(chunk) // 2):
                     chunks += chunk[:half], chunk[half:]
@@ -55,11 +60,11 @@ def shrink(scene: Scene, rng: random.Random | None = None, spared: int = 0) -> S
     # Most of a large graph goes in a few large steps if one route to the query is always left.
     routes = _routes(target, scene.graph, rng)
     if len(links) > _MANY_LINKS and (not rng or rng.random() < 0.5):
-        # Halving finds some obstacle, which among many hidden causes is a long one.
+        # With many hidden causes halving finds a long obstacle, so try a short hedge first.
         short = _shortest_hedge(target, scene.graph, routes)
         delete(lambda link: link not in short, at_once=True)
     delete(lambda link: link not in routes)
-    # A chain goes whole when its first edge does.
+    # Deleting a chain's first edge removes the whole chain, so its later edges need no test.
     delete(lambda link: not (link.is_directed and _only_relays(target, scene.graph, link.start)))
     return scene
 
@@ -70,9 +75,10 @@ def _links(graph: Diagram) -> list[Link]:
 
 
 def _named_edges(target: Target) -> set[Link]:
-    """The edges of an effect's paths.
+    """Return the edges on the paths of the query's path-specific effects.
 
-    They are kept so that a saved model can be asked the query.
+    They are kept so that the query can be evaluated in a saved model. Edges into a node that has
+    more than `_MOST_NAMED_PARENTS` of them are left out.
     """
     effects = [e for e in parts_of(target.question.query) if isinstance(e, Effect)]
     named = {Link(a, b, True) for e in effects for path in e.paths for a, b in pairwise(path)}
@@ -81,7 +87,7 @@ def _named_edges(target: Target) -> set[Link]:
 
 
 def _routes(target: Target, graph: Diagram, rng: random.Random | None) -> set[Link]:
-    """One edge out of each node, towards a variable that is asked about."""
+    """Return one edge out of each node, on a directed path to a variable of the query."""
     queue, routes = list(target.asked), set()
     seen = set(queue)
     for at in range(len(graph.nodes)):
@@ -97,9 +103,10 @@ def _routes(target: Target, graph: Diagram, rng: random.Random | None) -> set[Li
 
 
 def _shortest_hedge(target: Target, graph: Diagram, routes: set[Link]) -> set[Link]:
-    """The commonest obstacle: a held variable's edge to a child, and a bidirected path to it.
+    """Return the edges of a short candidate hedge for each treatment, the commonest obstacle.
 
-    With it comes a route from each node, which passes no held variable if it need not.
+    That is the treatment's edge to a child, and a shortest bidirected path to the child. The result
+    also has a route from each node to the query, which avoids treatments where it can.
     """
     outcomes = [name for name in target.asked if name not in target.held]
     onward = walk(outcomes, graph.parents, stop_at=target.held)
@@ -116,6 +123,7 @@ def _shortest_hedge(target: Target, graph: Diagram, routes: set[Link]) -> set[Li
 
 
 def _only_relays(target: Target, graph: Diagram, name: str) -> bool:
+    """Whether `name` is an unconfounded link in a chain, which the query neither asks nor sets."""
     return (
         len(graph.parents[name]) == len(graph.children[name]) == 1
         and not graph.spouses[name]
@@ -125,7 +133,10 @@ def _only_relays(target: Target, graph: Diagram, name: str) -> bool:
 
 
 def _subgraph(target: Target, graph: Diagram, deleted: Collection[Link]) -> Diagram:
-    """The graph without `deleted`, the query's non-ancestors, and roots that are mere noise."""
+    """Return the graph without the edges `deleted` and the nodes that then cannot matter.
+
+    Those are the query's non-ancestors, and roots that act only as noise for a single child.
+    """
     parents = {
         name: [parent for parent in graph.parents[name] if (parent, name, True) not in deleted]
         for name in graph.nodes
@@ -133,7 +144,7 @@ def _subgraph(target: Target, graph: Diagram, deleted: Collection[Link]) -> Diag
     live = reach(parents, target.asked)
     arcs = [e for e in graph.bidirected if live.issuperset(e) and (*e, False) not in deleted]
     anchored = {*target.asked, *target.held, *[name for arc in arcs for name in arc]}
-    if target.experiments is not None:  # No table gives a variable that they all hold.
+    if target.experiments is not None:  # No table shows a variable that every table sets.
         anchored |= live.intersection(*target.experiments)
     children = dict.fromkeys(live, 0)
     for name in live:

@@ -1,7 +1,8 @@
-"""Adding noise to wires, so that the models are positive in their latent nodes too.
+"""Adding noise to latent nodes, so that a pair of models is positive in those nodes too.
 
-A wire hands each child a copy of its own, which now and then is replaced by a random one. The child
-stretches its cells away from their mean by just enough to undo that, so no table changes.
+A *wire* is a latent that deterministically passes on all it reads. Here it hands each child a copy
+of its own, which now and then is replaced by a random one. The child stretches its probabilities
+away from their mean by just enough to undo that, so no observed distribution changes.
 """
 
 from collections.abc import Sequence
@@ -19,10 +20,10 @@ _MOST_WIRES = 16
 """The most wires that get noise. Each one lengthens the fractions of all those before it."""
 
 
-def soften(scene: Scene, tables: Tables) -> Tables:
-    """The tables with noise on the wires.
+def with_noisy_wires(scene: Scene, tables: Tables) -> Tables:
+    """Return the two models' mechanisms with noise added to the wires.
 
-    A wire stays exact if a child has no noise to stretch, or a table would be too large.
+    A wire stays exact if a child is deterministic, or if a table would be too large.
     """
     result = Tables(dict(tables.exogenous), dict(tables.first), dict(tables.second))
     for name in scene.graph.ordered(scene.wires.intersection(tables.first))[
@@ -34,7 +35,7 @@ def soften(scene: Scene, tables: Tables) -> Tables:
 
 
 def _absorb_coins(scene: Scene, tables: Tables, name: str) -> bool:
-    """Make a wire that reads only coins of its own a fair die, and return whether it was one."""
+    """Make a wire that reads only its own coins a uniform root; return whether that was done."""
     wire = tables.first[name]
     if scene.graph.parents[name] or scene.graph.spouses[name] or len(wire.table) < len(wire.levels):
         return False
@@ -46,6 +47,8 @@ def _absorb_coins(scene: Scene, tables: Tables, name: str) -> bool:
 
 
 def _add_noise(scene: Scene, tables: Tables, name: str) -> None:
+    """Make the wire `name` noisy in `tables` and let its children compensate, if possible."""
+
     def size(source: str) -> int:
         if source in tables.exogenous:
             return len(tables.exogenous[source])
@@ -56,7 +59,9 @@ def _add_noise(scene: Scene, tables: Tables, name: str) -> None:
     count = states ** len(children)
     readers = [tables.first[child] for child in children]
     largest = max([len(wire.table), *[len(r.table) // states * len(r.levels) for r in readers]])
-    if count * largest > _MOST_ENTRIES or not all(_is_positive(reader) for reader in readers):
+    if count * largest > _MOST_ENTRIES or not all(
+        _has_only_random_cells(reader) for reader in readers
+    ):
         return
     levels = scene.instance.target.levels(name, count)
     if len(levels) != count:
@@ -67,7 +72,7 @@ def _add_noise(scene: Scene, tables: Tables, name: str) -> None:
         for at, child in enumerate(children):
             inputs = model[child].inputs
             stride = prod(map(size, inputs[inputs.index(name) + 1 :]))
-            cells = _with_means(model[child], stride, [copy[at] for copy in copies])
+            cells = _cells_with_means(model[child], stride, [copy[at] for copy in copies])
             changes.append((model, child, cells))
     stretch = Fraction(1)
     for p, mean in {pair for _, _, cells in changes for cell in cells for pair in cell}:
@@ -85,14 +90,18 @@ def _add_noise(scene: Scene, tables: Tables, name: str) -> None:
     tables.first[name] = tables.second[name] = Mechanism(levels, wire.inputs, table)
 
 
-def _is_positive(mechanism: Mechanism) -> bool:
+def _has_only_random_cells(mechanism: Mechanism) -> bool:
     return all(isinstance(cell, tuple) for cell in mechanism.table)
 
 
-def _with_means(
+def _cells_with_means(
     mechanism: Mechanism, stride: int, received: Sequence[int]
 ) -> list[list[tuple[Fraction, Fraction]]]:
-    """The cells once the wire has a level for each of `received`, each beside its mean over it."""
+    """Return a child's cells for the noisy wire, as (probability, mean over the old wire) pairs.
+
+    `received` has the old state that the child reads at each new level of the wire. `stride` is the
+    distance in the child's table between cells for successive states of the wire.
+    """
     old: list[Vector] = [cell for cell in mechanism.table if isinstance(cell, tuple)]
     states = max(received) + 1
     cells = []

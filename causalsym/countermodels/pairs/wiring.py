@@ -1,4 +1,9 @@
-"""Laying a design's coins and ports on the real graph, latent nodes included."""
+"""Routing causes and shared noise through the latent nodes of a scene's graph.
+
+A design is made on the latent projection. There each variable reads its causes through *ports*, and
+confounded variables share *coins*, uniform exogenous variables. In the real graph both may have to
+travel through *wires*: latents that pass on all they read.
+"""
 
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from fractions import Fraction
@@ -16,15 +21,18 @@ MAX_ENTRIES = 40_000
 
 
 class Signal(NamedTuple):
-    """What a variable learns from one combination of its inputs."""
+    """The causes' levels and the coins' values that a variable reads in one cell of its table."""
 
     ports: tuple[int, ...]
-    """The place of each cause's value among its levels."""
+    """For each port, the index of the level that it carries."""
     coins: dict[Hashable, int]
 
 
 class Wiring:
-    """Lays out a scene's tables. Exogenous variables must be added first."""
+    """Decides the inputs of each variable in a scene, and what those inputs carry.
+
+    Add all coins first, then read `wires`, and then ask for the other variables' signals.
+    """
 
     def __init__(self, scene: Scene) -> None:
         self._scene = scene
@@ -35,17 +43,21 @@ class Wiring:
         self.exogenous: dict[str, Sequence[Fraction]] = {}
 
     def add_noise(self, chances: Sequence[Fraction]) -> str:
+        """Add an exogenous variable with these probabilities, and return its new name."""
         self.exogenous[name := next(self._names)] = chances
         return name
 
     def add_coin(self, key: Hashable, sides: int, first: str, second: str) -> None:
-        """Add a fair die that both variables read in their signals, under `key`."""
+        """Add a uniform variable with `sides` values, which both variables read under `key`."""
         name = self.add_noise([Fraction(1, sides)] * sides)
-        for reader in self._meeting(first, second):
+        for reader in self._attachment_points(first, second):
             self._attached[reader][name] = key
 
-    def _meeting(self, first: str, second: str) -> tuple[str, ...]:
-        """One node that feeds both through wires, or two such nodes joined by `<->`."""
+    def _attachment_points(self, first: str, second: str) -> tuple[str, ...]:
+        """Return the two nodes at which a coin must enter to reach `first` and `second`.
+
+        They are one node twice, or two nodes joined by `<->`, and lead to the variables by wires.
+        """
         graph = self._scene.graph
         if first == second or second in graph.spouses[first]:
             return first, second
@@ -58,7 +70,7 @@ class Wiring:
         return walk([name], self._scene.graph.parents, within=self._scene.wires)
 
     def wires(self) -> Iterator[tuple[str, Mechanism]]:
-        """The mechanism of each wire, which has a level for each combination of its inputs."""
+        """Yield each wire with inputs, and its mechanism: a level for each input combination."""
         instance = self._scene.instance
         for name in self._scene.graph.ordered(self._scene.wires):
             if inputs := self.inputs(name):
@@ -70,15 +82,19 @@ class Wiring:
                 yield name, Mechanism(levels, inputs, levels[: len(signals)])
 
     def inputs(self, name: str) -> list[str]:
+        """Return the inputs of `name`: its parents, less wires that are empty, and its coins."""
         wires, parents = self._scene.wires, self._scene.graph.parents[name]
         return [p for p in parents if p not in wires or p in self._carried] + [
             *self._attached[name]
         ]
 
     def signals(self, name: str, width: int) -> list[Signal]:
-        """The signal for each cell of the variable's table, whose cells hold `width` numbers."""
-        parts = [self._states(name, source) for source in self.inputs(name)]
-        self.afford(width * prod(map(len, parts)))
+        """Return the signal for each cell of the table of `name`.
+
+        `width`, the count of numbers in a cell, serves to charge the budget.
+        """
+        parts = [self._signals_from(name, source) for source in self.inputs(name)]
+        self.charge_for_table(width * prod(map(len, parts)))
         return [
             Signal(
                 tuple([value for part in row for value in part.ports]),
@@ -87,12 +103,14 @@ class Wiring:
             for row in product(*parts)
         ]
 
-    def afford(self, entries: int) -> None:
+    def charge_for_table(self, entries: int) -> None:
+        """Charge the budget for a table of `entries` numbers; raise `LimitError` if too large."""
         if entries > MAX_ENTRIES:
             raise LimitError(f"a table would hold more than {MAX_ENTRIES:,} numbers")
         self._scene.work.spend(100 + 20 * entries)
 
-    def _states(self, reader: str, source: str) -> list[Signal]:
+    def _signals_from(self, reader: str, source: str) -> list[Signal]:
+        """Return what `reader` learns from each value of its input `source`."""
         if source in self.exogenous:
             key = self._attached[reader][source]
             return [Signal((), {key: side}) for side in range(len(self.exogenous[source]))]

@@ -1,6 +1,7 @@
-"""Two models that agree on tables which are partial, conditional, selected or incomplete.
+"""The search for two models that agree on marginal, conditional, selected or incomplete tables.
 
-Full tables would tell these models apart. `search` cuts the graph down to the edges that stand in
-the way, `networks` draws a small model of those, and `changes` alters it where no table looks.
-Where the obstacle has long paths, `masks` and `signals` build the models in the whole graph.
+A *table* is a distribution that the analyst has. Full tables would tell these models apart.
+`search` runs the other modules: `cutting` reduces the graph to the edges that prevent a formula,
+`networks` draws a small model of those, and `changes` alters it in ways that no table shows. Where
+the edges form long paths, `masks` and `signals` build the models in the whole graph.
 """

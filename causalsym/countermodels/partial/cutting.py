@@ -1,4 +1,9 @@
-"""Cutting a graph down to the few edges that stand in the way of a formula."""
+"""Cutting a graph down to the few edges that prevent a formula for the query.
+
+Two models are far easier to find in such a subgraph, and are models of the whole graph too. A
+subgraph *fails* if the query has no known formula in it. A table's *conditions* are the variables
+that it is given or selected on.
+"""
 
 import random
 from collections import defaultdict
@@ -15,7 +20,7 @@ from causalsym.language.premises import Question
 from causalsym.minimal import minimal_part
 
 _CUTS = 8
-"""Orders in which to cut the graph down."""
+"""How many orders of deleting edges to try."""
 _ROUTES = 3
 """The links of this many open paths to each condition come first, since they are often enough."""
 _MAX_LINKS_TO_CUT_SINGLY = 30
@@ -23,12 +28,15 @@ _GROUPS = 8
 """Paths are first tested in this many groups, which shrinks the graph in few tests."""
 
 
-def _along(path: Iterable[str] | None, links: Sequence[Link]) -> list[Link]:
+def _links_on_path(path: Iterable[str] | None, links: Sequence[Link]) -> list[Link]:
+    """Return the `links` that join neighbouring nodes of `path`; empty if `path` is None."""
     edges = {frozenset(edge) for edge in pairwise(path or ())}
     return [link for link in links if frozenset(link[:2]) in edges]
 
 
-class Cutter:
+class SubgraphSearch:
+    """Finds minimal subgraphs in which the query has no known formula, as `fails_in` tells."""
+
     def __init__(
         self,
         question: Question,
@@ -44,17 +52,17 @@ class Cutter:
         self._fixed += [r for name, r in question.missing.items() if name in target.named]
 
     @property
-    def is_tangled(self) -> bool:
-        """Whether the graph is large and its short routes hide no obstacle, so a cut is costly."""
+    def is_costly(self) -> bool:
+        """Whether the graph is large and its short paths alone do not fail, so cutting is slow."""
         first, links = self._nearest_first
         if len(links) <= _MAX_LINKS_TO_CUT_SINGLY:
             return False
-        return not self._fails_with(self._joining(links), first)
+        return not self._fails_with(self._links_within_query(links), first)
 
     def small_graphs(self) -> Iterator[Diagram]:
-        """Subgraphs with just enough edges for the query to have no formula."""
+        """Yield subgraphs with just enough edges for the query to have no known formula."""
         first, links = self._nearest_first
-        joining = self._joining(links)
+        joining = self._links_within_query(links)
         for attempt in range(_CUTS):
             if attempt:
                 order = {link: (place + 5) * self._rng.random() for place, link in enumerate(links)}
@@ -71,24 +79,28 @@ class Cutter:
             names = {name for link in kept for name in link[:2]}.union(self._target.named)
             yield self._subgraph([v for v in self._question.graph.nodes if v in names], kept)
 
-    def _joining(self, links: Sequence[Link]) -> list[Link]:
-        """Open paths between the query's variables, if it does more than add and subtract terms.
+    def _links_within_query(self, links: Sequence[Link]) -> list[Link]:
+        """Return the edges of open paths between the query's variables, which are worth keeping.
 
-        Without them a covariance is 0, and a treatment rule is idle, whatever the terms lack.
+        Without them a covariance is 0 and a treatment rule has no effect, identified or not. Empty
+        if the query only adds and subtracts terms.
         """
         target, found = self._target, []
         if not all(isinstance(part, (Term, Add, Negate)) for part in parts_of(target.query)):
             for ends in combinations(target.named, 2):
                 held = [name for name in ends if name in target.held]
                 path = open_path(self._question.graph, ends[:1], ends[1:], (), cut_in=held)
-                found += _along(path, links)
+                found += _links_on_path(path, links)
         return list(dict.fromkeys(found))
 
     @cached_property
     def _nearest_first(self) -> tuple[list[Link], list[Link]]:
-        """The edges on short routes from the query to a table's conditions, and then all."""
+        """Two lists: the edges on short open paths from the query to the conditions; all edges.
+
+        The second list begins with the first, and goes on in order of distance.
+        """
         graph, asked = self._question.graph, list(self._target.named)
-        near, far = self._steps_from(asked), self._steps_from(self._fixed or asked)
+        near, far = self._distances_from(asked), self._distances_from(self._fixed or asked)
         far = {name: near[name] + far[name] for name in far}
         links = [Link(*edge, True) for edge in graph.directed]
         links += [Link(*edge, False) for edge in graph.bidirected]
@@ -98,10 +110,11 @@ class Cutter:
             rest = self._subgraph(graph.nodes, [link for link in links if link not in first])
             for ends in dict.fromkeys(product(self._target.asked, [*asked, *self._fixed])):
                 path = open_path(rest, ends[:1], ends[1:], {*asked}.difference(ends))
-                first += _along(path, links)
+                first += _links_on_path(path, links)
         return first, list(dict.fromkeys(first + links))
 
-    def _steps_from(self, seeds: Iterable[str]) -> dict[str, int]:
+    def _distances_from(self, seeds: Iterable[str]) -> dict[str, int]:
+        """Return each node's distance from `seeds` by any edges; the node count if unreachable."""
         graph = self._question.graph
         steps = dict.fromkeys(graph.nodes, len(graph.nodes))
         for name, source in walk(seeds, graph.parents, graph.children, graph.spouses).items():
@@ -111,15 +124,16 @@ class Cutter:
     def _on_needed_paths(
         self, always: list[Link], links: list[Link], is_shuffled: bool
     ) -> set[Link]:
-        """A first cut, in which each edge brings a whole path to the query along.
+        """Return a coarse failing subset of `links`, in which each edge keeps a path to the query.
 
-        An obstacle is mostly a few edges near the variables that tables set or are given, and long
-        paths from those. To find each edge alone would take many tests of large graphs.
+        The edges `always` are present in every test. What prevents a formula is mostly a few edges
+        near the tables' interventions and conditions, and long paths from those. To find each edge
+        alone would take many tests of large graphs.
         """
-        steps = self._steps_from([*self._target.named, *self._fixed])
-        for name, count in self._steps_from(self._held).items():
+        steps = self._distances_from([*self._target.named, *self._fixed])
+        for name, count in self._distances_from(self._held).items():
             steps[name] = min(steps[name], count + 1)
-        onward, paths = self._ways_on(is_shuffled), []
+        onward, paths = self._next_on_path(is_shuffled), []
         for link in sorted(links, key=lambda link: steps[link.start] + steps[link.end]):
             path = [link]
             for name in [link.end] if link.is_directed else link[:2]:
@@ -136,10 +150,10 @@ class Cutter:
             paths = [*chain(*needed)]
         return set(chain(*paths))
 
-    def _ways_on(self, is_shuffled: bool) -> dict[str, str]:
-        """Each variable's child on a short path to the query, or else to a condition.
+    def _next_on_path(self, is_shuffled: bool) -> dict[str, str]:
+        """Map each variable to its child on a short path to the query, or else to a condition.
 
-        The paths avoid variables that many tables record, since those give the most away.
+        The paths avoid variables that many tables record, since those reveal the most.
         """
         graph, onward = self._question.graph, dict[str, str]()
         costs = dict.fromkeys(self._fixed, 1e9) | dict.fromkeys(self._target.asked, 0.0)
@@ -152,7 +166,10 @@ class Cutter:
         return onward
 
     def _fails_with(self, kept: list[Link], more: list[Link]) -> bool:
-        """More edges never help, so an earlier answer often settles it."""
+        """Whether the query has no known formula in the subgraph with edges `kept` and `more`.
+
+        Adding edges never gives a formula, so an earlier answer often settles the question.
+        """
         key = frozenset(links := self._relevant(list(dict.fromkeys(kept + more))))
         for other, fails in self._failures.items():
             if other <= key if fails else key <= other:
@@ -161,7 +178,11 @@ class Cutter:
         return self._failures[key]
 
     def _relevant(self, links: list[Link]) -> list[Link]:
-        """The edges joined to the query, among its ancestors and those of tables' conditions."""
+        """Return the `links` that can matter to whether the query has a formula.
+
+        They are connected to the query, and lie among the ancestors of its variables and of the
+        tables' interventions and conditions.
+        """
         parents: dict[str, list[str]] = defaultdict(list)
         for link in links:
             parents[link.end] += [link.start] * link.is_directed

@@ -23,20 +23,27 @@ Parents = Mapping[str, Sequence[str]]
 
 
 class Bit(NamedTuple):
+    """One bit of a variable: a sum modulo 2 of some of its own coins and of its parents' bits."""
+
     coins: int
-    """The variable's own coins in the sum, as a set of bits."""
+    """A bit mask of the variable's own coins in the sum."""
     reads: Mapping[str, int]
-    """The bits of each parent in the sum, likewise."""
+    """For each parent, a bit mask of its bits in the sum."""
 
 
 class Routing(NamedTuple):
+    """Each variable's bits, which carry the signal of `source` to the outcome unseen by tables."""
+
     source: str
     coin_count: int
     bits: dict[str, list[Bit]]
 
 
-class _Space:
-    """Sums modulo 2 in echelon form. Those with none of the `barred` bits stay apart."""
+class _BitSpace:
+    """A vector space over GF(2) in echelon form, with whole numbers as bit vectors.
+
+    Pivots fall on `barred` bits first, so the rows free of those bits span all such vectors.
+    """
 
     def __init__(self, barred: int, budget: Budget) -> None:
         self._barred, self._budget = barred, budget
@@ -45,7 +52,7 @@ class _Space:
         """The independent vectors among those added."""
 
     def reduce(self, vector: int) -> tuple[int, int]:
-        """What is left of the vector, and the set of generators that were taken from it."""
+        """Return the remainder of `vector`, and a bit mask of the generators subtracted from it."""
         used = steps = 0
         while row := self._rows.get((vector & self._barred or vector).bit_length()):
             vector, used, steps = vector ^ row[0], used ^ row[1], steps + 1
@@ -53,6 +60,7 @@ class _Space:
         return vector, used
 
     def add(self, vector: int) -> bool:
+        """Add `vector` to the space, and return whether it was independent of the earlier ones."""
         left, used = self.reduce(vector)
         if left:
             lead = (left & self._barred or left).bit_length()
@@ -60,13 +68,16 @@ class _Space:
             self.generators.append(vector)
         return bool(left)
 
-    def allowed(self) -> list[int]:
+    def unbarred_basis(self) -> list[int]:
+        """Return a basis of the vectors in the space that have no barred bit."""
         return [row for row, _ in self._rows.values() if not row & self._barred]
 
 
 class Router:
-    """A bit is a vector: first whether it turns over with each table's coins, in that table's
-    experiment, and then the coins of which it is the sum under the treatment.
+    """Finds a routing that shows a signal at `outcome` when `held` is set, but in no table.
+
+    Each bit is represented by a vector. Its first entries say whether it flips with each table's
+    coins, in that table's experiment. The others list the coins that it sums under the treatment.
     """
 
     def __init__(
@@ -82,7 +93,7 @@ class Router:
                     marks[name] = marks.get(name, 0) | 1 << at
 
     def route(self, parents: Parents, sources: Iterable[str]) -> Routing | None:
-        """One with few edges, from the first of `sources` that has any."""
+        """Return a routing with few edges, from the first of `sources` that has one; or None."""
         sources = list(sources)
         if not sources or not (found := self._route(parents, sources)):
             return None
@@ -97,23 +108,24 @@ class Router:
         return among(minimal_part(list(dict.fromkeys(edges)), lambda some: bool(among(some))))
 
     def _route(self, parents: Parents, sources: Sequence[str]) -> Routing | None:
+        """Return any routing from the first of `sources` that has one, in one pass; or None."""
         causes, count = reach(parents, [self._outcome]), self._count
         if causes.isdisjoint(sources):
             return None
         starts = {v: count * at for at, v in enumerate(filter(causes.__contains__, parents), 1)}
-        spaces: dict[str, _Space] = {}
+        spaces: dict[str, _BitSpace] = {}
         origins: dict[str, list[tuple[str, int]]] = {}
         """For each generator of a space, the parent's vector or the own coin that it came from."""
         for name, start in starts.items():
             kept = ((1 << count) - 1 if name in self._held else -1) & ~self._set.get(name, 0)
-            space = spaces[name] = _Space(self._seen.get(name, 0), self._budget)
+            space = spaces[name] = _BitSpace(self._seen.get(name, 0), self._budget)
             own = origins[name] = []
             for at in range(count):
                 own += [(name, 1 << at)] * space.add((1 << at | 1 << start + at) & kept)
             for parent in parents[name]:
-                own += [(parent, x) for x in spaces[parent].allowed() if space.add(x & kept)]
-        last = _Space(0, self._budget)
-        for vector in spaces[self._outcome].allowed():
+                own += [(parent, x) for x in spaces[parent].unbarred_basis() if space.add(x & kept)]
+        last = _BitSpace(0, self._budget)
+        for vector in spaces[self._outcome].unbarred_basis():
             last.add(vector)
         for source in filter(starts.__contains__, sources):
             signal = (1 << count) - 1 << starts[source]
@@ -122,10 +134,13 @@ class Router:
         return None
 
     def _bits(
-        self, goal: int, spaces: dict[str, _Space], origins: dict[str, list[tuple[str, int]]]
+        self, goal: int, spaces: dict[str, _BitSpace], origins: dict[str, list[tuple[str, int]]]
     ) -> dict[str, list[Bit]]:
-        """Work back from the outcome: a variable holds a basis of what its children read."""
-        wanted = {name: _Space(0, self._budget) for name in spaces}
+        """Return the bits that each variable needs for the outcome to hold the vector `goal`.
+
+        Works back from the outcome: a variable holds a basis of what its children read.
+        """
+        wanted = {name: _BitSpace(0, self._budget) for name in spaces}
         wanted[self._outcome].add(goal)
         found: dict[str, list[Bit]] = {}
         for name in reversed(spaces):

@@ -1,4 +1,9 @@
-"""A small model as plain tables, and how each cell of the data depends on those."""
+"""Small models as flat lists of probabilities, and the slopes of the data in those probabilities.
+
+An *entry* is one probability in a variable's mechanism. A *cell* is one probability in a table of
+the available data. A *state* gives every variable a level. `changes` uses the slopes to alter
+entries while no cell changes.
+"""
 
 import random
 from collections import defaultdict
@@ -27,9 +32,9 @@ Chances = Mapping[str, Sequence[Fraction]]
 
 
 Move = tuple[str, int, int | None]
-"""A variable, an entry of its table that gains some chance, and any entry that loses as much."""
+"""A variable, the index of an entry that gains probability, and any entry that loses as much."""
 _State = tuple[object, object, tuple[int, ...]]
-"""Its condition, its cell if the table has one, and the entries whose product is its chance."""
+"""A state's condition, its cell (None if unrecorded), and the entries that give its probability."""
 _Shares = tuple[Mapping[object, list[int]], Mapping[object, object]]
 """For each event, the weight of its states that use each entry; and each cell's condition."""
 
@@ -42,14 +47,17 @@ class Weight(NamedTuple):
 
 
 class Cell(NamedTuple):
-    """One number of a table: the chance of an event, over that of its condition."""
+    """One probability in a table of the data: an event's weight over its condition's weight."""
 
     top: Weight
     bottom: Weight
 
 
 class Network:
-    """The shape of the models: a graph, with an exogenous variable for each `<->`."""
+    """The structure shared by the candidate models of a graph: variables, levels and inputs.
+
+    Each `<->` is an exogenous variable. A model is the network together with a `Chances`.
+    """
 
     def __init__(
         self,
@@ -85,7 +93,7 @@ class Network:
         self.entry_count = start
         self._layouts: dict[Distribution, list[_State]] = {}
         self._last: tuple[Chances, dict[Distribution, _Shares]] = {}, {}
-        """The model whose cells were last asked for, with what is known of them."""
+        """The model last passed to `cells`, with the event weights found for each table."""
 
     @cached_property
     def _sweep(self) -> Sweep:
@@ -93,11 +101,11 @@ class Network:
 
     @property
     def is_thin(self) -> bool:
-        """Whether it is made of chains, so that a sweep gives a cell with little work."""
+        """Whether the network is chain-like enough for a `Sweep` to compute a cell cheaply."""
         return self._sweep.work <= MAX_STATES
 
-    def has_only_samples(self, name: str) -> bool:
-        """Whether every table is given one level of `name`, and sets none of its causes."""
+    def is_always_selected_on(self, name: str) -> bool:
+        """Whether every table is given one level of `name`, and sets none of its ancestors."""
         causes = reach(self.families, [name])
         return all(
             name in t.given and name in t.frozen.values and causes.isdisjoint(t.do)
@@ -105,29 +113,29 @@ class Network:
         )
 
     def entries(self, name: str) -> Iterator[dict[str, Level]]:
-        """The levels of the variable's family at each entry of its table."""
+        """Yield the levels of `name` and its inputs at each entry of its mechanism, in order."""
         family = self.families[name]
         return (
             dict(zip(family, at, strict=True)) for at in product(*[self.levels[v] for v in family])
         )
 
     def draw(self, rng: random.Random, symmetric: float = 0) -> Chances:
-        """In round numbers, so that a reader can check the models by hand.
+        """Draw random mechanisms, in round numbers so that a reader can check them by hand.
 
-        A share of the variables is `symmetric`: fair, or a noisy sum of their inputs. Much then
-        cancels in the tables that would not in a model drawn freely.
+        Each variable is, with probability `symmetric`, uniform or a noisy modular sum of its
+        inputs. Much then cancels in the data that would not in a generic model.
         """
         chances: dict[str, list[Fraction]] = {}
         for name, (*inputs, _) in self.families.items():
             size, chances[name] = len(self.levels[name]), []
-            is_symmetric, row = rng.random() < symmetric, _row(size, rng)
-            while len(set(row)) == 1 < size:  # Fair noise would break a chain.
-                row = _row(size, rng)
+            is_symmetric, row = rng.random() < symmetric, _random_row(size, rng)
+            while len(set(row)) == 1 < size:  # Uniform noise would erase the inputs' effect.
+                row = _random_row(size, rng)
             for places in product(*[range(len(self.levels[source])) for source in inputs]):
                 if not is_symmetric:
-                    fresh = _row(size, rng)
-                    while fresh == row and size > 1:  # Equal rows would break a chain.
-                        fresh = _row(size, rng)
+                    fresh = _random_row(size, rng)
+                    while fresh == row and size > 1:  # Equal rows would show no effect.
+                        fresh = _random_row(size, rng)
                     chances[name] += (row := fresh)
                 elif turn := sum(places) % size:
                     chances[name] += row[turn:] + row[:turn]
@@ -136,9 +144,9 @@ class Network:
         return chances
 
     def draw_with_ties(self, rng: random.Random) -> Chances:
-        """A model in which a cause may act at some levels of another, and be idle at the rest.
+        """Draw mechanisms in which one input acts at only one level of another input.
 
-        A table then says nothing of it there, though it would in a model drawn freely.
+        Such context-specific independence can hide from the data what a generic model would show.
         """
         chances = {name: list(own) for name, own in self.draw(rng).items()}
         for name, (*inputs, _) in self.families.items():
@@ -152,7 +160,7 @@ class Network:
         return chances
 
     def model(self, chances: Chances, others: Mapping[str, Mechanism]) -> FiniteModel:
-        """`others` has mechanisms for variables outside the network."""
+        """Build the model with these probabilities, plus `others` for variables outside it."""
         variables = dict(others)
         for name in list(self.levels)[len(self.exogenous) :]:
             size, own = len(self.levels[name]), chances[name]
@@ -163,7 +171,11 @@ class Network:
     def cells(
         self, chances: Chances, moves: Sequence[Move], budget: Budget, held: str | None = None
     ) -> list[Cell]:
-        """The cells of every table, or of those that set `held`, always in the same order."""
+        """Return the cells of the data in the model `chances`, with their slopes along `moves`.
+
+        With `held`, only tables that intervene on that variable count. The order is always the
+        same. A network with over `MAX_STATES` states gives only a sample of the cells.
+        """
         if self._last[0] is not chances:
             self._last = chances, {}
         wholes = {name: lcm(*[p.denominator for p in own]) for name, own in chances.items()}
@@ -178,7 +190,11 @@ class Network:
             if held and held not in table.do:
                 continue
             if table not in known:
-                way = self._listed if self.size <= MAX_STATES else self._swept
+                way = (
+                    self._shares_by_enumeration
+                    if self.size <= MAX_STATES
+                    else self._shares_by_sweep
+                )
                 known[table] = way(table, counts, budget)
             sums, pairs = known[table]
             budget.spend(len(sums) * len(ends))
@@ -191,7 +207,13 @@ class Network:
             found += [Cell(weights[event], weights[given]) for event, given in pairs.items()]
         return found
 
-    def _listed(self, table: Distribution, counts: list[int], budget: Budget) -> _Shares:
+    def _shares_by_enumeration(
+        self, table: Distribution, counts: list[int], budget: Budget
+    ) -> _Shares:
+        """Return the weights of a table's events, split by entry, by listing every state.
+
+        `counts` has the probabilities of all entries, scaled to whole numbers.
+        """
         budget.spend(self.size * len(self.levels))
         if table not in self._layouts:
             self._layouts[table] = list(self._layout(table))
@@ -205,10 +227,11 @@ class Network:
                     own[at] += value
         return sums, {event: condition for condition, event, _ in layout if event is not None}
 
-    def _swept(self, table: Distribution, counts: list[int], budget: Budget) -> _Shares:
+    def _shares_by_sweep(self, table: Distribution, counts: list[int], budget: Budget) -> _Shares:
+        """Return the weights of a sample of a table's events, split by entry, by a `Sweep`."""
         sums: dict[object, list[int]] = {}
         pairs: dict[object, object] = {}
-        for cell in self._some_cells(table):
+        for cell in self._sample_cells(table):
             condition = {v: at for v, at in cell.items() if v in table.do or v in table.given}
             pairs[tuple(cell.items())] = tuple(condition.items())
             for event in (cell, condition):
@@ -216,8 +239,11 @@ class Network:
                     sums[key] = self._sweep.shares(counts, event, table.do, budget)
         return sums, pairs
 
-    def _some_cells(self, table: Distribution) -> Iterator[dict[str, int]]:
-        """The place of each level in a cell. A change that keeps these seldom alters another."""
+    def _sample_cells(self, table: Distribution) -> Iterator[dict[str, int]]:
+        """Yield a seeded sample of the table's cells, as {variable: level index}; all if few.
+
+        A change that keeps the sampled cells seldom alters another cell.
+        """
         levels, fixed, rng = self.levels, table.frozen.values, random.Random(0)
         places = {
             name: [at for at, v in enumerate(own) if fixed.get(name, Literal(v)) is Literal(v)]
@@ -234,6 +260,7 @@ class Network:
             yield {name: at for name, at in cell.items() if name not in gaps}
 
     def _layout(self, table: Distribution) -> Iterator[_State]:
+        """Yield, for each state, where it falls in `table` and which entries it multiplies."""
         levels = self.levels
         known = [name for name in table.do + table.given if name in levels]
         shown = [name for name in table.variables if name in levels]
@@ -256,6 +283,7 @@ class Network:
             yield condition, event if seen else None, read
 
     def _entry_at_each_state(self, name: str) -> Iterator[int]:
+        """Yield, for each state in order, the index of the entry of `name` that the state uses."""
         shifts, stride = {v: [0] * len(own) for v, own in self.levels.items()}, 1
         for member in reversed(self.families[name]):
             shifts[member] = [stride * place for place in range(len(shifts[member]))]
@@ -263,7 +291,8 @@ class Network:
         return map(sum, product([self._starts[name]], *shifts.values()))
 
 
-def _row(size: int, rng: random.Random) -> list[Fraction]:
+def _random_row(size: int, rng: random.Random) -> list[Fraction]:
+    """Return `size` positive, round, random probabilities that sum to 1."""
     whole = 10 * (1 + size // 4)
     cuts = [0, *sorted(rng.sample(range(1, whole), size - 1)), whole]
     return [Fraction(high - low, whole) for low, high in pairwise(cuts)]

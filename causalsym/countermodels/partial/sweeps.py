@@ -1,7 +1,8 @@
-"""The chance of an event in a network with too many states to list, and its share at each entry.
+"""Probabilities in a network with too many states to list, by forward-backward passes.
 
 The variables are taken one at a time, and only those that a later one reads are remembered. So the
-work grows with the length of a chain, and not with the count of its states.
+work grows with the length of a chain, and not with the count of its states. An *entry* is one
+probability in a variable's mechanism.
 """
 
 from collections.abc import Mapping, Sequence
@@ -11,10 +12,15 @@ from math import prod
 from causalsym.language.budget import Budget
 
 _Arc = tuple[int, int, int]
-"""From what is remembered before a variable to what is after it, by way of one entry."""
+"""The remembered state before a variable, the state after it, and the entry that links them."""
 
 
 class Sweep:
+    """A forward-backward pass over a network, in an order that keeps few variables in memory.
+
+    `families` lists each variable's inputs and then itself; `sizes` counts its levels.
+    """
+
     def __init__(
         self,
         families: Mapping[str, Sequence[str]],
@@ -36,8 +42,8 @@ class Sweep:
         self._arcs: dict[str, list[list[_Arc]]] = {}
         self._end = 0
 
-    def _lay_arcs(self) -> None:
-        """For each variable, the arcs at each of its levels."""
+    def _build_arcs(self) -> None:
+        """Build `_arcs`: for each variable, the list of arcs at each of its levels."""
         sizes, first = self._sizes, 0
         for name, before, after in self._steps:
             states = list(product(*[range(sizes[v]) for v in before]))
@@ -46,11 +52,12 @@ class Sweep:
             for source, state in enumerate(states, first):
                 for level, arcs in enumerate(self._arcs[name]):
                     at = dict(zip((*before, name), (*state, level), strict=True))
-                    entry = self._starts[name] + self._place(self._families[name], at)
-                    arcs.append((source, self._end + self._place(after, at), entry))
+                    entry = self._starts[name] + self._flat_index(self._families[name], at)
+                    arcs.append((source, self._end + self._flat_index(after, at), entry))
             first = self._end
 
-    def _place(self, names: Sequence[str], levels: Mapping[str, int]) -> int:
+    def _flat_index(self, names: Sequence[str], levels: Mapping[str, int]) -> int:
+        """Return the index of `levels` among all combinations for `names`, the last fastest."""
         place = 0
         for name in names:
             place = place * self._sizes[name] + levels[name]
@@ -59,13 +66,14 @@ class Sweep:
     def shares(
         self, counts: Sequence[int], event: Mapping[str, int], do: Sequence[str], budget: Budget
     ) -> list[int]:
-        """The weight of the event's states that use each entry, and last that of them all.
+        """Return, for each entry, the weight of the states in `event` that use that entry.
 
-        The last of `counts` is 1. It stands in for the entries of the variables that are set.
+        The last item is the weight of the whole event. `counts` has each entry's weight, and ends
+        with a 1 that stands in for the entries of the variables in `do`.
         """
         if not self._arcs:
             budget.spend(10 * self.work)
-            self._lay_arcs()
+            self._build_arcs()
         arcs: list[_Arc] = []
         for name, own in self._arcs.items():
             for part in [own[event[name]]] if name in event else own:
@@ -82,7 +90,7 @@ class Sweep:
 
 
 def _depth_first(families: Mapping[str, Sequence[str]]) -> list[str]:
-    """Causes before their effects, with each chain finished before the next begins."""
+    """Return the variables in topological order, finishing each chain before the next begins."""
     order: dict[str, None] = {}
     waiting = list(families)
     while waiting:
