@@ -16,9 +16,9 @@ import numpy as np
 from causalsym.errors import DataError, LimitError, QueryError
 from causalsym.estimation.regressions.nested import outer_parts
 from causalsym.estimation.regressions.products import (
-    Bound,
     Monomial,
     MultiplyingOut,
+    SumIndex,
     is_known,
     summed_inside,
 )
@@ -231,7 +231,7 @@ def cut_into_bands(
     for name in names:
         known = [k for each in products for k in each.known if name in _variables(k[1])]
         if not known or any(
-            len(pairs) > 1 or not isinstance(pairs[0][1], Bound) for _, pairs in known
+            len(pairs) > 1 or not isinstance(pairs[0][1], SumIndex) for _, pairs in known
         ):
             continue
         if not all(_may_pool(each, name, graph) for each in products):

@@ -14,7 +14,7 @@ from causalsym.estimation.intervals import Estimates, derivatives, t_quantile
 from causalsym.estimation.parametric.designs import Linear
 from causalsym.estimation.parametric.plug_in import PlugIn
 from causalsym.estimation.regressions.nested import NestedFormulas
-from causalsym.estimation.regressions.nesting import Known, Nesting, Reading, Regression
+from causalsym.estimation.regressions.nesting import KnownFactor, Nesting, Reading, Regression
 from causalsym.estimation.regressions.rows import Study, few_levels
 from causalsym.estimation.robust import overlap
 from causalsym.estimation.robust.learners import Flexible
@@ -143,7 +143,9 @@ def checked_one_step(
 def _is_never_negative(nested: NestedFormulas, study: Study) -> bool:
     fits = [reading.regression for reading in nested.readings]
     return all(each.is_indicator for each in nested.known) and all(
-        study.numbers(study.whole(fit.frame), fit.outcome).min() >= 0 for fit in fits if fit.outcome
+        study.numbers(study.all_rows(fit.frame), fit.outcome).min() >= 0
+        for fit in fits
+        if fit.outcome
     )
 
 
@@ -187,19 +189,23 @@ def model_sentences(model: PlugIn | OneStep) -> list[str]:
         fit = reading.regression
         subject = f"{_subject(fit)} given {', '.join(fit.features)}"
         if isinstance(model, PlugIn) and fit.features:
-            within = model.study.within(reading)
+            within = model.study.subgroup_of(reading)
             rows = f", in the rows with {cell_text(within)}" * bool(within)
             sentences.append(
                 f"{subject} is {model.form.description(fit, fit in model.curved)}{rows}."
             )
-        elif isinstance(model, OneStep) and reading.reads and reading in model.fits.of_means:
+        elif (
+            isinstance(model, OneStep)
+            and reading.reads
+            and reading in model.fits.regression_learners
+        ):
             apart = f", fitted apart for each level of {listed(dict(reading.at))}" * bool(
                 reading.at
             )
             sentences.append(
-                f"{subject} is modelled by {model.fits.of_means[reading].name}{apart}."
+                f"{subject} is modelled by {model.fits.regression_learners[reading].name}{apart}."
             )
-    if isinstance(model, OneStep) and (sentences or model.fits.of_weights):
+    if isinstance(model, OneStep) and (sentences or model.fits.weight_methods):
         sentences += model.fits.sentences()
         sentences += [Flexible.sentence] * any(Flexible.name in line for line in sentences)
         sentences.append(
@@ -213,7 +219,7 @@ def _subject(fit: Regression) -> str:
     events = [f"the chance that {cell_text(fit.events)}"] if fit.events else []
     mean = [f"the mean of {fit.outcome}"] if fit.outcome else []
     inner = ["the mean of that prediction"] * (not fit.is_innermost)
-    if known := [to_text(each.expression) for each in fit.inputs if isinstance(each, Known)]:
+    if known := [to_text(each.expression) for each in fit.inputs if isinstance(each, KnownFactor)]:
         factors = [*known, *filter(None, [fit.outcome]), *["that prediction"] * len(inner)]
         mean, inner = [f"the mean of {' times '.join(factors)}"], []
     text = " times ".join([*mean, *events, *inner]) or f"the mean of {listed(fit.summed) or 1}"

@@ -10,7 +10,7 @@ from causalsym.errors import DataError, QueryError
 from causalsym.estimation.parametric import specification
 from causalsym.estimation.parametric.plug_in import PlugIn
 from causalsym.estimation.regressions.nested import NestedFormulas
-from causalsym.estimation.regressions.nesting import Known, Reading
+from causalsym.estimation.regressions.nesting import KnownFactor, Reading
 from causalsym.estimation.regressions.rows import Study
 from causalsym.language.expressions import Add, Negate, Ratio, parts_of
 from causalsym.language.node import postorder
@@ -33,7 +33,7 @@ def possible_range(study: Study, mean: Reading) -> tuple[float, float]:
     outcomes = [fit.outcome for fit in fits if fit.outcome]
     if (
         len(outcomes) > 1
-        or any(isinstance(p, Known) and not p.is_indicator for p in parts)
+        or any(isinstance(p, KnownFactor) and not p.is_indicator for p in parts)
         or set(outcomes) & {*study.measured}
     ):
         return -inf, inf
@@ -42,7 +42,7 @@ def possible_range(study: Study, mean: Reading) -> tuple[float, float]:
     levels = study.levels[outcomes[0]]
     if len(levels) > 2 and not levels.is_declared:
         return -inf, inf
-    is_scaled = any(fit.events for fit in fits) or any(isinstance(p, Known) for p in parts)
+    is_scaled = any(fit.events for fit in fits) or any(isinstance(p, KnownFactor) for p in parts)
     ends = [*levels.numbers.tolist(), *[0.0] * is_scaled]
     return min(ends), max(ends)
 
@@ -120,7 +120,7 @@ def refuse_treatment_of_whole_levels(
         names = [v for v in reading.reads if study.is_categorical(v)]
         names = [v for v in names if study.width(v) >= MANY_LEVELS]
         for name, treatment in product(names, [v for v, _ in reading.at if v in treatments]):
-            rows = study.whole(reading.regression.frame)
+            rows = study.all_rows(reading.regression.frame)
             rows = rows.where(study.usable_rows(rows, reading))
             codes, given = study.column(rows, name), study.column(rows, treatment)
             one = np.zeros(len(study.levels[name]))

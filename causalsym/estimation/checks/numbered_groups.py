@@ -27,11 +27,11 @@ def refuse_numbered_groups(nested: NestedFormulas, study: Study, treatments: Set
         names = [v for v in reading.reads if not study.is_categorical(v)]
         if not (arm and names and fit.is_innermost):
             continue
-        rows = study.whole(fit.frame)
+        rows = study.all_rows(fit.frame)
         rows = rows.where(study.usable_rows(rows, reading)).where(slice(_SAMPLE))
         treated = study.having(rows, arm).astype(float)
         units = study.units(fit.frame)[rows.origin]
-        outcome = study.observed(rows, fit)
+        outcome = study.observed_target(rows, fit)
         for name in names:
             column = study.column(rows, name)
             if not (column % 1).any() and _jump_together(column, units, treated, outcome):

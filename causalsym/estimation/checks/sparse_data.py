@@ -8,7 +8,7 @@ import numpy as np
 from causalsym.errors import DataError
 from causalsym.estimation.counting import Counting
 from causalsym.estimation.parametric.plug_in import Model, PlugIn
-from causalsym.estimation.parametric.specification import pulls_of
+from causalsym.estimation.parametric.specification import residual_weights
 from causalsym.estimation.regressions import glm
 from causalsym.estimation.regressions.nesting import Reading, Regression
 from causalsym.estimation.regressions.rows import Study, fingerprints
@@ -76,7 +76,7 @@ def _leverage(plug_in: PlugIn, slopes: Floats, cluster: str | None) -> tuple[flo
     study, clusters = plug_in.study, inf
     parts: dict[Frame, Floats] = {}
     absorbed = np.zeros((2, slopes.shape[1]))
-    for model, pulls, _, spreads in pulls_of(plug_in, slopes, is_richer=False):
+    for model, pulls, _, spreads in residual_weights(plug_in, slopes, is_richer=False):
         if not model.fit.features:  # Plain averages, whose errors mostly cancel in an effect.
             continue
         cells, origin = study.cells_in[model.fit.frame], model.rows.origin
@@ -167,10 +167,10 @@ def plain_means(
     """The degrees of freedom of those means that only average a frame's or a subgroup's rows."""
     pulls: dict[Cells, Floats] = {}
     for mean, slope in zip(means, slopes, strict=True):
-        fit, rows = mean.regression, study.whole(mean.regression.frame)
+        fit, rows = mean.regression, study.all_rows(mean.regression.frame)
         if not fit.is_innermost or outcomes.isdisjoint(fit.summed):
             continue
-        inside, asked = study.inside(rows, mean), study.in_subgroup(rows, [fit], outcomes)
+        inside, asked = study.at_levels_of(rows, mean), study.in_subgroup(rows, [fit], outcomes)
         if inside.any() and not any(map(study.is_continuous, fit.features)):
             cells, part = study.cells_in[fit.frame], (inside & asked) / (rows.weights @ inside)
             pulls[cells] = pulls.get(cells, 0) + np.outer(part, slope)

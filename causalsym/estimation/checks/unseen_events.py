@@ -37,13 +37,13 @@ def refuse_unseen_events(
         is_at_end = min(abs(value - low), abs(value - high)) <= AT_THE_END
         readings = [each for each in postorder(mean) if isinstance(each, Reading)]
         for reading in readings if high - low < inf else ():
-            fit, whole = reading.regression, study.whole(reading.regression.frame)
+            fit, whole = reading.regression, study.all_rows(reading.regression.frame)
             if not fit.is_innermost or outcomes.isdisjoint(fit.summed):
                 continue
             # A parametric model of the outcome learns a subgroup's risk from the other rows too.
             fits = [each.regression for each in readings] if isinstance(model, OneStep) else [fit]
             asked = study.in_subgroup(whole, fits, outcomes)
-            rows = whole.where(study.inside(whole, reading) & asked)
+            rows = whole.where(study.at_levels_of(whole, reading) & asked)
             moves = slope * (high - low)
             _refuse_thin_strata(model, reading, whole.where(asked), rows, moves, errors)
             if not len(rows) or (asked.all() and not is_at_end):
@@ -51,7 +51,7 @@ def refuse_unseen_events(
             size = study.units(fit.frame)[rows.origin].sum()
             share = np.average(asked, weights=whole.weights)
             matters = _matters(slope * share * (high - low or 1) / size, errors)
-            if matters and not np.ptp(study.observed(rows, fit)):
+            if matters and not np.ptp(study.observed_target(rows, fit)):
                 names = [name for name in fit.summed if name in outcomes]
                 raise _no_events(size, fit.frame, reading.at, names, not asked.all())
 
@@ -65,7 +65,7 @@ def _refuse_thin_strata(
     if isinstance(model, PlugIn):
         terms = [{v for block in term for v in block.variables} for term in model.form.terms(fit)]
         names = [v for v in names if any(v in t and t & dict(reading.at).keys() for t in terms)]
-    target = study.observed(own, fit)
+    target = study.observed_target(own, fit)
     cells, units = study.cells_in[fit.frame], study.units(fit.frame)[own.origin]
     for name in names if len(np.unique(target)) == 2 else ():
         codes, count = cells.codes[name], len(study.levels[name])

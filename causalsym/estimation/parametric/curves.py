@@ -12,7 +12,7 @@ from itertools import chain, combinations, islice
 import numpy as np
 
 from causalsym.estimation.parametric.designs import Columns, Linear
-from causalsym.estimation.regressions.nesting import Known, Reading, Regression
+from causalsym.estimation.regressions.nesting import KnownFactor, Reading, Regression
 from causalsym.estimation.regressions.rows import Rows, Study
 from causalsym.tables.levels import MANY_LEVELS, Floats
 
@@ -34,7 +34,7 @@ def curved_regressions(readings: Sequence[Reading], form: Linear) -> set[Regress
     found: set[Regression] = set()
     fits = [reading.regression for reading in readings if reading.regression.features]
     for fit in fits:
-        is_curved = any(isinstance(i, Known) or i.regression in found for i in fit.inputs)
+        is_curved = any(isinstance(i, KnownFactor) or i.regression in found for i in fit.inputs)
         if is_curved or form.averages_a_curve(fit):
             found.add(fit)
     columns = {(fit.frame, fit.features) for fit in found}

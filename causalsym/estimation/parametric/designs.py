@@ -154,7 +154,7 @@ class Formulas(Linear):
     def _pooled_column(self, name: str, readings: Sequence[Reading]) -> Any:
         """Return a column's values in all the frames from which `readings` need it, end to end."""
         frames = dict.fromkeys(r.regression.frame for r in readings if name in r.need.columns)
-        return np.concatenate([self.study.column(self.study.whole(f), name) for f in frames])
+        return np.concatenate([self.study.column(self.study.all_rows(f), name) for f in frames])
 
     def _as_pandas(self, columns: Columns) -> Any:
         """Return `columns` as a pandas frame for formulaic, with codes turned into categories."""
@@ -236,7 +236,10 @@ class Formulas(Linear):
             )
         faults = []
         for reading in own:
-            features, rows = reading.regression.features, self.study.whole(reading.regression.frame)
+            features, rows = (
+                reading.regression.features,
+                self.study.all_rows(reading.regression.frame),
+            )
             rows = rows.where(self.study.usable_rows(rows, reading))
             lacking = [
                 v for v in features if v not in stated and np.ptp(self.study.column(rows, v))

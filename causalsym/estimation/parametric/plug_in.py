@@ -76,7 +76,7 @@ class PlugIn:
         self._designs: dict[tuple[Any, ...], tuple[glm.Design, glm.Whitening]] = {}
         self._columns: dict[bytes, Floats] = {}
         self.tops = [
-            self._prediction(mean, study.whole(mean.regression.frame).where(slice(1)))
+            self._prediction(mean, study.all_rows(mean.regression.frame).where(slice(1)))
             for mean in nested.means
         ]
         """The prediction for each outermost mean."""
@@ -143,21 +143,21 @@ class PlugIn:
 
     def _make_rows(self, frame: Any, crossed: tuple[str, ...], usable: bytes) -> Rows:
         """Return a frame's usable rows, crossed. `usable` is a mask as bytes, to be a cache key."""
-        rows = self.study.whole(frame).where(np.frombuffer(usable, dtype=bool))
+        rows = self.study.all_rows(frame).where(np.frombuffer(usable, dtype=bool))
         is_additive = self.form.is_additive and not self.curved
         return self.study.cross(rows, crossed, self._seed, is_additive)
 
     def _model(self, reading: Reading) -> tuple[Model, glm.Whitening]:
         """Return a reading's model and its whitening, shared by readings that use the same rows."""
         fit, study = reading.regression, self.study
-        usable = study.usable_rows(study.whole(fit.frame), reading)
+        usable = study.usable_rows(study.all_rows(fit.frame), reading)
         if not usable.any():
             at = cell_text(reading.at) or "a value of " + listed(reading.need.columns)
             raise DataError(f"no row of {fit.frame.label} has {at}")
         rows = self._rows(fit.frame, fit.crossed, usable.tobytes())
         if (fit, rows) not in self._models:
             design, whitening = self._design(fit, rows)
-            factor = study.observed(rows, fit)
+            factor = study.observed_target(rows, fit)
             factor = np.broadcast_to(1.0, len(rows)) if (factor == 1).all() else factor
             inputs = [self._prediction(i, rows) for i in fit.inputs if isinstance(i, Reading)]
             model = Model(fit, rows, design, factor, tuple(inputs), self.form.is_logistic(fit))
@@ -186,7 +186,7 @@ class PlugIn:
         units, study = _UNITS_FOR_A_CURVE, self.study
         if self.form.is_logistic(fit) and fit.is_innermost:
             # A rare event bears fewer terms.
-            events = study.observed(rows, fit)
+            events = study.observed_target(rows, fit)
             share = np.average(events, weights=rows.weights)
             units /= max(2 * min(share, 1 - share), 1e-9)
         return extra_terms(study, fit.features, rows, self._treated, units, waves=0)

@@ -48,7 +48,7 @@ def check(plug_in: PlugIn, slopes: Floats, cluster: str | None) -> list[Check]:
     scores: dict[Frame, Floats] = {}
     even_variance, size = np.zeros(count), np.zeros(count)
     ignored: list[tuple[str, ...]] = [()] * count
-    for model, pulls, residuals, spreads in pulls_of(plug_in, slopes, is_richer=True):
+    for model, pulls, residuals, spreads in residual_weights(plug_in, slopes, is_richer=True):
         cells, change = study.cells_in[model.fit.frame], pulls[:, count:] - pulls[:, :count]
         totals = scores.setdefault(model.fit.frame, np.zeros((len(cells.weights), 2 * count)))
         np.add.at(totals, model.rows.origin, pulls * residuals[:, None])
@@ -93,7 +93,7 @@ def _variance(study: Study, frame: Frame, scores: Floats, cluster: str | None) -
     return np.asarray(totals.var(axis=1) * totals.shape[1])
 
 
-def pulls_of(
+def residual_weights(
     plug_in: PlugIn, slopes: Floats, is_richer: bool
 ) -> Iterator[tuple[Model, Floats, Floats, Floats]]:
     """Yield (model, pulls, residuals, residual variances) for each model, outermost first.

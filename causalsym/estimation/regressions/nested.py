@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from causalsym.errors import DataError, LimitError, QueryError
-from causalsym.estimation.regressions.nesting import Known, Nest, Nesting, Reading
+from causalsym.estimation.regressions.nesting import KnownFactor, Nest, Nesting, Reading
 from causalsym.estimation.regressions.products import MultiplyingOut, is_known, summed_inside
 from causalsym.language.expressions import Add, Negate, Product, Ratio, Sum, parts_of
 from causalsym.language.fold import NO_SCOPE, Fold, Scope
@@ -62,13 +62,13 @@ class NestedFormulas:
                 raise LimitError(
                     f"the estimand nests more than {MAX_DEPTH} regressions, the limit for a learner"
                 )
-        self.known = [node for node in inner if isinstance(node, Known)]
+        self.known = [node for node in inner if isinstance(node, KnownFactor)]
         outer = dict.fromkeys(node for formula in formulas for node in postorder(formula, _is_part))
         self.divisors = [n.denominator for n in outer if isinstance(n, Ratio) and not is_known(n)]
         """The denominators that have to be estimated."""
 
     def values(
-        self, means: Array, constant: Callable[[Known], float], formulas: Sequence[Expr]
+        self, means: Array, constant: Callable[[KnownFactor], float], formulas: Sequence[Expr]
     ) -> list[Array]:
         """Return the value of each of `formulas`, which are among this object's own or divisors.
 

@@ -19,9 +19,9 @@ from math import prod
 from typing import cast
 
 from causalsym.estimation.regressions.products import (
-    Bound,
     Factor,
     Monomial,
+    SumIndex,
     Values,
     bound_in,
     fixed_in,
@@ -42,7 +42,7 @@ _MOST_LEVELS, _MOST_COMBINATIONS = 10, 32
 """Past these, variables are crossed in place of being taken level by level."""
 
 
-class Known(Node):
+class KnownFactor(Node):
     """A factor that needs no fit, such as the indicator `1[y > 0]`.
 
     `values` fixes some of its symbols. Each other symbol takes the row's value of its variable.
@@ -72,7 +72,7 @@ class Regression(Node):
     features: tuple[str, ...]
     outcome: str | None
     events: Fixed
-    inputs: tuple["Reading | Known", ...]
+    inputs: tuple["Reading | KnownFactor", ...]
     crossed: tuple[str, ...]
     """The features that each row takes from another row."""
 
@@ -113,7 +113,7 @@ class Reading(Node):
         return Need(fit.frame, fit.features, tuple(fit.summed), None, self.at, fit.events)
 
 
-Nest = tuple[float, tuple[Reading | Known, ...]]
+Nest = tuple[float, tuple[Reading | KnownFactor, ...]]
 """A product of numbers: a coefficient, and readings and known factors that vary with no column."""
 
 
@@ -121,8 +121,8 @@ Nest = tuple[float, tuple[Reading | Known, ...]]
 class _Pending:
     """A reading or known factor that is not yet in a target, and the sum indices it depends on."""
 
-    item: Reading | Known
-    symbols: Sequence[Bound]
+    item: Reading | KnownFactor
+    symbols: Sequence[SumIndex]
 
 
 @dataclass(frozen=True)
@@ -159,7 +159,7 @@ class Nesting:
                 found.append((monomial.coefficient, items))
         return found
 
-    def _expand_by_level(self, monomial: Monomial, bound: Bound) -> list[Monomial]:
+    def _expand_by_level(self, monomial: Monomial, bound: SumIndex) -> list[Monomial]:
         """Write out the sum over `bound`, as one monomial for each level."""
         own = cast(Levels, self.levels_of(bound.variable))
 
@@ -169,7 +169,7 @@ class Nesting:
 
         return [monomial.at(bound, partial(level_in, place)) for place in range(len(own))]
 
-    def _index_to_expand_first(self, monomial: Monomial) -> Bound | None:
+    def _index_to_expand_first(self, monomial: Monomial) -> SumIndex | None:
         """Return a sum index to write out level by level before nesting is tried, or None.
 
         An index qualifies if it is not weighted by exactly one probability. With few levels, so
@@ -194,8 +194,8 @@ class Nesting:
         return None
 
     def _index_to_expand_if_stuck(
-        self, monomial: Monomial, stuck: Sequence[Bound], must: bool
-    ) -> Bound | None:
+        self, monomial: Monomial, stuck: Sequence[SumIndex], must: bool
+    ) -> SumIndex | None:
         """Return an index in `stuck` to write out level by level, to avoid crossing or failure.
 
         None if none has few levels, or crossing is cheaper. `must` says that nesting has failed.
@@ -214,7 +214,7 @@ class Nesting:
 
 def _nest_factors(
     monomial: Monomial, graph: Diagram, treatments: Container[str]
-) -> tuple[tuple[Reading | Known, ...] | None, list[Bound]]:
+) -> tuple[tuple[Reading | KnownFactor, ...] | None, list[SumIndex]]:
     """Nest a product's factors as regressions, each summing out what no later one conditions on.
 
     Return the outermost readings and known factors, or None if no order works, and the sum indices
@@ -225,9 +225,9 @@ def _nest_factors(
     waiting.sort(key=lambda f: (not f.outcome, -max([graph.rank[n] for n in f.heads], default=0)))
     pending, stuck = [], []
     for expression, values in monomial.known:
-        fixed = tuple([(s, v) for s, v in values if not isinstance(v, (Bound, Symbol))])
-        symbols = [value for _, value in values if isinstance(value, Bound)]
-        pending.append(_Pending(Known(expression, fixed), symbols))
+        fixed = tuple([(s, v) for s, v in values if not isinstance(v, (SumIndex, Symbol))])
+        symbols = [value for _, value in values if isinstance(value, SumIndex)]
+        pending.append(_Pending(KnownFactor(expression, fixed), symbols))
     while waiting:
         conditions = {bound for factor in waiting for bound in bound_in(factor.given)}
         options = []
@@ -255,7 +255,7 @@ def _reading(
     """Return the reading that averages the product of `inputs` over `factor`, given `given`."""
     features, items = tuple(sorted(given)), tuple([each.item for each in inputs])
     frame, events, at = factor.table.frame, fixed_in(factor.heads), fixed_in(given)
-    sources = [(name, v.variable) for name, v in given.items() if isinstance(v, Bound)]
+    sources = [(name, v.variable) for name, v in given.items() if isinstance(v, SumIndex)]
     copied = tuple(sorted(pair for pair in sources if pair[0] != pair[1]))
     match items:
         # E[E[Q | a, b] | a] is E[Q | a], so the inner regression need not be fitted.
@@ -290,7 +290,7 @@ def _split_off_baseline(factor: Factor, graph: Diagram, treatments: Container[st
     rest = {
         name: value
         for name, value in factor.given.items()
-        if isinstance(value, Bound) or name in factor.do or name not in randomised
+        if isinstance(value, SumIndex) or name in factor.do or name not in randomised
     }
     fixed = [name for name in factor.given if name not in rest]
     held = factor.table.distribution
@@ -299,7 +299,7 @@ def _split_off_baseline(factor: Factor, graph: Diagram, treatments: Container[st
     baseline = {
         name: value
         for name, value in factor.heads.items()
-        if isinstance(value, Bound)
+        if isinstance(value, SumIndex)
         and _is_independent(replace(factor, heads={name: value}), fixed, list(rest), graph)
     }
     later = {name: value for name, value in factor.heads.items() if name not in baseline}

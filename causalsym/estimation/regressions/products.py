@@ -23,7 +23,7 @@ _MOST_FACTORS = 8
 
 
 @dataclass(frozen=True, eq=False)
-class Bound:
+class SumIndex:
     """The index of one sum, over the levels of `variable`.
 
     Two sums never share an index, even if they use the same symbol.
@@ -32,7 +32,7 @@ class Bound:
     variable: str
 
 
-Meaning = Bound | Symbol | Level
+Meaning = SumIndex | Symbol | Level
 """What a symbol stands for: a sum's index, a level, or itself until its sum is reached."""
 Values = Mapping[str, Meaning]
 
@@ -57,15 +57,15 @@ class Monomial:
     """The product of a coefficient, `factors` and `known` factors, summed over `bound`."""
 
     coefficient: float = 1.0
-    bound: tuple[Bound, ...] = ()
+    bound: tuple[SumIndex, ...] = ()
     factors: tuple[Factor, ...] = ()
     known: tuple[tuple[Expr, tuple[tuple[Symbol, Meaning], ...]], ...] = ()
     """The factors that hold no term, each with the meanings of its symbols."""
 
     def replaced(self, new: Mapping[Meaning, Meaning]) -> "Monomial":
-        """Return a copy with values replaced as in `new`, summed over each new `Bound` too.
+        """Return a copy with values replaced as in `new`, summed over each new `SumIndex` too.
 
-        A `Bound` that is replaced is no longer summed over.
+        A `SumIndex` that is replaced is no longer summed over.
         """
 
         def changed(values: Values) -> Values:
@@ -74,10 +74,10 @@ class Monomial:
         factors = [replace(f, heads=changed(f.heads), given=changed(f.given)) for f in self.factors]
         known = [(f, tuple([(s, new.get(v, v)) for s, v in pairs])) for f, pairs in self.known]
         bound = [b for b in self.bound if b not in new]
-        bound += [value for value in new.values() if isinstance(value, Bound)]
+        bound += [value for value in new.values() if isinstance(value, SumIndex)]
         return Monomial(self.coefficient, tuple(bound), tuple(factors), tuple(known))
 
-    def at(self, bound: Bound, level_in: Callable[[str], Level]) -> "Monomial":
+    def at(self, bound: SumIndex, level_in: Callable[[str], Level]) -> "Monomial":
         """Return the term of the sum over `bound` at one level.
 
         `level_in(name)` gives that level as the variable `name` spells it, since a treatment rule
@@ -92,7 +92,7 @@ class Monomial:
 
     def times(self, other: "Monomial") -> "Monomial":
         if not set(self.bound).isdisjoint(other.bound):  # One sum that is a factor twice.
-            other = other.replaced({bound: Bound(bound.variable) for bound in other.bound})
+            other = other.replaced({bound: SumIndex(bound.variable) for bound in other.bound})
         return Monomial(
             self.coefficient * other.coefficient,
             self.bound + other.bound,
@@ -101,15 +101,15 @@ class Monomial:
         )
 
 
-def bound_in(values: Values) -> list[Bound]:
+def bound_in(values: Values) -> list[SumIndex]:
     """Return the values that are indices of sums."""
-    return [value for value in values.values() if isinstance(value, Bound)]
+    return [value for value in values.values() if isinstance(value, SumIndex)]
 
 
 def fixed_in(values: Values) -> Fixed:
     """Return the sorted (variable, level) pairs of the values that are fixed levels."""
     return tuple(
-        sorted((name, v) for name, v in values.items() if not isinstance(v, (Bound, Symbol)))
+        sorted((name, v) for name, v in values.items() if not isinstance(v, (SumIndex, Symbol)))
     )
 
 
@@ -188,7 +188,7 @@ class MultiplyingOut(Fold[list[Monomial]]):
         return result
 
     def summed(self, node: e.Sum, body: list[Monomial]) -> list[Monomial]:
-        bound: dict[Meaning, Meaning] = {s: Bound(s.variable) for s in node.bound}
+        bound: dict[Meaning, Meaning] = {s: SumIndex(s.variable) for s in node.bound}
         return [monomial.replaced(bound) for monomial in body]
 
 

@@ -15,7 +15,7 @@ import numpy as np
 
 from causalsym.errors import DataError, LimitError
 from causalsym.estimation.origins import moved
-from causalsym.estimation.regressions.nesting import Known, Reading, Regression
+from causalsym.estimation.regressions.nesting import KnownFactor, Reading, Regression
 from causalsym.language.expressions import free_symbols
 from causalsym.language.premises import Premises
 from causalsym.language.terms import Level, as_level
@@ -156,7 +156,7 @@ class Study(Margins):
         # of their ratio does not grow with the size of Y.
         self._has_only_chances = all(
             self._is_binary(reading.regression.outcome)
-            and all(i.is_indicator for i in reading.regression.inputs if isinstance(i, Known))
+            and all(i.is_indicator for i in reading.regression.inputs if isinstance(i, KnownFactor))
             for reading in readings
         )
 
@@ -168,12 +168,12 @@ class Study(Margins):
         """
         kept = self.usable(self._without_measured_conditions(reading.need))
         marked = tuple([pair for pair in reading.at if pair[0] in self._premises.markers])
-        if marked := marked + self.within(reading):
-            inside = self.having(self.whole(reading.regression.frame), marked)
+        if marked := marked + self.subgroup_of(reading):
+            inside = self.having(self.all_rows(reading.regression.frame), marked)
             return inside if kept is None else kept & inside
         return kept
 
-    def within(self, reading: Reading) -> Fixed:
+    def subgroup_of(self, reading: Reading) -> Fixed:
         """Return the (column, level) pairs of the subgroup to which a regression is restricted.
 
         Fitted to all rows, a model without interactions would give everyone the same effect.
@@ -221,7 +221,7 @@ class Study(Margins):
         columns = [each[name] for each in self.measurements.values() if name in each]
         return [*super().extremes(name), *[end(c) for c in columns for end in (np.min, np.max)]]
 
-    def whole(self, frame: Frame) -> Rows:
+    def all_rows(self, frame: Frame) -> Rows:
         """Return all the cells of a frame as `Rows`."""
         weights = self.cells_in[frame].weights
         return Rows(frame, np.arange(len(weights)), weights)
@@ -291,7 +291,7 @@ class Study(Margins):
         kept = self._usable_cells(reading)
         return np.ones(len(rows), dtype=bool) if kept is None else kept[rows.origin]
 
-    def inside(self, rows: Rows, reading: Reading) -> Mask:
+    def at_levels_of(self, rows: Rows, reading: Reading) -> Mask:
         """Return the mask of the usable rows that have the levels which `reading` sets."""
         return self.usable_rows(rows, reading) & self.having(rows, reading.at)
 
@@ -301,11 +301,13 @@ class Study(Margins):
         factor -= self.origins.get(fit.outcome or "", 0)
         for each in fit.inputs:
             factor = (
-                factor * self._evaluate_known(rows, each) if isinstance(each, Known) else factor
+                factor * self._evaluate_known(rows, each)
+                if isinstance(each, KnownFactor)
+                else factor
             )
         return factor
 
-    def observed(self, rows: Rows, fit: Regression) -> Floats:
+    def observed_target(self, rows: Rows, fit: Regression) -> Floats:
         """Return the part of a regression's target that needs no fit: `factor` times its events."""
         return self.factor(rows, fit) * self.having(rows, fit.events)
 
@@ -319,7 +321,11 @@ class Study(Margins):
         for fit in fits:
             found &= self.having(rows, tuple([pair for pair in fit.events if pair[0] in columns]))
             for each in fit.inputs:
-                if isinstance(each, Known) and each.is_indicator and set(each.reads) <= columns:
+                if (
+                    isinstance(each, KnownFactor)
+                    and each.is_indicator
+                    and set(each.reads) <= columns
+                ):
                     found &= self._evaluate_known(rows, each) != 0
         return found
 
@@ -337,11 +343,11 @@ class Study(Margins):
             and bool(np.isin(self.levels[outcome].numbers, (0, 1)).all())
         )
 
-    def constant(self, factor: Known) -> float:
+    def constant(self, factor: KnownFactor) -> float:
         """Return the value of a known factor that depends on no column."""
         return float(self._evaluate_known(None, factor)[0])
 
-    def _evaluate_known(self, rows: Rows | None, factor: Known) -> Floats:
+    def _evaluate_known(self, rows: Rows | None, factor: KnownFactor) -> Floats:
         """Evaluate a known factor at each of `rows`, or once if `rows` is None."""
         scope: dict[Any, Any] = dict(factor.values)
         if rows is not None:
@@ -393,7 +399,7 @@ class Study(Margins):
         """
         if not names:
             return rows
-        whole = self.whole(rows.frame)
+        whole = self.all_rows(rows.frame)
         whole = whole.where(self.complete(whole, names))
         columns = [self.column(whole, name) for name in names]
         donors = np.unique(fingerprints(columns, len(whole)), return_index=True)[1]

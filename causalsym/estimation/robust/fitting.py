@@ -40,9 +40,9 @@ class Fits:
     def __init__(self, study: Study, learners: Learners, is_exact: bool) -> None:
         self._study, self._learners, self._is_exact = study, learners, is_exact
         self._probability_models: dict[Hashable, Predictor] = {}
-        self.of_means: dict[Reading, Learner] = {}
+        self.regression_learners: dict[Reading, Learner] = {}
         """The learner that was chosen for each reading's regression."""
-        self.of_weights: dict[tuple[str, Sequence[str]], dict[str, None]] = {}
+        self.weight_methods: dict[tuple[str, Sequence[str]], dict[str, None]] = {}
         """The names of the methods that estimated each part of a weight, by (part, features)."""
         self._largest_target: dict[Reading, float] = {}
         """The largest absolute value in each regression's target."""
@@ -67,7 +67,10 @@ class Fits:
             )
         else:
             learner = learners.numbers
-        self.of_means[reading], self._largest_target[reading] = learner, np.abs(target).max()
+        self.regression_learners[reading], self._largest_target[reading] = (
+            learner,
+            np.abs(target).max(),
+        )
         is_chance &= bool(target.min() >= 0 and target.max() <= 1)
         return _fit_predictor(learner, Task(self._study, [rows], reading.reads, target, is_chance))
 
@@ -80,7 +83,7 @@ class Fits:
         )
         if not (error <= 10 * self._largest_target[reading] and np.isfinite(residuals).all()):
             raise DataError(
-                f"the learner {self.of_means[reading].name} diverged: its predictions are off by "
+                f"the learner {self.regression_learners[reading].name} diverged: its predictions are off by "
                 f"{error:.2g}. Scale its inputs, as make_pipeline(StandardScaler(), learner) does"
             )
 
@@ -149,7 +152,7 @@ class Fits:
         learner = self._learners.chances if task.is_chance else self._learners.weights
         counted = self._cell_means(task, seen, own)
         if task.features:
-            methods = self.of_weights.setdefault((subject, tuple(task.features)), {})
+            methods = self.weight_methods.setdefault((subject, tuple(task.features)), {})
             methods[COUNTED if counted else learner.name] = None
         if not counted and (key is None or key not in self._probability_models):
             self._probability_models[key] = _fit_predictor(learner, task.where(seen))
@@ -192,7 +195,7 @@ class Fits:
         """Return a sentence for each part of the weights, naming the methods that estimated it."""
         return [
             f"The weights take {subject} given {listed(features)} from {listed(methods)}."
-            for (subject, features), methods in self.of_weights.items()
+            for (subject, features), methods in self.weight_methods.items()
         ]
 
 

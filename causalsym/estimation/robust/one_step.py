@@ -131,7 +131,7 @@ class OneStep:
                 if frame in scores:
                     weights = split.rows.weights
                     if mean.regression.frame is frame:
-                        weights = weights * self.study.inside(split.rows, mean)
+                        weights = weights * self.study.at_levels_of(split.rows, mean)
                     shares = np.bincount(split.units, weights) / weights.sum()
                     errors += np.outer(scores[frame] - shares * scores[frame].sum(), slope)
             errors *= np.sqrt(len(errors) / max(len(errors) - 1, 1))
@@ -185,8 +185,8 @@ class OneStep:
         """Raise `DataError` if a reading sets levels that no row has, or copies a column."""
         study = self.study
         for reading in self.nested.readings:
-            rows = study.whole(reading.regression.frame)
-            if not reading.copied and study.inside(rows, reading).any():
+            rows = study.all_rows(reading.regression.frame)
+            if not reading.copied and study.at_levels_of(rows, reading).any():
                 continue
             if names := [v for v, _ in reading.at + reading.copied if study.is_continuous(v)]:
                 raise DataError(
@@ -234,7 +234,7 @@ class _CrossFittingFold:
         are also recorded in `tallies`, for the checks of overlap.
         """
         study, whole = self._study, self._estimator.split(mean.regression.frame, ()).rows
-        share = float(whole.weights @ study.inside(whole, mean))
+        share = float(whole.weights @ study.at_levels_of(whole, mean))
         first = _Weight(lambda rows: np.full(len(rows), 1 / share), frozenset())
         # `pulls` is how much the mean depends on the reading's prediction at each reader's row.
         waiting: list[tuple[Path, _Weight, float, Floats | None]] = [((mean,), first, 1.0, None)]
@@ -245,7 +245,7 @@ class _CrossFittingFold:
                 self._fold_rows(fit, True),
                 tallies.setdefault(path, self._new_tally(reading)),
             )
-            inside = study.inside(rows, reading)
+            inside = study.at_levels_of(rows, reading)
             weights = np.where(inside, weight.of(rows), 0.0)
             residuals = self._target(fit, rows)
             tally.add(weights[inside], rows.weights[inside], self._held_out_blocks(fit)[inside])
@@ -283,7 +283,7 @@ class _CrossFittingFold:
     def _support(self, reading: Reading) -> Support:
         """Return the `Support` of the rows, in all folds, that have the reading's levels."""
         split = self._estimator.split(reading.regression.frame, reading.regression.crossed)
-        inside = self._study.inside(split.rows, reading)
+        inside = self._study.at_levels_of(split.rows, reading)
         units = np.unique(split.blocks[inside], return_inverse=True)[1]
         return Support(self._study, tuple(reading.reads), split.rows.where(inside), units)
 
@@ -299,7 +299,7 @@ class _CrossFittingFold:
     def _target(self, fit: Regression, rows: Rows) -> Floats:
         """Return a regression's target at `rows`: its observed part times the inner predictions."""
         inputs = [self._predictor(i)(rows) for i in fit.inputs if isinstance(i, Reading)]
-        factor = self._study.observed(rows, fit)
+        factor = self._study.observed_target(rows, fit)
         return np.asarray(prod(inputs) * factor)
 
     def _predictor(self, reading: Reading) -> Predictor:
@@ -307,7 +307,7 @@ class _CrossFittingFold:
         if reading not in self._predictors:
             study, fit = self._study, reading.regression
             rows, seen = self._rows_and_training_mask(fit)
-            inside = study.inside(rows, reading)
+            inside = study.at_levels_of(rows, reading)
             Tally(reading).refuse_if_empty(stratum := rows.where(inside & seen))
             if fit.events and not fit.inputs and dict(fit.events).keys() <= set(study.features):
                 # A treatment's own chance multiplies other regressions, as in the front door. It
@@ -356,7 +356,7 @@ class _CrossFittingFold:
             self._rows_and_training_mask(outer.regression),
             self._rows_and_training_mask(inner.regression),
         )
-        reads = study.inside(reading, outer) & study.having(reading, outer.regression.events)
+        reads = study.at_levels_of(reading, outer) & study.having(reading, outer.regression.events)
 
         def carried(rows: Rows) -> Floats:
             return weight.of(rows) * others.of(rows)
@@ -384,7 +384,7 @@ class _CrossFittingFold:
             def top(rows: Rows, /) -> Floats:
                 return _ratio_or_zero(sizes * chance(rows), 1 - chance(rows))
 
-        inside = study.inside(own, inner)
+        inside = study.at_levels_of(own, inner)
         bottom = self._fits.fit_probability(
             own, seen, features, pool, inner.at, inside, is_divisor=True
         )
