@@ -1,4 +1,4 @@
-"""What a query asks about, as far as that bears on its interval."""
+"""Reads from a query what estimation needs: its treatments, outcomes, subgroups and range."""
 
 from collections.abc import Mapping
 from math import inf
@@ -10,18 +10,22 @@ from causalsym.tables.levels import Levels
 
 
 def treatments_of(query: Expr) -> set[str]:
+    """Return the variables on which the query intervenes."""
     return {node.variable for node in postorder(query) if isinstance(node, Setting)}
 
 
 def conditions_asked(query: Expr) -> set[str]:
+    """Return the variables on which some term of the query conditions."""
     return {event.variable.name for term in e.terms_in(query) for event in term.given}
 
 
 def outcomes_of(query: Expr) -> set[str]:
-    """The variables whose risk a query asks for. A zero in any other may well be by design.
+    """Return the variables whose risk or mean the query asks for.
 
-    So it is with a treatment that one arm cannot get: in Wald's divisor, or in a principal stratum
-    unless the query asks for that stratum's own share, as PNS does.
+    Only in these is a group with no events a sign of sparse data. Elsewhere it may be by design, as
+    with a treatment that one arm cannot get. So left out are the variables of a ratio's divisor,
+    and those that define a principal stratum, unless the query asks for the stratum's own share, as
+    PNS does.
     """
     found: set[str] = set()
     for term in e.terms_in(query.numerator if isinstance(query, e.Ratio) else query):
@@ -32,16 +36,20 @@ def outcomes_of(query: Expr) -> set[str]:
 
 def compared_in(query: Expr) -> set[str]:
     """The variables that pick a subgroup by a comparison, as L does in `E[Y(1) | L > 2]`."""
-    shares = [p.denominator for p in e.parts_of(query) if isinstance(p, e.Ratio) and _averaged(p)]
+    shares = [
+        p.denominator
+        for p in e.parts_of(query)
+        if isinstance(p, e.Ratio) and _subgroup_mean_factors(p)
+    ]
     return {v.name for share in shares for term in e.terms_in(share) for v in term.variables}
 
 
 def is_ratio_of_means(query: Expr) -> bool:
-    """Whether it is a risk ratio or an odds ratio: not a ratio of effects, or a subgroup's mean."""
+    """Whether the query is a risk or odds ratio, and not a ratio of effects or a subgroup mean."""
     differences = [part for part in e.parts_of(query) if isinstance(part, e.Add)]
     return (
         isinstance(query, e.Ratio)
-        and not _averaged(query)
+        and not _subgroup_mean_factors(query)
         and all(
             e.ONE in part.terms and not any(isinstance(p, e.Ratio) for p in e.parts_of(part))
             for part in differences
@@ -50,8 +58,11 @@ def is_ratio_of_means(query: Expr) -> bool:
 
 
 def range_of(query: Expr, levels: Mapping[str, Levels]) -> tuple[float, float]:
-    """Where it must lie, if it is a chance or a mean of known levels, perhaps in a subgroup."""
-    factors = _averaged(query) or [query]
+    """Return the range in which the query's value must lie, or (-inf, inf) if none is known.
+
+    One is known for a probability, and for a mean of a binary variable or of declared levels.
+    """
+    factors = _subgroup_mean_factors(query) or [query]
     match [f for f in factors if not isinstance(f, (e.Relation, e.Indicator))]:
         case [e.Probability()]:
             return 0.0, 1.0
@@ -62,8 +73,11 @@ def range_of(query: Expr, levels: Mapping[str, Levels]) -> tuple[float, float]:
     return -inf, inf
 
 
-def _averaged(query: Expr) -> list[Expr]:
-    """The factors of a mean among those who meet a comparison, as in `E[Y(1) | L > 2]`."""
+def _subgroup_mean_factors(query: Expr) -> list[Expr]:
+    """Return the factors that are averaged in a subgroup's mean, such as `E[Y(1) | L > 2]`.
+
+    Such a mean is written as a ratio of two sums. The list is empty for any other query.
+    """
     match query:
         case e.Ratio(numerator=e.Sum() as top, denominator=e.Sum() as bottom):
             above, below = e.factors_of(top.body), e.factors_of(bottom.body)

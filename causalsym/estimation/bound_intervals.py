@@ -1,4 +1,4 @@
-"""A confidence interval that holds the whole range between two bounds.
+"""Computes a confidence interval that covers the whole range between two bounds (its "ends").
 
 An end is a max or a min of several terms. Where some nearly tie, its estimate is biased inwards,
 and the percentiles of an ordinary bootstrap add that bias again. So the resamples here stand for a
@@ -31,9 +31,9 @@ from causalsym.tables.levels import Floats
 from causalsym.tables.steps import Draws
 
 _SOLVED = 0.9
-"""The share of the resamples that must have bounds."""
+"""The least share of the resamples for which bounds must exist."""
 MAX_WORK = 400_000
-"""A programme's unknowns times the resamples."""
+"""The limit on a linear programme's unknowns times the number of resamples."""
 
 Cell = tuple[int, ...]
 
@@ -55,9 +55,11 @@ def bound_interval(
             f"resamples, and their product is limited to {MAX_WORK:,}: round or bin any variable "
             "that has many levels, or lower resamples"
         )
-    drawn = {resolver: _resampled(resolver, resamples, seed) for resolver in resolvers}
+    drawn = {resolver: _resampled_bounds(resolver, resamples, seed) for resolver in resolvers}
     reach = t_quantile(confidence, inf)
-    moved = {resolver: _at_score_limits(resolver, reach, resamples // 2) for resolver in resolvers}
+    moved = {
+        resolver: _bounds_at_score_limits(resolver, reach, resamples // 2) for resolver in resolvers
+    }
     found, (least, most) = [bounds.lower, bounds.upper], bounds.widest
     for side, (resolver, outwards) in enumerate(zip(bounds.resolvers, (-1, 1), strict=True)):
         if resolver and isfinite(end := found[side]):
@@ -75,22 +77,26 @@ def bound_interval(
     return max(found[0], least), min(found[1], most)
 
 
-def _ends(resolver: Resolver, counts: Counts) -> tuple[float, float]:
+def _bounds_or_nan(resolver: Resolver, counts: Counts) -> tuple[float, float]:
+    """Return the lower and upper bound for `counts`, or NaNs if they cannot be found."""
     with suppress(DataError, LimitError):
         return resolver.solve(counts).ends
     return nan, nan
 
 
-def _at_score_limits(resolver: Resolver, reach: float, most: int) -> list[tuple[float, float]]:
-    """The ends with each cell moved by `reach` standard errors, and with all moved together.
+def _bounds_at_score_limits(
+    resolver: Resolver, reach: float, most: int
+) -> list[tuple[float, float]]:
+    """Return the (lower, upper) bounds after moving rare cells' counts by `reach` standard errors.
 
-    Together they share that reach, each by how far it took the end alone.
+    Each cell that `_rarest_cells` gives is moved alone. Then, for each bound, the cells move
+    together and share `reach` in proportion to how far each alone widened that bound.
     """
     counts = resolver.counts
     moves = [
         (frame, cell, sign * reach)
         for frame, cells in counts.items()
-        for cell, sign in _rarest(cells, most)
+        for cell, sign in _rarest_cells(cells, most)
     ]
 
     def ends_after(shares: Floats) -> tuple[float, float]:
@@ -98,7 +104,9 @@ def _at_score_limits(resolver: Resolver, reach: float, most: int) -> list[tuple[
         for (frame, cell, score), share in zip(moves, shares, strict=True):
             if share:
                 scores[frame][cell] += share * score
-        return _ends(resolver, {frame: _moved(counts[frame], scores[frame]) for frame in counts})
+        return _bounds_or_nan(
+            resolver, {frame: _with_moved_counts(counts[frame], scores[frame]) for frame in counts}
+        )
 
     found = [ends_after(np.arange(len(moves)) == place) for place in range(len(moves))]
     outwards = np.nan_to_num((np.array(found) - resolver.found.ends) * (-1, 1), posinf=0)
@@ -106,8 +114,11 @@ def _at_score_limits(resolver: Resolver, reach: float, most: int) -> list[tuple[
     return [*found, *[ends_after(own / np.linalg.norm(own)) for own in gains]]
 
 
-def _rarest(cells: Cells, most: int) -> Iterator[tuple[Cell, int]]:
-    """So many empty cells and so many others, each with a direction in which it can move."""
+def _rarest_cells(cells: Cells, most: int) -> Iterator[tuple[Cell, int]]:
+    """Yield (cell, direction) for up to `most` empty cells and the `most` smallest other cells.
+
+    The direction is 1 or -1. An empty cell can only move up.
+    """
     sizes: dict[Cell, float] = defaultdict(float)
     for *cell, size in zip(*cells.codes.values(), cells.nominal_units, strict=True):
         sizes[tuple(cell)] += size
@@ -116,8 +127,11 @@ def _rarest(cells: Cells, most: int) -> Iterator[tuple[Cell, int]]:
     yield from product(sorted(sizes, key=sizes.__getitem__)[:most], (-1, 1))
 
 
-def _moved(cells: Cells, scores: Mapping[Cell, float]) -> Cells:
-    """Each cell's count becomes the Poisson mean that lies so many standard errors from it."""
+def _with_moved_counts(cells: Cells, scores: Mapping[Cell, float]) -> Cells:
+    """Return `cells` with each count in `scores` moved to its Poisson score limit.
+
+    That limit is the mean that lies the cell's score, in standard errors, from the count.
+    """
     unit = cells.weights.sum() / cells.nominal_units.sum()
     for cell, score in scores.items():
         codes = list(zip(cells.codes.items(), cell, strict=True))
@@ -138,8 +152,11 @@ def _moved(cells: Cells, scores: Mapping[Cell, float]) -> Cells:
     return cells
 
 
-def _resampled(resolver: Resolver, resamples: int, seed: int) -> tuple[Floats, float]:
-    """A row of values for each end, and the factor that takes their changes to the sample's."""
+def _resampled_bounds(resolver: Resolver, resamples: int, seed: int) -> tuple[Floats, float]:
+    """Return the bounds in resamples of n^(2/3) units, and the factor that scales changes to n.
+
+    The array has a row for the lower bound and a row for the upper.
+    """
     sizes = [float(np.sum(cells.units)) for cells in resolver.counts.values()]  # type: ignore[arg-type]
     shrink = min(sizes, default=1.0) ** (1 / 3)
     smaller = {
@@ -155,7 +172,7 @@ def _resampled(resolver: Resolver, resamples: int, seed: int) -> tuple[Floats, f
             )
             for frame, cells in smaller.items()
         }
-        return list(np.array(_ends(resolver, drawn))[:, None])
+        return list(np.array(_bounds_or_nan(resolver, drawn))[:, None])
 
     values = bootstrap(
         statistic,

@@ -1,4 +1,4 @@
-"""A node that stands for several columns.
+"""Implements `columns=`, by which one node of the graph stands for several columns of data.
 
 A query is identified on the graph as it was drawn, in which such a node is one variable with many
 levels. The estimand is then written out in the columns, so nothing later needs to know of it.
@@ -19,6 +19,8 @@ from causalsym.tables.markers import in_columns
 
 
 class Columns:
+    """The checked `columns=` argument. `of` maps each node in it to the node's columns."""
+
     def __init__(self, given: Any, graph: Diagram) -> None:
         if not isinstance(given, Mapping | None):
             raise QueryError(
@@ -42,7 +44,7 @@ class Columns:
                 taken[name] = node
             self.of[node] = listed
 
-    def _names(self, nodes: Iterable[str]) -> tuple[str, ...]:
+    def _columns_of(self, nodes: Iterable[str]) -> tuple[str, ...]:
         return tuple([name for node in nodes for name in self.of.get(node, (node,))])
 
     def question(self, problem: Question) -> Question:
@@ -51,10 +53,10 @@ class Columns:
             return problem
         graph = problem.graph
         directed, bidirected = (
-            [(a, b) for x, y in edges for a in self._names([x]) for b in self._names([y])]
+            [(a, b) for x, y in edges for a in self._columns_of([x]) for b in self._columns_of([y])]
             for edges in (graph.directed, graph.bidirected)
         )
-        roles = {role: self._names(nodes) for role, nodes in graph.roles.items()}
+        roles = {role: self._columns_of(nodes) for role, nodes in graph.roles.items()}
         single = {node: names[0] for node, names in self.of.items() if len(names) == 1}
         if several := [v for v in problem.levels if v in self.of and v not in single]:
             raise QueryError(
@@ -62,7 +64,7 @@ class Columns:
             )
         return replace(
             problem,
-            graph=Diagram(self._names(graph.nodes), directed, bidirected, roles),
+            graph=Diagram(self._columns_of(graph.nodes), directed, bidirected, roles),
             query=self._all_renamed(expand(problem.query, graph)),
             levels={single.get(name, name): levels for name, levels in problem.levels.items()},
             comparisons=tuple(map(self._all_renamed, problem.comparisons)),
@@ -78,7 +80,8 @@ class Columns:
         several = {node for node, names in self.of.items() if len(names) > 1}
         done: dict[Node, Node] = {}
 
-        def apart(part: Any, holder: Node) -> Sequence[Node]:
+        def per_column(part: Any, holder: Node) -> Sequence[Node]:
+            """Return `part`, a field of `holder`, rewritten as one copy for each of its columns."""
             if not isinstance(part, (Event, Setting, Symbol, Variable)):
                 return [done[part]]
             value: Any = part.value if isinstance(part, (Event, Setting)) else part
@@ -105,17 +108,17 @@ class Columns:
             fields = []
             for field in node.fields:
                 if isinstance(field, Node):
-                    field = apart(field, node)[0]
+                    field = per_column(field, node)[0]
                 elif type(field) is tuple and field and isinstance(field[0], Node):
-                    field = tuple([new for part in field for new in apart(part, node)])
+                    field = tuple([new for part in field for new in per_column(part, node)])
                 fields.append(field)
             done[node] = type(node)(*fields)
         return cast(N, done[root])
 
     def _renamed(self, node: Node) -> Node:
-        """A variable, setting or symbol renamed to its column, if its node stands for just one."""
+        """Rename a variable, setting or symbol to its column, if its node stands for just one."""
         is_named = isinstance(node, (Variable, Setting, Symbol))
-        if is_named and len(names := self._names(node.fields[:1])) == 1:
+        if is_named and len(names := self._columns_of(node.fields[:1])) == 1:
             return type(node)(*names, *node.fields[1:])
         return node
 

@@ -1,4 +1,4 @@
-"""Counting where a formula sums over the values of a continuous column.
+"""The counting estimator: a `Plan` that also copes with sums over a continuous column.
 
 `P(Y(1) > 0)` and `Var(Y(1))` sum a function of Y against its probabilities. That is the mean of the
 function, so it needs no table over Y. And in a trial, `E[Y(1) | age >= 65]` needs age only in two
@@ -37,35 +37,39 @@ from causalsym.tables.steps import Axis, Draw, Step, Tally, summed_onto
 
 
 def conditions_of(margins: Margins) -> set[str]:
-    """The columns that some term conditions on, sets, or has at one level."""
+    """Return the columns that some term conditions on, sets, or tests for one fixed level."""
     return {name for need in margins.cells for name in (*need.given, *dict(need.events))}
 
 
 @dataclass(frozen=True)
-class Counted:
-    """One term of a formula, as it was counted."""
+class CountedTerm:
+    """One term of a formula, with the cells from which it was counted."""
 
     term: e.Term
     scope: Scope
     need: Need
     cells: Cells
     ends: tuple[float, float]
-    """The range of what it averages."""
+    """The least and the greatest value that the term averages: (0, 1) for a probability."""
     summed: Sequence[Symbol]
     column: Floats | None
     """A function of the `summed` symbols in each cell, if the term is the mean of one."""
 
 
 class Counting(Plan):
-    """A plan that takes a sum over an outcome with many values as a mean of its rows."""
+    """A plan that evaluates a sum over an outcome with many values as a mean over the rows.
+
+    It also records its terms and the formulas' derivatives in them, for the checks on sparse data.
+    """
 
     @cached_property
-    def terms(self) -> dict[Step, Counted]:
+    def terms(self) -> dict[Step, CountedTerm]:
+        """The term that each step computes, for the steps that compute one."""
         return {}
 
     @cached_property
     def slopes(self) -> list[dict[Step, Floats]]:
-        """For each formula, its derivatives in the terms that it has."""
+        """For each formula, its derivatives with respect to the values of its terms' steps."""
         return list(map(self._slopes, self._results))
 
     @np.errstate(all="ignore")
@@ -78,9 +82,11 @@ class Counting(Plan):
         return found
 
     def strata(self, step: Step, outcomes: Set[str]) -> tuple[Codes, Codes, list[Floats]]:
-        """The cells whose outcomes a term averages, and the stratum of each.
+        """Return (cells, strata, pulls) for the term that `step` computes.
 
-        With them, for each formula, how far a unit of weight there moves it by its outcome.
+        `cells` indexes the cells whose outcomes the term averages, and `strata` numbers the stratum
+        of each. `pulls` has, for each formula, its sensitivity to the outcome of a unit of weight
+        in each of those cells.
         """
         each, (top, strata) = self.terms[step], cast(Sequence[Tally], step.inputs)
         heads = each.term.events if isinstance(each.term, e.Probability) else ()
@@ -128,38 +134,39 @@ class Counting(Plan):
         elif need.outcome:
             seen = self._levels(need.outcome).numbers
         ends = seen.min(), seen.max()
-        self.terms[step] = Counted(term, scope, need, cells, ends, summed, values)
+        self.terms[step] = CountedTerm(term, scope, need, cells, ends, summed, values)
         return step
 
-    def _is_outcome(self, symbol: Symbol) -> bool:
+    def _is_measured_outcome(self, symbol: Symbol) -> bool:
+        """Whether the symbol's variable has many numeric values, and is no term's condition."""
         name = symbol.variable
         return self._levels(name).is_measured and name not in conditions_of(self._margins)
 
     def total(self, node: e.Sum, scope: Scope) -> Recursion[Step]:
-        if any(map(self._is_outcome, node.bound)):
-            if (moved := summed_inside(node, self._is_outcome)) is not node:
+        if any(map(self._is_measured_outcome, node.bound)):
+            if (moved := summed_inside(node, self._is_measured_outcome)) is not node:
                 return cast(Step, (yield self.value(moved, scope)))
-            if mean := self._mean(node, scope):
+            if mean := self._as_mean(node, scope):
                 return mean
             self._refuse_densities(node)
         return (yield from super().total(node, scope))
 
     def divide(self, node: e.Ratio, numerator: Step, denominator: Step) -> Step:
         step = super().divide(node, numerator, denominator)
-        if node.denominator is e.ONE:  # As `origins.moved` writes it. The origin is no error.
+        if node.denominator is e.ONE:  # From `origins.moved`: its subtraction loses no digits.
             step.magnitude = np.where(step.undefined, step.magnitude, np.abs(step.value) + 1e-30)
         return step
 
     def _refuse_densities(self, node: e.Sum) -> None:
-        """No count gives a product or a ratio of the densities of a continuous column."""
-        for symbol in filter(self._is_outcome, node.bound):
+        """Refuse a sum over a continuous column that needs a density, which counts cannot give."""
+        for symbol in filter(self._is_measured_outcome, node.bound):
             factors = [f for f in e.factors_of(node.body) if symbol in e.free_symbols(f)]
             kinds = [type(factor) for factor in factors if not is_known(factor)]
             if kinds != [e.Probability] and self._levels(symbol.variable).is_continuous:
                 raise DataError(continuous_advice(self._levels(symbol.variable)))
 
-    def _mean(self, node: e.Sum, scope: Scope) -> Step | None:
-        """Of `sum_<y> f(y, c) P(y | c)`. None if the sum has another form."""
+    def _as_mean(self, node: e.Sum, scope: Scope) -> Step | None:
+        """Return the step for `sum_<y> f(y, c) P(y | c)` as a mean, or None for another form."""
         factors = e.factors_of(node.body)
         term, *others = [f for f in factors if not is_known(f)] or [e.ONE]
         if others or not isinstance(term, e.Probability):
@@ -185,7 +192,7 @@ class Counting(Plan):
 
 
 def with_shared_weights(formula: Expr, graph: Diagram) -> Expr:
-    """The same value, with the weights of a subgroup taken from the same rows above and below.
+    """Rewrite a subgroup's mean so that numerator and denominator share the subgroup's weights.
 
     In a trial, `P(c, y | a) / P(c)` becomes `P(y | a, c) P(c) / P(c)`. Otherwise a chance imbalance
     in C would scale the mean, and a probability could pass 1.
@@ -215,9 +222,9 @@ def cut_into_bands(
     graph: Diagram,
     margins: Margins,
 ) -> dict[str, str]:
-    """Recode each measured column that the formulas only compare, and that confounds nothing.
+    """Recode in `margins`, as bands, each numeric column that the formulas only compare.
 
-    It returns how each of those is coded.
+    A column is recoded only if it confounds nothing. Return a description of each new coding.
     """
     names = [v for v in sorted(conditions_of(margins)) if margins.levels[v].is_measured]
     if not names or any(frame.incomplete for frame in margins.frames):
@@ -257,9 +264,9 @@ def _variables(pairs: Sequence[tuple[Symbol, object]]) -> list[str]:
 
 
 def _may_pool(monomial: Monomial, name: str, graph: Diagram) -> bool:
-    """Whether a band of C may stand for its values in `sum_<c> E[Y | a, c, w] P(c | w)`.
+    """Whether the values of the column `name` may be pooled into bands in `monomial`.
 
-    It may, if C tells nothing of A given W.
+    In `sum_<c> E[Y | a, c, w] P(c | w)`, C may be pooled if it is independent of A given W.
     """
     bounds = [bound for bound in monomial.bound if bound.variable == name]
     for factor in monomial.factors:

@@ -1,4 +1,8 @@
-"""From estimands and data to estimates: by counting, or with a learner."""
+"""Estimates identified formulas from data: picks the estimator, runs checks, adds intervals.
+
+With no learner the cells are counted (`counting`). Otherwise `with_learner` prepares the plug-in or
+the one-step estimator.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -48,7 +52,7 @@ from causalsym.tables.margins import Margins, Table, Weight, read_tables
 from causalsym.tables.needs import Need, measured_in
 from causalsym.tables.plan import Plan, continuous_advice
 from causalsym.tables.selection import refuse_selected
-from causalsym.tables.values import bind, enforce, resolve
+from causalsym.tables.values import bind, check_values, resolve
 
 MAX_RESAMPLES = 1_000_000
 MAX_FOLDS = 100
@@ -117,16 +121,16 @@ class Method:
 
 @dataclass(frozen=True)
 class Fit:
-    """The values of some estimands on one set of data."""
+    """The estimates of some estimands from one set of data, and how they were made."""
 
     estimates: Estimates
     limits: Sequence[tuple[float, float]]
-    """The range in which each must lie."""
+    """The range in which each estimand must lie."""
     values: Mapping[str, Level]
     """The level of each symbol, spelled as in the data."""
     method: Method
     extremes: Callable[[str], Sequence[float]] = lambda name: ()
-    """The least and the greatest value of an outcome, where those were looked at."""
+    """Returns values that include an outcome's least and greatest, or () if they are unknown."""
 
 
 def fit(
@@ -134,14 +138,14 @@ def fit(
 ) -> Fit:
     """Estimate some formulas from the same rows, with shared fits and resamples.
 
-    `problem` has the query for which the first was derived, and the side conditions of all.
-    `may_move` says that no assumption depends on where a column has its 0.
+    `problem` has the query for which the first formula was derived, and the side conditions of all.
+    `may_move` allows columns to be recentred (see `origins`): no assumption depends on their zero.
     """
     learner = None if options.learner is None else as_learner(options.learner, options.seed)
     is_chance = isinstance(expand(problem.query, problem.graph), Probability)
     columns, drawn = Columns(options.columns, problem.graph), problem
     problem, formulas = columns.question(problem), list(map(columns.formula, formulas))
-    values, asked = _bound(problem, formulas, options), expand(problem.query, problem.graph)
+    values, asked = _symbol_levels(problem, formulas, options), expand(problem.query, problem.graph)
     # The keys of the data name nodes, and the frames name columns.
     names = Diagram([*drawn.graph.nodes, *problem.graph.nodes], roles=drawn.graph.roles)
     reading = replace(drawn, graph=names) if columns.of else drawn
@@ -168,7 +172,7 @@ def fit(
         )
         margins = study
     refuse_selected([term for formula in formulas for term in terms_in(formula)], tables, problem)
-    enforce(problem.comparisons, values, margins.levels)
+    check_values(problem.comparisons, values, margins.levels)
     for frame in margins.frames if options.resamples or isinstance(learner, Learners) else ():
         frame.refuse_unclear_weights()
         frame.refuse_summaries(measured_in(asked))
@@ -240,12 +244,16 @@ def _with_interval(
     freedom: float,
     options: Options,
 ) -> Estimates:
-    """The estimates with all that their intervals need. Those that would be too narrow raise."""
+    """Return `estimates` with resamples, degrees of freedom and small-sample corrections added.
+
+    Raises `DataError` where an interval would be too narrow. A counted estimate that rests on too
+    few units is instead returned with the reason in `withheld`.
+    """
     outcomes, treated, cluster = outcomes_of(query), treatments_of(query), options.cluster
     shrinkage: Floats | float = 1.0
     if isinstance(model, Counting):
         try:
-            spare, shown = sparse_data.counted_sample(model, outcomes, treated, cluster)
+            spare, shown = sparse_data.counting_corrections(model, outcomes, treated, cluster)
         except sparse_data.TooFewError as error:
             # A counted value rests on no model, and a worked example of a few rows asks for it.
             return replace(estimates, withheld=error.args[0])
@@ -254,8 +262,10 @@ def _with_interval(
     else:
         slopes, spare = with_learner.slopes_of(model), estimates.freedom
         if isinstance(model, PlugIn):
-            spare, shrinkage = sparse_data.small_sample(model, slopes, cluster)
-        plain = sparse_data.plain_means(model.study, model.nested.means, slopes, outcomes, cluster)
+            spare, shrinkage = sparse_data.plug_in_corrections(model, slopes, cluster)
+        plain = sparse_data.freedom_of_plain_means(
+            model.study, model.nested.means, slopes, outcomes, cluster
+        )
         spare = np.minimum(spare, plain)
     estimates = replace(estimates, freedom=np.minimum(freedom, spare), shrinkage=shrinkage)
     if not isinstance(model, OneStep):
@@ -288,7 +298,10 @@ _BY_ONE_STEP = (
 )
 
 
-def _bound(problem: Question, formulas: Sequence[Expr], options: Options) -> dict[Symbol, Level]:
+def _symbol_levels(
+    problem: Question, formulas: Sequence[Expr], options: Options
+) -> dict[Symbol, Level]:
+    """Return the level that `options.values` gives each symbol of the formulas or the query."""
     symbols = dict.fromkeys(symbol for formula in formulas for symbol in free_symbols(formula))
     asked = free_symbols(problem.query)
     optional = [symbol for symbol in asked if symbol not in symbols]
@@ -298,7 +311,10 @@ def _bound(problem: Question, formulas: Sequence[Expr], options: Options) -> dic
 
 
 def cluster_needs(tables: Sequence[Table], cluster: str | None) -> list[Need]:
-    """The needs for the cluster column. If no frame has it, the first says so when it is read."""
+    """Return a need for the cluster column in each frame that has the column.
+
+    If no frame has it, all get the need, so that counting reports the missing column.
+    """
     if cluster is None:
         return []
     frames = [table.frame for table in tables]
@@ -308,9 +324,10 @@ def cluster_needs(tables: Sequence[Table], cluster: str | None) -> list[Need]:
 def cluster_freedom(
     margins: Margins, cluster: str | None, groups: Sequence[tuple[str, Level]] = ()
 ) -> float:
-    """The degrees of freedom. A treatment, or one of the `groups`, in few clusters leaves few.
+    """Return the degrees of freedom that the clusters leave, or infinity if there are no clusters.
 
-    Clusters of unequal sizes count as the number of equal ones that would be as precise.
+    Few are left if a level that a term fixes, or a (column, level) pair in `groups`, occurs in few
+    clusters. Too few raise `DataError`.
     """
     freedom = inf
     for need, cells in margins.cells.items():
@@ -322,7 +339,9 @@ def cluster_freedom(
                 f"clusters. To hold these few fixed, draw {cluster} in the graph and leave out "
                 "cluster= (--cluster)"
             )
-        freedom = min(freedom, _effective(cells.codes[cluster], cells.weights, cluster) - 1)
+        freedom = min(
+            freedom, _effective_cluster_count(cells.codes[cluster], cells.weights, cluster) - 1
+        )
         for name, level in (*need.conditions, *groups):
             having = cells.codes[name] == margins.levels[name].find(level)
             if 0 < (count := len(np.unique(cells.codes[cluster][having]))) < FEWEST_CLUSTERS:
@@ -331,12 +350,15 @@ def cluster_freedom(
                     f"and an interval takes {FEWEST_CLUSTERS}: pass resamples=0 for the value alone"
                 )
             if count:
-                worth = _effective(cells.codes[cluster][having], cells.weights[having], cluster)
+                worth = _effective_cluster_count(
+                    cells.codes[cluster][having], cells.weights[having], cluster
+                )
                 freedom = min(freedom, 2 * (worth - 1))
     return freedom
 
 
-def _effective(clusters: Codes, weights: Floats, name: str) -> float:
+def _effective_cluster_count(clusters: Codes, weights: Floats, name: str) -> float:
+    """Return the number of equal clusters that would be as precise as these. Refuse under two."""
     places = np.unique(clusters, return_inverse=True)[1]
     shares = np.bincount(places, weights) / weights.sum()
     if (worth := 1 / float(shares @ shares)) < _FEWEST_EFFECTIVE:
@@ -349,6 +371,10 @@ def _effective(clusters: Codes, weights: Floats, name: str) -> float:
 
 
 def interval_sentences(estimates: Estimates, options: Options) -> list[str]:
+    """Return the sentence on what the interval assumes, or on why there is none.
+
+    The list is empty if no interval was asked for.
+    """
     units = "units" if options.cluster is None else f"clusters of {options.cluster}"
     if estimates.withheld:
         return [f"There is no interval, since {estimates.withheld}."]

@@ -1,4 +1,7 @@
-"""Refusing a ratio, such as Wald's, whose divisor may be 0, and a share that cannot be one."""
+"""Refuses a ratio, such as Wald's, whose divisor may be 0, and an impossible probability.
+
+A "first stage" is such a divisor. It is estimated along with the estimand, and then tested.
+"""
 
 from collections.abc import Callable, Container
 from contextlib import suppress
@@ -24,20 +27,25 @@ from causalsym.render.text import to_text
 from causalsym.rewriting.laws import Events, without
 
 _GROUP = 0.05
-"""A level that so many rows have marks a group. A rarer one may be a point on a scale."""
+"""The least share of rows for a level to mark a group. A rarer one may be a point on a scale."""
 _ROUNDING = 1e-9
 
 
 class FirstStage(NamedTuple):
+    """A divisor of an estimand that the data must show to differ from 0."""
+
     formula: Expr
     stratum: e.Probability | None = None
-    """The share of the principal stratum that it equals, if it is one. That is never negative."""
+    """The principal stratum's share that the divisor equals, if any. It cannot be negative."""
     is_asked: bool = False
-    """Whether the query is itself a ratio, so that this is no instrument's strength."""
+    """Whether the query itself is the ratio, so that the divisor is no instrument's strength."""
 
 
 def first_stages(outcome: Outcome, solve: Callable[[Question], Outcome]) -> list[FirstStage]:
-    """What the estimand divides by, unless positivity keeps it from 0."""
+    """Return the divisors of the estimand that positivity does not keep from 0.
+
+    `solve` identifies a question, here the share of a principal stratum.
+    """
     question, formula = outcome.question, outcome.estimand
     if isinstance(outcome, LinearOutcome) and (solution := outcome.finding.solution):
         return [FirstStage(divisor, is_asked=True) for divisor in asked_divisors(solution)]
@@ -46,7 +54,7 @@ def first_stages(outcome: Outcome, solve: Callable[[Question], Outcome]) -> list
         return []
     obligations = Obligations(Premises(question.graph, question.levels))
     divisors = [own.nonzero for own in obligations.of(formula) if own.is_divisor and not own.summed]
-    shares = _shares(outcome, solve) if divisors else {}
+    shares = _stratum_shares(outcome, solve) if divisors else {}
     known = [FirstStage(found, share) for share, found in shares.items() if found]
     if e.Ratio in map(type, e.parts_of(query)):
         signed = [d for d in divisors if {e.Expectation, e.Negate} & {*map(type, e.parts_of(d))}]
@@ -59,10 +67,13 @@ def first_stages(outcome: Outcome, solve: Callable[[Question], Outcome]) -> list
     )
 
 
-def _shares(
+def _stratum_shares(
     outcome: Outcome, solve: Callable[[Question], Outcome]
 ) -> dict[e.Probability, Expr | None]:
-    """The share of each principal stratum that the query is about, with its formula if any."""
+    """Map the share of each principal stratum that the query conditions on to its formula.
+
+    The formula is None if the share is not identified under the outcome's side conditions.
+    """
     question, shares = outcome.question, dict[e.Probability, Expr | None]()
     query = expand(question.query, question.graph)
     for term in e.terms_in(query):
@@ -79,9 +90,10 @@ def _shares(
 def refuse_empty_strata(
     outcome: Outcome, solve: Callable[[Question], Outcome], count: Callable[[Expr], float]
 ) -> None:
-    """A fitted model gives some chance to a stratum that nobody is in, so the rows are counted.
+    """Raise `DataError` if counting shows that no unit is in the query's principal stratum.
 
-    A proportion that is 0 or 1 over all values of the covariates is so at each of them.
+    A fitted model would give even an empty stratum some probability. `count` evaluates a term on
+    the rows. A proportion that is 0 or 1 over all values of the covariates is so at each of them.
     """
     question, certain = outcome.question, dict[Node, Node]()
     query = expand(question.query, question.graph)
@@ -98,7 +110,7 @@ def refuse_empty_strata(
             return round(count(term), 12)
         return None
 
-    for share, formula in _shares(outcome, solve).items():
+    for share, formula in _stratum_shares(outcome, solve).items():
         held = {name for event in share.events for name in event.variable.world.values}
         groups = [own for own in share.given if (counted(e.Probability((own,), ())) or 0) >= _GROUP]
         held.update(event.variable.name for event in groups)
@@ -121,7 +133,10 @@ def refuse_empty_strata(
 
 
 def refuse_impossible_chance(query: Expr, found: Summary) -> None:
-    """A formula that subtracts is a probability only in data that meet its premises."""
+    """Raise `DataError` if a probability's interval, or else its value, lies outside 0 to 1.
+
+    A formula that subtracts can give such a value, on data that go against its premises.
+    """
     low, high = found.interval or (found.value, found.value)
     if isinstance(query, e.Probability) and (high < -_ROUNDING or low > 1 + _ROUNDING):
         noise = "" if found.interval else ", unless that is sampling noise"
@@ -131,8 +146,11 @@ def refuse_impossible_chance(query: Expr, found: Summary) -> None:
         )
 
 
-def tested(fitted: Fit, stages: list[FirstStage], confidence: float) -> Fit:
-    """The fit, with a sentence on each first stage. Those are its last formulas."""
+def check_first_stages(fitted: Fit, stages: list[FirstStage], confidence: float) -> Fit:
+    """Refuse a first stage that may be 0 or is a negative share, and note the others' strength.
+
+    The stages are the last estimates of `fitted`, which is returned with those notes added.
+    """
     notes = list(fitted.method.assumptions)
     for place, (formula, stratum, is_asked) in enumerate(stages, -len(stages)):
         value, error, interval = fitted.estimates.summary(itemgetter(place), confidence)

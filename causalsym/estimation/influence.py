@@ -1,4 +1,4 @@
-"""The influence function of a formula: its derivative in the weight of one unit.
+"""Derives the influence function of a formula: its derivative in the weight of one unit.
 
 The walk goes down the formula with the bound symbols and a weight, which is the formula's
 derivative in the part at hand. At a term, the symbols become the unit's own values, written as the
@@ -44,15 +44,15 @@ _STATISTICS = e.Probability, e.Expectation, e.Covariance
 
 @dataclass(frozen=True)
 class Source:
-    """A table, as a sample of units."""
+    """A table, as a sample of units. `number` is its index among the tables."""
 
     number: int
     chosen: Collection[str] = ()
-    """The variables that it sets or conditions on, whose shares in it are a matter of design."""
+    """The variables that the table sets or conditions on, whose shares are fixed by design."""
     frozen: Collection[str] = ()
-    """The chosen variables that have one level in all its rows."""
+    """The `chosen` variables that have one level in all the table's rows."""
     shown_by: Collection[tuple[str, str]] = ()
-    """(X, R): it has X only where R is at one level, so no term may have X without R."""
+    """(X, R) pairs: the table has X only at one level of R, so no term may have X without R."""
 
     @classmethod
     def of(cls, held: Distribution | None, number: int) -> "Source":
@@ -66,7 +66,10 @@ class Source:
 
 @dataclass(frozen=True)
 class _Weight:
-    """A product of factors over one of divisors, summed over `bound`, with a gap for one part."""
+    """A formula's derivative in one of its parts: the factors around that part, over `divisors`.
+
+    `before` and `after` are the factors on each side, and `bound` has the enclosing sums' symbols.
+    """
 
     bound: tuple[Symbol, ...] = ()
     before: tuple[Expr, ...] = ()
@@ -74,11 +77,14 @@ class _Weight:
     divisors: tuple[Expr, ...] = ()
     is_negative: bool = False
     whole: Expr | None = None
-    """The enclosing sum, if the part is a plain factor of it."""
+    """The enclosing sum, if the part is a plain factor of that sum; otherwise None."""
 
 
 class InfluenceFunction:
-    """One expression for each table that a formula reads, in the values of a unit of that table."""
+    """A formula's influence function. `parts` has an expression for each table that is read.
+
+    Each expression is in the values of one unit of its table. `source_of` gives a term's table.
+    """
 
     def __init__(self, formula: Expr, graph: Diagram, source_of: Callable[[Any], Source]) -> None:
         if e.written_size(formula, lambda part: isinstance(part, _STATISTICS)) > MAX_TERMS:
@@ -100,7 +106,7 @@ class InfluenceFunction:
             self.table += "0"
         formula = run(_with_distinct_symbols(formula, (*free, *self.own.values())))
         sources = sorted({source_of(term): None for term in _statistics(formula)}, key=_number)
-        self.parts = {source: _total(_Outside(self, source)(formula)) for source in sources}
+        self.parts = {source: _flat_sum(_Derivative(self, source)(formula)) for source in sources}
 
     @property
     def whole(self) -> Expr:
@@ -114,11 +120,11 @@ class InfluenceFunction:
         )
 
     def is_share(self, term: e.Term) -> TypeGuard[e.Probability]:
-        """Whether it is a share of one table's units, such as those that a trial gave X=1."""
+        """Whether `term` is a share of one table's units, such as those that a trial gave X=1."""
         return [event.variable.name for event in term.given] == [self.table]
 
     def residual(self, name: str, given: Sequence[str]) -> Expr:
-        """What is left of the unit's value after a linear regression, one regressor at a time."""
+        """Return a formula for the unit's residual in the regression of `name` on `given`."""
         left = {v: e.subtract(self.own[v], e.Expectation(Variable(v))) for v in (*given, name)}
         for at, taken in enumerate(given):
             before = tuple(given[:at])
@@ -128,7 +134,7 @@ class InfluenceFunction:
         return left[name]
 
     def pieces(self, root: Expr, source: Source) -> Iterator[Expr]:
-        """What each of a table's terms adds to the influence function of a sum or a term."""
+        """Yield what each term of the table `source` adds to the influence function of `root`."""
         waiting = [(root, _Weight(whole=root))]
         while waiting:
             node, w = waiting.pop()
@@ -154,14 +160,18 @@ class InfluenceFunction:
                     below = [(top, w), (bottom, falling)]
                 case e.Extreme(_, terms):
                     below = [
-                        (term, replace(w, before=(*w.before, *_is_chosen(node, at)), whole=None))
+                        (
+                            term,
+                            replace(w, before=(*w.before, *_attains_extreme(node, at)), whole=None),
+                        )
                         for at, term in enumerate(terms)
                     ]
                 case _ if not node.is_leaf and e.terms_in(node):
-                    raise _no_derivative(node)
+                    raise _no_derivative_error(node)
             waiting += reversed(below)
 
     def _piece(self, term: e.Term, w: _Weight, source: Source) -> Expr:
+        """Return what `term`, with the weight `w`, adds: see the module's two formulas."""
         given = _conditions(term)
         heads = values_of(term.events) if isinstance(term, e.Probability) else {}
         own: dict[Symbol, Value] = {}
@@ -199,7 +209,7 @@ class InfluenceFunction:
 
         def inner(bound: Sequence[Symbol], middle: Sequence[Expr]) -> Expr:
             factors = [*filter(varies, before), *middle, *filter(varies, after)]
-            return e.sum_over(bound, _over(factors, [*filter(varies, divisors)]))
+            return e.sum_over(bound, _quotient(factors, [*filter(varies, divisors)]))
 
         outside = [factor for factor in (*before, *after) if not varies(factor)]
         if isinstance(term, e.Expectation):
@@ -218,14 +228,17 @@ class InfluenceFunction:
                 and not any(map(varies, tests))
             )
             last = [e.subtract(seen, cast(Expr, w.whole) if is_whole else inner(left, [chance]))]
-        top, bottom = self._cancelled(outside, at, world.values, source)
-        ratio = _over(top, [*bottom, *[d for d in divisors if not varies(d)]])
+        top, bottom = self._divided_by_share(outside, at, world.values, source)
+        ratio = _quotient(top, [*bottom, *[d for d in divisors if not varies(d)]])
         return e.product([f for f in (*e.factors_of(ratio), *last) if f is not e.ONE])
 
-    def _cancelled(
+    def _divided_by_share(
         self, factors: Sequence[Expr], at: Mapping[str, Value], do: Collection[str], source: Source
     ) -> tuple[list[Expr], list[Expr]]:
-        """The product of `factors`, over the table's share of units that have the values `at`."""
+        """Divide `factors` by the table's share of units with the values `at`, and cancel.
+
+        Return the factors of the numerator and those of the denominator.
+        """
         world = world_of({name: at[name] for name in do})
         design = {v: x for v, x in at.items() if v in source.chosen or v in source.frozen}
         table = (Event(Variable(self.table), Literal(source.number)),)
@@ -257,13 +270,15 @@ class InfluenceFunction:
             )
             for length in range(1, len(chain) + 1):
                 powers[tuple(chain[:length])] += power
-        top, bottom = (_joined(side, fixed, set(self.own.values())) for side in (+powers, -powers))
+        top, bottom = (
+            _chain_probabilities(side, fixed, set(self.own.values())) for side in (+powers, -powers)
+        )
         if len(top) + len(bottom) > len(alike) + 2:
             return list(factors), [e.Probability(joint, fixed), *share]
         return [*[f for f in factors if f not in alike], *top], [*bottom, *share]
 
     def _order(self, events: Sequence[Event]) -> dict[str, float]:
-        """A topological order in which a variable with a fixed value comes as late as it can."""
+        """Rank the nodes topologically, with those that `events` fix as late as they can come."""
         graph = self._graph
         fixed = {v.variable.name for v in events if v.value is not self.own[v.variable.name]}
         waiting = {node: len(graph.parents[node]) for node in graph.rank}
@@ -279,8 +294,12 @@ class InfluenceFunction:
         return order
 
 
-class _Outside(Fold[list[Expr]]):
-    """The terms of an influence function, by the rules of derivatives down to each outer sum."""
+class _Derivative(Fold[list[Expr]]):
+    """Differentiates a formula for one table, giving the summands of its influence function.
+
+    It applies the sum, product and quotient rules, and passes each outermost sum or term to
+    `InfluenceFunction.pieces`.
+    """
 
     def __init__(self, whole: InfluenceFunction, source: Source) -> None:
         super().__init__()
@@ -307,7 +326,7 @@ class _Outside(Fold[list[Expr]]):
 
     def multiply(self, node: e.Product, factors: list[list[Expr]]) -> list[Expr]:
         return [
-            e.Product((*node.factors[:at], _total(pieces), *node.factors[at + 1 :]))
+            e.Product((*node.factors[:at], _flat_sum(pieces), *node.factors[at + 1 :]))
             for at, pieces in enumerate(factors)
             if pieces
         ]
@@ -315,27 +334,27 @@ class _Outside(Fold[list[Expr]]):
     def divide(self, node: e.Ratio, numerator: list[Expr], denominator: list[Expr]) -> list[Expr]:
         pieces = [
             *numerator,
-            *[e.Negate(e.Product((node, _total(denominator))))] * bool(denominator),
+            *[e.Negate(e.Product((node, _flat_sum(denominator))))] * bool(denominator),
         ]
-        return [e.Ratio(_total(pieces), node.denominator)] if pieces else []
+        return [e.Ratio(_flat_sum(pieces), node.denominator)] if pieces else []
 
     def extreme(self, node: e.Extreme, terms: list[list[Expr]]) -> list[Expr]:
         return [
-            e.Product((*_is_chosen(node, at), _total(pieces)))
+            e.Product((*_attains_extreme(node, at), _flat_sum(pieces)))
             for at, pieces in enumerate(terms)
             if pieces
         ]
 
     def refusal(self, node: Expr) -> Exception:
-        return _no_derivative(node)
+        return _no_derivative_error(node)
 
 
-def _no_derivative(node: Expr) -> QueryError:
+def _no_derivative_error(node: Expr) -> QueryError:
     return QueryError(f"{to_text(node):.200} jumps as the data change, so it has no derivative")
 
 
-def _is_chosen(node: e.Extreme, place: int) -> list[Expr]:
-    """Indicators that one term is the max or the min. Of equal terms, the first is."""
+def _attains_extreme(node: e.Extreme, place: int) -> list[Expr]:
+    """Return the indicators that the term at `place` is the max or min. Ties go to the first."""
     sign = ">" if node.kind == "max" else "<"
     return [
         e.relation(node.terms[place], sign + "=" * (at > place), other)
@@ -345,6 +364,7 @@ def _is_chosen(node: e.Extreme, place: int) -> list[Expr]:
 
 
 def _statistics(formula: Expr) -> list[Expr]:
+    """Return the probabilities, expectations and covariances in `formula`."""
     return [part for part in e.parts_of(formula) if isinstance(part, _STATISTICS)]
 
 
@@ -352,11 +372,11 @@ def _number(source: Source) -> int:
     return source.number
 
 
-def _total(pieces: Sequence[Expr]) -> Expr:
+def _flat_sum(pieces: Sequence[Expr]) -> Expr:
     return e.add(term for p in pieces for term in (p.terms if isinstance(p, e.Add) else [p]))
 
 
-def _over(factors: Sequence[Expr], divisors: Sequence[Expr]) -> Expr:
+def _quotient(factors: Sequence[Expr], divisors: Sequence[Expr]) -> Expr:
     return e.Ratio(e.product(factors), e.product(divisors)) if divisors else e.product(factors)
 
 
@@ -370,12 +390,12 @@ def _conditions(term: e.Term) -> dict[str, Value]:
     return dict(_condition_pairs(term))
 
 
-def _joined(
+def _chain_probabilities(
     chains: Counter[tuple[Event, ...]], fixed: tuple[Event, ...], own: Collection[Value]
 ) -> list[Expr]:
-    """The conditional probabilities that `chains` stand for: each last event given the rest.
+    """Return a probability for each chain of events: the last event given the others and `fixed`.
 
-    P(L) P(W | L) is joined as P(L, W).
+    Factors in the unit's `own` values are joined, so P(L) P(W | L) becomes P(L, W).
     """
     runs: list[tuple[int, tuple[Event, ...]]] = []
     for chain in sorted(chains.elements(), key=len):

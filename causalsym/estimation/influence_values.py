@@ -1,4 +1,4 @@
-"""An influence function's value in each row of the data, with its terms counted from those rows."""
+"""Evaluates an influence function in each row of the data, with its terms counted from the rows."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace as copy_with
@@ -19,13 +19,13 @@ from causalsym.tables.margins import Margins, Table, table_for
 from causalsym.tables.needs import Need
 from causalsym.tables.selection import refuse_selected
 from causalsym.tables.steps import Axis
-from causalsym.tables.values import enforce
+from causalsym.tables.values import check_values
 
 
 def influence_values(
     formula: Expr, tables: Sequence[Table], values: Mapping[Symbol, Level], problem: Question
 ) -> list[Floats]:
-    """The influence of each row, as one array for each table."""
+    """Return, for each table, an array of the formula's influence function in each row."""
 
     def source_of(term: e.Term) -> Source:
         table = table_for(term, tables)
@@ -37,15 +37,16 @@ def influence_values(
     influence = InfluenceFunction(formula, problem.graph, source_of)
     parts = {source.number: part for source, part in influence.parts.items()}
     needs, wanted = needs_of([formula], values, tables)
-    # The formula's own terms judge the gaps, and its derivative is the same whatever those hide.
+    # Gaps that are harmless to the formula's own terms are harmless to its derivative too.
     any_cell = {need.frame: Need(need.frame, ()) for need in wanted}
     margins = Margins([*wanted, *any_cell.values()], problem, jointly=True)
     refuse_selected(needs, tables, problem)
-    enforce(problem.comparisons, values, margins.levels)
+    check_values(problem.comparisons, values, margins.levels)
     Counting([formula], values, needs, margins)  # It refuses data that leave the formula undefined.
     used = [copy_with(table, lacks_unselected=False) for table in tables if table.frame in any_cell]
 
     def in_rows(part: Expr, table: Table) -> Floats:
+        """Evaluate `part`, the influence function for `table`, in each of the table's rows."""
         # A second copy of its events keeps a share apart from any term of another table.
         shares = {t: e.Probability(t.events * 2) for t in e.terms_in(part) if influence.is_share(t)}
         part = replace(part, shares, e.is_leaf)
@@ -70,6 +71,7 @@ def influence_values(
         axis = Axis(len(first), dict(zip(keys, codes[first].T, strict=False)))
 
         def at(outcome: Symbol | None) -> Floats:
+            """Evaluate `part` in each row, with `outcome` at 1 and the other outcomes at 0."""
             scope = {
                 **values,
                 **dict.fromkeys(keys, axis),
@@ -78,7 +80,7 @@ def influence_values(
             with np.errstate(all="ignore"):
                 return np.resize(plan(part, scope).value, axis.size)[places]
 
-        # It is linear in an outcome, so a continuous one needs no cell for each of its values.
+        # `part` is linear in each outcome, so a continuous one needs no cell for each value.
         total = base = at(None)
         for outcome in outcomes:
             slope = at(outcome) - base

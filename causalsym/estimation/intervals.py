@@ -1,4 +1,4 @@
-"""Standard errors and intervals, from resamples or from a covariance."""
+"""Computes standard errors and intervals, from resamples or from a covariance matrix."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -12,13 +12,15 @@ import numpy as np
 from causalsym.tables.levels import Floats
 
 Statistic = Callable[[Any], Any]
-"""Arithmetic on some estimates, each of which may be an array."""
+"""A function that does arithmetic on a sequence of estimates, each of which may be an array."""
 
 _STEP = 1e-100
 _LARGEST_EXPONENT = 500
 
 
 class Summary(NamedTuple):
+    """A value, with its standard error and confidence interval where those are known."""
+
     value: float
     standard_error: float | None = None
     interval: tuple[float, float] | None = None
@@ -26,24 +28,24 @@ class Summary(NamedTuple):
 
 @dataclass(frozen=True)
 class Estimates:
-    """Some estimates from the same data, and how they vary together if that is known."""
+    """Point estimates from the same data, with their resamples or covariance if there are any."""
 
     points: Floats
     resampled: Floats | None = None
     """A row of resampled values for each estimate."""
     covariance: Floats | None = None
     freedom: Floats | float = inf
-    """The degrees of freedom of all or of each: few, where few clusters or rows carry it."""
+    """The degrees of freedom for Student's t: one number for all estimates, or one for each."""
     shrinkage: Floats | float = 1.0
     """The share of the true spread that the resamples show, where fits or strata have few rows."""
     withheld: str | None = None
     """Why there is no interval, if the data are too few for one."""
     is_never_negative: bool = False
-    """Whether every mean in them is of values that are 0 or more, as a risk is."""
+    """Whether every mean in the estimates is of values that are 0 or more, as a risk is."""
 
     @property
     def errors(self) -> Floats:
-        """The standard error of each."""
+        """The standard error of each estimate."""
         places = range(len(self.points))
         return np.array([self.summary(itemgetter(at), 0.95).standard_error for at in places])
 

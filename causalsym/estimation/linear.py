@@ -1,7 +1,8 @@
-"""Estimates in linear models: the formula at the sample's covariances, and at reweighted ones.
+"""Estimates in linear models, by evaluating formulas at sample and resampled covariances.
 
 A weak instrument makes a divisor that may be 0, and then no interval of finite length is right. So
-a formula is refused if an instrument's own interval includes 0.
+a formula is refused if the interval for an instrument's strength includes 0. A "step" of a solution
+identifies a path coefficient, by regression or with instruments.
 """
 
 from collections.abc import Mapping, Sequence
@@ -45,18 +46,19 @@ from causalsym.tables.moments import Columns, Moments
 from causalsym.tables.values import bind
 
 FEWEST_TESTS = 200
-"""Resamples that test an instrument, even when no interval is asked for."""
+"""The fewest resamples used to test an instrument, even when no interval is asked for."""
 STRONG = 10
+"""The first-stage F below which an instrument is reported as weak."""
 FEWEST_ROWS, FEW_ROWS = 5, 30
-"""Below the first count of rows behind a coefficient, no interval; below the second, a wider."""
+"""A coefficient that rests on under FEWEST_ROWS rows gets no interval; under FEW_ROWS, a wider."""
 _BATCH_ENTRIES = 2_000_000
 _ROUNDING = 1e-11
 _ONE_ERROR = 0.68
 """The confidence of an interval that reaches one standard error each way."""
 
 
-class _Values(Arithmetic):
-    """Formulas on data, with one value for each set of weights."""
+class _AtMoments(Arithmetic):
+    """Evaluates formulas at `moments`, giving one value for each set of row weights."""
 
     def __init__(self, moments: Moments, symbols: Mapping[Symbol, Level]) -> None:
         super().__init__()
@@ -81,8 +83,8 @@ class _Values(Arithmetic):
         return numerator / denominator
 
 
-class _Random(Arithmetic):
-    """Formulas at random values of all but their symbols."""
+class _AtRandomValues(Arithmetic):
+    """Evaluates formulas at random values of their leaves. Symbols' values ignore the seed."""
 
     def __init__(self, seed: int) -> None:
         super().__init__()
@@ -99,11 +101,16 @@ class _Random(Arithmetic):
 
 def is_forced(solution: Solution) -> bool:
     """Whether the query has one value in all linear models, so that no data bear on it."""
-    return bool(_Random(1)(solution.in_coefficients) == _Random(2)(solution.in_coefficients))
+    return bool(
+        _AtRandomValues(1)(solution.in_coefficients) == _AtRandomValues(2)(solution.in_coefficients)
+    )
 
 
-class _Study:
-    """Some solutions of questions about one graph, with the data that they read."""
+class _LinearStudy:
+    """The data that some solutions on one graph read, and the `formulas` to evaluate on them.
+
+    `points` is the result of `at` for the data's own weights.
+    """
 
     def __init__(
         self,
@@ -115,7 +122,7 @@ class _Study:
         drop_missing: bool,
         cluster: str | None = None,
     ) -> None:
-        """`formulas` are arithmetic on their estimands."""
+        """`formulas` combine the solutions' estimands. `weights` is (weight, weight_type)."""
         question = solutions[0].question
         self.formulas = formulas
         needed = [symbol for formula in self.formulas for symbol in e.free_symbols(formula)]
@@ -131,7 +138,9 @@ class _Study:
             raise DataError("a formula in covariances takes one frame of observational data")
         means = [term.variables[0].name for f in self.formulas for term in e.terms_in(f)]
         names = list(dict.fromkeys([*[v for _, step in steps for v in _read_by(step)], *means]))
-        wide = [v for v in names if v not in means and all(_may_be_wide(v, s) for _, s in steps)]
+        wide = [
+            v for v in names if v not in means and all(_may_be_categorical(v, s) for _, s in steps)
+        ]
         if not names:  # The formula is a constant, but the frame must still be fit to read.
             names = [name for name in question.model_graph.observed if table.has(name)][:1]
             wide = names
@@ -147,27 +156,37 @@ class _Study:
         self.points = self.at(self.columns.cells.weights[:, None])
 
     def at(self, weights: Floats, columns: Columns | None = None) -> Floats:
-        """A row for each formula, and then one for the strength of each step's instruments."""
-        values = _Values(Moments(columns or self.columns, weights), self.symbols)
+        """Return the formulas' values and then the instruments' strengths, a row for each.
+
+        The result has a column for each column of `weights`. `columns` replaces the study's data.
+        """
+        values = _AtMoments(Moments(columns or self.columns, weights), self.symbols)
         strengths = [_strength(values, *step) for step in self.instrumented]
         rows = [*map(values, self.formulas), *strengths]
         return np.array([np.broadcast_to(row, weights.shape[1]) for row in rows])
 
 
 def _read_by(step: Step) -> list[str]:
+    """Return the variables that a step reads, each as often as the step uses it."""
     nodes = *step.rows, *map(Residual, step.columns), step.target
     return [name for node in nodes for name in (node.variable, *node.coefficients)]
 
 
-def _may_be_wide(name: str, step: Step) -> bool:
-    """Whether the step holds if `name` is several columns: each adds a row, a column and a cut."""
+def _may_be_categorical(name: str, step: Step) -> bool:
+    """Whether the step stays valid if `name` is replaced by several indicator columns.
+
+    It does if the step only adjusts for `name`, or does not use it.
+    """
     cuts = [*step.cut.up, *step.cut.down]
     in_cuts = sum(name == (node if isinstance(node, str) else node.variable) for node in cuts)
     return (_read_by(step).count(name), in_cuts) == ((2, 1) if name in step.given else (0, 0))
 
 
-def _strength(values: _Values, solution: Solution, step: Step) -> Floats:
-    """The step's divisor without units. For one instrument, its correlation with the cause."""
+def _strength(values: _AtMoments, solution: Solution, step: Step) -> Floats:
+    """Return the step's divisor without units: for one instrument, its correlation with the cause.
+
+    Both are partial on the step's covariates. A divisor of 0 in the data raises `DataError`.
+    """
 
     def terms(node: Residual) -> list[tuple[Any, str]]:
         known = [(-values(solution.formulas[b]), v) for v, b in node.coefficients.items()]
@@ -188,12 +207,14 @@ def _strength(values: _Values, solution: Solution, step: Step) -> Floats:
         size - (determinant(rows, rows)[1] + determinant(columns, columns)[1]) / 2
     )
     if len(found) == 1 and not abs(found[0]) > _ROUNDING ** len(rows):
-        raise DataError("{} too weak for {}: in the data a divisor is 0".format(*_ends(step)))
+        raise DataError(
+            "{} too weak for {}: in the data a divisor is 0".format(*_instrument_phrases(step))
+        )
     return np.asarray(found)
 
 
-def _ends(step: Step) -> tuple[str, str]:
-    """The start of a sentence about the instruments, and what they are instruments for."""
+def _instrument_phrases(step: Step) -> tuple[str, str]:
+    """Return two phrases for a message, such as ("the instrument Z is", "X") for the cause X."""
     names = [row.variable for row in step.instruments]
     given = f", given {listed(step.given)}," if step.given else ""
     plural, verb = ("s", "are") if names[1:] else ("", "is")
@@ -202,15 +223,16 @@ def _ends(step: Step) -> tuple[str, str]:
 
 
 def asked_divisors(solution: Solution) -> list[Expr]:
-    """What the query itself divides by, in covariances."""
+    """Return the divisors in the query itself, as formulas in covariances."""
     below = [p.denominator for p in e.parts_of(solution.in_coefficients) if isinstance(p, e.Ratio)]
     return [replace(divisor, dict(solution.formulas), e.is_leaf) for divisor in below]
 
 
 def _rows_freedom(columns: Columns, step: Step) -> float:
-    """The degrees of freedom. A resample cannot show the noise of a row that stands alone.
+    """Return the degrees of freedom from the number of rows that carry the step's instruments.
 
-    An instrument that is 1 in k rows of many, and 0 in the rest, is carried by about k rows.
+    An instrument that is 1 in k rows of many, and 0 in the rest, is carried by about k rows, and
+    resamples of a few rows show too little noise. Too few raise `DataError`.
     """
     cells, freedom = columns.cells, inf
     given = columns.matrix[:, [at for name in step.given for at in columns.places[name]]]
@@ -229,8 +251,11 @@ def _rows_freedom(columns: Columns, step: Step) -> float:
     return float(freedom)
 
 
-def _refuse_constant_arms(study: _Study, step: Step, estimates: Estimates) -> None:
-    """No resample shows the noise of an arm in which the outcome never varies."""
+def _refuse_constant_arms(study: _LinearStudy, step: Step, estimates: Estimates) -> None:
+    """Refuse an interval if the outcome is constant at one level of a binary instrument.
+
+    No resample shows that arm's noise. It passes if other outcomes there would hardly matter.
+    """
     columns, outcome, places = study.columns, step.target.variable, range(len(estimates.points))
     cells, [at] = columns.cells, columns.places[outcome]
     for name in (row.variable for row in step.instruments):
@@ -258,15 +283,21 @@ def value_on(
     weight: Weight,
     drop_missing: bool,
 ) -> float:
-    study = _Study([solution], [solution.estimand], data, values, (weight, None), drop_missing)
+    """Return the value of a solution's estimand at the means and covariances of `data`."""
+    study = _LinearStudy(
+        [solution], [solution.estimand], data, values, (weight, None), drop_missing
+    )
     return float(study.points[0, 0])
 
 
 def influence_on(
     solution: Solution, influence: Expr, data: Any, values: Mapping[str, Any] | None, weight: Weight
 ) -> Floats:
-    """The influence of each row. The symbols that the estimand lacks take the row's own values."""
-    study = _Study([solution], [solution.estimand], data, values, (weight, None), False)
+    """Return the value of `influence` in each row of `data`.
+
+    Its symbols that the estimand lacks take the row's own values.
+    """
+    study = _LinearStudy([solution], [solution.estimand], data, values, (weight, None), False)
     columns, symbols = study.columns, dict[Symbol, Any](study.symbols)
     if columns.categories:
         raise DataError(
@@ -278,14 +309,14 @@ def influence_on(
         levels = columns.margins.levels[own.variable]
         numbers = levels.numbers[levels.places(rows.levels[own.variable])]
         symbols[own] = numbers[rows.codes[own.variable]]
-    found = _Values(Moments(columns, columns.cells.weights[:, None]), symbols)(influence)
+    found = _AtMoments(Moments(columns, columns.cells.weights[:, None]), symbols)(influence)
     return np.asarray(found * np.ones(len(rows.rows)))
 
 
 def instrument_strengths(solution: Solution, data: Any, options: Options) -> dict[str, float]:
-    """For each step with an instrument, the instrument's name and its rough t statistic."""
+    """Map the first instrument of each step to the absolute value of its rough t statistic."""
     weights = options.weight, options.weight_type
-    study = _Study([solution], [], data, None, weights, options.drop_missing)
+    study = _LinearStudy([solution], [], data, None, weights, options.drop_missing)
     size = float(study.columns.cells.nominal_units.sum())
     found: dict[str, float] = {}
     for (_, step), [strength] in zip(study.instrumented, study.points, strict=True):
@@ -295,14 +326,14 @@ def instrument_strengths(solution: Solution, data: Any, options: Options) -> dic
 
 
 def _as_t(correlation: Any) -> Any:
-    """A correlation on the scale of a t statistic, but for the root of the sample's size."""
+    """Return r / sqrt(1 - r²), which is a correlation's t statistic divided by sqrt(n)."""
     return correlation / np.sqrt(np.maximum(1 - correlation**2, _ROUNDING))
 
 
 def fit_linear(
     solutions: Sequence[Solution], formulas: Sequence[Expr], data: Any, options: Options
 ) -> Fit:
-    """Estimate some formulas from the same rows, with shared resamples."""
+    """Estimate formulas in covariances from the same rows, with shared resamples."""
     if options.learner is not None:
         raise QueryError("linear=True needs only covariances, so it takes no learner")
     if options.columns:
@@ -310,7 +341,7 @@ def fit_linear(
             "with linear=True each column needs a node of its own, so leave out columns="
         )
     weights = options.weight, options.weight_type
-    study = _Study(
+    study = _LinearStudy(
         solutions, formulas, data, options.values, weights, options.drop_missing, options.cluster
     )
     columns, count = study.columns, len(formulas)
@@ -334,7 +365,7 @@ def fit_linear(
         for (_, step), [point], drawn in zip(
             study.instrumented, strengths, draws[count:], strict=True
         ):
-            notes.append(_tested(step, point, drawn, options.confidence))
+            notes.append(_check_instrument(step, point, drawn, options.confidence))
         if options.resamples:
             # Where a divisor changes sign, so does the side on which a draw counts, as it does in
             # the interval of Fieller, or of Anderson and Rubin.
@@ -363,16 +394,20 @@ def fit_linear(
 
 
 def _two_levels(columns: Columns, name: str) -> Sequence[Level]:
+    """Return the levels of the column `name` if it has exactly two, and otherwise ()."""
     levels = columns.margins.levels[name].all
     return levels if len(levels) == 2 else ()
 
 
-def _tested(step: Step, strength: float, drawn: Floats, confidence: float) -> str:
-    """Refuses a weak instrument, and says how strong any other is."""
+def _check_instrument(step: Step, strength: float, drawn: Floats, confidence: float) -> str:
+    """Return a sentence with the step's first-stage F. Raise `DataError` if F is too small.
+
+    `drawn` holds the resampled values of `strength`.
+    """
     point, draws = _as_t(strength), _as_t(drawn)
     f = float(point) ** 2 / max(float(np.var(draws)), _ROUNDING**2)
     needed = NormalDist().inv_cdf((1 + confidence) / 2) ** 2
-    subject, causes = _ends(step)
+    subject, causes = _instrument_phrases(step)
     if f < needed:
         raise DataError(
             f"{subject} too weak for {causes}: the first-stage F is {f:.2f}, and below "

@@ -1,4 +1,4 @@
-"""Measuring a column from its middle, where the query does not depend on the column's zero.
+"""Recentres a column at its median (its new "origin"), where the query allows a shift.
 
 A variance is written E[Y²] - E[Y]². If Y is far from 0, as a timestamp is, rounding takes all of
 that difference. Well before then, the errors of separately fitted terms grow with the distance.
@@ -23,7 +23,7 @@ from causalsym.tables.levels import MANY_LEVELS, Floats
 from causalsym.tables.margins import Margins
 
 _AWAY, _COSTLY, _TOO_COSTLY = 1.5, 1e3, 1e7
-"""How many times its own range a column, or a product of columns, is from 0."""
+"""Thresholds for a column's, or a product's, distance from 0 in multiples of its range."""
 _MOST_WORK, _NOISE = 100_000, 1e-14
 
 
@@ -34,27 +34,32 @@ def new_origins(
     measured: Collection[Mapping[str, Floats]],
     is_eager: bool,
 ) -> tuple[dict[str, float], float]:
-    """The origin of each column that gets one, and what must then be added to the query's value.
+    """Return the origin of each column to recentre, and the offset to add to the query's value.
 
-    `measured` has each frame's columns that are not in `margins`. Unless `is_eager`, a column
-    keeps its 0 while rounding does no harm. With no `query`, all do.
-    Raises `DataError` if too few digits would be left.
+    `measured` has each frame's columns that are not in `margins`. Unless `is_eager`, a column is
+    recentred only where rounding would do harm. With no `query`, none is. Raises `DataError` if too
+    few digits would be left.
     """
     names = dict.fromkeys(name for formula in formulas for name in _numbers_in(formula))
-    columns = {v: values for v in names if len(values := _values(v, margins, measured)) > 1}
-    distances = {name: _distance(values) for name, values in columns.items()}
-    is_costly = _cancelling(formulas, distances) > _COSTLY
+    columns = {v: values for v in names if len(values := _typical_values(v, margins, measured)) > 1}
+    distances = {name: _distance_from_zero(values) for name, values in columns.items()}
+    is_costly = _cancellation_factor(formulas, distances) > _COSTLY
     origins, offset = {}, 0.0
     for name, values in columns.items():
         is_wanted = distances[name] > _AWAY and (is_eager or is_costly)
         may_move = len(values) > 2 and not (
             name in margins.levels and margins.levels[name].is_declared
         )
-        if is_wanted and may_move and query and (slope := _slope(query, name)) is not None:
+        if (
+            is_wanted
+            and may_move
+            and query
+            and (slope := _response_to_shift(query, name)) is not None
+        ):
             origins[name] = float(np.median(values))
             offset += slope * origins[name]
-            distances[name] = _distance(values - origins[name])
-    if _cancelling(formulas, distances) > _TOO_COSTLY:
+            distances[name] = _distance_from_zero(values - origins[name])
+    if _cancellation_factor(formulas, distances) > _TOO_COSTLY:
         name = max(distances, key=distances.__getitem__)
         raise DataError(
             f"{name} reaches {np.abs(columns[name]).max():.3g}, and many of its values differ so "
@@ -65,7 +70,7 @@ def new_origins(
 
 
 def moved(formula: Expr, origins: Mapping[str, float]) -> Expr:
-    """The formula with each value and mean taken from its origin. Comparisons stay as they are."""
+    """Return `formula` with origins subtracted from values and means, except in comparisons."""
     done: dict[Expr, Expr] = {}
     for part in e.parts_of(formula) if origins else ():
         if (name := _variable(part)) in origins:
@@ -77,7 +82,7 @@ def moved(formula: Expr, origins: Mapping[str, float]) -> Expr:
 
 
 def _variable(part: object) -> str:
-    """The variable whose value or mean this is, if any."""
+    """Return the variable of which `part` is a value or a mean, or "" if there is none."""
     return part.of.name if isinstance(part, e.Expectation) else getattr(part, "variable", "")
 
 
@@ -90,8 +95,10 @@ def _numbers_in(formula: Expr) -> list[str]:
     return found[formula]
 
 
-def _values(name: str, margins: Margins, measured: Collection[Mapping[str, Floats]]) -> Floats:
-    """A column's distinct values. For one that was counted as sums, some that are like them."""
+def _typical_values(
+    name: str, margins: Margins, measured: Collection[Mapping[str, Floats]]
+) -> Floats:
+    """Return a column's sorted distinct values, or a few typical ones if it was summarised."""
     found = [columns[name] for columns in measured if name in columns]
     with suppress(KeyError, DataError):  # Words are refused where a number is needed.
         found.append(margins.levels[name].numbers)
@@ -103,16 +110,22 @@ def _values(name: str, margins: Margins, measured: Collection[Mapping[str, Float
     return np.unique(np.concatenate([[], *found]))
 
 
-def _distance(values: Floats) -> float:
-    """The size of some sorted values, over their range or that of a clump that stands apart."""
+def _distance_from_zero(values: Floats) -> float:
+    """Return the largest absolute value of sorted `values` over their range, and at least 1.
+
+    If the widest gap sets many values apart, their own narrower range is used.
+    """
     clumps = np.split(values, [1 + np.diff(values).argmax()])
     widths = [np.ptp(values), *[np.ptp(each) for each in clumps if len(each) > MANY_LEVELS]]
     size = np.abs(values).max()
     return float(max([1, *[size / width for width in widths if width > _NOISE * size]]))
 
 
-def _cancelling(formulas: Sequence[Expr], distances: Mapping[str, float]) -> float:
-    """The most by which estimates that are added or subtracted may exceed their own spread."""
+def _cancellation_factor(formulas: Sequence[Expr], distances: Mapping[str, float]) -> float:
+    """Return the largest ratio of size to spread among the estimates that are added or subtracted.
+
+    `distances` has that ratio for each column. The result is 1 if no ratio exceeds `_COSTLY`.
+    """
     sizes: dict[Expr, float] = {}
     for part in (part for formula in formulas for part in e.parts_of(formula)):
         inner = [] if isinstance(part, e.Relation) else [sizes[each] for each in part.operands]
@@ -122,8 +135,11 @@ def _cancelling(formulas: Sequence[Expr], distances: Mapping[str, float]) -> flo
     return max([sizes[part] for part in sums if e.terms_in(part)], default=1.0)
 
 
-def _slope(query: Expr, name: str) -> int | None:
-    """0 or 1, if adding a constant to the variable adds so many times that to the query."""
+def _response_to_shift(query: Expr, name: str) -> int | None:
+    """Return how the query responds to adding a constant to the variable `name`.
+
+    0 means that it is unchanged, 1 that it rises by the constant, and None that neither is proved.
+    """
     for node in postorder(query):
         # A level that the query sets or names may stand in the estimand as a plain number.
         if isinstance(node, (Event, Setting)):
@@ -145,7 +161,7 @@ def _slope(query: Expr, name: str) -> int | None:
 
 
 def _summed_out(formula: Expr) -> Expr:
-    """Without each sum over a symbol that only one probability has."""
+    """Return `formula` with each bound symbol that only one probability has marginalised out."""
     done: dict[Expr, Expr] = {}
     for part in e.parts_of(formula):
         done[part] = new = part.with_operands([done[each] for each in part.operands])

@@ -1,4 +1,4 @@
-"""Reporting the progress of resamples or fits: to a function, or as a bar."""
+"""Reports the progress of resamples or fits, to a callback or as a bar."""
 
 import sys
 from collections.abc import Callable
@@ -15,7 +15,10 @@ _WIDTH = 30
 
 
 def reporter(progress: Progress | bool | None) -> Progress:
-    """The function to call. None gives a bar in a terminal or notebook, and True anywhere."""
+    """Return the callback for the `progress=` argument.
+
+    None gives a bar only in a terminal or notebook, True gives one anywhere, and False gives none.
+    """
     if callable(progress):
         return progress
     if not isinstance(progress, bool | None):
@@ -26,6 +29,8 @@ def reporter(progress: Progress | bool | None) -> Progress:
 
 
 class _Bar:
+    """A progress bar on standard error, which appears after a delay and is erased at the end."""
+
     def __init__(self) -> None:
         self._start = monotonic()
         self._line = ""

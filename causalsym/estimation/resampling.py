@@ -28,7 +28,11 @@ def bootstrap(
     progress: Progress,
     cluster: str | None,
 ) -> Floats:
-    """A row of resampled values for each statistic. A cluster has one weight in all frames."""
+    """Return a row of resampled values for each array that `statistic` returns.
+
+    `statistic` is called with `batch` resamples at a time. The rows of one cluster share a random
+    weight, across all the `samples`.
+    """
     streams = [rng.spawn(2) for rng in np.random.default_rng(seed).spawn(len(samples))]
     results = []
     progress(0, resamples)
@@ -53,7 +57,7 @@ def bootstrap(
 
 
 def _means(outcome: Outcome, counts: Floats, size: int, rng: np.random.Generator) -> Floats:
-    """The outcome's mean in each cell and resample."""
+    """Draw the outcome's mean in each cell, for each of `size` resamples."""
     means = np.repeat(outcome.mean[:, None], size, axis=1)
     varied = outcome.variance > 0
     low, width = outcome.low[varied], (outcome.high - outcome.low)[varied]

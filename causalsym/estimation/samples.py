@@ -1,4 +1,4 @@
-"""What an estimate took from each frame: its rows, the size of the sample, and each coding."""
+"""Describes what an estimate took from each frame: the rows, the sample size and the codings."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -12,15 +12,16 @@ from causalsym.tables.margins import Margins
 
 @dataclass(frozen=True)
 class Sample:
-    """One frame, as an estimate read it."""
+    """A description of one frame as an estimate used it."""
 
     label: str
-    """As messages name the frame: "the data", or "the table P(Y | do(X))"."""
+    """The frame's name in messages, such as "the data" or "the table P(Y | do(X))"."""
     rows: int
-    """The rows that were used."""
+    """The number of rows that were used."""
     size: int | None
     """The number of units that the interval assumes; None if it is not known."""
     weight: str | None
+    """The name of the column of weights, if any."""
     weight_type: str
     coding: Mapping[str, str]
     """How each column that was read entered the estimate."""
@@ -48,6 +49,7 @@ class Sample:
 
 
 def with_indicators(levels: Levels) -> str:
+    """Return the phrase that describes a column coded by an indicator for each level."""
     return f"as the levels {levels}, with an indicator for each but the first"
 
 

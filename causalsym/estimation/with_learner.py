@@ -1,4 +1,7 @@
-"""Estimates with a learner: the plug-in for parametric models, and the one-step for all others."""
+"""Prepares, checks and describes the estimates that use a learner.
+
+Parametric models get the plug-in estimator, and all other learners the one-step estimator.
+"""
 
 from collections.abc import Mapping, Sequence
 from functools import cache, partial
@@ -41,7 +44,10 @@ def prepare(
     clusters: Sequence[Need],
     drop_missing: bool,
 ) -> tuple[NestedFormulas, Study]:
-    """The regressions, and the rows that they need. `form` is None for the one-step estimator."""
+    """Return the formulas as trees of regressions, and the rows to which those are fitted.
+
+    `form` is the parametric learner, or None for the one-step estimator.
+    """
     levels_of = cache(partial(few_levels, tables=tables, premises=problem))
     treatments = treatments_of(query := expand(problem.query, problem.graph))
     modelled = list(form.modelled if form else ())
@@ -79,23 +85,24 @@ def _mediators(formulas: Sequence[Expr], query: Expr, graph: Diagram) -> set[str
     return {symbol.variable for each in sums for symbol in each.bound} & later
 
 
-def _linearised(
+def _values_and_slopes(
     nested: NestedFormulas, study: Study, means: Floats, formulas: Sequence[Expr]
 ) -> tuple[Floats, Floats]:
-    """Each formula's value, and a column of its derivatives in the means."""
+    """Return each formula's value at `means`, and the derivatives with a row for each mean."""
     values = partial(nested.values, constant=study.constant, formulas=formulas)
     slopes = derivatives(values, means).reshape(len(formulas), len(means))
     return np.array(values(means[:, None]))[:, 0], slopes.T
 
 
 def checked_plug_in(plug_in: PlugIn, cluster: str | None) -> Estimates:
+    """Return the plug-in point estimates. Refuse impossible means and models of the wrong form."""
     nested, study, form = plug_in.nested, plug_in.study, plug_in.form
     formula = "a model formula, which is logistic for a 0/1 outcome"
-    advice = f"its model is wrong for these data, so {diagnostics.instead(plug_in, formula)}"
+    advice = "its model is wrong for these data, so " + diagnostics.learner_advice(plug_in, formula)
     diagnostics.refuse_impossible_means(
         nested, study, plug_in.means, f"the learner {form.name}", advice
     )
-    points, slopes = _linearised(nested, study, plug_in.means, nested.formulas)
+    points, slopes = _values_and_slopes(nested, study, plug_in.means, nested.formulas)
     diagnostics.refuse_wrong_form(plug_in, points.tolist(), slopes, cluster)
     return Estimates(points)
 
@@ -103,7 +110,10 @@ def checked_plug_in(plug_in: PlugIn, cluster: str | None) -> Estimates:
 def checked_one_step(
     model: OneStep, confidence: float | None
 ) -> tuple[Estimates, list[overlap.Overlap]]:
-    """The one-step estimates and their overlap, once checked. With no `confidence`, no interval."""
+    """Return the one-step estimates and the worst overlaps. Refuse those the data cannot support.
+
+    If `confidence` is None, the estimates get no covariance.
+    """
     nested, study = model.nested, model.study
     importance, found, freedom = _importance(model), [], inf
     for path, tally in model.tallies.items():
@@ -114,12 +124,11 @@ def checked_one_step(
             found.append(each)
         if each and each.effective and importance[mean]:
             freedom = min(freedom, max(each.effective / importance[mean] - 1, 1))
-    advice = (
-        f"there are too few events for it, so {diagnostics.or_counting(study)}pass a model formula"
-    )
+    or_count = diagnostics.counting_advice(study)
+    advice = f"there are too few events for it, so {or_count}pass a model formula"
     diagnostics.refuse_impossible_means(nested, study, model.means, "the learner", advice)
     formulas, count = [*nested.formulas, *nested.divisors], len(nested.formulas)
-    points, slopes = _linearised(nested, study, model.means, formulas)
+    points, slopes = _values_and_slopes(nested, study, model.means, formulas)
     if confidence is None:
         return Estimates(points[:count]), overlap.worst(found)
     covariance = model.covariance(slopes)
@@ -141,6 +150,7 @@ def checked_one_step(
 
 
 def _is_never_negative(nested: NestedFormulas, study: Study) -> bool:
+    """Whether no outcome has a negative value, and every known factor is an indicator."""
     fits = [reading.regression for reading in nested.readings]
     return all(each.is_indicator for each in nested.known) and all(
         study.numbers(study.all_rows(fit.frame), fit.outcome).min() >= 0
@@ -150,12 +160,15 @@ def _is_never_negative(nested: NestedFormulas, study: Study) -> bool:
 
 
 def slopes_of(model: PlugIn | OneStep) -> Floats:
-    """The formulas' derivatives, a row for each mean."""
-    return _linearised(model.nested, model.study, model.means, model.nested.formulas)[1]
+    """Return the formulas' derivatives, with a row for each mean and a column for each formula."""
+    return _values_and_slopes(model.nested, model.study, model.means, model.nested.formulas)[1]
 
 
 def _importance(model: OneStep) -> dict[Reading, float]:
-    """How much each mean counts: 1, or less if it is only multiplied by probabilities."""
+    """Map each mean to its importance: 1, or the product of the probabilities that multiply it.
+
+    A mean that occurs in several products gets the largest.
+    """
     chances = {
         mean: min(abs(value), 1.0)
         for mean, value in zip(model.nested.means, model.means, strict=True)
@@ -171,7 +184,7 @@ def _importance(model: OneStep) -> dict[Reading, float]:
 
 
 def limits(nested: NestedFormulas, study: Study) -> list[tuple[float, float]]:
-    """The range of each formula: its interval leaves out what no probability can be."""
+    """Return the range in which each formula must lie, to which its interval is clipped."""
     found = []
     for formula in nested.formulas:
         match nested.parts.get(formula):
@@ -183,11 +196,11 @@ def limits(nested: NestedFormulas, study: Study) -> list[tuple[float, float]]:
 
 
 def model_sentences(model: PlugIn | OneStep) -> list[str]:
-    """What each regression assumes."""
+    """Return sentences that state what the regressions and the models of their weights assume."""
     sentences = []
     for reading in model.nested.readings:
         fit = reading.regression
-        subject = f"{_subject(fit)} given {', '.join(fit.features)}"
+        subject = f"{_target_phrase(fit)} given {', '.join(fit.features)}"
         if isinstance(model, PlugIn) and fit.features:
             within = model.study.subgroup_of(reading)
             rows = f", in the rows with {cell_text(within)}" * bool(within)
@@ -215,7 +228,8 @@ def model_sentences(model: PlugIn | OneStep) -> list[str]:
     return list(dict.fromkeys(sentences))
 
 
-def _subject(fit: Regression) -> str:
+def _target_phrase(fit: Regression) -> str:
+    """Return a regression's target in words, such as "The mean of Y"."""
     events = [f"the chance that {cell_text(fit.events)}"] if fit.events else []
     mean = [f"the mean of {fit.outcome}"] if fit.outcome else []
     inner = ["the mean of that prediction"] * (not fit.is_innermost)
@@ -227,7 +241,7 @@ def _subject(fit: Regression) -> str:
 
 
 def codings(model: PlugIn | OneStep) -> dict[str, str]:
-    """How the columns enter, but for those that are only compared with a level."""
+    """Describe how each column enters the models, except those only compared with a level."""
     study, found = model.study, {}
     fits = [reading.regression for reading in model.nested.readings]
     compared = filter(study.is_continuous, [v for each in model.nested.known for v in each.reads])

@@ -1,4 +1,8 @@
-"""A formula's value on data, by tensor contraction over just the margins that it needs."""
+"""Evaluates a formula on data, by tensor contraction over just the margins that it needs.
+
+This is the entry point of the package: `margins` reads and counts the tables, and `plan` does the
+arithmetic.
+"""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -10,7 +14,7 @@ from causalsym.tables.margins import Margins, Table, Weight, read_tables, table_
 from causalsym.tables.needs import Need, need_of
 from causalsym.tables.plan import Plan
 from causalsym.tables.selection import refuse_selected
-from causalsym.tables.values import bind, enforce
+from causalsym.tables.values import bind, check_values
 
 _NO_PREMISES = Premises()
 
@@ -25,9 +29,10 @@ def evaluate_on(
     premises: Premises = _NO_PREMISES,
     drop_missing: bool = False,
 ) -> float:
-    """The value of `expr` on data. `arbitrary` symbols need no value, and need not occur in it.
+    """Return the value of `expr` on `data`, a frame or a mapping from distributions to frames.
 
-    If `premises` is a question, `expr` is its estimand, and a selected sample is refused.
+    `arbitrary` symbols do not affect the value, so `values` may omit them. If `premises` is a
+    `Question`, `expr` is its estimand, and a sample that looks selected is refused.
     """
     tables = read_tables(data, weight, premises)
     return evaluate_on_tables(expr, tables, values, arbitrary, premises, drop_missing)[0]
@@ -41,7 +46,7 @@ def evaluate_on_tables(
     premises: Premises,
     drop_missing: bool,
 ) -> tuple[float, list[str]]:
-    """The value, and what it assumes of any rows that were left out."""
+    """Return the value of `expr`, and sentences on what leaving out incomplete rows assumes."""
     for term in terms_in(expr):
         table_for(term, tables)  # A term that no table gives is named before a missing value.
     levels = bind(values, free_symbols(expr), arbitrary, premises)
@@ -49,14 +54,17 @@ def evaluate_on_tables(
     margins = Margins(wanted, premises, drop_missing=drop_missing)
     if isinstance(premises, Question):
         refuse_selected(needs, tables, premises)
-    enforce(premises.comparisons, levels, margins.levels)
+    check_values(premises.comparisons, levels, margins.levels)
     return Plan([expr], levels, needs, margins).values[0], margins.assumptions()
 
 
 def needs_of(
     formulas: Sequence[Expr], values: Mapping[Symbol, Level], tables: Sequence[Table]
 ) -> tuple[dict[Term, Need], list[Need]]:
-    """Each term's need; and all needs, with those of columns that give only a symbol's levels."""
+    """Return the `Need` of each term of the formulas, and a list of all the needs to count.
+
+    The list also has a need for each column that only supplies the levels of a varying symbol.
+    """
     varying: dict[Symbol, None] = {}
     for formula in formulas:
         varying.update({symbol: None for symbol in free_symbols(formula) if symbol not in values})

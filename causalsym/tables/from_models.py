@@ -1,4 +1,4 @@
-"""A finite model's distributions and samples, as data frames."""
+"""Turns a finite model's exact distributions and random samples into data frames."""
 
 from collections.abc import Mapping, Sequence
 from importlib.util import find_spec
@@ -20,11 +20,15 @@ from causalsym.models.finite import FiniteModel
 BACKENDS = ("pandas", "polars", "pyarrow")
 MAX_ROWS = 1_000_000
 MAX_DRAWS = 200_000_000
-"""Rows of a sample times the variables drawn for each."""
+"""The limit on a sample's rows times the variables drawn for each row."""
 
 
 def table_frame(model: FiniteModel, wanted: Distribution, weight: str, backend: str | None) -> Any:
-    """A row for each cell. The weights sum to 1 for each value of what is set or given."""
+    """Return the model's distribution `wanted` as a frame with a row for each cell.
+
+    The column `weight` holds the probabilities, which sum to 1 for each value of the variables that
+    are set or given. If `wanted` fixes the level of a variable, only those rows are kept.
+    """
     names = [*wanted.do, *wanted.given, *wanted.variables]
     if not isinstance(weight, str) or weight in names:
         raise QueryError(f"weight must name a column that is no variable, not {weight!r:.60}")
@@ -62,7 +66,10 @@ def sample_frame(
     arms: Mapping[str, Sequence[Level]],
     backend: str | None,
 ) -> Any:
-    """A row for each unit. Each variable in `arms` is set at random to one of the levels given."""
+    """Return a frame of `size` units drawn from the model, with the columns `names`.
+
+    Each variable in `arms` is randomised: it is set to one of its listed levels with equal chance.
+    """
     inputs = {name: () if name in arms else m.inputs for name, m in model.mechanisms.items()}
     order = model.wiring.ordered(reach(inputs, names))
     if size * len(order) > MAX_DRAWS:
@@ -87,12 +94,14 @@ def sample_frame(
 
 
 def _column(levels: Sequence[Level], places: Any) -> Any:
+    """Return the level at each index in `places`, all as text if any level is text."""
     if any(isinstance(level, str) for level in levels):
         return np.array([str(level) for level in levels], dtype=object)[places].tolist()
     return np.array(levels)[places]
 
 
 def frame_of(columns: dict[str, Any], backend: Any) -> Any:
+    """Return `columns` as a native frame of `backend`, or of the first installed one if None."""
     if backend is not None and backend not in BACKENDS:
         raise QueryError(f"backend must be one of {', '.join(BACKENDS)}, not {backend!r:.60}")
     installed: list[Any] = [name for name in BACKENDS if find_spec(name)]

@@ -1,4 +1,8 @@
-"""A test of whether the rows that lack one column differ from the other rows in a second column."""
+"""Tests whether the rows that lack one column differ from the other rows in a second column.
+
+`gaps` uses the test to judge whether leaving out rows with missing values ("gaps") would bias a
+term.
+"""
 
 from collections.abc import Sequence
 
@@ -16,14 +20,14 @@ _BANDS, _UNITS_A_TERM, _MOST_ENTRIES = 10, 10, 20_000_000
 _ROUNDING = 1e-12
 
 
-def gaps_go_with(
+def is_missingness_associated(
     frame: Frame,
     name: str,
     other: str,
     among: Sequence[tuple[Levels, Level]] = (),
     given: Sequence[str] = (),
 ) -> bool:
-    """Whether the share of rows that lack `name` differs with `other`, by more than chance.
+    """Whether the share of rows that lack `name` varies with `other` by more than chance.
 
     Only rows with the levels in `among` are compared. An association does not count if it vanishes
     on adjusting for the columns in `given`.
@@ -67,8 +71,9 @@ def _is_associated(
 
 
 def _design(cells: Cells, given: Sequence[str], kept: Mask) -> Floats:
-    """A constant and the main effects of `given`: levels, or a line and steps if there are many.
+    """Return a design matrix of a constant and the main effects of `given`, for the `kept` cells.
 
+    A column gets an indicator for each level or, if it holds many numbers, a linear term and steps.
     A design too large to leave the test its power raises `LimitError`.
     """
     terms: list[Floats | Mask] = [np.ones(int(kept.sum()))]

@@ -1,4 +1,4 @@
-"""Missing values: which of them a term can do without, and what to tell the user of the rest.
+"""Decides which missing values ("gaps") a term can do without, and words the errors for others.
 
 A gap is harmless to a term when its row is known to fail one of the term's fixed conditions, as a
 censored row fails C=0 in `E[Y | C=0, l]`. The term then has one value whatever the gap hides, so
@@ -21,13 +21,13 @@ from causalsym.render.prose import listed
 from causalsym.render.text import name_text, to_text
 from causalsym.tables.counting.cells import Cells
 from causalsym.tables.counting.frame import Frame
-from causalsym.tables.gap_association import gaps_go_with
+from causalsym.tables.gap_association import is_missingness_associated
 from causalsym.tables.levels import Levels, Mask
 from causalsym.tables.needs import Fixed, Need
 
 
 class MissingValuesError(DataError):
-    """Gaps on which the result depends."""
+    """The result depends on values that are missing."""
 
 
 class Gaps:
@@ -37,11 +37,11 @@ class Gaps:
         self._need, self._cells, self._levels = need, cells, levels
         self._missing = {v: cells.missing[v] for v in need.columns if v in cells.missing}
 
-    def needed(self) -> dict[str, Mask]:
-        """For each column with gaps that are not harmless, the cells that have those."""
+    def harmful_cells(self) -> dict[str, Mask]:
+        """Map each column to the mask of the cells where its gaps are not harmless, if any."""
         need, found = self._need, {}
         for name, missing in self._missing.items():
-            spared = self._failing(need.conditions + need.events * (name in need.measured))
+            spared = self._known_to_differ(need.conditions + need.events * (name in need.measured))
             if (lacking := missing & ~spared).any():
                 found[name] = lacking
             elif missing.all():
@@ -49,26 +49,27 @@ class Gaps:
         return found
 
     def usable(self, dropped: Collection[str]) -> Mask:
-        """The cells to use: those that have `dropped`, in the strata that have no other gap.
+        """Return the mask of the cells that the term may use.
 
-        A stratum with harmless gaps is left out whole, since what remains of it may be unusual.
-        Counting would not read it anyway, but a regression would pool it with the rest.
+        Left out are the cells that lack a column in `dropped`, and each stratum with harmless gaps.
+        The whole stratum goes, since its complete rows may be unusual: counting would not read them
+        anyway, but a regression would pool them with the other rows.
         """
         need, kept = self._need, np.ones(len(self._cells.weights), dtype=bool)
-        gaps, no_event = ~kept, self._failing(need.events)
+        gaps, no_event = ~kept, self._known_to_differ(need.events)
         for name, missing in self._missing.items():
             if name in dropped:
                 kept &= ~missing
             else:
                 gaps |= missing & ~no_event if name in need.measured else missing
-        strata = [self._failing((pair,)) for pair in need.conditions]
+        strata = [self._known_to_differ((pair,)) for pair in need.conditions]
         while strata and (gaps & kept).any():
             widest = np.argmax([(stratum & gaps & kept).sum() for stratum in strata])
             kept &= ~strata.pop(int(widest))
         return kept
 
-    def _failing(self, fixed: Fixed) -> Mask:
-        """The cells that are known not to have all of these levels."""
+    def _known_to_differ(self, fixed: Fixed) -> Mask:
+        """Return the mask of the cells known to lack one of the levels in `fixed`."""
         cells, failing = self._cells, np.zeros(len(self._cells.weights), dtype=bool)
         for name, level in fixed:
             differs = cells.codes[name] != self._levels[name].find(level)
@@ -79,9 +80,10 @@ class Gaps:
 def refuse_biased_dropping(
     name: str, needs: Sequence[Need], levels: Mapping[str, Levels], premises: Premises
 ) -> None:
-    """Refuse gaps that go with a column on which a term depends, and does not condition.
+    """Raise `MissingValuesError` if leaving out the rows that lack `name` would bias a term.
 
-    With those rows left out, the term would be about another population.
+    That is so if the gaps are associated with a column on which the term depends but does not
+    condition. Without those rows, the term would be about another population.
     """
     graph, frame = premises.graph, needs[0].frame
     kept = [column for need in needs if name not in need.columns for column in need.columns]
@@ -96,7 +98,7 @@ def refuse_biased_dropping(
     for other, conditions, given in tests:
         among = [(levels[v], level) for v, level in conditions]
         adjusted = [v for v in given if v != name and v not in dict(conditions)]
-        if gaps_go_with(frame, name, other, among, adjusted):
+        if is_missingness_associated(frame, name, other, among, adjusted):
             raise MissingValuesError(
                 f"the column {name} of {frame.label} is missing in rows that differ in {other}, "
                 f"so leaving them out of the terms that read {name} would bias the result: fill in "
@@ -109,11 +111,14 @@ def refuse_biased_dropping(
 def missing_error(
     frame: Frame, name: str, rows: int, needs: Sequence[Need], premises: Premises
 ) -> DataError:
-    """The error for `rows` gaps that matter. With no `needs`, rows must be whole, as in bounds."""
+    """Return the error, with advice, for a column `name` that has harmful gaps in `rows` rows.
+
+    Empty `needs` means that every row must be complete, as for bounds.
+    """
     graph = premises.graph
     read = list(dict.fromkeys(column for need in needs for column in need.columns))
     others = [v for v in (graph.observed if graph else read) if v != name and frame.has(v)]
-    related = [other for other in others if gaps_go_with(frame, name, other)]
+    related = [other for other in others if is_missingness_associated(frame, name, other)]
     message = f"the column {name} of {frame.label} is missing in {rows:,} row{'s' * (rows > 1)}"
     if name in premises.missing:
         return MissingValuesError(f"{message}: for the table with gaps, write {name_text(name)}*")
@@ -163,10 +168,10 @@ def _missingness_advice(name: str) -> str:
 
 
 def _survival_advice(name: str, fixed: Mapping[str, Level], problem: Question) -> str:
-    """Advice for a column that is recorded only until an event, such as a death, has happened.
+    """Return advice for a column that is recorded only until an event, such as a death; or "".
 
-    `fixed` has the columns that have one level wherever `name` is known. The chance of staying
-    free of the event reads no row after it.
+    `fixed` has the columns that have one level wherever `name` is known. The advice is to ask for
+    the chance of staying free of the event, which reads no row after the event.
     """
     graph, query = problem.graph, expand(problem.query, problem.graph)
     match query:
@@ -191,9 +196,10 @@ def _survival_advice(name: str, fixed: Mapping[str, Level], problem: Question) -
 def is_censored(
     name: str, frames: Sequence[Frame], problem: Question, levels: Mapping[str, Levels]
 ) -> bool:
-    """Whether an outcome is known exactly where a parent has the level that the query gives it.
+    """Whether the outcome `name` is recorded exactly where a parent has the query's level.
 
-    Then any one level may fill its gaps. That changes only how it responds to the parent's other
+    In `E[Y_<A=1, C=0>]`, Y is censored if it is missing exactly where C is not 0. Then any one
+    level may fill the gaps. That changes only how the outcome responds to the parent's other
     levels, on which neither the query nor another variable depends.
     """
     graph, nodes = problem.graph, postorder(problem.query)
@@ -209,6 +215,7 @@ def is_censored(
     }
 
     def follows(frame: Frame, parent: str) -> bool:
+        """Whether `name` is missing in exactly the rows where `parent` lacks its `fixed` level."""
         cells = frame.count([parent, name])
         places = np.append(levels[parent].places(cells.levels[parent]), -1)[cells.codes[parent]]
         return np.array_equal(places != levels[parent].find(fixed[parent]), cells.codes[name] < 0)
@@ -217,7 +224,10 @@ def is_censored(
 
 
 def _may_censor(other: str, level: Level, name: str, premises: Premises) -> bool:
-    """Whether a variable that is at `level` wherever `name` is known may be just its censoring."""
+    """Whether `other`, which is at `level` wherever `name` is known, may be a censoring variable.
+
+    It may if it has no child but `name`, and the query sets it to no other fixed level.
+    """
     if not isinstance(premises, Question) or set(premises.graph.children[other]) - {name}:
         return False
     nodes = postorder(expand(premises.query, premises.graph))
@@ -226,7 +236,7 @@ def _may_censor(other: str, level: Level, name: str, premises: Premises) -> bool
 
 
 def _depends_on(need: Need, other: str, graph: Diagram | None) -> bool:
-    """Whether choosing rows by another column could change the term."""
+    """Whether selecting rows by the column `other` could change the term that has this `need`."""
     if other in need.given or graph is None or not {other, *need.columns} <= graph.rank.keys():
         return other not in need.given
     return not separated(graph, need.measured, [other], need.given)
@@ -235,7 +245,11 @@ def _depends_on(need: Need, other: str, graph: Diagram | None) -> bool:
 def _censoring_advice(
     name: str, others: Sequence[str], marks: Mapping[str, Level], problem: Question
 ) -> str:
-    """The steps that draw the gaps as censoring, and the query that then needs none of them."""
+    """Return advice on drawing the gaps in `name` as censoring, with the query to ask; or "".
+
+    `marks` maps the possible censoring variables to their uncensored levels. There is no advice if
+    `name` is an ancestor of a variable in `others`.
+    """
     graph = problem.graph
     if name not in graph.rank or reach(graph.children, [name]).intersection(others) - {name}:
         return ""

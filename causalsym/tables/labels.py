@@ -1,4 +1,7 @@
-"""The value labels of Stata, SPSS and SAS. A labelled level is the text `[1] Male`."""
+"""Handles the value labels of Stata, SPSS and SAS files.
+
+A "labelled level" is text that holds both a code and its label, as in `[1] Male`.
+"""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -21,21 +24,22 @@ _MOST_CATEGORIES = 20
 
 
 def code_and_label(level: Level) -> tuple[str, str] | None:
-    """The two parts of a labelled level. None for any other level."""
+    """Split a labelled level, so that `[1] Male` gives ("1", "Male"). None for any other level."""
     found = _LABELLED.fullmatch(level) if isinstance(level, str) else None
     return (found[1], found[2]) if found else None
 
 
 def with_labels(codes: Sequence[Any], labels: Mapping[Any, str]) -> list[str | None] | None:
-    """The level for each distinct code of a column. None if the column stays as it is.
+    """Return the labelled level for each distinct code of a column, or None to keep the codes.
 
-    A column with many values, most of them without a label, is a quantity such as an age. A code
-    whose label does not state that quantity is left as a word among numbers, which is refused.
+    A column with many values, most of them without a label, is a quantity such as an age. There
+    only a code whose label does not state that quantity is labelled. That leaves a word among
+    numbers, which `Levels` refuses.
     """
     texts = {code: str(as_level(code)) for code in codes if code != ""}
     named = {code: label for code in texts if (label := labels.get(code, "").strip())}
     if len(texts) > _MOST_CATEGORIES and len(texts) > 2 * len(named):
-        named = {c: label for c, label in named.items() if _quantity(texts[c], label) != c}
+        named = {c: label for c, label in named.items() if _stated_number(texts[c], label) != c}
     elif named:
         named = texts | named
     if not named:
@@ -44,13 +48,17 @@ def with_labels(codes: Sequence[Any], labels: Mapping[Any, str]) -> list[str | N
 
 
 def numbers_of(variable: str, levels: Sequence[tuple[str, str]]) -> list[float]:
-    """Labelled levels as numbers for a mean: those that the labels state, or else 0 and 1."""
-    numbers = [number for level in levels if (number := _quantity(*level)) is not None]
+    """Return the number for each (code, label) pair, so that the variable has a mean.
+
+    They are the numbers that the labels state, or else the codes if those are 0 and 1. Otherwise
+    raises `DataError`.
+    """
+    numbers = [number for level in levels if (number := _stated_number(*level)) is not None]
     if len(numbers) == len(levels):
         return numbers
     if {code for code, _ in levels} <= {"0", "1"}:
         return [float(code) for code, _ in levels]
-    words = [level for level in levels if _quantity(*level) is None]
+    words = [level for level in levels if _stated_number(*level) is None]
     code, label = max(words, key=lambda level: (len(level[0]), level))
     raise DataError(
         f"{variable} has no mean, since {not_a_quantity(code, label)}. Or ask about an event, "
@@ -59,7 +67,7 @@ def numbers_of(variable: str, levels: Sequence[tuple[str, str]]) -> list[float]:
 
 
 def not_a_quantity(code: str, label: str) -> str:
-    """The end of a message on a code that could stand for a missing answer."""
+    """Return the end of an error message about a code that could stand for a missing answer."""
     return (
         f'its code {code} is labelled "{label}", and so may not be a quantity. If it stands for no '
         "answer, set it to missing; if the codes are quantities, take off their labels or declare "
@@ -67,8 +75,11 @@ def not_a_quantity(code: str, label: str) -> str:
     )
 
 
-def _quantity(code: str, label: str) -> float | None:
-    """The number that a label states: "10", or "90 or older" for the code 90."""
+def _stated_number(code: str, label: str) -> float | None:
+    """Return the number that a label states, as "10" does, or "90 or older" for the code 90.
+
+    None if the label states no number.
+    """
     if re.fullmatch(_NUMBER, label):
         return float(label)
     found = _END_OF_SCALE.fullmatch(label)

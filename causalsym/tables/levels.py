@@ -1,4 +1,7 @@
-"""The levels of a variable: as data spell them, as users type them, and as messages show them."""
+"""Matches the levels of a variable as data spell them, as users type them and as declared.
+
+A level's "place", or code, is its index in `Levels.all`. A "word" is a level that is text.
+"""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence, Sized
@@ -25,7 +28,7 @@ Declared = Mapping[str, Sequence[Level]]
 """Each variable of the graph, with its levels if they are declared."""
 
 MANY_LEVELS = 20
-"""Past this many, a column of fractional numbers counts as continuous."""
+"""A numeric column with more distinct values than this counts as a measurement."""
 
 NO_VALUE = (
     *["", ".", "NA", "N/A", "n/a", "<NA>", "NaN", "nan", "NAN", "NaT", "NULL", "null", "\\N"],
@@ -55,10 +58,10 @@ def level_of(value: Any) -> Level | None:
 
 @np.errstate(all="ignore")
 def as_typed(numbers: Floats) -> Floats:
-    """Each short decimal as it was before binary rounding moved it across a threshold.
+    """Return `numbers` with binary rounding error removed from those that are short decimals.
 
     In single precision, which is Stata's default, 6.7 is 6.699999809265137. In any precision, a
-    change from 5.8 to 6.1 is not quite 0.3.
+    change from 5.8 to 6.1 is not quite 0.3. Such errors could move a value across a threshold.
     """
     size, typed = np.abs(numbers), numbers
     for digits in _SINGLE_DIGITS:
@@ -70,22 +73,24 @@ def as_typed(numbers: Floats) -> Floats:
 
 
 def level_as_typed(level: Any) -> Any:
-    """The same for one value, which need not be a number."""
+    """Apply `as_typed` to one level. Anything but a finite float is returned unchanged."""
     if not isinstance(level, float) or not isfinite(level):
         return level
     return as_level(as_typed(np.array(level)))
 
 
 def in_order(level: Level) -> tuple[bool, Level]:
-    """A sort key: numbers first, then words."""
+    """Return a key that sorts levels with numbers first, then words."""
     return isinstance(level, str), level
 
 
 def shown(level: Level) -> str:
+    """Return a level as messages show it: in quotes if it is text."""
     return f'"{level}"' if isinstance(level, str) else str(level)
 
 
 def cell_text(cell: Iterable[tuple[str, Level]]) -> str:
+    """Return (variable, level) pairs as text, such as `X=1, sex="male"`."""
     return ", ".join(f"{name}={shown(level)}" for name, level in cell)
 
 
@@ -97,12 +102,12 @@ def as_float(level: Level) -> float | None:
 
 
 def looks_numeric(level: Level) -> bool:
-    """Whether it is a number but for separators, a unit or a percent sign."""
+    """Whether a level is a number, ignoring separators and a currency or percent sign."""
     return re.fullmatch(r"[-+−$€£]?[\d.,'\s]*\d\s*[%€]?", str(level)) is not None
 
 
 def not_numbers(levels: Iterable[Level]) -> str:
-    """The end of a message on why a column of text is not one of numbers."""
+    """Return the end of an error message that says why `levels` were not read as numbers."""
     words = [level for level in levels if isinstance(level, str)]
     odd = min(words, key=lambda w: (looks_numeric(w), as_float(w) is not None, w.isdigit()))
     if re.fullmatch(r"[-+]?[1-9]\d{0,2}[.,]\d{3}", odd):
@@ -123,8 +128,11 @@ def seldom_repeat(distinct: Sized, column: Sized) -> bool:
     return len(distinct) > max(MANY_LEVELS, len(column) / 2)
 
 
-def _loosely(level: Level) -> Level:
-    """What is left without letter case, spaces, a final stop, or the quotes of "1"."""
+def _normalised(level: Level) -> Level:
+    """Return a key under which spellings of one level are equal.
+
+    Letter case, spaces and a final stop or comma are dropped. The text "1" and "true" give 1.
+    """
     if not isinstance(level, str):
         return level
     word = normalize("NFKC", level).casefold()
@@ -135,14 +143,17 @@ def _loosely(level: Level) -> Level:
 
 
 def are_one_level(levels: Iterable[Level]) -> bool:
-    """Whether they differ at most in rounding or spelling, as "Yes" and "yes" do."""
-    meant = (_loosely(level_as_typed(level)) for level in levels)
+    """Whether `levels` differ at most in rounding or spelling, as "Yes" and "yes" do."""
+    meant = (_normalised(level_as_typed(level)) for level in levels)
     first = next(meant, None)
     return all(level == first for level in meant)
 
 
 class Levels:
-    """The declared levels of a variable in their own order, or else those seen, sorted."""
+    """The levels of one variable: the declared ones in their order, or else those seen, sorted.
+
+    Construction raises `DataError` for signs of dirty data, such as two spellings of one level.
+    """
 
     def __init__(
         self,
@@ -161,7 +172,7 @@ class Levels:
         self._loose: dict[Level, list[Level]] = {}
         self._words = [level for level in self.all if isinstance(level, str)]
         for word in self._words:
-            key = _loosely(word)
+            key = _normalised(word)
             number = [key] if key in self._exact and not isinstance(key, str) else []
             self._loose.setdefault(key, list(number)).append(word)
         self._labelled = {word: parts for word in self._words if (parts := code_and_label(word))}
@@ -184,7 +195,7 @@ class Levels:
         return listed([shown(level) for level in self.all])
 
     def _refuse_two_codings(self, columns: Sequence[Sequence[Level]]) -> None:
-        """Refuse a label with another code in another table, unless levels go by their labels."""
+        """Refuse a label that has different codes in two tables, unless levels go by labels."""
         earlier: dict[Level, dict[int, Level]] = {}
         for column in columns if len(columns) > 1 else ():
             own: dict[Level, dict[int, Level]] = {}
@@ -194,7 +205,7 @@ class Levels:
                 for (level, label), place in zip(
                     labelled.items(), self.places([*labelled]), strict=True
                 ):
-                    own.setdefault(_loosely(label), {})[place] = level
+                    own.setdefault(_normalised(label), {})[place] = level
             for key, places in own.items():
                 if places.keys().isdisjoint(before := earlier.setdefault(key, places)):
                     first, second = (shown(next(iter(each.values()))) for each in (before, places))
@@ -220,7 +231,7 @@ class Levels:
                 )
 
     def _refuse_stray_words(self) -> None:
-        """Refuse the text for a missing value, and a word among numbers, which is often a slip.
+        """Refuse text such as "NA", and a word among numbers, which is often a slip.
 
         A band such as 3+ is kept.
         """
@@ -241,10 +252,13 @@ class Levels:
             )
 
     def find(self, level: Level) -> int | None:
-        """The place of the one level that `level` can mean."""
+        """Return the index of the level that `level` means, or None if none or several match.
+
+        Spelling may differ, and a labelled level may be named by its label or its code.
+        """
         if level in self._exact:
             return self._exact[level]
-        key = _loosely(level)
+        key = _normalised(level)
         alike = (
             self._by_label_or_code(key) or self._by_number.get(key) or self._loose.get(key, [key])
         )
@@ -254,48 +268,48 @@ class Levels:
         return self._exact.get(alike[0]) if len(alike) == 1 else None
 
     def _by_label_or_code(self, key: Level) -> list[Level]:
-        """The labelled levels that have this label or, if none has, this code."""
-        labels, codes = self._names
+        """Return the labelled levels whose label is `key` or, if there are none, whose code is."""
+        labels, codes = self._label_and_code_index
         return labels.get(key) or ([] if self._codes_clash else codes.get(key, []))
 
     @cached_property
-    def _names(self) -> tuple[dict[Level, list[Level]], dict[Level, list[Level]]]:
-        """The labelled levels by label, and by code."""
+    def _label_and_code_index(self) -> tuple[dict[Level, list[Level]], dict[Level, list[Level]]]:
+        """Two maps to the labelled levels: from normalised labels, and from normalised codes."""
         labels: dict[Level, list[Level]] = {}
         codes: dict[Level, list[Level]] = {}
         for level, (code, label) in self._labelled.items():
-            labels.setdefault(_loosely(label), []).append(level)
-            codes.setdefault(_loosely(code), []).append(level)
+            labels.setdefault(_normalised(label), []).append(level)
+            codes.setdefault(_normalised(code), []).append(level)
         return labels, codes
 
     @cached_property
     def _codes_clash(self) -> bool:
         """Whether one level's label is another's code. Then only labels name the levels."""
-        labels, codes = self._names
+        labels, codes = self._label_and_code_index
         return any(codes.get(key, levels)[0] not in levels for key, levels in labels.items())
 
     @cached_property
     def _by_number(self) -> dict[Level | None, list[Level]]:
-        """The words that spell one number in several ways, as "250.1" and "250.10" do."""
+        """The words that spell each number, where there are several, as "250.1" and "250.10"."""
         alike: dict[Level | None, list[Level]] = {}
         for word in self._words:
             alike.setdefault(as_float(word), []).append(word)
         return {key: words for key, words in alike.items() if key is not None and len(words) > 1}
 
     def place(self, level: Level) -> int:
-        """The place of a level that the user asks about."""
+        """Return the index of a level that the user names. Raise `DataError` if `find` fails."""
         place = self.find(level)
         if place is None:
             fault = "is not declared" if self.is_declared else "never occurs in the data"
-            if self._by_number.get(level) or self._by_label_or_code(_loosely(level)):
+            if self._by_number.get(level) or self._by_label_or_code(_normalised(level)):
                 fault = "could be several levels, so write one in full, in quotes"
-            elif _loosely(level) in self._names[1]:
+            elif _normalised(level) in self._label_and_code_index[1]:
                 fault = "is a code, but its labels are spelled like codes, so use only the labels"
             raise DataError(f"{self.variable}={shown(level)} {fault}; its levels are {self}")
         return place
 
     def places(self, seen: Sequence[Level]) -> Codes:
-        """The places of the levels in a column."""
+        """Return the index of each level `seen` in a column. An unknown one raises `DataError`."""
         places = [self.find(level) for level in seen]
         for part in (1, 0):  # Declared levels may be a column's labels, or else its codes.
             if None in places:
@@ -309,9 +323,9 @@ class Levels:
         return np.array(places, dtype=np.intp)
 
     def taken_from(self, other: "Levels") -> list[Level]:
-        """The value that this variable takes at each level of another, as under a rule A=l.
+        """Return the value that this variable takes at each level of `other`, under a rule A=l.
 
-        Labelled levels all go by their codes, unless some label says otherwise.
+        Labelled levels are matched by their codes, unless some label contradicts that.
         """
         parts = [other._labelled.get(str(level), (level, level)) for level in other.all]
         codes, labels = [code for code, _ in parts], [label for _, label in parts]
@@ -319,7 +333,7 @@ class Levels:
         return codes if by_code else labels
 
     def places_of(self, other: "Levels") -> Codes:
-        """The place here of each level of another variable; -1 for one that this variable lacks."""
+        """Return the index in this variable of each level of `other`, or -1 where it is absent."""
         found = [self.find(level) for level in self.taken_from(other)]
         if all(place is None for place in found):
             raise DataError(
@@ -335,24 +349,25 @@ class Levels:
             return np.array(numbers_of(self.variable, list(self._labelled.values())))
         if self._by_number and None not in (spelt := [as_float(level) for level in self.all]):
             return np.array(spelt, dtype=float)
-        words = [word for word in self._words if not isinstance(_loosely(word), int)]
+        words = [word for word in self._words if not isinstance(_normalised(word), int)]
         if words:
             few = len(self) <= MANY_LEVELS and not any(map(looks_numeric, words))
             event = f"; ask about an event, such as {self.variable}={shown(words[-1])}" * few
             raise DataError(f"{self.variable} has no mean, since it {not_numbers(words)}{event}")
-        return np.array([_loosely(level) for level in self.all], dtype=float)
+        return np.array([_normalised(level) for level in self.all], dtype=float)
 
     @property
     def is_categorical(self) -> bool:
-        """Whether its levels are names, even if they are spelled as numbers."""
+        """Whether the levels are names of categories, even if they are spelled as numbers."""
         return self.is_declared or self._typed_as_categories or bool(self._words)
 
     @property
     def is_measured(self) -> bool:
-        """Whether it has many levels, all numbers, like an age in years."""
+        """Whether the variable has many levels, all numbers, like an age in years."""
         return len(self) > MANY_LEVELS and not self._words
 
     @property
     def is_continuous(self) -> bool:
+        """Whether the variable has many numeric levels, some fractional, and is not categorical."""
         fractional = any(isinstance(level, float) for level in self.all)
         return self.is_measured and fractional and not self.is_categorical

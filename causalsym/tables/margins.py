@@ -1,4 +1,8 @@
-"""The user's tables, the choice of a table for each term, and the margins counted from them."""
+"""Reads the user's data as tables, picks a table for each term, and counts the margins.
+
+A margin is a frame's rows grouped by the columns that some terms need. `plan` evaluates formulas on
+margins. A "gap" is a missing value.
+"""
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
@@ -20,9 +24,9 @@ from causalsym.tables.gaps import Gaps, missing_error, refuse_biased_dropping
 from causalsym.tables.levels import Levels, Mask
 from causalsym.tables.markers import (
     Columns,
+    add_marker_columns,
     in_columns,
-    mark,
-    refuse_two_readings,
+    refuse_ambiguous_shared_frame,
     with_the_unselected,
 )
 from causalsym.tables.needs import Need
@@ -30,7 +34,7 @@ from causalsym.tables.reading.blank_rows import with_blank_units
 from causalsym.tables.reading.files import locate, read_table
 
 Weight = str | Mapping[str, str | None] | None
-"""A column's name, or for several tables a name for each distribution that has one."""
+"""The name of the weight column or, for several tables, a name for each distribution."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,11 +43,11 @@ class Table:
 
     frame: Frame
     distribution: Distribution | None
-    """None for a lone frame: it is observational, over all of its columns."""
+    """None for a frame passed alone, which is observational over all of its columns."""
     lacks_unselected: bool = False
-    """Whether the table includes the chance of selection, and the frame does not show it."""
+    """Whether the distribution includes the chance of selection, but the frame cannot give it."""
     is_completed: bool = False
-    """Whether its rows are not those given, since the units not selected were added."""
+    """Whether the frame was rebuilt, with rows added for the units that were not selected."""
     columns: Columns = field(default_factory=dict)
     """The columns that nodes stand for, so that advice can name the nodes."""
 
@@ -54,7 +58,7 @@ class Table:
         return name in held.variables or name in held.do or name in held.given
 
     def gives(self, do: Iterable[str], variables: Iterable[str], given: Iterable[str]) -> bool:
-        """Whether `P(variables | do(do), given)` can be read from it."""
+        """Whether `P(variables | do(do), given)` can be read from this table."""
         held, do, given = self.distribution, set(do), set(given)
         if held is None:
             return not do
@@ -62,7 +66,7 @@ class Table:
         return named and do == set(held.do) and given.issuperset(held.given)
 
     def holds(self, term: Term) -> bool:
-        """Whether a term of one world can be read from it."""
+        """Whether `term`, which must be about one world, can be read from this table."""
         held, given = self.distribution, [event.variable.name for event in term.given]
         if held is None or not held.is_restricted:
             names = [variable.name for variable in term.variables]
@@ -70,6 +74,7 @@ class Table:
         return (query := as_do_term(term)) is not None and held.holds(query)
 
     def require_unselected(self) -> None:
+        """Raise `DataError` if the frame lacks unselected units that its distribution covers."""
         if self.lacks_unselected and (held := self.distribution):
             fixed = listed([name for name in held.frozen.values if name in held.measured])
             raise DataError(
@@ -86,9 +91,10 @@ def read_tables(
     weight_type: Weight = None,
     columns: Columns | None = None,
 ) -> list[Table]:
-    """The tables in `data`: one observational frame, or a mapping from distributions to frames.
+    """Return the tables in `data`: one frame, or a mapping from distributions to frames.
 
-    A file's path may stand for a frame. The keys name nodes, and the result names `columns`.
+    A file's path may stand for a frame. The mapping's keys name nodes of the graph. In the result,
+    each node in `columns` is replaced by the columns that it stands for.
     """
     variables, columns = premises.graph.rank if premises.graph else (), columns or {}
     frames: dict[tuple[int | str, str], Frame] = {}
@@ -111,8 +117,12 @@ def read_tables(
 
     if not isinstance(data, Mapping):
         frame = frame_of(data, weight, weight_type, None, LONE)
-        lone = [Table(frame, held) for held in _held_by_one_frame(frame, premises, columns)]
-        return _marked(lone, premises, columns) or [Table(frame, None, columns=columns)]
+        lone = [
+            Table(frame, held) for held in _distributions_of_single_frame(frame, premises, columns)
+        ]
+        return _with_marker_columns(lone, premises, columns) or [
+            Table(frame, None, columns=columns)
+        ]
     distributions = distributions_of(data)
     weights = weight if isinstance(weight, Mapping) else dict.fromkeys(data, weight)
     weighted_keys = [key for key in weights if weights[key] is not None] or list(data)
@@ -134,11 +144,18 @@ def read_tables(
         if len(set(weighted.values())) > 1:
             example = {text: weight for text in weighted if weighted[text]}
             raise DataError(f"only some tables have a column {weight}: pass weight={example}")
-    return _marked(tables, premises, columns)
+    return _with_marker_columns(tables, premises, columns)
 
 
-def _held_by_one_frame(frame: Frame, premises: Premises, columns: Columns) -> list[Distribution]:
-    """The sample that is selected or has gaps; if a column tells the units apart, every table."""
+def _distributions_of_single_frame(
+    frame: Frame, premises: Premises, columns: Columns
+) -> list[Distribution]:
+    """Return the available distributions for which a frame that was passed alone stands.
+
+    That is the first observational distribution with selection or gaps, if there is any. If the
+    frame has the columns that mark the selection, it stands for every observational distribution,
+    and for each trial that has its own level of those columns.
+    """
     tables = [held for held in premises.available or () if not held.do]
     restricted = [held for held in tables if held.is_restricted][:1]
     fixed = [name for held in restricted for name in in_columns(held, columns).frozen.values]
@@ -154,14 +171,15 @@ def _held_by_one_frame(frame: Frame, premises: Premises, columns: Columns) -> li
     ]
 
 
-def _marked(tables: list[Table], premises: Premises, columns: Columns) -> list[Table]:
+def _with_marker_columns(tables: list[Table], premises: Premises, columns: Columns) -> list[Table]:
+    """Return the tables with their frames' columns for selection and gaps added and checked."""
     for place, table in enumerate(tables):
         if table.distribution:
-            mark(table.frame, table.distribution, premises.missing, columns)
+            add_marker_columns(table.frame, table.distribution, premises.missing, columns)
             tables[place] = Table(table.frame, in_columns(table.distribution, columns))
     for place, table in enumerate(tables):
         frame, held = table.frame, table.distribution
-        refuse_two_readings(
+        refuse_ambiguous_shared_frame(
             frame, [t.distribution for t in tables if t.frame is frame and t.distribution]
         )
         if held and not held.measured.isdisjoint(held.frozen.values):
@@ -173,7 +191,7 @@ def _marked(tables: list[Table], premises: Premises, columns: Columns) -> list[T
 
 
 def distributions_of(data: Mapping[Any, Any]) -> list[str]:
-    """The keys of data that were given as a mapping."""
+    """Return the keys of `data`. Raise `DataError` unless they look like distributions."""
     if not data or not all(isinstance(key, str) and "(" in key for key in data):
         raise DataError(
             "the data must be a data frame, or a mapping from distributions such as "
@@ -183,7 +201,7 @@ def distributions_of(data: Mapping[Any, Any]) -> list[str]:
 
 
 def table_for(term: Term, tables: Sequence[Table]) -> Table:
-    """The first table that gives the term."""
+    """Return the first table from which `term` can be read. Raise an error if there is none."""
     if term.world is None:
         raise QueryError(
             f"{to_text(term)} is about more than one world, so no table holds it: "
@@ -205,10 +223,11 @@ def table_for(term: Term, tables: Sequence[Table]) -> Table:
 
 
 class Margins:
-    """The cells that meet some needs, all coded by one list of levels for each variable.
+    """The counted cells for some needs, all coded by one list of levels for each variable.
 
-    Missing values are refused unless they are harmless or `drop_missing` is set. A harmless one
-    gets the first level as its code, since no term depends on it.
+    `cells` maps each need to its cells, and `levels` maps each variable to its levels. Missing
+    values are refused unless they are harmless (see `gaps`) or `drop_missing` is set. A harmless
+    one gets the first level as its code, since no term depends on it.
     """
 
     def __init__(
@@ -219,7 +238,7 @@ class Margins:
         jointly: bool = False,
         drop_missing: bool = False,
     ) -> None:
-        """`jointly` counts each frame once, over all that is needed of it, as resampling must."""
+        """With `jointly`, each frame is counted once over all needed columns, for resampling."""
         if not isinstance(drop_missing, bool):
             raise QueryError(f"drop_missing must be True or False, not {drop_missing!r}")
         self._premises, self._jointly = premises, jointly
@@ -233,7 +252,7 @@ class Margins:
         self._count()
         dropped = False
         for frame, wanted in self.needs.items():
-            lacking = self._lacking(frame)
+            lacking = self._harmful_gap_counts(frame)
             for name, rows in lacking.items():
                 if not drop_missing:
                     raise missing_error(frame, name, rows, wanted, premises)
@@ -245,16 +264,16 @@ class Margins:
         if dropped:
             self._count()
         for frame in self.frames if drop_missing else ():
-            frame.incomplete = self._lacking(frame)
+            frame.incomplete = self._harmful_gap_counts(frame)
 
     def usable(self, need: Need) -> Mask | None:
-        """Which of its cells a need may use; None for all of them."""
+        """Return the mask of the cells that `need` may use, or None if they have no gaps."""
         if not self.cells[need].missing:
             return None
         return self._gaps(need).usable(need.frame.incomplete)
 
     def extremes(self, name: str) -> list[float]:
-        """Some values of a numeric column, its least and greatest among them."""
+        """Return some values of a numeric column, including its least and its greatest."""
         found = self.levels[name].numbers.tolist() if name in self.levels else []
         for cells in self.samples:
             if cells.outcome and cells.outcome.name == name:
@@ -263,7 +282,7 @@ class Margins:
         return found
 
     def assumptions(self) -> list[str]:
-        """What leaving out incomplete rows takes for granted."""
+        """Return sentences that state what leaving out incomplete rows assumes."""
         sentences = []
         for frame in self.frames:
             if frame.dropped:
@@ -279,11 +298,11 @@ class Margins:
     def _gaps(self, need: Need) -> Gaps:
         return Gaps(need, self.cells[need], self.levels)
 
-    def _lacking(self, frame: Frame) -> dict[str, int]:
-        """The columns with gaps that some term needs, and the number of rows that have those."""
+    def _harmful_gap_counts(self, frame: Frame) -> dict[str, int]:
+        """Map each column whose gaps matter to some term to the number of rows with such gaps."""
         masks: dict[tuple[str, Cells], Mask] = {}
         for need in self.needs[frame]:
-            for name, mask in self._gaps(need).needed().items():
+            for name, mask in self._gaps(need).harmful_cells().items():
                 masks[name, self.cells[need]] = mask | masks.get((name, self.cells[need]), False)
         rows: dict[str, int] = {}
         for (name, cells), mask in masks.items():
@@ -291,19 +310,20 @@ class Margins:
         return rows
 
     def _count(self) -> None:
+        """Count the frames, and set `levels`, `cells` and `samples`."""
         declared = self._premises.levels
         counted: dict[Need, Cells] = {}
         seen: dict[str, list[Sequence[Any]]] = {name: [] for name in declared}
         categories: set[str] = set()
         for frame, wanted in self.needs.items():
-            for group in [wanted] if self._jointly else _nested(wanted):
+            for group in [wanted] if self._jointly else _group_by_columns(wanted):
                 cells = self._count_group(frame, group)
                 counted |= dict.fromkeys(group, cells)
                 for name, levels in cells.levels.items():
                     seen.setdefault(name, []).append(levels)
                 categories.update(cells.categorical)
         for name in seen.keys() & set[str]().union(*[frame.fixed for frame in self.frames]):
-            seen[name] = [[level for column in seen[name] for level in column]]  # They may differ.
+            seen[name] = [[level for column in seen[name] for level in column]]
         self.levels = {
             name: Levels(name, columns, declared.get(name), name in categories)
             for name, columns in seen.items()
@@ -314,13 +334,15 @@ class Margins:
         """The distinct values of `cells`."""
 
     def _count_group(self, frame: Frame, needs: Sequence[Need]) -> Cells:
-        # One mean is kept as sums. Any other becomes a key, which keeps their covariance.
+        """Count `frame` once, over all the columns of `needs`."""
+        # One outcome is summarised in each cell. Others become keys, to keep the covariances.
         keys = {key for need in needs for key in need.keys}.union(self._premises.levels)
         means = [name for name in _columns(needs) if name not in keys]
         outcome = next(filter(frame.is_numeric, means), None)
         return frame.count(sorted(name for name in _columns(needs) if name != outcome), outcome)
 
     def _recode(self, cells: Cells) -> Cells:
+        """Return `cells` with codes that index the shared `levels`. A gap gets the code 0."""
         codes = {
             name: np.append(self.levels[name].places(levels), 0)[cells.codes[name]]
             for name, levels in cells.levels.items()
@@ -332,8 +354,8 @@ def _columns(needs: Iterable[Need]) -> list[str]:
     return list(dict.fromkeys(name for need in needs for name in need.columns))
 
 
-def _nested(needs: Sequence[Need]) -> list[list[Need]]:
-    """The needs in groups that one count can serve: the first has all the columns of the rest."""
+def _group_by_columns(needs: Sequence[Need]) -> list[list[Need]]:
+    """Group the needs so that one count serves each group: its first need has all its columns."""
     groups: list[list[Need]] = []
     holding: dict[str, list[tuple[set[str], list[Need]]]] = {}
     for need in sorted(needs, key=lambda need: -len(_columns([need]))):

@@ -1,6 +1,8 @@
-"""The columns that mark a table's population, its selection and its gaps, which may be left out.
+"""Adds and checks the columns that mark a table's population, selection and missing values.
 
-With them in place, a term such as `P(y | x, S=1, RY=1)` is counted like any other.
+Users may leave these columns out of a frame. With them in place, a term such as
+`P(y | x, S=1, RY=1)` is counted like any other. A variable's "indicator" is 1 where the variable is
+recorded.
 """
 
 from collections.abc import Mapping, Sequence
@@ -26,6 +28,7 @@ _ROUNDING = 1e-6
 
 
 def fixed_levels(table: Distribution) -> dict[str, Level]:
+    """Return the level of each variable that the distribution fixes, like S in `P(X | S=1)`."""
     return {v: value.level for v, value in table.frozen.values.items() if type(value) is Literal}
 
 
@@ -36,7 +39,7 @@ def another_level(level: Level, declared: Sequence[Level] = ()) -> Level:
 
 
 def in_columns(table: Distribution, columns: Columns) -> Distribution:
-    """With each node that stands for some columns replaced by them."""
+    """Return `table` with each node in `columns` replaced by the columns that it stands for."""
 
     def of(*nodes: str) -> tuple[str, ...]:
         return tuple(dict.fromkeys(name for node in nodes for name in columns.get(node, (node,))))
@@ -48,8 +51,13 @@ def in_columns(table: Distribution, columns: Columns) -> Distribution:
     )
 
 
-def mark(frame: Frame, table: Distribution, missing: Mapping[str, str], columns: Columns) -> None:
-    """Add the columns that the frame lacks, and hide each value whose indicator is 0."""
+def add_marker_columns(
+    frame: Frame, table: Distribution, missing: Mapping[str, str], columns: Columns
+) -> None:
+    """Add to `frame` the columns for fixed levels and indicators that `table` has and it lacks.
+
+    Each value whose indicator is 0 is blanked. `missing` maps variables to their indicators.
+    """
     for name, level in fixed_levels(in_columns(table, columns)).items():
         if not frame.has(name):
             frame.add_column(name, nw.lit(level))
@@ -64,7 +72,7 @@ def mark(frame: Frame, table: Distribution, missing: Mapping[str, str], columns:
             _mark_gaps(frame, names, indicator)
 
 
-def refuse_two_readings(frame: Frame, tables: Sequence[Distribution]) -> None:
+def refuse_ambiguous_shared_frame(frame: Frame, tables: Sequence[Distribution]) -> None:
     """Refuse one frame for several tables, unless a column says which rows belong to which."""
     for name, level in frame.constant(sorted(frame.fixed) if tables[1:] else []).items():
         for table in tables:
@@ -77,7 +85,10 @@ def refuse_two_readings(frame: Frame, tables: Sequence[Distribution]) -> None:
 
 
 def _refuse_no_gaps(frame: Frame, names: Sequence[str], indicator: str) -> None:
-    """A code such as -999 would be read as a level, and the complete rows as the whole sample."""
+    """Raise `DataError` if the columns `names` are said to have gaps but have no empty cell.
+
+    A code such as -999 would be read as a level, or the complete rows as the whole sample.
+    """
     if not frame.rows_where(~reduce(and_, map(frame.has_value, names))):
         raise DataError(
             f"{listed(names)} is said to have gaps, but has no empty cell in {frame.label}: empty "
@@ -87,7 +98,10 @@ def _refuse_no_gaps(frame: Frame, names: Sequence[str], indicator: str) -> None:
 
 
 def _mark_gaps(frame: Frame, names: Sequence[str], indicator: str) -> None:
-    """`names` are the columns of one variable, which is recorded where all of them are."""
+    """Add or check the column `indicator`, and blank the columns `names` where it is 0.
+
+    `names` are the columns of one variable, which counts as recorded where all of them are.
+    """
     name = listed(names)
     present = recorded = reduce(and_, map(frame.has_value, names))
     if not frame.has(indicator):
@@ -100,14 +114,17 @@ def _mark_gaps(frame: Frame, names: Sequence[str], indicator: str) -> None:
                 f"row{'s have' if rows > 1 else ' has'} just one of them in {frame.label}"
             )
     else:
-        recorded = _stated(frame, indicator, name, present)
+        recorded = _recorded_by_indicator(frame, indicator, name, present)
     for column in names:
         if frame.rows_where(frame.has_value(column) & ~recorded):
             frame.add_column(column, nw.when(recorded).then(frame.column(column)))
 
 
-def _stated(frame: Frame, indicator: str, name: str, present: nw.Expr) -> nw.Expr:
-    """The rows in which the frame's own column says that a variable is recorded."""
+def _recorded_by_indicator(frame: Frame, indicator: str, name: str, present: nw.Expr) -> nw.Expr:
+    """Return the condition that the frame's own column `indicator` is 1, after checking it.
+
+    `present` is the condition that the variable `name` has a value.
+    """
     cells = frame.count([indicator])
     if cells.missing or not frame.is_numeric(indicator) or set(cells.levels[indicator]) - {0, 1}:
         raise DataError(
@@ -126,9 +143,10 @@ def _stated(frame: Frame, indicator: str, name: str, present: nw.Expr) -> nw.Exp
 def with_the_unselected(
     frame: Frame, table: Distribution, levels: Mapping[str, Sequence[Level]]
 ) -> Frame | None:
-    """A frame for a table such as `P(X, S=1 | Z)`, which must count the other units too.
+    """Return a frame that includes the unselected units, for a table such as `P(X, S=1 | Z)`.
 
-    Probabilities imply them, as what each stratum lacks of 1. None if the frame does not.
+    That is `frame` itself if it has them. If its weights are probabilities, rows are added for what
+    each stratum lacks of 1. None if the unselected units cannot be inferred.
     """
     fixed = {v: level for v, level in fixed_levels(table).items() if v in table.measured}
     if len(frame.constant(list(fixed))) < len(fixed):

@@ -1,4 +1,4 @@
-"""The means and covariances of some columns, under any weights of the rows."""
+"""Computes the means and covariances of columns under any row weights, for linear models."""
 
 from collections.abc import Collection, Sequence
 from functools import cache
@@ -19,10 +19,11 @@ _COLLINEAR = 1e-10
 
 
 class Columns:
-    """The columns that a formula in covariances reads, as a standardised matrix.
+    """The columns `names` that a formula in covariances reads, as a centred and scaled matrix.
 
-    One of `covariates` may hold categories, and then has an indicator for each but the first.
-    Each of `causes` has one slope, so it may not. Gaps may go with those `given` and no other.
+    A column in `covariates` may hold categories, and then gets an indicator for each but the first.
+    A column in `causes` has one slope, so it may hold at most two. Missingness may depend on the
+    columns in `given` and no others. `places` maps each name to its columns of `matrix`.
     """
 
     def __init__(
@@ -37,7 +38,7 @@ class Columns:
         clusters: Sequence[Need] = (),
     ) -> None:
         need = Need(table.frame, tuple(given), tuple([v for v in names if v not in given]))
-        # With no query, an error on gaps does not advise drawing them, which needs other methods.
+        # Without the query, errors do not advise a missingness graph, which linear=True lacks.
         stated = Premises(problem.graph, problem.levels)
         used = table.frame.complete_in(names) if drop_missing else table.frame
         _refuse_selected(used, names, problem)
@@ -77,6 +78,7 @@ class Columns:
         self.matrix = (matrix - self.centres) / self.scales
 
     def _coded(self, levels: Levels) -> Floats:
+        """Return a variable's columns of the matrix: its numbers, or its categories' indicators."""
         codes = self.cells.codes[levels.variable]
         if levels.variable in self.categories:
             return np.asarray(codes[:, None] == np.arange(1, len(levels)), dtype=float)
@@ -112,6 +114,7 @@ def _has_categories(levels: Levels) -> bool:
 
 
 def _refuse_selected(frame: Frame, names: Sequence[str], problem: Question) -> None:
+    """Raise `DataError` if a constant column shows a selection that may affect `names`."""
     present = [name for name in problem.graph.observed if frame.has(name)]
     for name, level in frame.constant(present).items():
         if name in names or not separated(problem.graph, names, [name]):
@@ -128,7 +131,10 @@ def _refuse_selected(frame: Frame, names: Sequence[str], problem: Question) -> N
 
 
 class Moments:
-    """The means and covariances of `columns`, for each column of `weights` (the first axis)."""
+    """The means and covariances of `columns` under each column of `weights`.
+
+    The first axis of every result runs over the columns of `weights`, that is, over resamples.
+    """
 
     def __init__(self, columns: Columns, weights: Floats) -> None:
         self._columns, matrix = columns, columns.matrix
@@ -136,10 +142,10 @@ class Moments:
         self._means = shares @ matrix
         squares = np.stack([(matrix.T * share) @ matrix for share in shares])
         self._whole = squares - self._means[:, :, None] * self._means[:, None, :]
-        self.given = cache(self._given)
+        self.given = cache(self._partial_covariances)
 
-    def _given(self, names: tuple[str, ...]) -> Floats:
-        """The standardised covariances of what regression on `names` leaves."""
+    def _partial_covariances(self, names: tuple[str, ...]) -> Floats:
+        """Return the covariances of the scaled columns' residuals, after regression on `names`."""
         places = [place for name in names for place in self._columns.places[name]]
         rows = self._whole[:, places]
         explained = rows.swapaxes(1, 2) @ np.linalg.solve(rows[:, :, places], rows) if places else 0
@@ -150,6 +156,7 @@ class Moments:
         return np.asarray(columns.centres[at] + columns.scales[at] * self._means[:, at])
 
     def covariance(self, left: str, right: str, given: tuple[str, ...]) -> Floats:
+        """Return the covariance of `left` and `right` given `given`, in the data's units."""
         [a], [b], scales = (
             *map(self._columns.places.__getitem__, (left, right)),
             self._columns.scales,

@@ -1,4 +1,4 @@
-"""What each term of a formula reads from a frame."""
+"""Describes what each term of a formula reads from a frame: the term's `Need`."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -8,18 +8,22 @@ from causalsym.language.terms import Expr, Level, Literal, Symbol
 from causalsym.tables.counting.frame import Frame
 
 Fixed = tuple[tuple[str, Level], ...]
-"""Variables, each at one known level."""
+"""(variable, level) pairs."""
 
 
 @dataclass(frozen=True)
 class Need:
-    """A margin of one frame: the cells of `given` and `measured`, and the mean of `outcome`."""
+    """The margin of one frame that a term reads: cells by `keys`, with the mean of `outcome`.
+
+    For `P(Y=1 | X=0, w)`, `given` is (X, W), `measured` is (Y,), `conditions` has X=0 and `events`
+    has Y=1.
+    """
 
     frame: Frame
     given: tuple[str, ...]
     """The columns that the term conditions on or sets."""
     measured: tuple[str, ...] = ()
-    """The other columns that it reads, `outcome` among them."""
+    """The other columns that the term reads, `outcome` among them."""
     outcome: str | None = None
     conditions: Fixed = ()
     """The term reads only rows with these levels."""
@@ -37,7 +41,7 @@ class Need:
 
 
 def need_of(term: Term, frame: Frame, values: Mapping[Symbol, Level]) -> Need:
-    """What a term reads from `frame`. `values` has the symbols that stand for one fixed level."""
+    """Return what `term` reads from `frame`. `values` has the symbols that have a fixed level."""
 
     def fixed(pairs: Iterable[tuple[str, object]]) -> Fixed:
         return tuple(
@@ -59,6 +63,6 @@ def need_of(term: Term, frame: Frame, values: Mapping[Symbol, Level]) -> Need:
 
 
 def measured_in(query: Expr) -> list[str]:
-    """The variables that stand left of a bar."""
+    """Return the variables that some term of `query` has left of its conditioning bar."""
     heads = [term.variables[: len(term.variables) - len(term.given)] for term in terms_in(query)]
     return list(dict.fromkeys(variable.name for head in heads for variable in head))

@@ -1,4 +1,4 @@
-"""A formula compiled to tensor steps: worked out once on the data, then run on any resamples.
+"""Compiles formulas to tensor steps, which run once on the data and then on any resamples.
 
 A bound symbol runs over an axis of all its levels. Where a sum is weighted by a joint
 probability such as P(w1, ..., w12), its symbols share one axis of the combinations that occur.
@@ -65,7 +65,7 @@ from causalsym.tables.values import resolve, variable_of
 MAX_ENTRIES = 30_000_000
 """The most entries in all the tensors of one formula together."""
 MAX_READS = 250_000_000
-"""Counted cells times the margins that are taken from them."""
+"""The limit on the number of counted cells times the margins that are taken from them."""
 MAX_STEPS = 200_000
 _MAX_MULTIPLICATIONS = 2_000_000_000
 _SMALL = 4096
@@ -73,10 +73,14 @@ _SMALL = 4096
 _QUOTED_TERMS = 6
 
 Constraint = tuple[str, Value]
+"""A column, and the literal or symbol that its level must equal."""
 
 
 class Plan(Fold[Step]):
-    """The steps that evaluate some formulas. It refuses one that the data leave undefined."""
+    """The tensor steps that evaluate some formulas. `values` has the results on the data.
+
+    A formula that the data leave undefined raises `DataError`.
+    """
 
     def __init__(
         self,
@@ -85,7 +89,7 @@ class Plan(Fold[Step]):
         needs: Mapping[Term, Need],
         margins: Margins,
     ) -> None:
-        """A free symbol with no value is arbitrary, and is averaged over."""
+        """A free symbol that `values` omits is arbitrary, and is averaged over."""
         super().__init__()
         self._given, self._needs, self._margins = values, needs, margins
         self._counted = {cells: as_counted(cells) for cells in margins.samples}
@@ -111,6 +115,10 @@ class Plan(Fold[Step]):
         return [done[step] for step in self._results]
 
     def _result(self, formula: Expr, values: Mapping[Symbol, Level]) -> Step:
+        """Return the step for a formula's value, averaged over its arbitrary symbols.
+
+        Their levels are weighted by frequency, among those at which the formula is defined.
+        """
         arbitrary = [symbol for symbol in free_symbols(formula) if symbol not in values]
         scope = {**values, **self._bind(arbitrary, [arbitrary])}
         step = self(formula, scope)
@@ -125,6 +133,7 @@ class Plan(Fold[Step]):
         return self._record(Contraction((step, weights), ()))
 
     def _frequency(self, axis: Axis) -> Floats:
+        """Return the data's weight at each point of `axis`; ones if no margin has its columns."""
         cells = self._cells_with(axis.codes)
         if not cells:
             return np.ones(axis.size)
@@ -141,6 +150,7 @@ class Plan(Fold[Step]):
         return step.explain(point)
 
     def _record(self, step: Step) -> Step:
+        """Run `step` on the data, within the size limits, and append it to the plan."""
         self._entries += prod(shape(step.axes))
         work = prod(shape(union(step.inputs)))
         if self._entries > MAX_ENTRIES or work > _MAX_MULTIPLICATIONS:
@@ -170,12 +180,14 @@ class Plan(Fold[Step]):
         return self._margins.levels[variable]
 
     def _cells_with(self, symbols: Iterable[Symbol]) -> list[Cells]:
+        """Return the margins that have a column for the variable of each of `symbols`."""
         names = {symbol.variable for symbol in symbols}
         return [cells for cells in self._margins.samples if names <= cells.codes.keys()]
 
     def _bind(self, symbols: Sequence[Symbol], joints: Iterable[Sequence[Symbol]]) -> Scope:
-        """An axis for each symbol. Those of a group in `joints` may share one, of the combinations
-        that occur in the data.
+        """Return a scope that maps each symbol to an axis, or to its variable's only level.
+
+        The symbols of a large group in `joints` share one axis, of the combinations that occur.
         """
         scope: dict[Symbol, Axis | Level] = {}
         for joint in sorted(joints, key=len, reverse=True):
@@ -191,6 +203,7 @@ class Plan(Fold[Step]):
         return scope
 
     def _axis(self, symbols: tuple[Symbol, ...]) -> Axis:
+        """Return the axis over one symbol's levels, or the seen combinations of several."""
         if symbols not in self._axes:
             columns = [np.arange(len(self._levels(symbols[0].variable)))]
             if len(symbols) > 1:
@@ -224,7 +237,7 @@ class Plan(Fold[Step]):
             short = count_terms(divisor) <= _QUOTED_TERMS
             scope = {**self._given, **{s: axis for axis in denominator.axes for s in axis.codes}}
             symbols = [symbol for symbol in free_symbols(divisor) if symbol in scope]
-            cell = self._cell([(symbol.variable, symbol) for symbol in symbols], scope, point)
+            cell = self._cell_text([(symbol.variable, symbol) for symbol in symbols], scope, point)
             return (
                 f"the formula divides by {to_text(divisor) if short else 'a quantity'}, "
                 f"which is 0 in these data{f' at {cell}' if cell else ''}"
@@ -271,6 +284,7 @@ class Plan(Fold[Step]):
         return self._contract(steps, set(summed))
 
     def _contract(self, steps: list[Step], summed: set[Axis]) -> Step:
+        """Return the product of `steps` summed over the axes `summed`, contracted in pairs."""
         labels = {axis: label for label, axis in enumerate(union(steps))}
         uses = dict.fromkeys(labels, 0)
         for step in steps:
@@ -293,6 +307,7 @@ class Plan(Fold[Step]):
         return steps[0]
 
     def _constant(self, node: Expr, scope: Scope) -> Constant:
+        """Return the value of a symbol or an indicator. Any other leaf raises `QueryError`."""
         if isinstance(node, Symbol):
             value = scope[node]
             if isinstance(value, Axis):
@@ -326,7 +341,11 @@ class Plan(Fold[Step]):
         summed: Sequence[Symbol] = (),
         column: Callable[[Draw], Floats] | None = None,
     ) -> Step:
-        """A probability may be multiplied by a `column` of the cells, and `summed` over symbols."""
+        """Return the step for a probability or an expectation, as a quotient of two tallies.
+
+        With `column`, which gives a value for each cell, a probability is multiplied by that value
+        and summed over the symbols `summed`.
+        """
         cells = self._margins.cells[self._needs[term]]
         usable = self._margins.usable(self._needs[term])
         given = conditions_in(term)
@@ -339,19 +358,20 @@ class Plan(Fold[Step]):
         def explain(point: Point) -> str:
             advice = self._advice_if_continuous(name for name, _ in given)
             row, label = "row" if usable is None else "complete row", self._needs[term].frame.label
-            cell = self._cell(given, scope, point)
+            cell = self._cell_text(given, scope, point)
             return f"no {row} of {label} has {cell}, which {to_text(term)} needs{advice}"
 
         return self._record(Quotient(top, self._tally(cells, given, scope, usable), explain))
 
     def _column(self, cells: Cells, name: str) -> Callable[[Draw], Floats]:
+        """Return a function from a draw to the value or mean of column `name` in each cell."""
         if name not in cells.codes:
             return lambda draw: cast(Floats, draw.means)
         numbers = self._levels(name).numbers[cells.codes[name], None]
         return lambda draw: numbers
 
     def _codes(self, constraint: Constraint, scope: Scope) -> tuple[Axis | None, Codes]:
-        """The axis along which a value varies, if any, and its level's code at each point."""
+        """Return the axis of a constraint's value (None if fixed), and its code at each point."""
         name, value = constraint
         bound = value.level if isinstance(value, Literal) else scope[value]
         if isinstance(bound, Axis):
@@ -371,6 +391,10 @@ class Plan(Fold[Step]):
         usable: Mask | None = None,
         column: Callable[[Draw], Floats] | None = None,
     ) -> Step:
+        """Return the step that totals the weight of the `usable` cells that meet `constraints`.
+
+        With `column`, each cell's weight is multiplied by its value of that column.
+        """
         self._reads.spend(len(cells.weights))
         along: dict[Axis | None, list[Codes]] = {}
         for constraint in constraints:
@@ -392,7 +416,8 @@ class Plan(Fold[Step]):
                 picks[axis] = pick
         return self._record(Tally(cells, np.where(matched, slots, -1), picks, column))
 
-    def _cell(self, constraints: Iterable[Constraint], scope: Scope, point: Point) -> str:
+    def _cell_text(self, constraints: Iterable[Constraint], scope: Scope, point: Point) -> str:
+        """Return the levels that `constraints` have at `point`, as text for a message."""
         cell = []
         for name, value in constraints:
             level = value.level if isinstance(value, Literal) else scope[value]
@@ -404,6 +429,7 @@ class Plan(Fold[Step]):
 
 
 def continuous_advice(levels: Levels) -> str:
+    """Return the advice for a column with too many different values to be counted."""
     return (
         f"{levels.variable} has {len(levels):,} different values, so it looks continuous: "
         'estimate with learner="flexible" (--learner flexible) or learner="linear", '
@@ -414,7 +440,7 @@ def continuous_advice(levels: Levels) -> str:
 
 
 def conditions_in(term: Term) -> list[Constraint]:
-    """What a term sets or conditions on."""
+    """Return the (variable, value) pairs that a term sets or conditions on."""
     world = cast(Mapping[str, Value], term.variables[0].world.values)
     return [*world.items(), *_constraints(term.given)]
 
@@ -429,7 +455,7 @@ def _axes_of(symbols: Iterable[Symbol], scope: Scope) -> Axes:
 
 
 def _joint_symbols(body: Expr) -> list[list[Symbol]]:
-    """Groups of symbols such that `body` is zero wherever no row has the group's values."""
+    """Return groups of symbols such that `body` is 0 wherever no row has a group's values."""
     return [
         [
             e.value
@@ -442,7 +468,7 @@ def _joint_symbols(body: Expr) -> list[list[Symbol]]:
 
 
 def _number_rows(columns: Sequence[Codes]) -> Codes:
-    """One number for each row of some columns, equal exactly where the rows are."""
+    """Return an integer for each row of `columns`, equal exactly where the rows are equal."""
     numbers = columns[0]
     for column in columns[1:]:
         if numbers.max() >= 2**31:

@@ -1,4 +1,4 @@
-"""Refusing a sample that shows only one level of one of the graph's variables.
+"""Refuses a sample that shows only one level of one of the graph's variables.
 
 Such rows were most likely selected on that variable. They are then a sample of P(V | S=s), and a
 formula for P(V) can be far off, even though it never reads S.
@@ -24,7 +24,7 @@ from causalsym.tables.markers import in_columns
 
 
 def refuse_selected(terms: Iterable[Term], tables: Sequence[Table], problem: Question) -> None:
-    """Refuse a sample selected on a variable, unless the graph shows that no term depends on it."""
+    """Refuse a sample selected on a variable, unless the graph shows that no term is affected."""
     constants: dict[tuple[Table, tuple[str, ...]], tuple[Table, dict[str, Level]]] = {}
     for term in terms:
         table = table_for(term, tables)
@@ -43,20 +43,26 @@ def refuse_selected(terms: Iterable[Term], tables: Sequence[Table], problem: Que
 
 
 def constant_variables(table: Table, problem: Question) -> dict[str, Level]:
-    """The variables with one level in the table, but for those that the user has accounted for.
+    """Map each variable that is constant in the table, and so suggests selection, to its level.
 
-    Declared levels account for one that the query is about, and for any in a table of
-    probabilities: the levels that do not occur have probability 0. A column that the table's name
-    leaves out shows selection just as well, unless the graph separates it from the table.
+    Variables that the table's distribution sets, fixes or conditions on do not count. Nor does one
+    with declared levels, if the query is about it or the table holds probabilities: its other
+    levels then have probability 0. A column that the distribution omits does count, unless the
+    graph separates it from the distribution's variables.
     """
-    graph, frame, held, fixed = problem.graph, table.frame, table.distribution, _fixed(table)
+    graph, frame, held, fixed = (
+        problem.graph,
+        table.frame,
+        table.distribution,
+        _design_variables(table),
+    )
 
     def is_accounted_for(name: str) -> bool:
         if held and not table.has(name):
             return separated(graph, held.variables, [name], held.do + held.given, cut_in=held.do)
         return (
             name in problem.levels
-            and (frame.holds_shares or name in _subjects(problem))
+            and (frame.holds_shares or name in _outcomes_and_treatments(problem))
             and not _is_made_constant(frame, name)
         )
 
@@ -65,6 +71,7 @@ def constant_variables(table: Table, problem: Question) -> dict[str, Level]:
 
 
 def selection_error(table: Table, name: str, level: Level, problem: Question) -> DataError:
+    """Return the error, with remedies, for a table in which `name` is always at `level`."""
     graph, frame = problem.graph, table.frame
     if _is_made_constant(frame, name):
         return DataError(
@@ -78,7 +85,7 @@ def selection_error(table: Table, name: str, level: Level, problem: Question) ->
     is_part = len(table.columns.get(node, ())) > 1
     if not table.has(name):
         otherwise = f"If no unit was left out for its {name}, delete that column from the frame"
-    elif name in _subjects(problem):
+    elif name in _outcomes_and_treatments(problem):
         otherwise = f"If no unit was left out for its {name}, declare the levels of {node}"
     else:
         removal = f"{name} out of columns" if is_part else f"{node} out of the graph"
@@ -94,8 +101,11 @@ def selection_error(table: Table, name: str, level: Level, problem: Question) ->
 
 
 def _how_to_declare(table: Table, name: str, level: Level, graph: Diagram) -> str:
-    """A sentence on declaring the frame selected on a column; none if it would hold nothing."""
-    fixed, held = _fixed(table), table.distribution
+    """Return a sentence on how to declare that the frame was selected on `name`.
+
+    It is empty if the declared table would have no other variable.
+    """
+    fixed, held = _design_variables(table), table.distribution
     seen = tuple([v for v in graph.observed if table.has(v) and v not in (*fixed, name)])
     levels = world_of({**(held.frozen.values if held else {}), name: Literal(level)})
     do, known, gaps = (held.do, held.given, held.gaps) if held else ((), (), ())
@@ -112,7 +122,7 @@ def _how_to_declare(table: Table, name: str, level: Level, graph: Diagram) -> st
 
 
 def is_root(graph: Diagram, name: str) -> bool:
-    """Whether it has no cause in the graph, so that selecting on it is the same as setting it."""
+    """Whether `name` has no parent or confounder, so that selecting on it equals setting it."""
     return not graph.parents[name] and not graph.spouses[name]
 
 
@@ -121,16 +131,16 @@ def _is_made_constant(frame: Frame, name: str) -> bool:
     return frame.as_given is not None and not frame.as_given.constant([name])
 
 
-def _fixed(table: Table) -> Collection[str]:
-    """The variables that the table sets, conditions on or fixes, and its indicators of gaps."""
+def _design_variables(table: Table) -> Collection[str]:
+    """Return the variables that a table sets, conditions on or fixes, and its gap indicators."""
     held = table.distribution
     if held is None:
         return ()
     return dict.fromkeys([*held.do, *held.given, *held.frozen.values, *dict(held.gaps).values()])
 
 
-def _subjects(problem: Question) -> Mapping[str, None]:
-    """The query's outcomes and treatments, as against those that it only conditions on."""
+def _outcomes_and_treatments(problem: Question) -> Mapping[str, None]:
+    """Return the query's outcomes and treatments, but not variables that it only conditions on."""
     return {
         node.name if isinstance(node, Variable) else node.variable: None
         for term in terms_in(expand(problem.query, problem.graph))

@@ -1,4 +1,4 @@
-"""Arithmetic on tensors that knows where a value is undefined, and why.
+"""The tensor operations of a `Plan`, which track where a value is undefined, and why.
 
 Every tensor ends in one more axis, for resamples. Beside its values a step has a `magnitude`: what
 the value would be if nothing cancelled. A factor is a true zero only where its magnitude is, and a
@@ -33,15 +33,17 @@ class Axis:
 
     size: int
     codes: Mapping[Symbol, Codes]
+    """For each symbol, the code of its level at each position on the axis."""
 
 
 Axes = tuple[Axis, ...]
 Point = dict[Axis, int]
+"""A position on each of some axes."""
 
 
 @dataclass(frozen=True)
 class Draw:
-    """For each cell and resample, the weight and the outcome's mean."""
+    """The weight and the outcome's mean in each cell (rows) and each resample (columns)."""
 
     weights: Floats
     means: Floats | None
@@ -51,6 +53,7 @@ Draws = Mapping[Cells, Draw]
 
 
 def as_counted(cells: Cells) -> Draw:
+    """Return the `Draw` with one column that holds the data themselves."""
     return Draw(cells.weights[:, None], cells.outcome.mean[:, None] if cells.outcome else None)
 
 
@@ -59,18 +62,19 @@ def shape(axes: Axes) -> tuple[int, ...]:
 
 
 def union(steps: Sequence["Step"]) -> Axes:
+    """Return the axes that any of `steps` has, in order of first appearance."""
     return tuple(dict.fromkeys(axis for step in steps for axis in step.axes))
 
 
 def spread(array: NDArray[Any], axes: Axes, onto: Axes) -> NDArray[Any]:
-    """A view that broadcasts over `onto`."""
+    """Return `array`, whose axes are `axes`, reshaped to broadcast over the axes `onto`."""
     order = [axes.index(axis) for axis in onto if axis in axes]
     sizes = [axis.size if axis in axes else 1 for axis in onto]
     return array.transpose([*order, len(axes)]).reshape([*sizes, array.shape[-1]])
 
 
 def summed_onto(onto: Axes, *factors: tuple[Floats, Axes]) -> Floats:
-    """The product of some tensors, summed over the axes that `onto` lacks."""
+    """Return the product of (tensor, axes) `factors`, summed over the axes that `onto` lacks."""
     labels = {a: at for at, a in enumerate(dict.fromkeys(a for _, axes in factors for a in axes))}
     kept = tuple([axis for axis in onto if axis in labels])
     operands: list[Any] = [
@@ -93,6 +97,7 @@ class Step:
     undefined: NDArray[np.bool_]
 
     def compute(self, inputs: Sequence[Floats], draws: Draws) -> Floats:
+        """Return the step's values, given those of its inputs and the cells' weights in `draws`."""
         raise NotImplementedError
 
     def run_on_data(self, draws: Draws) -> None:
@@ -102,18 +107,23 @@ class Step:
         self.undefined = np.zeros(self.value.shape, dtype=bool)
 
     def pull_back(self, slopes: Floats) -> Sequence[Floats]:
-        """The derivatives of some number in each input, given those in this step."""
+        """Backpropagate: turn derivatives in this step's value into derivatives in each input."""
         return [np.zeros_like(step.value) for step in self.inputs]
 
     def is_undefined_at(self, point: Point) -> bool:
         return bool(self.undefined[tuple([point[axis] for axis in self.axes])].any())
 
     def trace(self, point: Point) -> "Step | None":
-        """The input that makes it undefined at `point`. That input's axes are added to `point`."""
+        """Return an input that makes this step undefined at `point`, or None if no input does.
+
+        Positions on that input's further axes are added to `point`.
+        """
         return next((step for step in self.inputs if step.is_undefined_at(point)), None)
 
 
 class Constant(Step):
+    """A tensor that is the same in every resample."""
+
     def __init__(self, values: Any, axes: Axes = ()) -> None:
         self.axes = axes
         self._values = np.asarray(values, dtype=float).reshape([*shape(axes), 1])
@@ -123,7 +133,7 @@ class Constant(Step):
 
 
 class Tally(Step):
-    """The weight of the cells in each slot, or their weighted sum of a column."""
+    """The total weight of the cells at each point of the axes, or a column's weighted sum."""
 
     def __init__(
         self,
@@ -155,7 +165,11 @@ class Tally(Step):
         return totals.reshape([*self._sizes, amounts.shape[1]])[np.ix_(*self._picks)]
 
     def in_cells(self, slopes: Floats) -> tuple[Codes, Codes, Floats]:
-        """The cells that it adds, the group of each, and the sum of `slopes` over that group."""
+        """Return (cells, groups, derivatives), given derivatives `slopes` in this step's value.
+
+        `cells` indexes the cells that are added, and `groups` numbers the total to which each goes.
+        `derivatives` has, for each of those cells, the derivative in its total.
+        """
         totals = np.zeros((*self._sizes, 1))
         np.add.at(totals, np.ix_(*self._picks), slopes)
         groups = np.arange(len(self._slots)).repeat(np.diff(self._starts, append=len(self._order)))
@@ -163,7 +177,7 @@ class Tally(Step):
 
 
 class Total(Step):
-    """The inputs added, each with a sign."""
+    """The sum of the inputs, times `sign`."""
 
     def __init__(self, inputs: Sequence[Step], sign: int = 1) -> None:
         self.inputs, self.axes, self._sign = inputs, union(inputs), sign
@@ -187,10 +201,12 @@ class Total(Step):
 
 
 class Quotient(Step):
+    """One step divided by another. It is undefined where the divisor is 0 up to rounding."""
+
     def __init__(self, top: Step, bottom: Step, explain: Callable[[Point], str]) -> None:
         self.inputs, self.axes = (top, bottom), union((top, bottom))
         self.explain = explain
-        """Why the divisor is zero at a point."""
+        """Returns the message that says why the divisor is zero at a point."""
 
     def _pair(self, arrays: Sequence[NDArray[Any]]) -> list[NDArray[Any]]:
         pairs = zip(arrays, self.inputs, strict=True)
@@ -222,10 +238,10 @@ class Quotient(Step):
 
 
 class Choice(Step):
-    """The greatest or the least of the inputs; or 1 where two stand in a relation, else 0."""
+    """The maximum or minimum of the inputs, or the indicator of a comparison between two inputs."""
 
     def __init__(self, inputs: Sequence[Step], kind: str, is_exact: bool) -> None:
-        """`kind` is "max", "min" or a sign. `is_exact` says that no input depends on counts."""
+        """`kind` is "max", "min" or a sign such as "<". `is_exact` means no input is estimated."""
         self.inputs, self.axes, self._kind, self._is_exact = inputs, union(inputs), kind, is_exact
 
     def _spread(self, name: str) -> list[NDArray[Any]]:

@@ -1,4 +1,4 @@
-"""The values that a user gives to a formula's symbols, and the side conditions on them."""
+"""Checks the values that a user gives to a formula's symbols, and their side conditions."""
 
 from collections.abc import Iterable, Mapping
 from decimal import Decimal
@@ -21,7 +21,11 @@ def bind(
     optional: Iterable[Symbol],
     premises: Premises,
 ) -> dict[Symbol, Level]:
-    """The level of each symbol. One that is `optional` may be given a value, and need not be."""
+    """Map each symbol to the level that `values` gives its name.
+
+    `optional` symbols may go without. A value that is missing for another symbol, or is given for
+    an unknown name, raises `QueryError`.
+    """
     if not isinstance(values, Mapping | None):
         raise QueryError(
             f'values must be a mapping such as {{"x": 1, "x*": 0}}, not {type(values).__name__}'
@@ -49,16 +53,16 @@ def bind(
     return {symbol: level for symbol, level in levels.items() if level is not None}
 
 
-def enforce(
+def check_values(
     comparisons: Iterable[Comparison], values: Mapping[Symbol, Level], levels: Mapping[str, Levels]
 ) -> None:
-    """Refuse values that are not declared, or that break a side condition."""
+    """Refuse values that are not declared levels, or break a side condition such as x != x*."""
     for symbol, level in values.items():
         if symbol.variable in levels and levels[symbol.variable].is_declared:
             levels[symbol.variable].place(level)
     for test in comparisons:
         left, right = resolve((test.left, test.right), values, levels)
-        if left == right or (test.relation == ">" and not _above(test, left, right, levels)):
+        if left == right or (test.relation == ">" and not _is_above(test, left, right, levels)):
             raise QueryError(
                 f"the formula holds only when {to_text(test)}, "
                 f"and these are {shown(left)} and {shown(right)}"
@@ -73,7 +77,7 @@ def variable_of(pair: Iterable[Value]) -> str:
 def resolve(
     pair: tuple[Value, ...], values: Mapping[Symbol, Level], levels: Mapping[str, Levels]
 ) -> list[Level]:
-    """The levels that some values of one variable stand for, spelled as in the data."""
+    """Return the levels that the literals or symbols in `pair` mean, spelled as in the data."""
     known = levels.get(variable_of(pair))
     resolved = []
     for value in pair:
@@ -83,7 +87,8 @@ def resolve(
     return resolved
 
 
-def _above(test: Comparison, left: Level, right: Level, levels: Mapping[str, Levels]) -> bool:
+def _is_above(test: Comparison, left: Level, right: Level, levels: Mapping[str, Levels]) -> bool:
+    """Whether `left` exceeds `right`: in the declared order of levels, or else as numbers."""
     variable = variable_of((test.left, test.right))
     if variable in levels and levels[variable].is_declared:
         return levels[variable].place(left) > levels[variable].place(right)

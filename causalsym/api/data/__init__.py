@@ -1,1 +1,1 @@
-"""The calls that take data, and what they return."""
+"""The public functions that take data (`estimate`, `decompose`, `bounds`), and their results."""

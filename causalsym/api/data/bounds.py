@@ -26,13 +26,17 @@ FEWEST_RESAMPLES, MAX_RESAMPLES = 50, 100_000
 
 @dataclass(frozen=True, repr=False)
 class Bounds:
-    """The query lies between `lower` and `upper`, if the data's proportions are the true ones."""
+    """The result of `bounds`: the query's value lies between `lower` and `upper`.
+
+    Those two take the data's proportions as the true ones, and either may be infinite. `interval`
+    also allows for sampling error. `assumptions` has a sentence for each assumption.
+    """
 
     query: Expression
     lower: float
     upper: float
     sharp: bool
-    """True if no narrower interval follows from the assumptions. False if one may."""
+    """True if no narrower bounds follow from the assumptions. False if narrower ones may."""
     reason: str
     """A sentence on why the bounds are, or may not be, sharp."""
     assumptions: tuple[str, ...]
@@ -51,10 +55,10 @@ class Bounds:
         return {**vars(self), "_resample": None}
 
     def interval_lines(self) -> list[str]:
-        """The line that states the interval, if a confidence was given."""
+        """Return a list of the line that states the interval; empty unless `confidence` is set."""
         if self.confidence is None:
             return []
-        ends = self.interval and " to ".join(map(_shown, self.interval))
+        ends = self.interval and " to ".join(map(_number_text, self.interval))
         unknown = "none, since the size of the sample is not known"
         return [f"{100 * self.confidence:g}% confidence interval: {ends or unknown}"]
 
@@ -66,11 +70,11 @@ class Bounds:
 
     def _claim(self) -> str:
         if self.lower == self.upper:
-            return f"{self.query} = {_shown(self.lower)}"
-        return f"{_shown(self.lower)} <= {self.query} <= {_shown(self.upper)}"
+            return f"{self.query} = {_number_text(self.lower)}"
+        return f"{_number_text(self.lower)} <= {self.query} <= {_number_text(self.upper)}"
 
     def latex(self, **style: Any) -> str:
-        """The bounds as LaTeX, for maths mode."""
+        """Return the bounds as LaTeX for maths mode. `style` is as for `Expression.latex`."""
         query, lower, upper = self.query.latex(**style), _latex(self.lower), _latex(self.upper)
         if self.lower == self.upper:
             return f"{query} = {lower}"
@@ -118,14 +122,25 @@ def bounds(
     resamples: int = 200,
     seed: int = 0,
 ) -> Bounds:
-    """The lowest and the highest value of a query among the models that give the data.
+    """Find the lowest and the highest value of a query among the models that give the data.
 
-    `data` is a frame or a file's path, or a mapping from distributions to those. `values` gives
-    the query's symbols their levels, and `weight` and `weight_type` are as for `estimate`.
-    A variable that `levels` leaves out has the levels that occur in the data; a latent one that
-    the query names must be in `levels`. `monotone`, `available` and `missing` are as for
-    `identify`. `drop_missing` leaves out incomplete rows. The result's `interval` is at 95% unless
-    `confidence` is given, and is worked out when first asked for.
+    Use this for a query that is not identifiable. For one that is, the two bounds are equal.
+
+    - `graph`, `query`: as for `identify`.
+    - `data`: a data frame or a file's path, or a mapping from distributions such as "P(Y | do(X))"
+      to frames or paths.
+    - `values`: the level of each symbol in the query, such as `{"x": 1, "x*": 0}`.
+    - `weight`, `weight_type`: a column of weights and their kind, as for `estimate`.
+    - `levels`: all the levels of some variables. Any other has the levels that occur in the data. A
+      latent variable that the query names must be listed.
+    - `monotone`: pairs (X, Y) such that in no unit does Y fall as X rises.
+    - `available`: the distributions to use; by default, all those in `data`.
+    - `missing`: maps each variable with missing values to the node that is 1 where it is recorded.
+    - `drop_missing`: leave out incomplete rows, unless the data show that they differ from others.
+    - `confidence`: the level of the result's `interval`, which is then computed at once and
+      printed. Otherwise the level is 0.95, and the interval is computed when first read.
+    - `resamples`, `seed`: the number of bootstrap resamples for an interval around bounds, and the
+      random seed.
     """
     level = 0.95 if confidence is None else confidence
     if not isinstance(level, Real) or not 0 < level < 1:
@@ -173,7 +188,7 @@ def bounds(
 def _pose_with_latent_levels(
     graph: Graph, query: Any, available: Any, levels: Any, monotone: Any, missing: Any
 ) -> Question:
-    """The question, with latents that have declared levels as variables that no table records."""
+    """Pose the question, making each latent with declared levels a variable that no table has."""
     if not isinstance(levels, Mapping) or graph.hidden.isdisjoint(levels):
         return pose(graph, query, available, levels, monotone, missing)
     tables = pose(graph, query, available, missing=missing).available
@@ -181,10 +196,10 @@ def _pose_with_latent_levels(
     return replace(pose(shown, query, None, levels, monotone, missing), available=tables)
 
 
-def _shown(number: float) -> str:
+def _number_text(number: float) -> str:
     return f"{round(number, 13) + 0.0:.6g}"
 
 
 def _latex(number: float) -> str:
-    digits, _, power = _shown(number).partition("e")
+    digits, _, power = _number_text(number).partition("e")
     return rf"{digits} \times 10^{{{int(power)}}}" if power else digits.replace("inf", r"\infty")

@@ -1,7 +1,7 @@
-"""The decimals in a query and its levels, read as those in the data are.
+"""Removes binary rounding error from the decimals in a query and its levels, as for the data.
 
 A threshold or a level is often taken from the column, as in f"P(Y > {frame.Y.median()})". It then
-has the column's rounding error, and must lose it too.
+has the column's rounding error, so it must be corrected in the same way (see `levels.as_typed`).
 """
 
 import re
@@ -19,6 +19,8 @@ _QUOTED_OR_DECIMAL = re.compile(r'"(?:[^"\\]|\\.)*"|(?<![\w.])(\d+\.\d+(?:e-\d+)
 
 
 def query_as_typed(query: Any) -> Any:
+    """Return the query, as text or `Expression`, with decimals such as 6.699999809265137 as 6.7."""
+
     def typed(found: re.Match[str]) -> str:
         if found[1] is None or (short := level_as_typed(float(found[1]))) == float(found[1]):
             return found[0]
@@ -31,6 +33,7 @@ def query_as_typed(query: Any) -> Any:
 
 
 def _shorter_decimals(root: Node) -> dict[Node, Node]:
+    """Map the literals and numbers in `root` to their forms without rounding error."""
     changes: dict[Node, Node] = {}
     for node in postorder(root):
         if isinstance(node, Literal):
@@ -43,6 +46,7 @@ def _shorter_decimals(root: Node) -> dict[Node, Node]:
 
 
 def levels_as_typed(levels: Any) -> Any:
+    """Return the `levels=` argument as a mapping with rounding error removed, or None for None."""
     if levels is None:
         return None
     typed = {}

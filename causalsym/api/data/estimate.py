@@ -18,10 +18,10 @@ from causalsym.errors import DataError, QueryError
 from causalsym.estimation.asked import is_ratio_of_means
 from causalsym.estimation.estimate import Fit, NotIdentifiedError, Options, fit
 from causalsym.estimation.first_stage import (
+    check_first_stages,
     first_stages,
     refuse_empty_strata,
     refuse_impossible_chance,
-    tested,
 )
 from causalsym.estimation.instruments import choose_instruments
 from causalsym.estimation.intervals import Summary
@@ -61,22 +61,40 @@ def estimate(
     drop_missing: bool = False,
     progress: Progress | bool | None = None,
 ) -> Estimate:
-    """Identify a query, and estimate it with a standard error and an interval.
+    """Identify a query, and estimate it from data with a standard error and an interval.
 
-    `data` is a frame or a file's path, or a mapping from distributions to those. `values` gives
-    the query's symbols their levels, and `weight` names a column of weights. `weight_type` says
-    whether those are "counts", "survey" weights or "probabilities", where the data do not show it.
-    `columns` lets a node stand for several columns, and `cluster` names the column of clusters.
+    - `graph`, `query`: as for `identify`.
+    - `data`: a data frame or a file's path, or a mapping from distributions such as "P(Y | do(X))"
+      to frames or paths.
+    - `values`: the level of each symbol in the query, such as `{"x": 1, "x*": 0}`.
+    - `weight`: the name of a column of weights or, for several frames, a mapping from the keys of
+      `data` to such names.
+    - `weight_type`: "counts", "survey" or "probabilities", where the data do not show which.
+    - `learner`: None counts the cells of discrete data. "flexible" or a scikit-learn estimator
+      gives a doubly robust estimate. "linear" or model formulas such as "y ~ a * m" give parametric
+      regressions.
+    - `folds`: the number of folds in which a doubly robust estimate is cross-fitted.
+    - `columns`: the columns that a node stands for, such as `{"L": ["age", "sex"]}`.
+    - `cluster`: a column whose levels, such as schools, were sampled as wholes.
+    - `confidence`: the level of the interval.
+    - `resamples`: the number of bootstrap resamples, or 0 for no interval.
+    - `seed`: the random seed for resamples, folds and learners.
+    - `drop_missing`: leave out of each term the rows that lack a value that it needs, unless the
+      data show that this would bias the term.
+    - `progress`: a function of (done, total), or whether to show a bar. By default, a terminal or
+      notebook shows one.
+    - `available`, `levels`, `monotone`, `adjust`, `missing`, `assume`, `linear`: as for `identify`.
+      If `data` is a mapping, its keys are the default for `available`.
 
-    With no `learner` the cells are counted. "flexible" or a scikit-learn estimator gives a doubly
-    robust estimate, cross-fitted in `folds`. "linear" or model formulas give parametric
-    regressions. `available`, `levels`, `monotone`, `adjust`, `missing`, `assume` and `linear` are
-    as for `identify`.
+    Raises `NotIdentifiedError` if no formula is found, and `DataError` if the data cannot support
+    the estimate or its interval.
     """
     options, stated = _split_arguments(locals())
-    answer = _suited(identify(graph, query_as_typed(query), **stated), stated, data, options)
+    answer = _with_best_instruments(
+        identify(graph, query_as_typed(query), **stated), stated, data, options
+    )
     _refuse_forced(answer)
-    return _row(answer, _fit([answer], [_estimand(answer)], data, options), 0, confidence)
+    return _estimate_at(answer, _fit([answer], [_estimand(answer)], data, options), 0, confidence)
 
 
 def decompose(
@@ -105,12 +123,14 @@ def decompose(
     drop_missing: bool = False,
     progress: Progress | bool | None = None,
 ) -> MediationTable:
-    """The total effect, both natural direct and both natural indirect, from shared fits.
+    """Estimate a total effect and its natural direct and indirect effects, from shared fits.
 
-    `query` is an NDE or NIE, which names the mediators, or a TE, for which they are all other
-    parents of the outcome. A CDE names the mediators and their reference levels, and adds the rows
-    of the four-way split. `scale` is "difference", "ratio" or "odds". The other arguments are as
-    for `estimate`.
+    - `query`: an NDE or NIE, which names the mediators, or a TE, for which they are all other
+      parents of the outcome. A CDE names the mediators and their reference levels, and adds the
+      rows of the four-way decomposition.
+    - `scale`: "difference", "ratio" (of means or risks) or "odds" (odds ratios).
+
+    `graph`, `data` and the other arguments are as for `estimate`.
     """
     options, stated = _split_arguments(locals())
     graph = None if graph is None else as_graph(graph)
@@ -121,14 +141,19 @@ def decompose(
             'a model formula such as learner="y ~ a * m" in place of linear=True'
         )
     answers = {
-        name: _suited(identify(graph, Expression(row, graph), **stated), stated, data, options)
+        name: _with_best_instruments(
+            identify(graph, Expression(row, graph), **stated), stated, data, options
+        )
         for name, row in table.queries.items()
     }
     # A few rows are estimated and the others follow, so that the table adds up.
     parts = [answers[name] for name in table.parts]
     formulas = table.from_parts(*map(_estimand, parts))
     fitted = _fit(parts, list(formulas.values()), data, options)
-    rows = {name: _row(answers[name], fitted, at, confidence) for at, name in enumerate(formulas)}
+    rows = {
+        name: _estimate_at(answers[name], fitted, at, confidence)
+        for at, name in enumerate(formulas)
+    }
     total, proportion = rows["total"], None
     if scale == "odds":
         means = e.terms_in(answers["baseline_odds"].definition.tree)
@@ -149,7 +174,7 @@ def decompose(
     # A share of what may be 0 has no finite interval.
     if not low - 1e-12 <= table.null <= high + 1e-12:
         share = fitted.estimates.summary(lambda v: (v[0] - v[1]) / (v[0] - table.null), confidence)
-        proportion = _estimate(answers["proportion_mediated"], fitted, share, confidence)
+        proportion = _as_estimate(answers["proportion_mediated"], fitted, share, confidence)
     assumed = [sentence for answer in parts for sentence in answer.assumptions]
     return MediationTable(
         **rows,
@@ -172,8 +197,10 @@ def _split_arguments(given: Mapping[str, Any]) -> tuple[Options, dict[str, Any]]
     return options, stated
 
 
-def _suited(answer: Answer, stated: Mapping[str, Any], data: Any, options: Options) -> Answer:
-    """The answer; in a linear model, with the instruments that suit the data."""
+def _with_best_instruments(
+    answer: Answer, stated: Mapping[str, Any], data: Any, options: Options
+) -> Answer:
+    """Return `answer` or, in a linear model, the answer with clearly stronger instruments."""
     if not isinstance(answer, LinearAnswer) or not answer:
         return answer
     names = stated["adjust"]
@@ -195,6 +222,7 @@ def _refuse_forced(answer: Answer) -> None:
 
 
 def _estimand(answer: Answer) -> Expr:
+    """Return the answer's formula. Raise `NotIdentifiedError` if it has none."""
     if answer.estimand is not None:
         return answer.estimand.tree
     if answer.witness is None:
@@ -209,6 +237,7 @@ def _estimand(answer: Answer) -> Expr:
 
 
 def _fit(answers: Sequence[Answer], formulas: Sequence[Expr], data: Any, options: Options) -> Fit:
+    """Estimate `formulas` along with the answers' first stages, and check those stages."""
     stages = list(dict.fromkeys(s for a in answers for s in first_stages(a.outcome, decide)))
     formulas = [*formulas, *(stage.formula for stage in stages)]
     if options.learner is not None and not isinstance(answers[0], LinearAnswer):
@@ -220,12 +249,15 @@ def _fit(answers: Sequence[Answer], formulas: Sequence[Expr], data: Any, options
             )
 
         refuse_empty_strata(answers[0].outcome, decide, count)
-    return tested(_untested(answers, formulas, data, options), stages, options.confidence)
+    return check_first_stages(
+        _run_estimator(answers, formulas, data, options), stages, options.confidence
+    )
 
 
-def _untested(
+def _run_estimator(
     answers: Sequence[Answer], formulas: Sequence[Expr], data: Any, options: Options
 ) -> Fit:
+    """Estimate `formulas` with the linear or the general estimator, without testing divisors."""
     if solutions := [a.outcome.finding.solution for a in answers if isinstance(a, LinearAnswer)]:
         return fit_linear(list(filter(None, solutions)), formulas, data, options)
     comparisons = [test for answer in answers for test in answer.outcome.premises.comparisons]
@@ -235,7 +267,8 @@ def _untested(
     return fit(problem, formulas, data, options, all(isinstance(s, Independence) for s in used))
 
 
-def _row(answer: Answer, fitted: Fit, place: int, confidence: float) -> Estimate:
+def _estimate_at(answer: Answer, fitted: Fit, place: int, confidence: float) -> Estimate:
+    """Return the `Estimate` of formula `place` of `fitted`, its interval clipped to its range."""
     is_ratio = is_ratio_of_means(answer.definition.tree)
     found = fitted.estimates.summary(itemgetter(place), confidence, is_ratio)
     refuse_impossible_chance(answer.definition.tree, found)
@@ -243,10 +276,10 @@ def _row(answer: Answer, fitted: Fit, place: int, confidence: float) -> Estimate
         lowest, highest = fitted.limits[place]
         interval = max(found.interval[0], lowest), min(found.interval[1], highest)
         found = found._replace(interval=interval)
-    return _estimate(answer, fitted, found, confidence, is_ratio)
+    return _as_estimate(answer, fitted, found, confidence, is_ratio)
 
 
-def _estimate(
+def _as_estimate(
     answer: Answer, fitted: Fit, found: Summary, confidence: float, is_ratio: bool = False
 ) -> Estimate:
     symbols = e.free_symbols(answer.query.tree)

@@ -1,4 +1,4 @@
-"""What `estimate` and `decompose` return."""
+"""`Estimate` and `MediationTable`, the results of `estimate` and `decompose`."""
 
 import json
 from abc import ABC, abstractmethod
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 
 class _Result(ABC):
-    """What an estimate and a table of them share."""
+    """The base of `Estimate` and `MediationTable`: their diagnostics, plots and reports."""
 
     assumptions: tuple[str, ...]
     method: Method
@@ -46,7 +46,11 @@ class _Result(ABC):
         return methods(self._results())
 
     def plot(self, path: "FileName | None" = None, *, overwrite: bool = False) -> "Forest":
-        """A forest plot, saved as SVG or TikZ if there is a `path`."""
+        """Return a forest plot of the estimates, and save it if `path` is given.
+
+        The suffix of `path` is .svg, or .tex or .tikz for TikZ. An existing file is replaced only
+        if `overwrite` is True.
+        """
         from causalsym.display.estimates import forest
 
         plot = forest(self._results())
@@ -57,7 +61,11 @@ class _Result(ABC):
     def report(
         self, path: "FileName | None" = None, *, overwrite: bool = False, **style: Any
     ) -> str:
-        """A LaTeX appendix with the proofs, the estimates, their plot and the methods."""
+        """Return a LaTeX appendix with the proofs, the estimates, their plot and the methods.
+
+        It is also saved if `path` is given, and replaces an existing file only if `overwrite` is
+        True. `style` is as for `Expression.latex`.
+        """
         from causalsym.display.estimates import report
 
         return report(self._results(), path, overwrite, style)
@@ -70,12 +78,13 @@ class _Result(ABC):
     @abstractmethod
     def _results(self) -> "Results": ...
 
-    def _shown(
+    def _display_results(
         self, rows: Sequence[tuple[str, "Estimate", float | None]], *answers: Answer
     ) -> "Results":
-        """The results for display.
+        """Return the `Results` that `display` draws.
 
-        Each row is a name, an estimate, and its null value if it is plotted.
+        Each row is a name, an estimate, and its value under no effect, or None if it is not
+        plotted.
         """
         from causalsym.display.estimates import Results, Row
 
@@ -87,6 +96,7 @@ class _Result(ABC):
         return Results(shown, _interval_name(rows[0][1]), outcomes, self.assumptions, self.method)
 
     def _basis_lines(self) -> list[str]:
+        """Return the printed lines on the method, the assumptions and the data."""
         basis = {
             "method": [self.method.estimator, *[each.sentence() for each in self.overlap]],
             "assumptions": self.assumptions,
@@ -99,6 +109,7 @@ class _Result(ABC):
         ]
 
     def _json(self, data: Mapping[str, Any]) -> str:
+        """Return `data` as JSON, with the method, the assumptions and the samples added."""
         basis = {
             "estimator": self.method.estimator,
             "assumptions": self.assumptions,
@@ -111,19 +122,26 @@ class _Result(ABC):
 
 @dataclass(frozen=True, repr=False)
 class Estimate(_Result):
-    """A number for a query, with its interval and all that it rests on."""
+    """The result of `estimate`: a query's estimated `value`, with its error and interval.
+
+    `answer` holds the estimand and its derivation, `values` the levels of the query's symbols, and
+    `assumptions` a sentence for each thing that the estimate assumes.
+    """
 
     value: float
     standard_error: float | None
     interval: tuple[float, float] | None
-    """The confidence interval. None if the weights are probabilities, or there are no resamples."""
+    """The confidence interval, at the level `confidence`.
+
+    None if `resamples` was 0, the sample's size is unknown, or the data are too few for one.
+    """
     confidence: float
     answer: Answer
     values: Mapping[Symbol, Level]
     assumptions: tuple[str, ...]
     method: Method
     is_ratio: bool
-    """Whether it is a ratio of means or of odds, for which no effect is 1."""
+    """Whether the query is a ratio of means or of odds, for which 1 means no effect."""
 
     def __float__(self) -> float:
         return self.value
@@ -137,32 +155,34 @@ class Estimate(_Result):
     def __repr__(self) -> str:
         lines = [f"{self.query} = {figure(self.value)}"]
         if self.standard_error is not None:
-            lines.append(f"{_interval_name(self)}: {_span(self)}")
+            lines.append(f"{_interval_name(self)}: {_interval_text(self)}")
             lines.append(f"standard error: {figure(self.standard_error)}")
         return "\n".join([*lines, f"estimand: {self.answer.estimand}", *self._basis_lines()])
 
     def latex(self, **style: Any) -> str:
-        """The estimate as LaTeX, for maths mode and without dollar signs."""
+        """Return the estimate as LaTeX for maths mode. `style` is as for `Expression.latex`."""
         text = f"{self.query.latex(**style)} = {figure(self.value)}"
         if self.interval is None:
             return text
         name = latex_text(_interval_name(self))
-        lines = rf"{text} \\ \text{{{name}: }} {_latex_span(self)}"
+        lines = rf"{text} \\ \text{{{name}: }} {_interval_latex(self)}"
         return rf"\begin{{gathered}} {lines} \end{{gathered}}"
 
     def to_json(self) -> str:
+        """Return the estimate as JSON, with its estimand, assumptions and samples."""
         return self._json({**_as_data(self), "estimand": str(self.answer.estimand)})
 
     def _results(self) -> "Results":
-        return self._shown([("", self, float(self.is_ratio))], self.answer)
+        return self._display_results([("", self, float(self.is_ratio))], self.answer)
 
 
 @dataclass(frozen=True, repr=False)
 class MediationTable(_Result):
-    """The mediation decomposition of a total effect.
+    """The result of `decompose`: an `Estimate` for a total effect and for each of its parts.
 
     Total = pure direct + total indirect = total direct + pure indirect. On the ratio and odds
-    scales, they multiply.
+    scales, the parts multiply. The controlled direct effect and the two interactions are None
+    unless the query was a CDE.
     """
 
     total: Estimate
@@ -187,12 +207,13 @@ class MediationTable(_Result):
     mediated_interaction: Estimate | None = None
 
     def __iter__(self) -> Iterator[tuple[str, Estimate]]:
-        """Each effect's name and estimate."""
+        """Yield (name, estimate) for each effect, such as ("pure direct", ...)."""
         for name, row in vars(self).items():
             if isinstance(row, Estimate) and row is not self.proportion_mediated:
                 yield name.replace("_", " "), row
 
     def _rows(self) -> list[tuple[str, Estimate, float | None]]:
+        """Return (name, estimate, value under no effect or None) for each row that is shown."""
         is_ratio, rows = self.scale != "difference", []
         for at, (name, row) in enumerate(self):
             is_excess = is_ratio and at >= 5
@@ -221,12 +242,16 @@ class MediationTable(_Result):
         return "\n".join([*lines, *self._basis_lines()])
 
     def latex(self, **style: Any) -> str:
-        """An array for maths mode. Only the total's query is shown: five would not fit a page."""
+        """Return the table as a LaTeX array for maths mode, headed by the total effect's query.
+
+        `style` is as for `Expression.latex`.
+        """
         header = [r"\text{effect}", r"\text{estimate}"]
         if self.total.interval:
             header.append(rf"\text{{{latex_text(_interval_name(self.total))}}}")
         rows = [
-            [rf"\text{{{name}}}", figure(r.value), _latex_span(r)] for name, r, _ in self._rows()
+            [rf"\text{{{name}}}", figure(r.value), _interval_latex(r)]
+            for name, r, _ in self._rows()
         ]
         body = " \\\\\n".join(" & ".join(row[: len(header)]) for row in rows)
         columns = "lrr"[: len(header)]
@@ -235,23 +260,24 @@ class MediationTable(_Result):
         return rf"\begin{{gathered}} {self.total.query.latex(**style)} \\ {array} \end{{gathered}}"
 
     def to_json(self) -> str:
+        """Return the effects as JSON, with the scale, the assumptions and the samples."""
         rows = {name.replace(" ", "_"): _as_data(row) for name, row in self}
         share = self.proportion_mediated and _as_data(self.proportion_mediated)
         return self._json({**rows, "proportion_mediated": share, "scale": self.scale})
 
     def _results(self) -> "Results":
-        return self._shown(self._rows(), *self.parts)
+        return self._display_results(self._rows(), *self.parts)
 
 
 def _interval_name(estimate: Estimate) -> str:
     return f"{100 * estimate.confidence:g}% interval"
 
 
-def _span(estimate: Estimate) -> str:
+def _interval_text(estimate: Estimate) -> str:
     return " to ".join(map(figure, estimate.interval or ()))
 
 
-def _latex_span(estimate: Estimate) -> str:
+def _interval_latex(estimate: Estimate) -> str:
     return r"\text{ to }".join(f"{{{figure(end)}}}" for end in estimate.interval or ())
 
 

@@ -1,1 +1,1 @@
-"""Refusing an estimate, or widening its interval, where the data cannot bear it."""
+"""Checks that refuse an estimate, or widen its interval, where the data cannot support it."""

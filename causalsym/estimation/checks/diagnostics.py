@@ -1,4 +1,4 @@
-"""Refusing an estimate that comes from the form of the models and not from the data."""
+"""Refuses an estimate that comes from the form of the models and not from the data."""
 
 from collections.abc import Sequence, Set
 from itertools import product
@@ -23,7 +23,7 @@ _LONGEST_EXAMPLE = 200
 _OVERSHOOT = 0.01
 """The share of its range by which a mean that is only added to others may pass that range."""
 _UNITS_A_LEVEL = 15
-"""The fewest units a level, on average. With 10, half of the simulated intervals missed."""
+"""The fewest units per level, on average. With 10, half of the simulated intervals missed."""
 
 
 def possible_range(study: Study, mean: Reading) -> tuple[float, float]:
@@ -48,7 +48,7 @@ def possible_range(study: Study, mean: Reading) -> tuple[float, float]:
 
 
 def _is_difference(nested: NestedFormulas, side: Expr) -> bool:
-    """Whether it takes some means from others, as each side of Wald's ratio does."""
+    """Whether `side` of a ratio subtracts some means from others, as in Wald's ratio."""
     signs = set()
     for summand in side.operands if isinstance(side, Add) else (side,):
         part = summand.operand if isinstance(summand, Negate) else summand
@@ -61,6 +61,7 @@ def _is_difference(nested: NestedFormulas, side: Expr) -> bool:
 def refuse_impossible_means(
     nested: NestedFormulas, study: Study, means: Floats, learner: str, advice: str
 ) -> None:
+    """Raise `DataError` if one of the estimated `means` lies outside its possible range."""
     ratios = [p for formula in nested.formulas for p in parts_of(formula) if isinstance(p, Ratio)]
     sides = [side for ratio in ratios for side in (ratio.numerator, ratio.denominator)]
     divides = not all(_is_difference(nested, side) for side in sides)
@@ -72,7 +73,7 @@ def refuse_impossible_means(
 def refuse_outside(
     mean: float, low: float, high: float, slack: float, learner: str, advice: str
 ) -> None:
-    """`slack` is the share of the range by which the mean may pass it."""
+    """Raise `DataError` if `mean` is outside `low` to `high` by over `slack` times that range."""
     if not low - slack * (high - low or 1) <= mean <= high + slack * (high - low or 1):
         what = f"a mean of values from {low:g} to {high:g}"
         what = "a probability" if (low, high) == (0, 1) else what
@@ -94,6 +95,7 @@ def refuse_thin_categories(nested: NestedFormulas, study: Study) -> None:
 
 
 def _thin_category(nested: NestedFormulas, study: Study) -> str | None:
+    """Return a phrase about the first category with too few units per level, or None."""
     for reading in nested.readings:
         frame = reading.regression.frame
         for name in filter(study.is_categorical, reading.reads):
@@ -114,7 +116,7 @@ def refuse_treatment_of_whole_levels(
 ) -> None:
     """Refuse to adjust for a category, such as the hospital, that decides the treatment.
 
-    No learner can tell the two apart, so no other refusal's advice would help.
+    No learner can separate the two, so the advice of the other refusals would not help.
     """
     for reading in nested.readings:
         names = [v for v in reading.reads if study.is_categorical(v)]
@@ -139,8 +141,12 @@ def refuse_treatment_of_whole_levels(
 def refuse_wrong_form(
     plug_in: PlugIn, values: Sequence[float], slopes: Floats, cluster: str | None
 ) -> None:
+    """Refuse an estimate that the models' form forces, or that richer models would move.
+
+    `values` are the estimates, and `slopes` their derivatives, with a row for each mean.
+    """
     name = plug_in.form.name
-    advice = instead(plug_in, "a model formula that has those terms")
+    advice = learner_advice(plug_in, "a model formula that has those terms")
     for value, found in zip(values, specification.check(plug_in, slopes, cluster), strict=True):
         if found.is_forced or found.ignored:
             data = "data" if found.is_forced else f"data on {listed(found.ignored)}"
@@ -157,8 +163,11 @@ def refuse_wrong_form(
             )
 
 
-def instead(plug_in: PlugIn, formula: str) -> str:
-    """The end of a message: the learners that the columns allow, with an example of a formula."""
+def learner_advice(plug_in: PlugIn, formula: str) -> str:
+    """Return the end of an error message, which suggests the learners that suit the columns.
+
+    `formula` is the phrase that suggests a model formula. A short example is added to it.
+    """
     study, readings = plug_in.study, plug_in.nested.readings
     is_thin = _thin_category(plug_in.nested, study) is not None
     has_levels = not any(study.is_continuous(v) for r in readings for v, _ in r.at + r.copied)
@@ -166,7 +175,7 @@ def instead(plug_in: PlugIn, formula: str) -> str:
     widest = max(direct, key=lambda reading: len(reading.regression.features), default=None)
     example = _richer_formula(study, widest) if widest and widest.regression.features else ""
     return (
-        or_counting(study)
+        counting_advice(study)
         + "pass "
         + 'learner="flexible", or ' * (has_levels and not is_thin)
         + formula
@@ -174,8 +183,8 @@ def instead(plug_in: PlugIn, formula: str) -> str:
     )
 
 
-def or_counting(study: Study) -> str:
-    """The advice to count, if every cell of the columns could have a row."""
+def counting_advice(study: Study) -> str:
+    """Return the advice to count if every cell of the features could have a row, or else ""."""
     if any(map(study.is_continuous, study.features)):
         return ""
     cells = prod(len(study.levels[name]) for name in study.features)

@@ -1,4 +1,4 @@
-"""Telling a column of codes, such as hospitals numbered 1 to 200, from a quantity such as age.
+"""Tells a column of codes, such as hospitals numbered 1 to 200, from a quantity such as age.
 
 The mean at one age is near those at the ages beside it. The mean in one hospital is not, so a
 regression on its number leaves its confounding in the estimate.
@@ -18,10 +18,11 @@ _BEYOND_CHANCE = 5
 _ONE_JUMP = 3
 """No value counts for more standard errors than this, so that a step at one age passes."""
 _OVERLAPPING = 1.94
-"""Neighbouring bends share means, which raises the variance of their sum by this factor."""
+"""Neighbouring second differences share means, which raises their sum's variance by this."""
 
 
 def refuse_numbered_groups(nested: NestedFormulas, study: Study, treatments: Set[str]) -> None:
+    """Raise `DataError` if a covariate that is read as a quantity behaves like codes of groups."""
     for fit, reading in {each.regression: each for each in nested.readings}.items():
         arm = tuple([pair for pair in reading.at if pair[0] in treatments][-1:])
         names = [v for v in reading.reads if not study.is_categorical(v)]
@@ -44,7 +45,11 @@ def refuse_numbered_groups(nested: NestedFormulas, study: Study, treatments: Set
 
 @np.errstate(all="ignore")
 def _jump_together(column: Floats, units: Floats, treated: Floats, outcome: Floats) -> bool:
-    """Whether the two bend together along the column: beyond chance, and enough to bias."""
+    """Whether treatment and outcome jump together between neighbouring values of `column`.
+
+    The second differences of their means must be correlated beyond chance, and by enough to bias
+    the estimate. `units` has the number of units in each row.
+    """
     places = np.unique(column, return_inverse=True)[1]
     sizes = np.bincount(places, units)
     if not _FEWEST_VALUES <= len(sizes) <= units.sum() / _UNITS_A_VALUE:

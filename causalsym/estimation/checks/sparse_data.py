@@ -1,4 +1,9 @@
-"""Where rows or events are few, residuals and resamples show too little of the noise."""
+"""Corrects or refuses an interval that rests on few rows, events or clusters.
+
+There, residuals and resamples show too little of the noise. The corrections are degrees of freedom
+for Student's t, and the share of the true spread that resamples show. A row's "pull" is how far its
+outcome moves an estimate.
+"""
 
 from collections.abc import Mapping, Sequence, Set
 from math import inf, sqrt
@@ -34,8 +39,10 @@ class TooFewError(DataError):
         return f"{self.args[0]}; {ADVICE}"
 
 
-def small_sample(plug_in: PlugIn, slopes: Floats, cluster: str | None) -> tuple[float, float]:
-    """The models' degrees of freedom, and the share of the true spread that resamples show.
+def plug_in_corrections(
+    plug_in: PlugIn, slopes: Floats, cluster: str | None
+) -> tuple[float, float]:
+    """Return the plug-in's degrees of freedom, and the share of its standard error resamples show.
 
     Raises `DataError` if a model could follow nearly every row, or every event, or if a few rows
     or clusters carry an estimate. `slopes` has the estimates' derivatives, a row for each mean.
@@ -64,12 +71,14 @@ def small_sample(plug_in: PlugIn, slopes: Floats, cluster: str | None) -> tuple[
                 )
         freedom = min(freedom, size - width)
         shrinkage = min(shrinkage, sqrt(1 - min(terms, width) / size))
-    spare, shown = _leverage(plug_in, slopes, cluster)
+    spare, shown = _leverage_corrections(plug_in, slopes, cluster)
     return float(min(freedom, spare)), min(shrinkage, shown)
 
 
-def _leverage(plug_in: PlugIn, slopes: Floats, cluster: str | None) -> tuple[float, float]:
-    """The same two numbers, from how much each row weighs in each estimate.
+def _leverage_corrections(
+    plug_in: PlugIn, slopes: Floats, cluster: str | None
+) -> tuple[float, float]:
+    """Return the degrees of freedom and the share of the standard error shown, from rows' pulls.
 
     As in Bell and McCaffrey (2002), they are worked out as if the residuals were independent.
     """
@@ -82,19 +91,19 @@ def _leverage(plug_in: PlugIn, slopes: Floats, cluster: str | None) -> tuple[flo
         cells, origin = study.cells_in[model.fit.frame], model.rows.origin
         variances = spreads / study.units(model.fit.frame)[origin]
         # Each cell's part of each estimate's variance. A crossed row comes in several copies.
-        own = _totals(origin, pulls * np.sqrt(variances)[:, None], len(cells.weights)) ** 2
+        own = _group_totals(origin, pulls * np.sqrt(variances)[:, None], len(cells.weights)) ** 2
         parts[model.fit.frame] = own + parts.get(model.fit.frame, 0.0)
         # What a cluster's own term takes from the residuals is still in the predictions.
         if cluster in cells.codes.keys() - set(model.fit.features) and spreads.any():
             codes = cells.codes[str(cluster)]
             clusters = min(clusters, len(np.unique(codes)))
-            absorbed += own.sum(axis=0) * _absorbed(model, pulls, spreads, codes[origin])
+            absorbed += own.sum(axis=0) * _absorbed_by_fit(model, pulls, spreads, codes[origin])
     total = sum((part.sum(axis=0) for part in parts.values()), np.zeros(slopes.shape[1]))
     if not (varies := total > 0).any():
         return inf, 1.0
     shares = np.vstack([part[:, varies] for part in parts.values()]) / total[varies]
     units = np.concatenate([study.units(frame) for frame in parts])
-    rows = float(_worth(shares, units, None).min())
+    rows = float(_effective_units(shares, units, None).min())
     if clusters == inf:
         return rows - 1, 1.0
     lost, scarcity = (absorbed[:, varies] / total[varies]).max(axis=1)
@@ -109,10 +118,11 @@ def _leverage(plug_in: PlugIn, slopes: Floats, cluster: str | None) -> tuple[flo
     return min(rows - 1, 1 / scarcity if scarcity > 0 else inf), sqrt(shown)
 
 
-def _worth(shares: Floats, units: Floats, cluster: str | None) -> Floats:
-    """How many equal units each estimate rests on. A few are refused.
+def _effective_units(shares: Floats, units: Floats, cluster: str | None) -> Floats:
+    """Return the number of equal units that each estimate effectively rests on.
 
-    `shares` has a column for each estimate: the part of its variance from each group of `units`.
+    `shares` has a column for each estimate, with the part of its variance from each group of units.
+    `units` has the groups' sizes. Raises `TooFewError` if a few units carry an estimate.
     """
     singly = np.repeat(shares / units[:, None], np.minimum(units, _FEW).astype(int), axis=0)
     if (carried := np.sort(singly, axis=0)[-_FEW:].sum(axis=0).max()) > _MOST_ON_A_FEW:
@@ -126,10 +136,10 @@ def _worth(shares: Floats, units: Floats, cluster: str | None) -> Floats:
     return np.maximum(1 / ((1 / units) @ shares**2), 2)
 
 
-def counted_sample(
+def counting_corrections(
     plan: Counting, outcomes: Set[str], treatments: Set[str], cluster: str | None
 ) -> tuple[Floats | float, Floats | float]:
-    """The degrees of freedom of each counted estimate, and the share of its variance that shows.
+    """Return each counted estimate's degrees of freedom, and the share of variance resamples show.
 
     Resamples of a stratum of n units show (n - 1) / (n + 1) of the variance of its mean. More shows
     between strata, as each is weighted by the rows of all its arms.
@@ -142,15 +152,15 @@ def counted_sample(
         cells, (used, strata, slopes) = each.cells, plan.strata(step, outcomes)
         every = np.arange(len(cells.weights))
         pulls.setdefault(cells, np.zeros((len(every), len(slopes))))[used] += np.transpose(slopes)
-        sizes = _sizes(cells, used, strata, cluster)
+        sizes = _effective_stratum_sizes(cells, used, strata, cluster)
         part = (sizes - 1) / (sizes + 1)
         if set(each.need.given) - treatments - dict(each.need.conditions).keys():
             columns = [cells.codes[name] for name in each.need.given if name not in treatments]
             arms = np.unique(fingerprints(columns, len(every)), return_inverse=True)[1]
-            part += 1 / _sizes(cells, every, arms, cluster)[used]
+            part += 1 / _effective_stratum_sizes(cells, every, arms, cluster)[used]
         least = shown.setdefault(cells, np.ones(len(every)))
         least[used] = np.minimum(least[used], part)
-    freedom, variances = _spread(pulls, cluster)
+    freedom, variances = _freedom_and_variance_shares(pulls, cluster)
     share = 1 - sum((1 - shown[cells]) @ part for cells, part in variances.items())
     if np.min(share) < _LEAST_SHOWN:
         units = "rows" if cluster is None else f"clusters of {cluster}"
@@ -161,10 +171,10 @@ def counted_sample(
     return freedom, share
 
 
-def plain_means(
+def freedom_of_plain_means(
     study: Study, means: Sequence[Reading], slopes: Floats, outcomes: Set[str], cluster: str | None
 ) -> Floats | float:
-    """The degrees of freedom of those means that only average a frame's or a subgroup's rows."""
+    """Return each estimate's degrees of freedom from the `means` that only average some rows."""
     pulls: dict[Cells, Floats] = {}
     for mean, slope in zip(means, slopes, strict=True):
         fit, rows = mean.regression, study.all_rows(mean.regression.frame)
@@ -174,13 +184,13 @@ def plain_means(
         if inside.any() and not any(map(study.is_continuous, fit.features)):
             cells, part = study.cells_in[fit.frame], (inside & asked) / (rows.weights @ inside)
             pulls[cells] = pulls.get(cells, 0) + np.outer(part, slope)
-    return _spread(pulls, cluster)[0]
+    return _freedom_and_variance_shares(pulls, cluster)[0]
 
 
-def _spread(
+def _freedom_and_variance_shares(
     pulls: Mapping[Cells, Floats], cluster: str | None
 ) -> tuple[Floats | float, dict[Cells, Floats]]:
-    """Each estimate's degrees of freedom, and each cell's share of its variance.
+    """Return each estimate's degrees of freedom, and each cell's share of its variance.
 
     `pulls` has how far a unit of weight in each cell moves each estimate by its outcome. Outcomes
     are taken to be equally noisy, and to move together within a cluster.
@@ -193,7 +203,7 @@ def _spread(
             groups.append(variances[cells])
             units.append(cells.nominal_units)
         else:
-            totals = _totals(codes, moves, 0)
+            totals = _group_totals(codes, moves, 0)
             variances[cells] = moves * totals[codes]
             groups.append(totals**2)
             units.append(np.ones(len(totals)))
@@ -201,12 +211,14 @@ def _spread(
         return inf, {}
     freedom, total[~varies] = np.full(len(total), inf), 1
     shares = (np.vstack(groups) / total)[:, varies]
-    freedom[varies] = _worth(shares, np.concatenate(units), cluster) - 1
+    freedom[varies] = _effective_units(shares, np.concatenate(units), cluster) - 1
     return freedom, {cells: part / total for cells, part in variances.items()}
 
 
-def _sizes(cells: Cells, used: Codes, strata: Codes, cluster: str | None) -> Floats:
-    """For each of the `used` cells, how many equal units its stratum is worth."""
+def _effective_stratum_sizes(
+    cells: Cells, used: Codes, strata: Codes, cluster: str | None
+) -> Floats:
+    """Return, for each of the `used` cells, its stratum's effective number of units or clusters."""
     weights = cells.weights[used]
     squares = weights**2 / cells.nominal_units[used]
     if (codes := cells.codes.get(cluster or "")) is not None:
@@ -217,11 +229,11 @@ def _sizes(cells: Cells, used: Codes, strata: Codes, cluster: str | None) -> Flo
     )
 
 
-def _absorbed(model: Model, pulls: Floats, spreads: Floats, clusters: Codes) -> Floats:
-    """Two rows, with an entry for each estimate.
+def _absorbed_by_fit(model: Model, pulls: Floats, spreads: Floats, clusters: Codes) -> Floats:
+    """Return how much of the variation between clusters the model's fit absorbs.
 
-    They are the share of its variance that the fit takes out of the clusters' residuals, and one
-    over the degrees of freedom of what is left.
+    The array has a column for each estimate. Row 0 is the share of its variance that the fit takes
+    out of the clusters' residuals, and row 1 is one over the degrees of freedom that are left.
     """
     weights, design = model.rows.weights, model.design
     inverse = np.linalg.pinv(glm.gram(design, weights * spreads), hermitian=True)
@@ -243,10 +255,11 @@ def _absorbed(model: Model, pulls: Floats, spreads: Floats, clusters: Codes) -> 
     return found
 
 
-def _totals(places: Codes, rows: Floats, size: int) -> Floats:
+def _group_totals(places: Codes, rows: Floats, size: int) -> Floats:
+    """Sum the `rows` by their group numbers `places`, into at least `size` rows."""
     return np.column_stack([np.bincount(places, column, size) for column in rows.T])
 
 
 def _is_of_an_outcome(study: Study, fit: Regression) -> bool:
-    """Whether it models an outcome, and not a prediction or one level of a mediator."""
+    """Whether `fit` models an outcome, and not a prediction or one level of a mediator."""
     return fit.is_innermost and set(study.features).isdisjoint(fit.summed)

@@ -1,4 +1,8 @@
-"""A group whose outcomes are all the same shows none of their noise."""
+"""Refuses or widens an interval that rests on a group whose outcomes are all the same.
+
+Such a group, like an arm with no events, shows none of its noise in residuals or resamples. It
+"matters" if two units with another outcome would move an estimate by more than its standard error.
+"""
 
 from collections.abc import Sequence, Set
 from math import inf
@@ -8,7 +12,7 @@ import numpy as np
 from causalsym.errors import DataError
 from causalsym.estimation.checks.diagnostics import possible_range
 from causalsym.estimation.checks.sparse_data import ADVICE, AT_THE_END, LEAST_FREEDOM
-from causalsym.estimation.counting import Counted, Counting
+from causalsym.estimation.counting import CountedTerm, Counting
 from causalsym.estimation.parametric.plug_in import PlugIn
 from causalsym.estimation.regressions.nesting import Reading
 from causalsym.estimation.regressions.rows import Rows
@@ -21,15 +25,18 @@ from causalsym.tables.needs import Fixed
 from causalsym.tables.steps import Draw, Step, spread, summed_onto
 
 _UNSEEN = 2
-"""No events against up to four would otherwise pass for an effect, as no exact test allows."""
+"""The number of unseen events to allow for.
+
+Otherwise no events against up to four would pass for an effect, which no exact test allows.
+"""
 
 
 def refuse_unseen_events(
     model: PlugIn | OneStep, slopes: Floats, errors: Floats, outcomes: Set[str]
 ) -> None:
-    """Refuse a risk of 0 or 1, if two other outcomes would move an estimate by over its error.
+    """Raise `DataError` if a group with an estimated risk of 0 or 1 matters to an estimate.
 
-    `slopes` has the estimates' derivatives, a row for each mean, and `errors` their errors.
+    `slopes` has the estimates' derivatives, a row for each mean. `errors` are standard errors.
     """
     study = model.study
     for mean, value, slope in zip(model.nested.means, model.means, slopes, strict=True):
@@ -45,7 +52,7 @@ def refuse_unseen_events(
             asked = study.in_subgroup(whole, fits, outcomes)
             rows = whole.where(study.at_levels_of(whole, reading) & asked)
             moves = slope * (high - low)
-            _refuse_thin_strata(model, reading, whole.where(asked), rows, moves, errors)
+            _refuse_constant_strata(model, reading, whole.where(asked), rows, moves, errors)
             if not len(rows) or (asked.all() and not is_at_end):
                 continue
             size = study.units(fit.frame)[rows.origin].sum()
@@ -53,13 +60,17 @@ def refuse_unseen_events(
             matters = _matters(slope * share * (high - low or 1) / size, errors)
             if matters and not np.ptp(study.observed_target(rows, fit)):
                 names = [name for name in fit.summed if name in outcomes]
-                raise _no_events(size, fit.frame, reading.at, names, not asked.all())
+                raise _no_events_error(size, fit.frame, reading.at, names, not asked.all())
 
 
-def _refuse_thin_strata(
+def _refuse_constant_strata(
     model: PlugIn | OneStep, reading: Reading, asked: Rows, own: Rows, moves: Floats, errors: Floats
 ) -> None:
-    """The same for a level of a covariate at which the model learns the risk from `own` alone."""
+    """Refuse a covariate's level that matters, whose risk is learnt only from equal outcomes.
+
+    `asked` are the rows of the query's subgroup, and `own` those of them at the reading's levels.
+    `moves` has each estimate's change if the mean crossed its whole range.
+    """
     study, fit = model.study, reading.regression
     names = [v for v in reading.reads if v in fit.features and not study.is_continuous(v)]
     if isinstance(model, PlugIn):
@@ -76,13 +87,14 @@ def _refuse_thin_strata(
         at = int(np.argmax(pulls / np.maximum(sizes, 1)))
         if pulls[at] and _matters(moves * pulls[at] / sizes[at], errors):
             stratum = (*reading.at, (name, study.levels[name].all[at]))
-            raise _no_events(sizes[at], fit.frame, stratum, fit.summed)
+            raise _no_events_error(sizes[at], fit.frame, stratum, fit.summed)
 
 
 def unseen_variance(plan: Counting, errors: Floats, outcomes: Set[str]) -> Floats:
-    """What each variance lacks, from the strata whose risk of 0 or 1 matters to it.
+    """Return the variance to add to each counted estimate for strata with a risk of 0 or 1.
 
-    Each gets the standard error at which its interval reaches to the rule of three.
+    Each such stratum that matters gets the standard error at which its interval reaches the limit
+    from the rule of three.
     """
     lacking = np.zeros(len(errors))
     for step, each in plan.terms.items():
@@ -102,7 +114,7 @@ def unseen_variance(plan: Counting, errors: Floats, outcomes: Set[str]) -> Float
 
 
 def refuse_uncounted_events(plan: Counting, errors: Floats, outcomes: Set[str]) -> None:
-    """`refuse_unseen_events` for counting, where a term holds a risk for each stratum."""
+    """Refuse a counted estimate's interval if it rests on strata whose outcomes never vary."""
     for step, each in plan.terms.items():
         need, (low, high) = each.need, each.ends
         if not (names := [name for name in need.measured if name in outcomes]):
@@ -124,7 +136,7 @@ def refuse_uncounted_events(plan: Counting, errors: Floats, outcomes: Set[str]) 
         moves = np.array([(risks * slope).reshape(-1, 2).sum(axis=0) for slope in slopes])
         if _matters(min(high - low or 1, 1) * np.abs(moves).max(axis=1)[judged], errors[judged]):
             if is_alike:
-                raise _no_events(size, need.frame, need.conditions, names, size < sizes.sum())
+                raise _no_events_error(size, need.frame, need.conditions, names, size < sizes.sum())
             raise DataError(
                 f"the estimate rests on rows of {need.frame.label} that do not differ in what it "
                 f"asks of {listed(names)}, so they give no standard error: {ADVICE}"
@@ -134,25 +146,32 @@ def refuse_uncounted_events(plan: Counting, errors: Floats, outcomes: Set[str]) 
 def refuse_constant_arm(
     size: float, frame: Frame, arm: Fixed, outcome: str, moves: Floats, errors: Floats
 ) -> None:
-    """`refuse_unseen_events` in a linear model. One other outcome would cause the `moves`."""
+    """Raise `DataError` if an `arm` of `size` units with one outcome matters, in a linear model.
+
+    `moves` has the change in each estimate if one of those units had another outcome.
+    """
     if _matters(moves, errors):
-        raise _no_events(size, frame, arm, [outcome])
+        raise _no_events_error(size, frame, arm, [outcome])
 
 
-def _strata(step: Step, term: Counted) -> tuple[Step, Floats]:
-    """The divisor of a term, and the units in each of its strata."""
+def _strata(step: Step, term: CountedTerm) -> tuple[Step, Floats]:
+    """Return the step for a term's divisor, and the number of units in each of its strata."""
     strata, units = step.inputs[1], Draw(term.cells.nominal_units[:, None], None)
     return strata, strata.compute([], {term.cells: units})
 
 
 def _matters(moves: Floats, errors: Floats) -> bool:
-    """`moves` are those from one other outcome."""
+    """Whether two unseen events, each of which causes `moves`, would exceed a standard error."""
     return bool((_UNSEEN * np.abs(moves) > errors + AT_THE_END**2).any())
 
 
-def _no_events(
+def _no_events_error(
     size: float, frame: Frame, at: Fixed, names: Sequence[str], is_part: bool = False
 ) -> DataError:
+    """Return the error for `size` rows, at the levels `at`, that all have the same outcome.
+
+    `is_part` says that they are only the rows in the query's subgroup.
+    """
     group = f" with {cell_text(at)}" * bool(at) + " in the query's subgroup" * bool(is_part)
     if size < LEAST_FREEDOM:
         return DataError(f"too few rows of {frame.label}{group} for an interval: {ADVICE}")

@@ -82,8 +82,9 @@ class Fits:
             np.median(np.abs(residuals)) if len(residuals) and self._largest_target[reading] else 0
         )
         if not (error <= 10 * self._largest_target[reading] and np.isfinite(residuals).all()):
+            learner = self.regression_learners[reading]
             raise DataError(
-                f"the learner {self.regression_learners[reading].name} diverged: its predictions are off by "
+                f"the learner {learner.name} diverged: its predictions are off by "
                 f"{error:.2g}. Scale its inputs, as make_pipeline(StandardScaler(), learner) does"
             )
 

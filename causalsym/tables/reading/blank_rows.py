@@ -1,6 +1,8 @@
-"""A file's blank rows: layout, unless every column has gaps and a unit may have no value at all.
+"""Decides whether a file's blank rows are layout, or units with every value missing.
 
-The reader of text and workbooks leaves them out, and notes in the table's metadata where they were.
+The readers of text and workbooks leave blank rows out, and note in the table's metadata where they
+were. They are put back only if a variable is declared to have missing values, and every other
+column has empty cells too.
 """
 
 import json
@@ -15,7 +17,11 @@ _NOTE = b"blank rows"
 
 
 def note_blank_rows(table: Any, cells: Mapping[str, Any], filled: Any, header: int) -> Any:
-    """`filled` tells which rows were not blank, and `header` is its place among those."""
+    """Return `table` with metadata on where its blank rows were, if they could be units.
+
+    `cells` has each column's text. `filled` is the mask of the file's rows that were not blank, and
+    `header` is the index of the header among those rows.
+    """
     rows = np.flatnonzero(filled)[header:]
     if len(rows) != len(table) + 1 or rows[0] + len(rows) == len(filled):
         return table  # It had a total, or no blank row.
@@ -28,7 +34,10 @@ def note_blank_rows(table: Any, cells: Mapping[str, Any], filled: Any, header: i
 
 
 def with_blank_units(table: Any, partly_observed: Collection[str], file: str) -> Any:
-    """The table with its blank rows back in place, unless some column is never empty."""
+    """Return `table` with its blank rows put back as units, if they can be units.
+
+    They can if some column is in `partly_observed`, and every other column has empty cells.
+    """
     note = (getattr(getattr(table, "schema", None), "metadata", None) or {}).get(_NOTE)
     if note is None or not partly_observed:
         return table

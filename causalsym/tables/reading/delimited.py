@@ -1,4 +1,4 @@
-"""Splitting delimited text, such as CSV, into columns of cells."""
+"""Splits delimited text, such as CSV, into columns of text cells, which `sheets` then types."""
 
 import csv
 import re
@@ -35,13 +35,13 @@ class _Row:
     cells: list[str]
 
 
-def cells_of(text: str, file: str) -> tuple[list[Any], list[bool], str]:
-    """The columns from the header down, whether each quotes its numbers, and the separator."""
+def split_text(text: str, file: str) -> tuple[list[Any], list[bool], str]:
+    """Return (columns from the header down, whether each quotes its numbers, separator)."""
     text = _COMMENTED_HEADER.sub("", text, count=1)
     stated = _EXCEL_SEPARATOR.match(text)
     start = stated.end() if stated else 0
     separator = stated[1] if stated else _separator(text)
-    columns = _below_title(text, start, separator, file)
+    columns = _columns_below_title(text, start, separator, file)
     # The readers drop quotes, so the first rows are read again with a mark inside each.
     # Quotes that only shield a separator, as in "1,5", say nothing of the column.
     opening = rf'"(?=[-+]?\.?\d[^"{re.escape(separator)}\n]*+")'
@@ -57,8 +57,8 @@ def cells_of(text: str, file: str) -> tuple[list[Any], list[bool], str]:
     return columns, [sum(row[at] for row in votes) > 0 for at in range(len(columns))], separator
 
 
-def _below_title(text: str, start: int, separator: str, file: str) -> list[Any]:
-    """The columns of cells. A title that splits otherwise is left out."""
+def _columns_below_title(text: str, start: int, separator: str, file: str) -> list[Any]:
+    """Return the columns of cells, without any title rows that have another number of cells."""
     sample = list(islice(_rows(text, start, separator, file), _SAMPLE_ROWS))
     if not sample:
         raise DataError(f"{file} has no rows")
@@ -69,24 +69,27 @@ def _below_title(text: str, start: int, separator: str, file: str) -> list[Any]:
         # The first full row holds numbers, so the row above it may be the header.
         header = sample[first - 1].cells
         quoted = text.startswith('"', sample[first].start)
-        if names := _fitted_header(header, columns, quoted or separator != ","):
+        if names := _aligned_header(header, columns, quoted or separator != ","):
             if names == [*header, ""] and text.startswith(f'"1"{separator}', sample[first].start):
                 raise DataError(
-                    f"{_place(text, sample[first].start, file)} may start with R's row names, or "
+                    f"{_line_at(text, sample[first].start, file)} may start with R's row names, or "
                     "end in a spare separator: give every column a heading (in R, row.names=FALSE)"
                 )
             return [pa.chunked_array([[n], *c.chunks]) for n, c in zip(names, columns, strict=True)]
         if all(_NUMBER.fullmatch(cell.strip()) for cell in sample[first].cells[1:]):
-            raise _uneven(text, sample[first - 1], width, file)
+            raise _uneven_row_error(text, sample[first - 1], width, file)
     names = [cell for cell in map(str.strip, sample[first].cells) if cell]
     for row in sample[:first]:
         if len(set(names).intersection(map(str.strip, row.cells))) > 1:  # another table's header
-            raise _uneven(text, row, width, file)
+            raise _uneven_row_error(text, row, width, file)
     return columns
 
 
 def _separator(text: str) -> str:
-    """The mark that splits the most rows alike, or else spaces, or else none (a line end)."""
+    """Guess the separator: the mark that splits the most rows into equally many cells.
+
+    Failing that, it is a space if spaces split the rows, and otherwise a comma.
+    """
 
     def evenness(separator: str) -> float:
         sample: list[_Row] = []
@@ -103,15 +106,18 @@ def _separator(text: str) -> str:
 
 
 def _usual_width(rows: list[_Row]) -> tuple[int, int]:
-    """The commonest number of cells, the largest of any that tie, and how many rows have it."""
+    """Return the commonest number of cells in a row (the largest, in a tie), and its frequency."""
     counts = Counter(len(row.cells) for row in rows)
     return max(counts.items(), key=lambda pair: pair[::-1], default=(0, 0))
 
 
-def _fitted_header(
+def _aligned_header(
     header: list[str], columns: list[Any], may_have_row_names: bool
 ) -> list[str] | None:
-    """One name for each column, from a header of another length. None if that is a guess."""
+    """Return a name for each column, from a header with too many or too few cells.
+
+    None if the names cannot be aligned with the columns without guessing.
+    """
     if len(header) > len(columns):  # Only the header ends in a separator.
         names, rest = header[: len(columns)], header[len(columns) :]
         return names if all(names[1:]) and not "".join(rest).strip() else None
@@ -129,7 +135,7 @@ def _fitted_header(
 
 
 def _rows(text: str, start: int, separator: str, file: str, width: int = 0) -> Iterator[_Row]:
-    """The rows from `start` that are not blank, and the blank ones that have `width` cells."""
+    """Yield the rows from `start` that are not blank, and blank rows that have `width` cells."""
     end = start
     after_quote = re.compile(rf'" ++(?={re.escape(separator)}|$)')
 
@@ -148,22 +154,22 @@ def _rows(text: str, start: int, separator: str, file: str, width: int = 0) -> I
         huge = f", or a cell of over {csv.field_size_limit():,} characters" * (
             "limit" in str(error)
         )
-        raise DataError(f"{_place(text, start, file)} has a stray quote{huge}") from None
+        raise DataError(f"{_line_at(text, start, file)} has a stray quote{huge}") from None
 
 
 def _columns(text: str, start: int, separator: str, width: int, file: str) -> list[Any]:
     """The columns from `start` on, where every row must have `width` cells."""
-    if columns := _columns_quickly(text[start:], separator, width):
+    if columns := _columns_by_pyarrow(text[start:], separator, width):
         return columns
     chunks: list[list[Any]] = [[] for _ in range(width)]
     rows = _rows(text, start, separator, file, width)
     while batch := list(islice(rows, _BATCH_ROWS)):
         for row in batch:
             if len(row.cells) < width or "".join(row.cells[width:]).strip():
-                raise _uneven(text, row, width, file)
+                raise _uneven_row_error(text, row, width, file)
             if _has_swallowed_rows(row, separator):
                 raise DataError(
-                    f"{_place(text, row.start, file)} opens a quote that takes in the rows below "
+                    f"{_line_at(text, row.start, file)} opens a quote that takes in the rows below "
                     "it: delete the quote, or save the file with its cells in quotes"
                 )
         for column, cells in zip(
@@ -176,7 +182,7 @@ def _columns(text: str, start: int, separator: str, width: int, file: str) -> li
 def _has_swallowed_rows(row: _Row, separator: str) -> bool:
     """Whether two stray quotes, such as ditto marks, have made one cell of the rows between them.
 
-    Its lines then split alike, with numbers in the same places.
+    The sign of this is that the row's lines split alike, with numbers in the same places.
     """
     first, *rest = separator.join(row.cells).split("\n")
 
@@ -186,8 +192,8 @@ def _has_swallowed_rows(row: _Row, separator: str) -> bool:
     return any(sum(found) > 1 and found == numbers(first) for found in map(numbers, rest))
 
 
-def _columns_quickly(text: str, separator: str, width: int) -> list[Any] | None:
-    """The same columns, from pyarrow. None for any text that it might read otherwise."""
+def _columns_by_pyarrow(text: str, separator: str, width: int) -> list[Any] | None:
+    """Return the columns of `text` from pyarrow's fast reader, or None if it might misread them."""
     padding = ["  ", " \n", "\n "] if separator == " " else [f'{separator} "', '\n "']
     if not separator.isascii() or text != text.strip(" ") or any(pad in text for pad in padding):
         return None
@@ -209,14 +215,15 @@ def _columns_quickly(text: str, separator: str, width: int) -> list[Any] | None:
     return list(table.columns)
 
 
-def _uneven(text: str, row: _Row, width: int, file: str) -> DataError:
+def _uneven_row_error(text: str, row: _Row, width: int, file: str) -> DataError:
     return DataError(
-        f"{_place(text, row.start, file)} has {len(row.cells)} cell{'s' * (len(row.cells) > 1)} "
+        f"{_line_at(text, row.start, file)} has {len(row.cells)} cell{'s' * (len(row.cells) > 1)} "
         f"where most rows have {width}: look for a short or long row, a note below the table, "
         "or a second table"
     )
 
 
-def _place(text: str, start: int, file: str) -> str:
+def _line_at(text: str, start: int, file: str) -> str:
+    """Return the line number of the offset `start`, with the file and an excerpt, for a message."""
     line, excerpt = text.count("\n", 0, start) + 1, text[start : start + 60].partition("\n")[0]
     return f"line {line:,} of {file} ({excerpt})"

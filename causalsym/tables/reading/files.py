@@ -1,4 +1,4 @@
-"""Data files. The suffix picks the library that reads one, and any other file is delimited text."""
+"""Reads a data file with the library that its suffix calls for, or else as delimited text."""
 
 import glob
 import os
@@ -28,7 +28,7 @@ _UNREAD = (".rds", ".rda", ".rdata", ".json", ".jsonl", ".pkl", ".pickle", ".zip
 
 
 def locate(name: FileName) -> tuple[Path, str | None]:
-    """The file that a name stands for, and the sheet if it is written `book.xlsx#sheet`."""
+    """Return the absolute path that `name` means, and the sheet of `book.xlsx#sheet` or None."""
     path, sheet = as_path(name, DataError), None
     if not os.path.exists(path) and (parts := _SHEET_NAME.fullmatch(str(path))):
         path, sheet = Path(parts[1]), parts[2]
@@ -40,7 +40,7 @@ def locate(name: FileName) -> tuple[Path, str | None]:
 
 
 def read_table(name: FileName, variables: Declared | None = None) -> Any:
-    """A frame of the file's rows. The graph's `variables` help to find the sheet and header."""
+    """Return a frame of the file's rows. The graph's `variables` help to find sheet and header."""
     (path, sheet), variables = locate(name), variables or {}
     suffix = path.suffix.lower()
     if suffix in _UNREAD:
@@ -63,16 +63,17 @@ def read_table(name: FileName, variables: Declared | None = None) -> Any:
 def _read_text(path: Path, name: str, variables: Declared) -> Any:
     import pyarrow as pa
 
-    from causalsym.tables.reading.delimited import cells_of
+    from causalsym.tables.reading.delimited import split_text
     from causalsym.tables.reading.sheets import table_in
 
     with pa.input_stream(path) as file:  # It unpacks .gz, .bz2 and .zst.
         text = decode(file.read(), name, DataError)
     text = text.replace("\n\ufeff", "\n")  # Files that were joined each bring a byte-order mark.
-    return table_in(*cells_of(text, name), name, variables)
+    return table_in(*split_text(text, name), name, variables)
 
 
 def _read_workbook(path: Path, name: str, chosen: str | None, variables: Declared) -> Any:
+    """Read the sheet `chosen`, or else the visible sheet whose header names the most variables."""
     import fastexcel
 
     from causalsym.tables.reading.sheets import cells_as_text, names_in_header, table_in
@@ -105,7 +106,7 @@ def _read_workbook(path: Path, name: str, chosen: str | None, variables: Declare
 
 
 def _read_labelled(path: Path, name: str) -> Any:
-    """A Stata, SPSS or SAS file."""
+    """Read a Stata, SPSS or SAS file, with its value labels as labelled levels."""
     import pyarrow as pa
     import pyarrow.compute as pc
     import pyreadstat
@@ -136,9 +137,9 @@ def _read_labelled(path: Path, name: str) -> Any:
 
 
 def _read_parquet(path: Path, name: str) -> Any:
-    """A Parquet file.
+    """Open a Parquet file as a DuckDB relation, so that only the needed columns are read.
 
-    DuckDB reads only the needed columns; pyarrow reads files that DuckDB would alter.
+    A file whose names or types DuckDB would alter is read whole, with pyarrow.
     """
     import duckdb
     from pyarrow import ipc, parquet, py_buffer, types

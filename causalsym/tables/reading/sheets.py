@@ -1,4 +1,4 @@
-"""The table in a sheet of text cells: its header, its rows, and which columns are numbers."""
+"""Finds the table in a sheet of text cells: its header, its rows, and its numeric columns."""
 
 import re
 from collections import Counter
@@ -20,7 +20,7 @@ _WHOLE = r"-?\d{1,18}"
 _DECIMAL = r"[-+]?(\d+\{mark}?\d*|\{mark}\d+)([eE][-+]?\d+)?|[-+]?[iI]nf"
 _GROUPED = r"[-+]?([1-9]\d{{0,2}}({between}\d{{3}})+|\d{{1,4}})(\{mark}\d+)?"
 _BETWEEN_THOUSANDS = {".": "[, '’\u00a0\u202f]", ",": "[. '’\u00a0\u202f]"}
-"""For each decimal mark."""
+"""For each decimal mark, a pattern for the thousands separators that go with it."""
 
 
 def table_in(
@@ -30,10 +30,10 @@ def table_in(
     file: str,
     variables: Declared,
 ) -> Any:
-    """The table under the header, which is the first row after any title.
+    """Return the typed Arrow table under the header, which is the first row after any title.
 
     Blank rows, unnamed columns and a grand total are left out. `as_text` tells of each column
-    whether the file stores its numbers as text.
+    whether the file stores its numbers as text. `separator` is None for a workbook.
     """
     columns = [pc.utf8_trim_whitespace(column.fill_null("")) for column in columns]
     filled = reduce(pc.or_, [pc.not_equal(column, "") for column in columns])
@@ -44,7 +44,7 @@ def table_in(
     if len(columns[0]) < 2:
         raise DataError(f"{file} has no rows under its header")
     header, columns = [column[0].as_py() for column in columns], [column[1:] for column in columns]
-    if _readings(pa.array([name for name in header if name], pa.string())):
+    if _numbers_by_decimal_mark(pa.array([name for name in header if name], pa.string())):
         raise DataError(f"{file} starts with a row of numbers: add a header that names the columns")
     headings = reduce(pc.and_, [pc.is_in(column, pa.array(header)) for column in columns])
     for at in pc.indices_nonzero(headings).to_pylist():  # Joined files may differ in their order.
@@ -67,11 +67,11 @@ def table_in(
 
 
 def cells_as_text(texts: Any, numbers: Any, truths: Any) -> tuple[Any, bool]:
-    """A workbook's column as text, and whether most of its numbers are stored as text.
+    """Return a workbook's column as text, and whether most of its numbers are stored as text.
 
-    It comes from fastexcel's readings as three types. Their text rounds numbers to nine decimals.
-    Only a cell that is stored as a number has a truth value, and there 1.234 gets a final 0, so
-    that it is not taken to mean 1234.
+    The arguments are the same column as fastexcel reads it in three types. `texts` rounds numbers
+    to nine decimals, so `numbers` restores them. Only a cell that is stored as a number has a value
+    in `truths`. There 1.234 gets a final 0, so that it is not taken to mean 1234.
     """
     spelled = _matching(texts, r"-?\d+(\.\d+)?").fill_null(False)
     is_number = pc.and_(pc.is_valid(truths), spelled)
@@ -82,20 +82,23 @@ def cells_as_text(texts: Any, numbers: Any, truths: Any) -> tuple[Any, bool]:
 
 
 def names_in_header(sheet: Any, variables: Iterable[str]) -> int:
-    """The most variables that any one of a sheet's first rows names."""
+    """Return the largest number of `variables` that any one of a sheet's first rows names."""
     return max(
-        map(len, _named([row.values() for row in sheet[:_TITLE_ROWS].to_pylist()], variables))
+        map(
+            len,
+            _variables_by_row([row.values() for row in sheet[:_TITLE_ROWS].to_pylist()], variables),
+        )
     )
 
 
-def _named(rows: Iterable[Iterable[Any]], variables: Iterable[str]) -> list[set[str]]:
+def _variables_by_row(rows: Iterable[Iterable[Any]], variables: Iterable[str]) -> list[set[str]]:
     """The variables that each row names."""
     wanted = {name.casefold() for name in variables}
     return [wanted & {str(cell).strip().casefold() for cell in row} for row in rows]
 
 
 def _title_rows(columns: list[Any], variables: Collection[str]) -> int:
-    """How many rows stand above the header. A spreadsheet pads a title with empty cells."""
+    """Return how many rows stand above the header, in columns where titles have empty cells."""
     rows = list(zip(*[column[:_TITLE_ROWS].to_pylist() for column in columns], strict=True))
     counts = [sum(map(bool, row)) for row in rows]
     fullest, top = max(counts, default=0), 0
@@ -104,7 +107,7 @@ def _title_rows(columns: list[Any], variables: Collection[str]) -> int:
         if count + (not row[0]) >= fullest or (count > 1 and 2 * count > fullest):
             top = place
             break
-    named = _named(rows, variables)
+    named = _variables_by_row(rows, variables)
     for place, names in enumerate(named):  # A title may be as wide as the table.
         if names > named[top] and len(names) >= min(2, len(variables)):
             top = place
@@ -116,7 +119,10 @@ def _matching(cells: Any, pattern: str) -> Any:
 
 
 def _with_categories(table: Any, columns: Mapping[str, Any], as_text: Container[str]) -> Any:
-    """Numbers that are stored as text, or with a leading 0, are the codes of categories."""
+    """Return `table` with numeric columns of codes made categorical.
+
+    Codes are repeated numbers that the file stores as text, or writes with a leading 0.
+    """
     typed = {name: table[name] for name in columns}
     numbers = {v: c.unique() for v, c in typed.items() if c.type in (pa.int64(), pa.float64())}
     if all(name in as_text for name in numbers) and any(
@@ -134,12 +140,12 @@ def _with_categories(table: Any, columns: Mapping[str, Any], as_text: Container[
 def _typed_table(
     columns: Mapping[str, Any], as_text: Container[str], separator: str | None, declared: Declared
 ) -> Any:
-    """Each column as numbers if every cell is one and they have one reading, or else as text."""
+    """Return a table in which columns of unambiguous numbers are numeric, and others text."""
     spellings = {}
     for name, cells in columns.items():
         distinct, gaps = cells.unique(), [w for w in NO_VALUE if w not in declared.get(name, ())]
         spellings[name] = distinct.filter(pc.invert(pc.is_in(distinct, pa.array(gaps))))
-    readings = {name: _readings(distinct) for name, distinct in spellings.items()}
+    readings = {name: _numbers_by_decimal_mark(distinct) for name, distinct in spellings.items()}
     # A month such as 01.2020 tells nothing of the decimal mark.
     telling = [
         found
@@ -173,10 +179,10 @@ def _may_be_dates(spellings: Any) -> bool:
     return bool(pc.all(_matching(spellings[:50], pattern)).as_py())
 
 
-def _readings(cells: Any) -> dict[str, Any]:
-    """The cells as numbers, for each decimal mark with which all of them are numbers.
+def _numbers_by_decimal_mark(cells: Any) -> dict[str, Any]:
+    """Map each decimal mark with which all the cells parse as numbers to those numbers.
 
-    Both marks give a reading of whole numbers, and of 1.234, which may also mean 1234.
+    Both marks parse whole numbers, and 1.234, which may also mean 1234.
     """
 
     def all_match(texts: Any, pattern: str) -> bool:
@@ -199,7 +205,10 @@ def _readings(cells: Any) -> dict[str, Any]:
 
 
 def _are_codes(spellings: Any, numbers: Any, cells: Any, as_text: bool) -> bool:
-    """Whether reading them as numbers would merge levels, as it would 250.1 and 250.10."""
+    """Whether a column must stay text, since as numbers its codes would merge (250.1, 250.10).
+
+    `spellings` are the distinct `cells`, and `numbers` their values.
+    """
     if len(numbers.unique()) == len(numbers):
         return False
     alike: dict[float, list[str]] = {}
