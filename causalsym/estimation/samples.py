@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from causalsym.tables.counting.weights import COUNTS, PROBABILITIES, SURVEY
+from causalsym.tables.labels import code_and_label
 from causalsym.tables.levels import Levels
 from causalsym.tables.margins import Margins
 
@@ -53,6 +54,15 @@ def with_indicators(levels: Levels) -> str:
     return f"as the levels {levels}, with an indicator for each but the first"
 
 
+def _labels_of(levels: Levels) -> str:
+    """Return the words that say which of two labelled levels counts as which number, or ""."""
+    parts = [code_and_label(level) for level in levels.all[:3]]
+    if len(parts) != 2 or None in parts:
+        return ""
+    pairs = zip(levels.numbers, filter(None, parts), strict=True)
+    return ", " + " and ".join(f'{number:g} for "{label}"' for number, (_, label) in pairs)
+
+
 def samples_of(margins: Margins, codings: Mapping[str, str], cluster: str | None) -> list[Sample]:
     """A `Sample` for each frame.
 
@@ -66,6 +76,8 @@ def samples_of(margins: Margins, codings: Mapping[str, str], cluster: str | None
                 coding[name] = f"as {len(np.unique(cells.codes[name])):,} clusters"
             else:
                 coding[name] = codings.get(name) or f"as the levels {margins.levels[name]}"
+            if coding[name] == "as a number" and name in margins.levels:
+                coding[name] += _labels_of(margins.levels[name])
             if name in cells.missing:
                 rows = int(cells.rows[cells.missing[name]].sum())
                 coding[name] += f", missing in {rows:,} row{'s' * (rows > 1)}"

@@ -9,7 +9,7 @@ from causalsym.errors import LimitError, ProofError, QueryError
 from causalsym.identification.arithmetic import Arithmetic, signed_summands
 from causalsym.identification.cancelling.gathering import gather_summands
 from causalsym.identification.chosen_adjustment import ChosenSolver
-from causalsym.identification.context import Context, context_of
+from causalsym.identification.context import Context, context_of, with_strata_of
 from causalsym.identification.forms.rules import separate_weights
 from causalsym.identification.obstacles import Obstacle, find_obstacle
 from causalsym.identification.solver import Solver
@@ -51,16 +51,19 @@ class Attempt:
         arithmetic = Arithmetic(self.solver)
         self.rewrite = self.definition.then(run(arithmetic.solve(self.definition.end)))
         self.unsolved = arithmetic.unsolved(self.rewrite.end)
-        if not self.unsolved and (found := self._with_separate_weights(arithmetic)):
+        if not self.unsolved and (found := self._with_separate_weights()):
             self.rewrite = found
 
-    def _with_separate_weights(self, arithmetic: Arithmetic) -> Rewrite | None:
+    def _with_separate_weights(self) -> Rewrite | None:
         """Solve the query again, with its covariates' distribution as a factor of its own.
 
         See `forms/rules.py`. Return None if the query needs no such form, a term then fails, or the
         kernel rejects the proof, as when a new condition may have probability 0.
         """
         if apart := separate_weights(self.context, self.definition.end, self.rewrite.end):
+            # The covariates that the terms now condition on are strata too.
+            context = with_strata_of(apart.end, self.solver.context)
+            arithmetic = Arithmetic(type(self.solver)(context))
             with suppress(LimitError, ProofError, QueryError):
                 rest = run(arithmetic.solve(apart.end))
                 whole = self.definition.then(apart).then(rest)

@@ -5,11 +5,11 @@ from typing import Any
 
 from causalsym.graphs.projection import project
 from causalsym.language.diagram import Diagram, reach
-from causalsym.language.expressions import terms_in
+from causalsym.language.expressions import Probability, Sum, parts_of, terms_in
 from causalsym.language.one_world import DoTerm
 from causalsym.language.premises import Distribution
 from causalsym.language.statements import Comparison
-from causalsym.language.terms import Expr
+from causalsym.language.terms import FACTUAL, Expr
 from causalsym.rewriting.naming import Naming
 
 
@@ -60,18 +60,27 @@ def context_of(
     graph: Diagram, tables: tuple[Distribution, ...], experiments: bool, naming: Naming, query: Expr
 ) -> Context:
     """Return the context for `query`, with its strata. Named effects must be expanded already."""
-    context = Context(graph, tables, experiments, naming)
+    return with_strata_of(query, Context(graph, tables, experiments, naming))
+
+
+def with_strata_of(query: Expr, context: Context) -> Context:
+    """Return a copy of `context` with the strata of `query`; `context` itself if there are none."""
+    graph, naming = context.graph, context.naming
     strata: dict[str, frozenset[str]] = {}
     reached: dict[frozenset[str], frozenset[str]] = {}
+    summed = {s for part in parts_of(query) if isinstance(part, Sum) for s in part.bound}
     for term in [term for term in terms_in(query) if term.given]:
         # What one term sets may be a stratum of another.
         treatments = frozenset(Naming(graph, term).treatments or naming.treatments)
         if treatments not in reached:
             reached[treatments] = frozenset(reach(graph.children, treatments))
         names = [x.variable.name for x in term.given]
-        strata |= {name: reached[treatments] for name in names if name not in reached[treatments]}
+        # The user's own weights, as in sum_<v> E[Y_<a> | v] P(v | A=1), keep their conditions too.
+        is_weight = term.world is FACTUAL and isinstance(term, Probability)
+        is_weight = is_weight and all(x.value in summed for x in term.fields[0])
+        kept = [name for name in names if is_weight or name not in reached[treatments]]
+        strata |= dict.fromkeys(kept, reached[treatments])
     if not strata:
         return context
-    return replace(
-        context, strata=tuple(strata), affected=frozenset.intersection(*{*strata.values()})
-    )
+    affected = frozenset.intersection(*{*strata.values()})
+    return replace(context, strata=tuple(strata), affected=affected, memo={})

@@ -108,6 +108,19 @@ def refuse_biased_dropping(
             )
 
 
+def refuse_biased_weight_gaps(frame: Frame, needs: Sequence[Need]) -> None:
+    """Raise `MissingValuesError` if the rows with no weight differ in a column that is read."""
+    weight, plain = str(frame.weight), frame.unweighted()
+    if plain.rows_where(~plain.has_value(weight)):
+        for other in dict.fromkeys(column for need in needs for column in need.columns):
+            if is_missingness_associated(plain, weight, other):
+                raise MissingValuesError(
+                    f"the weight {weight} of {frame.label} is missing in rows that differ in "
+                    f"{other}, so leaving them out could bias the result: fill in the weights, "
+                    "with 0 for rows that are no part of the sample"
+                )
+
+
 def missing_error(
     frame: Frame, name: str, rows: int, needs: Sequence[Need], premises: Premises
 ) -> DataError:

@@ -20,6 +20,11 @@ _BEYOND = (
 _END_OF_SCALE = re.compile(
     rf"[<>=≤≥ ]*({_NUMBER}) *(\+|(or|and) ({_BEYOND})( \w+)?)?", re.IGNORECASE
 )
+_OTHER_CODES_LABEL = {
+    "0": re.compile(r"(yes|true|y|ja|oui|s[ií])\b\W*", re.IGNORECASE),
+    "1": re.compile(r"(no|not|non|none|never|false|n|nein)\b.*", re.IGNORECASE),
+}
+"""For each code of a 0/1 column, the labels that suggest that it is coded the other way round."""
 _MOST_CATEGORIES = 20
 
 
@@ -57,6 +62,12 @@ def numbers_of(variable: str, levels: Sequence[tuple[str, str]]) -> list[float]:
     if len(numbers) == len(levels):
         return numbers
     if {code for code, _ in levels} <= {"0", "1"}:
+        for code, label in levels:
+            if _OTHER_CODES_LABEL[code].fullmatch(label):
+                raise DataError(
+                    f'{variable} has the code {code} for "{label}", so its mean could be the share '
+                    f'of either level: ask about an event, such as {variable}="{levels[0][1]}"'
+                )
         return [float(code) for code, _ in levels]
     words = [level for level in levels if _stated_number(*level) is None]
     code, label = max(words, key=lambda level: (len(level[0]), level))

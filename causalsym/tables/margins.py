@@ -20,7 +20,12 @@ from causalsym.render.text import to_text
 from causalsym.syntax.parser import parse_distribution
 from causalsym.tables.counting.cells import Cells
 from causalsym.tables.counting.frame import LONE, Frame
-from causalsym.tables.gaps import Gaps, missing_error, refuse_biased_dropping
+from causalsym.tables.gaps import (
+    Gaps,
+    missing_error,
+    refuse_biased_dropping,
+    refuse_biased_weight_gaps,
+)
 from causalsym.tables.levels import Levels, Mask
 from causalsym.tables.markers import (
     Columns,
@@ -248,6 +253,7 @@ class Margins:
         self.frames = list(self.needs)
         for frame in self.frames:
             if drop_missing and frame.weight is not None:
+                refuse_biased_weight_gaps(frame, self.needs[frame])
                 frame.drop_missing([])
         self._count()
         dropped = False

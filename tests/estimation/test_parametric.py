@@ -326,3 +326,10 @@ def test_a_count_has_no_odds(learner):
     rows["Y"] = rng.poisson(0.4, 400)
     with pytest.raises(cs.CausalsymError, match=f"Y takes the value {rows.Y.max()}"):
         cs.decompose("A -> M -> Y; A -> Y", EFFECT, rows, scale="odds", learner=learner)
+
+
+def test_a_date_with_thousands_of_levels_is_refused_before_the_fit():
+    days = pd.date_range("1950-01-01", periods=2500).repeat(2)
+    study = pd.DataFrame({"L": days, "A": [0, 1] * 2500, "Y": np.arange(5000) % 7})
+    with pytest.raises(cs.CausalsymError, match=r"2,000 columns.* store it as a number"):
+        cs.estimate("L -> A -> Y; L -> Y", "TE(A=1, A=0; Y)", study, learner="linear")

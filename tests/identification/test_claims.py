@@ -98,6 +98,11 @@ def test_an_experiment_that_a_hint_names_is_enough():
 @pytest.mark.parametrize(
     ("graph", "query", "formula"),
     [
+        (
+            "L -> {A Y}; {A V} -> Y",
+            "sum_<v> E[Y_<A=1> | v] P(v | A=1)",
+            "sum_<v> P(v | A=1) sum_<l> E[Y | A=1, v, l] P(l | v)",
+        ),
         ("{L V} -> {A Y}; A -> Y", "E[Y_<A=0> | V=1]", "sum_<l> E[Y | A=0, V=1, l] P(l | V=1)"),
         (
             "{L V} -> {A Y}; A -> Y",
@@ -130,6 +135,22 @@ def test_the_formula_stays_right_when_the_covariates_are_correlated(query):
     drawn = "{L K V} -> {A M Y}; A -> M -> Y; A -> Y"
     formula = cs.identify(drawn, query).estimand
     assert cs.equal(f"{drawn}; K -> L -> V; K -> V", query, str(formula)).status != "refuted"
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "E[Y | do(A=V_<>)]",
+        "E[Y_<A=V_<>, M=L_<>>]",
+        "E[Y_<A=V_<>, M=W_<A=V_<>>>]",
+        "E[Y | do(A=1[V > 0], M=1[W > 0])]",
+    ],
+)
+def test_a_rule_is_right_with_correlated_covariates_and_divides_by_nothing(query):
+    drawn = "{L V} -> {A W M Y}; A -> {W M Y}; W -> {M Y}; M -> Y"
+    formula = str(cs.identify(drawn, query).estimand)
+    assert "/" not in formula
+    assert cs.equal(f"{drawn}; L <-> V", query, formula).status != "refuted"
 
 
 def test_a_graph_never_changes():

@@ -313,3 +313,18 @@ def test_gaps_that_depend_only_on_an_instrument_may_be_dropped(cut):
     assert cs.estimate(*asked, by_instrument, **options).value == pytest.approx(2, abs=0.08)
     with pytest.raises(cs.DataError, match="missing in rows that differ in Y"):
         cs.estimate(*asked, data.assign(X=data.X.where(chance < data.Z + u / 3)), **options)
+
+
+@pytest.mark.parametrize("engine", [lambda f: f, pl.from_pandas, duckdb.from_df])
+def test_rows_that_lack_a_weight_are_dropped_only_if_they_are_like_the_rest(engine):
+    rng = np.random.default_rng(0)
+    data = confounded().assign(w=lambda f: 1 + rng.random(len(f)))
+    options = {"weight": "w", "drop_missing": True, "resamples": 0}
+    lost = rng.random(len(data)) < 0.5
+    found = cs.estimate(CONFOUNDED, EFFECT, engine(data.assign(w=data.w.mask(lost))), **options)
+    assert found.value == pytest.approx(
+        cs.estimate(CONFOUNDED, EFFECT, data[~lost], **options).value
+    )
+    uneven = data.assign(w=data.w.mask(lost & (data.L == 1)))
+    with pytest.raises(cs.DataError, match=r"weight w .* differ in .*with 0"):
+        cs.estimate(CONFOUNDED, EFFECT, engine(uneven), **options)

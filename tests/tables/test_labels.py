@@ -182,3 +182,17 @@ def test_tables_that_code_a_label_differently_are_joined_by_label_or_not_at_all(
 def test_a_model_formula_that_misses_a_label_says_what_the_levels_are(saved):
     with pytest.raises(DataError, match=r'same in every row; X has the levels "\[1\] Placebo"'):
         value("TE(X=2, X=1; Y)", saved(TRIAL, X=ARMS), learner="Y ~ I(X == 2)")
+
+
+def test_an_estimate_says_which_label_counts_as_one(saved):
+    found = cs.estimate("Y", "E[Y]", saved(TRIAL, Y={0: "alive", 1: "dead"}), resamples=0)
+    assert found.samples[0].coding["Y"] == 'as a number, 0 for "alive" and 1 for "dead"'
+
+
+@pytest.mark.parametrize("labels", [("Yes", "No"), ("cured", "not cured"), ("True", "False")])
+def test_labels_that_run_against_their_codes_leave_no_mean(saved, labels):
+    path = saved(TRIAL, Y=dict(enumerate(labels)))
+    with pytest.raises(DataError, match="either level") as error:
+        value("TE(X=2, X=1; Y)", path)
+    event = str(error.value).rpartition("such as ")[2]
+    assert value(f"TE(X=2, X=1; {event})", path) == pytest.approx(-0.5)

@@ -40,6 +40,8 @@ from causalsym.tables.steps import Axis
 
 MAX_DESIGN = 200_000_000
 """The most rows times columns in a design matrix, once categories are coded."""
+MAX_COLUMNS = 2_000
+"""The most columns in a design matrix. The time of a fit grows as their cube."""
 _EXACT_ROWS = 50_000
 _CROSSED_ROWS = 4_000
 """Crossing repeats a small frame up to this many rows, to even out the luck of the draws."""
@@ -375,8 +377,15 @@ class Study(Margins):
         return max(len(levels) - 1, 1)
 
     def refuse_large(self, height: int, names: Iterable[str]) -> None:
-        """Raise `LimitError` if `height` rows of the features `names` would exceed `MAX_DESIGN`."""
+        """Raise `LimitError` if `height` rows of the features `names` make too large a design."""
         widths = {name: self.width(name) for name in names}
+        if sum(widths.values()) > MAX_COLUMNS:
+            widest = max(widths, key=widths.__getitem__)
+            raise LimitError(
+                f"a regression has more than {MAX_COLUMNS:,} columns, the limit, and {widest} "
+                f"takes {widths[widest]:,}: if it is a date or an amount, store it as a number; "
+                "otherwise merge its levels"
+            )
         if height * sum(widths.values()) > MAX_DESIGN:
             widest = max(widths, key=widths.__getitem__)
             raise LimitError(

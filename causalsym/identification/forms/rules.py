@@ -26,8 +26,10 @@ def separate_weights(context: Context, query: Expr, formula: Expr) -> Rewrite | 
         return None
     parts = list(e.parts_of(query))
     summed = {symbol for part in parts if isinstance(part, e.Sum) for symbol in part.bound}
+    # A term that is conditioned on summed variables may divide by the weights, which then cancel.
+    strata = {x.value for term in e.terms_in(query) for x in term.given} & summed
     if not (
-        any(isinstance(part, e.Ratio) for part in parts)
+        any(isinstance(part, e.Ratio) for part in e.parts_of(formula if strata else query))
         or _weights_depend_on_treatment(context, formula, summed)
     ):
         summed = set()
@@ -107,10 +109,10 @@ def _condition_on_copied(
 
 
 def _is_copy(node: object) -> bool:
-    """Whether `node` sets a variable to the value of a different variable, as in A=V_<>."""
+    """Whether `node` sets a variable to the factual value of a different one, as in A=V_<>."""
     match node:
-        case Setting(name, Variable(source)):
-            return source != name
+        case Setting(name, Variable(source, world)):
+            return source != name and world is FACTUAL
     return False
 
 

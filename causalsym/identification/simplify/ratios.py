@@ -9,10 +9,12 @@ from causalsym.language.expressions import (
     Add,
     Product,
     Ratio,
+    is_leaf,
     parts_of,
     product,
     terms_in,
 )
+from causalsym.language.node import Node, replace
 from causalsym.language.one_world import as_do_term, without
 from causalsym.language.proofs import Grain
 from causalsym.language.terms import Expr
@@ -43,6 +45,15 @@ def _split_fraction(factors: Iterable[Expr]) -> tuple[list[Expr], list[Expr]]:
     return top, bottom
 
 
+def _in_fixed_order(factor: Expr) -> Expr:
+    """Return `factor` with each term's conditions sorted, so that equal factors are one node."""
+    ordered: dict[Node, Node] = {
+        term: type(term)(term.fields[0], tuple(sorted(term.given, key=lambda x: x.variable.name)))
+        for term in terms_in(factor)
+    }
+    return replace(factor, ordered, is_leaf)
+
+
 def cancel_across_factors(factors: Mapping[int, Expr]) -> dict[int, list[Expr]]:
     """Cancel (a / b) b = a in a product, whose factors are keyed by position.
 
@@ -51,17 +62,19 @@ def cancel_across_factors(factors: Mapping[int, Expr]) -> dict[int, list[Expr]]:
     if not any(isinstance(factor, Ratio) for factor in factors.values()):
         return {}
     sides = {place: _split_fraction([factor]) for place, factor in factors.items()}
-    owners: dict[Expr, list[int]] = {}
+    owners: dict[Expr, list[tuple[int, Expr]]] = {}
     for place, (top, _) in sides.items():
         for factor in top:
-            owners.setdefault(factor, []).append(place)
+            owners.setdefault(_in_fixed_order(factor), []).append((place, factor))
     changed = set()
     for place, (_, bottom) in sides.items():
         for factor in list(bottom):
             # A difference may be zero, and is better left where the reader can see it.
-            if owners.get(factor) and not any(type(n) is Add for n in parts_of(factor)):
-                changed |= {place, owner := owners[factor].pop()}
-                sides[owner][0].remove(factor)
+            equals = owners.get(_in_fixed_order(factor))
+            if equals and not any(type(n) is Add for n in parts_of(factor)):
+                owner, equal = equals.pop()
+                changed |= {place, owner}
+                sides[owner][0].remove(equal)
                 bottom.remove(factor)
     spare = {place for place in changed if not sides[place][0] and sides[place][1]}
     for place in sorted(spare):

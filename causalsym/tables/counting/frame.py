@@ -195,6 +195,12 @@ class Frame:
                 self._frame = self._frame.filter(test)
             self.dropped += int(before - self._frame.select(nw.len()).collect().item())
 
+    def unweighted(self) -> "Frame":
+        """Return the same rows with the weight as an ordinary column, and each row as one unit."""
+        plain = Frame(self._frame, None, self.label, self._variables)
+        plain._names, plain._exact, plain.is_checked = self._names, self._exact, True
+        return plain
+
     def complete_in(self, names: Sequence[str]) -> "Frame":
         """Return a copy without the rows that lack a value in `names` or in the weight."""
         part = copy(self)
@@ -244,8 +250,8 @@ class Frame:
         if absent := int(rows - present):
             raise DataError(
                 f"the column {self.weight} of {self.label} is missing in {absent:,} "
-                f"row{'s' * (absent > 1)}; fill in the weights, or pass drop_missing=True "
-                "(--drop-missing) if those rows are no part of the sample"
+                f"row{'s' * (absent > 1)}; fill in the weights, with 0 for rows outside the "
+                "sample, or pass drop_missing=True (--drop-missing) if they are lost by chance"
             )
         if low < 0:
             raise DataError(f"the weight {self.weight} of {self.label} is negative: {low:g}")

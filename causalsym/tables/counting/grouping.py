@@ -96,8 +96,11 @@ def _group(
     `ranged` adds the outcome's range in each group, and `gaps` gives the rows that lack the outcome
     groups of their own.
     """
-    names = frame.collect_schema().names()
+    names = frame.collect_schema()
     by = [name for name in names if name.startswith("key")]
+    if halves := [name for name in by if str(names[name]) == "Float16"]:
+        # pandas cannot group by half precision.
+        frame = frame.with_columns(nw.col(*halves).cast(nw.Float32))
     if frame.implementation.is_pyarrow():
         # Each chunk of a Parquet file brings a dictionary of its own.
         frame = nw.from_native(frame.to_native().unify_dictionaries()).lazy()

@@ -65,7 +65,7 @@ def test_a_sum_of_squares_tells_what_listing_the_cells_does():
                 Distribution(shown + given, do, (), table.frozen),
             ):
                 same = published(models[0], other) == published(models[1], other)
-                assert agreement._same_by_squares(*models, other, observed, 10**7) == same
+                assert agreement._same_table_by_squares(*models, other, observed, 10**7) == same
                 verdicts[same] += 1
     assert min(verdicts[True], verdicts[False]) > 15
 
