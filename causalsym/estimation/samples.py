@@ -1,4 +1,4 @@
-"""What an estimate took from each frame: its rows, the size of the sample, and each coding."""
+"""Describes what an estimate took from each frame: the rows, the sample size and the codings."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -6,21 +6,23 @@ from dataclasses import dataclass
 import numpy as np
 
 from causalsym.tables.counting.weights import COUNTS, PROBABILITIES, SURVEY
+from causalsym.tables.labels import code_and_label
 from causalsym.tables.levels import Levels
 from causalsym.tables.margins import Margins
 
 
 @dataclass(frozen=True)
 class Sample:
-    """One frame, as an estimate read it."""
+    """A description of one frame as an estimate used it."""
 
     label: str
-    """As messages name the frame: "the data", or "the table P(Y | do(X))"."""
+    """The frame's name in messages, such as "the data" or "the table P(Y | do(X))"."""
     rows: int
-    """The rows that were used."""
+    """The number of rows that were used."""
     size: int | None
     """The number of units that the interval assumes; None if it is not known."""
     weight: str | None
+    """The name of the column of weights, if any."""
     weight_type: str
     coding: Mapping[str, str]
     """How each column that was read entered the estimate."""
@@ -48,7 +50,17 @@ class Sample:
 
 
 def with_indicators(levels: Levels) -> str:
+    """Return the phrase that describes a column coded by an indicator for each level."""
     return f"as the levels {levels}, with an indicator for each but the first"
+
+
+def _labels_of(levels: Levels) -> str:
+    """Return the words that say which of two labelled levels counts as which number, or ""."""
+    parts = [code_and_label(level) for level in levels.all[:3]]
+    if len(parts) != 2 or None in parts:
+        return ""
+    pairs = zip(levels.numbers, filter(None, parts), strict=True)
+    return ", " + " and ".join(f'{number:g} for "{label}"' for number, (_, label) in pairs)
 
 
 def samples_of(margins: Margins, codings: Mapping[str, str], cluster: str | None) -> list[Sample]:
@@ -64,6 +76,8 @@ def samples_of(margins: Margins, codings: Mapping[str, str], cluster: str | None
                 coding[name] = f"as {len(np.unique(cells.codes[name])):,} clusters"
             else:
                 coding[name] = codings.get(name) or f"as the levels {margins.levels[name]}"
+            if coding[name] == "as a number" and name in margins.levels:
+                coding[name] += _labels_of(margins.levels[name])
             if name in cells.missing:
                 rows = int(cells.rows[cells.missing[name]].sum())
                 coding[name] += f", missing in {rows:,} row{'s' * (rows > 1)}"

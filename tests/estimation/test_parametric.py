@@ -8,7 +8,7 @@ import pytest
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
 
 import causalsym as cs
-from causalsym.estimation.parametric.spans import Span, Weighted
+from causalsym.estimation.parametric.spans import Span, WeightedSpan
 from causalsym.estimation.regressions import glm
 from tests.estimation.studies import CONFOUNDED, EFFECT, confounded
 
@@ -262,8 +262,8 @@ def test_designs_that_share_their_sums_get_their_own_least_squares(widths):
     parts = [*[columns[:, :width] for width in widths], columns[:, 5:8], columns[:, 8:]]
     base, *inside, outside = [glm.Whitening(part)(part) for part in parts]
     span = Span(base, [*inside, outside])
-    assert id(outside) not in span.turns
-    weighted, slopes = Weighted(span, weightings), rng.normal(size=(40, 10))
+    assert id(outside) not in span.transforms
+    weighted, slopes = WeightedSpan(span, weightings), rng.normal(size=(40, 10))
     for design in base, *inside:
         found = weighted.solve(design, weighted.sums(design, slopes))
         for own, target, roots in zip(found, slopes @ base.T, np.sqrt(weightings), strict=True):
@@ -326,3 +326,10 @@ def test_a_count_has_no_odds(learner):
     rows["Y"] = rng.poisson(0.4, 400)
     with pytest.raises(cs.CausalsymError, match=f"Y takes the value {rows.Y.max()}"):
         cs.decompose("A -> M -> Y; A -> Y", EFFECT, rows, scale="odds", learner=learner)
+
+
+def test_a_date_with_thousands_of_levels_is_refused_before_the_fit():
+    days = pd.date_range("1950-01-01", periods=2500).repeat(2)
+    study = pd.DataFrame({"L": days, "A": [0, 1] * 2500, "Y": np.arange(5000) % 7})
+    with pytest.raises(cs.CausalsymError, match=r"2,000 columns.* store it as a number"):
+        cs.estimate("L -> A -> Y; L -> Y", "TE(A=1, A=0; Y)", study, learner="linear")
