@@ -29,7 +29,7 @@ from causalsym.syntax.derivations import Claim
 from causalsym.verification import diagnosis
 from causalsym.verification.granting import LACKS_POSITIVITY, is_positive_enough
 from causalsym.verification.judgement import Judgement
-from causalsym.verification.outline import Outline
+from causalsym.verification.outline import Engine, Outline
 from causalsym.verification.search import HELPERS, beside, prove
 
 MAX_TERMS = 4
@@ -37,14 +37,21 @@ MAX_TERMS = 4
 _NO_EXAMPLE = "No model of the premises was found in which both sides have a value."
 
 
-def judge_chain(claims: Sequence[Claim], premises: Premises) -> list[Judgement]:
+def judge_chain(
+    claims: Sequence[Claim], premises: Premises, decide: Engine | None = None
+) -> list[Judgement]:
     """Return a verdict for each step of one chain.
 
     Each step is judged alone first. Verdicts are then revised where a middle line may have no
-    value, so that proved steps may not add up to a proof about the chain's ends.
+    value, so that proved steps may not add up to a proof about the chain's ends. `decide` is the
+    engine that identifies under assumptions, whose derivations may then prove steps too.
     """
-    outline = Outline(claims[0].left, claims[-1].right, premises) if claims else None
-    verdicts = [_judge(claim, premises, outline) for claim in claims if outline]
+    if not claims:
+        return []
+    # In a small graph the search is quicker than that engine, which is then the last resort.
+    early, late = (decide, None) if _has_many_edges(premises) else (None, decide)
+    outline = Outline(claims[0].left, claims[-1].right, premises, early)
+    verdicts = [_judge(claim, premises, outline, late) for claim in claims]
     start = 0
     for end in range(len(claims) + 1):
         if end == len(claims) or verdicts[end].status != "proved":
@@ -55,6 +62,11 @@ def judge_chain(claims: Sequence[Claim], premises: Premises) -> list[Judgement]:
     return [
         _as_label_verdict(c, v) if c.is_label else v for c, v in zip(claims, verdicts, strict=True)
     ]
+
+
+def _has_many_edges(premises: Premises) -> bool:
+    """Whether the graph is too large for a quick search, whatever the assumptions."""
+    return is_large(Premises(premises.graph))
 
 
 def _as_label_verdict(claim: Claim, verdict: Judgement) -> Judgement:
@@ -69,8 +81,11 @@ def _as_label_verdict(claim: Claim, verdict: Judgement) -> Judgement:
     return replace(verdict, notes=(note, *verdict.notes))
 
 
-def _judge(claim: Claim, premises: Premises, outline: Outline) -> Judgement:
-    """Return the verdict on one step, ignoring the steps around it."""
+def _judge(claim: Claim, premises: Premises, outline: Outline, decide: Engine | None) -> Judgement:
+    """Return the verdict on one step, ignoring the steps around it.
+
+    `decide` is asked for a derivation if the step is neither proved nor refuted without it.
+    """
     sides = claim.left, claim.right
     verdict = Judgement("unknown", sides, line=claim.line, reason=claim.reason, sign=claim.sign)
     if zero := _zero_divisor(sides, premises):
@@ -79,20 +94,23 @@ def _judge(claim: Claim, premises: Premises, outline: Outline) -> Judgement:
     trial = Trial(*sides, premises, claim.sign)
     equation, is_spelled_out = _as_equation(*sides, claim.sign), claim.is_spelled_out
     # With no rule named, the search finds the plainest proof, where it is quick enough.
-    is_outlined = claim.sign == "=" and (claim.rules or is_large(premises))
+    is_outlined = claim.sign == "=" and (claim.rules or _has_many_edges(premises))
     theorem = outline.prove(*sides, claim.rules) if is_outlined else None
     theorem = theorem or prove(
         *equation, premises, claim.rules, is_spelled_out=is_spelled_out, is_false=trial.is_false
     )
     if not theorem and claim.sign == "=" and not trial.is_false():
         theorem = _term_by_term(*sides, premises)
+    evidence = Evidence() if theorem else trial.evidence()
+    if decide and premises.assumptions and claim.sign == "=" and not evidence.counterexample:
+        theorem = theorem or Outline(*sides, premises, decide).prove(*sides, ())
     if theorem:
         # The proof may have done without a side condition that the example must still meet.
         stated = replace(theorem, premises=premises)
         if (theorem.may_be_empty or premises.comparisons) and not has_example(stated):
             return replace(verdict, notes=(_NO_EXAMPLE,))
         return _proved(verdict, claim, theorem)
-    verdict = _from_models(verdict, trial.evidence(), premises)
+    verdict = _from_models(verdict, evidence, premises)
     if verdict.counterexample:
         verdict = replace(
             verdict, notes=diagnosis.missing_lines(claim, premises, verdict.counterexample)

@@ -5,13 +5,14 @@ step again by search costs far more than deriving the whole formula. The kernel 
 taken from the outline like any other.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from functools import cached_property
+from dataclasses import replace
 
 from causalsym.errors import LimitError, ProofError, QueryError
 from causalsym.explanation.hints import experiment_on
 from causalsym.identification.attempt import MAX_NODES_FOR_ANY_CLASH, Attempt
+from causalsym.identification.outcome import Outcome
 from causalsym.identification.simplify.layout import unshadow
 from causalsym.kernel.replay import Theorem, replay
 from causalsym.language import expressions as e
@@ -22,6 +23,8 @@ from causalsym.language.terms import Expr
 from causalsym.render.proof_lines import Round, rounds_of
 from causalsym.rewriting.builder import Rewrite, between, start
 from causalsym.verification.search import HELPERS, beside
+
+Engine = Callable[[Question], Outcome]
 
 
 def _engine_derivation(question: Question) -> Rewrite | None:
@@ -40,53 +43,71 @@ def _engine_derivation(question: Question) -> Rewrite | None:
 
 
 class Outline:
-    """The engine's derivation from `first` to a formula over the same experiments as `last`."""
+    """The engine's derivations from `first` to a formula over the same experiments as `last`.
 
-    def __init__(self, first: Expr, last: Expr, premises: Premises) -> None:
+    A derivation does not show which tables it was made from, so there is one for each likely
+    choice of tables. Each is made only when a step is in none of those before it. `decide` is the
+    engine that can use assumptions; without it, only what the graph gives is derived.
+    """
+
+    def __init__(
+        self, first: Expr, last: Expr, premises: Premises, decide: Engine | None = None
+    ) -> None:
         self._first, self._last, self._premises = first, last, premises
+        self._made: list[list[Round]] = []
+        self._unmade = self._derivations(decide)
 
-    @cached_property
-    def _rounds(self) -> list[Round]:
-        """The derivation as (steps, resulting line) pairs; empty if the engine has none.
-
-        A derivation that ends exactly in `last` is preferred.
-        """
-        graph = self._premises.graph
+    def _derivations(self, decide: Engine | None) -> Iterator[list[Round]]:
+        """Yield each derivation, as (steps, resulting line) pairs."""
+        premises, graph = self._premises, self._premises.graph
         worlds = [term.world for term in e.terms_in(self._last)]
         if graph is None or not all(world and world.is_flat for world in worlds):
-            return []
+            return
         designs = dict.fromkeys(tuple(graph.ordered(world.values)) for world in worlds if world)
         tables = tuple([experiment_on(graph, design) for design in designs])
         # A formula may not use every table that its derivation did.
-        choices = dict.fromkeys([tables, (*observation(graph), *tables), None])
-        found: list[Rewrite] = []
+        observed = tables if () in designs else (*observation(graph), *tables)
+        choices = dict.fromkeys([tables, observed, None])
         for available in choices if any(designs) else [tables]:
             question = Question(
                 graph=graph,
-                levels=self._premises.levels,
-                monotone=self._premises.monotone,
+                levels=premises.levels,
+                monotone=premises.monotone,
                 available=available,
                 query=self._first,
             )
             with suppress(LimitError, ProofError, QueryError):
                 types.check(question, self._first)
                 if rewrite := _engine_derivation(question):
-                    found.append(unshadow(rewrite))
-                    if found[-1].end is self._last:
-                        return rounds_of(found[-1])
-        return rounds_of(found[0]) if found else []
-
-    @cached_property
-    def _lines(self) -> list[Expr]:
-        return [self._first, *(result for _, result in self._rounds)]
+                    yield rounds_of(unshadow(rewrite))
+                elif decide and premises.assumptions:
+                    stated = replace(
+                        question, assumptions=premises.assumptions, exempt=premises.exempt
+                    )
+                    if theorem := decide(stated).theorem:
+                        yield rounds_of(theorem.proof)
 
     def prove(self, left: Expr, right: Expr, named: Sequence[str]) -> Theorem | None:
-        """Prove `left = right` if `left` is a line of the outline and `right` a later one.
+        """Prove `left = right` if `left` is a line of a derivation and `right` a later one.
 
         The proof may use only the `named` rules. With none named, any rules will do, and `right`
-        may be the last line rearranged. None if the outline gives no such proof.
+        may be the last line rearranged. None if no derivation gives such a proof.
         """
-        lines = self._lines
+        for rounds in self._each_derivation():
+            if found := self._prove_from(rounds, left, right, named):
+                return found
+        return None
+
+    def _each_derivation(self) -> Iterator[list[Round]]:
+        yield from self._made
+        for rounds in self._unmade:
+            self._made.append(rounds)
+            yield rounds
+
+    def _prove_from(
+        self, rounds: list[Round], left: Expr, right: Expr, named: Sequence[str]
+    ) -> Theorem | None:
+        lines = [self._first, *(result for _, result in rounds)]
         if left not in lines[:-1]:
             return None
         first = len(lines) - 1 - lines[::-1].index(left)
@@ -94,7 +115,7 @@ class Outline:
         if named and lines[last] is not right:
             return None
         rewrite = start(left)
-        for steps, result in self._rounds[first:last]:
+        for steps, result in rounds[first:last]:
             rewrite = rewrite.then(between(rewrite.end, result, steps))
         if named and not {step.rule for step in steps_in(rewrite)} <= {*named, *HELPERS}:
             return None

@@ -34,9 +34,8 @@ from causalsym.verification.descriptions import Descriptions, Unproved
 from causalsym.verification.granting import NoModel, granting
 from causalsym.verification.judgement import Judgement
 from causalsym.verification.linear import SavedLinear
+from causalsym.verification.outline import Engine
 from causalsym.verification.saving import FORMAT, VERSION, read_proof
-
-Engine = Callable[[Question], Outcome]
 
 
 def recheck(
