@@ -48,10 +48,9 @@ def judge_chain(
     """
     if not claims:
         return []
-    # In a small graph the search is quicker than that engine, which is then the last resort.
-    early, late = (decide, None) if _has_many_edges(premises) else (None, decide)
-    outline = Outline(claims[0].left, claims[-1].right, premises, early)
-    verdicts = [_judge(claim, premises, outline, late) for claim in claims]
+    ends = claims[0].left, claims[-1].right
+    outline = Outline(*ends, premises, decide, is_thorough=_has_many_edges(premises))
+    verdicts = [_judge(claim, premises, outline, decide) for claim in claims]
     start = 0
     for end in range(len(claims) + 1):
         if end == len(claims) or verdicts[end].status != "proved":
@@ -84,7 +83,7 @@ def _as_label_verdict(claim: Claim, verdict: Judgement) -> Judgement:
 def _judge(claim: Claim, premises: Premises, outline: Outline, decide: Engine | None) -> Judgement:
     """Return the verdict on one step, ignoring the steps around it.
 
-    `decide` is asked for a derivation if the step is neither proved nor refuted without it.
+    A step that is neither proved nor refuted is last tried as a query and its formula.
     """
     sides = claim.left, claim.right
     verdict = Judgement("unknown", sides, line=claim.line, reason=claim.reason, sign=claim.sign)
@@ -102,8 +101,8 @@ def _judge(claim: Claim, premises: Premises, outline: Outline, decide: Engine | 
     if not theorem and claim.sign == "=" and not trial.is_false():
         theorem = _term_by_term(*sides, premises)
     evidence = Evidence() if theorem else trial.evidence()
-    if decide and premises.assumptions and claim.sign == "=" and not evidence.counterexample:
-        theorem = theorem or Outline(*sides, premises, decide).prove(*sides, ())
+    if not (theorem or evidence.counterexample) and claim.sign == "=":
+        theorem = Outline(*sides, premises, decide, is_thorough=True).prove(*sides, ())
     if theorem:
         # The proof may have done without a side condition that the example must still meet.
         stated = replace(theorem, premises=premises)

@@ -27,16 +27,17 @@ from causalsym.verification.search import HELPERS, beside
 Engine = Callable[[Question], Outcome]
 
 
-def _engine_derivation(question: Question) -> Rewrite | None:
+def _engine_derivation(question: Question, is_thorough: bool) -> Rewrite | None:
     """Return the engine's rewrite of the query to a formula, or None if it finds none.
 
-    Cancelling is tried only in a large graph: in a small one, the search finds such steps sooner.
+    Unless `is_thorough`, cancelling is tried only in a large graph: in a small one, the search
+    finds such steps sooner.
     """
     attempt = Attempt(question)
     if not attempt.unsolved:
         return attempt.rewrite
     is_declared = question.levels or question.monotone
-    if len(question.graph.nodes) <= MAX_NODES_FOR_ANY_CLASH or not is_declared:
+    if not is_declared or not (is_thorough or len(question.graph.nodes) > MAX_NODES_FOR_ANY_CLASH):
         return None
     found = attempt.cancellations() if attempt.try_cancelling_first else iter(())
     return next((rewrite for rewrite, _ in found), None)
@@ -47,17 +48,24 @@ class Outline:
 
     A derivation does not show which tables it was made from, so there is one for each likely
     choice of tables. Each is made only when a step is in none of those before it. `decide` is the
-    engine that can use assumptions; without it, only what the graph gives is derived.
+    engine that can use assumptions; without it, only what the graph gives is derived. It is slower
+    than the search in a small graph, so it is asked only if `is_thorough`.
     """
 
     def __init__(
-        self, first: Expr, last: Expr, premises: Premises, decide: Engine | None = None
+        self,
+        first: Expr,
+        last: Expr,
+        premises: Premises,
+        decide: Engine | None,
+        *,
+        is_thorough: bool,
     ) -> None:
         self._first, self._last, self._premises = first, last, premises
         self._made: list[list[Round]] = []
-        self._unmade = self._derivations(decide)
+        self._unmade = self._derivations(decide if is_thorough else None, is_thorough)
 
-    def _derivations(self, decide: Engine | None) -> Iterator[list[Round]]:
+    def _derivations(self, decide: Engine | None, is_thorough: bool) -> Iterator[list[Round]]:
         """Yield each derivation, as (steps, resulting line) pairs."""
         premises, graph = self._premises, self._premises.graph
         worlds = [term.world for term in e.terms_in(self._last)]
@@ -78,7 +86,7 @@ class Outline:
             )
             with suppress(LimitError, ProofError, QueryError):
                 types.check(question, self._first)
-                if rewrite := _engine_derivation(question):
+                if rewrite := _engine_derivation(question, is_thorough):
                     yield rounds_of(unshadow(rewrite))
                 elif decide and premises.assumptions:
                     stated = replace(
