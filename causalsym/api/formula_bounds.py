@@ -19,6 +19,7 @@ from causalsym.explanation.sentences import assumptions, further_assumptions, he
 from causalsym.identification.outcome import Outcome
 from causalsym.identification.stated import NO_MODEL
 from causalsym.language import expressions as e
+from causalsym.language.effects import expand
 from causalsym.language.premises import Question
 from causalsym.language.proofs import Proof
 from causalsym.language.terms import Expr
@@ -150,7 +151,14 @@ class FormulaBounds:
                     "no bounds. cs.bounds tells whether sampling noise could explain it"
                 )
         lower, upper = self.lower, self.upper
-        return on_data(lower) if lower else -inf, on_data(upper) if upper else inf
+        low, high = on_data(lower) if lower else -inf, on_data(upper) if upper else inf
+        query = expand(self._question.query, self._question.graph)
+        if isinstance(query, e.Probability) and (high < -ROUNDING or low > 1 + ROUNDING):
+            raise DataError(
+                f"the formula for {self.query} gives {high if high < 0 else low:.3g}, which no "
+                "probability can be, so no model gives these data and there are no bounds"
+            )
+        return low, high
 
     def text(self, **how: Any) -> str:
         """Return the bounds and inequalities as text. `how` is as for `Expression.text`."""

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
+from causalsym.assumptions.certain_events import drop_certain_events
 from causalsym.assumptions.equations import eliminations
 from causalsym.assumptions.pairs import find_pair
 from causalsym.assumptions.responses import ResponseForm
@@ -88,7 +89,7 @@ def _find_formula(question: Question, adjust: Sequence[str] | None) -> Outcome |
                 is_wanted
                 and (found := engine.check_candidate(question, rewrite, comparisons)).theorem
             ):
-                return found
+                return drop_certain_events(found)
     return None
 
 

@@ -17,6 +17,7 @@ from typing import Any
 import numpy as np
 
 from causalsym.errors import DataError, QueryError
+from causalsym.estimation.checks.numbered_groups import refuse_uneven_covariates
 from causalsym.estimation.checks.unseen_events import refuse_constant_arm
 from causalsym.estimation.estimate import (
     Fit,
@@ -346,6 +347,8 @@ def fit_linear(
     )
     columns, count = study.columns, len(formulas)
     cells, notes, resampled = columns.cells, columns.margins.assumptions(), None
+    for step in (step for solution in solutions for step in solution.certificate.steps):
+        refuse_uneven_covariates(columns, step, options.cluster)
     if options.resamples:
         frame, graph = columns.margins.frames[0], solutions[0].question.model_graph
         frame.refuse_unclear_weights()

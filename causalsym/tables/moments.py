@@ -45,7 +45,10 @@ class Columns:
         self.margins = Margins([need, *clusters], stated, jointly=True, drop_missing=drop_missing)
         self.cells, self.label = self.margins.cells[need], table.frame.label
         levels = self.margins.levels
-        self.categories = [v for v in names if v in covariates and _has_categories(levels[v])]
+        labels = {name for each in clusters for name in each.columns}
+        self.categories = [
+            v for v in names if v in covariates and (v in labels or _has_categories(levels[v]))
+        ]
         for name in causes:
             if (
                 name not in self.categories
@@ -107,10 +110,10 @@ class Columns:
 
 def _has_categories(levels: Levels) -> bool:
     """Whether a column holds categories, and not oddly spelled numbers read as words."""
-    spelt = (
-        len(levels) > MANY_LEVELS and 2 * sum(map(looks_numeric, levels.all[-99:])) > MANY_LEVELS
-    )
-    return levels.is_categorical and not spelt
+    words = [level for level in levels.all[-99:] if isinstance(level, str)]
+    is_odd = not all(map(str.isdigit, words)) and len(levels) > MANY_LEVELS
+    is_spelt = is_odd and 2 * sum(map(looks_numeric, levels.all[-99:])) > MANY_LEVELS
+    return levels.is_categorical and not is_spelt
 
 
 def _refuse_selected(frame: Frame, names: Sequence[str], problem: Question) -> None:

@@ -16,6 +16,7 @@ from causalsym.api.models.queries import MediationQueries
 from causalsym.api.queries import decide, identify
 from causalsym.errors import DataError, QueryError
 from causalsym.estimation.asked import is_ratio_of_means
+from causalsym.estimation.checks.ruled_out import refuse_ruled_out_rows
 from causalsym.estimation.estimate import Fit, NotIdentifiedError, Options, fit
 from causalsym.estimation.first_stage import (
     check_first_stages,
@@ -240,7 +241,7 @@ def _fit(answers: Sequence[Answer], formulas: Sequence[Expr], data: Any, options
     """Estimate `formulas` along with the answers' first stages, and check those stages."""
     stages = list(dict.fromkeys(s for a in answers for s in first_stages(a.outcome, decide)))
     formulas = [*formulas, *(stage.formula for stage in stages)]
-    if options.learner is not None and not isinstance(answers[0], LinearAnswer):
+    if not isinstance(answers[0], LinearAnswer):
         problem = replace(answers[0].problem, comparisons=(), assumptions=(), exempt=())
 
         def count(term: Expr) -> float:
@@ -248,7 +249,9 @@ def _fit(answers: Sequence[Answer], formulas: Sequence[Expr], data: Any, options
                 data, options.values, options.weight, drop_missing=options.drop_missing
             )
 
-        refuse_empty_strata(answers[0].outcome, decide, count)
+        refuse_ruled_out_rows(answers[0].problem.assumptions, count)
+        if options.learner is not None:
+            refuse_empty_strata(answers[0].outcome, decide, count)
     return check_first_stages(
         _run_estimator(answers, formulas, data, options), stages, options.confidence
     )
