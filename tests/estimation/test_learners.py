@@ -322,3 +322,21 @@ def test_the_flexible_learner_follows_the_seasons_over_ten_years():
     target = np.cos(2 * np.pi * day[:, 0] / 365) + rng.normal(size=1600)
     predict = fit_flexible(day.copy(), target, np.ones(1600), None, False, 0)
     assert predict(182.5 * np.arange(2.0, 18)[:, None]) == pytest.approx([1, -1] * 8, abs=0.2)
+
+
+def test_the_flexible_learner_follows_a_map():
+    rng = np.random.default_rng(0)
+    places, others = rng.random((2, 1500, 3))
+    height = lambda at: np.sin(12 * at[:, 0]) * np.sin(12 * at[:, 2])  # noqa: E731
+    target = height(places) + rng.normal(size=1500) / 2
+    predict = fit_flexible(places.copy(), target, np.ones(1500), None, False, 0)
+    assert np.std(predict(others.copy()) - height(others)) < 0.17
+
+
+def test_whole_numbers_stored_as_text_are_codes():
+    rng = np.random.default_rng(0)
+    site, level = np.arange(3000) % 30, rng.normal(size=30)
+    treated = (rng.logistic(size=3000) < level[site]) * 1
+    data = pd.DataFrame({"L": site.astype(str), "A": treated, "Y": treated + level[site]})
+    found = cs.estimate(CONFOUNDED, EFFECT, data, learner="linear", resamples=0)
+    assert found.value == pytest.approx(1)

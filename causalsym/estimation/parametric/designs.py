@@ -115,6 +115,8 @@ class Formulas(Linear):
         self.name = listed([f'"{text}"' for text in texts])
         self._written: dict[str, tuple[str, list[Any]]] = {}
         for text in texts:
+            if re.search(r"[~+(]\s*\.\s*($|[-+*:)])", text):
+                raise QueryError(f'in the model formula "{text}", name the columns in place of "."')
             formula = _call_or_refuse(text, partial(formulaic.Formula, text))
             left, right = getattr(formula, "lhs", None), getattr(formula, "rhs", None)
             if not all(isinstance(side, formulaic.SimpleFormula) for side in (left, right)):
@@ -183,10 +185,10 @@ class Formulas(Linear):
         data = self._as_pandas({name: c for name, c in sample.items() if name not in called})
         named = {factor.expr} if factor.eval_method.value == "lookup" else alone.required_variables
         if unknown := sorted(map(str, named - set(data))):
-            if unknown[0] in called:
+            if unknown[0] in [*called, *re.findall(r"(\w+)\.\w+\(", factor.expr)]:
                 raise QueryError(
                     f'the model formula "{text}" calls {unknown[0]}, which is not known; for '
-                    "categories, write C()"
+                    "categories, write C(), and for bands, make a column of them first"
                 )
             raise QueryError(
                 f'the model formula "{text}" has {unknown[0]}, which no regression of the estimand '

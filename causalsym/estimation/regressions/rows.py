@@ -369,6 +369,8 @@ class Study(Margins):
             return 1
         levels = self.levels[name]
         many = isinstance(levels.all[-1], str) and not levels.is_declared
+        # Whole numbers stored as text are codes, such as those of sites.
+        many = many and not all(str(level).isdigit() for level in levels.all)
         if many and MANY_LEVELS < len(levels) < 2 * sum(map(looks_numeric, levels.all)):
             raise DataError(
                 f"{name} looks like a column of numbers, but {not_numbers(levels.all)}; "

@@ -5,7 +5,8 @@ penalty on each group of terms is learnt by the marginal likelihood. So the lear
 a linear model where that model is right, and the trees find steps and deeper interactions.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import chain, combinations, islice
 from statistics import NormalDist
 
@@ -19,6 +20,7 @@ _SMOOTH_ROWS, _CHUNK = 20_000, 5_000
 _MOST_CURVES, _MOST_PRODUCTS = 20, 120
 _KNOTS, _FEWEST_FOR_DETAIL = (6, 14), 3_000
 _FEWEST_FOR_TREES, _BINS = 100, 64
+_ROWS_A_BUMP, _FINEST_GRID = 10, 20
 _ROUNDS = 8
 _KURTOSIS = 5
 """A kurtosis between that of a normal column, 3, and that of an exponential one, 9."""
@@ -80,7 +82,7 @@ def _fit_smooth(
 ) -> tuple["_Basis", Floats]:
     """Fit the smooth model, and return its basis and coefficients.
 
-    If the residuals show steps or a cycle, those terms join the basis and the model is refitted.
+    If the residuals show steps, a cycle or a surface, its terms join the basis, which is refitted.
     """
     basis = _Basis(design, target, is_chance)
     terms = basis(design)
@@ -93,9 +95,13 @@ def _fit_smooth(
     steps -= terms @ (inverse @ (terms.T @ (steepness[:, None] * steps)))
     real = sharp_terms.significant_steps(steps, scores := weights * (target - means), clusters)
     waves = sharp_terms.cycle_terms(design, scores)
-    if count := len(real) + waves(design[:1]).size:
+    # Over columns that vary between clusters, a surface would follow the clusters' own noise.
+    pair = sharp_terms.surface_columns(design, scores) if clusters is None else None
+    if (count := len(real) + waves(design[:1]).size) or pair:
         del terms, steps
-        basis.add_terms(lambda rows: np.hstack([boxes(rows)[:, real], waves(rows)]), count)
+        basis.add_terms(lambda rows: np.hstack([boxes(rows)[:, real], waves(rows)]), [1] * count)
+        if pair:
+            basis.add_surface(design, pair)
         slopes = _fit_ridge(basis(design), basis.groups, target, weights, clusters, is_chance)[0]
     return basis, slopes
 
@@ -144,10 +150,18 @@ class _Basis:
         """The group of each term. Terms in a group share a penalty; 0 is the constant's group."""
         self._added_terms: list[Callable[[Floats], Floats]] = []
 
-    def add_terms(self, columns: Callable[[Floats], Floats], count: int) -> None:
-        """Append the `count` terms that `columns` computes from a design, each as a new group."""
+    def add_terms(self, columns: Callable[[Floats], Floats], sizes: Sequence[int]) -> None:
+        """Append the terms that `columns` computes from a design, in new groups of `sizes`."""
         self._added_terms.append(columns)
-        self.groups = np.append(self.groups, self.groups[-1] + 1 + np.arange(count))
+        groups = self.groups[-1] + 1 + np.arange(len(sizes))
+        self.groups = np.append(self.groups, groups.repeat(sizes))
+
+    def add_surface(self, design: Floats, pair: tuple[int, int]) -> None:
+        """Append a coarse and a fine grid of bumps in a `pair` of the columns of `design`."""
+        finest = min(int(np.sqrt(len(design) / _ROWS_A_BUMP)), _FINEST_GRID)
+        for count in {_KNOTS[0]: None, max(finest, _KNOTS[0]): None}:
+            axes = [(at, *_knots(design[:, at], count)) for at in pair]
+            self.add_terms(partial(_grid_bumps, axes), [count**2])
 
     def _standardise(self, design: Floats) -> tuple[Floats, Floats]:
         """Return the standardised columns with, and without, normal scores for long tails."""
@@ -170,6 +184,12 @@ class _Basis:
         ):
             basis[:, end : (end := end + part.shape[1])] = part
         return basis
+
+
+def _grid_bumps(axes: Sequence[tuple[int, Floats, Floats]], design: Floats) -> Floats:
+    """Return the products of two columns' bumps. An axis is a column's place, knots and widths."""
+    first, second = (np.exp(-(((design[:, [a]] - at) / width) ** 2)) for a, at, width in axes)
+    return np.asarray((first[:, :, None] * second[:, None, :]).reshape(len(design), -1))
 
 
 def _has_long_tail(standard: Floats) -> bool:

@@ -75,8 +75,8 @@ class Flexible:
     name = '"flexible"'
     sentence = (
         'The learner "flexible" is a ridge regression, linear or logistic, on the columns, their '
-        "splines, their products and any steps or cycles, followed by boosted trees on its "
-        "residuals."
+        "splines, their products and any steps, cycle or surface, followed by boosted trees on "
+        "its residuals."
     )
     takes_weights = True
 

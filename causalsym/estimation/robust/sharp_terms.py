@@ -1,10 +1,12 @@
-"""Finds steps, such as "65 or older", and cycles, such as seasons, for the flexible learner.
+"""Finds steps ("65 or older"), cycles (seasons) and surfaces (a map) for the flexible learner.
 
-They become terms of its smooth model. Splines blur both, and leave too thin a residual for boosting
-to find. The outcome's model and the weights then err at the same place, which biases the estimate.
+They become terms of its smooth model. Splines in single columns blur them, and leave too thin a
+residual for boosting to find. The outcome's model and the weights then err at the same place, which
+biases the estimate.
 """
 
 from collections.abc import Callable
+from itertools import combinations
 
 import numpy as np
 
@@ -16,6 +18,7 @@ _BEYOND_CHANCE = 4
 _BINS, _FINER, _SLOWEST = 512, 16, 2
 _LEAST_POWER = 14
 """The least periodogram power of a cycle. Noise reaches it at one frequency in a million."""
+_GRID, _MOST_AXES = 8, 20
 
 
 def step_indicators(design: Floats, target: Floats, seed: int) -> Callable[[Floats], Floats]:
@@ -61,6 +64,29 @@ def cycle_terms(design: Floats, scores: Floats) -> Callable[[Floats], Floats]:
         return np.asarray(np.hstack([np.sin(angles), np.cos(angles)]))
 
     return waves
+
+
+def surface_columns(design: Floats, scores: Floats) -> tuple[int, int] | None:
+    """Return the two columns over whose grid the weighted residuals `scores` vary the most.
+
+    None means that no pair's chi-squared statistic stands out from noise.
+    """
+    axes = [at for at, column in enumerate(design.T) if len(np.unique(column[:1000])) > 2 * _GRID]
+    shares = np.arange(1, _GRID) / _GRID
+    bands = {
+        a: np.quantile(design[:, a], shares).searchsorted(design[:, a]) for a in axes[:_MOST_AXES]
+    }
+    best, found = float(_BEYOND_CHANCE), None
+    for first, second in combinations(bands, 2):
+        cells = bands[first] * _GRID + bands[second]
+        totals, squares = np.bincount(cells, scores), np.bincount(cells, scores**2)
+        if count := np.count_nonzero(squares):
+            excess = (np.sum(totals[squares > 0] ** 2 / squares[squares > 0]) - count) / np.sqrt(
+                2 * count
+            )
+            if excess > best:
+                best, found = excess, (first, second)
+    return found
 
 
 def significant_steps(unexplained: Floats, scores: Floats, clusters: Codes | None) -> Codes:
