@@ -1,4 +1,8 @@
-"""From a graph, a query and data to the range of values that they allow."""
+"""The entry point for numerical bounds: from a graph, a query and data to a range of values.
+
+An identified query is evaluated by its formula. Any other query goes to `search`, which sets up and
+solves linear programmes.
+"""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -6,8 +10,8 @@ from math import inf
 from typing import Any
 
 from causalsym.bounding.evidence import Contradiction
-from causalsym.bounding.objective import Interval, rules_in, unroll, widest
-from causalsym.bounding.search import Found, Resolver, Search
+from causalsym.bounding.objective import Interval, treatment_rules_in, unroll, widest
+from causalsym.bounding.search import ProjectionBounds, Resolver, Search
 from causalsym.bounding.sources import Data
 from causalsym.errors import DataError, LimitError, QueryError
 from causalsym.identification.engine import solve
@@ -38,21 +42,21 @@ from causalsym.tables.values import bind, variable_of
 
 @dataclass(frozen=True)
 class Range:
-    """The bounds on a query, with the sentences that go with them."""
+    """The numerical bounds on a query, with their sharpness and their assumptions."""
 
     query: Expr
-    """As asked, with the given values in place of its symbols."""
+    """The query as asked, with the given values in place of its symbols."""
     lower: float
     upper: float
     sharp: bool
     reason: str
     assumptions: tuple[str, ...]
     resolvers: Sequence[Resolver | None]
-    """The programme behind each end. There are none if the query's formula gave its value."""
+    """The programme that gave each end; empty if a formula gave the value."""
     widest: Interval
-    """The range that holds with no data."""
+    """The range that follows from the variables' levels alone, with no data."""
     posed: Question
-    """With levels spelled as in the data, and with those from the data that a formula may need."""
+    """The question with levels spelled as in the data, and declared where a formula needs them."""
 
 
 def bound(
@@ -64,7 +68,10 @@ def bound(
     drop_missing: bool,
     on_tables: Iterable[str],
 ) -> Range:
-    """The value of the query's formula if it has one, and otherwise the programme's range."""
+    """Read the data and bound the query. An identified query gets the value of its formula.
+
+    `on_tables` are sentences about the tables, to be listed among the assumptions.
+    """
     if not isinstance(drop_missing, bool):
         raise QueryError(f"drop_missing must be True or False, not {drop_missing!r}")
     tables = read_tables(data, weight, problem, weight_type)
@@ -80,7 +87,7 @@ def bound(
     known = {**_levels_to_declare(tree, named, problem, read), **problem.levels}
     problem = replace(problem, query=substitute(tree, literals), levels=known)
     try:
-        found, reason, search = _bound(problem, named, read, tables, drop_missing)
+        found, reason, search = _evaluate_or_search(problem, named, read, tables, drop_missing)
     except Contradiction:
         for table in tables:  # Whether noise explains it depends on the size of the sample.
             table.frame.refuse_unclear_weights()
@@ -99,10 +106,16 @@ def bound(
     )
 
 
-def _bound(
+def _evaluate_or_search(
     problem: Question, named: list[str], read: Data, tables: Sequence[Table], drop_missing: bool
-) -> tuple[Found, str, Search | None]:
-    def search() -> tuple[Found, Search]:
+) -> tuple[ProjectionBounds, str, Search | None]:
+    """Return the bounds, the sentence on their sharpness, and the search that found them.
+
+    The search is None if the query's formula gave its value. `named` are the variables whose levels
+    the query uses.
+    """
+
+    def search() -> tuple[ProjectionBounds, Search]:
         read.find_censored(problem)
         if drop_missing:
             read.drop_missing()
@@ -123,7 +136,7 @@ def _bound(
         raise QueryError(f"the query is undefined: {outcome.reason}")
     if outcome.estimand is None:
         found, searched = search()
-        return found, _reason(found), searched
+        return found, _sharpness_sentence(found), searched
     try:
         premises = replace(problem, comparisons=outcome.premises.comparisons)
         arbitrary = list(free_symbols(outcome.estimand))
@@ -135,7 +148,7 @@ def _bound(
     except (DataError, LimitError, QueryError) as error:
         found, searched = search()
         failure = f"The query has a formula, but it fails here: {error}."
-        return found, f"{_reason(found)} {failure}", searched
+        return found, f"{_sharpness_sentence(found)} {failure}", searched
     if problem.monotone or len(read.tables) > 1:
         # A formula gives a number even from data that break what it assumes.
         try:
@@ -144,14 +157,15 @@ def _bound(
             raise
         except (DataError, LimitError):
             pass
-    found = Found(value, value, None, notes=notes)
+    found = ProjectionBounds(value, value, None, notes=notes)
     return found, "The bounds are sharp: the query is identified.", None
 
 
 def _refuse_selected(problem: Question, read: Data) -> None:
-    """A programme takes each table for the whole population, so selection on anything matters.
+    """Raise an error if a table looks like a selected sample: a variable has one level in it.
 
-    The exceptions are a variable with no edges, and one with no causes that the query is given.
+    A programme takes each table for the whole population. Selection is harmless only on a variable
+    with no edges, or on one with no causes on which every term of the query conditions.
     """
     graph = problem.graph
     for table, held in read.tables:
@@ -170,7 +184,8 @@ def _refuse_selected(problem: Question, read: Data) -> None:
                 )
 
 
-def _reason(found: Found) -> str:
+def _sharpness_sentence(found: ProjectionBounds) -> str:
+    """Return the sentence that says why the bounds are sharp, or why they may not be."""
     if found.doubt:
         return f"These are outer bounds, which may not be sharp: {found.doubt}."
     if found.lower == found.upper:
@@ -182,11 +197,12 @@ def _reason(found: Found) -> str:
 
 
 def _as_in_data(variable: str, level: Level, read: Data) -> Literal:
+    """Return a variable's level as the data spell it, such as "Drug" for "drug"."""
     return Literal(read[variable].all[read[variable].place(level)])
 
 
 def _with_data_levels(query: Expr, read: Data) -> tuple[Expr, list[str]]:
-    """The query with each level spelled as in the data, and the variables whose levels it needs."""
+    """Spell the query's levels as in the data. Also return the variables whose levels it uses."""
     named: dict[str, None] = {}
     done: dict[Node, Node] = {}
     for node in postorder(query):
@@ -217,7 +233,10 @@ def _with_data_levels(query: Expr, read: Data) -> tuple[Expr, list[str]]:
 def _levels_to_declare(
     query: Expr, named: list[str], problem: Question, read: Data
 ) -> dict[str, tuple[Level, ...]]:
-    """Levels seen in the data that may let the engine identify the query."""
+    """Return the levels, read from the data, that may let the engine identify the query.
+
+    Raises a `QueryError` if monotonicity names a variable whose levels have no known order.
+    """
     ordered = [name for pair in problem.monotone for name in pair]
     for name in ordered:
         if not read[name].is_declared and any(isinstance(each, str) for each in read[name].all):
@@ -227,7 +246,7 @@ def _levels_to_declare(
             )
     means = [term.of.name for term in terms_in(query) if isinstance(term, Expectation)]
     spelled = {name for name in means if read[name].numbers.tolist() != read[name].all}
-    for _, name, symbol in rules_in(query):
+    for _, name, symbol in treatment_rules_in(query):
         # The engine would compare labelled levels by their whole text.
         if any(map(code_and_label, [*read[name].all, *read[symbol.variable].all])):
             spelled |= {name, symbol.variable}
@@ -239,6 +258,7 @@ def _levels_to_declare(
 
 
 def _assumptions(problem: Question, read: Data, on_tables: Iterable[str]) -> list[str]:
+    """Return the sentences that state what the bounds assume."""
     tables = listed([to_text(held) for _, held in read.tables])
     if [table.frame.label for table, _ in read.tables] == [LONE]:
         tables = "the data"

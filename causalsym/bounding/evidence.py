@@ -1,4 +1,8 @@
-"""The constraints on the unknowns of one projection: from the tables, and from monotonicity."""
+"""The constraints that the tables and monotonicity put on the unknowns of one projection.
+
+A *fact* is the probability of a conjunction (see `polynomials`) that a table identifies. A cell
+that identifies no single conjunction gives an equation between polynomials.
+"""
 
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
@@ -9,7 +13,7 @@ from math import hypot, inf, prod, sqrt
 import numpy as np
 
 from causalsym.bounding import limits
-from causalsym.bounding.kernels import Array, family, kernel, prefixes
+from causalsym.bounding.kernels import Array, family, prefix_districts, q_factor
 from causalsym.bounding.limits import ROUNDING
 from causalsym.bounding.polynomials import (
     Conjunction,
@@ -29,7 +33,7 @@ from causalsym.render.prose import listed
 
 
 class Contradiction(DataError):
-    """Data that no model of the graph gives."""
+    """The error for data that no model of the graph can produce."""
 
     def __init__(
         self,
@@ -40,9 +44,12 @@ class Contradiction(DataError):
         slight: bool = False,
         pair: Sequence[str] = (),
     ) -> None:
-        """`pair` are two variables that the graph makes independent, and the data do not."""
+        """`gap` is how far a proportion of the variables `names` would have to move.
+
+        `pair` are two variables that the graph makes independent, and the data do not.
+        """
         self.slight = slight
-        """Whether sampling noise could explain it."""
+        """Whether sampling noise could explain the gap."""
         advice = (
             "Sampling noise could explain that much; more data or fewer levels may help"
             if slight
@@ -62,9 +69,9 @@ class Fact:
 
     value: float
     noise: float
-    """How far sampling could have moved it."""
+    """How far sampling could have moved the value: five standard errors or more."""
     context: tuple[object, ...]
-    """Where it was read: the table, the intervention, and the levels of the other parents."""
+    """Where the value was read: the table, the intervention, and the other parents' levels."""
 
 
 @dataclass(frozen=True)
@@ -76,11 +83,11 @@ class Equation:
 
 
 class Evidence:
-    """The probabilities that the tables identify, and the equations that they put on the rest."""
+    """The probabilities that the tables identify, and the equations on those that they do not."""
 
     def __init__(self, responses: Responses, sources: Sequence[Source], is_resample: bool) -> None:
         self.is_resample = is_resample
-        """A resample that misses an inequality within noise moves to the nearest tables."""
+        """Whether the data are resampled, and so may miss an inequality within noise."""
         self.responses = responses
         self.facts: dict[Conjunction, Fact] = {}
         self.gaps: set[str] = set()
@@ -88,6 +95,7 @@ class Evidence:
         self.disagreement = 0.0
         """The largest difference between two tables' values of one probability."""
         self.counted = all(source.counted for source in sources)
+        """Whether the size of every sample is known."""
         self._used: set[str] = set()
         """The variables whose factors have entered a polynomial."""
         self._unreduced: list[Equation] = []
@@ -96,7 +104,7 @@ class Evidence:
         factors: list[set[str]] = []
         for source, graph in self._table_graphs:
             names = [name for name in graph.nodes if name not in source.distribution.do]
-            for members in prefixes(graph, names):
+            for members in prefix_districts(graph, names):
                 source.shape(family(graph, members))  # If one is too large, read none.
                 factors.append(members)
             factors += [{name} for name in names]
@@ -111,9 +119,10 @@ class Evidence:
         return self._reduced(Equation(polynomial)).polynomial
 
     def equations(self) -> list[Equation]:
-        """The constraints from cells that identify no single conjunction, as in a partial table.
+        """Return the constraints from cells that identify no single conjunction.
 
-        Call it after every `reduce`, since those may add to them.
+        A table that lacks some variables has such cells. Call this after the last call of `reduce`,
+        which may read further cells.
         """
         found = []
         for raw in self._unreduced:  # Reducing may lengthen this list.
@@ -145,15 +154,16 @@ class Evidence:
         return [Equation({factors: 1.0}) for factors in found]
 
     def missed_independence(self, opened: Collection[str]) -> Contradiction | None:
-        """An independence on which the programme rests, and that a table misses beyond noise.
+        """Return the error for a needed independence that a table violates beyond noise, or None.
 
-        Each factor is conditioned only on what the graph requires. So the programme takes each
-        variable that it uses to be independent, given that, of its ancestors and of the others.
+        Each Q-factor is conditioned only on what the graph requires. So the programme takes each
+        variable that it uses to be independent, given that, of its ancestors and of the others
+        used.
         """
         used = self._used.union(opened)
         for source, graph in self._table_graphs:
             order = graph.ordered(source.outcomes)
-            for name, before in zip(order, prefixes(graph, order), strict=True):
+            for name, before in zip(order, prefix_districts(graph, order), strict=True):
                 given = [other for other in family(graph, before) if other != name]
                 others = used.intersection(order[: order.index(name)]) | reach(
                     graph.parents, [name]
@@ -165,6 +175,7 @@ class Evidence:
         return None
 
     def with_parents(self, members: set[str]) -> list[str]:
+        """Return the members and their parents, without latent nodes, in topological order."""
         graph = self.responses.graph
         return [name for name in family(graph, members) if name not in graph.hidden]
 
@@ -188,11 +199,12 @@ class Evidence:
         self._factors_read.add(members)
         for source, graph in self._table_graphs:
             if members <= source.outcomes:
-                factor = kernel(graph, members, source.count)
+                factor = q_factor(graph, members, source.count)
                 if factor is not None:
                     self._record(source, factor, family(graph, members), members, ())
 
     def _read_conditional(self, source: Source) -> None:
+        """Record the cells of a table that is conditional, or that fixes a variable's level."""
         members = frozenset(v for v in self.responses.graph.observed if v in source.outcomes)
         if members:
             held = [*source.distribution.do, *source.distribution.given]
@@ -245,6 +257,7 @@ class Evidence:
         self.disagreement = max(self.disagreement, gap)
 
     def _reduced(self, equation: Equation) -> Equation:
+        """Substitute the known facts into an equation, and add their noise to the equation's."""
         terms, variance = [], equation.noise**2
         for factors, coefficient in equation.polynomial.items():
             for conjunction in factors:
@@ -260,9 +273,9 @@ class Evidence:
 
 
 def _dependence(counts: Array) -> float:
-    """How far the last two axes are from independent given the others; 0 if within noise.
+    """Return how far the last two axes are from independent given the others; 0 if within noise.
 
-    It is Mantel and Haenszel's comparison for each pair of levels, in each stratum and over all.
+    The test is Mantel and Haenszel's, for each pair of levels, in each stratum and over all.
     """
     counts = counts.reshape(-1, *counts.shape[-2:])
     rows, columns = counts.sum(axis=2, keepdims=True), counts.sum(axis=1, keepdims=True)

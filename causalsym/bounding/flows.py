@@ -18,13 +18,17 @@ from causalsym.bounding.programme import Programme
 from causalsym.rewriting.closing import components
 
 Group = tuple[tuple[int, Conjunction], ...]
-"""Undecided conjunctions: the place of each, and the atoms that it still needs."""
+"""Undecided conjunctions: the index of each, and the pairs of it that remain to be met."""
 
 
 def lay_out(
     programme: Programme, conjunctions: Sequence[Conjunction], size: Callable[[int], int]
 ) -> list[list[int]]:
-    """For each conjunction, the unknowns that add up to its probability."""
+    """Add the flows to the programme, and return each conjunction's unknowns.
+
+    The unknowns of a conjunction add up to its probability. `size` gives the number of levels of a
+    response.
+    """
     unknowns = limits.allowance(limits.MAX_UNKNOWNS, "unknowns")
     visits = limits.allowance(limits.MAX_VISITS, "steps to lay out its unknowns")
     queue = _split(list(enumerate(conjunctions)))
@@ -70,7 +74,7 @@ def _next_response(group: Group, size: Callable[[int], int]) -> int:
 
 
 def _split(undecided: Sequence[tuple[int, Conjunction]]) -> list[Group]:
-    """The conjunctions in groups that share no response."""
+    """Split the conjunctions into groups that share no response."""
     links = {(atoms[0][0], response) for _, atoms in undecided for response, _ in atoms}
     responses = components({response for _, response in links}, links)
     part_of = {response: index for index, part in enumerate(responses) for response in part}

@@ -1,7 +1,7 @@
-"""Tian's factor Q[C] as numbers, from one table that may have empty cells.
+"""Compute Tian's Q-factor Q[C] as numbers, from one table that may have empty cells.
 
-Q[C] is the distribution of C when its other parents are set by intervention. A cell that the
-table leaves open, because a stratum is empty, is NaN.
+Q[C] is the distribution of C when its other parents are set by intervention. A cell that the table
+does not determine, because a stratum is empty, is NaN.
 """
 
 from collections.abc import Callable, Collection, Iterable, Sequence
@@ -16,7 +16,7 @@ from causalsym.language.diagram import Diagram, reach
 
 Array = NDArray[np.float64]
 Counter = Callable[[Sequence[str]], Array]
-"""The table's margin over some variables, with an axis for each."""
+"""A function that returns a table's counts over some variables, with an axis for each."""
 
 
 def family(graph: Diagram, members: Collection[str]) -> list[str]:
@@ -24,13 +24,13 @@ def family(graph: Diagram, members: Collection[str]) -> list[str]:
     return graph.ordered({*members, *(p for name in members for p in graph.parents[name])})
 
 
-def prefixes(graph: Diagram, names: Iterable[str]) -> list[set[str]]:
-    """For each variable, its district among the variables up to it in topological order."""
+def prefix_districts(graph: Diagram, names: Iterable[str]) -> list[set[str]]:
+    """For each of `names` in topological order, return its district among the names up to it."""
     order = graph.ordered(names)
     return [district(graph, [name], order[:place]) for place, name in enumerate(order)]
 
 
-def kernel(graph: Diagram, members: Collection[str], count: Counter) -> Array | None:
+def q_factor(graph: Diagram, members: Collection[str], count: Counter) -> Array | None:
     """Q[members], with an axis for each of their `family`; None if it is not identified."""
     if len(district(graph, list(members)[:1], members)) < len(members):
         return None
@@ -45,7 +45,9 @@ def kernel(graph: Diagram, members: Collection[str], count: Counter) -> Array | 
     # Each variable is conditioned only on what the graph requires. The graph's independences then
     # hold exactly in the result, though not in the sample.
     factor = np.ones([1] * len(axes))
-    for name, before in zip(graph.ordered(chain[0]), prefixes(graph, chain[0]), strict=True):
+    for name, before in zip(
+        graph.ordered(chain[0]), prefix_districts(graph, chain[0]), strict=True
+    ):
         needed = family(graph, before)
         absent = [place for place, axis in enumerate(axes) if axis not in needed]
         counts = np.expand_dims(count(needed), absent)
@@ -65,6 +67,7 @@ def kernel(graph: Diagram, members: Collection[str], count: Counter) -> Array | 
 
 
 def _divided(above: Array, below: Array) -> Array:
+    """Divide cell by cell, with NaN where the divisor is 0."""
     return above / np.where(below > 0, below, np.nan)
 
 

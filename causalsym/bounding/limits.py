@@ -1,4 +1,4 @@
-"""How large one linear programme may grow. Past a limit, a coarser one stands in for it."""
+"""Limits on the size of the linear programmes. Past a limit, a coarser programme is solved."""
 
 from causalsym.errors import LimitError
 from causalsym.language.budget import Budget
@@ -7,6 +7,7 @@ ROUNDING = 1e-7
 """Proportions that differ by less are equal: weights may have been stored in single precision."""
 
 MAX_VARIABLES = 64
+"""The most variables in one projection of the graph."""
 MAX_CELLS = 50_000
 """The most cells in a table over a district and its parents."""
 MAX_PATTERNS = 64
@@ -21,34 +22,35 @@ MAX_VISITS = 2_000_000
 MAX_SOLVER_WORK = 10_000_000_000
 """Pivots times coefficients in one programme. Unlike a time, it is the same on every run."""
 MAX_ENVELOPE_WORK = 300_000_000
-"""The same budget, for finding the ranges of the factors of products."""
+"""The most solver work, in the same unit, for finding the ranges of the factors of products."""
 MAX_ATTEMPTS = 24
 """Sets of variables tried for one query."""
 MAX_TRIAL_UNKNOWNS = 6_000
 """The most unknowns in all the programmes that try adding one variable at a time."""
 LEAST_GAIN = 0.01
-"""The share of the width by which such a variable must move an end, to be built on."""
+"""The share of the width by which a variable added alone must move an end, to be kept."""
 
 # For bounds as formulas.
 MAX_MODELLED = 5
-"""Variables whose responses are the unknowns of one programme."""
+"""The most variables whose responses are the unknowns of one programme."""
 MAX_FACTS = 256
-"""Cells of one table."""
+"""The most cells in one table."""
 MAX_INPUTS = 32
-"""Combinations of levels of the instruments, where each is bounded apart."""
+"""The most combinations of the instruments' levels, where each is bounded separately."""
 MAX_PIVOTS = 3_000_000
-"""Steps taken to list the terms of one programme."""
+"""The most steps for enumerating the vertices of one dual programme."""
 MAX_PROOF = 4_000
-"""Terms at one end and inequalities, times response types."""
+"""The limit on (terms of one bound + testable inequalities) * response types."""
 MAX_PROGRAMMES = 32
-"""For one query; and combinations of levels for its symbols."""
+"""The most programmes for one query, and the most combinations of levels for its symbols."""
 MAX_PARTS = 400
-"""Sums and factors of a query that are taken apart."""
+"""The most sums and factors of a query that are bounded separately."""
 
 
 class TooLarge(LimitError):
-    """A programme past one of these limits. The message names the limit."""
+    """A programme exceeds a limit of this module. The message names the limit."""
 
 
 def allowance(most: int, unit: str) -> Budget:
+    """Return a budget that raises `TooLarge` once more than `most` of `unit` are spent."""
     return Budget(most, f"more than {{}} {unit}", TooLarge)

@@ -55,7 +55,7 @@ class Quotient:
 
     @property
     def number(self) -> float | None:
-        """Its value, if the data determine it."""
+        """The quotient's value if the data determine it, and otherwise None."""
         return self.above.get((), 0.0) if all(map(is_constant, (self.above, self.below))) else None
 
 
@@ -71,12 +71,15 @@ Part = Quotient | Operation
 
 
 def unroll(query: Expr, levels: Mapping[str, Levels]) -> Expr:
-    """A query with no free symbols, with each sum written out term by term."""
+    """Write out each sum of the query term by term. The query must have no free symbols."""
     return _Unrolling(levels)(query)
 
 
-def rules_in(query: Expr) -> Iterator[tuple[Node, str, Symbol]]:
-    """Each setting or event such as A=l, with its variable and the other variable's symbol."""
+def treatment_rules_in(query: Expr) -> Iterator[tuple[Node, str, Symbol]]:
+    """Yield each treatment rule, such as A=l, where a variable takes another's symbol.
+
+    Each item is the setting or event, the name of its variable (A), and the symbol (l).
+    """
     for node in postorder(query):
         match node:
             case Setting(name, Symbol() as symbol) | Event(Variable(name), Symbol() as symbol):
@@ -85,6 +88,8 @@ def rules_in(query: Expr) -> Iterator[tuple[Node, str, Symbol]]:
 
 
 class _Unrolling(Fold[Expr]):
+    """The fold that writes out sums, and evaluates comparisons of levels."""
+
     def __init__(self, levels: Mapping[str, Levels]) -> None:
         super().__init__()
         self._levels = levels
@@ -97,7 +102,9 @@ class _Unrolling(Fold[Expr]):
         if isinstance(node, Symbol):
             return as_number(scope[node])
         rules: dict[Node, Node] = {}
-        for part, name, symbol in rules_in(node):  # The two variables may have other labels.
+        for part, name, symbol in treatment_rules_in(
+            node
+        ):  # The two variables may have other labels.
             source = self._levels[symbol.variable]
             level = self._levels[name].taken_from(source)[source.place(scope[symbol].level)]
             rules[part] = substitute(part, {symbol: Literal(level)})
@@ -150,6 +157,8 @@ def widest(query: Expr, levels: Mapping[str, Levels]) -> Interval:
 
 
 class _RangeWithoutData(Fold[Interval]):
+    """The fold that bounds a query by interval arithmetic, from its variables' levels alone."""
+
     def __init__(self, levels: Mapping[str, Levels]) -> None:
         super().__init__()
         self._levels = levels
@@ -187,7 +196,10 @@ class _RangeWithoutData(Fold[Interval]):
 
 
 class Objective(Fold[Part | None]):
-    """An unrolled query in terms of what the data leave unknown. An undefined part is None."""
+    """An unrolled query as quotients of polynomials in what the data leave unknown.
+
+    While folding, None stands for a part that is undefined, as on an empty stratum.
+    """
 
     def __init__(self, query: Expr, evidence: Evidence, levels: Mapping[str, Levels]) -> None:
         super().__init__()
@@ -195,7 +207,7 @@ class Objective(Fold[Part | None]):
         self._operations: list[Operation] = []
         root = self(query)
         if root is None:
-            raise undefined()
+            raise undefined_error()
         self.root = root
         needed: dict[Part, None] = {root: None}
         for operation in reversed(self._operations):
@@ -205,20 +217,20 @@ class Objective(Fold[Part | None]):
         self.quotients = [part for part in needed if isinstance(part, Quotient)]
 
     def extent(self, bound: Callable[[Quotient], Interval]) -> Interval:
-        """The range of the query, given a way to find that of each quotient."""
+        """Return the range of the query, given a function that finds the range of a quotient."""
         found: dict[Part, Interval] = {quotient: bound(quotient) for quotient in self.quotients}
         for operation in self._operations:
             found[operation] = operation.on_intervals([found[o] for o in operation.operands])
         return found[self.root]
 
     def number(self, value: Fraction) -> Part:
-        return _fixed(float(value))
+        return _constant_quotient(float(value))
 
     def leaf(self, node: Expr, scope: Scope) -> Part | None:
         if isinstance(node, Probability):
             return self._probability(node.events, node.given)
         if isinstance(node, Indicator):
-            return _fixed(float(node.left is node.right))
+            return _constant_quotient(float(node.left is node.right))
         if not isinstance(node, Expectation):
             raise self.refusal(node)
         terms, levels = [], self._levels[node.of.name]
@@ -240,18 +252,22 @@ class Objective(Fold[Part | None]):
 
     def multiply(self, node: Product, factors: list[Part | None]) -> Part | None:
         parts = [factor for factor in factors if factor is not None]
-        known = [number for part in parts if (number := _known(part)) is not None]
+        known = [number for part in parts if (number := _known_value(part)) is not None]
         if 0 in known:
-            return _fixed(0.0)  # An empty stratum has no weight, whatever it would hold.
+            return _constant_quotient(
+                0.0
+            )  # An empty stratum has no weight, whatever it would hold.
         if len(parts) < len(factors):
             return None
-        first, *others = [part for part in parts if _known(part) is None] or [_fixed(1.0)]
+        first, *others = [part for part in parts if _known_value(part) is None] or [
+            _constant_quotient(1.0)
+        ]
         if isinstance(first, Quotient) and not others:
             return _scaled(first, prod(known))
         return self._operation(_interval_product, parts)
 
     def divide(self, node: Ratio, numerator: Part | None, denominator: Part | None) -> Part | None:
-        if numerator is None or denominator is None or _known(denominator) == 0:
+        if numerator is None or denominator is None or _known_value(denominator) == 0:
             return None
         if isinstance(numerator, Quotient) and isinstance(denominator, Quotient):
             if denominator.number is not None:
@@ -263,6 +279,7 @@ class Objective(Fold[Part | None]):
         return self._operation(_interval_ratio, [numerator, denominator])
 
     def _probability(self, events: tuple[Event, ...], given: tuple[Event, ...]) -> Quotient | None:
+        """Return P(events | given) as a quotient; None if the condition has probability 0."""
         responses = self._evidence.responses
         blocks = responses.conditional(responses.close(events + given), responses.close(given), {})
         above, below, shared = ([self._evidence.reduce(b) for b in group] for group in blocks)
@@ -271,14 +288,20 @@ class Objective(Fold[Part | None]):
         return _quotient(multiply(above, responses.work), multiply(below, responses.work))
 
     def _sum(self, terms: Sequence[Part]) -> Part:
+        """Add the terms, joining the quotients that have the same denominator."""
         groups: dict[object, list[Quotient]] = {}
         for term in terms:
             if isinstance(term, Quotient):
                 groups.setdefault(frozenset(term.below.items()), []).append(term)
-        sums = [_added([(1.0, q.above) for q in same], same[0].below) for same in groups.values()]
-        varying = [quotient for quotient in sums if quotient.number is None] or [_fixed(0.0)]
+        sums = [
+            _sum_over_denominator([(1.0, q.above) for q in same], same[0].below)
+            for same in groups.values()
+        ]
+        varying = [quotient for quotient in sums if quotient.number is None] or [
+            _constant_quotient(0.0)
+        ]
         shift, first = sum(quotient.number or 0.0 for quotient in sums), varying[0]
-        varying[0] = _added([(1.0, first.above), (shift, first.below)], first.below)
+        varying[0] = _sum_over_denominator([(1.0, first.above), (shift, first.below)], first.below)
         parts: list[Part] = [*varying, *[term for term in terms if isinstance(term, Operation)]]
         return parts[0] if len(parts) == 1 else self._operation(_interval_sum, parts)
 
@@ -289,30 +312,33 @@ class Objective(Fold[Part | None]):
         return self._operations[-1]
 
 
-def undefined() -> DataError:
+def undefined_error() -> DataError:
+    """Return the error for a query whose condition or divisor is 0 in every model of the data."""
     return DataError(
         "the query is undefined on these data: it has a condition or a divisor that is 0 in "
         "every model that gives them"
     )
 
 
-def _known(part: Part) -> float | None:
+def _known_value(part: Part) -> float | None:
+    """Return the part's value if the data determine it, and otherwise None."""
     return part.number if isinstance(part, Quotient) else None
 
 
-def _fixed(value: float) -> Quotient:
+def _constant_quotient(value: float) -> Quotient:
     return Quotient(constant(value), constant(1.0))
 
 
 def _quotient(above: Polynomial, below: Polynomial) -> Quotient | None:
-    return _added([(1.0, above)], below) if below else None
+    """Return above / below; None if `below` is the zero polynomial."""
+    return _sum_over_denominator([(1.0, above)], below) if below else None
 
 
 def _scaled(quotient: Quotient, weight: float) -> Quotient:
-    return _added([(weight, quotient.above)], quotient.below)
+    return _sum_over_denominator([(weight, quotient.above)], quotient.below)
 
 
-def _added(above: list[tuple[float, Polynomial]], below: Polynomial) -> Quotient:
+def _sum_over_denominator(above: list[tuple[float, Polynomial]], below: Polynomial) -> Quotient:
     """A weighted sum of numerators over one denominator, which is divided out if it is known."""
     total = combine(above)
     if is_constant(below) or not total:

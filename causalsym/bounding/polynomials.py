@@ -15,7 +15,7 @@ from causalsym.language.terms import Event, Level, Literal, Symbol
 from causalsym.rewriting.closing import Argument, Atoms, Closed, Closer, Row
 
 Conjunction = tuple[tuple[int, int], ...]
-"""Sorted pairs: the number of a response, and the place of its level."""
+"""Sorted pairs: the number of a response, and the index of its level."""
 Polynomial = dict[tuple[Conjunction, ...], float]
 """The coefficient of each product of conjunctions; that of the empty product is the constant."""
 
@@ -48,6 +48,7 @@ def combine(parts: Iterable[tuple[float, Polynomial]]) -> Polynomial:
 
 
 def multiply(polynomials: Sequence[Polynomial], work: Budget) -> Polynomial:
+    """Return the product of the polynomials, spending its number of terms from `work`."""
     work.spend(prod(map(len, polynomials)))
     total = constant(1.0)
     for polynomial in sorted(polynomials, key=len):
@@ -59,12 +60,16 @@ def multiply(polynomials: Sequence[Polynomial], work: Budget) -> Polynomial:
 
 
 class _Layout(NamedTuple):
-    """Where a block finds its levels, in a list of its rows' levels and then those of `values`."""
+    """Where each row of a block finds the levels of its parents and its own level.
+
+    Each is an index into one list: the levels of the block's rows, followed by those of `values`.
+    """
 
     inputs: list[list[int]]
     own: list[int | None]
-    """The level that the event asks of each row; None if the row is summed."""
+    """The index of the level that the event asks of each row; None if the row is summed over."""
     values: list[int | Symbol]
+    """The block's constants, as indices of levels, and its symbols."""
 
 
 class Responses:
@@ -84,22 +89,28 @@ class Responses:
         self._layouts: dict[object, _Layout] = {}
 
     def number(self, variable: str, arguments: object) -> int:
+        """Return the number of the variable's response to `arguments`, assigning it if new."""
         number = self._numbers.setdefault((variable, arguments), len(self.variable))
         if number == len(self.variable):
             self.variable.append(variable)
         return number
 
     def size(self, response: int) -> int:
+        """Return the number of levels of a response."""
         return len(self.levels[self.variable[response]])
 
     def variables(self, conjunction: Conjunction) -> frozenset[str]:
         return frozenset(self.variable[response] for response, _ in conjunction)
 
     def close(self, events: Iterable[Event]) -> Closed | None:
+        """Expand the events into the responses that they need; None if they are impossible."""
         return self._closer.close(events)
 
     def blocks(self, closed: Closed | None, places: Mapping[Symbol, int]) -> list[Polynomial]:
-        """Polynomials whose product is the event's probability, at these levels of its symbols."""
+        """Return polynomials whose product is the probability of an event that `close` expanded.
+
+        `places` gives the index of the level of each symbol in the event.
+        """
         if closed is None:
             return [{}]
         factor_of = {row: index for index, rows in enumerate(closed.factors) for row in rows}
@@ -118,7 +129,7 @@ class Responses:
     def conditional(
         self, joint: Closed | None, given: Closed | None, places: Mapping[Symbol, int]
     ) -> tuple[list[Polynomial], list[Polynomial], list[Polynomial]]:
-        """The factors of a conditional: those only above the bar, only below it, and in both."""
+        """Return the factors of P(joint) / P(given): those only above, only below, and in both."""
         above, below, shared = self.blocks(joint, places), [], []
         for block in self.blocks(given, places):
             if block in above:
@@ -143,7 +154,11 @@ class Responses:
     def _assignments(
         self, block: Atoms, places: Mapping[Symbol, int]
     ) -> Iterator[list[tuple[Row, tuple[int, int]]]]:
-        """Each way to give levels to a block's summed variables that gives no response two."""
+        """Yield each consistent assignment of levels to a block's summed variables.
+
+        An assignment pairs each observed row with its (response, level). It is consistent if no
+        response has two levels.
+        """
         rows, hidden = list(block), self.graph.hidden
         if (key := tuple(block.items())) not in self._layouts:
             self._layouts[key] = self._layout(block)

@@ -1,4 +1,4 @@
-"""A linear programme over bounded unknowns, whose minima are certified by their duals."""
+"""A linear programme over bounded unknowns, solved by HiGHS, with minima certified by duals."""
 
 from array import array
 from collections.abc import Iterable, Mapping
@@ -13,13 +13,15 @@ from causalsym.bounding.limits import MAX_SOLVER_WORK
 from causalsym.errors import MissingExtraError
 
 Form = Mapping[int, float]
-"""The coefficient of each unknown."""
+"""A linear form: the coefficient of each unknown, by the unknown's index."""
 
 
 @dataclass(frozen=True)
 class Minimum:
+    """The result of minimising a linear form."""
+
     floor: float
-    """No feasible point is below this, however badly the solver did."""
+    """A lower bound on the minimum, which holds however badly the solver did."""
     point: NDArray[np.float64] | None
     """The solver's best point, if it found one."""
     attained: bool = False
@@ -27,6 +29,8 @@ class Minimum:
 
 
 class Programme:
+    """A linear programme that can be extended and solved again, from the solver's last basis."""
+
     def __init__(self) -> None:
         try:
             import highspy
@@ -49,12 +53,15 @@ class Programme:
         self._ranges = np.empty((0, 2))
         """The box that the solver has, as an array."""
         self.work = 0
+        """The solver's work so far, as pivots times coefficients."""
 
     def unknown(self, low: float = 0.0, high: float = 1.0) -> int:
+        """Add an unknown with the given range, and return its index."""
         self.box.append((low, high))
         return len(self.box) - 1
 
     def require(self, form: Iterable[tuple[int, float]], low: float, high: float) -> None:
+        """Add the constraint low <= form <= high. `form` has pairs (unknown, coefficient)."""
         total: dict[int, float] = {}
         for unknown, coefficient in form:
             total[unknown] = total.get(unknown, 0.0) + coefficient
@@ -92,6 +99,7 @@ class Programme:
         return Minimum(scale * floor, point, error < 1e-7 * max(1 / scale, abs(floor)))
 
     def _run(self, unknowns: int, coefficients: int) -> bool:
+        """Run the solver within the remaining work. Return whether it found an optimum."""
         solver, size = self._solver, coefficients + 1_000
         solver.setOptionValue("simplex_iteration_limit", (MAX_SOLVER_WORK - self.work) // size)
         solver.setOptionValue("solver", "ipm" if unknowns > 3_000 else "simplex")
@@ -125,11 +133,12 @@ class Programme:
 
 
 def _least(weights: NDArray[Any], ranges: NDArray[Any]) -> float:
-    """The least weighted sum of numbers that each lie in a range."""
+    """Return the least weighted sum of numbers that each lie in a range."""
     used = weights != 0
     ends = np.where(weights > 0, ranges[:, 0], ranges[:, 1])[used]
     return -inf if np.isinf(ends).any() else fsum((weights[used] * ends).tolist())
 
 
 def _violation(values: NDArray[Any], ranges: NDArray[Any]) -> float:
+    """Return the furthest that any of the values lies outside its range."""
     return float(np.maximum(ranges[:, 0] - values, values - ranges[:, 1]).max(initial=0.0))

@@ -1,8 +1,10 @@
-"""One linear programme, whose points include every model that gives the data.
+"""The linear programme for one projection, whose feasible points include every model of the data.
 
-It has the joint distribution of the responses of each district that matters. Where the query and
-the data are linear in those, it has nothing more. A product of unknown probabilities becomes a
-further unknown, held inside McCormick's envelope.
+The unknowns give the joint distribution of the responses (see `polynomials`) in each district on
+which the query depends. If the query and the constraints are linear in those, the programme is
+exact. Each product of unknown probabilities becomes a further unknown, held inside McCormick's
+envelope. A constraint that comes from a sample has *slack* unknowns, which let it be missed by as
+much as sampling noise explains.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -13,7 +15,7 @@ from causalsym.bounding import limits
 from causalsym.bounding.evidence import Contradiction, Equation, Evidence
 from causalsym.bounding.flows import lay_out
 from causalsym.bounding.limits import ROUNDING
-from causalsym.bounding.objective import Interval, Quotient, undefined
+from causalsym.bounding.objective import Interval, Quotient, undefined_error
 from causalsym.bounding.polynomials import (
     Conjunction,
     Polynomial,
@@ -28,10 +30,12 @@ from causalsym.graphs.hedges import district
 from causalsym.graphs.projection import project
 
 MAX_INDEPENDENCES = 1_000
-"""Equations that keep one variable independent of others in its district."""
+"""The most equations that may state one variable's independence of others in its district."""
 
 
 class Relaxation:
+    """A linear programme that is fitted to the data, and then bounds quotients of polynomials."""
+
     def __init__(
         self,
         evidence: Evidence,
@@ -42,22 +46,24 @@ class Relaxation:
     ) -> None:
         """`targets` are the polynomials to bound, and `reversals` the equations of monotonicity.
 
-        `loosely` gives a smaller programme with wider bounds: the data's worlds share only the
-        responses that the query mentions.
+        `loosely` gives a smaller programme with wider bounds. A response that neither the query nor
+        an equation mentions then gets a separate copy for each stratum of the data.
         """
         self._evidence, self._responses = evidence, evidence.responses
         self._graph = project(self._responses.graph, self._responses.graph.observed)
         self._monotone = bool(reversals)
         equations = [*reversals, *evidence.equations()]
-        self.open, linked = self._linked(targets, equations)
+        self.open, linked = self._linked_districts(targets, equations)
         """The districts, as variables, whose unknown mechanisms the query depends on."""
         self.linear = all(map(is_linear, [*targets, *[each.polynomial for each in linked]]))
         self.attained = True
-        """Whether the solver has reached each bound that it has certified."""
+        """Whether the solver has found a feasible point at each bound that it has certified."""
         self.moved = 0.0
         """The most that a proportion had to move for the data to fit the graph."""
 
-        names, equations = self._linked([*targets, *[e.polynomial for e in reversals]], equations)
+        names, equations = self._linked_districts(
+            [*targets, *[e.polynomial for e in reversals]], equations
+        )
         asked = conjunctions_in([*targets, *[equation.polynomial for equation in equations]])
         facts = self._fact_equations(names, asked if loosely else None)
         equations += facts
@@ -80,19 +86,20 @@ class Relaxation:
         self.size = len(self._probabilities)
         """How many unknown probabilities the programme has."""
         self._add_equations(equations)
-        self._fit(strictly=not evidence.is_resample)
+        self._fit_to_data(strictly=not evidence.is_resample)
         if self._products:
             self._add_envelopes()
-            self._fit(strictly=False)
+            self._fit_to_data(strictly=False)
 
     def extent(self, quotient: Quotient) -> Interval:
+        """Return the least and the greatest value of the quotient over the programme."""
         above, below = quotient.above, quotient.below
         if is_constant(below):
             return self._range(above)
         low, high = self._range(below)
         size = max(-low, high)
         if size < 1e-12 * max(map(abs, below.values())):
-            raise undefined()
+            raise undefined_error()
         if low < -1e-9 * size and high > 1e-9 * size:
             self.attained = False
             return -inf, inf
@@ -103,12 +110,12 @@ class Relaxation:
         return lower, -self._least_ratio(combine([(-1.0, above)]), below, least)
 
     def _least_ratio(self, above: Polynomial, below: Polynomial, least: float) -> float:
-        """The least above / below, where `below` runs from `least` >= 0 to 1.
+        """Return the minimum of above / below, where `below` runs from `least` >= 0 to 1.
 
         Dinkelbach's iteration ends at the optimum of the Charnes-Cooper programme, but stays on
         bounded unknowns, where duals certify it: the last step shows above - ratio * below >= 0.
         """
-        top, bottom = self._form(above), self._form(below)
+        top, bottom = self._linear_form(above), self._linear_form(below)
         found, ratio = self._minimum(combine([(-1.0, below)])), inf
         for _ in range(50):
             if found.point is None:
@@ -135,26 +142,32 @@ class Relaxation:
         return self._minimum(polynomial).floor, -self._minimum(combine([(-1.0, polynomial)])).floor
 
     def _minimum(self, polynomial: Polynomial) -> Minimum:
-        found = self._programme.minimise(self._form(polynomial))
+        found = self._programme.minimise(self._linear_form(polynomial))
         self.attained &= found.attained
         return found
 
-    def _form(self, polynomial: Polynomial) -> Form:
+    def _linear_form(self, polynomial: Polynomial) -> Form:
+        """Return the polynomial as a linear form in the programme's unknowns."""
         form: dict[int, float] = {}
         for factors, coefficient in polynomial.items():
             for unknown in self._forms[factors]:
                 form[unknown] = form.get(unknown, 0.0) + coefficient
         return form
 
-    def _names(self, polynomials: Iterable[Polynomial]) -> set[str]:
+    def _variables_in(self, polynomials: Iterable[Polynomial]) -> set[str]:
+        """Return the variables whose responses occur in the polynomials."""
         return {v for each in conjunctions_in(polynomials) for v in self._responses.variables(each)}
 
-    def _linked(
+    def _linked_districts(
         self, polynomials: Sequence[Polynomial], equations: Sequence[Equation]
     ) -> tuple[set[str], list[Equation]]:
-        """The districts of the polynomials, those that equations tie to them, and the equations."""
-        about = [self._names([equation.polynomial]) for equation in equations]
-        names, seeds = set[str](), self._names(polynomials)
+        """Return the variables on which the polynomials depend, and the equations about them.
+
+        The variables are the polynomials' districts, and every district that equations tie to
+        those.
+        """
+        about = [self._variables_in([equation.polynomial]) for equation in equations]
+        names, seeds = set[str](), self._variables_in(polynomials)
         while not seeds <= names:
             names = district(self._graph, seeds | names, self._graph.rank)
             seeds = {name for tied in about if tied & names for name in tied}
@@ -163,6 +176,10 @@ class Relaxation:
     def _fact_equations(
         self, names: set[str], asked: Sequence[Conjunction] | None
     ) -> list[Equation]:
+        """Return an equation for each identified probability that is about `names` alone.
+
+        If `asked` is given, a response outside those conjunctions is copied for each stratum.
+        """
         responses, found = self._responses, []
         shared = {response for conjunction in asked or () for response, _ in conjunction}
         for conjunction, fact in self._evidence.facts.items():
@@ -180,7 +197,7 @@ class Relaxation:
     def _independences(
         self, names: set[str], asked: Sequence[Conjunction], facts: Sequence[Equation]
     ) -> Iterator[Equation]:
-        """That members of a district are independent unless `<->` joins them.
+        """Yield equations that make members of a district independent unless `<->` joins them.
 
         Such an equation is linear, and so is used, where the data give one side's probability.
         """
@@ -203,7 +220,7 @@ class Relaxation:
                 yield Equation({(both,): 1.0, (event,): -value})
 
     def _add_products(self, polynomials: Iterable[Polynomial]) -> list[tuple[Conjunction, ...]]:
-        """An unknown for each product and for each of its beginnings, the shorter first."""
+        """Add an unknown for each product and each prefix of one. Return them, prefixes first."""
         found = []
         for factors in (factors for polynomial in polynomials for factors in polynomial):
             for length in range(2, len(factors) + 1):
@@ -229,16 +246,16 @@ class Relaxation:
             # At each corner (a, b) of the two ranges, (left - a)(right - b) has a known sign.
             for (i, a), (j, b) in product(enumerate(ranges[left]), enumerate(ranges[right])):
                 parts = [(1.0, whole), (-b, left), (-a, right), (a * b, ())]
-                form = self._form(combine((weight, {key: 1.0}) for weight, key in parts))
+                form = self._linear_form(combine((weight, {key: 1.0}) for weight, key in parts))
                 self._programme.require(form.items(), *((0.0, inf) if i == j else (-inf, 0.0)))
         self.attained = attained
 
     def _add_equations(self, equations: Sequence[Equation]) -> None:
-        """A noisy equation may be missed either way. The less its noise, the higher the cost."""
+        """Add the equations, with slack for noisy ones. Slack costs more where noise is less."""
         programme = self._programme
         self._slack: dict[int, Equation] = {}
         for equation in equations:
-            form = list(self._form(equation.polynomial).items())
+            form = list(self._linear_form(equation.polynomial).items())
             for sign in (1.0, -1.0) if equation.noise else ():
                 form.append((programme.unknown(), sign))
                 self._slack[form[-1][0]] = equation
@@ -248,24 +265,24 @@ class Relaxation:
         self._total_cost = programme.unknown()
         programme.require([*self._costs.items(), (self._total_cost, -1.0)], 0.0, 0.0)
 
-    def _fit(self, *, strictly: bool) -> None:
-        """Keep the models nearest to the data, or refuse data that are not near any.
+    def _fit_to_data(self, *, strictly: bool) -> None:
+        """Confine the programme to the models nearest to the data, or raise a `Contradiction`.
 
-        No sample meets an equality exactly, so data that miss one may move within their noise.
-        Data that meet every equality, which is to say that signed flows give them, and still
-        break an inequality, contradict the graph.
+        No sample meets an equality exactly, so data that miss one may move within their noise. If
+        `strictly`, data that meet every equality and still break an inequality contradict the
+        graph.
         """
         box = self._programme.box
         slack = self._least_slack(dict.fromkeys(self._slack, 1.0))
         if slack is None:
-            raise _unsolved()
+            raise _solver_limit_error()
         worst = max(slack, key=slack.__getitem__, default=None)
         if worst is not None and slack[worst] > ROUNDING:
-            gap, names = slack[worst], self._variables_missed(slack)
+            gap, names = slack[worst], self._variables_needing_slack(slack)
             inequality = strictly and self._meets_equalities()
             within = self._least_slack({u: min(1.0, e.noise) for u, e in self._slack.items()})
             if self._programme.work >= limits.MAX_SOLVER_WORK:
-                raise _unsolved()
+                raise _solver_limit_error()
             if within is None or inequality:
                 slight = within is not None and self._evidence.counted
                 raise Contradiction(names, gap, monotone=self._monotone, slight=slight)
@@ -276,7 +293,7 @@ class Relaxation:
         box[self._total_cost] = 0.0, fsum(self._costs[u] * slack[u] for u in slack) * (1 + 1e-12)
 
     def _least_slack(self, most: dict[int, float]) -> dict[int, float] | None:
-        """The cheapest slack, within these limits, that makes the programme feasible."""
+        """Return the cheapest slack, up to `most` each, that gives feasibility, or None."""
         box = self._programme.box
         for unknown, amount in most.items():
             box[unknown] = 0.0, amount
@@ -294,11 +311,12 @@ class Relaxation:
             box[unknown] = 0.0, 1.0
         return slack is not None and max(slack.values()) <= ROUNDING
 
-    def _variables_missed(self, slack: dict[int, float]) -> list[str]:
+    def _variables_needing_slack(self, slack: dict[int, float]) -> list[str]:
+        """Return the districts, with their parents, of the equations that needed slack."""
         broken = [self._slack[u].polynomial for u, amount in slack.items() if amount > ROUNDING]
-        names = district(self._graph, self._names(broken), self._graph.rank)
+        names = district(self._graph, self._variables_in(broken), self._graph.rank)
         return self._evidence.with_parents(names)
 
 
-def _unsolved() -> limits.TooLarge:
+def _solver_limit_error() -> limits.TooLarge:
     return limits.TooLarge("more work or precision than the solver is allowed")

@@ -1,5 +1,6 @@
-"""When a programme's points are all models of the graph, and what to add when they are not.
+"""Graphical conditions for bounds to be sharp, and the variables to add when they are not met.
 
+A district is *open* if the linear programme varies its mechanisms, since the data do not fix them.
 Take a true model, and replace the mechanisms of the open districts by those at any point of the
 programme. The result is a model of the graph that gives the same data, if each such district
 
@@ -14,8 +15,8 @@ from causalsym.language.diagram import Diagram, reach
 from causalsym.language.premises import Distribution
 
 
-def surroundings(graph: Diagram, names: Iterable[str]) -> tuple[set[str], set[str]]:
-    """The districts of `names`, with their latent parents; and the observed parents of those."""
+def districts_and_parents(graph: Diagram, names: Iterable[str]) -> tuple[set[str], set[str]]:
+    """Return the districts of `names` (latent nodes included), and their observed parents."""
     queue = list(names)
     found, parents = set(queue), set[str]()
     for node in queue:
@@ -33,11 +34,14 @@ def fixed_outside(held: Distribution, kept: Collection[str]) -> list[str]:
     return [v for v in dict.fromkeys([*held.do, *held.given, *held.frozen.values]) if v not in kept]
 
 
-def missing(
+def variables_to_add(
     graph: Diagram, kept: Collection[str], opened: Collection[str], tables: Sequence[Distribution]
 ) -> list[str]:
-    """The variables that sharp bounds need and `kept` lacks, the likeliest instruments first."""
-    members, parents = surroundings(graph, opened)
+    """Return the variables that sharp bounds need and `kept` lacks, likely instruments first.
+
+    `opened` are the variables whose mechanisms the programme varies.
+    """
+    members, parents = districts_and_parents(graph, opened)
     needed = (members - graph.hidden) | parents
     wanted = needed.union(*[fixed_outside(table, kept) for table in tables]).difference(kept)
     wanted.update(r for table in tables for v, r in table.gaps if v in kept and r not in kept)
@@ -54,11 +58,11 @@ def missing(
 
 
 def without_common_cause(graph: Diagram, opened: Collection[str]) -> list[str]:
-    """The first open district whose members cannot all share one hidden cause, if there is one."""
+    """Return the first district of `opened` whose members cannot share one hidden cause, or []."""
     done: set[str] = set()
     for name in graph.ordered(opened):
         if name not in done:
-            nodes, _ = surroundings(graph, [name])
+            nodes, _ = districts_and_parents(graph, [name])
             done |= nodes
             members = graph.ordered(nodes - graph.hidden)
             if not _has_common_cause(graph, members, nodes):
@@ -67,7 +71,7 @@ def without_common_cause(graph: Diagram, opened: Collection[str]) -> list[str]:
 
 
 def _has_common_cause(graph: Diagram, members: Sequence[str], nodes: set[str]) -> bool:
-    """Whether a clique of `<->` holds, for each member, itself or a latent that feeds it."""
+    """Whether some clique of `<->` holds each member, or else a latent ancestor of that member."""
     above = {node: [p for p in graph.parents[node] if p in graph.hidden] for node in nodes}
     feeding = [graph.ordered(reach(above, [member])) for member in members]
     stack: list[tuple[str, ...]] = [()]

@@ -1,4 +1,4 @@
-"""The user's tables, read a few variables at a time."""
+"""Read the user's tables for numerical bounds, counting only the variables of one projection."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import product
@@ -25,6 +25,7 @@ from causalsym.tables.markers import another_level, fixed_levels
 from causalsym.tables.needs import Need
 
 Counts = Mapping[Frame, Cells]
+"""The counted cells of each data frame."""
 
 
 class Source:
@@ -33,7 +34,7 @@ class Source:
     def __init__(
         self, table: Table, held: Distribution, kept: Sequence[str], data: "Data", cells: Cells
     ) -> None:
-        """`cells` may be split by further columns of the frame."""
+        """`held` is the distribution that the table gives. `cells` may have further columns."""
         self.distribution = held
         self.outcomes = set(held.variables).intersection(kept)
         self.columns = {*self.outcomes, *held.do, *held.given}
@@ -41,7 +42,7 @@ class Source:
         self._sizes = {name: len(data[name]) for name in own}
         self._codes = {v: data[v].places(seen)[cells.codes[v]] for v, seen in own.items()}
         self.places = {v: data[v].place(level) for v, level in fixed_levels(held).items()}
-        """The one level of each variable that the table fixes. Its other cells say nothing."""
+        """The index of the level of each variable that the table fixes. Other cells say nothing."""
         unread = np.zeros(len(cells.weights), dtype=bool)
         for name, place in self.places.items():
             unread |= (self._codes[name] != place) & (cells.codes[name] >= 0)
@@ -63,7 +64,7 @@ class Source:
 
     @property
     def is_joint(self) -> bool:
-        """Whether it has every cell of its outcomes, with no condition."""
+        """Whether the table is a full joint distribution, with no condition and no fixed level."""
         return not (self.distribution.given or self.places)
 
     def shape(self, names: Sequence[str]) -> list[int]:
@@ -83,7 +84,7 @@ class Source:
 
 
 class Data(dict[str, Levels]):
-    """The levels of each variable, read when first asked for, and the tables that may be used."""
+    """The available tables, and a mapping from each variable to its levels, read on first use."""
 
     def __init__(self, tables: Sequence[Table], problem: Question) -> None:
         self._problem, self._declared, self._graph = problem, problem.levels, problem.graph
@@ -91,7 +92,7 @@ class Data(dict[str, Levels]):
         self._columns = [(t, {*h.variables, *h.do, *h.given}) for t, h in self.tables]
         self.measured = {name for _, columns in self._columns for name in columns}
         self.censored: set[str] = set()
-        """The outcomes whose gaps do not bear on the query."""
+        """The censored outcomes, whose missing values do not bear on the query."""
 
     def __missing__(self, name: str) -> Levels:
         frames = [table.frame for table, columns in self._columns if name in columns]
@@ -116,7 +117,7 @@ class Data(dict[str, Levels]):
         return self[name]
 
     def find_censored(self, problem: Question) -> None:
-        """The query's levels are spelled as in the data."""
+        """Record the censored outcomes. The query's levels must be spelled as in the data."""
         for name in [name for name in self if name in self.measured]:
             holding = [(t, h) for t, h in self.tables if name in (*h.variables, *h.do, *h.given)]
             is_whole = all(name in h.variables and not h.is_restricted for _, h in holding)
@@ -124,7 +125,7 @@ class Data(dict[str, Levels]):
                 self.censored.add(name)
 
     def missing(self, frame: Frame, name: str, rows: int) -> DataError:
-        """The error for gaps in a column. A programme needs whole rows."""
+        """Return the error for missing values in a column, since a programme needs whole rows."""
         return missing_error(frame, name, rows, (), self._problem)
 
     def drop_missing(self) -> None:
@@ -141,7 +142,10 @@ class Data(dict[str, Levels]):
                 frame.drop_missing(whole)
 
     def counted(self, kept: Sequence[str]) -> Counts:
-        """Each frame once, over all that its tables hold of `kept`, as resampling needs it."""
+        """Count each frame once, over all the variables of `kept` that its tables hold.
+
+        Tables that share a frame then share its cells, and so are resampled together.
+        """
         columns: dict[Frame, set[str]] = {}
         for table, held in self._usable(kept):
             columns.setdefault(table.frame, set()).update(held.variables, held.do, held.given)
@@ -153,17 +157,21 @@ class Data(dict[str, Levels]):
         return sorted(sources, key=lambda source: (-len(source.columns), -source.rows))
 
     def _usable(self, kept: Sequence[str]) -> list[tuple[Table, Distribution]]:
-        """A table is left out if it sets or conditions on a variable that is not kept."""
+        """Return the tables that hold some of `kept`, and set or condition on no other variable."""
         return [
             (table, held)
             for table, whole in self.tables
-            for held in _patterns(whole, kept)
+            for held in _split_by_missingness(whole, kept)
             if not fixed_outside(held, kept) and not set(held.variables).isdisjoint(kept)
         ]
 
 
-def _patterns(held: Distribution, kept: Collection[str]) -> Iterator[Distribution]:
-    """A table with gaps as its complete columns, and a table for each pattern of gaps."""
+def _split_by_missingness(held: Distribution, kept: Collection[str]) -> Iterator[Distribution]:
+    """Split a table with missing values into distributions that have none.
+
+    The first is over the complete columns. Each other is for one pattern of the missingness
+    indicators in `kept`, over the variables that are recorded in that pattern.
+    """
     partly = dict(held.gaps)
     indicators = list(dict.fromkeys(r for v, r in held.gaps if v in kept and r in kept))
     if 2 ** len(indicators) > limits.MAX_PATTERNS:
@@ -176,6 +184,7 @@ def _patterns(held: Distribution, kept: Collection[str]) -> Iterator[Distributio
 
 
 def _table_giving(held: Distribution, tables: Sequence[Table]) -> Table:
+    """Return the table that gives the distribution `held`, or raise a `DataError`."""
     giving = [
         table
         for table in tables
@@ -193,5 +202,6 @@ def _table_giving(held: Distribution, tables: Sequence[Table]) -> Table:
 
 
 def _has_cells_of(own: Distribution, held: Distribution) -> bool:
+    """Whether `own` has no missing values or fixed levels beyond those that `held` allows for."""
     gaps = {pair for pair in own.gaps if pair[0] in held.measured}
     return gaps <= set(held.gaps) and set(own.frozen.settings) <= set(held.frozen.settings)

@@ -3,11 +3,11 @@
 | Module | Job |
 |---|---|
 | `polytopes` | exact linear algebra, and the vertices of a dual programme |
-| `designs` | which variables a programme models, sets and stratifies by, and when it is sharp |
-| `programmes` | the facts of one design, and the terms of the bounds that they give |
-| `shapes` | a part of the query beside its bound |
-| `combinations` | a linear combination of probabilities, by the best design within the limits |
-| `arithmetic` | a query as such combinations, and its bounds from theirs |
-| `proofs` | the replay of each bound, and what is tried when one fails |
-| `derivations` | the proofs as lines |
+| `designs` | the role of each variable in a programme, and whether the programme is sharp |
+| `programmes` | the linear programme of one design, solved symbolically |
+| `shapes` | building an expression and its bound in parallel |
+| `combinations` | bounding a linear combination of probabilities, by the best design that fits |
+| `arithmetic` | bounding a whole query, from the bounds on its linear combinations |
+| `proofs` | the entry point: proving each bound, and trying wider ones if a proof fails |
+| `derivations` | the proofs as lines of a derivation |
 """

@@ -1,4 +1,4 @@
-"""Proved bounds as the chains of a derivation, and the sentence on their sharpness."""
+"""Present proved bounds as chains of a derivation, and say whether they are sharp."""
 
 from collections.abc import Iterator
 
@@ -10,13 +10,13 @@ from causalsym.render.latex import LatexStyle
 from causalsym.render.proof_lines import Line, lines_of
 
 Chain = tuple[Expr, list[Line]]
-"""A first line, and those that follow."""
+"""The expression that starts a chain of (in)equalities, and the lines that follow it."""
 
 _BY_TYPES = ("total probability", "consistency", "monotonicity", "assumption")
 
 
 def chains_of(proved: Proved, *, fine: bool = False) -> list[Chain]:
-    """One for each end, and one for each inequality that the tables meet."""
+    """Return a chain for each bound and each testable inequality. `fine` shows every step."""
     every = filter(None, [proved.lower, proved.upper, *proved.conditions])
     return [(each.left, list(_lines(each, fine))) for each in every]
 
@@ -34,6 +34,7 @@ def _lines(inequality: Inequality, fine: bool) -> Iterator[Line]:
 
 
 def rows_of(chains: list[Chain], proved: Proved, style: LatexStyle) -> list[str]:
+    """Return the LaTeX rows of the chains, for one aligned display."""
     rows: list[str] = []
     for start, lines in chains:
         rows += proofs.proof_rows(start, lines, style, proved.question.graph, follows=bool(rows))
@@ -41,6 +42,7 @@ def rows_of(chains: list[Chain], proved: Proved, style: LatexStyle) -> list[str]
 
 
 def reason_for(proved: Proved) -> str:
+    """Return the sentence that says whether the bounds are sharp, or why one is missing."""
     if missing := [end for end in ("lower", "upper") if not getattr(proved, end)]:
         return f"No {' or '.join(missing)} bound was found: {proved.doubt}."
     if proved.doubt:

@@ -22,20 +22,23 @@ def _combined(a: int, first: Sequence[int], b: int, second: Sequence[int]) -> Ve
     return tuple([x // divisor for x in total])
 
 
-def whole(values: Sequence[Fraction]) -> tuple[list[int], int]:
-    """The least multiple in integers, and the multiplier."""
+def clear_denominators(values: Sequence[Fraction]) -> tuple[list[int], int]:
+    """Clear the values' denominators. Return the integers, and the least multiplier."""
     scale = lcm(*[value.denominator for value in values])
     return [int(value * scale) for value in values], scale
 
 
 class Span:
-    """The linear combinations of some vectors."""
+    """The linear span of some integer vectors, kept in echelon form."""
 
     def __init__(self) -> None:
         self._rows: list[tuple[int, Vector]] = []
 
-    def rest(self, vector: Sequence[int]) -> Vector | None:
-        """None inside the span. Equal for vectors that are positive multiples, modulo the span."""
+    def remainder(self, vector: Sequence[int]) -> Vector | None:
+        """Return the vector's remainder modulo the span, in coprime integers; None inside the span.
+
+        Vectors that are positive multiples of each other modulo the span have equal remainders.
+        """
         rest = _combined(1, vector, 0, vector)
         for pivot, row in self._rows:
             if rest[pivot]:
@@ -44,8 +47,8 @@ class Span:
         return rest if any(rest) else None
 
     def add(self, vector: Sequence[int]) -> bool:
-        """Whether it widens the span."""
-        if rest := self.rest(vector):
+        """Add a vector, and return whether the span grew."""
+        if rest := self.remainder(vector):
             self._rows.append((next(at for at, x in enumerate(rest) if x), rest))
         return rest is not None
 
@@ -54,7 +57,7 @@ def dual(
     rows: Sequence[Sequence[int]], costs: Sequence[Fraction], budget: Budget
 ) -> tuple[list[Weights], list[Weights]]:
     """The vertices and the rays of `A'y <= c`. The rows of A are independent."""
-    integers, scale = whole(costs)
+    integers, scale = clear_denominators(costs)
     cheapest: dict[Vector, int] = {}
     for column, cost in zip(zip(*rows, strict=True), integers, strict=True):
         cheapest[column] = min(cost, cheapest.get(column, cost))

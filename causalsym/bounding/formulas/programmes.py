@@ -1,7 +1,9 @@
-"""The bounds on a linear combination of probabilities, as formulas in identified ones.
+"""Solve the linear programme of one design symbolically, for bounds in identified probabilities.
 
-The unknowns are the chances of the response types in one stratum. Each probability of one world
-that the tables identify is a *fact*: a sum of some of those chances.
+The unknowns are the probabilities of the response types in one stratum of the covariates. A *fact*
+is a single-world probability that the tables identify; it is a sum of some of the unknowns. A
+*combination* maps conjunctions of events to coefficients, and stands for the weighted sum of their
+probabilities.
 """
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
@@ -14,9 +16,9 @@ from math import prod
 from typing import NamedTuple
 
 from causalsym.bounding import limits
-from causalsym.bounding.formulas.designs import Design, Designer, Sight, subsets
-from causalsym.bounding.formulas.polytopes import Span, dual, whole
-from causalsym.bounding.formulas.shapes import written
+from causalsym.bounding.formulas.designs import Design, Designer, TableView, subsets
+from causalsym.bounding.formulas.polytopes import Span, clear_denominators, dual
+from causalsym.bounding.formulas.shapes import combination_as_sum
 from causalsym.errors import QueryError
 from causalsym.graphs.projection import project
 from causalsym.identification.engine import solve
@@ -30,8 +32,8 @@ from causalsym.rewriting.laws import Events
 from causalsym.rewriting.response_types import Mechanisms, Types
 
 
-class Known:
-    """The terms that the tables identify, each with its proof."""
+class IdentifiedTerms:
+    """A cache of which terms the tables identify, with the proof for each."""
 
     def __init__(self, question: Question) -> None:
         self.question = question
@@ -41,6 +43,7 @@ class Known:
         self._proofs: dict[Expr, Proof | None] = {}
 
     def proof(self, term: e.Term) -> Proof | None:
+        """Return the proof that identifies the term; None if none is found."""
         if term not in self._proofs:
             self._proofs[term] = None
             is_plain = term.world is not None or not self.question.monotone
@@ -53,29 +56,36 @@ class Known:
         return self._proofs[term]
 
     def has(self, formula: Expr) -> bool:
+        """Whether every probability and mean in the formula is identified."""
         return all(map(self.proof, e.terms_in(formula)))
 
 
 class Ends(NamedTuple):
-    """A combination is at least each of `lower`, and at most each of `upper`."""
+    """The terms of two bounds: the lower is the max of `lower`, the upper the min of `upper`."""
 
     lower: list[Combination]
     upper: list[Combination]
 
 
 def in_world(events: Events, given: Events) -> e.Probability:
-    """Covariates are the same in every world. In that of the events, the term prints with do."""
+    """Return P(events | given), with the covariates `given` moved to the world of the events.
+
+    Covariates are the same in every world, and in this form the term prints with `do`.
+    """
     return e.Probability(events, events_in(events[0].variable.world, values_of(given)))
 
 
 def as_formula(combination: Combination, given: Events) -> Expr:
-    return written(combination, lambda events: in_world(events, given).given)
+    """Write a combination as an expression, with each probability conditional on `given`."""
+    return combination_as_sum(combination, lambda events: in_world(events, given).given)
 
 
 class Facts:
     """What the tables identify in one design. `given` has an event for each covariate."""
 
-    def __init__(self, known: Known, designer: Designer, design: Design, given: Events) -> None:
+    def __init__(
+        self, known: IdentifiedTerms, designer: Designer, design: Design, given: Events
+    ) -> None:
         self.known, self.designer, self.design, self.given = known, designer, design, given
         self.question = known.question
 
@@ -85,26 +95,29 @@ class Facts:
         return Mechanisms(project(self.question.graph, kept), self.question)
 
     @cached_property
-    def sights(self) -> list[Sight]:
-        """The largest that are identified: observation first, and then each experiment."""
+    def table_views(self) -> list[TableView]:
+        """The largest identified tables of the modelled variables, observational ones first."""
         design, question = self.design, self.question
         if len(design.modelled) > limits.MAX_MODELLED:
             raise limits.TooLarge(f"the responses of more than {limits.MAX_MODELLED} variables")
-        shown = list(self.designer.sights(design))
+        shown = list(self.designer.table_views(design))
         treated = tuple([name for name in design.modelled if name in self.designer.treated])
         fixed: list[Mapping[str, Value]] = [{}, *[frozen for _, _, frozen in shown]]
         fixed.append(dict.fromkeys(question.missing.values(), RECORDED))
-        found: list[Sight] = []
+        found: list[TableView] = []
         for do in dict.fromkeys([(), *[do for do, _, _ in shown], treated]):
             for seen in list(subsets([v for v in design.modelled if v not in do]))[:0:-1]:
                 for frozen in (only(levels, seen) for levels in fixed):
-                    sight = do, seen, frozen
-                    if not any(_covers(other, sight) for other in found) and self._has(sight):
-                        found.append(sight)
+                    view = do, seen, frozen
+                    if not any(_covers(other, view) for other in found) and self._is_identified(
+                        view
+                    ):
+                        found.append(view)
         return found
 
-    def _has(self, sight: Sight) -> bool:
-        (do, seen, frozen), taken = sight, e.free_symbols(e.Probability((), self.given))
+    def _is_identified(self, view: TableView) -> bool:
+        """Whether the table is identified within each stratum of the covariates."""
+        (do, seen, frozen), taken = view, e.free_symbols(e.Probability((), self.given))
         symbol = self.question.graph.symbol
         values = {v: e.fresh(symbol(v), taken) for v in (*do, *self.design.inputs, *seen)}
         world = world_of({v: value for v, value in values.items() if v not in seen})
@@ -112,17 +125,21 @@ class Facts:
         return self.known.proof(in_world(events, self.given)) is not None
 
     def covers(self, plain: "Facts") -> bool:
-        """Whether splitting by more variables has lost no table of the query's own variables."""
+        """Whether this design identifies every table of the query's variables that `plain` does.
+
+        `plain` is for the design with no added covariates or instruments.
+        """
         inputs = set(self.design.inputs)
-        ours = [(set(do) & self.designer.named, set(seen)) for do, seen, _ in self.sights]
+        ours = [(set(do) & self.designer.named, set(seen)) for do, seen, _ in self.table_views]
         return all(
             any(set(do) - inputs == same and set(seen) - inputs <= more for same, more in ours)
-            for do, seen, _ in plain.sights
+            for do, seen, _ in plain.table_views
             if set(seen) - inputs
         )
 
-    def cells(self, sight: Sight, within: Mapping[str, Sequence[Value]] = {}) -> list[Events]:
-        (do, seen, frozen), graph = sight, self.mechanisms.graph
+    def cells(self, view: TableView, within: Mapping[str, Sequence[Value]] = {}) -> list[Events]:
+        """Return the events of each cell of a table. `within` restricts some levels."""
+        (do, seen, frozen), graph = view, self.mechanisms.graph
         names = [*graph.ordered(self.design.inputs + do), *seen]
         levels = {
             **self.mechanisms.levels,
@@ -139,7 +156,8 @@ class Facts:
         return cells
 
 
-def _covers(larger: Sight, smaller: Sight) -> bool:
+def _covers(larger: TableView, smaller: TableView) -> bool:
+    """Whether the table `smaller` can be computed from the table `larger`."""
     (do, seen, frozen), (same, fewer, fixed) = larger, smaller
     return do == same and set(seen) >= set(fewer) and frozen.items() <= fixed.items()
 
@@ -160,35 +178,38 @@ class Programme:
         excluded, self._uses_premises = (
             ([], False) if within is not None else mechanisms.ruled_out(facts.design.modelled)
         )
-        tables = [(s, facts.cells(s, within or {})) for s in facts.sights]
+        tables = [(s, facts.cells(s, within or {})) for s in facts.table_views]
         every = [events for _, cells in tables for events in cells]
         self._types = Types(mechanisms, [*asked, *every], excluded)
         self._span = Span()
         self._vectors: dict[Events, list[int]] = {}
         self._basis: list[Events] = []
-        self._sums: list[dict[Events, int]] = []
-        """Combinations of facts that are always 0."""
-        self._add([()])
-        for sight, cells in tables:
-            if self._add(cells):
-                self._add_margins(cells, sight)
+        self._identities: list[dict[Events, int]] = []
+        """Combinations that are 0 in every model: the cells of a margin, minus that margin."""
+        self._extend_basis([()])
+        for view, cells in tables:
+            if self._extend_basis(cells):
+                self._add_margins(cells, view)
         self._empty = [{x: Fraction(1)} for x in every if not any(self._vector(x))]
         """The cells that the assumptions rule out."""
         self.conditions: list[Combination] = []
-        """Combinations that are at most 0 in every model, known once an objective is bounded."""
+        """Testable combinations that are at most 0 in every model. `ends` fills this list."""
 
-    def _add(self, cells: Sequence[Events]) -> bool:
+    def _extend_basis(self, cells: Sequence[Events]) -> bool:
+        """Add the linearly independent cells to the basis. Return whether there were any."""
         new = [events for events in cells[::-1] if self._span.add(self._vector(events))]
         self._basis += new
         return bool(new)
 
     def _vector(self, events: Events) -> list[int]:
+        """Return 1 for each response type in which the events hold, and 0 for each other."""
         if events not in self._vectors:
             self._vectors[events] = self._types.vector(events)
         return self._vectors[events]
 
-    def _add_margins(self, cells: Sequence[Events], sight: Sight) -> None:
-        _, seen, frozen = sight
+    def _add_margins(self, cells: Sequence[Events], view: TableView) -> None:
+        """Record the identities that equate each margin of a table with the sum of its cells."""
+        _, seen, frozen = view
         parts = [part for part in subsets(seen) if set(part) >= frozen.keys()]
         for larger, smaller in product(parts, parts):
             if set(smaller) < set(larger):
@@ -199,87 +220,112 @@ class Programme:
                         for names in (larger, smaller)
                     )
                     groups.setdefault((events[0].variable.world, margin), {margin: -1})[part] = 1
-                self._sums += [own for own in groups.values() if not any(self._total(own))]
+                self._identities += [
+                    own for own in groups.values() if not any(self._value_by_type(own))
+                ]
 
-    def _total(self, combination: Mapping[Events, Fraction | int]) -> list[int]:
-        """A positive multiple of its value in each type."""
-        times, _ = whole([*map(Fraction, combination.values())])
+    def _value_by_type(self, combination: Mapping[Events, Fraction | int]) -> list[int]:
+        """Return the combination's value in each response type, with its denominators cleared."""
+        times, _ = clear_denominators([*map(Fraction, combination.values())])
         columns = zip(*map(self._vector, combination), strict=True)
         return [sum(a * b for a, b in zip(times, column, strict=True)) for column in columns]
 
     def ends(self, objective: Combination) -> Ends:
-        _, scale = whole(list(objective.values()))
-        costs = [Fraction(n, scale) for n in self._total(objective)]
+        """Return the terms of the objective's bounds, which are the dual programme's vertices."""
+        _, scale = clear_denominators(list(objective.values()))
+        costs = [Fraction(n, scale) for n in self._value_by_type(objective)]
         rows, found = [self._vector(events) for events in self._basis], []
         budget = limits.allowance(limits.MAX_PIVOTS, "steps to list the terms")
         for turn in (1, -1):
             vertices, rays = dual(rows, [turn * cost for cost in costs], budget)
             if (len(vertices) + len(rays)) * len(costs) > limits.MAX_PROOF:
                 raise limits.TooLarge(f"proofs for {len(vertices):,} terms at one end")
-            found.append(self._short([turn * x for x in y] for y in vertices))
-        self.conditions = self._empty + [ray for ray in self._short(rays) if self._is_testable(ray)]
+            found.append(self._shortened([turn * x for x in y] for y in vertices))
+        self.conditions = self._empty + [
+            ray for ray in self._shortened(rays) if self._is_testable(ray)
+        ]
         return Ends(*found)
 
-    def _short(self, weights: Iterable[Sequence[Fraction]]) -> list[Combination]:
-        """The combinations, shortened by joining cells into margins or taking complements."""
+    def _shortened(self, weights: Iterable[Sequence[Fraction]]) -> list[Combination]:
+        """Turn each vector of weights on the basis into a short combination, and sort the results.
+
+        A combination is shortened by joining cells into margins, or by taking complements.
+        """
         found = []
         for own in weights:
             best = {events: x for events, x in zip(self._basis, own, strict=True) if x}
-            while _length(other := min(self._variants(best), key=_length)) < _length(best):
+            while _complexity(other := min(self._variants(best), key=_complexity)) < _complexity(
+                best
+            ):
                 best = other
-            found.append(dict(sorted(best.items(), key=lambda item: self._place(item[0]))))
-        return sorted(found, key=lambda own: (_length(own), [*map(self._place, own)]))
+            found.append(dict(sorted(best.items(), key=lambda item: self._sort_key(item[0]))))
+        return sorted(found, key=lambda own: (_complexity(own), [*map(self._sort_key, own)]))
 
-    def _place(self, events: Events) -> list[list[int]]:
-        """For sorting: the places of the levels that are set, and of those that are seen."""
+    def _sort_key(self, events: Events) -> list[list[int]]:
+        """Return a sort key: the indices of the levels that are set, and of those that are seen."""
         held = events[0].variable.world.constants if events else {}
         levels = self._facts.mechanisms.levels
         return [[levels[v].index(own[v]) for v in own] for own in (held, values_of(events))]
 
     def _variants(self, combination: Combination) -> Iterator[Combination]:
+        """Yield the combination, and equal ones that differ from it by one margin's identity."""
         yield combination
-        for zero in self._sums:
+        for zero in self._identities:
             shared = [combination[x] * zero[x] for x in zero if x in combination]
             for times in dict.fromkeys(shared) if 2 * len(shared) >= len(zero) else ():
                 other = combination | {x: combination.get(x, 0) - times * zero[x] for x in zero}
                 yield {events: value for events, value in other.items() if value}
 
     def _is_testable(self, ray: Combination) -> bool:
-        """Any table meets one about a single world, or one that keeps a cell above 0."""
-        vector = [-x for x in self._total(ray)]
+        """Whether data could violate `ray <= 0`.
+
+        They cannot if the inequality is about a single world, or says only that a cell is not
+        negative.
+        """
+        vector = [-x for x in self._value_by_type(ray)]
         cell = [x // max(vector) for x in vector] if len(set(vector)) == 2 else None
         worlds = {events[0].variable.world for events in ray if events}
         return len(worlds) > 1 and cell not in [self._vectors[x] for x in self._cells()]
 
     def _cells(self) -> list[Events]:
-        return [*self._basis, *[events for zero in self._sums for events in zero]]
+        """Return the events of the basis, and those of every margin."""
+        return [*self._basis, *[events for zero in self._identities for events in zero]]
 
     def doubt(self, objectives: Sequence[Combination]) -> str | None:
-        """Why the bounds on the objectives, added with positive weights, may not be sharp."""
+        """Return why bounds on a positive sum of the objectives may not be sharp, or None."""
         facts = self._facts
-        if found := facts.designer.doubt(facts.design, self._shows, self._fixes):
+        if found := facts.designer.doubt(
+            facts.design, self._determines_table, self._determines_responses
+        ):
             return found
         if not self._uses_premises:
             return "a monotonicity or an assumption went unused"
-        if len({self._span.rest(self._total(each)) for each in objectives} - {None}) > 1:
+        if (
+            len({self._span.remainder(self._value_by_type(each)) for each in objectives} - {None})
+            > 1
+        ):
             return "the parts at each level of an instrument were bounded apart"
         return None
 
     def _determined(self, cells: Sequence[Events]) -> bool:
+        """Whether the facts determine the probability of each of the cells."""
         read = self._facts.mechanisms.reads(cells)
         return set(read) <= set(self._types.responses) and not any(
-            self._span.rest(self._types.vector(events)) for events in cells
+            self._span.remainder(self._types.vector(events)) for events in cells
         )
 
-    def _shows(self, sight: Sight) -> bool:
-        return self._determined(self._facts.cells(sight))
+    def _determines_table(self, view: TableView) -> bool:
+        """Whether the facts determine every cell of the table."""
+        return self._determined(self._facts.cells(view))
 
-    def _fixes(self, names: Collection[str]) -> bool:
+    def _determines_responses(self, names: Collection[str]) -> bool:
+        """Whether the facts determine the joint distribution of all the responses of `names`."""
         own = [response for response in self._types.responses if response.name in names]
         cells = {tuple([Event(r, unit[r]) for r in own]) for unit in self._types.all}
         return self._determined(list(cells))
 
 
-def _length(combination: Combination) -> tuple[int, Fraction, int]:
+def _complexity(combination: Combination) -> tuple[int, Fraction, int]:
+    """Return a sort key that prefers fewer probabilities, then smaller coefficients."""
     sizes = [abs(value) for events, value in combination.items() if events]
     return len(sizes), sum(sizes, Fraction(0)), len(combination)

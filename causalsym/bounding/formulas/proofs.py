@@ -1,4 +1,7 @@
-"""Bounds that the kernel has replayed. Where it finds no proof, wider ones are tried."""
+"""Find bounds as formulas and have the kernel replay their proofs.
+
+If a bound cannot be proved, the next method is tried, which gives a wider bound.
+"""
 
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -7,7 +10,7 @@ from typing import NamedTuple
 
 from causalsym.bounding import limits
 from causalsym.bounding.formulas.arithmetic import Bounder
-from causalsym.bounding.formulas.programmes import Known
+from causalsym.bounding.formulas.programmes import IdentifiedTerms
 from causalsym.bounding.formulas.shapes import LOWER, UPPER, Bounded, Unbounded
 from causalsym.errors import LimitError, ProofError, QueryError
 from causalsym.kernel.answers import check_formula
@@ -26,7 +29,11 @@ MAX_ATTEMPTS = 6
 
 
 class Inequality(NamedTuple):
-    """`left sign right`. Its chain runs along `before`, across `step`, and along `after`."""
+    """A proved inequality `left sign right`.
+
+    `before` proves equalities from `left`, `step` proves the inequality itself, and `after` proves
+    equalities that end at `right`.
+    """
 
     theorem: Theorem
     """The theorem that the indicator of the whole inequality is 1."""
@@ -46,6 +53,8 @@ class Inequality(NamedTuple):
 
 @dataclass(frozen=True)
 class Proved:
+    """The proved lower and upper bounds on the query of a question."""
+
     question: Question
     lower: Inequality | None
     upper: Inequality | None
@@ -53,6 +62,7 @@ class Proved:
     doubt: str | None
     """Why the bounds may not be sharp; None if they are."""
     candidates: tuple[tuple[Expr, Expr], ...]
+    """Pairs (smaller, larger): the inequalities that `conditions` tries to prove."""
 
     @property
     def theorems(self) -> list[Theorem]:
@@ -66,7 +76,11 @@ class Proved:
 
 
 def prove_bounds(question: Question) -> Proved:
-    """Raises a `QueryError` with no graph, or if an unknown term's variable has no levels."""
+    """Return proved bounds on the question's query, as formulas in the available tables.
+
+    Raises a `QueryError` if there is no graph, or if a variable of an unidentified term has no
+    declared levels.
+    """
     if not question.has_graph:
         raise QueryError("bounds need a graph")
     question = replace(question, comparisons=())  # The bounds hold at every value of a symbol.
@@ -95,17 +109,24 @@ def prove_bounds(question: Question) -> Proved:
 
 
 class _Prover:
+    """Proves inequalities whose bounding side is a formula in the tables of one question."""
+
     def __init__(self, question: Question) -> None:
-        self._question, self.known, self._comparer = question, Known(question), Comparer(question)
+        self._question, self.known, self._comparer = (
+            question,
+            IdentifiedTerms(question),
+            Comparer(question),
+        )
         self._multiplier = Multiplier(as_printed, limits.allowance(limits.MAX_CELLS, "terms"))
 
     def condition(self, smaller: Expr, larger: Expr) -> Inequality | None:
+        """Prove the testable inequality `smaller <= larger`; None if no proof is found."""
         if not (before := self._from_tables(smaller)):
             return None
         return self.prove(Bounded(before.backwards(), larger), UPPER)
 
     def _from_tables(self, formula: Expr) -> Rewrite | None:
-        """The rewrite to a formula whose every term the kernel finds in a table."""
+        """Rewrite a formula to one whose every term is read from a table; None if that fails."""
         proofs = [self.known.proof(term) for term in e.terms_in(formula)]
         rewrite = start(formula).within(*filter(None, proofs))
         with suppress(ProofError, LimitError):
@@ -131,6 +152,7 @@ class _Prover:
         return e.add([*summands[:at], *[total] * (total is not e.ZERO), *rest])
 
     def prove(self, bounded: Bounded, turn: int) -> Inequality | None:
+        """Prove that the bound holds, and replay the proof in the kernel; None if either fails."""
         before, after = bounded.rewrite, self._from_tables(bounded.bound)
         if after is None:
             return None
