@@ -11,7 +11,8 @@ from typing import Any
 
 from causalsym.bounding.evidence import Contradiction
 from causalsym.bounding.objective import Interval, treatment_rules_in, unroll, widest
-from causalsym.bounding.search import ProjectionBounds, Resolver, Search
+from causalsym.bounding.projections import ProjectionBounds
+from causalsym.bounding.search import Resolver, Search
 from causalsym.bounding.sources import Data
 from causalsym.errors import DataError, LimitError, QueryError
 from causalsym.identification.engine import solve
@@ -122,7 +123,8 @@ def _evaluate_or_search(
         _refuse_selected(problem, read)
         # Spelled again, since a treatment rule gives one variable the levels of another.
         unrolled, _ = _with_data_levels(unroll(problem.query, read), read)
-        searched = Search(replace(problem, query=unrolled), named, read)
+        posed = replace(problem, query=unrolled)
+        searched = Search(posed, named, read, is_identified=outcome.estimand is not None)
         found = searched.run()
         dropped = [
             f"Leaving out incomplete rows of {frame.label} ({frame.dropped:,}) causes no bias."

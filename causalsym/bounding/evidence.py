@@ -6,29 +6,28 @@ that identifies no single conjunction gives an equation between polynomials.
 
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from itertools import combinations, pairwise
 from math import hypot, inf, prod, sqrt
+from typing import NamedTuple
 
 import numpy as np
 
 from causalsym.bounding import limits
-from causalsym.bounding.kernels import Array, family, prefix_districts, q_factor
+from causalsym.bounding.kernels import Array, family, prefix_districts
 from causalsym.bounding.limits import ROUNDING
 from causalsym.bounding.polynomials import (
     Conjunction,
     Polynomial,
-    Responses,
+    collect,
     combine,
-    constant,
     is_constant,
     multiply,
 )
 from causalsym.bounding.sources import Source
+from causalsym.bounding.structure import Structure
 from causalsym.errors import DataError
-from causalsym.graphs.projection import project
-from causalsym.language.diagram import Diagram, reach
-from causalsym.language.terms import Event, Literal, Symbol, Variable, events_in, world_of
+from causalsym.language.diagram import reach
+from causalsym.language.terms import Event, Literal, Variable, world_of
 from causalsym.render.prose import listed
 
 
@@ -63,8 +62,7 @@ class Contradiction(DataError):
         )
 
 
-@dataclass(frozen=True)
-class Fact:
+class Fact(NamedTuple):
     """The probability of a conjunction, where a table identifies it."""
 
     value: float
@@ -74,8 +72,7 @@ class Fact:
     """Where the value was read: the table, the intervention, and the other parents' levels."""
 
 
-@dataclass(frozen=True)
-class Equation:
+class Equation(NamedTuple):
     """The constraint that a polynomial is 0, to within `noise`."""
 
     polynomial: Polynomial
@@ -85,10 +82,10 @@ class Equation:
 class Evidence:
     """The probabilities that the tables identify, and the equations on those that they do not."""
 
-    def __init__(self, responses: Responses, sources: Sequence[Source], is_resample: bool) -> None:
+    def __init__(self, structure: Structure, sources: Sequence[Source], is_resample: bool) -> None:
         self.is_resample = is_resample
         """Whether the data are resampled, and so may miss an inequality within noise."""
-        self.responses = responses
+        self.structure, self.responses = structure, structure.responses
         self.facts: dict[Conjunction, Fact] = {}
         self.gaps: set[str] = set()
         """Variables whose factor is unknown at some levels, because a stratum is empty."""
@@ -100,23 +97,33 @@ class Evidence:
         """The variables whose factors have entered a polynomial."""
         self._unreduced: list[Equation] = []
         self._factors_read: set[frozenset[str]] = set()
-        self._table_graphs = [(s, self._graph_of(s)) for s in sources if s.is_joint]
-        factors: list[set[str]] = []
-        for source, graph in self._table_graphs:
-            names = [name for name in graph.nodes if name not in source.distribution.do]
-            for members in prefix_districts(graph, names):
-                source.shape(family(graph, members))  # If one is too large, read none.
-                factors.append(members)
-            factors += [{name} for name in names]
-        for members in factors:
-            self._read_factor(frozenset(members))
+        self._joint_tables = [
+            (source, structure.table_graph(source.distribution))
+            for source in sources
+            if source.is_joint
+        ]
+        for source, table in self._joint_tables:
+            for margin in table.margins:
+                source.shape(margin)  # If one is too large, read none.
+        for _, table in self._joint_tables:
+            for members in table.factors:
+                self._read_factor(members)
         for source in sources:
             if not source.is_joint:
                 self._read_conditional(source)
 
     def reduce(self, polynomial: Polynomial) -> Polynomial:
         """The polynomial with a number in place of each conjunction that the tables identify."""
-        return self._reduced(Equation(polynomial)).polynomial
+        total = []
+        for factors, coefficient in polynomial.items():
+            unknown = []
+            for conjunction in factors:
+                if fact := self._fact(conjunction):
+                    coefficient *= fact.value
+                else:
+                    unknown.append(conjunction)
+            total.append((tuple(unknown), coefficient))
+        return collect(total)
 
     def equations(self) -> list[Equation]:
         """Return the constraints from cells that identify no single conjunction.
@@ -146,9 +153,9 @@ class Evidence:
                 Variable(outcome, world_of({cause: Literal(x)})) for x in (before, after)
             )
             for low, high in combinations(levels[outcome], 2):
-                closed = responses.close([Event(first, Literal(high)), Event(second, Literal(low))])
-                blocks = [self.reduce(block) for block in responses.blocks(closed, {})]
-                found.update(multiply(blocks, responses.work))
+                events = Event(first, Literal(high)), Event(second, Literal(low))
+                blocks, _, _ = responses.probability(events)
+                found.update(multiply([*map(self.reduce, blocks)], responses.work))
         if () in found:
             raise Contradiction([cause, outcome], found[()], monotone=True)
         return [Equation({factors: 1.0}) for factors in found]
@@ -161,7 +168,8 @@ class Evidence:
         used.
         """
         used = self._used.union(opened)
-        for source, graph in self._table_graphs:
+        for source, table in self._joint_tables:
+            graph = table.graph
             order = graph.ordered(source.outcomes)
             for name, before in zip(order, prefix_districts(graph, order), strict=True):
                 given = [other for other in family(graph, before) if other != name]
@@ -179,29 +187,14 @@ class Evidence:
         graph = self.responses.graph
         return [name for name in family(graph, members) if name not in graph.hidden]
 
-    def _graph_of(self, source: Source) -> Diagram:
-        """The graph of a table's own variables, under its intervention."""
-        do = source.distribution.do
-        seen = project(
-            self.responses.graph,
-            [v for v in self.responses.graph.observed if v in source.columns],
-        )
-        return Diagram(
-            seen.nodes,
-            [(parent, child) for parent, child in seen.directed if child not in do],
-            [(a, b) for a, b in seen.bidirected if a not in do and b not in do],
-        )
-
     def _read_factor(self, members: frozenset[str]) -> None:
         """Record the factor Q[members] from each table that identifies it."""
         if members in self._factors_read:
             return
         self._factors_read.add(members)
-        for source, graph in self._table_graphs:
-            if members <= source.outcomes:
-                factor = q_factor(graph, members, source.count)
-                if factor is not None:
-                    self._record(source, factor, family(graph, members), members, ())
+        for source, table in self._joint_tables:
+            if members <= source.outcomes and (factor := table.q_factor(members)):
+                self._record(source, factor.values(source.count), factor.axes, members, ())
 
     def _read_conditional(self, source: Source) -> None:
         """Record the cells of a table that is conditional, or that fixes a variable's level."""
@@ -223,31 +216,26 @@ class Evidence:
         given: Sequence[str],
     ) -> None:
         """Keep each cell of P(members | given, do(the other axes)) as a fact or an equation."""
-        responses = self.responses
-        symbols = {name: Symbol(name, name) for name in axes}
-        outside = [place for place, name in enumerate(axes) if name not in members]
-        world = world_of({axes[at]: symbols[axes[at]] for at in outside if axes[at] not in given})
-        conditions = events_in(world, {name: symbols[name] for name in given})
-        events = events_in(world, {name: symbols[name] for name in axes if name in members})
-        joint, condition = responses.close(events + conditions), responses.close(conditions)
-        rows = source.count([axes[place] for place in outside])
+        events = self.structure.cell_events(tuple(axes), members, tuple(given))
+        rows = source.count(events.outside)
         in_table = np.zeros(values.shape, dtype=bool)
         in_table[tuple([source.places.get(name, slice(None)) for name in axes])] = True
-        if np.isnan(values[in_table]).any():
+        known = in_table & ~np.isnan(values)
+        if (known != in_table).any():
             self.gaps.update(members)
-        for cell in map(tuple, np.argwhere(in_table & ~np.isnan(values)).tolist()):
-            stratum, value = tuple([cell[place] for place in outside]), float(values[cell])
-            noise = 2.5 / sqrt(rows[stratum]) if rows[stratum] else inf  # Five standard errors.
-            places = dict(zip(symbols.values(), cell, strict=True))
-            above, below, _ = responses.conditional(joint, condition, places)
-            product = multiply(above, responses.work)
-            if not below and len(product) == 1 and len(factors := next(iter(product))) == 1:
-                fact = Fact(value, min(noise, 1.0), (source, world, stratum))
-                first = self.facts.setdefault(factors[0], fact)
-                self._check_agreement(factors, abs(first.value - value), hypot(first.noise, noise))
-            else:
-                difference = combine([(1.0, product), (-value, multiply(below, responses.work))])
+        for levels, value in zip(np.argwhere(known).tolist(), values[known].tolist(), strict=True):
+            above, below, conjunction, stratum = events.cell(tuple(levels))
+            size = rows.item(stratum)
+            noise = 2.5 / sqrt(size) if size else inf  # Five standard errors.
+            if conjunction is None:
+                difference = combine([(1.0, above), (-value, below)])
                 self._unreduced.append(Equation(difference, min(noise, 1.0)))
+            elif first := self.facts.get(conjunction):
+                gap = abs(first.value - value)
+                self._check_agreement([conjunction], gap, hypot(first.noise, noise))
+            else:
+                context = source.distribution, events.world, stratum
+                self.facts[conjunction] = Fact(value, min(noise, 1.0), context)
 
     def _check_agreement(self, about: Iterable[Conjunction], gap: float, noise: float) -> None:
         """Refuse two values of one probability that differ by more than sampling noise."""
@@ -256,20 +244,21 @@ class Evidence:
             raise Contradiction(self.with_parents(members), gap)
         self.disagreement = max(self.disagreement, gap)
 
+    def _fact(self, conjunction: Conjunction) -> Fact | None:
+        """Return the conjunction's probability if a table identifies it, and note its use."""
+        self._read_factor(members := self.responses.variables(conjunction))
+        self._used |= members
+        return self.facts.get(conjunction)
+
     def _reduced(self, equation: Equation) -> Equation:
         """Substitute the known facts into an equation, and add their noise to the equation's."""
-        terms, variance = [], equation.noise**2
-        for factors, coefficient in equation.polynomial.items():
-            for conjunction in factors:
-                self._read_factor(members := self.responses.variables(conjunction))
-                self._used |= members
+        polynomial, variance = self.reduce(equation.polynomial), equation.noise**2
+        for factors in equation.polynomial:
             known = [self.facts[c] for c in factors if c in self.facts]
-            unknown = tuple([c for c in factors if c not in self.facts])
             values = [fact.value for fact in known]
-            terms.append((coefficient * prod(values), {unknown: 1.0} if unknown else constant(1.0)))
             for place, fact in enumerate(known):
                 variance += (fact.noise * prod(values[:place] + values[place + 1 :])) ** 2
-        return Equation(combine(terms), sqrt(variance))
+        return Equation(polynomial, sqrt(variance))
 
 
 def _dependence(counts: Array) -> float:

@@ -11,28 +11,34 @@ of unknowns that is linear in k, where its response types number 2^k.
 from collections import Counter
 from collections.abc import Callable, Sequence
 from math import log2
+from typing import NamedTuple
 
 from causalsym.bounding import limits
 from causalsym.bounding.polynomials import Conjunction
-from causalsym.bounding.programme import Programme
+from causalsym.bounding.programme import Form
 from causalsym.rewriting.closing import components
 
 Group = tuple[tuple[int, Conjunction], ...]
 """Undecided conjunctions: the index of each, and the pairs of it that remain to be met."""
 
 
-def lay_out(
-    programme: Programme, conjunctions: Sequence[Conjunction], size: Callable[[int], int]
-) -> list[list[int]]:
-    """Add the flows to the programme, and return each conjunction's unknowns.
+class Flows(NamedTuple):
+    """The unknowns of a decision diagram, numbered from 0, and the equations that they meet."""
 
-    The unknowns of a conjunction add up to its probability. `size` gives the number of levels of a
-    response.
-    """
+    size: int
+    """The number of unknowns."""
+    meeting: list[list[int]]
+    """For each conjunction, the unknowns that add up to its probability."""
+    balances: list[tuple[Form, float]]
+    """For each node, the flow out of it less the flow into it, and the value of that: 1 or 0."""
+
+
+def lay_out(conjunctions: Sequence[Conjunction], size: Callable[[int], int]) -> Flows:
+    """Build the diagram for the conjunctions. `size` gives a response's number of levels."""
     unknowns = limits.allowance(limits.MAX_UNKNOWNS, "unknowns")
     visits = limits.allowance(limits.MAX_VISITS, "steps to lay out its unknowns")
     queue = _split(list(enumerate(conjunctions)))
-    roots = len(queue)
+    roots, total = len(queue), 0
     entering: dict[Group, list[int]] = {group: [] for group in queue}
     leaving: list[list[int]] = []
     met: list[list[int]] = [[] for _ in conjunctions]
@@ -51,7 +57,7 @@ def lay_out(
             branches[-1] = []  # The levels that nothing mentions are alike.
         unknowns.spend(len(branches))
         visits.spend(len(group) + len(branches) * len(untouched))
-        leaving.append([programme.unknown() for _ in branches])
+        leaving.append(list(range(total, total := total + len(branches))))
         for flow, advanced in zip(leaving[-1], branches.values(), strict=True):
             for place, rest in advanced:
                 if not rest:
@@ -60,11 +66,11 @@ def lay_out(
                 if part not in entering:
                     queue.append(part)
                 entering.setdefault(part, []).append(flow)
-    for index, (group, flows) in enumerate(zip(queue, leaving, strict=True)):
-        supply = float(index < roots)
-        balance = [(flow, 1.0) for flow in flows] + [(flow, -1.0) for flow in entering[group]]
-        programme.require(balance, supply, supply)
-    return met
+    balances: list[tuple[Form, float]] = [
+        (dict.fromkeys(flows, 1.0) | dict.fromkeys(entering[group], -1.0), float(index < roots))
+        for index, (group, flows) in enumerate(zip(queue, leaving, strict=True))
+    ]
+    return Flows(total, met, balances)
 
 
 def _next_response(group: Group, size: Callable[[int], int]) -> int:

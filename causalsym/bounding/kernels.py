@@ -30,40 +30,54 @@ def prefix_districts(graph: Diagram, names: Iterable[str]) -> list[set[str]]:
     return [district(graph, [name], order[:place]) for place, name in enumerate(order)]
 
 
-def q_factor(graph: Diagram, members: Collection[str], count: Counter) -> Array | None:
-    """Q[members], with an axis for each of their `family`; None if it is not identified."""
+class QFactor:
+    """The steps that compute Q[members] from a table, worked out once from the graph."""
+
+    def __init__(self, graph: Diagram, members: Collection[str], chain: Sequence[set[str]]) -> None:
+        """`chain` has the districts of Tian's algorithm, from the largest down to the members."""
+        self.axes = family(graph, members)
+        """The variables of the result's axes."""
+        self._all_axes = axes = family(graph, chain[0])
+        # Each variable is conditioned only on what the graph requires. The graph's independences
+        # then hold exactly in the result, though not in the sample.
+        families = [family(graph, before) for before in prefix_districts(graph, chain[0])]
+        self._conditionals = list(zip(graph.ordered(chain[0]), families, strict=True))
+        self._reductions = []
+        for larger, smaller in pairwise(chain):
+            ancestors = reach(graph.parents, members, set(axes) - larger)
+            self._reductions.append((larger - ancestors, graph.ordered(ancestors), smaller))
+
+    def values(self, count: Counter) -> Array:
+        """Return the factor's value at each level of `axes`, from the table's counts."""
+        axes = self._all_axes
+
+        def summed(array: Array, names: Iterable[str]) -> Array:
+            return np.asarray(array.sum(axis=tuple(sorted(map(axes.index, names))), keepdims=True))
+
+        factor = np.ones([1] * len(axes))
+        for name, needed in self._conditionals:
+            counts = count(needed)[tuple([slice(None) if v in needed else None for v in axes])]
+            factor = _times(factor, _divided(counts, summed(counts, [name])))
+        for others, ancestors, smaller in self._reductions:
+            margin, factor = summed(factor, others), np.ones([1] * len(axes))
+            for name in reversed(ancestors):
+                joint, margin = margin, summed(margin, [name])
+                if name in smaller:
+                    factor = _times(factor, _divided(joint, margin))
+
+        # Q does not depend on the axes that remain, so any level of them that has data will do.
+        idle = tuple(place for place, axis in enumerate(axes) if axis not in self.axes)
+        if not idle:
+            return factor
+        return _divided(np.nansum(factor, idle), np.sum(~np.isnan(factor), idle, dtype=float))
+
+
+def q_factor(graph: Diagram, members: Collection[str]) -> QFactor | None:
+    """Return the steps that compute Q[members]; None if it is not identified."""
     if len(district(graph, list(members)[:1], members)) < len(members):
         return None
     chain = descent(project(graph, reach(graph.parents, members)), members, ())
-    if len(chain[-1]) > len(members):
-        return None
-    axes = family(graph, chain[0])
-
-    def summed(array: Array, names: Iterable[str]) -> Array:
-        return np.asarray(array.sum(axis=tuple(sorted(map(axes.index, names))), keepdims=True))
-
-    # Each variable is conditioned only on what the graph requires. The graph's independences then
-    # hold exactly in the result, though not in the sample.
-    factor = np.ones([1] * len(axes))
-    for name, before in zip(
-        graph.ordered(chain[0]), prefix_districts(graph, chain[0]), strict=True
-    ):
-        needed = family(graph, before)
-        absent = [place for place, axis in enumerate(axes) if axis not in needed]
-        counts = np.expand_dims(count(needed), absent)
-        factor = _times(factor, _divided(counts, summed(counts, [name])))
-    for larger, smaller in pairwise(chain):
-        ancestors = reach(graph.parents, members, set(axes) - larger)
-        margin, factor = summed(factor, larger - ancestors), np.ones([1] * len(axes))
-        for name in reversed(graph.ordered(ancestors)):
-            joint, margin = margin, summed(margin, [name])
-            if name in smaller:
-                factor = _times(factor, _divided(joint, margin))
-
-    # Q does not depend on the axes that remain, so any level of them that has data will do.
-    kept = family(graph, members)
-    idle = tuple(place for place, axis in enumerate(axes) if axis not in kept)
-    return _divided(np.nansum(factor, axis=idle), np.sum(~np.isnan(factor), axis=idle, dtype=float))
+    return QFactor(graph, members, chain) if len(chain[-1]) == len(members) else None
 
 
 def _divided(above: Array, below: Array) -> Array:

@@ -281,7 +281,7 @@ class Objective(Fold[Part | None]):
     def _probability(self, events: tuple[Event, ...], given: tuple[Event, ...]) -> Quotient | None:
         """Return P(events | given) as a quotient; None if the condition has probability 0."""
         responses = self._evidence.responses
-        blocks = responses.conditional(responses.close(events + given), responses.close(given), {})
+        blocks = responses.probability(events, given)
         above, below, shared = ([self._evidence.reduce(b) for b in group] for group in blocks)
         if not all(shared):
             return None

@@ -6,6 +6,7 @@ probability of any counterfactual event is a sum of products of conjunctions' pr
 """
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cache
 from math import prod
 from typing import NamedTuple
 
@@ -36,15 +37,19 @@ def conjunctions_in(polynomials: Iterable[Polynomial]) -> list[Conjunction]:
     return list(dict.fromkeys(c for each in polynomials for factors in each for c in factors))
 
 
-def combine(parts: Iterable[tuple[float, Polynomial]]) -> Polynomial:
-    """A weighted sum. Terms that cancel up to rounding are dropped."""
+def collect(terms: Iterable[tuple[tuple[Conjunction, ...], float]]) -> Polynomial:
+    """Add up terms, each a product and its coefficient. Drop those that cancel up to rounding."""
     total: Polynomial = {}
     size: Polynomial = {}
-    for weight, polynomial in parts:
-        for factors, coefficient in polynomial.items():
-            total[factors] = total.get(factors, 0.0) + weight * coefficient
-            size[factors] = size.get(factors, 0.0) + abs(weight * coefficient)
+    for factors, coefficient in terms:
+        total[factors] = total.get(factors, 0.0) + coefficient
+        size[factors] = size.get(factors, 0.0) + abs(coefficient)
     return {factors: c for factors, c in total.items() if abs(c) > 1e-14 * size[factors]}
+
+
+def combine(parts: Iterable[tuple[float, Polynomial]]) -> Polynomial:
+    """Return the weighted sum of polynomials."""
+    return collect([(key, weight * c) for weight, each in parts for key, c in each.items()])
 
 
 def multiply(polynomials: Sequence[Polynomial], work: Budget) -> Polynomial:
@@ -52,9 +57,10 @@ def multiply(polynomials: Sequence[Polynomial], work: Budget) -> Polynomial:
     work.spend(prod(map(len, polynomials)))
     total = constant(1.0)
     for polynomial in sorted(polynomials, key=len):
-        total = combine(
-            (weight, {tuple(sorted(left + right)): c for right, c in polynomial.items()})
+        total = collect(
+            (tuple(sorted(left + right)), weight * c)
             for left, weight in total.items()
+            for right, c in polynomial.items()
         )
     return total
 
@@ -87,6 +93,8 @@ class Responses:
         self._places = {v: {level: i for i, level in enumerate(levels[v])} for v in graph.observed}
         self._closer = Closer(graph)
         self._layouts: dict[object, _Layout] = {}
+        self.variables = cache(self._variables)
+        self.probability = cache(self._probability)
 
     def number(self, variable: str, arguments: object) -> int:
         """Return the number of the variable's response to `arguments`, assigning it if new."""
@@ -99,7 +107,7 @@ class Responses:
         """Return the number of levels of a response."""
         return len(self.levels[self.variable[response]])
 
-    def variables(self, conjunction: Conjunction) -> frozenset[str]:
+    def _variables(self, conjunction: Conjunction) -> frozenset[str]:
         return frozenset(self.variable[response] for response, _ in conjunction)
 
     def close(self, events: Iterable[Event]) -> Closed | None:
@@ -138,6 +146,12 @@ class Responses:
             else:
                 below.append(block)
         return above, below, shared
+
+    def _probability(
+        self, events: tuple[Event, ...], given: tuple[Event, ...] = ()
+    ) -> tuple[list[Polynomial], list[Polynomial], list[Polynomial]]:
+        """Return `conditional` for P(events | given), which must have no symbols."""
+        return self.conditional(self.close(events + given), self.close(given), {})
 
     def _layout(self, block: Atoms) -> _Layout:
         slots: dict[object, int] = {row: index for index, row in enumerate(block)}

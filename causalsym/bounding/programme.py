@@ -1,7 +1,7 @@
 """A linear programme over bounded unknowns, solved by HiGHS, with minima certified by duals."""
 
 from array import array
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from math import fsum, inf
 from typing import Any
@@ -28,26 +28,43 @@ class Minimum:
     """Whether that point is feasible and reaches the floor, up to rounding."""
 
 
-class Programme:
-    """A linear programme that can be extended and solved again, from the solver's last basis."""
+class Solver:
+    """An instance of HiGHS, for a series of programmes that differ mostly in their numbers."""
 
     def __init__(self) -> None:
         try:
             import highspy
         except ImportError:
             raise MissingExtraError("Computing bounds", "bounds") from None
-        self._solver: Any = highspy.Highs()  # type: ignore[no-untyped-call]
-        self._solver.setOptionValue("output_flag", False)
-        self._solver.setOptionValue("primal_feasibility_tolerance", 1e-10)
-        self._solver.setOptionValue("dual_feasibility_tolerance", 1e-10)
-        self._solver.setOptionValue("ipm_iteration_limit", 200)
+        self.highs: Any = highspy.Highs()  # type: ignore[no-untyped-call]
+        self.highs.setOptionValue("output_flag", False)
+        self.highs.setOptionValue("primal_feasibility_tolerance", 1e-10)
+        self.highs.setOptionValue("dual_feasibility_tolerance", 1e-10)
+        self.highs.setOptionValue("ipm_iteration_limit", 200)
         # Presolve's aggregator can take ten times as long as the solution, and no limit counts it.
-        self._solver.setOptionValue("presolve_rule_off", 1 << 12)
-        self._optimal = highspy.HighsModelStatus.kOptimal
+        self.highs.setOptionValue("presolve_rule_off", 1 << 12)
+        self.optimal = highspy.HighsModelStatus.kOptimal
+        self.bases: dict[tuple[int, int, int], Any] = {}
+        """The last optimal basis, by the place of a run in its programme, its rows and columns."""
+
+
+class Programme:
+    """A linear programme that can be extended and solved again.
+
+    Each run starts from the basis of the same run in the solver's previous programme, or else
+    from that of the run before it.
+    """
+
+    def __init__(self, solver: Solver | None = None) -> None:
+        solver = solver or Solver()
+        self._solver, self._optimal, self._bases = solver.highs, solver.optimal, solver.bases
+        self._solver.clearModel()
+        self._runs = 0
         self.box: list[tuple[float, float]] = []
         """The range of each unknown."""
         # Flat arrays, which each of many solutions can copy at once.
-        self._sides, self._entries = array("d"), array("d")
+        self._rows, self._columns = array("i"), array("i")
+        self._values, self._sides = array("d"), array("d")
         self._sent = 0
         self._sent_box: list[tuple[float, float]] = []
         self._ranges = np.empty((0, 2))
@@ -60,14 +77,12 @@ class Programme:
         self.box.append((low, high))
         return len(self.box) - 1
 
-    def require(self, form: Iterable[tuple[int, float]], low: float, high: float) -> None:
-        """Add the constraint low <= form <= high. `form` has pairs (unknown, coefficient)."""
-        total: dict[int, float] = {}
-        for unknown, coefficient in form:
-            total[unknown] = total.get(unknown, 0.0) + coefficient
-        row = len(self._sides) // 2
-        self._entries.extend([x for u, c in total.items() if c for x in (row, u, c)])
-        self._sides.extend((low, high))
+    def require(self, form: Form, low: float, high: float) -> None:
+        """Add the constraint low <= form <= high."""
+        self._rows.fromlist([len(self._sides) // 2] * len(form))
+        self._columns.fromlist(list(form))
+        self._values.fromlist(list(form.values()))
+        self._sides.fromlist([low, high])
 
     def minimise(self, objective: Form) -> Minimum:
         scale = max(map(abs, objective.values()), default=0.0) or 1.0
@@ -76,12 +91,8 @@ class Programme:
         box = self._ranges if self.box == self._sent_box else np.array(self.box).reshape(-1, 2)
         if self.work >= MAX_SOLVER_WORK:
             return Minimum(scale * _least(costs, box), None)
-        sides, entries = (
-            np.array(self._sides).reshape(-1, 2),
-            np.array(self._entries).reshape(-1, 3),
-        )
-        rows, columns = entries[:, 0].astype(np.int32), entries[:, 1].astype(np.int32)
-        values = entries[:, 2].copy()
+        rows, columns, values = map(np.array, (self._rows, self._columns, self._values))
+        sides = np.array(self._sides).reshape(-1, 2)
         self._send(costs, box, sides, rows, columns, values)
         if not self._run(len(costs), len(values)):
             return Minimum(scale * _least(costs, box), None)
@@ -103,10 +114,16 @@ class Programme:
         solver, size = self._solver, coefficients + 1_000
         solver.setOptionValue("simplex_iteration_limit", (MAX_SOLVER_WORK - self.work) // size)
         solver.setOptionValue("solver", "ipm" if unknowns > 3_000 else "simplex")
+        self._runs += 1
+        key = self._runs, solver.getNumRow(), unknowns
+        if key in self._bases:
+            solver.setBasis(self._bases[key])
         solver.run()
         info, solved = solver.getInfo(), solver.getModelStatus() == self._optimal
         self.work += size * (200 + info.simplex_iteration_count + 100 * info.ipm_iteration_count)
-        if not solved:
+        if solved:
+            self._bases[key] = solver.getBasis()
+        else:
             solver.clearSolver()
         return bool(solved)
 

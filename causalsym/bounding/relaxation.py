@@ -13,7 +13,6 @@ from math import fsum, inf, prod
 
 from causalsym.bounding import limits
 from causalsym.bounding.evidence import Contradiction, Equation, Evidence
-from causalsym.bounding.flows import lay_out
 from causalsym.bounding.limits import ROUNDING
 from causalsym.bounding.objective import Interval, Quotient, undefined_error
 from causalsym.bounding.polynomials import (
@@ -25,9 +24,8 @@ from causalsym.bounding.polynomials import (
     is_constant,
     is_linear,
 )
-from causalsym.bounding.programme import Form, Minimum, Programme
+from causalsym.bounding.programme import Form, Minimum, Programme, Solver
 from causalsym.graphs.hedges import district
-from causalsym.graphs.projection import project
 
 MAX_INDEPENDENCES = 1_000
 """The most equations that may state one variable's independence of others in its district."""
@@ -41,6 +39,7 @@ class Relaxation:
         evidence: Evidence,
         targets: Sequence[Polynomial],
         reversals: Sequence[Equation],
+        solver: Solver,
         *,
         loosely: bool,
     ) -> None:
@@ -50,7 +49,7 @@ class Relaxation:
         an equation mentions then gets a separate copy for each stratum of the data.
         """
         self._evidence, self._responses = evidence, evidence.responses
-        self._graph = project(self._responses.graph, self._responses.graph.observed)
+        self._graph = evidence.structure.observed_graph
         self._monotone = bool(reversals)
         equations = [*reversals, *evidence.equations()]
         self.open, linked = self._linked_districts(targets, equations)
@@ -75,10 +74,13 @@ class Relaxation:
         if not self.linear and len(conjunctions) > limits.MAX_FACTORS:
             raise limits.TooLarge(f"more than {limits.MAX_FACTORS:,} probabilities, with products")
 
-        self._programme = Programme()
-        flows = lay_out(self._programme, conjunctions, self._responses.size)
+        flows = evidence.structure.flows(tuple(conjunctions))
+        self._programme = Programme(solver)
+        self._programme.box += [(0.0, 1.0)] * flows.size
+        for balance, supply in flows.balances:
+            self._programme.require(balance, supply, supply)
         self._forms: dict[tuple[Conjunction, ...], list[int]] = {
-            (conjunction,): met for conjunction, met in zip(conjunctions, flows, strict=True)
+            (each,): met for each, met in zip(conjunctions, flows.meeting, strict=True)
         }
         self._forms[()] = [self._programme.unknown(1.0, 1.0)]
         self._products = self._add_products(polynomials)
@@ -247,7 +249,7 @@ class Relaxation:
             for (i, a), (j, b) in product(enumerate(ranges[left]), enumerate(ranges[right])):
                 parts = [(1.0, whole), (-b, left), (-a, right), (a * b, ())]
                 form = self._linear_form(combine((weight, {key: 1.0}) for weight, key in parts))
-                self._programme.require(form.items(), *((0.0, inf) if i == j else (-inf, 0.0)))
+                self._programme.require(form, *((0.0, inf) if i == j else (-inf, 0.0)))
         self.attained = attained
 
     def _add_equations(self, equations: Sequence[Equation]) -> None:
@@ -255,15 +257,15 @@ class Relaxation:
         programme = self._programme
         self._slack: dict[int, Equation] = {}
         for equation in equations:
-            form = list(self._linear_form(equation.polynomial).items())
+            form = self._linear_form(equation.polynomial)
             for sign in (1.0, -1.0) if equation.noise else ():
-                form.append((programme.unknown(), sign))
-                self._slack[form[-1][0]] = equation
+                slack = programme.unknown()
+                form[slack], self._slack[slack] = sign, equation
             programme.require(form, 0.0, 0.0)
         finest = min((equation.noise for equation in self._slack.values()), default=1.0)
         self._costs = {unknown: finest / each.noise for unknown, each in self._slack.items()}
         self._total_cost = programme.unknown()
-        programme.require([*self._costs.items(), (self._total_cost, -1.0)], 0.0, 0.0)
+        programme.require({**self._costs, self._total_cost: -1.0}, 0.0, 0.0)
 
     def _fit_to_data(self, *, strictly: bool) -> None:
         """Confine the programme to the models nearest to the data, or raise a `Contradiction`.

@@ -38,12 +38,12 @@ def attaining_models(graph, model, district, query, tables, forbidden=None):
     programme = Programme()
     weights = [programme.unknown(0, 1e6) for _ in types]
     below = [float(evaluate(pure[kind], Probability(given))) if given else 1 for kind in types]
-    programme.require(zip(weights, below, strict=True), 1, 1)
+    programme.require(dict(zip(weights, below, strict=True)), 1, 1)
     seen = all_cells(model, tables)
     columns = [all_cells(pure[kind], tables) for kind in types]
     for place, chance in enumerate(seen):
         gaps = [column[place] - chance for column in columns]
-        programme.require(zip(weights, gaps, strict=True), 0, 0)
+        programme.require(dict(zip(weights, gaps, strict=True)), 0, 0)
     values = [float(evaluate(pure[kind], above, {}, graph)) for kind in types]
     for sign in (1, -1):
         point = programme.minimise({u: sign * values[u] for u in weights}).point
