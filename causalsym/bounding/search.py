@@ -207,5 +207,5 @@ def _least_gain(found: ProjectionBounds, first: ProjectionBounds) -> float:
     """
     finite_ends = [abs(end) for end in found.ends if isfinite(end)]
     scale = first.width if isfinite(first.width) else max(finite_ends, default=0.0)
-    noise = scale * sqrt(found.cells_per_row) / 2
+    noise = scale * sqrt(found.cells_per_row)
     return max(noise, limits.LEAST_GAIN * found.width if isfinite(found.width) else 0.0)
