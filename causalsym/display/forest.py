@@ -1,10 +1,10 @@
 """A forest plot: each estimate as a square on its interval, as SVG or TikZ."""
 
-from base64 import b64encode
 from collections.abc import Sequence
 from html import escape
 from math import ceil, floor, log, log10
 
+from causalsym.drawing.svg import as_html_image
 from causalsym.errors import CausalsymError
 from causalsym.files import FileName, as_path, write
 from causalsym.render.latex import latex_text
@@ -18,7 +18,10 @@ Entry = tuple[str, float, tuple[float, float] | None]
 
 
 class Forest:
-    """A forest plot, to show in a notebook or save. Ratios are on a logarithmic axis."""
+    """A forest plot, to show in a notebook or save. Ratios are on a logarithmic axis.
+
+    `null` is the value of no effect, drawn as a dashed line. `interval_name` is for the header.
+    """
 
     def __init__(self, entries: Sequence[Entry], null: float, interval_name: str) -> None:
         ends = [end for _, value, interval in entries for end in (value, *(interval or ()))]
@@ -93,27 +96,28 @@ class Forest:
         return "\n".join([*parts, "\\end{tikzpicture}%\n"])
 
     def save(self, path: FileName, *, overwrite: bool = False) -> None:
-        """Write it in the format that the suffix names: .svg, or .tex or .tikz for TikZ."""
+        """Write the plot to `path`, which ends in .svg, or in .tex or .tikz for TikZ.
+
+        An existing file is replaced only if `overwrite` is true.
+        """
         write(path, (self.svg() if is_svg(path) else self.tikz()).encode(), overwrite)
 
     def __repr__(self) -> str:
         return f"<Forest: {len(self._marks)} estimate{'s' * (len(self._marks) > 1)}>"
 
     def _repr_html_(self) -> str:
-        # A notebook hides SVG in output that it does not trust, but shows it inside an image.
-        source = f"data:image/svg+xml;base64,{b64encode(self.svg().encode()).decode()}"
-        return f'<div><img alt="A forest plot" style="max-width:100%" src="{source}"/></div>'
+        return as_html_image(self.svg(), "A forest plot")
 
 
 def is_svg(path: FileName) -> bool:
-    """Otherwise it is TikZ. A name with any other suffix is refused."""
+    """Whether a plot's file name asks for SVG and not TikZ. Any other suffix is refused."""
     if (suffix := as_path(path).suffix.lower()) not in (".svg", ".tex", ".tikz"):
         raise CausalsymError(f"the name {path} must end in .svg, or in .tex or .tikz for TikZ")
     return suffix == ".svg"
 
 
 def _ticks(low: float, high: float, is_log: bool) -> list[float]:
-    """A few round numbers from `low` to `high`."""
+    """Return a few round numbers from `low` to `high`, for the ticks of the axis."""
     if is_log and high > 4 * low:
         powers = range(floor(log10(low)), ceil(log10(high)) + 1)
         if len(powers) > 4:
