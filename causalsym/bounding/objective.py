@@ -168,7 +168,7 @@ class _RangeWithoutData(Fold[Interval]):
 
     def leaf(self, node: Expr, scope: Scope) -> Interval:
         match node:
-            case Probability():
+            case Probability() | Effect(kind="PN" | "PS" | "PNS"):
                 return 0.0, 1.0
             case Expectation(Variable(name)):
                 numbers = self._levels[name].numbers.tolist()

@@ -114,8 +114,8 @@ class Search:
     def _add_gradually(self, current: ProjectionBounds) -> ProjectionBounds | None:
         """Add the wanted variables a few at a time, and build on those that narrow the bounds.
 
-        Returns sharp bounds if it reaches them, and otherwise None. A witness of two worlds
-        gains little without its children, so those are tried together after every gain.
+        Returns sharp bounds if it reaches them, and otherwise None. A recanting witness gains
+        little without its children, so they are tried together, first and after every gain.
         """
         first = current
         together = [name for name in self._witnesses_and_children() if name in first.wanted]
