@@ -24,7 +24,7 @@ from causalsym.bounding.polynomials import (
     is_constant,
     is_linear,
 )
-from causalsym.bounding.programme import Form, Minimum, Programme, Solver
+from causalsym.bounding.programme import Minimum, Programme, Solver
 from causalsym.graphs.hedges import district
 
 MAX_INDEPENDENCES = 1_000
@@ -148,7 +148,7 @@ class Relaxation:
         self.attained &= found.attained
         return found
 
-    def _linear_form(self, polynomial: Polynomial) -> Form:
+    def _linear_form(self, polynomial: Polynomial) -> dict[int, float]:
         """Return the polynomial as a linear form in the programme's unknowns."""
         form: dict[int, float] = {}
         for factors, coefficient in polynomial.items():
