@@ -14,16 +14,19 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from itertools import islice, product
+from functools import partial
+from itertools import count, islice, product
 from math import inf, isfinite, nan, sqrt
 
 import numpy as np
 
 from causalsym.bounding.bounds import Range
+from causalsym.bounding.projections import ProjectionBounds
 from causalsym.bounding.search import Resolver
 from causalsym.bounding.sources import Counts
 from causalsym.errors import DataError, LimitError
 from causalsym.estimation.intervals import t_quantile
+from causalsym.estimation.progress import reporter
 from causalsym.estimation.resampling import bootstrap
 from causalsym.tables.counting.cells import Cells
 from causalsym.tables.counting.frame import Frame
@@ -55,11 +58,22 @@ def bound_interval(
             f"resamples, and their product is limited to {MAX_WORK:,}: round or bin any variable "
             "that has many levels, or lower resamples"
         )
-    drawn = {resolver: _resampled_bounds(resolver, resamples, seed) for resolver in resolvers}
-    reach = t_quantile(confidence, inf)
-    moved = {
-        resolver: _bounds_at_score_limits(resolver, reach, resamples // 2) for resolver in resolvers
-    }
+    drawn, moved = {}, {}
+    reach, most_cells = t_quantile(confidence, inf), resamples // 2
+    rare = [len([*_rarest_cells(c, most_cells)]) for r in resolvers for c in r.counts.values()]
+    total, report, done = sum(rare) + len(resolvers) * (resamples + 2), reporter(None), count()
+
+    def solve_and_report(resolver: Resolver, counts: Counts) -> ProjectionBounds:
+        report(next(done), total)
+        return resolver.solve(counts)
+
+    try:
+        for own in resolvers:
+            reporting = replace(own, solve=partial(solve_and_report, own))
+            drawn[own] = _resampled_bounds(reporting, resamples, seed)
+            moved[own] = _bounds_at_score_limits(reporting, reach, most_cells)
+    finally:
+        report(total, total)
     found, (least, most) = [bounds.lower, bounds.upper], bounds.widest
     for side, (resolver, outwards) in enumerate(zip(bounds.resolvers, (-1, 1), strict=True)):
         if resolver and isfinite(end := found[side]):

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 import causalsym as cs
+from causalsym.estimation import bound_intervals
 from tests.bounding.samples import counts
 
 BOW, QUERY = "X -> Y; X <-> Y", "P(Y=1 | do(X=1))"
@@ -83,3 +84,10 @@ def test_probabilities_have_no_interval():
 def test_bad_options_are_refused(option):
     with pytest.raises(cs.QueryError, match=next(iter(option))):
         cs.bounds(BOW, QUERY, SAMPLE, weight="n", **option)
+
+
+def test_an_interval_reports_its_progress(monkeypatch):
+    calls = []
+    monkeypatch.setattr(bound_intervals, "reporter", lambda _: lambda *both: calls.append(both))
+    cs.bounds(BOW, QUERY, SAMPLE, weight="n", confidence=0.95, resamples=50)
+    assert calls == [(done, 60) for done in range(61)]
