@@ -1,4 +1,8 @@
-"""What can be told from a text's brackets before any word of it has a meaning."""
+"""Passes over a formula's brackets that run before its tokens are classified.
+
+They summarize what each bracket holds, and drop the braces that only guide LaTeX. The module also
+lists the keywords that start a term.
+"""
 
 import re
 from dataclasses import dataclass, replace
@@ -26,24 +30,28 @@ END = Token("$END", "", 0, 0)
 
 @dataclass(slots=True)
 class Contents:
-    """What a pair of brackets holds, at any depth."""
+    """A summary of what one pair of brackets holds, at any depth unless a field says otherwise."""
 
     arithmetic: bool = False
     term: bool = False
-    """A word such as P or E before a bracket."""
+    """Whether the brackets hold a term such as `P(...)`, `E[...]` or a defined name."""
     variables: frozenset[str] = frozenset()
-    """The first few variables that it names."""
+    """The first few variables that are named in the brackets."""
     operates: bool = False
-    """Whether it has an operator outside any inner brackets."""
+    """Whether there is an arithmetic operator outside any inner brackets."""
     equals: bool = False
-    """Whether it has a relation outside any inner brackets."""
+    """Whether there is an equals sign or an inequality outside any inner brackets."""
     relates: bool = False
-    """Whether it has a relation at any depth."""
+    """Whether there is an equals sign or an inequality at any depth."""
     bar: bool = False
+    """Whether there is a conditioning bar outside any inner brackets."""
 
 
 def contents_of(tokens: list[Token], names: Names, defined: set[str]) -> dict[int, Contents]:
-    """What each bracket holds, by the bracket's identity."""
+    """Map the `id` of each opening bracket to a summary of what it holds.
+
+    `defined` has the names that a `where` clause defines.
+    """
     found: dict[int, Contents] = {}
     opened = [Contents()]
     for before, token, after in zip([END, *tokens], tokens, tokens[1:], strict=False):
@@ -114,7 +122,7 @@ def without_grouping(tokens: list[Token]) -> list[Token]:
 
 
 def defined_in(tokens: list[Token]) -> set[str]:
-    """The names that a `where` clause defines."""
+    """Return the names that the `where` clause among `tokens` defines."""
     names: set[str] = set()
     if any(token.text == "where" for token in tokens):
         depth = 0

@@ -1,4 +1,7 @@
-"""How a whole derivation writes its values, which settles what one formula leaves open."""
+"""The notational habits of a whole derivation, found by a quick search of its text.
+
+They settle what one formula leaves ambiguous, such as whether `x_1` is a value of X.
+"""
 
 import re
 from dataclasses import dataclass, field
@@ -21,27 +24,30 @@ _PLAIN = re.compile(r"(\w+)\s*=\s*(\w+)\^?\{?(?:\*|\\ast|\\star)")
 
 @dataclass
 class Habits:
+    """What a derivation's text shows about how its author writes variables and values."""
+
     timed: set[str] = field(default_factory=set)
-    """The capitals that have a digit somewhere, with that digit: `X1` for `X_1`."""
+    """The capitals that have a digit somewhere, each joined to that digit: `X1` for `X_1`."""
     numbered: set[str] = field(default_factory=set)
-    """The small letters that have a digit below them."""
+    """The lower-case letters that have a digit as a subscript."""
     set_numbered: set[str] = field(default_factory=set)
     """The letters that have a digit where only a value can stand, as in `do(x_1)`."""
     shifted: set[str] = field(default_factory=set)
-    """The arithmetic that is all of some name's bracket or script, as `t-1` is."""
+    """The expressions such as `t-1` that fill the brackets or the script of some variable."""
     starred: set[str] = field(default_factory=set)
-    """The small letters whose star belongs to the variable, as `L* = l*` shows."""
-    of_units: set[str] = field(default_factory=set)
-    """The capitals that have the unit's index, and so are variables."""
-    with_worlds: set[str] = field(default_factory=set)
-    """The capitals that have a script, or a value in a bracket, somewhere."""
-    sets_own: bool = False
-    """Whether it has a variable in a name's bracket, as in `Y(A)`."""
+    """The lower-case letters whose star is part of the variable's name, as `L* = l*` shows."""
+    with_unit_index: set[str] = field(default_factory=set)
+    """The capitals that have the unit's index, as `Y_i` has, and so are variables."""
+    as_potential_outcomes: set[str] = field(default_factory=set)
+    """The capitals that are written as potential outcomes somewhere, as in `Y(1)` or `Y^a`."""
+    sets_natural_value: bool = False
+    """Whether the text sets a treatment to its natural value, as in `Y(A)`."""
     has_scripts: bool = False
-    """Whether it writes potential outcomes with scripts, and never with brackets."""
+    """Whether the text writes potential outcomes with scripts, and never with brackets."""
 
 
 def habits_of(text: str) -> Habits:
+    """Return the habits that the text of a derivation shows."""
     text = re.sub(r"\w{60,}", " ", text)
 
     def values(pattern: re.Pattern[str]) -> set[str]:

@@ -1,17 +1,20 @@
-"""Statements that are written with := or with an arrow, as plain equations and inequalities."""
+"""Rewriting the tokens of assumptions that use `:=`, an implication or an interval.
+
+The results are plain equations and inequalities, which the grammar can parse.
+"""
 
 from dataclasses import replace
 
 from causalsym.syntax.brackets import OPERATORS
 from causalsym.syntax.scanning import sign_of
 from causalsym.syntax.source import Misread, Token
-from causalsym.syntax.textbook.operators import end_at, signs
+from causalsym.syntax.textbook.operators import end_at, new_tokens
 
 _IF = ("if", "when", "whenever")
 
 
 def as_statement(tokens: list[Token]) -> list[Token]:
-    """`Y := X + U` as an equation, and `A ⇒ L >= R` as `1[A] * (L - (R)) >= 0`."""
+    """Rewrite `Y := X + U` as an equation, and `A ⇒ L >= R` as `1[A] * (L - (R)) >= 0`."""
     tokens = _without_interval(_with_arrow(tokens))
     outer, at = list[int](), 0
     while at < len(tokens) and tokens[at].text != "where":
@@ -30,18 +33,18 @@ def as_statement(tokens: list[Token]) -> list[Token]:
     left, sign, right = tokens[cut + 1 : after[0]], tokens[after[0]], tokens[after[0] + 1 :]
     if sign_of(sign) not in ("=", "<=", ">="):
         raise Misread(sign, "an implication ends in an equation, or an inequality with <= or >=")
-    when = *signs(arrow, "INDICATOR", "["), *tokens[:cut], *signs(arrow, "]", "*", "(")
-    gap = *left, *signs(sign, "-", "("), *right, *signs(tokens[-1], ")", ")")
-    if sign.type == "=" and _is_name(left) and _is_name(right):
+    when = *new_tokens(arrow, "INDICATOR", "["), *tokens[:cut], *new_tokens(arrow, "]", "*", "(")
+    gap = *left, *new_tokens(sign, "-", "("), *right, *new_tokens(tokens[-1], ")", ")")
+    if sign.type == "=" and _is_variable_or_number(left) and _is_variable_or_number(right):
         # As an event, the equation lets one variable stand for the other in a probability.
         one = Token("WORD", "1", sign.start, sign.end, form="numeral")
-        same = *signs(sign, "INDICATOR", "["), *left, replace(sign), *right
-        gap = one, *signs(sign, "-"), *same, *signs(tokens[-1], "]", ")")
+        same = *new_tokens(sign, "INDICATOR", "["), *left, replace(sign), *right
+        gap = one, *new_tokens(sign, "-"), *same, *new_tokens(tokens[-1], "]", ")")
     return [*when, *gap, sign, Token("WORD", "0", sign.start, sign.end, form="numeral")]
 
 
 def _without_interval(tokens: list[Token]) -> list[Token]:
-    """`Y(1) ∈ [a, b]` as `a <= Y(1) <= b`."""
+    """Rewrite `Y(1) ∈ [a, b]` as `a <= Y(1) <= b`."""
     sign = next((at for at, token in enumerate(tokens[:-1]) if token.type == "in"), 0)
     if not sign or tokens[sign + 1].type != "[" or end_at(tokens, sign + 1) != len(tokens):
         return tokens
@@ -55,6 +58,7 @@ def _without_interval(tokens: list[Token]) -> list[Token]:
 
 
 def _is_one_side(tokens: list[Token]) -> bool:
+    """Whether the tokens have no relation, arrow or comma outside brackets."""
     at = 0
     while at < len(tokens) and tokens[at].type not in ("=", ":=", "RELATION", "⇒", "⫫", ","):
         at = end_at(tokens, at) or at + 1
@@ -62,7 +66,7 @@ def _is_one_side(tokens: list[Token]) -> bool:
 
 
 def _with_arrow(tokens: list[Token]) -> list[Token]:
-    """`B if A` and `if A then B` as `A ⇒ B`."""
+    """Rewrite `B if A` and `if A then B` as `A ⇒ B`."""
     words = [token.text.strip().lower() if token.type == "WORD" else "" for token in tokens]
     cuts = [at for at, word in enumerate(words) if word in (*_IF, "then")]
     if len(cuts) == 2 and cuts[0] == 0 and words[0] in _IF and words[cuts[1]] == "then":
@@ -77,8 +81,8 @@ def _with_arrow(tokens: list[Token]) -> list[Token]:
     return [*when, replace(tokens[cuts[-1]], type="⇒"), *claim]
 
 
-def _is_name(side: list[Token]) -> bool:
-    """Whether it is one capital with its world, or a number."""
+def _is_variable_or_number(side: list[Token]) -> bool:
+    """Whether one side of an equation is a single variable, such as `Y(1)`, or a number."""
     if not side or side[0].type != "WORD" or side[0].text[:1] in "EP":
         return False
     at = 1

@@ -1,4 +1,9 @@
-"""Which variable a word spells, and what the header of a derivation says about names."""
+"""The symbol table of the parser: which variable, parameter or definition a word spells.
+
+`Names` is shared by all the formulas of one text. It also counts doubtful readings. A reading is
+doubtful when the author may have meant something else: a step can be proved under it, but if a step
+is refuted the text is read again strictly, and refused.
+"""
 
 import re
 import unicodedata
@@ -54,16 +59,20 @@ _INDEXED = re.compile(
 
 
 def is_greek(text: str) -> bool:
-    """Whether it starts with one Greek letter in lower case, with any accent."""
+    """Whether `text` starts with a single lower-case Greek letter, with or without an accent."""
     return bool(re.match(r"[α-ωϵϑϕ][\u0300-\u036f]*+(?![^\W_])", text))
 
 
 def has_unit_index(text: str) -> bool:
+    """Whether a name carries the index of a unit, as `β_i` and `α_{g(i)}` do."""
     return bool(_INDEXED.fullmatch(text))
 
 
 def is_unasked(text: str) -> bool:
-    """Whether it is a parameter even if no line declares it."""
+    """Whether the name `text` is read as a parameter without being declared.
+
+    Greek letters are, except those that usually stand for errors and those with a unit's index.
+    """
     return is_greek(text) and text[0] not in ERRORS and not has_unit_index(text)
 
 
@@ -74,30 +83,34 @@ class Definition:
     name: str
     """The name. It ends in `_` if its subscript is its first argument, as in `μ_z(X)`."""
     formals: list[Token] = field(default_factory=list)
+    """The formal arguments, each of which spells a variable."""
     labels: tuple[str, ...] = ()
+    """The Greek arguments that only tell functions apart, as the α of `e(X, α)` does."""
     meaning: Callable[[], tuple[list[Symbol], Expr]] | None = None
-    """Reads its formals and its body. None for a parameter."""
+    """A function that returns the symbols of the formals and the body. None for a parameter."""
     given: list[Token] | None = None
-    """For a distribution, the conditions that it adds."""
+    """For a named distribution such as `P^*(.) = P(. | S=1)`, the conditions that it adds."""
     unlisted: Sequence[Symbol] = ()
-    """The symbols that stand alone in its body and are no arguments, as in `e = P(A=1 | x)`."""
+    """The symbols in the body that are not arguments, as is the x of `e = P(A=1 | x)`."""
     is_parameter: bool = False
     is_average: bool = False
-    """Whether its body starts with a probability or a mean."""
+    """Whether the body starts with a probability or a mean."""
     is_constant: bool = False
-    """Whether that has no condition, and so is the same in every unit."""
+    """Whether the body is an unconditional probability or mean, the same in every unit."""
 
     @property
     def has_bar(self) -> bool:
-        """Whether a bar parts its arguments, as in `g(a | X)`. Its last label is then the place."""
+        """Whether a bar separates the arguments, as in `g(a | X)`. The last label says where."""
         return any(label.startswith("|") for label in self.labels)
 
     @property
     def key(self) -> str:
+        """The name with its number of arguments and its labels, which identifies the definition."""
         return f"{self.name}({len(self.formals)}, {', '.join(self.labels)})"
 
     @property
     def shape(self) -> str:
+        """The name with its arguments as messages show it, such as `g(a | X)`."""
         parts = [*(word.spelled for word in self.formals), *self.labels]
         if self.has_bar:
             parts.insert(int(parts.pop()[1:]), "|")
@@ -107,30 +120,33 @@ class Definition:
 
 @dataclass
 class Names:
-    """The variables that a text may mention. With no graph, a word implies its variable."""
+    """The variables, levels and definitions that a text may mention, and what it has shown so far.
+
+    With no graph, every word implies a variable.
+    """
 
     graph: Diagram | None
     treatments: tuple[str, ...] = ()
-    """What bare levels set, in order. By default, the graph's exposures."""
+    """The variables that bare levels such as the 1 of `Y(1)` set. By default, the exposures."""
     mediators: tuple[str, ...] = ()
-    """The last of those, which are set only by the levels that the others leave over."""
+    """The last few `treatments`, which are set only by levels that the others leave over."""
     passed_over: dict[tuple[str, str], str] = field(default_factory=dict)
-    """For an outcome and a treatment that some bare level of it did not set: the one it did set."""
-    shown: dict[tuple[str, str], set[str]] = field(default_factory=dict)
-    """For two treatments that a subscript names in this order, the outcomes that have it."""
-    placed: dict[tuple[str, str], set[str]] = field(default_factory=dict)
-    """The same, where bare levels were given to the two in this order."""
+    """Maps (outcome, treatment that a bare level skipped) to the treatment that the level set."""
+    written_orders: dict[tuple[str, str], set[str]] = field(default_factory=dict)
+    """Maps two treatments to the outcomes whose subscripts name them in that order."""
+    assigned_orders: dict[tuple[str, str], set[str]] = field(default_factory=dict)
+    """Maps two treatments to the outcomes whose bare levels were given to them in that order."""
     levels: Mapping[str, tuple[Level, ...]] = field(default_factory=dict)
     constants: Mapping[str, int] = field(default_factory=dict)
     """The whole numbers of `let:` lines."""
     declared: set[str] = field(default_factory=set)
     """With no graph, the variables that the header names."""
     listed: dict[str, str] = field(default_factory=dict)
-    """Those that a `variables:` line names, each with its word there."""
+    """Maps each variable of a `variables:` line to its spelling on that line."""
     glued: set[str] = field(default_factory=set)
-    """The words such as `Yi`, if the text shows that their i is an index."""
+    """The words such as `Yi` whose i the text shows to be the unit's index."""
     in_lower_case: set[str] = field(default_factory=set)
-    """Those of them that the text never writes as a capital, as with the u of `Y = β X + u`."""
+    """The listed variables that are never written as a capital, like the u of `Y = β X + u`."""
     outcomes: set[str] = field(default_factory=set)
     """With no graph, the letters whose digits are levels: Y, if `Y_1` means `Y(1)`."""
     expansion: Budget = field(default_factory=lambda: Budget(MAX_EXPANSION, _TOO_LONG))
@@ -140,7 +156,7 @@ class Names:
     numbers: dict[str, Token] = field(default_factory=dict)
     """The Greek letters read as parameters though no line declares them, with their first use."""
     coefficients: set[str] = field(default_factory=set)
-    """The parameters that act on what their script spells, as in `β_x X` and `X - μ_X`."""
+    """The parameters that multiply or centre what their script spells: `β_x X`, `X - μ_X`."""
     sums_written: int = 0
     """How often a mean or an event has been spelled out as a sum."""
     letters: set[str] = field(default_factory=set)
@@ -148,22 +164,22 @@ class Names:
     unapplied: set[str] = field(default_factory=set)
     """The capitals that stand somewhere without a random variable for an argument."""
     doubts: int = 0
-    """How many readings are doubtful: a proof may rest on them, but no refutation."""
+    """The number of doubtful readings so far. A proof may rest on them, but no refutation."""
     is_strict: bool = False
     """Whether a doubtful reading is refused."""
     has_means: bool = False
     """Whether the text takes a mean anywhere."""
     is_old_level: Callable[[str, str], bool | None] = lambda variable, word: False
-    """Whether the A of `T=A` is a level even beside a variable A; None if that is only likely."""
+    """Tests whether the A of `T=A` is a level despite a variable A; None means only likely."""
     weighted: dict[tuple[Expr, Expr], Expr] = field(default_factory=dict)
-    """For a mean given a comparison, and the chance of that comparison: their product."""
+    """Maps (a mean given a comparison, the probability of that comparison) to their product."""
     habits: Habits = field(default_factory=Habits)
     is_derivation: bool = False
     """Whether the text is a derivation, in which a doubtful reading cannot go unnoticed."""
     numbered: dict[Symbol, Value] = field(default_factory=dict)
-    """The symbols that stand for levels, as `x_1` may."""
+    """Maps each symbol that stands for a level, as `x_1` may, to that level."""
     shifted: dict[Symbol, tuple[Symbol, int, str]] = field(default_factory=dict)
-    """For the symbol that stands for `t-1`: t, -1, and that text."""
+    """Maps the symbol for a shifted value such as `t-1` to its base, offset and text."""
     _ancestors: dict[str, list[str]] = field(default_factory=dict, init=False)
 
     def __post_init__(self) -> None:
@@ -176,7 +192,7 @@ class Names:
             self.treatments = causal if is_reversed else marked
 
     def survey(self, texts: Sequence[str], small: Collection[str] = ()) -> None:
-        """Note what all the texts show of their words, before any is parsed.
+        """Record how all the texts use their capitals and means, before any of them is parsed.
 
         `small` has the words of the `variables:` lines.
         """
@@ -194,20 +210,24 @@ class Names:
             self.letters.update(word[0] for word in glued)
 
     def spelled_like(self, text: str) -> Sequence[str]:
-        """The variables whose names differ from `text` only in case and separators.
+        """Return the variables whose names differ from `text` only in case and separators.
 
-        With no graph, they are those of the `variables:` lines.
+        With no graph, the candidates are the variables of the `variables:` lines.
         """
         if self.graph is None:
             own = (name for name in self.listed if not SHORT.fullmatch(name))
-            return [name for name in own if _squashed(name) == _squashed(text)]
-        return self._by_letters.get(_squashed(text), ())
+            return [
+                name
+                for name in own
+                if _without_case_or_separators(name) == _without_case_or_separators(text)
+            ]
+        return self._by_letters.get(_without_case_or_separators(text), ())
 
     @cached_property
     def _by_letters(self) -> dict[str, list[str]]:
         found: dict[str, list[str]] = {}
         for name in self.graph.nodes if self.graph else ():
-            found.setdefault(_squashed(name), []).append(name)
+            found.setdefault(_without_case_or_separators(name), []).append(name)
         return found
 
     def has(self, text: str) -> bool:
@@ -215,7 +235,7 @@ class Names:
         return self.knows(text) or not self.declared.isdisjoint(self.matches(text))
 
     def doubt(self, fault: Misread) -> None:
-        """Record a doubtful reading, with the fault to raise if it is refused."""
+        """Count a doubtful reading, or raise `fault` if the text is being read strictly."""
         self.doubts += 1
         if self.is_strict:
             raise fault
@@ -225,10 +245,11 @@ class Names:
         return self.knows(text) or text in self.definitions or text in self.constants
 
     def is_parameter(self, word: Token) -> bool:
-        """Whether it is a Greek letter that names nothing else."""
+        """Whether `word` is a Greek letter that names no variable."""
         return word.form == "greek" and not self.has(word.text)
 
     def define(self, definition: Definition, at: Token) -> None:
+        """Add a definition. Raise a fault at `at` if its name is taken or varies between units."""
         others = self.definitions.setdefault(definition.name, [])
         if any(other.key == definition.key for other in others):
             raise Misread(at, f"{definition.shape} is defined twice")
@@ -236,11 +257,11 @@ class Names:
         if is_bare and definition.given is None and self.has(definition.name):
             raise Misread(at, f"{definition.name} spells a variable, so it cannot name a number")
         if definition.is_parameter and has_unit_index(definition.name):
-            raise self.varies(at, definition.name, definition)
+            raise self.varying_parameter(at, definition.name, definition)
         others.append(definition)
 
-    def varies(self, at: Token, name: str, declared: Definition) -> Misread:
-        """The fault for a parameter that has the unit's index."""
+    def varying_parameter(self, at: Token, name: str, declared: Definition) -> Misread:
+        """Return the fault for a parameter that is written with the unit's index."""
         advice = "put it in the graph" if self.graph else f"list it on a line  variables: {name}"
         if declared.formals:
             advice = "write it as a potential outcome, such as Y(a)"
@@ -248,22 +269,23 @@ class Names:
         return Misread(at, f"{message}; {advice}, or leave out the i")
 
     def definition(self, word: Token) -> Definition:
-        """The definition that `textbook.named` found for this token."""
+        """Return the definition of a NAMED or FUNCTION token made by `textbook.named`."""
         options = self.definitions[word.text.rpartition("(")[0]]
         return next(option for option in options if option.key == word.text)
 
     def is_treatment(self, text: str) -> bool:
+        """Whether `text` spells a treatment, in upper or lower case."""
         return any(name in self.treatments for name in self.matches(text))
 
     def observed_ancestors(self, name: str) -> list[str]:
-        """A variable's observed proper ancestors, in topological order."""
+        """Return a variable's observed proper ancestors in topological order, if any."""
         if self.graph is not None and name in self.graph.rank and name not in self._ancestors:
             found = walk([name], self.graph.parents).keys() - {name} - self.graph.hidden
             self._ancestors[name] = self.graph.ordered(found)
         return self._ancestors.get(name, [])
 
     def treatments_before(self, outcome: str) -> Sequence[str]:
-        """The variables that a bare level of `outcome` may set."""
+        """Return the variables that a bare level of `outcome`, such as the 1 of `Y(1)`, may set."""
         if outcome in self.treatments:
             return self.treatments[: self.treatments.index(outcome)]
         if self.treatments:
@@ -272,10 +294,14 @@ class Names:
         return causes if len(causes) == 1 else ()
 
     def knows(self, text: str) -> bool:
+        """Whether `text` spells a variable of the graph. Always false with no graph."""
         return self.graph is not None and bool(self.matches(text))
 
     def matches(self, text: str) -> Sequence[str]:
-        """The exact name, or else those that differ from `text` only in how it was typed."""
+        """Return the variables that `text` may spell: an exact name, or else those typed alike.
+
+        With no graph, the result is the one variable that the word implies.
+        """
         if self.graph is None:
             short = None if text[:1] in ERRORS else SHORT.fullmatch(text)
             return [short[1].upper() + (short[2] or "") if short else text.lower()]
@@ -297,11 +323,12 @@ class Names:
         return []
 
     def symbol(self, name: str, marks: str = "") -> Symbol:
+        """Return the symbol for a value of the variable `name`, such as `x` or `x*`."""
         plain = self.graph.symbol(name) if self.graph else Symbol(name, name.lower())
         return Symbol(name, plain.name + marks) if marks else plain
 
     def find(self, word: Token) -> tuple[str, str] | None:
-        """The variable that `word` spells, and the marks that are not part of its name."""
+        """Return the variable that `word` spells and the marks left over, or else None."""
         if (
             self.graph is None
             and word.form in ("bare", "numeral")
@@ -317,23 +344,25 @@ class Names:
                     if found and text not in longer and not is_starred:
                         marked = f'"{word.text}"{word.marks}'
                         raise two_readings(word, word.spelled, marked, f'"{longer[0]}"{marks}')
-                    return _only(word, longer), marks
-        return (_only(word, found), word.marks) if found else None
+                    return _unique_name(word, longer), marks
+        return (_unique_name(word, found), word.marks) if found else None
 
     def require(self, word: Token) -> tuple[str, str]:
+        """Return the variable that `word` spells and the marks left over, or raise a fault."""
         found = self.find(word)
         if found is None:
             raise self.unknown(word)
         return found
 
     def variable(self, word: Token) -> str:
+        """Return the variable that `word` names. A marked value such as `x*` raises a fault."""
         name, marks = self.require(word)
         if marks:
             raise Misread(word, f"{word.spelled} is a value; the variable itself is {name}")
         return name
 
     def unknown(self, word: Token) -> Misread:
-        """The fault for a word that spells no variable, with the likeliest remedy."""
+        """Return the fault for a word that spells no variable, with the likeliest remedy."""
         text = clipped(word.underscored)
         short = SHORT.fullmatch(text)
         if word.form == "numeral":
@@ -346,19 +375,19 @@ class Names:
             hint = f"; for a counterfactual, write {letter}({level}) or {letter}_<X={level}>"
             if letter.islower():
                 hint = f"; a value is written {letter}, {letter}* or {letter.upper()}={level}"
-        elif (runs := self._runs(word.text)) and len(set(runs[0])) == len(runs[0]):
+        elif (runs := self._segment_names(word.text)) and len(set(runs[0])) == len(runs[0]):
             hint = f"; for several, write  {' '.join(runs[0])}  or  {', '.join(runs[0])}"
         elif not hint:
             hint = f"; a derivation names a number by  let: {text} = ...  or  parameters: {text}"
         return Misread(word, f"the graph has no variable {text}{hint}")
 
     def split_subscript(self, word: Token) -> tuple[Token, Token] | None:
-        """`Y_x` as `Y` and `x`, and `Y_1` as `Y` and `1`, unless the whole is a name."""
+        """Split `Y_x` into `Y` and `x`, or `Y_1` into `Y` and `1`. None if the word is one name."""
         text = word.underscored
         if "_" not in text or word.form != "bare" or len(text) > _LONGEST_RUN or self.knows(text):
             return None
         cuts = [(text[:at], text[at + 1 :]) for at, letter in enumerate(text) if letter == "_"]
-        cuts = [(a, b) for a, b in cuts if self._runs(a) and self._may_be_subscript(a, b)]
+        cuts = [(a, b) for a, b in cuts if self._segment_names(a) and self._may_be_subscript(a, b)]
         if len(cuts) > 1 and all("_" not in b or self.knows(b) for _, b in cuts[:2]):
             raise two_readings(word, text, *[f"{a}_<{b}>" for a, b in cuts[:2]])
         if not cuts:
@@ -370,34 +399,40 @@ class Names:
         return Token("WORD", base, word.start, middle, within=word.within), inner
 
     def _may_be_subscript(self, base: str, text: str) -> bool:
+        """Whether `text` may be the settings of a counterfactual of the variable `base`."""
         level = _NUMERAL.match(text)
         rest = text[level.end() :] if level else text
         if self.graph is not None:
-            return bool((level and not rest) or self._runs(rest) or self._runs(text) or "_" in text)
+            return bool(
+                (level and not rest)
+                or self._segment_names(rest)
+                or self._segment_names(text)
+                or "_" in text
+            )
         if level and not rest:
             return base[-1].upper() in self.outcomes
-        return bool(self._runs(rest)) and len(text) < 3
+        return bool(self._segment_names(rest)) and len(text) < 3
 
     def split_level(self, word: Token) -> tuple[Token, Token] | None:
-        """`1m` in a subscript as the level `1` and `m`, unless the whole is a name."""
+        """Split `1m` in a subscript into the level `1` and `m`. None for any other kind of word."""
         level = word.form == "bare" and _NUMERAL.match(word.text)
-        if not level or self.knows(word.text) or self._runs(word.text):
+        if not level or self.knows(word.text) or self._segment_names(word.text):
             return None
         middle = word.start + level.end()
         first = Token("WORD", level[0], word.start, middle, form="numeral", within=word.within)
         return first, replace(word, text=word.text[level.end() :], start=middle)
 
     def split_run(self, word: Token, *, in_braces: bool) -> list[Token]:
-        """`xz` in a subscript as `x` and `z`, unless the whole is a name."""
+        """Split `xz` in a subscript into `x` and `z`. A word that is one name is returned whole."""
         text = word.text
         if word.form != "bare" or len(text) == 1:
             return [word]
         if self.graph is None:
-            ways = self._runs(text) if in_braces else []
+            ways = self._segment_names(text) if in_braces else []
         elif text in self.graph.rank or (not in_braces and self.knows(text)):
             ways = []
         else:
-            ways = self._runs(text)
+            ways = self._segment_names(text)
         if len(ways) > 1:
             spelled = [", ".join(way) if way[1:] else f'"{way[0]}"' for way in ways]
             raise two_readings(word, text, *spelled)
@@ -411,9 +446,9 @@ class Names:
         return parts
 
     def split_product(self, text: str, *, is_applied: bool) -> list[str]:
-        """`ZY` as Z and Y, and `2δT` as its three factors, unless the whole is a name.
+        """Split `ZY` into Z and Y, or `2δT` into three factors. One name is returned whole.
 
-        `is_applied` says that a bracket follows, so that the last may be the E of `ZE[...]`.
+        `is_applied` says that a bracket follows, so that the last factor may be the E of `ZE[...]`.
         """
         stem = text.partition("_")[0]
         if len(stem) < 2 or len(stem) > 12 or self.has(text) or self.has(stem) or stem.islower():
@@ -430,14 +465,14 @@ class Names:
         return [*ways[0][:-1], ways[0][-1] + text[len(stem) :]] if len(ways) == 1 else [text]
 
     def split_values(self, text: str) -> list[str]:
-        """In a derivation, `am` as the product of a and m, where A and M are variables."""
+        """In a derivation, split `am` into the symbols a and m if A and M are variables."""
         known = self.graph.rank if self.graph else self.letters
         is_pair = re.fullmatch("[a-z]{2}", text) and text not in ("pr", "do") and not self.has(text)
         is_product = self.is_derivation and is_pair and all(x in known for x in text.upper())
         return [*text] if is_product else [text]
 
-    def _runs(self, text: str) -> list[list[str]]:
-        """Up to two ways to read `text` as names with nothing between them."""
+    def _segment_names(self, text: str) -> list[list[str]]:
+        """Return up to two ways to read `text` as names with nothing between them."""
         if not text:
             return []
         if self.graph is not None:
@@ -450,18 +485,22 @@ class Names:
         return [parts] if parts and whole else []
 
 
-def _squashed(text: str) -> str:
+def _without_case_or_separators(text: str) -> str:
     return _SEPARATORS.sub("", text).lower()
 
 
-def _only(word: Token, names: Sequence[str]) -> str:
+def _unique_name(word: Token, names: Sequence[str]) -> str:
+    """Return the only name in `names`, or refuse `word` as ambiguous."""
     if len(names) > 1:
         raise two_readings(word, word.spelled, names[0], names[1])
     return names[0]
 
 
 def segmentations(length: int, piece: Callable[[int, int], T | None]) -> list[list[T]]:
-    """Up to two ways to cut `length` letters into stretches that `piece` accepts."""
+    """Return up to two ways to cut `length` letters into consecutive pieces.
+
+    `piece(start, end)` gives the piece for a stretch of letters, or None if they make none.
+    """
     if length > _LONGEST_RUN:
         return []
     ways: list[list[list[T]]] = [[[]]]

@@ -1,7 +1,9 @@
-"""Random variables while a text is read: each is a placeholder for its value in one unit.
+"""Placeholders for random variables, and their replacement by symbols once a text is read.
 
-A mean binds the placeholders inside it. Those that are left stand for every value, as the X of
-`E[Y | X]` does, or make the text a claim about every unit, as in `Y(1) >= Y(0)`.
+An `Own` stands for a unit's own value of a variable. A mean binds the placeholders inside it. Those
+that are left stand for every value, as the X of `E[Y | X]` does, or make the text a claim about
+every unit, as in `Y(1) >= Y(0)`. A variable's plain symbol is its name in lower case with no marks:
+x for X.
 """
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -16,7 +18,7 @@ from causalsym.syntax.source import Misread, two_readings
 
 
 class Own(Symbol, operands=()):
-    """The value that a variable has in one unit. None is left in a text that has been read."""
+    """A placeholder for the value that the variable `of` has in one unit, used while reading."""
 
     variable: str
     name: str
@@ -24,50 +26,57 @@ class Own(Symbol, operands=()):
 
 
 def own(variable: Variable) -> Own:
+    """Return the placeholder for a unit's own value of `variable`."""
     return Own(variable.name, variable.name, variable)
 
 
-def owns_in(*nodes: Node) -> list[Own]:
+def placeholders_in(*nodes: Node) -> list[Own]:
+    """Return the free placeholders of the nodes, each once, in order of appearance."""
     found = (symbol for node in nodes for symbol in e.free_symbols(node) if type(symbol) is Own)
     return list(dict.fromkeys(found))
 
 
 def put(body: Expr, values: Mapping[Symbol, Value]) -> Expr:
-    """As `substitute`, and in the subscripts of random variables too."""
+    """Substitute `values` in `body`, also inside the subscripts of its random variables."""
     settings = {old: new.of if isinstance(new, Own) else new for old, new in values.items()}
-    moved: dict[Symbol, Value] = {old: own(replace(old.of, settings)) for old in owns_in(body)}
+    moved: dict[Symbol, Value] = {
+        old: own(replace(old.of, settings)) for old in placeholders_in(body)
+    }
     changes = {old: new for old, new in (moved | dict(values)).items() if old is not new}
     return e.substitute(body, changes) if changes else body
 
 
-def loose_in(sides: Iterable[Expr]) -> list[Own]:
-    """The random variables that stand outside every probability and mean."""
+def unaveraged_in(sides: Iterable[Expr]) -> list[Own]:
+    """Return the random variables that stand outside every probability and mean."""
     parts = (part for side in sides for part in e.parts_of(side))
-    return owns_in(*(part for part in parts if isinstance(part, (Own, e.Indicator))))
+    return placeholders_in(*(part for part in parts if isinstance(part, (Own, e.Indicator))))
 
 
-def _in_use(sides: Sequence[Expr], stated: Iterable[Node]) -> set[Symbol]:
-    """The symbols that a new one must avoid: those of the sides and of the side conditions."""
-    return {*_symbols(*sides, *(node for node in stated if isinstance(node, Comparison)))}
+def _symbols_in_use(sides: Sequence[Expr], stated: Iterable[Node]) -> set[Symbol]:
+    """Return the symbols of the sides and of the side conditions, which a new one must avoid."""
+    return {*_all_symbols(*sides, *(node for node in stated if isinstance(node, Comparison)))}
 
 
-def _spelled_alike(sides: Sequence[Expr], names: Names) -> list[Expr]:
-    """The sides, with a variable read as its symbol where the two are spelled alike.
+def _merge_same_spelling(sides: Sequence[Expr], names: Names) -> list[Expr]:
+    """Replace each random variable by its symbol where the two have the same spelling.
 
     In `E[wage | do(dose)] = 2 dose`, each `dose` is the symbol.
     """
-    places = [*(t for side in sides for t in e.terms_in(side)), *(v.of for v in owns_in(*sides))]
+    places = [
+        *(t for side in sides for t in e.terms_in(side)),
+        *(v.of for v in placeholders_in(*sides)),
+    ]
     written = {symbol for place in places for symbol in e.free_symbols(place)}
-    plain = {v: names.symbol(v.variable) for v in owns_in(*sides) if v.of.world is FACTUAL}
+    plain = {v: names.symbol(v.variable) for v in placeholders_in(*sides) if v.of.world is FACTUAL}
     same: dict[Symbol, Value] = {
         v: s for v, s in plain.items() if s in written and s.name == s.variable
     }
     return [e.substitute(side, same) for side in sides]
 
 
-def _compared(sides: Sequence[Expr], names: Names) -> set[Own]:
-    """The random variables that one comparison has with their plain symbol, as `1[X = x]` has."""
-    found, written = set[Own](), _in_use(sides, ())
+def _compared_with_symbol(sides: Sequence[Expr], names: Names) -> set[Own]:
+    """Return the random variables that are compared with their plain symbol, as in `1[X = x]`."""
+    found, written = set[Own](), _symbols_in_use(sides, ())
     for part in (part for side in sides for part in e.parts_of(side)):
         if isinstance(part, (e.Indicator, e.Relation)):
             bare = (x for x in e.parts_of(part) if isinstance(x, (Symbol, e.Indicator)))
@@ -77,89 +86,94 @@ def _compared(sides: Sequence[Expr], names: Names) -> set[Own]:
 
 
 def _beside_symbol(symbols: Collection[Symbol], names: Names) -> list[Own]:
-    """The random variables among the symbols whose plain symbol is there too, spelled otherwise."""
+    """Return each random variable X among `symbols` whose plain symbol x is among them too."""
     plain = {v: names.symbol(v.variable) for v in symbols if isinstance(v, Own)}
     return [v for v, s in plain.items() if s.name != s.variable and s in symbols]
 
 
-def _symbols(*nodes: Node) -> dict[Symbol, None]:
-    """The free symbols, with those in the subscripts of random variables."""
-    nodes += tuple([value.of for value in owns_in(*nodes)])
+def _all_symbols(*nodes: Node) -> dict[Symbol, None]:
+    """Return the free symbols, including those in the subscripts of random variables."""
+    nodes += tuple([value.of for value in placeholders_in(*nodes)])
     return {symbol: None for node in nodes for symbol in e.free_symbols(node)}
 
 
-def unclear_in(
+def ambiguous_variables(
     sides: Sequence[Expr], names: Names, texts: Sequence[str], *, is_query: bool = False
 ) -> list[tuple[int, Misread]]:
-    """A fault for each X that may or may not mean X=x, with the place of its side.
+    """Return (index of a side, fault) for each X that may or may not mean X=x.
 
-    That is so wherever one side has both X and x, unless it compares them. The A of `E[Y(a) | A]`
-    is plainly any value, but not in a query or beside `_<`, where a bare A has long meant A=a.
+    That is so wherever a side has both X and x, unless it compares them, and where one variable is
+    a condition in two worlds. The A of `E[Y(a) | A]` is plainly any value, except in a query or
+    beside `_<`, where a bare A is short for A=a. `texts` has the sides as written.
     """
-    if not owns_in(*sides):
+    if not placeholders_in(*sides):
         return []
-    clear = _compared(sides, names)
+    clear = _compared_with_symbol(sides, names)
     if not (is_query or any("_<" in text for text in texts)):
         terms = (term for side in sides for term in e.terms_in(side))
-        clear.update(v for term in terms for v in _beside_symbol(_symbols(term), names))
+        clear.update(v for term in terms for v in _beside_symbol(_all_symbols(term), names))
     faults = []
-    for value in (value for value in _mixed(sides, names) if value not in clear):
+    for value in (value for value in _needing_new_symbol(sides, names) if value not in clear):
         name, small = value.variable, names.symbol(value.variable).name
         readings = f"{name}={small} (the same value)", f"{name}={small}' (any other)"
-        at = next(at for at, side in enumerate(sides) if value in owns_in(side))
+        at = next(at for at, side in enumerate(sides) if value in placeholders_in(side))
         faults.append((at, two_readings(0, f"{name} beside {small}", *readings)))
-    for value, other in _rivals(sides):
+    for value, other in _in_two_worlds(sides):
         name, small = value.variable, names.symbol(value.variable).name
         readings = f"={small} after both (one value)", f"={small} and ={small}' (any two)"
-        at = next(at for at, side in enumerate(sides) if {value, other} & {*owns_in(side)})
+        at = next(at for at, side in enumerate(sides) if {value, other} & {*placeholders_in(side)})
         faults.append((at, two_readings(0, f"{name} as a condition in two worlds", *readings)))
     return faults
 
 
-def _random(sides: Sequence[Expr]) -> list[Own]:
-    """The random variables that are more than labels of a table such as `P(Y | do(X), W)`.
+def _used_as_random(sides: Sequence[Expr]) -> list[Own]:
+    """Return the random variables that are more than column labels, as in `P(Y | do(X), W)`.
 
-    They stand outside every term, or are conditions of a mean or of one event's chance.
+    Such variables stand outside every term, or are conditions of a mean or of the probability of a
+    fixed event.
     """
-    found = loose_in(sides)
+    found = unaveraged_in(sides)
     for term in (term for side in sides for term in e.terms_in(side)):
-        if not (isinstance(term, e.Probability) and owns_in(*term.events)):
-            found += owns_in(*(event.value for event in term.given))
+        if not (isinstance(term, e.Probability) and placeholders_in(*term.events)):
+            found += placeholders_in(*(event.value for event in term.given))
     return list(dict.fromkeys(found))
 
 
-def _rivals(sides: Sequence[Expr]) -> list[tuple[Own, Own]]:
-    """The pairs such as the M(1) and the M(0) of `E[Y | M(1)] - E[Y | M(0)]`."""
-    together = [{*owns_in(term)} for side in sides for term in e.terms_in(side)]
+def _in_two_worlds(sides: Sequence[Expr]) -> list[tuple[Own, Own]]:
+    """Return the pairs of one variable in two worlds that never share a term.
+
+    An example is the M(1) and the M(0) of `E[Y | M(1)] - E[Y | M(0)]`.
+    """
+    together = [{*placeholders_in(term)} for side in sides for term in e.terms_in(side)]
     return [
         (one, other)
-        for one, other in combinations(_random(sides), 2)
+        for one, other in combinations(_used_as_random(sides), 2)
         if one.variable == other.variable and not any({one, other} <= met for met in together)
     ]
 
 
-def _mixed(sides: Sequence[Expr], names: Names) -> list[Own]:
-    """The random variables that get a symbol of their own, since the sides have their plain one.
+def _needing_new_symbol(sides: Sequence[Expr], names: Names) -> list[Own]:
+    """Return the random variables whose plain symbol is already used for another value.
 
     `P(Y | do(X)) = P(y | x)` has none: it only changes its shorthand from side to side.
     """
-    found = [value for side in sides for value in _beside_symbol(_symbols(side), names)]
-    random = _random(sides)
-    found += [value for value in _beside_symbol(_symbols(*sides), names) if value in random]
+    found = [value for side in sides for value in _beside_symbol(_all_symbols(side), names)]
+    random = _used_as_random(sides)
+    found += [value for value in _beside_symbol(_all_symbols(*sides), names) if value in random]
     return list(dict.fromkeys(found))
 
 
 def for_every_value(sides: Sequence[Expr], names: Names, stated: Iterable[Node] = ()) -> list[Expr]:
-    """Each random variable as its plain symbol, unless that would tie it to another value.
+    """Replace each random variable by its plain symbol, or by a new one if that is taken.
 
-    So the two of `P(Y(1), Y(0))` get two symbols, and so do the X and the x of
-    `E[Y | X] / E[Y | x]`.
+    So the two variables of `P(Y(1), Y(0))` get two symbols, and so do the X and the x of
+    `E[Y | X] / E[Y | x]`. New symbols avoid those of the side conditions in `stated`.
     """
-    if not (every := owns_in(*sides)):
+    if not (every := placeholders_in(*sides)):
         return list(sides)
-    written, mixed = _in_use(sides, stated), _mixed(sides, names)
-    together = [owns_in(term) for side in sides for term in e.terms_in(side)]
-    together += map(list, _rivals(sides))
+    written, mixed = _symbols_in_use(sides, stated), _needing_new_symbol(sides, names)
+    together = [placeholders_in(term) for side in sides for term in e.terms_in(side)]
+    together += map(list, _in_two_worlds(sides))
     chosen: dict[Symbol, Symbol] = {}
     for value in every:
         plain = names.symbol(value.variable)
@@ -172,8 +186,8 @@ def for_every_value(sides: Sequence[Expr], names: Names, stated: Iterable[Node] 
 
 
 def as_query(expression: Expr, names: Names, text: str) -> Expr:
-    """One expression with no placeholder left. An unclear one is refused."""
-    for _, fault in unclear_in([expression], names, [text], is_query=True):
+    """Return `expression` with a symbol for each placeholder. An ambiguous X is refused."""
+    for _, fault in ambiguous_variables([expression], names, [text], is_query=True):
         raise fault
     return for_every_value([expression], names)[0]
 
@@ -181,29 +195,32 @@ def as_query(expression: Expr, names: Names, text: str) -> Expr:
 def for_every_unit(
     sides: Sequence[Expr], names: Names, stated: Iterable[Node] = ()
 ) -> tuple[list[Expr], tuple[Event, ...]]:
-    """Each random variable as a symbol of its own, and the events that give them those values."""
-    sides = _spelled_alike(sides, names)
-    written = _in_use(sides, stated)
+    """Replace each random variable by a new symbol, for a claim about every unit.
+
+    Return the new sides, and the events that give the variables those symbols as values.
+    """
+    sides = _merge_same_spelling(sides, names)
+    written = _symbols_in_use(sides, stated)
     chosen: dict[Symbol, Symbol] = {}
-    for value in (every := owns_in(*sides)):
+    for value in (every := placeholders_in(*sides)):
         chosen[value] = e.fresh(names.symbol(value.variable), written, chosen.values())
     events = tuple([Event(value.of, chosen[value]) for value in every])
     return [e.substitute(side, chosen) for side in sides], events
 
 
 def as_assumption(claim: Expr, names: Names, text: str) -> Always | Equality:
-    """A relation or an indicator as an assumption.
+    """Turn a relation or an indicator into an assumption about every unit or every value.
 
-    `E[Y | X] = b X` is about every x, not every unit.
+    `Y = b X + U` is about every unit, but `E[Y | X] = b X` is about every value x.
     """
-    [claim] = _spelled_alike([claim], names)
-    in_terms = owns_in(*e.terms_in(claim))
-    if any(v.of.world is not FACTUAL or v not in in_terms for v in loose_in([claim])):
+    [claim] = _merge_same_spelling([claim], names)
+    in_terms = placeholders_in(*e.terms_in(claim))
+    if any(v.of.world is not FACTUAL or v not in in_terms for v in unaveraged_in([claim])):
         [claim], events = for_every_unit([claim], names)
         return Always(claim, events)
-    is_parted = isinstance(claim, e.Relation) and not _compared([claim], names)
+    is_parted = isinstance(claim, e.Relation) and not _compared_with_symbol([claim], names)
     sides = claim.operands if is_parted else [claim]
-    for _, fault in unclear_in(sides, names, [text]):
+    for _, fault in ambiguous_variables(sides, names, [text]):
         raise fault
     sides = for_every_value(sides, names)
     claim = claim.with_operands(sides) if is_parted else sides[0]

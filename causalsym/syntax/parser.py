@@ -1,4 +1,4 @@
-"""Reading queries and statements.
+"""The entry points that parse one query or statement, or a few together.
 
 A text is scanned into tokens, its shorthand is spelled out, lark parses the tokens by
 grammar/query.lark, and a `Reader` gives the words their meaning in the graph. Nothing here recurses
@@ -25,7 +25,7 @@ from causalsym.language.statements import Assumption, Comparison, Independence
 from causalsym.language.terms import Expr, Level
 from causalsym.syntax.implications import as_statement
 from causalsym.syntax.names import Names
-from causalsym.syntax.own_values import as_query, for_every_value, put, unclear_in
+from causalsym.syntax.own_values import ambiguous_variables, as_query, for_every_value, put
 from causalsym.syntax.readers.arithmetic import Reader
 from causalsym.syntax.readers.statements import (
     as_side_condition,
@@ -34,23 +34,23 @@ from causalsym.syntax.readers.statements import (
     read_independence,
     read_relations,
 )
-from causalsym.syntax.regressions import uses_in
+from causalsym.syntax.regressions import function_uses_in
 from causalsym.syntax.scanning import EVERY_LEVEL, scan, sign_of, stray_arrow
 from causalsym.syntax.source import Misread, Token, clipped, placing
-from causalsym.syntax.textbook.arguments import with_powers_outside
+from causalsym.syntax.textbook.arguments import move_powers_outside
 from causalsym.syntax.textbook.coefficients import varying_parameters
-from causalsym.syntax.textbook.connectives import without_connectives
-from causalsym.syntax.textbook.families import with_families
-from causalsym.syntax.textbook.histories import spelled_out
+from causalsym.syntax.textbook.connectives import expand_connectives
+from causalsym.syntax.textbook.families import expand_families
+from causalsym.syntax.textbook.histories import expand_histories
 from causalsym.syntax.textbook.implied import Implied
-from causalsym.syntax.textbook.indices import with_subscripts_first, without_unit_index
-from causalsym.syntax.textbook.labels import in_capitals, with_labels
-from causalsym.syntax.textbook.named import declared, definition_of, with_barred_names, with_names
-from causalsym.syntax.textbook.operators import without_shorthand
+from causalsym.syntax.textbook.indices import put_subscripts_first, without_unit_index
+from causalsym.syntax.textbook.labels import capitalize_variables, merge_decorated_variables
+from causalsym.syntax.textbook.named import declared, definition_of, mark_bar_accents, merge_names
+from causalsym.syntax.textbook.operators import expand_operators
 from causalsym.syntax.textbook.scores import as_equation, with_consequences
-from causalsym.syntax.textbook.values import refuse_shifted, with_values
+from causalsym.syntax.textbook.values import expand_values, refuse_shifted
 from causalsym.syntax.tokens import classify
-from causalsym.syntax.trees import Branch, Branching
+from causalsym.syntax.trees import Branch, BranchFactory
 
 _SHOWN = (")", "]", "}", ">", ",", ";", "|", "=", "⫫", "+", "-")
 """The punctuation worth suggesting, most likely first."""
@@ -64,13 +64,16 @@ Levels = Mapping[str, Sequence[Level]]
 
 
 def parse_expression(text: str, graph: Diagram | None = None, levels: Levels | None = None) -> Expr:
-    with _together([(text, "query")], _names(graph, levels)) as [formula]:
+    """Parse a numeric expression such as `P(y | do(x))`, with the variables of `graph`."""
+    with _parsed_together([(text, "query")], _names(graph, levels)) as [formula]:
         return formula.expression()
 
 
 def parse_stored(text: str, graph: Diagram) -> Expr:
-    """A formula of a saved answer. Version 1 has no quotes on the level A of `T=A`."""
-    with _together([(text, "query")], Names(graph, is_old_level=lambda *_: True)) as [formula]:
+    """Parse a formula of a saved answer, where the A of `T=A` is a level even without quotes."""
+    with _parsed_together([(text, "query")], Names(graph, is_old_level=lambda *_: True)) as [
+        formula
+    ]:
         return formula.expression()
 
 
@@ -83,16 +86,20 @@ def parse_equation(
     is_strict: bool = False,
     is_query: bool = False,
 ) -> tuple[list[Expr], list[Statement]]:
-    """Expressions and assumptions that are read together, so that each word means one thing."""
+    """Parse expressions and assumptions together, so that each word has one meaning in all.
+
+    Return the expressions for `sides` and the statements for `assumed`. `is_strict` refuses every
+    doubtful reading, and `is_query` refuses an X that may or may not mean X=x.
+    """
     texts = [*((text, "query") for text in sides), *((text, None) for text in assumed)]
     names, found, stated = _names(graph, levels), list[Expr](), list[Statement]()
     names.is_strict = is_strict
-    with _together(texts, names) as formulas:
+    with _parsed_together(texts, names) as formulas:
         for formula, (text, start) in zip(formulas, texts, strict=True):
             with placing(text):
-                found += [formula.with_owns()] if start else []
+                found += [formula.with_placeholders()] if start else []
                 stated += [] if start else formula.statements(assumed=True)
-    for at, fault in unclear_in(found, names, sides, is_query=is_query):
+    for at, fault in ambiguous_variables(found, names, sides, is_query=is_query):
         with placing(sides[at]):
             if is_query:
                 raise fault
@@ -103,12 +110,13 @@ def parse_equation(
 def parse_unit_expression(
     text: str, graph: Diagram | None = None, levels: Levels | None = None
 ) -> tuple[Expr, bool]:
-    """An expression that may hold `Y_{xz}(u)`, and whether it does.
+    """Parse an expression that may ask for one unit's value, as `Y_{xz}(u)` does.
 
-    One unit's value of a variable is read as its expectation, for the caller to take in that unit.
-    Inside E or P, `(u)` is averaged over and so changes nothing.
+    Return the expression and whether it asks for one. A unit's value of a variable is read as its
+    expectation, for the caller to take in that unit. Inside E or P, `(u)` is averaged over and so
+    changes nothing.
     """
-    with _together([(text, "query")], _names(graph, levels), units=True) as [formula]:
+    with _parsed_together([(text, "query")], _names(graph, levels), units=True) as [formula]:
         expression, reader = formula.expression(), formula.reader
         if reader.asked_for_unit and reader.average is not None:
             advice = "one unit's value and an average cannot share a query: evaluate them apart"
@@ -117,21 +125,27 @@ def parse_unit_expression(
 
 
 def parse_independence(text: str, graph: Diagram | None = None) -> Independence:
-    with _together([(text, "statement")], Names(graph)) as [formula]:
+    """Parse an independence such as `Y ⫫ X | W`, which covers every value of each variable."""
+    with _parsed_together([(text, "statement")], Names(graph)) as [formula]:
         return cast(Independence, formula.statements(assumed=False)[0])
 
 
 def parse_distribution(
     text: str, graph: Diagram | None = None, missing: Mapping[str, str] | None = None
 ) -> Distribution:
-    with _together([(text, "query")], Names(graph), implies=False) as [formula]:
+    """Parse an available table such as `P(X*, Y | do(Z))`.
+
+    `missing` maps each variable that has missing values to its missingness indicator.
+    """
+    with _parsed_together([(text, "query")], Names(graph), implies=False) as [formula]:
         table = read_distribution(formula.reader, formula.tree.children[0], missing or {})
         formula.reader.check_all_used()
         return table
 
 
 def parse_assumption(text: str, graph: Diagram | None = None) -> Statement:
-    with _together([(text, None)], Names(graph)) as [formula]:
+    """Parse one independence, equality, inequality or side condition such as `x != x*`."""
+    with _parsed_together([(text, None)], Names(graph)) as [formula]:
         first, *more = formula.statements(assumed=True)
         if more:
             raise Misread(0, "this is several statements; give each on its own")
@@ -145,18 +159,22 @@ class Formula:
     tree: Branch
     reader: Reader
 
-    def with_owns(self) -> Expr:
-        """The expression, with a placeholder for each unbound random variable (`own_values`)."""
+    def with_placeholders(self) -> Expr:
+        """Return the expression, with an `Own` placeholder for each unbound random variable."""
         found = run(self.reader.expression(self.tree.children[0]))
         self.reader.check_all_used()
         refuse_shifted(free_symbols(found), self.reader.names, is_step=True)
         return put(found, numbered) if (numbered := self.reader.names.numbered) else found
 
     def expression(self) -> Expr:
-        return as_query(self.with_owns(), self.reader.names, self.reader.text)
+        """Return the expression as a query, with a symbol for each unbound random variable."""
+        return as_query(self.with_placeholders(), self.reader.names, self.reader.text)
 
     def statements(self, *, assumed: bool) -> list[Statement]:
-        """The statement, or one for each sign of a chain such as `a <= Y <= b`."""
+        """Return the statement, or one for each sign of a chain such as `a <= Y <= b`.
+
+        With `assumed`, a condition such as `X=x` in an independence may hold at that value only.
+        """
         reader, tree = self.reader, self.tree
         found: list[Statement]
         if tree.data == "statement":
@@ -183,24 +201,25 @@ def parse_formula(
     is_step: bool = False,
     indices: Mapping[str, int] | None = None,
 ) -> Formula:
-    """Parse from the rule `start`, or with None as any kind of statement. Raises `Misread`.
+    """Parse `text` from the grammar rule `start`, or with None as any kind of statement.
 
-    `stated` lets it be about every unit, as a statement may be. `indices` gives values to free
-    indices of time, such as the k of `A_k`.
+    `units` allows `(u)`, and `stated` allows a claim about every unit. `is_step` says that the text
+    is one side of a derivation's step. `indices` gives values to free indices of time, such as the
+    k of `A_k`. Faults are raised as `Misread`.
     """
-    tokens = spelled_out(scan(text, names.knows), names, indices or {})
-    tokens = with_labels(with_subscripts_first(tokens, names), names)
-    tokens = with_powers_outside(without_shorthand(tokens, names), names)
-    tokens = in_capitals(without_unit_index(with_names(tokens, names), names), names)
-    tokens = with_families(with_powers_outside(tokens, names), names)
-    tokens = with_values(tokens, names, is_step=is_step)
+    tokens = expand_histories(scan(text, names.knows), names, indices or {})
+    tokens = merge_decorated_variables(put_subscripts_first(tokens, names), names)
+    tokens = move_powers_outside(expand_operators(tokens, names), names)
+    tokens = capitalize_variables(without_unit_index(merge_names(tokens, names), names), names)
+    tokens = expand_families(move_powers_outside(tokens, names), names)
+    tokens = expand_values(tokens, names, is_step=is_step)
     for fault in varying_parameters(tokens, text, names, is_assumed=start is None):
         if start is None:
             raise fault
         names.doubt(fault)
     if not tokens:
         raise Misread(0, "the text is empty")
-    tokens = without_connectives(as_statement(tokens) if start is None else tokens, names)
+    tokens = expand_connectives(as_statement(tokens) if start is None else tokens, names)
     if arrow := next((token for token in tokens if token.type == "⇒"), None):
         raise stray_arrow(arrow)
     independence = next((token for token in tokens if token.type == "⫫"), None)
@@ -227,9 +246,9 @@ def parse_formula(
 
 
 def declare_parameters(text: str, names: Names) -> None:
-    """Record a list such as `a, b, e(X, α)` in `names`."""
-    tokens = with_barred_names(scan(text, names.knows), names, declares=not names.constants)
-    tokens = declared(spelled_out(tokens, names, {}), names, None)
+    """Parse a list of parameters such as `a, b, e(X, α)`, and define them in `names`."""
+    tokens = mark_bar_accents(scan(text, names.knows), names, declares=not names.constants)
+    tokens = declared(expand_histories(tokens, names, {}), names, None)
     key = Token("parameters", "parameters", 0, 0)
     for parameter in parse_tokens([key, *tokens], "header", "line", len(text.rstrip())).children:
         definition = definition_of(*parameter.children)
@@ -247,12 +266,13 @@ def _names(graph: Diagram | None, levels: Levels | None) -> Names:
 
 
 @contextmanager
-def _together(
+def _parsed_together(
     texts: Sequence[tuple[str, str | None]], names: Names, units: bool = False, implies: bool = True
 ) -> Iterator[list[Formula]]:
-    """Parse texts that are not part of a derivation, each from its rule of the grammar.
+    """Parse `(text, start rule)` pairs with shared names, and yield their formulas.
 
-    A fault is shown at its place in its text. One that the caller raises is placed in the first.
+    A fault is shown at its place in its text. One raised in the caller's block is placed in the
+    first text. `implies` runs the checks of `Implied` when there is no graph.
     """
     for text, _ in texts:
         if not isinstance(text, str):
@@ -265,7 +285,7 @@ def _together(
     formulas = []
     for (text, *_), (_, start) in zip(parts, texts, strict=True):
         with placing(text):
-            for use in uses_in(text, names, is_assumed=True) if start is None else ():
+            for use in function_uses_in(text, names, is_assumed=True) if start is None else ():
                 if use.is_function:
                     raise use.fault
             formulas.append(parse_formula(text, names, start, units=units))
@@ -280,15 +300,15 @@ def _together(
 
 @cache
 def _parser(grammar: str) -> tuple[Lark, dict[str, str]]:
-    """The parser for a file in grammar/, and its name for each piece of punctuation."""
+    """Return the parser for a file in grammar/, and its terminal for each punctuation mark."""
     rules = files("causalsym_grammar").joinpath(f"{grammar}.lark").read_text(encoding="utf-8")
     starts = list(_STARTS[grammar])
-    parser = Lark(rules, parser="lalr", lexer="basic", start=starts, transformer=Branching())
+    parser = Lark(rules, parser="lalr", lexer="basic", start=starts, transformer=BranchFactory())
     return parser, {terminal.pattern.value: terminal.name for terminal in parser.terminals}
 
 
 def parse_tokens(tokens: list[Token], grammar: str, start: str, end: int) -> Branch:
-    """The parse tree of the tokens. `end` is the position at which their text ends."""
+    """Return the parse tree of the tokens. `end` is the position at which their text ends."""
     parser, terminals = _parser(grammar)
     state: Any = parser.parse_interactive("", start)
     feed = state.parser_state.feed_token
@@ -302,6 +322,7 @@ def parse_tokens(tokens: list[Token], grammar: str, start: str, end: int) -> Bra
 
 
 def _unexpected(token: Token, accepted: set[str], terminals: dict[str, str]) -> Misread:
+    """Return the fault for a token that the grammar rejects, saying what was expected instead."""
     if token.text in ("∈", r"\in") or token.type == "notin":
         return Misread(token, EVERY_LEVEL)
     if token.type in ("NAMED", "FUNCTION"):

@@ -1,6 +1,7 @@
-"""Whether `f(X)` is a density, or a function as in `Y = f(X) + ε`.
+"""Deciding whether an undeclared `f(X)` or `p(X)` is a density or an arbitrary function.
 
-What is proved of any function holds of a density too, so that reading is safe for a proof.
+It is a function in `Y = f(X) + ε`. What is proved of any function holds of a density too, so that
+reading is safe for a proof.
 """
 
 import re
@@ -12,7 +13,7 @@ from causalsym.syntax.names import Names, is_greek
 from causalsym.syntax.scanning import scan
 from causalsym.syntax.source import CLOSING, OPENING, Misread, Token, two_readings
 from causalsym.syntax.textbook.indices import without_unit_index
-from causalsym.syntax.textbook.labels import with_labels
+from causalsym.syntax.textbook.labels import merge_decorated_variables
 from causalsym.syntax.textbook.operators import end_at
 
 _HEAD = re.compile(r"(?<![A-Za-z\\])[fp](?![A-Za-z])")
@@ -21,35 +22,45 @@ _TERM = re.compile(rf"(?:(?:P|Pr) [(\[] {_FIXED}|E [(\[] [A-Z]) (?:\||\\mid) ([\
 _MEANS = ("E", "Var", "Cov")
 
 
-class Use(NamedTuple):
-    """One `f(...)` or `p(...)`."""
+class FunctionUse(NamedTuple):
+    """One occurrence of `f(...)` or `p(...)` whose letter the header does not define."""
 
     head: Token
     variables: tuple[str, ...] | None
-    """The variables of its arguments; none for numbers. None if only a density has this form."""
+    """The variables of the arguments: empty for numbers, None if only a density has this form."""
     is_function: bool = False
-    """Whether it stands where a density hardly does."""
+    """Whether the occurrence stands where a density hardly does, as in a structural equation."""
     formals: Sequence[Token] = ()
     body: tuple[int, int] | None = None
-    """The span of the term that it only names, as in `P(A=1 | X) = p(X)`."""
+    """The span of the term that the occurrence only names, as in `P(A=1 | X) = p(X)`."""
 
     @property
     def shape(self) -> str:
+        """The letter with its variables, as a `parameters:` line would declare it."""
         return f"{self.head.text}({', '.join(self.variables or ())})"
 
     @property
     def fault(self) -> Misread:
+        """The fault that shows both readings, as a function and as a density."""
         density = f"P({', '.join(self.variables or ())}) (a density)"
         return two_readings(
             self.head, self.shape, f"parameters: {self.shape} (a function)", density
         )
 
 
-def uses_in(text: str, names: Names, *, is_assumed: bool, is_defined: bool = False) -> list[Use]:
-    """The uses of an f or a p that the header does not name."""
+def function_uses_in(
+    text: str, names: Names, *, is_assumed: bool, is_defined: bool = False
+) -> list[FunctionUse]:
+    """Return each `f(...)` and `p(...)` in `text` whose letter the header does not define.
+
+    `is_assumed` says that the text is an assumption, and `is_defined` that it is on a header line.
+    Text that cannot be scanned has no uses.
+    """
     with suppress(Misread):
         if _HEAD.search(text):
-            tokens = without_unit_index(with_labels(scan(text, names.knows), names), names)
+            tokens = without_unit_index(
+                merge_decorated_variables(scan(text, names.knows), names), names
+            )
             uses = list(_uses(tokens, names, is_assumed, is_defined))
             densities = {use.head.text for use in uses if use.variables is None}
             return [u._replace(is_function=False) if u.head.text in densities else u for u in uses]
@@ -58,7 +69,8 @@ def uses_in(text: str, names: Names, *, is_assumed: bool, is_defined: bool = Fal
 
 def _uses(
     tokens: Sequence[Token], names: Names, is_assumed: bool, is_defined: bool
-) -> Iterator[Use]:
+) -> Iterator[FunctionUse]:
+    """Yield each undefined `f(...)` and `p(...)`, judged by its own surroundings alone."""
     spans = {
         at: end_at(tokens, at + 1)
         for at, token in enumerate(tokens[:-1])
@@ -83,7 +95,7 @@ def _uses(
             continue
         words = [word for word in tokens[at + 2 : spans[at] - 1] if word.type != ","]
         if any(word.type in ("|", "=", "_", "_<") for word in words):
-            yield Use(token, None)
+            yield FunctionUse(token, None)
             continue
         named = [word for word in words if word.type == "WORD" and word.form != "numeral"]
         variables = tuple([name for word in named for name in _variable_of(word, names)])
@@ -97,10 +109,11 @@ def _uses(
         is_factor &= not any(name in names.treatments for name in variables)
         is_function = bool(variables) and not is_weight and (is_related or is_factor)
         body = _named_term(tokens, at, spans[at], words) if is_assumed else None
-        yield Use(token, variables, is_function, words, body)
+        yield FunctionUse(token, variables, is_function, words, body)
 
 
 def _variable_of(word: Token, names: Names) -> Sequence[str]:
+    """Return a list with the variable or Greek letter that `word` spells, if there is one."""
     is_open = is_greek(word.text) and not names.has(word.text)
     return [word.text] if is_open else names.matches(word.text)[:1]
 
@@ -108,7 +121,10 @@ def _variable_of(word: Token, names: Names) -> Sequence[str]:
 def _named_term(
     tokens: Sequence[Token], start: int, end: int, formals: Sequence[Token]
 ) -> tuple[int, int] | None:
-    """The other side of the equation, if it is one term whose open conditions are `formals`."""
+    """Return the span of the term that `tokens[start:end]` is set equal to, or None.
+
+    The term must be one probability or mean whose conditions without a level are `formals`.
+    """
     before, after = tokens[:start], tokens[end:]
     sign, term = (before[-1:], before[:-1]) if before else (after[:1], after[1:])
     shape = " ".join("P" if t.type == "PROBABILITY" else t.spelled for t in term)
@@ -120,7 +136,7 @@ def _named_term(
     return (term[0].start, term[-1].end) if is_same else None
 
 
-def is_only_function(use: Use, every: Sequence[Use]) -> bool:
-    """Whether every use of its letter fits one function."""
+def is_only_function(use: FunctionUse, every: Sequence[FunctionUse]) -> bool:
+    """Whether all the uses in `every` of the letter of `use` fit one function."""
     others = (other for other in every if other.head.text == use.head.text)
     return all(other.variables in (use.variables, ()) for other in others)

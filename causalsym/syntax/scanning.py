@@ -1,4 +1,8 @@
-"""From characters to words and punctuation, however they are spelled: ASCII, Unicode or LaTeX."""
+"""The scanner: the first stage of the parser, from characters to tokens.
+
+Each sign may be spelled in ASCII, Unicode or LaTeX. Layout, such as spacing and bracket sizes, is
+dropped. The stars and primes after a word are called its marks.
+"""
 
 import json
 import re
@@ -115,17 +119,18 @@ _BRACKET = re.compile(r'"(?:[^"\\]|\\.)*+"?|->|_<|[][(){}>]')
 
 
 def sign_of(relation: Token | str) -> str:
-    """One of `RELATIONS`, or "=", however it is typed."""
+    """Return the ASCII spelling of a relation: a key of `RELATIONS`, or else "="."""
     return _SIGNS.get(relation if isinstance(relation, str) else relation.text, "=")
 
 
 def stray_arrow(token: Token) -> Misread:
+    """Return the fault for an implication arrow that stands where none is allowed."""
     advice = "start a row with it, or move what comes before it to an assume: line"
     return Misread(token, f"{token.text} may follow a step or a hypothesis; {advice}")
 
 
 def scan(text: str, knows: Knows) -> list[Token]:
-    """The tokens of `text`. A name of the graph is never cut, whatever characters it has."""
+    """Split `text` into tokens. A variable name that `knows` accepts is never split."""
     _check_limits(text)
     text = without_decoration(text)
     tokens: list[Token] = []
@@ -169,7 +174,7 @@ def scan(text: str, knows: Knows) -> list[Token]:
         if not token.type:
             if _LAYOUT.fullmatch(token.text, 1):
                 continue
-            token = _command(text, token, knows)
+            token = _read_command(text, token, knows)
         elif token.form == "indexed":
             letter, digits = token.text[0], token.text[2:].strip("{}")
             if knows(letter) and knows(digits) and not knows(letter + digits):
@@ -181,22 +186,26 @@ def scan(text: str, knows: Knows) -> list[Token]:
             token.text = _unquote(token)
         elif token.form == "bare":
             token.text = token.text.replace("\\_", "_")
-            if tokens and tokens[-1].type in ("SUM", "EXPECTATION") and _is_lowered(token.text):
+            if (
+                tokens
+                and tokens[-1].type in ("SUM", "EXPECTATION")
+                and _starts_with_subscript(token.text)
+            ):
                 tokens.append(Token("_", "_", start, start, form="other"))
                 token.text = normalize("NFKC", token.text[0])
                 token.end = start + 1
             elif not token.text.isascii() and not knows(token.text):
-                *scripted, token = _small_letters(token)
+                *scripted, token = _expand_unicode_scripts(token)
                 tokens += scripted
                 token.text = _ITALIC.sub(lambda letter: normalize("NFKC", letter[0]), token.text)
         if token.type == "{":
             braces.append(len(tokens))
         elif token.type == "}" and braces:
-            _mark_subscripted_word(text, tokens, braces.pop(), token)
+            _move_marks_to_base(text, tokens, braces.pop(), token)
         if (
             token.type == "}"
             and _is_braced_word(tokens)
-            and (_MARKS.match(text, token.end) or _is_upright(text, tokens))
+            and (_MARKS.match(text, token.end) or _braces_only_set_font(text, tokens))
         ):
             token = replace(tokens.pop(), end=token.end)
             tokens.pop()
@@ -212,13 +221,13 @@ def scan(text: str, knows: Knows) -> list[Token]:
     return tokens
 
 
-def _is_lowered(text: str) -> bool:
-    """Whether it starts with one small letter below the line, as after the sign of `∑ₓ`."""
+def _starts_with_subscript(text: str) -> bool:
+    """Whether `text` starts with exactly one Unicode subscript, as what follows ∑ in `∑ₓ` does."""
     return [decomposition(c).startswith("<sub>") for c in text[:2].ljust(2)] == [True, False]
 
 
-def _small_letters(word: Token) -> list[Token]:
-    """`Y₁` as the word `Y_1`, and `Y¹` as the tokens of `Y^1`."""
+def _expand_unicode_scripts(word: Token) -> list[Token]:
+    """Spell out Unicode scripts: `Y₁` becomes the word `Y_1`, and `Y¹` the tokens of `Y^1`."""
     kinds = groupby(word.text, lambda letter: decomposition(letter).partition(" ")[0])
     runs = [(kind, "".join(letters)) for kind, letters in kinds]
     plain = [normalize("NFKC", run) if kind in ("<sub>", "<super>") else run for kind, run in runs]
@@ -234,10 +243,11 @@ def _small_letters(word: Token) -> list[Token]:
 
 
 def _plain_marks(written: str) -> str:
+    """Return stars and primes, in any spelling, as the ASCII characters `*` and `'`."""
     return "".join([_PRIMES.get(mark, "*") for mark in _EACH_MARK.findall(written)])
 
 
-def _mark_subscripted_word(text: str, tokens: list[Token], opening: int, closing: Token) -> None:
+def _move_marks_to_base(text: str, tokens: list[Token], opening: int, closing: Token) -> None:
     """Move the star of `y_{x}^{*}` onto the y, which is where LaTeX prints it."""
     marks = _MARKS.match(text, closing.end)
     if marks and marks[0][0] != "*" and opening >= 2:
@@ -266,14 +276,15 @@ def _is_braced_word(tokens: list[Token]) -> bool:
     return types[1:] == ["{", "WORD"] and types[0] not in ("_", "do") and not tokens[-1].marks
 
 
-def _is_upright(text: str, tokens: list[Token]) -> bool:
-    """Whether the braces of the last word are only those of `{\\rm ITT}`, and no argument's."""
+def _braces_only_set_font(text: str, tokens: list[Token]) -> bool:
+    """Whether the brace before the last word only limits a font, as in `{\\rm ITT}`."""
     before = tokens[-3].type if len(tokens) > 2 else ""
     is_argument = before in ("frac", "}", "BAR", "ACCENT", "EXPECTATION", "PROBABILITY")
     return not is_argument and text.startswith(("{\\rm ", "{\\it "), tokens[-2].start)
 
 
 def _check_limits(text: str) -> None:
+    """Raise if `text` is too long, or if its brackets nest too deep."""
     if len(text) > MAX_CHARACTERS:
         raise LimitError(f"the text has {len(text):,} characters; the limit is {MAX_CHARACTERS:,}")
     if len(text) > MAX_NESTING:
@@ -286,6 +297,7 @@ def _check_limits(text: str) -> None:
 
 
 def _unquote(token: Token) -> str:
+    """Return the text of a quoted token without its quotation marks and escapes."""
     if token.text[0] == "“":
         return token.text[1:-1]
     # Escapes are JSON's; a backslash that starts none stands for itself.
@@ -293,8 +305,11 @@ def _unquote(token: Token) -> str:
     return str(json.loads(escaped, strict=False))
 
 
-def _command(text: str, token: Token, knows: Knows) -> Token:
-    """The word that a command such as `\\alpha` or `\\text{age}` spells. All else is refused."""
+def _read_command(text: str, token: Token, knows: Knows) -> Token:
+    """Return the token for a LaTeX command that spells a word, as `\\alpha` and `\\text{age}` do.
+
+    Any other unknown command or character raises a fault.
+    """
     command = token.text[1:]
     if WRAPPERS.fullmatch(command) and (argument := _ARGUMENT.match(text, token.end)):
         if argument[1]:

@@ -1,4 +1,8 @@
-"""Tokens, and faults that point at a place in a text."""
+"""Tokens, and the errors that point at a position in the text being parsed.
+
+Every stage of the parser raises `Misread`, called a fault, which knows its position but not its
+text. `placing` turns a fault into the error that users see.
+"""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -10,7 +14,7 @@ _SHOWN = 40
 """Characters kept at each end of a long word in a message."""
 
 Knows = Callable[[str], bool]
-"""Says whether a word spells a variable of the graph. With no graph, no word does."""
+"""A test of whether a word spells a variable of the graph. Always false with no graph."""
 
 OPENING = ("(", "[", "{", "_<")
 CLOSING = (")", "]", "}", ">")
@@ -18,6 +22,8 @@ CLOSING = (")", "]", "}", ">")
 
 @dataclass(slots=True)
 class Token:
+    """One word or sign of a formula, with the span `start:end` that it has in the text."""
+
     type: str
     """A terminal of the grammar: its name, or the punctuation itself."""
     text: str
@@ -36,13 +42,14 @@ class Token:
     Such digits may be a level. Those of `Z1` and of `Z_{{1}}` are always part of the name.
     """
     within: str = ""
-    """What opened the list of settings that the word stands in: "_", "^", "_<" or "("."""
+    """The sign that opened the list of settings around the word: "_", "^", "_<", "(" or none."""
 
     levels: tuple[str, ...] = ()
-    """For the index of a sum over some levels, those levels."""
+    """For the index of a sum that runs over only some levels of a variable, those levels."""
 
     @property
     def spelled(self) -> str:
+        """The word followed by its stars and primes, such as `x*`."""
         return self.text + self.marks
 
     @property
@@ -52,12 +59,12 @@ class Token:
 
     @property
     def underscored(self) -> str:
-        """The text, with `Z_{1}` spelled `Z_1`."""
+        """The text with the underscore of a braced subscript restored: `Z_1` for `Z_{1}`."""
         return f"{self.text[0]}_{self.text[1:]}" if self.lowered else self.text
 
 
 class Misread(Exception):
-    """A fault at one position of a text. `placing` turns it into the error that users see."""
+    """A parse error at one position of a text. `placing` turns it into a user-facing error."""
 
     def __init__(
         self, at: Token | int, message: str, kind: type[CausalsymError] = ParseError
@@ -67,12 +74,13 @@ class Misread(Exception):
         self.kind = kind
 
     def within(self, text: str) -> CausalsymError:
+        """Return the user-facing error, which quotes the faulty line of `text`."""
         return error_at(text, self.place, self.message, self.kind)
 
 
 @contextmanager
 def placing(text: str) -> Iterator[None]:
-    """Raise any `Misread` as an error that shows its place in `text`."""
+    """Turn any `Misread` raised in the block into an error that shows its place in `text`."""
     try:
         yield
     except Misread as fault:
@@ -80,15 +88,17 @@ def placing(text: str) -> Iterator[None]:
 
 
 def two_readings(at: Token | int, what: str, first: str, second: str) -> Misread:
+    """Return the fault for the ambiguous text `what`, with a spelling for each of its meanings."""
     return Misread(at, f"{what} has two readings; write  {first}  or  {second}")
 
 
 def clipped(text: str) -> str:
+    """Return `text` for use in a message, with its middle left out if it is very long."""
     return text if len(text) <= 2 * _SHOWN else f"{text[:_SHOWN]}...{text[-_SHOWN:]}"
 
 
 def blanked(text: str, spans: list[tuple[int, int]]) -> str:
-    """`text` with spaces over each span. Every other character keeps its line and column."""
+    """Return `text` with spaces over each span. Other characters keep their line and column."""
     parts: list[str] = []
     place = 0
     for start, end in sorted(spans):

@@ -1,4 +1,4 @@
-"""Pasted LaTeX: its braces, and the Greek letters, accents and escapes in its names."""
+"""LaTeX helpers for the scanner: matching braces, and decoding the letters in names."""
 
 import re
 import unicodedata
@@ -42,7 +42,7 @@ _PADDING = re.compile(r"^\s+|(?<![\\\s])\s+$")
 
 
 def greek(command: str) -> str | None:
-    """The Greek letter of a command such as `alpha` or `Gamma`, or None for any other."""
+    """Return the Greek letter of a command such as `alpha` or `Gamma`, or None for any other."""
     case = "CAPITAL" if command[:1].isupper() else "SMALL"
     name = command.removeprefix("var").upper().replace("LAMBDA", "LAMDA")
     with suppress(KeyError):
@@ -51,7 +51,7 @@ def greek(command: str) -> str | None:
 
 
 def brace_pairs(text: str) -> dict[int, int]:
-    """For the position of each opening brace, that of the brace which closes it."""
+    """Map the position of each opening brace in `text` to that of its closing brace."""
     opened: list[int] = []
     pairs = {}
     for brace in _BRACE.finditer(text):
@@ -63,7 +63,10 @@ def brace_pairs(text: str) -> dict[int, int]:
 
 
 def wrapped_name(text: str, start: int, opening: int) -> Token:
-    """The name in the braces that open at `opening`, for the command at `start`."""
+    """Return the word token for a name in a font command, such as `\\text{age}`.
+
+    The command is at position `start`, and its opening brace at `opening`.
+    """
     depth = 0
     for brace in _BRACE.finditer(text, opening):
         depth += {"{": 1, "}": -1}.get(brace[0], 0)
@@ -76,6 +79,7 @@ def wrapped_name(text: str, start: int, opening: int) -> Token:
 
 
 def _unescape(latex: str, place: int) -> str:
+    """Return the Unicode name that `latex` spells. `place` is the position for any fault."""
     letters, accents = [], ""
     for piece in _PIECE.finditer(latex):
         command = piece["command"] or piece["escaped"]
@@ -88,6 +92,7 @@ def _unescape(latex: str, place: int) -> str:
 
 
 def _letter(piece: re.Match[str], place: int) -> str:
+    """Return the character that one match of `_PIECE` prints, or "" if it prints none."""
     found = piece[piece.lastgroup or 0]
     match piece.lastgroup:
         case "twin":

@@ -1,7 +1,9 @@
-"""Telling keywords from names by their place.
+"""Giving each token its terminal in the grammar, which depends on where the token stands.
 
-`P`, `E`, `sum` and the effects are keywords only in arithmetic, and `do` only among conditions,
-so a graph may have variables of those names.
+`P`, `E`, `sum` and the effects are keywords only in arithmetic, and `do` only among conditions, so
+a graph may have variables of those names. This stage also decides whether `^` is a power or an
+intervention, and whether a bracket after a name holds arguments or is a factor. A head is a keyword
+that takes brackets, such as P, E or Var.
 """
 
 import re
@@ -28,10 +30,10 @@ from causalsym.syntax.scanning import EVERY_LEVEL, FUNCTIONS, NO_FUNCTIONS
 from causalsym.syntax.source import CLOSING, OPENING, Misread, Token, clipped, two_readings
 from causalsym.syntax.textbook.arguments import (
     has_treatment_value,
-    held_in,
     may_be_rule,
-    open_variables,
     refuse_rule,
+    summarize_bracket,
+    variables_without_world,
 )
 from causalsym.syntax.textbook.operators import end_at
 
@@ -50,27 +52,29 @@ _INDEXED = tuple([word + "_" for word in (*SUMS, *HEADS)])
 
 @dataclass(slots=True)
 class _Frame:
-    """What is inside one pair of brackets."""
+    """The classifier's state inside one pair of brackets."""
 
     mode: str
     """"arithmetic", "mean" (the arithmetic inside E), or "events"."""
     opener: str = ""
     of_name: bool = False
-    """Whether it is the subscript of a variable, which `(u)` may follow."""
+    """Whether the brackets hold a variable's subscript or arguments, so that `(u)` may follow."""
     within: str = ""
-    """For a list of settings, what opened it; see `Token.within`."""
+    """For a list of settings, the sign that opened the list; see `Token.within`."""
     head: str = ""
     """For the subscript of a keyword such as P or sum, that keyword."""
     owner: str = ""
-    """For the brackets of a term or of a do, its keyword. Their events may compare."""
+    """For the brackets of a term or of a `do`, its keyword. Events there may be comparisons."""
 
 
 def classify(
     tokens: list[Token], text: str, names: Names, *, arithmetic: bool, units: bool, stated: bool
 ) -> list[Token]:
-    """The tokens as the grammar wants them.
+    """Return the tokens with the terminals that grammar/query.lark expects.
 
-    Variables may stand in arithmetic with `units`, for one unit, and with `stated`, for every unit.
+    `arithmetic` says that the text is an expression, and not an independence. Random variables may
+    stand outside E and P if `units` is set (the value in one unit) or `stated` is (a claim about
+    every unit).
     """
     classifier = _Classifier(without_grouping(tokens), text, names, arithmetic, units)
     classifier.stated = stated
@@ -78,6 +82,8 @@ def classify(
 
 
 class _Classifier:
+    """One left-to-right pass that moves tokens from the stack `waiting` to the list `done`."""
+
     def __init__(
         self, tokens: list[Token], text: str, names: Names, arithmetic: bool, units: bool
     ) -> None:
@@ -99,6 +105,7 @@ class _Classifier:
         """Whether the subscript of a sum or an integral has just ended."""
 
     def run(self) -> list[Token]:
+        """Classify every token, and return the classified list."""
         while (token := self.waiting.pop()) is not END:
             if self.frames[-1].owner or self.frames[-1].opener == "COMPARED":
                 self._mark_comparison(token)
@@ -109,14 +116,14 @@ class _Classifier:
             if token.form == "bare" and frame.mode != "events" and not is_letter:
                 self._split_multiple(token)
             if token.type == "WORD" and token.form != "quoted" and (has_index or not token.marks):
-                self._word(token, frame)
+                self._classify_word(token, frame)
             self._refuse_lookalikes(token, self.waiting[-1], frame)
             after_name = token.type == "WORD" and self.head == ""
             if token.type == "INDICATOR":
-                self._unscript()
+                self._lift_indicator_subscript()
             self.after_sum = is_letter and self.head == "SUM"
             if token.type in OPENING:
-                self._open(token, frame)
+                self._push_frame(token, frame)
             elif token.type in CLOSING and len(self.frames) > 1:
                 closed = self.frames.pop()
                 after_name, self.after_sum = closed.of_name, closed.head == "SUM"
@@ -141,7 +148,7 @@ class _Classifier:
         return self.done
 
     def _mark_comparison(self, token: Token) -> None:
-        """Put marker tokens around an event that has arithmetic in it, for the grammar."""
+        """Insert the markers COMPARED and _END around an event that has arithmetic in it."""
         frame = self.frames[-1]
         if frame.opener == "COMPARED" and token.type in _AFTER_EVENT:
             self.frames.pop()
@@ -150,12 +157,12 @@ class _Classifier:
             frame.owner
             and frame.mode == "events"
             and self.done[-1].type in _BEFORE_EVENT
-            and self._compares(token, frame)
+            and self._is_comparison(token, frame)
         ):
             self.frames.append(_Frame("mean", "COMPARED"))
             self.done.append(Token("COMPARED", "", token.start, token.start))
 
-    def _compares(self, token: Token, frame: _Frame) -> bool:
+    def _is_comparison(self, token: Token, frame: _Frame) -> bool:
         """Whether the event that starts with `token` is more than a variable and its value."""
         depth, before, place, signs = 0, ",", len(self.waiting), 0
         while token is not END and (depth or token.type not in _AFTER_EVENT):
@@ -176,13 +183,14 @@ class _Classifier:
         return False
 
     def _starts_term(self, word: Token, bracket: Token, before: str) -> bool:
+        """Whether `word` and the `bracket` after it open a term such as `P(` or `Var(`."""
         if word.type != "WORD" or word.form == "quoted" or before == "_" or bracket.type == "_<":
             return False
         is_head = word.text in HEADS or word.text.lower() in BUILT_IN or word.text == "1"
         return is_head and (bracket.type != "(" or not self.names.has(word.text))
 
-    def _unscript(self) -> None:
-        """`1_{A=a}` and `I_{\\{A=a\\}}` as `1{A=a}`."""
+    def _lift_indicator_subscript(self) -> None:
+        """Rewrite the waiting tokens of `1_{A=a}` or `I_{\\{A=a\\}}` as those of `1{A=a}`."""
         if [token.type for token in self.waiting[:-3:-1]] == ["_", "{"]:
             self.waiting.pop()
             if self.waiting[-2].type in ("{", "(", "["):
@@ -193,7 +201,8 @@ class _Classifier:
                         del self.waiting[place], self.waiting[-1]
                         break
 
-    def _word(self, token: Token, frame: _Frame) -> None:
+    def _classify_word(self, token: Token, frame: _Frame) -> None:
+        """Change the type of a word that is a keyword in this place. Refuse unknown functions."""
         if frame.mode == "mean" or (frame.mode == "arithmetic" and self.stated):
             self._split_product(token)
         text, following = token.text, self.waiting[-1]
@@ -220,15 +229,18 @@ class _Classifier:
             if following.type == "WORD":
                 raise Misread(token, f"{text} needs brackets, as in Var(Y) or max(a, b)")
             token.type, token.text = BUILT_IN[text.lower()], text.lower()
-        elif frame.mode != "mean" or not self.knows(text) or self._holds_term(following):
-            self._keyword(token, following)
+        elif frame.mode != "mean" or not self.knows(text) or self._bracket_shows_keyword(following):
+            self._classify_keyword(token, following)
 
-    def _holds_term(self, bracket: Token) -> bool:
-        """In a mean, whether a bracket shows that a variable's name, such as E, is a keyword."""
+    def _bracket_shows_keyword(self, bracket: Token) -> bool:
+        """Whether `bracket` shows that the word before it is a keyword, despite a variable E or P.
+
+        A square bracket does, and so does any bracket that holds a conditioning bar.
+        """
         return bracket.type == "[" or (bracket.type in OPENING and self._inside(bracket).bar)
 
     def _split_multiple(self, token: Token) -> None:
-        """Leave the 2 of `2a` in `token`, where a is a value of a variable."""
+        """Split `2a` into a number, left in `token`, and the symbol a, which is read next."""
         found = _MULTIPLE.fullmatch(token.text)
         is_value = found and (self.names.graph is None or self.knows(found[2]))
         if found and is_value and not self.knows(token.text):
@@ -236,7 +248,7 @@ class _Classifier:
             token.form = "numeral"
 
     def _split_product(self, token: Token) -> None:
-        """Leave the Z of `ZY` in `token`, and read the rest as the next word."""
+        """Split a product such as `ZY`: `token` keeps the first factor, and the rest is queued."""
         is_word = token.form == "bare" and not (token.text in HEADS or token.text in self.defined)
         if is_word and not (self.done and self.done[-1].type == "_"):
             is_applied = self.waiting[-1].type in ("(", "[", "{")
@@ -254,7 +266,8 @@ class _Classifier:
     def _is_do(self, text: str) -> bool:
         return text == "do" or (text.lower() == "do" and not self.knows(text))
 
-    def _keyword(self, token: Token, following: Token) -> None:
+    def _classify_keyword(self, token: Token, following: Token) -> None:
+        """Mark `token` as a head, a sum or a differential, splitting `sum_z` and `dx`."""
         text = token.text
         applied = following.type in ("(", "[", "{")
         subscripted = following.type in ("_", "_<")
@@ -294,19 +307,23 @@ class _Classifier:
             self._refuse_function(token, following)
 
     def _is_indicator(self, bracket: Token) -> bool:
+        """Whether the bracket after a `1` makes an indicator, as in `1[...]` and `1(A=a)`."""
         return bracket.type == "[" or self._inside(bracket).equals
 
     def _is_differential(self, d: Token, following: Token) -> bool:
-        """A d that stands apart is a value of D, unless it is upright or F follows."""
+        """Whether `d` starts a differential, and is not a value of a variable D.
+
+        It does if it is upright, touches the next word, or stands before a distribution F.
+        """
         if following.type not in ("WORD", "PROBABILITY"):
             return False
         measure = following.text.partition("_")[0] == "F" and not self.knows(following.text)
         return d.form != "bare" or measure or following.start == d.end
 
     def _refuse_lookalikes(self, token: Token, following: Token, frame: _Frame) -> None:
-        """Refuse what the grammar would accept in another sense than its writer's."""
+        """Resolve a `^`, and refuse adjacent words that may not be a product, such as `Y 1`."""
         if token.text == "^" and token.type == "_":
-            self._power(token, frame)
+            self._classify_superscript(token, frame)
         if token.type != "WORD" or following.type != "WORD" or frame.mode == "events":
             return
         first, second = clipped(token.spelled), clipped(following.spelled)
@@ -324,7 +341,7 @@ class _Classifier:
                 raise two_readings(token, f"{first} {second}", product, level)
 
     def _refuse_lost_superscript(self, name: Token, value: Token, frame: _Frame) -> None:
-        """Text that is copied from a PDF has `Y a=1` for `Y^{a=1}`, and `Y a` for `Y^a`."""
+        """Refuse or doubt `Y a=1` and `Y a`, which a PDF gives for `Y^{a=1}` and `Y^a`."""
         names, is_set = self.names, self.waiting[-2].type == "="
         if name.within or self.head or not (name.text[:1].isupper() and self._is_variable(name)):
             return
@@ -342,8 +359,11 @@ class _Classifier:
         if is_arm:
             names.doubt(fault)
 
-    def _power(self, sign: Token, frame: _Frame) -> None:
-        """Read `Y^1` as a potential outcome, and `Y^2` as a power unless it may be one too."""
+    def _classify_superscript(self, sign: Token, frame: _Frame) -> None:
+        """Turn the `^` of `Y^2` into a power, and leave that of the potential outcome `Y^1`.
+
+        A number that may be either an exponent or a treatment's level is refused.
+        """
         if self.after_sum or (self.done and self.done[-1].type in ("SUM", "INTEGRAL")):
             raise Misread(sign, f"{EVERY_LEVEL}, and it takes no limits")
         ahead = [*self.waiting[:-5:-1], END, END]
@@ -378,7 +398,7 @@ class _Classifier:
         sign.type, sign.text = "POWER", text
 
     def _binary_power(self, sign: Token, frame: _Frame) -> bool:
-        """Read the `^a` or `^{1-a}` after a bracket as a power. The letter follows as a word."""
+        """Read `^a` or `^{1-a}` after a bracket as a power, and return whether there was one."""
         last, ahead = self.done[-1] if self.done else END, [*self.waiting[:-6:-1], *[END] * 5]
         is_number = last.type == "NAMED" or (last.type in CLOSING and not self.after_name)
         if not is_number or self.head or frame.mode == "events":
@@ -396,7 +416,7 @@ class _Classifier:
         return True
 
     def _may_be_level(self, name: Token, level: str, frame: _Frame) -> bool:
-        """Whether a treatment could take the level that stands above a variable's name."""
+        """Whether the superscript `level` on the variable `name` could be a treatment's level."""
         if self.names.split_subscript(name) or not (found := self.names.find(name)):
             return False
         if frame.mode == "events":
@@ -408,12 +428,13 @@ class _Classifier:
         return levels is None or level in map(str, levels)
 
     def _refuse_function(self, name: Token, bracket: Token) -> None:
+        """Refuse an unknown word that is applied like a function, and suggest a keyword."""
         if bracket.start == name.end and len(name.text) > 1 and "_" not in name.underscored:
             hint = suggestion(name.text, ["P", *KINDS])
             raise Misread(name, f"{clipped(name.text)} is not P, E or a named effect{hint}")
 
     def _cut(self, token: Token, length: int) -> None:
-        """Leave `length` characters in `token`, and read the rest as the next word."""
+        """Split a word: `token` keeps `length` characters, and the rest is read next."""
         rest, start = token.text[length:], token.start + length
         form = "numeral" if rest.isascii() and rest.isdigit() else token.form
         self.waiting.append(replace(token, text=rest, start=start, form=form, lowered=False))
@@ -425,7 +446,8 @@ class _Classifier:
         if GLUED.fullmatch(index.text) and self.waiting[-1].type in ("(", "["):
             self._cut(index, 1)
 
-    def _open(self, token: Token, frame: _Frame) -> None:
+    def _push_frame(self, token: Token, frame: _Frame) -> None:
+        """Start the frame for the opening bracket `token`, and mark one that holds arguments."""
         before = self.done[-1] if self.done else END
         if token.type == "_<" or before.type == "_":
             within = "_<" if token.type == "_<" else before.text
@@ -439,7 +461,7 @@ class _Classifier:
             self.head = ""
         elif before.type == "do":
             self.frames.append(_Frame("events", owner="do"))
-        elif self.after_name and self._calls(before, token, frame):
+        elif self.after_name and self._holds_arguments(before, token, frame):
             token.type = "_CALL"
             self.frames.append(_Frame("events", of_name=True, within="("))
         else:
@@ -449,14 +471,14 @@ class _Classifier:
             self.frames.append(_Frame(frame.mode, within="(" * bool(frame.within)))
 
     def _refuse_world_of_factor(self, bracket: Token) -> None:
-        """Refuse `(Y - X)(0)` and `Y^2(a + δ)`, where the bracket may give the factor a world."""
+        """Refuse `(Y - X)(0)` and `Y^2(a + δ)`, where the bracket may be an intervention."""
         if not self.done or self.done[-1].type not in ("POWER", "EXPONENT", "NAMED", *CLOSING):
             return
         names, inside = self.names, self._inside(bracket)
-        variables, is_name = open_variables(self.done, names)
-        if not variables or not (tokens := self._bracket()):
+        variables, is_name = variables_without_world(self.done, names)
+        if not variables or not (tokens := self._bracket_tokens()):
             return
-        held, touches = held_in(tokens, names), self._touches(self.done[-1], bracket)
+        held, touches = summarize_bracket(tokens, names), self._touches(self.done[-1], bracket)
         if not inside.arithmetic:
             is_lone = len(tokens) == 3 and not held.terms
             is_value = (is_lone or inside.equals) and not (held.variables or held.symbols)
@@ -472,19 +494,21 @@ class _Classifier:
             readings = "(...) * (...)", "the world on each variable, as in  Y(0) - X  or  Y(0)^2"
             raise two_readings(bracket, "this bracket after a random variable", *readings)
 
-    def _bracket(self) -> list[Token]:
-        """The tokens of the bracket that has just opened; none if it is very long."""
+    def _bracket_tokens(self) -> list[Token]:
+        """Return the tokens of the bracket that has just opened, or none if it is very long."""
         tokens = [self.current, *self.waiting[:-_LONGEST_ARGUMENT:-1]]
         return tokens[: end_at(tokens, 0)]
 
     def _touches(self, name: Token, bracket: Token) -> bool:
+        """Whether no space, typed or in LaTeX, stands between `name` and `bracket`."""
         between = self.text[name.end : bracket.start]
         return not re.search(r"\s|\\[,;:]", re.sub(r"\\[a-zA-Z]+\s*$", "", between))
 
-    def _calls(self, name: Token, bracket: Token, frame: _Frame) -> bool:
-        """Whether a bracket after a name holds its arguments, as in `Y (1)`, or is a factor.
+    def _holds_arguments(self, name: Token, bracket: Token, frame: _Frame) -> bool:
+        """Whether the bracket after `name` holds its arguments, as in `Y (1)`, and is no factor.
 
-        Only arithmetic is a factor there. Spacing never turns arguments into one.
+        A bracket is a factor if it holds arithmetic, however it is spaced. One that may be either
+        is refused.
         """
         if frame.mode == "events" or (name.text in self.defined and bracket.type == "("):
             return bracket.type == "("
@@ -495,7 +519,7 @@ class _Classifier:
         inside = self._inside(bracket)
         if name.form == "greek":
             return bracket.type == "(" and not inside.arithmetic
-        if bracket.type == "(" and not inside.arithmetic and self._holds_effect(name, inside):
+        if bracket.type == "(" and not inside.arithmetic and self._holds_descendant(name, inside):
             return False
         is_random = frame.mode == "mean" or (self.units and self._is_variable(name))
         shown = clipped(name.spelled) if name.type == "WORD" and not name.within else "Y"
@@ -513,13 +537,15 @@ class _Classifier:
         is_name = name.type == "WORD" and not name.within and bracket.text != "{"
         if is_factor and is_name and (is_random or (self.stated and self._is_variable(name))):
             is_close = touches and bracket.type != "["
-            refuse_rule(name, self._bracket(), self.names, touches=is_close, in_mean=is_random)
+            refuse_rule(
+                name, self._bracket_tokens(), self.names, touches=is_close, in_mean=is_random
+            )
         if is_random and name.type == "WORD" and not name.within:
             may_call = bracket.type == "(" or (inside.term and self._has_treatment(name))
             if self._may_be_setting(name, inside, touches and may_call):
                 other = "a potential outcome at a plain value, such as Y(x*)"
                 raise two_readings(name, f"{shown}(...)", product, other)
-        elif not is_factor or (touches and not is_random and self._is_stranger(name)):
+        elif not is_factor or (touches and not is_random and self._may_be_function(name)):
             refusal = (
                 f"{shown}(...) is not P, E or a named effect: add a line  let: {shown}(X) = ...  "
                 f"or  parameters: {shown}(X)"
@@ -527,11 +553,11 @@ class _Classifier:
             raise Misread(name, f"{refusal}; for a product, write  {product}")
         return False
 
-    def _holds_effect(self, name: Token, inside: Contents) -> bool:
-        """Whether the bracket is a factor, as in `A (Y^1)^2`: it holds what the name acts on.
+    def _holds_descendant(self, name: Token, inside: Contents) -> bool:
+        """Whether the bracket starts with a variable that `name` acts on, as in `A (Y^1)^2`.
 
-        With no sign that the one acts on the other, it is doubtful after a space, before a power,
-        or after a name that has no world elsewhere.
+        Such a bracket is a factor. If neither variable is known to act on the other, a doubt is
+        recorded after a space, before a power, or when `name` has no potential outcome elsewhere.
         """
         names, first, second = self.names, self.waiting[-1], self.waiting[-2]
         if name.type != "WORD" or name.within or first.type != "WORD" or inside.equals:
@@ -550,7 +576,7 @@ class _Classifier:
         ahead = self.waiting[:-_NEAR:-1]
         end = end_at([self.current, *ahead], 0)
         is_apart = name.end < self.current.start and self.text[name.end].isspace()
-        is_apart |= names.is_derivation and name.text[0] not in names.habits.with_worlds
+        is_apart |= names.is_derivation and name.text[0] not in names.habits.as_potential_outcomes
         if not is_cause and (is_apart or (end and [t.text for t in ahead[end - 1 : end]] == ["^"])):
             shown = clipped(name.spelled)
             readings = f"{shown} * (...)", f"{shown}_<...> (a potential outcome)"
@@ -558,6 +584,7 @@ class _Classifier:
         return False
 
     def _has_treatment(self, name: Token) -> bool:
+        """Whether some treatment may be set in a potential outcome of the variable `name`."""
         return any(map(self.names.treatments_before, self.names.matches(name.text)))
 
     def _may_be_setting(self, name: Token, inside: Contents, touches: bool) -> bool:
@@ -573,24 +600,30 @@ class _Classifier:
         return touches and inside.variables.issubset(causes)
 
     def _is_variable(self, word: Token) -> bool:
-        """Whether it is a variable's own name, or ends a counterfactual."""
+        """Whether `word` names a random variable or ends a counterfactual, and is no symbol."""
         found = self.names.matches(word.text)
         is_name = word.spelled in found or word.spelled.replace("_", "") in found
         is_name |= not word.marks and word.text[:1].isupper() and self.names.has(word.text)
         return word.type != "WORD" or bool(word.within) or is_name
 
-    def _is_stranger(self, word: Token) -> bool:
-        """With no graph, whether a name only ever stands before a bracket, as a function would."""
+    def _may_be_function(self, word: Token) -> bool:
+        """Whether, with no graph, `word` only ever stands before a bracket, as a function does."""
         has_levels = self.names.treatments and re.fullmatch("[A-Z]_[01]+", word.underscored)
         is_outcome = has_levels and word.text[0] in self.names.letters
-        return self.names.graph is None and not is_outcome and word.text.lower() not in self._alone
+        return (
+            self.names.graph is None
+            and not is_outcome
+            and word.text.lower() not in self._unapplied_words
+        )
 
     @cached_property
-    def _alone(self) -> set[str]:
+    def _unapplied_words(self) -> set[str]:
+        """The words, in lower case, that stand somewhere with no round bracket after them."""
         pairs = zip(self.tokens, [*self.tokens[1:], END], strict=True)
         return {word.text.lower() for word, after in pairs if after.type not in ("(", "_CALL")}
 
     def _inside(self, bracket: Token) -> Contents:
+        """Return the summary of what `bracket` encloses."""
         return self._contents.get(id(bracket)) or Contents()
 
     @cached_property

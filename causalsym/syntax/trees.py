@@ -1,4 +1,4 @@
-"""Parse trees, and the few questions that every reader asks of them."""
+"""The nodes of parse trees, and helpers for the readers that inspect them."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -16,8 +16,11 @@ class Branch:
     children: list[Any]
 
 
-class Branching:
-    """Has lark build each rule's `Branch` with a plain name. Its own names compare slowly."""
+class BranchFactory:
+    """A lark transformer that builds a `Branch` for every rule.
+
+    The rule's name is stored as a plain string, since lark's own names compare slowly.
+    """
 
     def __getattr__(self, name: str) -> Callable[[list[Any]], Branch]:
         if not name.islower() or name == "__default__":  # A terminal stays a token.
@@ -26,13 +29,14 @@ class Branching:
 
 
 def first_token(tree: Branch | Token) -> Token:
+    """Return the leftmost token of `tree`, which is where a fault in the tree is shown."""
     while isinstance(tree, Branch):
         tree = tree.children[0] or next(filter(None, tree.children))
     return tree
 
 
 def bare_word(tree: Branch) -> Token | None:
-    """The word that an event or a variable consists of, if there is no more to it."""
+    """Return the only word of an event or variable that has no script or value; else None."""
     if tree.data == "event" and tree.children[1] is None:
         tree = tree.children[0]
     if tree.data == "variable" and tree.children[1] is None and tree.children[2] is None:
@@ -41,19 +45,19 @@ def bare_word(tree: Branch) -> Token | None:
 
 
 def as_value(tree: Branch) -> Branch | None:
-    """The tree of a side of a relation as that of a value, unless it is arithmetic."""
+    """Return one side of a relation as the tree of a value, or None if it is arithmetic."""
     if tree.data == "negation" and (word := bare_word(tree.children[0])) and word.form == "numeral":
         return Branch("negative", [word])
     return tree if tree.data in ("variable", "typed", "negative") else None
 
 
 def bare_event(word: Token) -> Branch:
-    """The tree of an event that is one word, such as `x`."""
+    """Return the tree of an event that is one word, such as `x`."""
     return Branch("event", [Branch("variable", [word, None, None]), None])
 
 
 def tokens_in(trees: Sequence[Branch]) -> Iterator[Token]:
-    """Every token of the trees, in no order."""
+    """Yield every token of the trees, in no particular order."""
     waiting: list[object] = list(trees)
     while waiting:
         tree = waiting.pop()
@@ -64,7 +68,7 @@ def tokens_in(trees: Sequence[Branch]) -> Iterator[Token]:
 
 
 def events_in(trees: Sequence[Branch], outside: Sequence[str] = ()) -> Iterator[Branch]:
-    """Every event in the trees, in the order written, but for those inside these rules."""
+    """Yield the events of the trees in written order, skipping subtrees of the rules `outside`."""
     waiting = list(reversed(trees))
     while waiting:
         tree = waiting.pop()

@@ -1,4 +1,4 @@
-"""A `cases` environment with a row for each level of a variable, as a sum with indicators."""
+"""Rewriting a LaTeX `cases` environment, with a row for each level of a variable, as a sum."""
 
 import re
 
@@ -17,8 +17,8 @@ _ROW = re.compile(
 _ADVICE = "write the cases as a sum, such as  Y(1) 1[A=1] + Y(0) 1[A=0]"
 
 
-def without_cases(passage: Passage, names: Names, faults: Faults) -> Passage:
-    """Each environment as `((value)1[event]+...)`. What is kept stays in its place."""
+def expand_cases(passage: Passage, names: Names, faults: Faults) -> Passage:
+    """Rewrite each `cases` environment as `((value)1[event]+...)`, keeping all positions."""
 
     def written(found: re.Match[str]) -> str:
         try:
@@ -33,6 +33,7 @@ def without_cases(passage: Passage, names: Names, faults: Faults) -> Passage:
 
 
 def _as_sum(found: re.Match[str], names: Names) -> str:
+    """Return the sum for one matched environment, as text of the same length."""
     text, (place, end), rows = found.string, found.span(2), []
     while place < end and (row := _ROW.match(text, place, end)):
         rows.append(row)

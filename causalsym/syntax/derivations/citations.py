@@ -1,4 +1,4 @@
-"""The statements that a reason cites, as in "by rule 2: (Y ⫫ X | W) in G_<out(X)>".
+"""Reading the statements that a reason cites, as in "by rule 2: (Y ⫫ X | W) in G_<out(X)>".
 
 A reason holds words, independences, and what the header assumes. Other mathematics is set aside for
 the report if it is part of a sentence, and is otherwise refused: it may be part of the formula.
@@ -14,7 +14,7 @@ from causalsym.language.node import Node
 from causalsym.language.premises import Premises
 from causalsym.language.statements import Independence
 from causalsym.syntax.derivations.layout.pieces import INDEPENDENCE, Piece, pieces
-from causalsym.syntax.derivations.layout.words import INLINE, has_words, in_sentences
+from causalsym.syntax.derivations.layout.words import INLINE, has_words, mathematics_in_sentences
 from causalsym.syntax.names import Names
 from causalsym.syntax.parser import Statement, parse_formula
 from causalsym.syntax.scanning import sign_of
@@ -36,7 +36,7 @@ _IN_A_REASON = (
 def cited(
     reason: str, names: Names, premises: Premises
 ) -> tuple[list[Independence], list[tuple[int, int]]]:
-    """The independences in one stretch of a reason, and the spans of its other mathematics."""
+    """Return the independences that `reason` cites, and the spans of its unchecked mathematics."""
     text = _unwrapped(reason)
     parts = [piece for piece in pieces(text) if piece.kind not in ("layout", "newline", "row")]
     assumed = {sort_settings(stated) for stated in premises.assumptions}
@@ -64,11 +64,11 @@ def cited(
                     text = blanked(text, [span])
                     continue
             break
-    return licences, in_sentences(text, names.is_known, _IN_A_REASON, in_reason=True)
+    return licences, mathematics_in_sentences(text, names.is_known, _IN_A_REASON, in_reason=True)
 
 
 def _unwrapped(reason: str) -> str:
-    r"""The reason with any `\text{...}` around an independence blanked, so that its pieces show."""
+    """Return the reason with the `\\text{` and `}` around any independence blanked."""
     spans: list[tuple[int, int]] = []
     for piece in pieces(reason):
         if piece.kind == "words" and any(p.text in INDEPENDENCE for p in pieces(piece.words)):
@@ -80,7 +80,10 @@ def _unwrapped(reason: str) -> str:
 def _statement_around(
     text: str, parts: Sequence[Piece], sign: int, names: Names, assumed: Container[Node]
 ) -> tuple[Statement, tuple[int, int]]:
-    """The widest statement that has the sign at `parts[sign]`, and its span."""
+    """Return the widest statement that has the sign `parts[sign]`, and its span in `text`.
+
+    It must be an independence or be among `assumed`; otherwise a fault is raised.
+    """
     faults = []
     for start, end in dict.fromkeys(_spans(parts, sign, names)):
         try:
@@ -102,7 +105,7 @@ def _statement_around(
 
 
 def _spans(parts: Sequence[Piece], sign: int, names: Names) -> Iterator[tuple[int, int]]:
-    """Where the statement may start and end: at brackets, at punctuation or at words."""
+    """Yield the candidate spans, widest first, of a statement around the sign `parts[sign]`."""
     inner = parts[sign].depth
     for depth in range(max(inner - _OUTER_BRACKETS + 1, 0), inner + 1):
         starts = _limits(parts, range(sign, -1, -1), depth, names)
@@ -111,7 +114,11 @@ def _spans(parts: Sequence[Piece], sign: int, names: Names) -> Iterator[tuple[in
 
 
 def _limits(parts: Sequence[Piece], outwards: range, depth: int, names: Names) -> list[int]:
-    """The last pieces, going `outwards`, before a bracket, before a : or ; and before a word."""
+    """Return the indices at which a statement may end, walking from its sign in the order
+    `outwards`.
+
+    These are the last pieces before an enclosing bracket, before punctuation, and before a word.
+    """
     found: dict[str, int] = {}
     last = outwards[0]
     for at in outwards:

@@ -19,12 +19,12 @@ _PRINTED_STEP = re.compile(r"(?m)^  = .*    by |^% causalsym ")
 
 @dataclass
 class FirstVersion:
-    """What a text shows about its capitals. A pair is a variable and the word after its `=`."""
+    """Decides, for a file that may be of version 1, whether the A of `T=A` is a level."""
 
     text: str
     names: Names
     read: dict[tuple[str, str], bool] = field(default_factory=dict)
-    """The pairs that were read as levels, each with whether the evidence is beyond doubt."""
+    """Maps each (variable, word) that was read as a level to whether that reading is certain."""
 
     def __post_init__(self) -> None:
         self._pairs = set(_EVENT.findall(self.text))
@@ -33,13 +33,16 @@ class FirstVersion:
 
     @staticmethod
     def may_be(entries: Sequence[Entry], chains: Sequence[Sequence[Side]]) -> bool:
+        """Whether the file uses only what version 1 had: its header keys, and steps with `=`."""
         signs = {side.sign for chain in chains for side in chain}
         return signs <= {"="} and all(entry.key in _KEYS for entry in entries)
 
     def is_level(self, variable: str, word: str) -> bool | None:
-        """True if T has another capital for a level that is no variable, as in `T=B`.
+        """Return whether `word` is a level in `variable=word`: True, False, or None for likely.
 
-        None, for likely, if an intervention sets T to it or the steps are laid out as printed.
+        It is certain if the variable has another capital for a level that is no variable, as in
+        `T=B`. It is likely if an intervention sets that value, or if the steps are laid out as
+        causalsym prints them.
         """
         pair = variable, word
         if pair not in self.read:
@@ -51,6 +54,7 @@ class FirstVersion:
 
     @property
     def notes(self) -> list[str]:
+        """A note for the report on each word that was read as a level."""
         return [
             f'{word} in {name}={word} is read as the level "{word}". For the variable, write '
             f"{name}={word}_<>."

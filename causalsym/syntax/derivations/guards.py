@@ -1,4 +1,4 @@
-"""Signs, in a derivation as a whole, that some name was not read as its author meant it."""
+"""Checks on a whole derivation for signs that a name was not read as its author meant it."""
 
 import re
 from collections.abc import Collection, Iterator, Sequence
@@ -11,9 +11,9 @@ from causalsym.syntax.derivations.header import Header
 from causalsym.syntax.derivations.passages import Faults, Passage
 from causalsym.syntax.habits import habits_of
 from causalsym.syntax.names import Definition, Names, is_greek
-from causalsym.syntax.own_values import owns_in
+from causalsym.syntax.own_values import placeholders_in
 from causalsym.syntax.parser import declare_parameters
-from causalsym.syntax.regressions import Use, is_only_function, uses_in
+from causalsym.syntax.regressions import FunctionUse, function_uses_in, is_only_function
 from causalsym.syntax.source import Misread, two_readings
 
 _INDEX = r"(?:_\{?i\}?)?"
@@ -35,14 +35,16 @@ _CAPITAL = re.compile(r"(?<![A-Za-z\\_])(?<!_\{)[A-Z](?![A-Za-z0-9])")
 
 
 def declare_functions(header: Header, steps: Collection[Passage], faults: Faults) -> None:
-    """Read the f of `Y = f(X) + ε` as any function, which is doubtful."""
+    """Declare the f of `Y = f(X) + ε` as an arbitrary function, and record that as doubtful."""
     names, assumed = header.names, [passage for passage, _ in header.assumptions]
     passages = [*assumed, *(passage for _, passage in header.definitions), *steps]
     lines = len(passages) - len(steps)
     found = [
         (passage, at < len(assumed), use)
         for at, passage in enumerate(passages)
-        for use in uses_in(passage.text, names, is_assumed=at < len(assumed), is_defined=at < lines)
+        for use in function_uses_in(
+            passage.text, names, is_assumed=at < len(assumed), is_defined=at < lines
+        )
     ]
     every = [use for _, _, use in found]
     for passage, is_assumed, use in found:
@@ -56,7 +58,8 @@ def declare_functions(header: Header, steps: Collection[Passage], faults: Faults
                     raise use.fault
 
 
-def _declare(use: Use, passage: Passage, header: Header) -> None:
+def _declare(use: FunctionUse, passage: Passage, header: Header) -> None:
+    """Add `use` to the header as a parameter, or as a definition if it only names a term."""
     if any(is_greek(name) and not header.names.has(name) for name in use.variables or ()):
         raise use.fault  # It may be a number or a random error.
     try:
@@ -72,12 +75,18 @@ def _declare(use: Use, passage: Passage, header: Header) -> None:
 
 
 def refuse_observed_beside_plain(passages: Sequence[Passage], names: Names, faults: Faults) -> None:
-    """`X^{obs}` is X beside potential outcomes of X. Beside X alone, it may be a measurement."""
+    """Refuse `X^{obs}` beside X where it is unclear whether they are one variable or two.
+
+    They are one beside potential outcomes of X. Otherwise `X^{obs}` may be a noisy measurement.
+    """
     labelled = {m[1]: (p, m.start()) for p in passages[::-1] for m in _OBSERVED.finditer(p.text)}
     if names.graph is not None or not labelled:
         return
     rest = " ".join(_OBSERVED.sub(" ", passage.text) for passage in passages)
-    with_worlds = habits_of(rest).with_worlds | {*_CALLED.findall(rest), *names.treatments}
+    with_worlds = habits_of(rest).as_potential_outcomes | {
+        *_CALLED.findall(rest),
+        *names.treatments,
+    }
     if names.treatments and with_worlds <= {*names.treatments}:
         # With no other outcome, it is the outcome, unless one formula has it in both ways.
         both = (_OBSERVED.sub(" ", p.text) for p in passages if _OBSERVED.search(p.text))
@@ -96,7 +105,7 @@ def refuse_observed_beside_plain(passages: Sequence[Passage], names: Names, faul
 def unused_treatments(
     nodes: Collection[Node], declared: set[str], names: Names
 ) -> Iterator[Misread]:
-    """With no graph, a treatment that nothing mentions is likely there in another spelling.
+    """With no graph, yield a fault if no formula mentions any treatment, as after a misspelling.
 
     `declared` has the variables that the header names.
     """
@@ -112,13 +121,16 @@ def unused_treatments(
 
 
 def events_without_level(lines: Sequence[Expr], names: Names) -> Iterator[tuple[int, Misread]]:
-    """`P(D)` beside `D=1` or `E[D]` may be the chance that D is 1. Each comes with its line."""
+    """Yield (index in `lines`, fault) for each `P(D)` that may mean `P(D=1)`.
+
+    That is likely when the chain also has `D=1` or `E[D]`.
+    """
     parts = [part for line in lines for part in postorder(line)]
     events = (part for part in parts if isinstance(part, Event))
     fixed = {event.variable.name for event in events if event.value in (Literal(0), Literal(1))}
     fixed |= {part.of.name for part in parts if isinstance(part, Expectation)}
     for at, line in enumerate(lines):
-        free = owns_in(line)
+        free = placeholders_in(line)
         for term in postorder(line) if free else ():
             if isinstance(term, Probability) and len(term.events) == 1 and not term.given:
                 name, is_free = term.events[0].variable.name, term.events[0].value in free
@@ -128,7 +140,7 @@ def events_without_level(lines: Sequence[Expr], names: Names) -> Iterator[tuple[
 
 
 def refuse_bound_on_density(left: Expr, right: Expr, text: str, names: Names) -> None:
-    """An f is read as a probability, which is at most 1. A density has no such bound."""
+    """Refuse an inequality such as `f(y) <= 1`, which holds of a probability but not a density."""
     if ZERO in (left, right) or names.is_known("f") or not _DENSITY.search(text):
         return
     for symbol in (*free_symbols(left), *free_symbols(right)):
@@ -142,7 +154,7 @@ def refuse_bound_on_density(left: Expr, right: Expr, text: str, names: Names) ->
 
 
 def stars_as_products(passages: Sequence[Passage]) -> Iterator[tuple[Passage, Misread]]:
-    """The `y*` of `y*P(y)` is a symbol. If it never stands otherwise, it is likely y times."""
+    """Yield a fault for the `y*` of `y*P(y)` if it always touches a factor, as "y times" would."""
     found = [(passage, star) for passage in passages for star in _STARRED.finditer(passage.text)]
     apart = {star[1] for _, star in found if not star[2]}
     for passage, star in found:
@@ -151,6 +163,7 @@ def stars_as_products(passages: Sequence[Passage]) -> Iterator[tuple[Passage, Mi
 
 
 def letters_as_signs(passages: Sequence[Passage]) -> Iterator[tuple[Passage, Misread]]:
+    """Yield a fault for an `x` that may mean times, and for the `P_m` of a manipulated model."""
     for pattern, readings in _NO_VALUES.items():
         for passage in passages:
             if found := pattern.search(passage.text):
@@ -161,7 +174,7 @@ def letters_as_signs(passages: Sequence[Passage]) -> Iterator[tuple[Passage, Mis
 
 
 def refuse_two_fonts(passages: Sequence[Passage], faults: Faults) -> None:
-    """A font is dropped, so a chain must not tell two variables apart by one."""
+    """Refuse a chain that has one letter in two fonts, since fonts are dropped when reading."""
     plain = " ".join(_FONT.sub(" ", passage.text) for passage in passages)
     for passage in passages:
         for found in _FONT.finditer(passage.text):

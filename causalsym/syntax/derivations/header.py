@@ -22,10 +22,10 @@ from causalsym.syntax.parser import declare_parameters, parse_tokens
 from causalsym.syntax.readers.events import exact_level
 from causalsym.syntax.scanning import scan
 from causalsym.syntax.source import Misread, Token, blanked
-from causalsym.syntax.textbook.histories import spelled_out
+from causalsym.syntax.textbook.histories import expand_histories
 from causalsym.syntax.textbook.indices import without_unit_index
-from causalsym.syntax.textbook.labels import with_labels
-from causalsym.syntax.textbook.named import declared, definition_of, with_barred_names, with_names
+from causalsym.syntax.textbook.labels import merge_decorated_variables
+from causalsym.syntax.textbook.named import declared, definition_of, mark_bar_accents, merge_names
 from causalsym.syntax.trees import Branch, first_token
 
 MAX_CONSTANT = 100
@@ -73,10 +73,11 @@ class Header:
 
     @property
     def premises(self) -> Premises:
-        """The premises but for the assumptions, which are read together with the formulas."""
+        """The graph, levels and monotonicity. Assumptions are read later, with the formulas."""
         return Premises(self.names.graph, self.levels, tuple(self.monotone))
 
     def read(self, entry: Entry) -> None:
+        """Read one header line into this header, or raise `Misread`."""
         try:
             self._read(entry)
         finally:
@@ -122,6 +123,7 @@ class Header:
                     self.assumptions += [(passage, at) for at in self._times(passage.text)]
 
     def _tokens(self, key: str, text: str) -> Iterator[Token]:
+        """Yield the tokens for grammar/header.lark of the text after `key:`."""
         if key in ("graph", "title", "assume"):
             for start, end in list_items(text) if key == "assume" else [(0, len(text))]:
                 yield Token("TEXT", "", start, end)
@@ -136,9 +138,9 @@ class Header:
         )
         tokens = scan(text, self.names.knows)
         if key == "treatment":
-            tokens = spelled_out(tokens, self.names, {})
-        tokens = with_labels(tokens, self.names, declares=key == "variables")
-        tokens = without_unit_index(with_names(tokens, Names(self.names.graph)), self.names)
+            tokens = expand_histories(tokens, self.names, {})
+        tokens = merge_decorated_variables(tokens, self.names, declares=key == "variables")
+        tokens = without_unit_index(merge_names(tokens, Names(self.names.graph)), self.names)
         for before, token in pairwise(tokens):
             if (token.text, token.form, before.type) == ("in", "bare", "WORD"):
                 token.type = "in"
@@ -152,13 +154,14 @@ class Header:
                 yield token
 
     def _definition_tokens(self, text: str) -> Iterator[Token]:
+        """Yield the tokens of one `name = body` on a `let:` line. The body is one TEXT token."""
         sign = next((piece for piece in pieces(text) if piece.is_step and piece.sign == "="), None)
         if sign is None:
             raise Misread(len(text.rstrip()), "")
         dot = _OF_A_DOT.search(text, 0, sign.start)
         head = scan(text[: dot.start() if dot else sign.start], self.names.knows)
-        head = with_barred_names(head, self.names, declares=True)
-        head = spelled_out(head, self.names, {}) if "bar" in text[: sign.start] else head
+        head = mark_bar_accents(head, self.names, declares=True)
+        head = expand_histories(head, self.names, {}) if "bar" in text[: sign.start] else head
         body = []
         with suppress(Misread):
             body = [] if dot else scan(text[sign.end :], self.names.knows)
@@ -169,6 +172,7 @@ class Header:
         yield Token("TEXT", "", sign.end, len(text))
 
     def _let(self, tree: Branch, line: Passage) -> None:
+        """Record one parsed definition: a whole number, a named distribution or a formula."""
         name, *formals, text = tree.children
         body, definition = (
             line.part(text.start, text.end),
@@ -197,13 +201,14 @@ class Header:
             self.definitions.append((definition, body))
 
     def _variable(self, word: Token) -> str:
+        """Return the variable that `word` names. With no graph, also declare it."""
         name = self.names.variable(word)
         if self.names.graph is None:
             self.names.declared.add(name)
         return name
 
     def _listed(self, word: Token, line: str) -> str:
-        """A variable of a `variables:` line. Two names there are never read as one."""
+        """Declare and return a variable of a `variables:` line. A second spelling is refused."""
         name, written = self._variable(word), "".join(line[word.start : word.end].split())
         if (first := self._written.setdefault(name, written)) != written:
             advice = "list only one of them, or give one of them another letter"
@@ -219,6 +224,7 @@ class Header:
             self.names = Names(graph, letters=self.names.letters)
 
     def _constant(self, name: Token, number: int) -> None:
+        """Record a whole number such as that of `let: K = 2`."""
         if self.names.knows(name.text):
             raise Misread(name, f"{name.text} spells a variable, so it cannot name a number")
         is_defined = any(not d.formals for d in self.names.definitions.get(name.text, ()))
@@ -227,6 +233,7 @@ class Header:
         self.names.constants = self.constants
 
     def _levels(self, others: Branch, *declarations: Branch) -> None:
+        """Record declarations of levels. `others` share the first, like Z in `Z, W in [0, 1]`."""
         for declaration in declarations:
             word, *written = declaration.children
             levels = _sorted_levels(word, written)
@@ -261,7 +268,10 @@ class Header:
             self.monotone[cause, outcome] = None
 
     def _times(self, statement: str) -> Iterator[dict[str, int]]:
-        """The values of time indices: with `let: K = 2`, the k of `A_k` is 0, 1 and 2."""
+        """Yield each assignment to a statement's time indices: with `K = 2`, k is 0, 1 and 2.
+
+        A statement with no such index gives one empty assignment.
+        """
         ranges = {
             index: range(last + 1)
             for name, last in self.constants.items()
@@ -278,7 +288,7 @@ class Header:
 
 
 def _sorted_levels(name: Token, written: list[Token | Branch]) -> tuple[Level, ...]:
-    """The declared levels, lowest first: numbers are sorted, and words stay as written."""
+    """Return the declared levels, lowest first: numbers are sorted, and words stay as written."""
     levels: list[Level] = []
     for place, item in enumerate(written):
         word, sign = first_token(item), -1 if isinstance(item, Branch) else 1
@@ -303,7 +313,7 @@ def _sorted_levels(name: Token, written: list[Token | Branch]) -> tuple[Level, .
 
 
 def assuming(premises: Premises, stated: Collection[Node]) -> Premises:
-    """`premises` with these statements as their assumptions and side conditions."""
+    """Return `premises` with the statements `stated` as its assumptions and side conditions."""
     comparisons = tuple([node for node in stated if isinstance(node, Comparison)])
     assumptions = tuple([node for node in stated if isinstance(node, Assumption)])
     for order, claim in product(comparisons, assumptions):
@@ -312,7 +322,7 @@ def assuming(premises: Premises, stated: Collection[Node]) -> Premises:
 
 
 def _refuse_unnarrowed(order: Comparison, stated: Assumption) -> None:
-    """`Y(a) >= Y(a')` holds for every a and a', so beside `a > a'` it says more than is meant."""
+    """Refuse `Y(a) >= Y(a')` beside the side condition `a > a'`, which does not restrict it."""
     pair = {order.left, order.right}
     if not (
         isinstance(stated, Always) and order.relation == ">" and pair <= {*free_symbols(stated)}

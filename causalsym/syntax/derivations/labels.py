@@ -1,4 +1,4 @@
-"""What the label of a brace says about the formula that it marks, as `_{=1}` does."""
+"""Turning the label of a brace, as in `\\underbrace{A}_{= 1}`, into a chain that can be checked."""
 
 import re
 from typing import NamedTuple
@@ -33,7 +33,7 @@ class Labelled(NamedTuple):
     """Whether the label starts with its relation, and has no words that may be a proviso."""
 
 
-def says_something(text: str, names: Names) -> bool:
+def is_mathematical_label(text: str, names: Names) -> bool:
     """Whether a label is mathematics, and not a description such as "bias"."""
     word = re.sub(r"\\(?:text|math)[a-z]*|[\s{}]", "", text)
     is_defined = word in names.definitions or bool(re.fullmatch(r"\\[A-Za-z]+[_^]?\w*", word))
@@ -43,7 +43,10 @@ def says_something(text: str, names: Names) -> bool:
 def as_chain(
     label: Label, body: Passage, text: str, names: Names, faults: Faults
 ) -> Labelled | None:
-    """`\\underbrace{A}_{= B}` as the chain `(A) = B`, if it is one. `text` is the label."""
+    """Return `\\underbrace{A}_{= B}` as the chain `(A) = B`, or None if the label is no such claim.
+
+    `text` is the text of the label.
+    """
     if _NAMES_A_TERM.search(text) or any(piece.is_membership for piece in pieces(text)):
         return None
     if wrapped := _WRAPPED.fullmatch(text):

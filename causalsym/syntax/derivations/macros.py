@@ -31,6 +31,8 @@ _INDEPENDENCE = SPELLINGS["⫫"].split()
 
 
 class _Macro(NamedTuple):
+    """One definition of a macro: its position in the file, number of arguments, and body."""
+
     position: int
     parameters: int
     default: str | None
@@ -39,11 +41,13 @@ class _Macro(NamedTuple):
 
 
 class _Token(NamedTuple):
+    """A TeX token during expansion: a command, a brace, or a run of plain characters."""
+
     text: str
     origin: int
-    """Its position in the file or, if a macro made it, that of the macro's use."""
+    """The token's position in the file or, if a macro made it, the position of the macro's use."""
     makers: tuple[str, ...] = ()
-    """The macros whose bodies it came through."""
+    """The macros whose expansions produced the token, outermost first."""
 
 
 class Macros:
@@ -90,7 +94,7 @@ class Macros:
         return end
 
     def expand(self, text: str, start: int) -> Passage:
-        """`text`, which stands in the file from `start` on, with no macro left in it."""
+        """Return `text` with every macro expanded. `start` is its position in the file."""
         if not self._defined:
             return Passage(text, lambda position: start + position)
         waiting = [_Token(found[0], start + found.start()) for found in _TOKEN.finditer(text)][::-1]
@@ -114,7 +118,7 @@ class Macros:
         return Passage("".join([token.text for token in done]), origin)
 
     def _replacement(self, use: _Token, waiting: list[_Token]) -> list[_Token]:
-        """The body of the macro, with the arguments that it takes from `waiting`."""
+        """Return the body of the macro `use`, with its arguments popped from `waiting`."""
         makers = (*use.makers, use.text)
         if use.text in use.makers:
             raise Misread(use.origin, f"this macro never ends: {' uses '.join(makers)}")
@@ -147,7 +151,7 @@ class Macros:
 
 
 def _argument(use: _Token, waiting: list[_Token]) -> list[_Token]:
-    """The next argument, as TeX takes it: a group in braces, a command or one character."""
+    """Pop the next argument as TeX does: a group in braces, a command or one character."""
     while waiting and waiting[-1].text.isspace():
         waiting.pop()
     if not waiting or waiting[-1].text == "}":
@@ -164,6 +168,7 @@ def _argument(use: _Token, waiting: list[_Token]) -> list[_Token]:
 
 
 def _enclosed(use: _Token, waiting: list[_Token], closing: str) -> list[_Token]:
+    """Pop a bracketed argument from `waiting`, and return the tokens between its brackets."""
     waiting.pop()
     found: list[_Token] = []
     depth = 0

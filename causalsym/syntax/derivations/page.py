@@ -1,4 +1,4 @@
-"""Parting a derivation file into its header lines and its body, with no comments or macros."""
+"""Splitting a derivation file into header lines and a body, with comments and macros removed."""
 
 import re
 from difflib import get_close_matches
@@ -37,24 +37,27 @@ _TWIN = re.compile(r"\\(?:var)?(epsilon|theta|kappa|pi|rho|phi)(?![A-Za-z])")
 
 
 class Entry(NamedTuple):
-    """One header line."""
+    """One header line: the standard spelling of its key, such as "assume", and its text."""
 
     key: str
     value: Passage
 
 
 class Page(NamedTuple):
+    """A derivation file, split into its header lines and its body."""
+
     entries: list[Entry]
     """The header lines, in the order in which to read them."""
     body: Passage
-    """All else, with those left blank."""
+    """The rest of the file, with header lines, comments and decoration left blank."""
     struck: list[int]
     """The positions in the body of what is struck out."""
     labels: dict[Label, str]
-    """The labels that the body has lost, each with its text."""
+    """The labels of braces that were blanked from the body, each with its text."""
 
 
 def read_page(text: str, faults: Faults) -> Page:
+    """Split the text of a derivation into a `Page`, and record what is wrong in `faults`."""
     file, macros = Passage(text), Macros()
     lines, spans = _header_lines(file, faults)
     has_macros = bool(DEFINER.search(text))
@@ -74,13 +77,17 @@ def read_page(text: str, faults: Faults) -> Page:
             if key not in ("graph", "title"):
                 value = macros.expand(_without_comments(value, False, faults), start)
             entries.append(Entry(key, value))
-    _refuse_twins([body, *(entry.value for entry in entries if entry.key != "title")], faults)
+    _refuse_letter_variants(
+        [body, *(entry.value for entry in entries if entry.key != "title")], faults
+    )
     order = list(_KEYS.values())
     return Page(sorted(entries, key=lambda entry: order.index(entry.key)), body, struck, labels)
 
 
-def _refuse_twins(passages: list[Passage], faults: Faults) -> None:
-    """`\\phi` and `\\varphi` are read as one letter, so a text must not use them for two."""
+def _refuse_letter_variants(passages: list[Passage], faults: Faults) -> None:
+    """Refuse a text that has both `\\phi` and `\\varphi`, or a like pair: they are read as one
+    letter.
+    """
     first: dict[str, str] = {}
     for passage in passages:
         for found in _TWIN.finditer(passage.text):
@@ -94,7 +101,7 @@ def _refuse_twins(passages: list[Passage], faults: Faults) -> None:
 def _header_lines(
     file: Passage, faults: Faults
 ) -> tuple[list[tuple[str, int, int]], list[tuple[int, int]]]:
-    """Each line's key with the span of its value; and the spans of the whole lines."""
+    """Return (key, start, end of the value) for each header line, and the spans of the lines."""
     text, lines, spans, commented, place = file.text, [], [], [], 0
     while entry := _ENTRY.search(text, place):
         (comment, word, value), place = entry.groups(), entry.end()
@@ -114,7 +121,7 @@ def _header_lines(
 
 
 def _end_of_braces(text: str, start: int, end: int) -> int:
-    """Where a header line ends. A graph pasted from dagitty runs on to its closing brace."""
+    """Return the end of the line that closes the braces in `text[start:end]`, as dagitty's need."""
     depth = text.count("{", start, end) - text.count("}", start, end)
     while depth > 0 and end < len(text):
         start, end = end, text.find("\n", end + 1) % (len(text) + 1)
@@ -123,7 +130,7 @@ def _end_of_braces(text: str, start: int, end: int) -> int:
 
 
 def _unknown_key(word: str, value: str) -> str | None:
-    """What is wrong with a line that looks like a header line. None if it may be a title."""
+    """Return the message for a line whose key `word` is misspelled; None if it may be prose."""
     if word.lower() == "mediation":  # A likely title, and close to a key.
         return None
     is_typo = get_close_matches(word.lower(), _KEYS, cutoff=0.8)
@@ -134,6 +141,7 @@ def _unknown_key(word: str, value: str) -> str | None:
 
 
 def _without_comments(passage: Passage, has_macros: bool, faults: Faults) -> str:
+    """Return the text with its `#` and `%` comments blanked. With macros, `#1` is no comment."""
     text, spans, place = passage.text, [], 0
     while found := _COMMENT.search(text, place):
         start, place = found.span()

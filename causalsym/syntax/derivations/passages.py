@@ -12,26 +12,34 @@ MAX_FAULTS_SHOWN = 30
 
 @dataclass(frozen=True)
 class Passage:
+    """A stretch of a derivation's text, perhaps rewritten, that maps positions back to the file."""
+
     text: str
     origin: Callable[[int], int] = lambda position: position
     """From a position in `text` to the position in the file."""
 
     def at(self, start: int, text: str) -> "Passage":
-        """`text`, which stands in this passage from `start` on."""
+        """Return a passage for `text`, which takes the place of this one's text from `start` on."""
         return Passage(text, lambda position: self.origin(start + position))
 
     def part(self, start: int, end: int) -> "Passage":
+        """Return the passage for `self.text[start:end]`."""
         return self.at(start, self.text[start:end])
 
 
 class Faults:
-    """Collects what is wrong with a file, so that every unreadable line is reported at once."""
+    """Collects a file's faults, so that every unreadable line is reported at once.
+
+    It also collects the prose, the unchecked mathematics and the notes for the report.
+    """
 
     def __init__(self, text: str) -> None:
         self._text = text
         self._found: list[Misread] = []
         self.unchecked: dict[int, str] = {}
-        """The mathematics in sentences, which is no fault, by its position in the file."""
+        """Maps a position in the file to a piece of mathematics in a sentence, which is not
+        checked.
+        """
         self.sentences: list[Passage] = []
         """The prose among the steps."""
         self.notes: list[str] = []
@@ -43,12 +51,16 @@ class Faults:
             self._found.append(Misread(passage.origin(fault.place), fault.message, fault.kind))
 
     def set_aside(self, passage: Passage, spans: Iterable[tuple[int, int]]) -> None:
+        """Record these spans of `passage` as mathematics that the report lists as not checked."""
         for start, end in spans:
             self.unchecked[passage.origin(start)] = " ".join(passage.text[start:end].split())
 
     @contextmanager
     def within(self, passage: Passage) -> Iterator[None]:
-        """Record a fault in reading `passage`, and go on. One with no place is put at its start."""
+        """Record any fault raised in the block as one in `passage`, and go on after the block.
+
+        An error with no position is put at the start of the passage.
+        """
         try:
             yield
         except Misread as fault:

@@ -1,4 +1,7 @@
-"""Doubts that the sentences of a derivation cast on its steps. No sentence is read as a premise."""
+"""Doubting the reading of a derivation whose sentences may state premises or definitions.
+
+No sentence is read as a premise. So a step must not be refuted when a sentence may justify it.
+"""
 
 import re
 from bisect import bisect_right
@@ -38,17 +41,19 @@ _ONE_EVENT = re.compile(r"[\\{(\s]*([A-Z](?:_i)?\s*(?:[=<>≤≥]|\\[lg]eq?)\s*[
 
 @dataclass(frozen=True)
 class Prose:
-    """A page whose formulas have been read."""
+    """Checks the sentences of a derivation against its premises and its parsed formulas."""
 
     names: Names
     faults: Faults
     premises: Premises
     expressions: Mapping[Side, Expr]
     line: Callable[[int], int]
-    """The line of a position in the file."""
+    """Maps a position in the file to its line number."""
 
     def doubt_prose(self, text: str) -> None:
-        """Doubt a sentence that may hold what the header lacks: a definition or a premise."""
+        """Doubt mathematics in a sentence that may be a definition or a premise missing from the
+        header.
+        """
         is_bare = not (self.premises.graph or self.premises.assumptions)
         symbols = {s.name for side in self.expressions.values() for s in free_symbols(side)}
         written = (piece.text for side in self.expressions for piece in side.formula)
@@ -73,7 +78,10 @@ class Prose:
                     self.names.doubt(Misread(place, f"no sentence is read; {advice}"))
 
     def doubt_provisos(self, text: str, first_refuted: int) -> None:
-        """Doubt words that narrow the steps. A clause with mathematics is `doubt_prose`'s."""
+        """Doubt each clause that may restrict the steps in words, such as "for the treated".
+
+        A sentence that only leads into a part before the line `first_refuted` is passed over.
+        """
         starts = [found.end() for found in NEW_PART.finditer(text)]
         for sentence in self.faults.sentences:
             after = bisect_right(starts, sentence.origin(len(sentence.text) - 1))
@@ -102,7 +110,9 @@ class Prose:
 
 
 def _name_in(text: str) -> str:
-    """The name that `text` spells, as `μ_1` for `\\mu_{1}`; empty if there is more to it."""
+    """Return the name that `text` spells, such as `μ_1` for `\\mu_{1}`, or "" if it is not one
+    name.
+    """
     with suppress(Misread):
         tokens = scan(text, lambda word: False)
         return (

@@ -1,4 +1,4 @@
-"""Words that narrow a step, such as "for the treated" or "under random assignment"."""
+"""Finding provisos: words that restrict a step, such as "for the treated" or "if Y is binary"."""
 
 import re
 from collections.abc import Iterator
@@ -58,25 +58,28 @@ _CLAUSE = re.compile(r"[^,.;:]+")
 
 
 def is_local(sentence: str) -> bool:
-    """Whether it leads into the next formulas, and says nothing of a new part."""
+    """Whether a sentence only leads into the next formulas, and states nothing lasting."""
     return not (_LASTS.search(sentence) or names_premise(sentence))
 
 
 def names_group(words: str) -> bool:
+    """Whether the words name a subpopulation, as "among the compliers" does."""
     return bool(_PART.search(words))
 
 
 def names_premise(words: str) -> bool:
+    """Whether the words name a common premise, such as randomization or monotonicity."""
     return any(kind.search(words) for kind in (_RANDOMIZED, _IGNORABLE, _OTHER_PREMISE))
 
 
 def _lacks_levels(clause: str, premises: Premises) -> bool:
+    """Whether the header declares no levels at all, or none for a variable that `clause` names."""
     capitals = re.findall(r"\b[B-HJ-Z]\b", re.sub("(?i)outcomes?", "Y", clause))
     return not premises.levels or any(name not in premises.levels for name in capitals)
 
 
-def _held(words: str, premises: Premises) -> list[bool]:
-    """For each kind of premise that the words name, whether the header may have one."""
+def _premises_in_header(words: str, premises: Premises) -> list[bool]:
+    """Return, for each kind of premise that the words name, whether the header may have one."""
     stated = [node for node in premises.assumptions if isinstance(node, Independence)]
     others = len(premises.assumptions) > len(stated)
     kinds = {
@@ -88,14 +91,15 @@ def _held(words: str, premises: Premises) -> list[bool]:
 
 
 def lacks_premise(words: str, premises: Premises) -> bool:
-    return premises.graph is None and not all(_held(words, premises))
+    """Whether the words name a kind of premise that the header lacks. Never so with a graph."""
+    return premises.graph is None and not all(_premises_in_header(words, premises))
 
 
 def narrowing_clauses(sentence: str, premises: Premises) -> Iterator[tuple[int, int]]:
-    """The span of each clause that may state a condition which the header lacks."""
+    """Yield the span of each clause that may state a condition which the header lacks."""
     graph, stated = premises.graph, any(isinstance(a, Independence) for a in premises.assumptions)
     for clause in _CLAUSE.finditer(sentence):
-        named = _held(clause[0], premises)
+        named = _premises_in_header(clause[0], premises)
         found = _NARROWS.search(clause[0])
         if found is None:
             is_held = graph is not None or all(named)

@@ -1,4 +1,4 @@
-"""The values that a formula is said to hold for, as in a final `(z = 0, 1)` or `for all z`."""
+"""Removing the quantifiers of a formula, such as a final `(z = 0, 1)` or `for all z`."""
 
 import re
 
@@ -29,10 +29,10 @@ _RANGE = re.compile(
 def without_ranges(
     passage: Passage, names: Names, faults: Faults, *, is_assumed: bool = False
 ) -> Passage:
-    """The passage with a full stop for each range, since a symbol stands for every value anyway.
+    """Return the passage without its quantifiers, since a symbol stands for every value anyway.
 
-    If the variable may have other levels, that says more than the text. It is then refused in an
-    assumption, and doubtful in a step.
+    If a listed range may omit some levels, dropping it says more than the text does. It is then
+    refused in an assumption, and doubtful in a step.
     """
 
     def dropped(found: re.Match[str]) -> str:

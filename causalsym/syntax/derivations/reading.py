@@ -1,4 +1,8 @@
-"""From the text of a derivation file to its premises and its claims."""
+"""Reading a whole derivation: from the text of its file to its premises and its claims.
+
+A chain is a run of formulas, called sides, that are joined by `=` or by inequalities. Each adjacent
+pair of sides is one claim. `names` explains what a doubtful reading is.
+"""
 
 import re
 from bisect import bisect_right
@@ -23,7 +27,7 @@ from causalsym.language.node import Node, postorder, run
 from causalsym.language.premises import Premises
 from causalsym.language.statements import Always, Independence
 from causalsym.language.terms import Expr, Symbol, Variable
-from causalsym.syntax.derivations.cases import without_cases
+from causalsym.syntax.derivations.cases import expand_cases
 from causalsym.syntax.derivations.citations import cited
 from causalsym.syntax.derivations.first_version import FirstVersion
 from causalsym.syntax.derivations.guards import (
@@ -37,7 +41,7 @@ from causalsym.syntax.derivations.guards import (
     unused_treatments,
 )
 from causalsym.syntax.derivations.header import Header, assuming
-from causalsym.syntax.derivations.labels import as_chain, says_something
+from causalsym.syntax.derivations.labels import as_chain, is_mathematical_label
 from causalsym.syntax.derivations.layout.chains import formula_of, read_chains
 from causalsym.syntax.derivations.layout.sides import Side
 from causalsym.syntax.derivations.page import read_page
@@ -53,11 +57,11 @@ from causalsym.syntax.derivations.reasons import rules_named
 from causalsym.syntax.habits import habits_of
 from causalsym.syntax.names import Definition
 from causalsym.syntax.own_values import (
+    ambiguous_variables,
     for_every_unit,
     for_every_value,
-    loose_in,
-    owns_in,
-    unclear_in,
+    placeholders_in,
+    unaveraged_in,
 )
 from causalsym.syntax.parser import Formula, parse_formula
 from causalsym.syntax.scanning import MAX_CHARACTERS
@@ -96,29 +100,29 @@ class Claim:
     sign: str = "="
     """The relation between the sides: "=", "<", "<=", ">" or ">="."""
     is_spelled_out: bool = False
-    """Whether its sides have sums that the author did not write."""
+    """Whether the sides have sums that the author did not write, as a nested mean gives."""
     may_be_supposed: bool = False
-    """Whether an arrow follows its chain in one row, so that it may be a hypothesis."""
+    """Whether an arrow such as ⇒ follows the step's chain in its row, as it would a hypothesis."""
     is_label: bool = False
-    """Whether it is what the label of a brace says of the formula above it."""
+    """Whether the claim comes from the label of a brace, as in `\\underbrace{A}_{= B}`."""
     may_be_local: bool = False
-    """For a label, whether it may be meant to hold only where it stands, or not as an equation."""
+    """For a label, whether it may be meant to hold only in its context, or not as an equation."""
 
 
 @dataclass(frozen=True)
 class Written:
-    """What a derivation file says."""
+    """A parsed derivation file: its premises, its chains of claims, and notes on its reading."""
 
     premises: Premises
     chains: list[list[Claim]]
     unchecked: tuple[tuple[int, str], ...] = ()
-    """The mathematics in its titles, prose and reasons, each piece with its line."""
+    """(Line, text) for each piece of mathematics in a title, in prose or in a reason."""
     notes: tuple[str, ...] = ()
     """Notes on words that could have been meant in another way."""
     has_doubts: bool = False
     """Whether some reading is doubtful, so that no refutation may rest on it."""
     labels: tuple[Claim, ...] = ()
-    """What the labels of its braces claim."""
+    """The claims that the labels of braces make."""
 
 
 def read_derivation(
@@ -144,14 +148,10 @@ def read_derivation(
     start = min((entry.value.origin(0) for entry in entries), default=0)
     header.names.is_strict, header.names.is_derivation = bool(refuted), True
     header.names.habits = habits_of("\n".join([body.text, *(e.value.text for e in entries)]))
-    header.names.habits.of_units.update(word[0] for word in header.names.glued)
-    body = without_ranges(without_cases(body, header.names, faults), header.names, faults)
-    header.definitions = [
-        (d, without_cases(p, header.names, faults)) for d, p in header.definitions
-    ]
-    header.assumptions = [
-        (without_cases(p, header.names, faults), t) for p, t in header.assumptions
-    ]
+    header.names.habits.with_unit_index.update(word[0] for word in header.names.glued)
+    body = without_ranges(expand_cases(body, header.names, faults), header.names, faults)
+    header.definitions = [(d, expand_cases(p, header.names, faults)) for d, p in header.definitions]
+    header.assumptions = [(expand_cases(p, header.names, faults), t) for p, t in header.assumptions]
     header.assumptions = [
         (without_ranges(passage, header.names, faults, is_assumed=True), times)
         for passage, times in header.assumptions
@@ -190,22 +190,27 @@ def read_derivation(
 
 @dataclass
 class _Parsed:
+    """The text of one formula with its parse, if it has one."""
+
     passage: Passage
     formula: Formula | None = None
-    """None if it has a fault."""
+    """The parsed formula, or None if a fault has been recorded for it."""
 
     @property
     def readable(self) -> Formula:
+        """The parsed formula. If there is none, a silent fault ends the caller's block."""
         if self.formula is None:
             raise Misread(0, "")
         return self.formula
 
 
 def _variables_in(*nodes: Node) -> set[str]:
+    """Return the names of the variables that the nodes mention."""
     return {part.name for node in nodes for part in postorder(node) if isinstance(part, Variable)}
 
 
 def _undeclared(name: str, at: Token) -> Misread:
+    """Return the fault for a Greek letter that may be a defined quantity or a free parameter."""
     lines = f"let: {name} = ... (a definition)", f"parameters: {name}"
     return two_readings(at, name, *lines)
 
@@ -226,6 +231,7 @@ class _Reading:
         self._random: set[Side] = set()
 
     def line(self, position: int) -> int:
+        """Return the number, from 1, of the line that has this position of the file."""
         return bisect_right(self.line_starts, position)
 
     def read_formulas(self, chains: list[list[Side]], check: Check) -> None:
@@ -244,7 +250,7 @@ class _Reading:
         statements = [self._parse(text, None, times) for text, times in header.assumptions]
         formulas = {s: self._parse(text, "query", {}, is_step=True) for s, text in steps.items()}
         if self.names.graph is None:
-            self._imply([*bodies, *statements, *formulas.values()])
+            self._infer_variables([*bodies, *statements, *formulas.values()])
         for (definition, _), body in zip(header.definitions, bodies, strict=True):
             definition.meaning = partial(self._meaning, definition, body)
         for (definition, _), body in zip(header.definitions, bodies, strict=True):
@@ -272,6 +278,7 @@ class _Reading:
     def _parse(
         self, passage: Passage, start: str | None, times: dict[str, int], *, is_step: bool = False
     ) -> _Parsed:
+        """Parse `passage` from the rule `start`, recording any fault. `times` gives k its value."""
         parsed = _Parsed(passage)
         with self.faults.within(passage):
             parsed.formula = parse_formula(
@@ -279,7 +286,8 @@ class _Reading:
             )
         return parsed
 
-    def _imply(self, every: list[_Parsed]) -> None:
+    def _infer_variables(self, every: list[_Parsed]) -> None:
+        """With no graph, infer the variables from all the formulas, and refuse doubtful words."""
         for definition, _ in self.header.definitions:
             capitals = [word.text for word in definition.formals if word.text[:1].isupper()]
             self.names.declared.update(self.names.matches(text)[0] for text in capitals)
@@ -297,7 +305,7 @@ class _Reading:
                 self.faults.add(self.header.lines[name], Misread(0, message))
 
     def _meaning(self, definition: Definition, body: _Parsed) -> tuple[list[Symbol], Expr]:
-        """A definition's formals and body, read on first use so that their order is free."""
+        """Return a definition's formals and body. They are read on first use, so order is free."""
         if definition in self._open:
             names = [other.name for other in self._open[self._open.index(definition) :]]
             raise Misread(0, f"this definition never ends: {' uses '.join([*names, names[0]])}")
@@ -310,7 +318,7 @@ class _Reading:
                 formula.reader.is_stated = True
                 found = run(formula.reader.defined(definition.formals, formula.tree.children[0]))
                 self._meanings[definition] = found
-                alone = formula.reader.alone_in(formula.tree)
+                alone = formula.reader.bare_symbols_in(formula.tree)
                 definition.unlisted = [symbol for _, symbol in alone if symbol not in found[0]]
             self._open.pop()
         if definition not in self._meanings:
@@ -318,9 +326,10 @@ class _Reading:
         return self._meanings[definition]
 
     def _read_chain(self, sides: dict[Side, _Parsed], check: Check) -> None:
-        """Read a chain's sides.
+        """Read the sides of one chain together, and store them in `expressions`.
 
-        A claim about every unit is weighted by the chance of its values.
+        In a chain about every unit, each side is multiplied by the probability of the unit's
+        values.
         """
         found: dict[Side, Expr] = {}
         sums_before = self.names.sums_written
@@ -328,15 +337,15 @@ class _Reading:
         for side, parsed in sides.items():
             with self.faults.within(parsed.passage):
                 known = len(self.names.numbers)
-                line = parsed.readable.with_owns()
+                line = parsed.readable.with_placeholders()
                 self._refuse_new_name(line, parsed.readable.tree)
                 for word in list(self.names.numbers.values())[known:]:
                     # The header says nothing of it, but the book surely does.
                     self.names.doubt(_undeclared(word.spelled, word))
                 found[side] = line
         lines, premises = list(found.values()), self.premises
-        loose = loose_in(lines)
-        self._random.update(sides if owns_in(*lines) else ())
+        loose = unaveraged_in(lines)
+        self._random.update(sides if placeholders_in(*lines) else ())
         self._spelled_out.update(sides if loose or self.names.sums_written > sums_before else ())
         is_bound = any(isinstance(node, Always) and node.events for node in premises.assumptions)
         if loose and (is_bound or any(value.of.world.settings for value in loose)):
@@ -349,7 +358,7 @@ class _Reading:
             passages = [sides[side].passage for side in found]
             texts = [passage.text for passage in passages]
             for at, fault in [
-                *unclear_in(lines, self.names, texts),
+                *ambiguous_variables(lines, self.names, texts),
                 *events_without_level(lines, self.names),
             ]:
                 with self.faults.within(passages[at]):
@@ -361,8 +370,8 @@ class _Reading:
                 self.expressions[side] = line
 
     def label(self, label: Label, text: str, check: Check) -> list[Claim]:
-        """What a label claims. One that cannot be read beyond doubt is set aside instead."""
-        if not says_something(text, self.names):
+        """Return the claims of a brace's label. A doubtful one is listed as not checked instead."""
+        if not is_mathematical_label(text, self.names):
             return []
         start, end = label.formula
         around = [
@@ -376,7 +385,11 @@ class _Reading:
         return claims
 
     def _label_claims(self, label: Label, text: str, around: Expr, check: Check) -> list[Claim]:
-        """Reads the label apart from the page, which its faults and its names leave as it is."""
+        """Read a label in a copy of this reader, so that its faults do not reach the page.
+
+        `around` is the side that holds the brace. The result is empty if the label is not plainly a
+        claim.
+        """
         inner, faults, names = copy(self), Faults(""), self.names
         if not (chain := as_chain(label, self.body, text, names, faults)):
             return []
@@ -387,7 +400,7 @@ class _Reading:
             for s in chain.sides
         }
         if names.graph is None:
-            inner._imply([*sides.values()])
+            inner._infer_variables([*sides.values()])
         inner._read_chain(sides, check)
         for side in sides:
             inner.read_reason(side, is_step=False)
@@ -415,7 +428,11 @@ class _Reading:
             raise _undeclared(line.name, first_token(tree))
 
     def check_shape(self, chain: list[Side], struck: list[int]) -> None:
-        """`struck` has the position of each `\\cancel`, in order."""
+        """Record a fault for an empty side, a chain with no step, or a `\\cancel` in a last side.
+
+        `struck` has the position of each `\\cancel`, in order. A strict reading also refuses a
+        chain that may be a hypothesis.
+        """
         last = chain[-1]
         if last.arrow and self.names.is_strict:
             advice = "if a step, start a row with the arrow; if not, move it to an assume: line"
@@ -435,6 +452,7 @@ class _Reading:
             self.faults.add(self.body, Misread(end, "no = follows this expression"))
 
     def read_reason(self, side: Side, *, is_step: bool = True) -> None:
+        """Store the independences that a side's reason cites, and doubt any condition in it."""
         self.licences[side] = []
         for span in side.reason:
             with self.faults.within(stretch := self.body.part(*span)):
@@ -452,6 +470,7 @@ class _Reading:
                     self.names.doubt(Misread(0, f"this condition is not read; {advice}"))
 
     def claims(self, chain: list[Side]) -> list[Claim]:
+        """Return one claim for each step of a chain whose sides and reasons have been read."""
         claims = []
         for left, right in pairwise(chain):
             # What is written beside the first formula of a chain explains its first step.

@@ -1,4 +1,4 @@
-"""The names that people give to rules."""
+"""Recognising the names of rules in the reason that an author gives for a step."""
 
 import re
 
@@ -50,7 +50,7 @@ RULE_NAME = re.compile(
 
 
 def rules_named(reason: str) -> tuple[str, ...]:
-    """The kernel's rules that these words allow, most fitting first."""
+    """Return the kernel's rules that the words of `reason` may refer to, most fitting first."""
     words = " ".join(re.sub(r"\\[A-Za-z]+|[{}$~\\]", " ", reason).lower().split())
     # Words inside a licence are variables.
     words = re.sub(r": ?\(.*", "", words)

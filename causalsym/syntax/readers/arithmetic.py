@@ -18,13 +18,13 @@ from causalsym.language.expressions import (
 )
 from causalsym.language.node import Node, Recursion
 from causalsym.language.terms import Expr, Symbol, Variable
-from causalsym.syntax.own_values import loose_in, own, owns_in, put
+from causalsym.syntax.own_values import own, placeholders_in, put, unaveraged_in
 from causalsym.syntax.readers.effects import read_effect
-from causalsym.syntax.readers.means import with_weights
+from causalsym.syntax.readers.means import cancel_condition_weights
 from causalsym.syntax.readers.terms import TermReader
 from causalsym.syntax.scanning import EVERY_LEVEL
 from causalsym.syntax.source import Misread, Token, two_readings
-from causalsym.syntax.textbook.densities import Integral, with_integrals
+from causalsym.syntax.textbook.densities import Integral, group_integrals
 from causalsym.syntax.textbook.values import refuse_shifted, written_out
 from causalsym.syntax.trees import Branch, bare_event, bare_word, events_in, first_token, tokens_in
 
@@ -33,14 +33,17 @@ _BEFORE_WIDE = re.compile(r"\\(?:[bB]igg?m?|middle)\s*$")
 
 @dataclass
 class _OpenSum:
-    """A sum whose body is still being read. The outermost binds nothing: it is the product."""
+    """A sum whose body is still being read.
+
+    The product outside all sums is kept as an `_OpenSum` that binds nothing.
+    """
 
     bound: list[Symbol] = field(default_factory=list)
     shadowed: dict[tuple[str, str], Symbol | None] = field(default_factory=dict)
     """What the spelling of each index stood for outside this sum."""
     factors: list[Expr] = field(default_factory=list)
     listed: dict[Symbol, Token] = field(default_factory=dict)
-    """An index that runs over some levels only."""
+    """The indices that run over only some levels, each with the token that lists them."""
     at: Token | int = 0
     body: Sequence[Branch] = ()
     taken_before: int = 0
@@ -50,7 +53,7 @@ class _OpenSum:
 
 
 class Reader(TermReader):
-    """Reads the arithmetic of one text."""
+    """The complete reader of one text: it adds arithmetic, sums and integrals to `TermReader`."""
 
     _last_sums: Sequence[_OpenSum] = ()
     """The sums that reach to the end of the last product that was read."""
@@ -58,13 +61,14 @@ class Reader(TermReader):
     def body(self, definition: Branch) -> Recursion[Node]:
         if definition.data == "named_variable":
             return super().body(definition)
-        return self.apart(definition.children[2])
+        return self.named_subterm(definition.children[2])
 
     def expression(self, tree: Branch) -> Recursion[Expr]:
+        """Return the expression for any tree of arithmetic."""
         parts = tree.children
         match tree.data:
             case "expression":
-                return (yield from self._terms(parts))
+                return (yield from self._added_terms(parts))
             case "negation":
                 return Negate((yield self.expression(parts[0])))
             case "group":
@@ -75,7 +79,7 @@ class Reader(TermReader):
             case "term":
                 return (yield from self._product(parts))
             case "power":
-                self._check_base(*parts)
+                self._refuse_power_of_mean(*parts)
                 return self._power((yield self.expression(parts[0])), parts[1])
             case "binary_power":
                 return (yield from self._binary_power(*parts))
@@ -116,15 +120,18 @@ class Reader(TermReader):
             return (yield from self._integral(tree))
         raise Misread(parts[0], "this sum has nothing to add up")
 
-    def _terms(self, parts: Sequence[Branch]) -> Recursion[Expr]:
-        """Terms added up. A sum ends at a + or a -, which is doubtful if its index goes on."""
+    def _added_terms(self, parts: Sequence[Branch]) -> Recursion[Expr]:
+        """Read terms joined by + and -.
+
+        A ∑ ends at the next + or -, so a doubt is recorded if its index appears in a later term.
+        """
         terms, ended = [], dict[Symbol, Token | int]()
         capital, small = set[Symbol](), set[Symbol]()
         for part in parts:
-            before = len(self.taken_in)
+            before = len(self.captured_indices)
             terms.append((yield self.expression(part)))
             # In sum_y (Y - y), the index cannot stand for both.
-            taken = {*self.taken_in[before:]}
+            taken = {*self.captured_indices[before:]}
             capital |= taken
             if self.bound:
                 small |= {*free_symbols(terms[-1])} - taken
@@ -140,8 +147,8 @@ class Reader(TermReader):
                     ended |= dict.fromkeys([*reach.bound, *owns], reach.at)
         return Add(tuple(terms))
 
-    def _check_base(self, base: Branch, exponent: Token) -> None:
-        """Many books write `E(Y - μ)^2` and `E(X Y)^2` for the mean of the square."""
+    def _refuse_power_of_mean(self, base: Branch, exponent: Token) -> None:
+        """Refuse `E(Y - μ)^2` and `E(X Y)^2`, which many books write for the mean of the square."""
         if base.data != "expectation" or base.children[3]:
             return
         power, kind = f"^{exponent.text}", base.children[2].data
@@ -153,13 +160,14 @@ class Reader(TermReader):
             raise two_readings(exponent, f"E(A B){power}", *both)
 
     def _power(self, base: Expr, exponent: Token) -> Expr:
+        """Return `base` to a whole power, written out as a product or its reciprocal."""
         power = int(exponent.text)
         self.names.expansion.spend(e.written_size(base) * abs(power))
         repeated = product([base] * abs(power))
         return repeated if power > 0 else Ratio(e.ONE, repeated)
 
     def _binary_power(self, base: Branch, sign: Token, word: Token) -> Recursion[Expr]:
-        """`b^a` is b where a is 1, and 1 where a is 0. `b^{1-a}` is the other way round."""
+        """Read `b^a` for a binary a as `a b + (1 - a)`, and `b^{1-a}` as `(1 - a) b + a`."""
         name = self.names.require(word)[0]
         if self.names.levels.get(name) != (0, 1):
             advice = f"add a line  levels: {name} = 0, 1"
@@ -170,7 +178,7 @@ class Reader(TermReader):
         kept, dropped = [value, e.subtract(e.ONE, value)][:: -1 if sign.text else 1]
         number = yield self.expression(base)
         means = [term.of for term in e.terms_in(number) if isinstance(term, e.Expectation)]
-        if loose_in([number]) or any(mean.name != name for mean in means):
+        if unaveraged_in([number]) or any(mean.name != name for mean in means):
             readings = "a product (a power)", "the script on each variable (a potential outcome)"
             raise two_readings(word, "this superscript", *readings)
         return Add((e.Product((kept, number)), dropped))
@@ -178,9 +186,9 @@ class Reader(TermReader):
     def defined(
         self, formals: Sequence[Token], body: Branch
     ) -> Recursion[tuple[list[Symbol], Expr]]:
-        """The body of a definition, with the symbol or the random variable for each formal."""
+        """Read a `let:` line. Return the symbol or placeholder for each formal, and the body."""
         plain = [bare_event(word) for word in formals if not self.is_capital(word)]
-        reach = self._open(plain, [body], 0)
+        reach = self._open_sum(plain, [body], 0)
         # A formal in lower case does not take in the variable itself, as the index of a sum does.
         self.formals = set(reach.bound)
         found: Expr = yield self.expression(body)
@@ -197,7 +205,8 @@ class Reader(TermReader):
         return chosen, found
 
     def _integral(self, integral: Integral) -> Recursion[Expr]:
-        reach = self._open(integral.indices, integral.body, 0)
+        """Read an integral as a sum over levels. One that no density weights is refused."""
+        reach = self._open_sum(integral.indices, integral.body, 0)
         for limits in integral.ranges:
             for item in self.items(limits):
                 word = bare_word(item)
@@ -219,16 +228,16 @@ class Reader(TermReader):
                     f"this integral is not weighted by one density of {symbol.name}, so it depends "
                     "on the gaps between levels and is not read; for a sum over levels, write one",
                 )
-        return self._close(reach)
+        return self._close_sum(reach)
 
     def _is_wide(self, slash: Token) -> bool:
-        """Whether a sign of division is set as the main one of a ratio of ratios would be."""
+        """Whether a division sign is set as a main one, as `\\div` and `\\Big/` are."""
         before = self.text[max(slash.start - 8, 0) : slash.start]
         return self.text[slash.start : slash.end] != "/" or bool(_BEFORE_WIDE.search(before))
 
     def _product(self, parts: Sequence[Branch]) -> Recursion[Expr]:
-        """A run of factors and divisors. A sum among them takes in all that follows it."""
-        parts = with_integrals(parts, self.names)
+        """Read a run of factors and divisors. A ∑ among them applies to all that follows it."""
+        parts = group_integrals(parts, self.names)
         reaches = [_OpenSum()]
         slash: Token | None = None
         for at, part in enumerate(parts):
@@ -243,7 +252,7 @@ class Reader(TermReader):
                 raise two_readings(slash, "A / B C", "A / (B C)", "(A / B) C")
             factors = reaches[-1].factors
             if part.data == "sum" and at + 1 < len(parts):
-                reaches.append(self._open(self.items(part.children[1]), parts, at + 1))
+                reaches.append(self._open_sum(self.items(part.children[1]), parts, at + 1))
                 reaches[-1].divides, slash = divides, None
                 if not reaches[-1].bound:
                     raise Misread(part.children[0], "this sum names nothing to sum over")
@@ -254,21 +263,21 @@ class Reader(TermReader):
                 is_after_mean = (
                     at and parts[at - 1].data == "expectation" and not parts[at - 1].children[3]
                 )
-                if is_after_mean and part.data == "group" and loose_in(factors[-1:]):
+                if is_after_mean and part.data == "group" and unaveraged_in(factors[-1:]):
                     readings = "E[(A) (B)]", "(B) E[A]"
                     self.names.doubt(two_readings(first_token(part), "E(A)(B)", *readings))
                 if self.names.weighted:
-                    factors[:] = with_weights(factors, self.names)
+                    factors[:] = cancel_condition_weights(factors, self.names)
         self._last_sums = reaches[1:]
         while len(reaches) > 1:
             reach = reaches.pop()
-            total, factors = self._close(reach), reaches[-1].factors
+            total, factors = self._close_sum(reach), reaches[-1].factors
             factors[:] = [Ratio(product(factors), total)] if reach.divides else [*factors, total]
         return product(reaches[0].factors)
 
-    def _open(self, indices: Sequence[Branch], parts: Sequence[Branch], first: int) -> _OpenSum:
+    def _open_sum(self, indices: Sequence[Branch], parts: Sequence[Branch], first: int) -> _OpenSum:
         """Bind the indices of a sum whose body is `parts[first:]`."""
-        reach = _OpenSum(taken_before=len(self.taken_in))
+        reach = _OpenSum(taken_before=len(self.captured_indices))
         symbols: dict[Symbol, None] = {}
         for index in indices:
             word = first_token(index)
@@ -297,7 +306,10 @@ class Reader(TermReader):
         return reach
 
     def _variable_given(self, index: Token, body: Sequence[Branch]) -> str | None:
-        """The first variable that is set equal to an index: Z for the m of `sum_<m> P(Z=m)`."""
+        """Return the first variable set equal to `index`: Z for the m of `sum_<m> P(Z=m)`.
+
+        The result is None if there is no such variable, or if the index spells it anyway.
+        """
         for event in events_in(body):
             head, value = event.children
             word = bare_word(value) if value else None
@@ -307,23 +319,23 @@ class Reader(TermReader):
                 return None if variable in self.names.matches(word.text) else variable
         return None
 
-    def _close(self, reach: _OpenSum) -> Expr:
-        """The finished sum. An index that spells no variable is renamed to one that does."""
+    def _close_sum(self, reach: _OpenSum) -> Expr:
+        """Unbind the indices of a sum and return it. An index is renamed to spell its variable."""
         for spelling, outer in reach.shadowed.items():
             if outer is None:
                 self.bound.pop(spelling, None)
             else:
                 self.bound[spelling] = outer
-        taken = self.taken_in[reach.taken_before :]
+        taken = self.captured_indices[reach.taken_before :]
         for index in (symbol for symbol in reach.bound if symbol in taken):
             if any(word.spelled == index.name for word in tokens_in(reach.body)):
                 self.names.doubt(_index_or_variable(reach.at, index))
-        self.taken_in[reach.taken_before :] = [s for s in taken if s not in reach.bound]
+        self.captured_indices[reach.taken_before :] = [s for s in taken if s not in reach.bound]
         body = product(reach.factors)
         if self.means:
             del self.means[-1][len(self.means[-1]) - len(reach.shadowed) :]
-        elif moving := [v for v in owns_in(body) if {*free_symbols(v.of)} & {*reach.bound}]:
-            if {*moving}.isdisjoint(loose_in([body])):
+        elif moving := [v for v in placeholders_in(body) if {*free_symbols(v.of)} & {*reach.bound}]:
+            if {*moving}.isdisjoint(unaveraged_in([body])):
                 # In sum_z P(Y_z), every term has the same value y.
                 body = e.substitute(body, {v: self.names.symbol(v.variable) for v in moving})
             elif not reach.listed:
@@ -346,12 +358,14 @@ class Reader(TermReader):
 
 
 def _index_or_variable(at: Token | int, index: Symbol) -> Misread:
+    """Return the fault for a capital Y in a sum over y, which may or may not be the index."""
     name, small = index.variable, index.name
     readings = f"{name}={small} (the index)", f"{small}' for the index ({name} is not summed)"
     return two_readings(at, f"{name} beside {small} in a sum over {small}", *readings)
 
 
 def _check_divisor(slash: Token, divisor: Branch, reaches: Sequence[_OpenSum]) -> None:
+    """Refuse a division with no dividend, or one whose reach under a sum is ambiguous."""
     if not reaches[-1].factors:
         raise Misread(slash, "this sum has nothing to add up")
     if divisor.data == "sum" and len(reaches) > 1:

@@ -1,4 +1,7 @@
-"""Events that compare, and treatment rules, in terms of the levels that are declared."""
+"""Spelling out comparisons such as `Y > low`, and treatment rules, over declared levels.
+
+Both become indicators of cases, so that later stages see only plain events and interventions.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 from fractions import Fraction
@@ -12,7 +15,7 @@ from causalsym.language.fold import Fold, Scope
 from causalsym.language.node import replace
 from causalsym.language.terms import Expr, Level, Literal, Symbol, Value, Variable, World, world_of
 from causalsym.syntax.names import Names
-from causalsym.syntax.own_values import own, owns_in, put
+from causalsym.syntax.own_values import own, placeholders_in, put
 from causalsym.syntax.readers.means import as_event
 from causalsym.syntax.source import Misread, Token
 
@@ -23,7 +26,7 @@ Levels = Mapping[str, Sequence[Level]]
 
 
 class _Constant(Fold[Fraction]):
-    """The value of arithmetic on numbers alone."""
+    """A fold that evaluates arithmetic on numbers, and raises `QueryError` at anything else."""
 
     def number(self, value: Fraction) -> Fraction:
         return value
@@ -54,20 +57,24 @@ class _Constant(Fold[Fraction]):
         return Fraction(e.EXTREMES[node.kind](terms))
 
 
-def unless(indicator: Expr) -> Expr:
+def complement_of(indicator: Expr) -> Expr:
+    """Return `1 - indicator`."""
     return e.subtract(e.ONE, indicator)
 
 
 def is_indicator(node: Expr) -> bool:
-    """Whether its form shows that it is 0 or 1."""
+    """Whether `node` is a product of indicators and relations, or 1 minus such a product."""
     match node:
         case e.Add((e.ONE, e.Negate(inner))):
             node = inner
     return all(isinstance(factor, (e.Indicator, e.Relation)) for factor in e.factors_of(node))
 
 
-def _cells(values: Sequence[Symbol], levels: Levels) -> list[dict[Symbol, Value]]:
-    """Each combination of their levels; none if some are not declared, or there are too many."""
+def _level_combinations(values: Sequence[Symbol], levels: Levels) -> list[dict[Symbol, Value]]:
+    """Return every assignment of declared levels to the symbols `values`.
+
+    The list is empty if some symbol has no declared levels, or if there are too many assignments.
+    """
     own_levels = [levels.get(value.variable, ()) for value in values]
     if prod(map(len, own_levels)) > MAX_CASES:
         return []
@@ -75,16 +82,24 @@ def _cells(values: Sequence[Symbol], levels: Levels) -> list[dict[Symbol, Value]
 
 
 def _indicator_of(cell: Mapping[Symbol, Value]) -> Expr:
+    """Return the indicator that each symbol of `cell` has its value there."""
     return e.product(e.Indicator(*pair) for pair in cell.items())
 
 
 def as_levels(indicator: Expr, levels: Levels) -> Expr:
-    """`D(1) > D(0)` as `D(1)=1, D(0)=0`, if the declared levels leave one way for it to hold."""
-    values = owns_in(indicator)
+    """Rewrite a comparison as equalities where the levels allow: `D(1) > D(0)` as `D(1)=1, D(0)=0`.
+
+    Any other indicator is returned unchanged.
+    """
+    values = placeholders_in(indicator)
     if not values or all(map(as_event, e.factors_of(indicator))):
         return indicator
     try:
-        cells = [c for c in _cells(values, levels) if _Constant()(e.substitute(indicator, c))]
+        cells = [
+            c
+            for c in _level_combinations(values, levels)
+            if _Constant()(e.substitute(indicator, c))
+        ]
     except QueryError:
         return indicator
     fixed: dict[Symbol, Value] = {
@@ -94,14 +109,17 @@ def as_levels(indicator: Expr, levels: Levels) -> Expr:
     return _indicator_of(fixed) if fixed and len(cells) == free else indicator
 
 
-def in_order_of_words(left: Value, sign: str, right: Value, levels: Levels, at: Token) -> Expr:
-    """`Y > low` as the sum of the indicators of the levels that are declared above it."""
+def compare_word_levels(left: Value, sign: str, right: Value, levels: Levels, at: Token) -> Expr:
+    """Return the indicator of a comparison such as `Y > low`, whose levels are ordered words.
+
+    The result is a sum with one indicator for each combination of levels that satisfies it.
+    """
     symbols = [value for value in dict.fromkeys([left, right]) if isinstance(value, Symbol)]
     name = symbols[0].variable
     order = list(levels.get(name, ()))
     words = [value.level for value in (left, right) if isinstance(value, Literal)]
     alike = all(list(levels.get(symbol.variable, ())) == order for symbol in symbols)
-    if not (alike and set(words) <= set(order) and (cells := _cells(symbols, levels))):
+    if not (alike and set(words) <= set(order) and (cells := _level_combinations(symbols, levels))):
         advice = f"declare them lowest first, as in  levels: {name} = low, high"
         raise Misread(at, f"this needs the order of the levels of {name}; {advice}")
 
@@ -117,7 +135,10 @@ def in_order_of_words(left: Value, sign: str, right: Value, levels: Levels, at: 
 def cases_of_rules(
     rules: Mapping[str, Expr], fixed: Mapping[str, Value | Variable], names: Names, at: Token
 ) -> list[tuple[Expr, World]]:
-    """Each intervention that the rules may come to, with the indicator of when they do."""
+    """Return (indicator of the case, intervention) for each case of the treatment rules.
+
+    `rules` maps each treatment to its rule, and `fixed` has the settings that need no rule.
+    """
     _check_order(rules, fixed, names, at)
     cases: list[tuple[list[Expr], dict[str, Value | Variable]]] = [([], dict(fixed))]
     for name, rule in rules.items():
@@ -126,27 +147,27 @@ def cases_of_rules(
             held: dict[Symbol, Value] = {
                 own(Variable(v)): x for v, x in settings.items() if not isinstance(x, Variable)
             }
-            for indicator, level in _outcomes(put(rule, held), names.levels, at):
+            for indicator, level in _cases_of_rule(put(rule, held), names.levels, at):
                 longer.append(([*when, *e.factors_of(indicator)], {**settings, name: level}))
         if len(cases := longer) > MAX_CASES:
             raise Misread(at, f"these rules have more than {MAX_CASES} cases, the limit")
     return [(e.product(when), world_of(settings)) for when, settings in cases]
 
 
-def _outcomes(rule: Expr, levels: Levels, at: Token) -> Iterator[tuple[Expr, Literal]]:
-    """The values of one rule, each with an indicator of when it takes that one."""
+def _cases_of_rule(rule: Expr, levels: Levels, at: Token) -> Iterator[tuple[Expr, Literal]]:
+    """Yield (indicator of the case, level assigned) for each case of one treatment rule."""
 
     def is_test(node: object) -> bool:
         return isinstance(node, (e.Indicator, e.Relation))
 
     tests = [part for part in e.parts_of(rule) if is_test(part) and e.free_symbols(part)]
     tests = [test for test in tests if replace(rule, {test: e.ZERO}, is_test) is not rule]
-    values = owns_in(replace(rule, dict.fromkeys(tests, e.ZERO)))
+    values = placeholders_in(replace(rule, dict.fromkeys(tests, e.ZERO)))
     advice = (
         "a treatment rule is arithmetic on numbers, on indicators and on variables whose levels "
         "are declared, as in do(A=1[L > 0])"
     )
-    if not (cells := _cells(values, levels)) or len(cells) << len(tests) > MAX_CASES:
+    if not (cells := _level_combinations(values, levels)) or len(cells) << len(tests) > MAX_CASES:
         raise Misread(at, f"{advice}, with at most {MAX_CASES} cases")
     for cell, results in product(cells, product((e.ONE, e.ZERO), repeat=len(tests))):
         chosen = dict(zip(tests, results, strict=True))
@@ -160,9 +181,10 @@ def _outcomes(rule: Expr, levels: Levels, at: Token) -> Iterator[tuple[Expr, Lit
 
 
 def _opposite(test: Expr) -> Expr:
+    """Return the indicator that `test` fails, as a reversed inequality where possible."""
     if isinstance(test, e.Relation) and test.sign in (">", ">="):
         return e.Relation(">" if test.sign == ">=" else ">=", test.right, test.left)
-    return unless(test)
+    return complement_of(test)
 
 
 def _check_order(
@@ -172,7 +194,7 @@ def _check_order(
     graph, held = names.graph, {*rules, *fixed}
     if graph is None:
         raise Misread(at, "a treatment rule needs a graph, to show that it reads what comes before")
-    reads = [(value.of, name) for name, rule in rules.items() for value in owns_in(rule)]
+    reads = [(value.of, name) for name, rule in rules.items() for value in placeholders_in(rule)]
     if any(variable.world.settings for variable, _ in reads):
         raise Misread(at, "a treatment rule reads plain variables, with no subscript")
     arrows = [edge for edge in graph.directed if edge[1] not in held]

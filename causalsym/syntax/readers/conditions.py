@@ -1,4 +1,7 @@
-"""From parse trees to events that compare, to conditions, and to treatment rules."""
+"""From parse trees to comparisons, to the conditions of a term, and to treatment rules.
+
+A score is a function of random variables that stands as a condition, as in `E[Y | e(X)]`.
+"""
 
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
@@ -17,13 +20,13 @@ from causalsym.language.terms import (
     Variable,
     world_of,
 )
-from causalsym.syntax.own_values import Own, own, owns_in
+from causalsym.syntax.own_values import Own, own, placeholders_in
 from causalsym.syntax.readers.comparing import (
     as_levels,
     cases_of_rules,
-    in_order_of_words,
+    compare_word_levels,
+    complement_of,
     is_indicator,
-    unless,
 )
 from causalsym.syntax.readers.events import EventReader
 from causalsym.syntax.readers.means import Conditions, as_event
@@ -35,7 +38,7 @@ _NOT_RANDOM = "this is about no random variable; write the variable's own name, 
 
 
 class ConditionReader(EventReader):
-    """Reads the events of one text, whose sides may be arithmetic on random variables."""
+    """Adds conditions to `EventReader`, and events that compare arithmetic on random variables."""
 
     is_independence = False
     """Whether the text is an independence given a score, which is read as an equation."""
@@ -44,7 +47,7 @@ class ConditionReader(EventReader):
     formals: Collection[Symbol] = ()
     """In a definition, the symbols among its arguments."""
     comparing = 0
-    """How many comparisons are open. In one, a word in lower case is a symbol."""
+    """How many comparisons enclose the tree being read. In one, a lower-case word is a symbol."""
 
     @cached_property
     def means(self) -> list[list[tuple[str, str]]]:
@@ -52,8 +55,8 @@ class ConditionReader(EventReader):
         return []
 
     @cached_property
-    def taken_in(self) -> list[Symbol]:
-        """The index of a sum, for each capital so far that was read as that index."""
+    def captured_indices(self) -> list[Symbol]:
+        """One entry for each capital so far that was read as the index of a sum: that index."""
         return []
 
     @property
@@ -65,6 +68,7 @@ class ConditionReader(EventReader):
 
     @contextmanager
     def averaging(self) -> Iterator[None]:
+        """Read the trees in this block as being inside a mean, where capitals are random."""
         self.means.append([])
         yield
         self.means.pop()
@@ -77,30 +81,30 @@ class ConditionReader(EventReader):
             return False
         return word.spelled == found[0] or word.text != word.text.lower()
 
-    def seen(self, variable: Variable) -> Symbol:
-        """A variable's value in the current unit.
+    def value_in_unit(self, variable: Variable) -> Symbol:
+        """Return the placeholder for `variable`, or the index of a sum that runs over its values.
 
-        Outside every mean, a sum over its symbol binds it.
+        A sum binds a random variable only outside every mean.
         """
         plain = self.names.symbol(variable.name)
         is_bound = not self.means and plain in self.bound.values() and plain not in self.formals
         if is_bound and plain.name != plain.variable:
-            self.taken_in.append(plain)
+            self.captured_indices.append(plain)
         return plain if is_bound else own(variable)
 
     def observed(self, tree: Branch) -> Recursion[Event]:
-        """An event, in which a variable's name as a value is the unit's own value."""
+        """Read an event. A bare capital, as in `E[Y | X]`, means the unit's own value of X."""
         event = yield from self.event(tree)
         head, given = tree.children
         word, value = first_token(given or head), event.value
         if isinstance(value, Symbol) and (given or head).data != "typed":
             is_symbol = word.text == value.name and not (self.means or self.is_stated)
             if not is_symbol and word.key not in self.bound and self.is_capital(word):
-                return Event(event.variable, self.seen(event.variable))
+                return Event(event.variable, self.value_in_unit(event.variable))
         return event
 
     def outcomes(self, items: Sequence[Branch]) -> Recursion[tuple[list[Event], list[Expr]]]:
-        """The events that give a variable a value, and the indicators of those that compare."""
+        """Read a list of events. Return the plain events, and the indicators of the comparisons."""
         events: list[Event] = []
         indicators: list[Expr] = []
         for item in items:
@@ -109,7 +113,7 @@ class ConditionReader(EventReader):
                 continue
             with self.averaging():
                 found = (yield from self._named_event(item)) or (yield from self.indicator(item))
-            if not owns_in(found):
+            if not placeholders_in(found):
                 raise Misread(first_token(item), _NOT_RANDOM)
             if events and isinstance(events[-1].value, Own) and item.data == "compared":
                 readings = "X > 0, Y > 0 (both)", "X=x, Y > 0 (the last alone)"
@@ -122,7 +126,7 @@ class ConditionReader(EventReader):
         return events, indicators
 
     def _named_event(self, item: Branch) -> Recursion[Expr | None]:
-        """The indicator, if the item is only the name of one, as in `P(complier)`."""
+        """Return the indicator that `item` names, as in `P(complier)`, or None if it names none."""
         if item.data != "compared" or [part.data for part in item.children[1:]] != ["named"]:
             return None
         with self.averaging():
@@ -168,10 +172,13 @@ class ConditionReader(EventReader):
         )
 
     def indicator(self, item: Branch) -> Recursion[Expr]:
-        """The indicator of one event."""
+        """Return the indicator of one event, which may be a chain such as `0 < C <= 2`."""
         sides, signs = item.children, [Token("=", "=", 0, 0)]
         if item.data == "compared":
-            sides, signs = item.children[1::2], [sign.children[0] for sign in item.children[2::2]]
+            sides, signs = (
+                item.children[1::2],
+                [sign.children[0] for sign in item.children[2::2]],
+            )
         if item.data not in ("event", "compared") or len(sides) < 2 or sides[1] is None:
             raise Misread(first_token(item), "expected an event, such as A=a or Y > 0")
         for side in (
@@ -190,7 +197,7 @@ class ConditionReader(EventReader):
         return e.product(factors)
 
     def relation(self, left: Branch, sign: Token, right: Branch) -> Recursion[Expr]:
-        """The indicator of `left sign right`."""
+        """Return the indicator of `left sign right`."""
         # In `sum_s 1[S >= s]`, the index does not take in the variable that it is compared with.
         words = [word for word in tokens_in([left, right]) if word.text.islower()]
         outer = self.formals
@@ -201,29 +208,39 @@ class ConditionReader(EventReader):
         return found
 
     def _relation(self, left: Branch, token: Token, right: Branch) -> Recursion[Expr]:
+        """Do the work of `relation`, once the reader's state is set for a comparison."""
         sign = sign_of(token)
-        if values := (yield from self._values(left, right, is_order=sign not in ("=", "!="))):
+        if values := (
+            yield from self._sides_as_values(left, right, is_order=sign not in ("=", "!="))
+        ):
             words = [v for v in values if isinstance(v, Literal) and isinstance(v.level, str)]
             named = {value.variable for value in values if isinstance(value, Symbol)}
             declared = [level for name in named for level in self.names.levels.get(name, ())]
             are_words = bool(words) or str in map(type, declared)
-            if sign in ("=", "!=") and (are_words or len(named) < 2 or not owns_in(*values)):
-                return e.Indicator(*values) if sign == "=" else unless(e.Indicator(*values))
+            if sign in ("=", "!=") and (
+                are_words or len(named) < 2 or not placeholders_in(*values)
+            ):
+                return e.Indicator(*values) if sign == "=" else complement_of(e.Indicator(*values))
             if are_words and named:
-                return in_order_of_words(values[0], sign, values[1], self.names.levels, token)
+                return compare_word_levels(values[0], sign, values[1], self.names.levels, token)
             sides = []
             for tree, value in zip((left, right), values, strict=True):
                 sides.append(value if isinstance(value, Symbol) else (yield self.expression(tree)))
             return e.relation(sides[0], sign, sides[1])
         first, second = (yield self.expression(left)), (yield self.expression(right))
-        if sign == "=" and second in (e.ONE, e.ZERO) and owns_in(first) and is_indicator(first):
-            return first if second is e.ONE else unless(first)
+        if (
+            sign == "="
+            and second in (e.ONE, e.ZERO)
+            and placeholders_in(first)
+            and is_indicator(first)
+        ):
+            return first if second is e.ONE else complement_of(first)
         return e.relation(first, sign, second)
 
-    def _values(
+    def _sides_as_values(
         self, left: Branch, right: Branch, *, is_order: bool
     ) -> Recursion[tuple[Value, Value] | None]:
-        """Both sides as random variables, symbols or levels, unless one is arithmetic."""
+        """Read both sides as random variables, symbols or levels. None if either is arithmetic."""
         first, second = as_value(left), as_value(right)
         if first is None or second is None or any(map(self._is_number, (first, second))):
             return None
@@ -240,15 +257,15 @@ class ConditionReader(EventReader):
             case [Symbol() as a, Symbol() as b]:
                 return a, b
             case [Symbol() as a, _]:
-                return a, self._beside(second, a, is_order)
+                return a, self._value_compared_with(second, a, is_order)
             case [_, Symbol() as b]:
-                return self._beside(first, b, True), b
+                return self._value_compared_with(first, b, True), b
         if is_order and self._is_symbol(first) and self._is_symbol(second):
             return self.symbol(first), self.symbol(second)
         return self.pair(first, second)
 
     def _is_number(self, tree: Branch) -> bool:
-        """Whether it is a parameter, or a subterm that a `where` clause names."""
+        """Whether `tree` is a parameter, or a numeric subterm that a `where` clause names."""
         if tree.data != "variable":
             return False
         word = first_token(tree)
@@ -256,11 +273,12 @@ class ConditionReader(EventReader):
         return is_named or self.names.is_parameter(word)
 
     def _as_symbol(self, tree: Branch) -> Symbol | None:
-        """A value of the variable that a lone word spells, if it spells one."""
+        """Return the plain symbol of the variable that a lone word spells, or None."""
         found = (word := bare_word(tree)) and self.names.find(word)
         return self.names.symbol(found[0]) if found else None
 
     def _is_level(self, tree: Branch, beside: Value | None) -> bool:
+        """Whether `tree` is a word among the declared levels of the variable of `beside`."""
         word = bare_word(tree)
         levels = self.names.levels.get(getattr(beside, "variable", ""), ())
         return word is not None and word.text in levels
@@ -276,7 +294,8 @@ class ConditionReader(EventReader):
             return False
         return self.is_capital(word) and (self.names.has(word.text) or word.text[:1].isupper())
 
-    def _beside(self, tree: Branch, value: Symbol, is_order: bool) -> Value:
+    def _value_compared_with(self, tree: Branch, value: Symbol, is_order: bool) -> Value:
+        """Read `tree` as the symbol or level that the random variable `value` is compared with."""
         word = bare_word(tree)
         is_name = word and (word.form in ("bare", "whole") or word.marks)
         if is_order and word and is_name and not self._is_level(tree, value):
@@ -290,7 +309,7 @@ class ConditionReader(EventReader):
     def conditions(
         self, term: Branch, listed: Sequence[Branch], sets: Branch | None = None
     ) -> Recursion[Conditions]:
-        """The conditions of `term`. `sets` is the subscript of `P_x`, which intervenes."""
+        """Read the conditions `listed` of `term`. `sets` is the intervening subscript of `P_x`."""
         found = Conditions(term)
         items = self.items(sets) if sets else []
         for condition in listed:
@@ -308,26 +327,34 @@ class ConditionReader(EventReader):
         found.scores = [
             (score, value)
             for score, value in found.scores
-            if not (known.keys() >= {*owns_in(score)} and e.substitute(score, known) is value)
+            if not (
+                known.keys() >= {*placeholders_in(score)} and e.substitute(score, known) is value
+            )
         ]
         if items:
             yield from self._intervention(items, found)
         return found
 
     def _score(self, tree: Branch) -> Recursion[tuple[Expr, Expr]]:
-        """A function as a condition: `e(X)` is held at its value in the unit, `e(x)` at x."""
+        """Read a score, and return it with the value that it is held at.
+
+        `e(X)` is held at its value in the unit, and `e(x)` means `e(X) = e(x)`.
+        """
         if tree.data not in ("function", "named", "probability", "expectation"):
             raise Misread(first_token(tree), "expected a condition, such as X=x, X > 0 or e(X)")
         with self.averaging():
             score: Expr = yield self.expression(tree)
-        if values := owns_in(score):
-            return score, e.substitute(score, {value: self.seen(value.of) for value in values})
+        if values := placeholders_in(score):
+            return score, e.substitute(
+                score, {value: self.value_in_unit(value.of) for value in values}
+            )
         symbols = {symbol.variable: symbol for symbol in e.free_symbols(score)}
         if tree.data != "function" or not 0 < len(symbols) == len(e.free_symbols(score)):
             raise Misread(first_token(tree), _NOT_RANDOM)
         return e.substitute(score, {s: own(Variable(v)) for v, s in symbols.items()}), score
 
     def _intervention(self, items: Sequence[Branch], found: Conditions) -> Recursion[None]:
+        """Read the settings and treatment rules of a `do`, and store them in `found`."""
         plain = [item for item in items if item.data != "compared"]
         settings = yield self.settings(plain)
         for item in plain if self.means or self.is_stated else ():
@@ -339,7 +366,7 @@ class ConditionReader(EventReader):
                 and self.is_capital(word)
             ):
                 name = self.names.variable(word)
-                settings[name] = self.seen(Variable(name))
+                settings[name] = self.value_in_unit(Variable(name))
         rules: dict[str, Expr] = {}
         for item in (item for item in items if item.data == "compared"):
             word = bare_word(item.children[1])

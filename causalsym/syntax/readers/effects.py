@@ -25,6 +25,7 @@ _SHAPES = {
 
 
 def read_effect(reader: ConditionReader, tree: Branch) -> Recursion[Effect]:
+    """Read the tree of a named effect such as `NDE(x, x*; Y; Z)`, and check its arguments."""
     head, subscript, *arguments, conditions = tree.children
     kind: str = _SYNONYMS.get(head.text) or head.text
     groups = [group.children for group in arguments]
@@ -77,6 +78,7 @@ def read_effect(reader: ConditionReader, tree: Branch) -> Recursion[Effect]:
 
 
 def _factual(reader: EventReader, tree: Branch) -> Recursion[Event]:
+    """Read an event, and refuse it if its variable is counterfactual."""
     event: Event = yield reader.event(tree)
     if event.variable.world is not FACTUAL:
         raise Misread(first_token(tree), "an effect's treatment and outcome take no subscript")
@@ -84,7 +86,10 @@ def _factual(reader: EventReader, tree: Branch) -> Recursion[Event]:
 
 
 def _instrument(reader: EventReader, items: list[Branch]) -> Recursion[tuple[str, Value, Value]]:
-    """A bare name stands for its two declared levels, the higher first; or else for 1 and 0."""
+    """Read the instrument of a LATE, and return its name and its two values.
+
+    A bare name stands for its two declared levels, the higher first, or else for 1 and 0.
+    """
     if items[1:]:
         event = yield _factual(reader, items[0])
         name = event.variable.name
@@ -98,6 +103,7 @@ def _instrument(reader: EventReader, items: list[Branch]) -> Recursion[tuple[str
 
 
 def _mediator(reader: EventReader, tree: Branch) -> str:
+    """Return the variable that `tree` names, which must have no subscript and no value."""
     word = bare_word(tree)
     if word is None:
         raise Misread(first_token(tree), "a mediator is a plain variable; CDE holds it at a value")

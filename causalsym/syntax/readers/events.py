@@ -1,4 +1,8 @@
-"""From parse trees to values, counterfactual variables and events."""
+"""From parse trees to values, counterfactual variables and events.
+
+A symbol such as `x*` stands for any value of its variable, and a level such as 1 is a known value.
+The readers are generators that `language.node.run` drives, so nesting uses no call stack.
+"""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -21,7 +25,7 @@ from causalsym.language.terms import (
 )
 from causalsym.syntax.names import Names
 from causalsym.syntax.source import Misread, Token, clipped, two_readings
-from causalsym.syntax.textbook.bare_levels import Entry, is_level, split_digits, with_treatments
+from causalsym.syntax.textbook.bare_levels import Entry, assign_treatments, is_level, split_digits
 from causalsym.syntax.trees import Branch, bare_event, bare_word, first_token
 
 Settings = dict[str, Value | Variable]
@@ -34,6 +38,7 @@ _CAPITAL = re.compile(r"([A-Z][0-9]*)(?:_.*)?")
 
 
 def exact_number(word: Token) -> Fraction:
+    """Return a numeral as a fraction. One with too many digits is refused."""
     exponent = word.text.lower().partition("e")[2]
     if len(word.text) > MAX_DIGITS or abs(int(exponent or 0)) > MAX_DIGITS:
         raise Misread(word, f"a number may have at most {MAX_DIGITS} digits")
@@ -41,7 +46,7 @@ def exact_number(word: Token) -> Fraction:
 
 
 def exact_level(word: Token) -> int | float:
-    """A number as a level. Rounding it could make two levels one."""
+    """Return a numeral as a level. One that a float would round is refused."""
     level = exact_number(word)
     if level.denominator == 1:
         return int(level)
@@ -51,7 +56,7 @@ def exact_level(word: Token) -> int | float:
 
 
 class EventReader:
-    """Reads one text, and remembers what its words stand for."""
+    """The base of the readers: it reads values, variables and events, and tracks bound symbols."""
 
     is_stated = False
     """Whether the text is an assumption or a definition, where any name may be random."""
@@ -89,7 +94,7 @@ class EventReader:
         return False
 
     def symbol(self, tree: Branch) -> Symbol:
-        """A symbol that stands alone: `x*`, or `a:X` for a value of X that is called a."""
+        """Read a symbol that stands alone: `x*`, or `a:X` for a value of X that is called a."""
         if tree.data == "event" and tree.children[1] is None:
             tree = tree.children[0]
         if tree.data == "typed":
@@ -114,7 +119,7 @@ class EventReader:
         return symbol
 
     def value(self, tree: Branch, variable: str | None) -> Value:
-        """The symbol or level after `variable =`."""
+        """Read the symbol or level after `variable =`. `variable` is None where it is not known."""
         if tree.data == "typed":
             return self.symbol(tree)
         word = first_token(tree)
@@ -173,19 +178,21 @@ class EventReader:
         self.names.doubt(fault)
 
     def _spells(self, text: str, variable: str) -> bool:
+        """Whether the word `text` spells `variable`, and so is a symbol for it and not a level."""
         if text in (variable, variable.lower()):
             return True
         typed_otherwise = text.lower() != variable.lower() or self.names.graph is None
         return typed_otherwise and variable in self.names.matches(text)
 
     def is_counterfactual(self, tree: Branch) -> bool:
+        """Whether `tree` is a variable with a subscript or arguments, such as `Y_x` or `Y(1)`."""
         if tree.data != "variable":
             return False
         word = bare_word(tree)
         return word is None or self.names.split_subscript(word) is not None
 
     def term(self, tree: Branch, *, as_value: bool = False) -> Recursion[tuple[Variable, str]]:
-        """A variable in its world, and the marks that make it a value of that variable.
+        """Read a possibly counterfactual variable, and return it with its marks, such as "*".
 
         `as_value` says that a lower-case word is a symbol here, as the y of `P(y_<x>)` is.
         """
@@ -228,6 +235,7 @@ class EventReader:
             raise two_readings(base, written, f"{y}{marks}_<{x}>", f"{y}_<{x}{marks}>")
 
     def variable(self, tree: Branch, *, as_value: bool = False) -> Recursion[Variable]:
+        """Read a possibly counterfactual variable. A marked value such as `y*` is refused."""
         variable, marks = yield from self.term(tree, as_value=as_value)
         if marks:
             word = first_token(tree)
@@ -235,6 +243,7 @@ class EventReader:
         return variable
 
     def _without_unit(self, arguments: list[Branch], after_subscript: bool) -> list[Branch]:
+        """Return a variable's arguments without a final unit `u`, as in `Y_x(u)`."""
         unit = bare_word(arguments[-1]) if arguments else None
         if unit is None or unit.spelled != "u" or (after_subscript and len(arguments) > 1):
             if after_subscript and arguments:
@@ -249,10 +258,10 @@ class EventReader:
         return arguments[:-1]
 
     def items(self, subscript: Branch) -> list[Branch]:
-        """The items of a subscript, with runs such as `xz` and `1m` taken apart."""
+        """Return the items of a subscript, with runs such as `xz` and `1m` split."""
         letter = subscript.data == "letter"
         written = [bare_event(subscript.children[0])] if letter else subscript.children
-        parts = [part for item in written for part in self._apart(item)]
+        parts = [part for item in written for part in self._split_item(item)]
         for first, second in pairwise(map(first_token, parts)):
             self._refuse_product(first, second)
         return parts
@@ -266,7 +275,8 @@ class EventReader:
             a, b = clipped(first.spelled), clipped(second.spelled)
             raise two_readings(first, f"{a} {b}", f"{a}, {b}", "a plain value for the product")
 
-    def _apart(self, item: Branch) -> Iterator[Branch]:
+    def _split_item(self, item: Branch) -> Iterator[Branch]:
+        """Yield the settings that one item of a subscript runs together: x and z for `xz`."""
         if item.data != "event" or item.children[0].data != "variable":
             yield item
             return
@@ -285,7 +295,7 @@ class EventReader:
         yield Branch("event", [Branch("variable", [word, inner, call]), value])
 
     def settings(self, items: Iterable[Branch], outcome: str | None = None) -> Recursion[Settings]:
-        """What a subscript of the variable `outcome` sets; with None, what a `do` sets."""
+        """Read the settings in a subscript of the variable `outcome`, or with None of a `do`."""
         entries: list[Entry] = []
         for item in items:
             word = bare_word(item)
@@ -301,13 +311,14 @@ class EventReader:
             else:
                 entries.append((yield from self._setting(item, in_do=outcome is None)))
         settings: Settings = {}
-        for name, held, place in with_treatments(entries, outcome or "", self.names):
+        for name, held, place in assign_treatments(entries, outcome or "", self.names):
             if name in settings:
                 raise Misread(place, f"{name} is set twice in one world")
             settings[name or ""] = held
         return settings
 
     def _setting(self, item: Branch, *, in_do: bool) -> Recursion[Entry]:
+        """Read one setting that names its variable: `x`, `X=1` or a nested `Z_<x*>`."""
         if item.data != "event":
             raise Misread(first_token(item), "expected a value to set, such as x or X=1")
         head, given = item.children
@@ -340,12 +351,14 @@ class EventReader:
         return word.underscored.startswith(name + "_") and self.is_counterfactual(tree)
 
     def _refuse_bare_variable(self, word: Token, symbol: Symbol) -> None:
+        """Refuse the Z of `Y_<x, Z>`, which may be the value z or the natural value of Z."""
         if not word.marks and word.text != word.text.lower() and word.text != symbol.name:
             name = clipped(symbol.variable)
             held, left = f"{clipped(symbol.name)} (a value)", f"{name}_<> (its natural value)"
             raise two_readings(word, f"{name} in a subscript", held, left)
 
     def event(self, tree: Branch) -> Recursion[Event]:
+        """Read an event such as `X=1`, `x` or `y_<x>`."""
         if tree.data != "event":
             raise Misread(first_token(tree), "expected a value, such as x or X=1")
         head, given = tree.children
@@ -364,7 +377,7 @@ class EventReader:
         return Event(Variable(symbol.variable), symbol)
 
     def pair(self, left: Branch, right: Branch) -> tuple[Value, Value]:
-        """The two sides of `x = x*` or `x > 0`. A symbol on either side tells their variable."""
+        """Read both sides of `x = x*` or `x > 0`. A symbol on either side gives their variable."""
         first, second = bare_word(left), bare_word(right)
         quoted_name = first and " " in first.text and self.names.knows(first.text)
         if (quoted_name and right.data != "typed") or self._is_symbol(left):
@@ -383,6 +396,7 @@ class EventReader:
         return self.value(left, None), self.value(right, None)
 
     def _is_symbol(self, tree: Branch) -> bool:
+        """Whether `tree` is a symbol, and not a number, a level or a counterfactual."""
         word = bare_word(tree)
         if word is None:
             return tree.data == "typed"
@@ -391,16 +405,19 @@ class EventReader:
         return word.key in self.bound or bool(self.names.matches(word.text))
 
     def is_reference(self, tree: Branch) -> bool:
-        """Whether it is the use of a subterm that the `where` clause names."""
+        """Whether the variable tree `tree` is a use of a subterm that the `where` clause names."""
         word, _, call = tree.children
         return call is not None and word.text in self._definitions
 
     def body(self, definition: Branch) -> Recursion[Node]:
-        """The right side of one definition in a `where` clause."""
+        """Read the right side of one definition in a `where` clause."""
         return self.variable(definition.children[2])
 
     def reference(self, tree: Branch, kind: str) -> Recursion[Any]:
-        """The definition of a named subterm such as `Q1(z, w)`, with these values put in."""
+        """Return the body of a named subterm such as `Q1(z, w)`, with its arguments put in.
+
+        `kind` is the grammar rule that must have defined it: "named_number" or "named_variable".
+        """
         word, _, call = tree.children
         definition = self._definitions[word.text]
         if definition.data != kind:
@@ -430,7 +447,7 @@ class EventReader:
         return substitute(body, changes) if changes else body
 
     def value_of(self, tree: Branch, variable: str) -> Recursion[Value]:
-        """`x*`, `X=0` or just `0`, where the variable is known from the place."""
+        """Read a value of `variable` that is written `x*`, `X=0` or just `0`."""
         word = bare_word(tree)
         if word and word.form == "numeral" and word.text != variable:
             return self.value(tree.children[0], variable)
@@ -440,13 +457,17 @@ class EventReader:
         return event.value
 
     def check_all_used(self) -> None:
+        """Refuse a definition in the `where` clause that the expression never used."""
         for name, definition in self._definitions.items():
             if name not in self._defined:
                 raise Misread(first_token(definition), f"{name} is defined and never used")
 
 
 def under(world: World, variable: Variable, at: Branch) -> Variable:
-    """`variable` after the intervention that a `do` beside it makes."""
+    """Return `variable` with the intervention `world` of a `do` added to its own subscript.
+
+    A subscript that is nested, or that conflicts with `world`, is refused at `at`.
+    """
     if world is FACTUAL or variable.world is FACTUAL:
         return variable if world is FACTUAL else Variable(variable.name, world)
     own = variable.world.values

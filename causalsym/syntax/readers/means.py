@@ -1,4 +1,8 @@
-"""The mean of any arithmetic on random variables, in single means, probabilities and sums."""
+"""Spelling out the mean of arithmetic on random variables in the core language.
+
+The core has only means of single variables, probabilities and sums, so `E[A Y]` becomes
+`sum_<a, y> a y P(a, y)`.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -8,7 +12,7 @@ from causalsym.language import expressions as e
 from causalsym.language.node import Recursion, run
 from causalsym.language.terms import FACTUAL, Event, Expr, Symbol, Value, World
 from causalsym.syntax.names import Names
-from causalsym.syntax.own_values import Own, own, owns_in
+from causalsym.syntax.own_values import Own, own, placeholders_in
 from causalsym.syntax.readers.events import under
 from causalsym.syntax.source import Misread
 from causalsym.syntax.trees import Branch, first_token
@@ -19,8 +23,9 @@ class Conditions:
     """What stands right of the bar of a probability or a mean."""
 
     at: Branch
-    """The term that they belong to."""
+    """The tree of the probability or mean that has these conditions, for placing faults."""
     world: World = FACTUAL
+    """The intervention that the `do` among the conditions makes."""
     rule: list[tuple[Expr, World]] = field(default_factory=list)
     """For a treatment rule, in place of `world`: each choice of world, with its indicator."""
     events: list[Event] = field(default_factory=list)
@@ -32,6 +37,7 @@ class Conditions:
 
     @property
     def are_plain(self) -> bool:
+        """Whether the conditions have no treatment rule, comparison or score."""
         return not (self.rule or self.indicators or self.scores)
 
     @property
@@ -45,13 +51,14 @@ class Conditions:
         return bool(self.indicators) or not is_factual or len(set(variables)) < len(variables)
 
     def placed(self, events: Sequence[Event], world: World) -> tuple[Event, ...]:
+        """Return `events` with the intervention `world` put on each of their variables."""
         if world is FACTUAL:
             return tuple(events)
         return tuple([Event(under(world, x.variable, self.at), x.value) for x in events])
 
 
 def as_event(indicator: Expr) -> Event | None:
-    """`1[A=a]` as `A=a`."""
+    """Return the event `A=a` for the indicator `1[A=a]`, or None for any other expression."""
     if isinstance(indicator, e.Indicator):
         for variable, value in permutations(indicator.fields):
             if isinstance(variable, Own) and not isinstance(value, Own):
@@ -60,18 +67,18 @@ def as_event(indicator: Expr) -> Event | None:
 
 
 def mean_of(body: Expr, conditions: Conditions, names: Names) -> Expr:
-    """The mean of `body` given `conditions`, in single means, probabilities and sums.
+    """Return the mean of `body` given `conditions`, in single means, probabilities and sums.
 
     By linearity, sums and constant multiples stand as they are. Any other function of random
-    variables is summed over their values, with their probability.
+    variables is summed over their values, weighted by their probability.
     """
     around = [*conditions.events, *conditions.indicators, conditions.world]
     around += [part for pair in (*conditions.scores, *conditions.rule) for part in pair]
 
     def visit(node: Expr) -> Recursion[Expr]:
-        if not owns_in(node):
+        if not placeholders_in(node):
             return node
-        random = [at for at, part in enumerate(node.operands) if owns_in(part)]
+        random = [at for at, part in enumerate(node.operands) if placeholders_in(part)]
         match node:
             case e.Sum(bound):
                 is_linear = all(set(bound).isdisjoint(e.free_symbols(part)) for part in around)
@@ -88,14 +95,17 @@ def mean_of(body: Expr, conditions: Conditions, names: Names) -> Expr:
             parts.append((yield visit(part)))
         return node.with_operands(parts)
 
-    if conditions.may_be_impossible and not owns_in(body):
+    if conditions.may_be_impossible and not placeholders_in(body):
         return e.Product((body, weighted(e.ONE, (), conditions, names)))
     return weighted(body, (), conditions, names) if isinstance(body, Own) else run(visit(body))
 
 
 def weighted(body: Expr, events: Sequence[Event], conditions: Conditions, names: Names) -> Expr:
-    """The mean of `body` times the indicator of `events`. A condition that compares divides it."""
-    given, total = conditions.events, _Total(conditions, names)
+    """Return the mean of `body` times the indicator of `events`, given `conditions`.
+
+    Under a comparison, a score or a treatment rule, conditioning is written as a ratio.
+    """
+    given, total = conditions.events, _MeanBuilder(conditions, names)
     if conditions.are_plain:
         return total(body, e.ONE, events, given, conditions.world)
     cases = conditions.rule or [(e.ONE, conditions.world)]
@@ -111,8 +121,8 @@ def weighted(body: Expr, events: Sequence[Event], conditions: Conditions, names:
     return mean
 
 
-def with_weights(factors: list[Expr], names: Names) -> list[Expr]:
-    """The factors, with `E[Y | C > 0] P(C > 0)` as `E[Y 1[C > 0]]`.
+def cancel_condition_weights(factors: list[Expr], names: Names) -> list[Expr]:
+    """Return the factors with `E[Y | C > 0] P(C > 0)` merged into `E[Y 1[C > 0]]`.
 
     So the product is 0 where the comparison is impossible, as it is for any other condition.
     """
@@ -137,18 +147,24 @@ def with_weights(factors: list[Expr], names: Names) -> list[Expr]:
 
 
 @dataclass
-class _Total:
+class _MeanBuilder:
+    """Writes one mean as a sum over the values of its random variables."""
+
     conditions: Conditions
     names: Names
 
     def __call__(
         self, body: Expr, when: Expr, events: Sequence[Event], given: Sequence[Event], world: World
     ) -> Expr:
-        """The mean, given `given`, of `body` where `when`, `events` and the comparisons hold."""
+        """Return `E[body * when * 1[events] * 1[comparisons and scores] | given]` in `world`."""
         conditions, events = self.conditions, list(events)
         weights = [f for part in (*conditions.indicators, when) for f in e.factors_of(part)]
         scores = [score for score, _ in conditions.scores]
-        mean = body if isinstance(body, Own) and body not in owns_in(*weights, *scores) else None
+        mean = (
+            body
+            if isinstance(body, Own) and body not in placeholders_in(*weights, *scores)
+            else None
+        )
         weights += [] if mean else e.factors_of(body)
         values: dict[Symbol, Value] = {own(x.variable): x.value for x in (*events, *given)[::-1]}
         factors = []
@@ -158,9 +174,9 @@ class _Total:
                 events.append(event)
             else:
                 factors.append(weight)
-        summed = [value for value in owns_in(*factors, *scores) if value not in values]
+        summed = [value for value in placeholders_in(*factors, *scores) if value not in values]
         held = [value for _, value in conditions.scores]
-        bound = self._symbols(summed, [*factors, *held, body], [*events, *given], world)
+        bound = self._fresh_symbols(summed, [*factors, *held, body], [*events, *given], world)
         values |= dict(zip(summed, bound, strict=True))
         events[:0] = [Event(value.of, values[value]) for value in summed]
         factors = [e.substitute(factor, values) for factor in factors]
@@ -173,19 +189,19 @@ class _Total:
             head = head or tail
         return e.sum_over(bound, e.product(factors + [e.Probability(head, tail)] * bool(head)))
 
-    def _symbols(
+    def _fresh_symbols(
         self, summed: list[Own], parts: list[Expr], events: list[Event], world: World
     ) -> list[Symbol]:
-        """A new symbol for each random variable, unlike any that is in use around the sum."""
+        """Return a new symbol for each random variable in `summed`, unlike any in use nearby."""
         if not summed:
             return []
         self.names.sums_written += 1
         for total in (node for part in parts for node in e.parts_of(part) if type(node) is e.Sum):
-            if any(s in e.free_symbols(v.of) for v in owns_in(total) for s in total.bound):
+            if any(s in e.free_symbols(v.of) for v in placeholders_in(total) for s in total.bound):
                 advice = "a sum over a subscript is a factor of this mean; write the sum first"
                 raise Misread(first_token(self.conditions.at), advice)
         taken = {symbol for node in (*parts, *events, world) for symbol in e.free_symbols(node)}
-        held = owns_in(*events, *(value for _, value in self.conditions.scores))
+        held = placeholders_in(*events, *(value for _, value in self.conditions.scores))
         taken.update(self.names.symbol(value.variable) for value in held)
         bound: list[Symbol] = []
         for value in summed:

@@ -21,11 +21,11 @@ from causalsym.language.terms import (
     world_of,
 )
 from causalsym.syntax.names import Names, segmentations
-from causalsym.syntax.own_values import as_assumption, owns_in
+from causalsym.syntax.own_values import as_assumption, placeholders_in
 from causalsym.syntax.readers.arithmetic import Reader
 from causalsym.syntax.scanning import sign_of
 from causalsym.syntax.source import Misread, Token, clipped, two_readings
-from causalsym.syntax.textbook.densities import without_labels
+from causalsym.syntax.textbook.densities import resolve_density_subscript
 from causalsym.syntax.trees import Branch, as_value, bare_word, first_token
 
 _MACRON = "\u0304"
@@ -43,10 +43,10 @@ _Cut = tuple[str, frozenset[str]]
 def read_independence(
     reader: Reader, tree: Branch, graph: Branch | None, *, assumed: bool = False
 ) -> Recursion[Independence]:
-    """An independence, and the cuts of the `graph` that it is stated in.
+    """Read an independence, with the arrows that the tree `graph` says are cut.
 
-    It covers every value of each variable, but for a condition that is `assumed` at one value, as
-    the `D=d` of `Y(d) ⫫ M | D=d` is.
+    It covers every value of each variable, except that an `assumed` one may have a condition at one
+    value, like the `D=d` of `Y(d) ⫫ M | D=d`.
     """
     groups: list[list[tuple[Event, Token | None]]] = []
     for side in tree.children:
@@ -79,16 +79,17 @@ def read_independence(
 
 
 def _cuts(reader: Reader, graph: Branch) -> list[_Cut]:
+    """Read a mutilated graph such as `G_<out(X), in(Z)>` as the list of its cuts."""
     names = reader.names
     name, *written = graph.children
     stem, _, rest = name.text.partition("_")
     if stem != "G" or name.marks:
         raise Misread(name, "expected the graph, as in G_<out(X), in(Z)>")
-    cuts = _barred(names, Token("WORD", rest, name.start + 2, name.end)) if rest else []
+    cuts = _cuts_from_bars(names, Token("WORD", rest, name.start + 2, name.end)) if rest else []
     for cut in written:
         head, *words = cut.children
         if not words:
-            cuts += _barred(names, head)
+            cuts += _cuts_from_bars(names, head)
         elif head.text not in _CUTS:
             raise Misread(head, "expected in(...) or out(...)")
         for word in words:
@@ -100,9 +101,10 @@ def _cuts(reader: Reader, graph: Branch) -> list[_Cut]:
     return cuts
 
 
-def _barred(names: Names, word: Token) -> list[_Cut]:
-    """The cuts in a run of barred letters such as X̲Z̄. A bar on any letter
-    marks its whole name.
+def _cuts_from_bars(names: Names, word: Token) -> list[_Cut]:
+    """Return the cuts in a run of barred letters such as X̲Z̄.
+
+    A bar on any letter marks the whole name that the letter is part of.
     """
     letters = _LETTER.findall(unicodedata.normalize("NFD", word.text))
 
@@ -136,12 +138,12 @@ def _barred(names: Names, word: Token) -> list[_Cut]:
 
 
 def _is_one_name(text: str, following: list[str]) -> bool:
-    """With no graph to say where names end, a barred name is a letter and its digits."""
+    """Whether `text` is one letter with all its digits, which is a name when there is no graph."""
     return (len(text) == 1 or text[1:].isdigit()) and not "".join(following)[:1].isdigit()
 
 
 def as_side_condition(reader: Reader, tree: Branch) -> Branch | None:
-    """The tree of a relation such as `x != x*` or `x > 0`, which is about symbols alone."""
+    """Return a comparison tree for a relation of symbols, such as `x != x*`; otherwise None."""
     if tree.data != "equality" or len(tree.children) != 4 or tree.children[-1]:
         return None
     sign, sides = tree.children[1].children[0], [*map(as_value, tree.children[::2])]
@@ -161,6 +163,7 @@ def as_side_condition(reader: Reader, tree: Branch) -> Branch | None:
 
 
 def read_comparison(reader: Reader, tree: Branch) -> Comparison:
+    """Read a side condition on symbols. `a < b` is stored as `b > a`."""
     first, relation, second = tree.children
     left, right = reader.pair(first, second)
     if sign_of(relation) == "<":
@@ -169,7 +172,7 @@ def read_comparison(reader: Reader, tree: Branch) -> Comparison:
 
 
 def read_relations(reader: Reader, tree: Branch) -> Recursion[list[Assumption | Comparison]]:
-    """An assumption for each sign of a chain of equalities and inequalities."""
+    """Return one assumption for each sign in a chain of equalities and inequalities."""
     text = "" if reader.is_independence else reader.text
     *parts, _ = tree.children
     found: list[Assumption | Comparison] = []
@@ -179,7 +182,7 @@ def read_relations(reader: Reader, tree: Branch) -> Recursion[list[Assumption | 
         match claim:
             case e.Add((e.ONE, e.Negate(e.Indicator() as same))):
                 claim = e.Relation("=", same, e.ZERO)
-            case e.Indicator(a, b) if not owns_in(claim):
+            case e.Indicator(a, b) if not placeholders_in(claim):
                 claim = e.Relation("=", e.as_number(a), e.as_number(b))
             case _ if not isinstance(claim, (e.Relation, e.Indicator)):
                 claim = e.Relation("=", claim, e.ONE)
@@ -199,9 +202,9 @@ def read_relations(reader: Reader, tree: Branch) -> Recursion[list[Assumption | 
 
 
 def _refuse_transpose(claim: Expr, at: Token) -> None:
-    """In `E[Y | x] = x' β`, a second value of X would say that the right side is constant."""
+    """Refuse the `x'` of `E[Y | x] = x' β`, which is likely a transpose and not another value."""
     effects = [node for node in postorder(claim) if isinstance(node, e.Effect)]
-    places = [*e.terms_in(claim), *effects, *(value.of for value in owns_in(claim))]
+    places = [*e.terms_in(claim), *effects, *(value.of for value in placeholders_in(claim))]
     used = {symbol for place in places for symbol in e.free_symbols(place)}
     for symbol in e.free_symbols(claim) if places else ():
         if symbol.name.endswith("'") and "'" not in symbol.variable and symbol not in used:
@@ -211,7 +214,10 @@ def _refuse_transpose(claim: Expr, at: Token) -> None:
 
 
 def _as_independence(stated: Assumption, names: Names) -> Independence | None:
-    """`P(A=1 | Y(0), Y(1), X) = P(A=1 | X)` for a binary A, as `A ⫫ Y(0), Y(1) | X`."""
+    """Return the independence that an equality of probabilities states, or None.
+
+    For a binary A, `P(A=1 | Y(0), Y(1), X) = P(A=1 | X)` states `A ⫫ Y(0), Y(1) | X`.
+    """
     match stated:
         case Equality(e.Probability((event,), one), e.Probability((same,), other)) if event is same:
             fewer, more = sorted([one, other], key=len)
@@ -230,7 +236,10 @@ def _as_independence(stated: Assumption, names: Names) -> Independence | None:
 
 
 def _is_in_symbols_alone(stated: Assumption) -> bool:
-    """Whether it is as `y = β x + u`, which no model meets unless its letters are variables."""
+    """Whether an equation ties free symbols together, as `y = β x + u` does.
+
+    No model meets such an equation for every value, so its letters were meant as variables.
+    """
     claim = stated.claim if isinstance(stated, Always) else None
     is_equation = isinstance(stated, Equality) or getattr(claim, "sign", "") == "="
     if is_equation and isinstance(stated, Always) and stated.events:
@@ -243,13 +252,13 @@ def _is_in_symbols_alone(stated: Assumption) -> bool:
 
 
 def read_distribution(reader: Reader, tree: Branch, missing: Mapping[str, str]) -> Distribution:
-    """A table such as `P(X*, Y | do(Z), S=1)`. A star marks a variable of `missing`, with gaps.
+    """Read a table such as `P(X*, Y | do(Z), S=1)`. A star marks a variable in `missing`.
 
-    With no graph, its names are columns and stay as typed.
+    With no graph, the names are columns of data and stay as typed.
     """
     if tree.data != "probability":
         raise Misread(0, "a distribution is written P(X, Y), or P(Y | do(X), W)")
-    _, subscript, events, conditions = without_labels(tree, reader.names).children
+    _, subscript, events, conditions = resolve_density_subscript(tree, reader.names).children
     do = reader.items(subscript) if subscript else []
     given = []
     for condition in conditions.children if conditions else ():

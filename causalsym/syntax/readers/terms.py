@@ -1,4 +1,4 @@
-"""From parse trees to probabilities, means and covariances, and to what a name stands for."""
+"""From parse trees to probabilities, means, covariances, and the values of names."""
 
 import re
 from functools import cached_property
@@ -7,34 +7,35 @@ from causalsym.language import expressions as e
 from causalsym.language.node import Recursion, postorder
 from causalsym.language.terms import Expr, Setting, Symbol, Value, Variable
 from causalsym.syntax.names import is_unasked
-from causalsym.syntax.own_values import Own, as_query, loose_in, own, owns_in, put
+from causalsym.syntax.own_values import Own, as_query, own, placeholders_in, put, unaveraged_in
 from causalsym.syntax.readers.conditions import ConditionReader
 from causalsym.syntax.readers.events import exact_number
 from causalsym.syntax.readers.means import Conditions, mean_of, weighted
 from causalsym.syntax.source import Misread, Token, clipped, two_readings
-from causalsym.syntax.textbook.densities import without_labels
+from causalsym.syntax.textbook.densities import resolve_density_subscript
 from causalsym.syntax.trees import Branch, bare_word, events_in, first_token
 
 
 class TermReader(ConditionReader):
-    """Reads the leaves of one text's arithmetic."""
+    """Adds the leaves of arithmetic to `ConditionReader`: P, E, Var, Cov and single names."""
 
     asked_for_unit = False
     """Whether a variable stood outside E and P, for its value in one unit."""
     average: Token | None = None
     """The latest P, E or named effect. These are about the population, not one unit."""
 
-    def apart(self, tree: Branch) -> Recursion[Expr]:
-        """A subterm that a `where` clause names. It is read outside every mean."""
+    def named_subterm(self, tree: Branch) -> Recursion[Expr]:
+        """Read the body of a subterm that a `where` clause names, as if outside every mean."""
         means, self.means = self.means, []
         found: Expr = yield self.expression(tree)
         self.means = means
-        if any(value.of.world.settings for value in loose_in([found])):
+        if any(value.of.world.settings for value in unaveraged_in([found])):
             raise Misread(first_token(tree), "name a random variable by a let: line")
         return as_query(found, self.names, self.text)
 
     def probability(self, tree: Branch) -> Recursion[Expr]:
-        head, subscript, listed, given = without_labels(tree, self.names).children
+        """Read `P(...)`. One with comparisons, scores or treatment rules is spelled out as sums."""
+        head, subscript, listed, given = resolve_density_subscript(tree, self.names).children
         if self.means and head.text in ("p", "f", "P") and not (subscript or given):
             self._doubt_density(head, listed.children)
         conditions = yield from self.conditions(tree, given.children if given else [], subscript)
@@ -49,7 +50,7 @@ class TermReader(ConditionReader):
         return mean_of(e.product(indicators), conditions, self.names)
 
     def _doubt_density(self, head: Token, events: list[Branch]) -> None:
-        """In a mean, `p(X)` is more often a propensity score than the chance of a unit's own X."""
+        """Doubt `p(X)` in a mean: it is more often a propensity score than the density at X."""
         words = [bare_word(event) for event in events]
         if head.text == "P":
             is_score = all(
@@ -65,6 +66,7 @@ class TermReader(ConditionReader):
             self.names.doubt(two_readings(head, f"{head.text}(...)", *readings))
 
     def expectation(self, tree: Branch) -> Recursion[Expr]:
+        """Read `E[...]`, and spell it out in means of single variables, probabilities and sums."""
         _, subscript, body, given = tree.children
         listed = list(given.children) if given else []
         if subscript and subscript.data == "labels":
@@ -83,19 +85,19 @@ class TermReader(ConditionReader):
         return mean_of(found, conditions, self.names)
 
     def _check_random(self, found: Expr, body: Branch, conditions: Conditions) -> None:
-        """Refuse a constant in a mean where its writer may see a random variable.
+        """Refuse a constant in a mean that its author may have meant as a random variable.
 
-        Such are the x of `E[A Y / e(x)]`, and the ω of an assumption `E[ω X] = 0`.
+        Examples are the x of `E[A Y / e(x)]`, and the ω of an assumption `E[ω X] = 0`.
         """
         for factor in e.factors_of(found) if self.is_stated else ():
             if isinstance(factor, e.Parameter) and factor.name in self.names.numbers:
                 raise self._random_or_not(first_token(body), factor.name)
-        if not (alone := self.alone_in(body)):
+        if not (alone := self.bare_symbols_in(body)):
             return
         # Beside a random variable, as in E[Y | a, X] or Y(a), a symbol is plainly one value.
-        random = [part for part in e.parts_of(found) if not part.operands and owns_in(part)]
+        random = [part for part in e.parts_of(found) if not part.operands and placeholders_in(part)]
         held = [*self.bound.values(), conditions.world, *conditions.events, *conditions.indicators]
-        held += [*random, *(value.of for value in owns_in(found))]
+        held += [*random, *(value.of for value in placeholders_in(found))]
         held += [value for _, value in conditions.scores]
         loose = {*e.free_symbols(found)} - {s for node in held for s in e.free_symbols(node)}
         for word, symbol in alone:
@@ -107,11 +109,14 @@ class TermReader(ConditionReader):
 
     @cached_property
     def _unlisted(self) -> list[tuple[Token, Symbol]]:
-        """Each use of a definition so far, with each of its unlisted symbols."""
+        """A pair for each use of a definition so far and each of its `Definition.unlisted`."""
         return []
 
-    def alone_in(self, tree: Branch) -> list[tuple[Token, Symbol]]:
-        """The symbols that are a whole event or argument, in `tree` or in a definition it uses."""
+    def bare_symbols_in(self, tree: Branch) -> list[tuple[Token, Symbol]]:
+        """Return (word, symbol) for each symbol that is a whole event or argument in `tree`.
+
+        The unlisted symbols of the definitions that the tree uses count too.
+        """
         start, found = first_token(tree).start, []
         for word in filter(None, map(bare_word, events_in([tree], ("do", "variable")))):
             name, marks = self.names.find(word) or ("", "")
@@ -120,10 +125,11 @@ class TermReader(ConditionReader):
         return found + [use for use in self._unlisted if use[0].start >= start]
 
     def _is_one_variable(self, tree: Branch) -> bool:
-        """Whether a mean's content is one variable. Alone there, even a word in lower case is."""
+        """Whether the lone name in a mean is a random variable, as even one in lower case is."""
         return first_token(tree).form != "numeral" and not self._is_number(tree)
 
     def _averaged_over(self, subscript: Branch) -> Recursion[list[Variable]]:
+        """Return the variables in the subscript of a mean, such as the X of `E_X[...]`."""
         variables = []
         for item in self.items(subscript):
             if item.data != "event" or item.children[1] is not None:
@@ -132,18 +138,18 @@ class TermReader(ConditionReader):
         return variables
 
     def _checked_average(self, body: Expr, over: list[Variable], conditions: Conditions) -> Expr:
-        """`E_X[...]` is the plain mean, if X is all that is random in it. There, x is X too."""
+        """Return the body of `E_X[...]` with x read as X. Refuse it if more than X is random."""
         symbols = {self.names.symbol(variable.name): own(variable) for variable in over}
         free = e.free_symbols(body)
         lower = {x: X for x, X in symbols.items() if x in free and X not in free}
         body = put(body, {x: X for x, X in lower.items() if x not in self.bound.values()})
         fixed = [event.variable for event in conditions.events]
-        if any(value.of not in (*over, *fixed) for value in owns_in(body)):
+        if any(value.of not in (*over, *fixed) for value in placeholders_in(body)):
             raise Misread(first_token(conditions.at), _AVERAGE)
         return body
 
     def moment(self, tree: Branch) -> Recursion[Expr]:
-        """Cov(A, B) = E[A B] - E[A] E[B], and Var(A) = Cov(A, A)."""
+        """Read Cov(A, B) as E[A B] - E[A] E[B], and Var(A) as Cov(A, A)."""
         head, *written, given = tree.children
         if len(written) != (1 if head.text == "var" else 2):
             raise Misread(head, "these are written Var(Y) and Cov(Y, Z), with any condition last")
@@ -167,7 +173,7 @@ class TermReader(ConditionReader):
         return e.subtract(both, e.Product((a, b)))
 
     def word(self, tree: Branch) -> Recursion[Expr]:
-        """A name in arithmetic: a named subterm, a number, a symbol or a random variable."""
+        """Read a name in arithmetic: a subterm, a number, a symbol or a random variable."""
         word = first_token(tree)
         if self.is_reference(tree) and (self._is_number(tree) or not self.is_in_unit):
             named: Expr = yield self.reference(tree, "named_number")
@@ -197,6 +203,7 @@ class TermReader(ConditionReader):
         return own((yield from self.variable(tree)))
 
     def _outside_means(self, tree: Branch, plain: bool) -> Recursion[Expr]:
+        """Read a name that is outside every mean. `plain` says that it is no counterfactual."""
         word = first_token(tree)
         if self.units and (not plain or (self._is_name(word) and word.key not in self.bound)):
             self.asked_for_unit = True
@@ -204,7 +211,7 @@ class TermReader(ConditionReader):
         if plain:
             symbol = self.symbol(tree)
             is_variable = word.key not in self.bound and self.is_capital(word)
-            return self.seen(Variable(symbol.variable)) if is_variable else symbol
+            return self.value_in_unit(Variable(symbol.variable)) if is_variable else symbol
         variable = yield from self.variable(tree)
         if not self.has_units:
             inside = "as in E[Y_<x>] or P(Y_<x>=y)"
@@ -212,9 +219,11 @@ class TermReader(ConditionReader):
         return own(variable)
 
     def _is_name(self, word: Token) -> bool:
+        """Whether `word` is a variable's exact name, in the same case and with no extra marks."""
         return self.names.find(word) == (word.spelled, "")
 
     def _parameter(self, tree: Branch) -> Expr:
+        """Read an undeclared Greek letter as a parameter, unless it may be random or a function."""
         word = first_token(tree)
         name = clipped(word.spelled)
         if bare_word(tree) is None:
@@ -226,11 +235,12 @@ class TermReader(ConditionReader):
         return e.Parameter(word.spelled)
 
     def _random_or_not(self, at: Token, name: str) -> Misread:
+        """Return the fault for a name that may be a random variable or a parameter."""
         variable = f"{name} in the graph" if self.names.graph else f"variables: {name}"
         return two_readings(at, name, f"{variable} (random)", f"parameters: {name} (a number)")
 
     def named(self, tree: Branch) -> Recursion[Expr]:
-        """What a `let:` or a `parameters:` line names, at these arguments."""
+        """Read a use of a name from a `let:` or `parameters:` line, with its arguments put in."""
         word, *call = tree.children
         definition = self.names.definition(word)
         if definition.meaning:
@@ -245,7 +255,9 @@ class TermReader(ConditionReader):
         if len(written) != len(formals):
             raise Misread(word, f"this is defined as {definition.shape}")
         values: dict[Symbol, Value] = {
-            value: self.seen(value.of) for value in owns_in(body) if not value.of.world.settings
+            value: self.value_in_unit(value.of)
+            for value in placeholders_in(body)
+            if not value.of.world.settings
         }
         for formal, argument in zip(formals, written, strict=True):
             values[formal] = yield from self._argument(argument, formal.variable)
@@ -255,6 +267,7 @@ class TermReader(ConditionReader):
         return put(body, values)
 
     def _argument(self, tree: Branch, variable: str) -> Recursion[Value]:
+        """Read one argument of a defined function as a value of `variable`."""
         word = bare_word(tree)
         is_level = word and (
             word.form in ("numeral", "quoted") or self._is_level(tree, Symbol(variable, ""))
@@ -268,8 +281,10 @@ class TermReader(ConditionReader):
 
 
 def _refuse_natural_setting(at: Token, formal: Own, body: Expr) -> None:
-    """After `let: h(A) = E[Y(A)]`, the 1 of `h(1)` would not reach the A of `Y(A)`."""
-    parts = (part for node in (body, *(v.of for v in owns_in(body))) for part in postorder(node))
+    """Refuse `h(1)` after `let: h(A) = E[Y(A)]`, since the 1 would not replace the A of `Y(A)`."""
+    parts = (
+        part for node in (body, *(v.of for v in placeholders_in(body))) for part in postorder(node)
+    )
     if any(isinstance(part, Setting) and part.value is formal.of for part in parts):
         name, small = formal.variable, formal.variable.lower()
         readings = f"Y({small}) and the argument {small}", "Y (what was observed)"

@@ -1,6 +1,7 @@
-"""Whether a bracket after a random variable may hold a treatment's value, and so is no sure factor.
+"""Deciding whether a bracket after a random variable is a factor or may be an intervention.
 
-Such are the brackets of `Y^2(1)`, `(Y - X)(0)`, `Y(a + δ)` and `Y(1 - g(X))`.
+The brackets of `Y^2(1)`, `(Y - X)(0)`, `Y(a + δ)` and `Y(1 - g(X))` may all hold the value of a
+treatment. `tokens` refuses such text with the help of this module.
 """
 
 import re
@@ -11,14 +12,14 @@ from causalsym.syntax.brackets import BUILT_IN, END, HEADS, OPERATORS, TERMS
 from causalsym.syntax.names import Names
 from causalsym.syntax.source import CLOSING, OPENING, Token, clipped, two_readings
 from causalsym.syntax.textbook.named import spellings
-from causalsym.syntax.textbook.operators import end_at, signs
+from causalsym.syntax.textbook.operators import end_at, new_tokens
 
 _AVERAGES = ("PROBABILITY", "EXPECTATION", "MOMENT", "EFFECT")
 _NEAR = 200
 
 
-def with_powers_outside(tokens: list[Token], names: Names) -> list[Token]:
-    """`e^2(X)` as `(e(X))^2`, and so `E^2[Y]` and `Y^2(1)`."""
+def move_powers_outside(tokens: list[Token], names: Names) -> list[Token]:
+    """Rewrite `e^2(X)` as `[e(X)]^2`, and likewise `E^2[Y]` and `Y^2(1)`."""
     tokens = list(tokens)
     for at in range(len(tokens) - 4, 0, -1):
         if tokens[at].text != "^" or not 0 < (opening := end_at(tokens, at + 1)) < len(tokens):
@@ -31,14 +32,14 @@ def with_powers_outside(tokens: list[Token], names: Names) -> list[Token]:
         if not (end and is_whole and re.fullmatch("[2-9]", power)):
             continue
         if _is_function(tokens, at - 1, names) or _is_outcome(name, power, bracket, names):
-            base = *signs(name, "["), name, *bracket, *signs(bracket[-1], "]")
+            base = *new_tokens(name, "["), name, *bracket, *new_tokens(bracket[-1], "]")
             is_factor = before.type in ("WORD", *CLOSING)
-            tokens[at - 1 : end] = *signs(name, *"*" * is_factor), *base, *tokens[at:opening]
+            tokens[at - 1 : end] = *new_tokens(name, *"*" * is_factor), *base, *tokens[at:opening]
     return tokens
 
 
 def _is_function(tokens: Sequence[Token], at: int, names: Names) -> bool:
-    """Whether it is a mean's E, or a function's name that the header never gives a superscript."""
+    """Whether `tokens[at]` is E or a defined function, and no defined name adds a superscript."""
     name = next((spelling.name for spelling in spellings(tokens[at : at + 1], 0)), "")
     if any(other.startswith(f"{name or 'E'}^") for other in names.definitions):
         return False
@@ -47,8 +48,11 @@ def _is_function(tokens: Sequence[Token], at: int, names: Names) -> bool:
 
 
 def _is_outcome(name: Token, power: str, bracket: Sequence[Token], names: Names) -> bool:
-    """Whether the bracket holds plain values of treatments, and the power is no level."""
-    outcome = _variable(name, names)
+    """Whether `name^power(...)` is a power of a potential outcome, as `Y^2(1)` may be.
+
+    The bracket must hold plain values of treatments, and the power must not be a declared level.
+    """
+    outcome = _random_variable(name, names)
     treatments = names.treatments_before(outcome) if outcome else ()
     if not treatments or bracket[0].type != "(" or any(t.type in OPERATORS for t in bracket):
         return False
@@ -57,8 +61,8 @@ def _is_outcome(name: Token, power: str, bracket: Sequence[Token], names: Names)
     return power not in levels and (first.form == "numeral" or first.text in levels or is_symbol)
 
 
-def _variable(word: Token, names: Names) -> str:
-    """The variable that a word names, and not by a symbol for its value; else nothing."""
+def _random_variable(word: Token, names: Names) -> str:
+    """Return the random variable that `word` names, or "" for a symbol or any other token."""
     if word.type != "WORD" or word.form == "numeral" or names.is_parameter(word):
         return ""
     name = next(iter(names.matches(word.text) or names.matches(word.text.partition("_")[0])), "")
@@ -68,33 +72,39 @@ def _variable(word: Token, names: Names) -> str:
 
 
 def _causes(outcome: str, names: Names) -> set[str]:
+    """Return the treatments and the observed ancestors that may act on `outcome`."""
     return {*names.treatments_before(outcome), *names.observed_ancestors(outcome)}
 
 
 def _may_have_world(name: str, names: Names) -> bool:
+    """Whether the variable may have potential outcomes: it has causes, or none are declared."""
     return bool(_causes(name, names)) or not (names.graph or names.treatments)
 
 
 @dataclass
-class Held:
-    """What a bracket holds, outside the brackets of its terms."""
+class BracketSummary:
+    """What a bracket holds, not counting the arguments of the terms inside it."""
 
     variables: set[str] = field(default_factory=set)
+    """The random variables in the bracket."""
     symbols: set[str] = field(default_factory=set)
-    """The variables of which it has a value."""
+    """The variables of which the bracket has a symbol, as A for a."""
     mentioned: set[str] = field(default_factory=set)
-    """The variables that it names at any depth."""
+    """The random variables at any depth, in the arguments of terms too."""
     terms: int = 0
-    """How many parameters, functions and indicators it has."""
+    """The number of probabilities, means, parameters, functions and indicators."""
     is_weight: bool = False
-    """Whether it has a probability, a mean, or a function in a ratio. No level is written so."""
+    """Whether there is a probability, a mean or a function in a ratio, as in no treatment's value.
+    """
     adds: bool = False
+    """Whether there is a + or a - other than a leading sign."""
     operates: bool = False
+    """Whether there is any arithmetic operator other than a leading sign."""
 
 
-def held_in(bracket: Sequence[Token], names: Names) -> Held:
-    """`bracket` has the tokens from an opening bracket to its closing one, not yet classified."""
-    held = Held(mentioned={_variable(token, names) for token in bracket} - {""})
+def summarize_bracket(bracket: Sequence[Token], names: Names) -> BracketSummary:
+    """Summarize `bracket`: the unclassified tokens from an opening bracket to its closing one."""
+    held = BracketSummary(mentioned={_random_variable(token, names) for token in bracket} - {""})
     divides, at = any(_divides(bracket, place) for place in range(len(bracket) - 1)), 1
     while at < len(bracket) - 1:
         token, at = bracket[at], at + 1
@@ -116,7 +126,7 @@ def held_in(bracket: Sequence[Token], names: Names) -> Held:
             held.operates |= kind in OPERATORS and not is_sign
         elif token.form != "numeral":
             for word in _factors(token, names):
-                if name := _variable(word, names):
+                if name := _random_variable(word, names):
                     held.variables.add(name)
                 elif word.text[:1].isalpha():
                     held.symbols.update(names.matches(word.text))
@@ -132,19 +142,20 @@ def _divides(tokens: Sequence[Token], at: int) -> bool:
 
 
 def _factors(word: Token, names: Names) -> Iterator[Token]:
+    """Yield the factors that a word such as `2AY` runs together, without its leading number."""
     text = word.text if names.has(word.text) else word.text.lstrip("0123456789.")
     for part in names.split_product(text, is_applied=False):
         yield Token("WORD", part, word.start, word.end)
 
 
-def has_treatment_value(outcome: str, held: Held, names: Names) -> bool:
+def has_treatment_value(outcome: str, held: BracketSummary, names: Names) -> bool:
     """Whether the bracket computes with a symbol for a value of what may act on `outcome`."""
     is_open = not (names.graph or names.treatments)
     values = held.symbols - {outcome} if is_open else held.symbols & _causes(outcome, names)
     return bool(values) and outcome not in held.mentioned
 
 
-def may_be_rule(outcome: str, held: Held, names: Names) -> bool:
+def may_be_rule(outcome: str, held: BracketSummary, names: Names) -> bool:
     """Whether arithmetic after the name `outcome` may be the value that a treatment is given."""
     if has_treatment_value(outcome, held, names):
         return True
@@ -161,16 +172,16 @@ def may_be_rule(outcome: str, held: Held, names: Names) -> bool:
         # A rule reads anything but what the outcome acts on.
         return not any(outcome in names.observed_ancestors(name) for name in held.mentioned)
     # With no graph, only the text's own potential outcomes tell an outcome from a covariate.
-    outcomes = {*names.habits.with_worlds, "Y"}
+    outcomes = {*names.habits.as_potential_outcomes, "Y"}
     if outcome not in outcomes or others & outcomes:
         return False
-    return bool(causes or held.variables or outcome in names.habits.with_worlds)
+    return bool(causes or held.variables or outcome in names.habits.as_potential_outcomes)
 
 
-def open_variables(done: Sequence[Token], names: Names) -> tuple[list[str], bool]:
-    """The variables with no world in the factor that ends `done`, and whether it is one name.
+def variables_without_world(done: Sequence[Token], names: Names) -> tuple[list[str], bool]:
+    """Return the variables in the last factor of `done` that could take an intervention.
 
-    Only those that could have a world count.
+    These have no subscript yet. The second result says whether the factor is a single name.
     """
     tokens = [*done[-_NEAR:]]
     while tokens and tokens[-1].type in ("POWER", "BINARY_POWER", "EXPONENT"):
@@ -186,7 +197,7 @@ def open_variables(done: Sequence[Token], names: Names) -> tuple[list[str], bool
     is_name = start == len(tokens) - 1
     head = tokens[start - 1].type if start and not is_name else ""
     if head == "FUNCTION":
-        return [name for token in tokens[start:] if (name := _variable(token, names))], False
+        return [name for token in tokens[start:] if (name := _random_variable(token, names))], False
     if head in (*_AVERAGES, "_") or (tokens and tokens[start].type in ("_CALL", "_<")):
         return [], False
     variables, skipped = list[str](), 0
@@ -195,30 +206,39 @@ def open_variables(done: Sequence[Token], names: Names) -> tuple[list[str], bool
         if skipped or token.type == "_CALL" or (at and tokens[at - 1].type in _AVERAGES):
             skipped += (token.type in (*OPENING, "_CALL")) - (token.type in CLOSING)
         elif not token.within and after not in ("_CALL", "_", "_<"):
-            variables.append(_variable(token, names))
+            variables.append(_random_variable(token, names))
     return [name for name in variables if name and _may_have_world(name, names)], is_name
 
 
 def _is_divisor(tokens: Sequence[Token], at: int) -> bool:
+    """Whether `tokens[at]` opens the second pair of braces of a `\\frac`."""
     return (tokens[at - 1].type, tokens[at].type) == ("}", "{")
 
 
 def refuse_rule(
     name: Token, tokens: Sequence[Token], names: Names, *, touches: bool, in_mean: bool
 ) -> None:
-    """Refuse `Y(a + δ)` and `Y(1 - g(X))`: the bracket may be a treatment's value."""
+    """Refuse or doubt `Y(a + δ)` and `Y(1 - g(X))`, whose bracket may be a treatment's value.
+
+    `tokens` is the bracket, and `touches` says that no space parts it from `name`.
+    """
     shown = clipped(name.spelled)
     outcome = next(iter(names.matches(name.text)), "")
     if not (tokens and outcome):
         return
-    held, other = held_in(tokens, names), "a potential outcome at a plain value, such as Y(x*)"
+    held, other = (
+        summarize_bracket(tokens, names),
+        "a potential outcome at a plain value, such as Y(x*)",
+    )
     fault = two_readings(name, f"{shown}(...)", f"{shown} * (...)", other)
     is_complement = [t.text for t in tokens[1:3]] == ["1", "-"] and len(tokens) == 5
     if is_complement and held.variables:
         is_plain = touches and "_" not in name.underscored and not names.habits.has_scripts
         is_arm = _is_shift(outcome, held, names)
         if is_plain and (not in_mean if is_arm else may_be_rule(outcome, held, names)):
-            if (is_arm and names.habits.sets_own) or (names.graph and not names.is_derivation):
+            if (is_arm and names.habits.sets_natural_value) or (
+                names.graph and not names.is_derivation
+            ):
                 raise fault
             names.doubt(fault)
     elif touches and (may_be_rule(outcome, held, names) or _is_shift(outcome, held, names)):
@@ -227,18 +247,18 @@ def refuse_rule(
         if not (held.variables or held.is_weight):
             raise fault
         names.doubt(fault)
-    elif outcome in names.habits.with_worlds and _is_dose(outcome, held, names):
+    elif outcome in names.habits.as_potential_outcomes and _is_dose(outcome, held, names):
         names.doubt(fault)  # LaTeX prints `Y (A + δ)` as it does `Y(A + δ)`.
 
 
-def _is_dose(outcome: str, held: Held, names: Names) -> bool:
+def _is_dose(outcome: str, held: BracketSummary, names: Names) -> bool:
     """Whether the bracket computes with a treatment whose levels are not declared."""
     treatments = held.variables & {*names.treatments_before(outcome)}
     is_open = any(name not in names.levels for name in treatments)
     return is_open and may_be_rule(outcome, held, names)
 
 
-def _is_shift(outcome: str, held: Held, names: Names) -> bool:
-    """Whether the bracket is as in `Y(A + 1)`, with nothing but treatments and numbers."""
+def _is_shift(outcome: str, held: BracketSummary, names: Names) -> bool:
+    """Whether the bracket has only treatments of `outcome` and numbers, as in `Y(A + 1)`."""
     causes = {*names.treatments_before(outcome)}
     return bool(held.variables) and held.variables <= causes and not held.terms

@@ -1,4 +1,7 @@
-"""Which treatment a bare level sets: the 1 of `Y(1)`, `Y^1`, `Y_1` or `Y(1, M(0))`."""
+"""Deciding which treatment a bare level sets.
+
+A bare level is one that names no variable: the 1 of `Y(1)`, `Y^1`, `Y_1` or `Y(1, M(0))`.
+"""
 
 import re
 from collections.abc import Collection, Iterable, Sequence
@@ -24,7 +27,7 @@ class Entry(NamedTuple):
     """One item of a subscript, as written."""
 
     variable: str | None
-    """The variable that it sets. None for a bare level."""
+    """The variable that the item sets. None for a bare level."""
     value: Value | Variable
     word: Token
 
@@ -41,7 +44,7 @@ def is_level(word: Token, outcome: str, names: Names) -> bool:
 
 
 def split_digits(word: Token, outcome: str, names: Names) -> list[Token]:
-    """The levels that a numeral stands for: in `Y_{01}` there are two."""
+    """Split a numeral in a script into the levels that it stands for: `Y_{01}` has two."""
     text = word.text
     if word.within not in ("_", "^") or len(text) == 1 or not text.isdigit() or len(text) > 9:
         return [word]
@@ -56,11 +59,11 @@ def split_digits(word: Token, outcome: str, names: Names) -> list[Token]:
     return [word]
 
 
-def with_treatments(entries: Sequence[Entry], outcome: str, names: Names) -> list[Entry]:
-    """The entries, each bare level with its treatment.
+def assign_treatments(entries: Sequence[Entry], outcome: str, names: Names) -> list[Entry]:
+    """Return the entries with a treatment filled in for each bare level.
 
-    k bare levels set the last k treatments that are listed before `outcome` and not set by name.
-    A mediator counts only if there are more levels than treatments.
+    k bare levels set the last k treatments that are listed before `outcome` and not set by name. A
+    mediator counts only if there are more levels than treatments.
     """
     bare = [entry for entry in entries if entry.variable is None]
     listed = names.treatments_before(outcome) if outcome else ()
@@ -68,7 +71,9 @@ def with_treatments(entries: Sequence[Entry], outcome: str, names: Names) -> lis
     # Y(D=1, Z=0) may be written in any order, so it casts doubt on the header's and sets none.
     by_place = {entry.variable for entry in entries if isinstance(entry.value, (Symbol, Variable))}
     for pair in combinations([name for name in named if name in listed], 2):
-        names.shown.setdefault(pair, set()).update([outcome] if by_place.issuperset(pair) else [])
+        names.written_orders.setdefault(pair, set()).update(
+            [outcome] if by_place.issuperset(pair) else []
+        )
     if not bare:
         _refuse_two_orders(entries, names)
         return list(entries)
@@ -87,7 +92,7 @@ def with_treatments(entries: Sequence[Entry], outcome: str, names: Names) -> lis
                 readings = (f"{outcome}({cause}={level})" for cause in (name, free[-1]))
                 raise two_readings(bare[0].word, f"the level {level}", *readings)
     # A text that writes Y(d, z) means Y(1, 0) in that order, whatever the header's.
-    pairs = [pair for pair, outcomes in names.shown.items() if outcome in outcomes]
+    pairs = [pair for pair, outcomes in names.written_orders.items() if outcome in outcomes]
     listed = sorted(listed, key=cmp_to_key(lambda a, b: ((b, a) in pairs) - ((a, b) in pairs)))
     chosen = iter([name for name in listed if name in free[-len(bare) :]])
     found = [e._replace(variable=next(chosen)) if e.variable is None else e for e in entries]
@@ -99,27 +104,27 @@ def with_treatments(entries: Sequence[Entry], outcome: str, names: Names) -> lis
     for first, second in combinations(levels, 2):
         if first.value != second.value:
             pair = first.variable or "", second.variable or ""
-            names.placed.setdefault(pair, set()).add(outcome)
+            names.assigned_orders.setdefault(pair, set()).add(outcome)
     _refuse_two_orders(entries, names)
     return found
 
 
 def note_orders(sentences: Iterable[str], names: Names) -> None:
-    """Note the order of treatments that the mathematics in a sentence shows, as `Y(d, z)` does."""
+    """Record the order of treatments that mathematics in the sentences shows, as `Y(d, z)` does."""
     for found in (found for words in sentences for found in _IN_A_SENTENCE.finditer(words)):
         words = [found[1], *re.findall(r"[A-Za-z](?:_?[0-9])?", re.sub(r"_i|\\\w+", "", found[2]))]
         outcome, *causes = [next(iter(names.matches(word)), "") for word in words]
         listed = names.treatments_before(outcome)
         for pair in combinations(dict.fromkeys(name for name in causes if name in listed), 2):
-            names.shown.setdefault(pair, set()).add(outcome)
+            names.written_orders.setdefault(pair, set()).add(outcome)
 
 
 def _refuse_two_orders(entries: Sequence[Entry], names: Names) -> None:
-    """Refuse a text whose bare levels were put in one order, once it shows the other."""
-    for (first, second), outcomes in names.placed.items() if entries[1:] else ():
-        if (second, first) in names.shown:
+    """Refuse a text that writes two treatments in the reverse of the order given to bare levels."""
+    for (first, second), outcomes in names.assigned_orders.items() if entries[1:] else ():
+        if (second, first) in names.written_orders:
             y = min(outcomes)
-            del names.placed[first, second]
+            del names.assigned_orders[first, second]
             readings = f"{y}({first}=1, {second}=0)", f"{y}({second}=1, {first}=0)"
             what = f"the text also has {second} before {first}, so {y}(1, 0)"
             raise two_readings(entries[0].word, what, *readings)
@@ -128,7 +133,8 @@ def _refuse_two_orders(entries: Sequence[Entry], names: Names) -> None:
 def doubt_passed_over(stated: Collection[Node], steps: Collection[Node], names: Names) -> None:
     """Doubt that `Y(1)` beside `Y(1, 0)` sets the second treatment, unless the first is excluded.
 
-    So it does under an instrument and a treatment, but not under a treatment and a mediator.
+    That reading is right for an instrument and a treatment, but not for a treatment and a mediator.
+    `stated` has the assumptions, where an exclusion restriction would be.
     """
 
     def sets(nodes: Iterable[Node], outcome: str, treatment: str) -> bool:
@@ -159,6 +165,7 @@ def doubt_level_as_symbol(nodes: Iterable[Node], names: Names) -> None:
 
 
 def _unassigned(bare: Sequence[Entry], outcome: str, names: Names) -> Misread:
+    """Return the fault for bare levels that outnumber the treatments, with the line to add."""
     word = bare[0].word
     level, causes = clipped(word.text), names.observed_ancestors(outcome)
     first, second = [*causes[-2:], *[name for name in "XZW" if name not in causes]][:2]

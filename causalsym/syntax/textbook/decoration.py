@@ -44,18 +44,23 @@ _MATHEMATICS = re.compile(
 
 
 class Label(NamedTuple):
-    """The spans of a formula and of what is written at it: under its brace, or at its stroke."""
+    """The spans of a formula and of its label, which is at a brace or in a `\\cancelto`."""
 
     formula: tuple[int, int]
     words: tuple[int, int]
 
 
 def holds_mathematics(label: str) -> bool:
+    """Whether the text of a label has a relation, a sum, a fraction or a term, or is a number."""
     return bool(_MATHEMATICS.search(label))
 
 
 def without_decoration(text: str, labels: list[Label] | None = None) -> str:
-    """The steps of a derivation pass a list for their `labels`, and may have a `\\cancel`."""
+    """Return `text` with the decorating commands blanked, so that positions do not move.
+
+    For the steps of a derivation, the caller passes a list that collects the `labels`. With no
+    list, a `\\cancel` or a label with mathematics is refused.
+    """
     if not _ANY.search(text):
         return text
     in_steps, seen = labels is not None, [] if labels is None else labels
@@ -112,7 +117,10 @@ def without_decoration(text: str, labels: list[Label] | None = None) -> str:
 
 
 def _scope_of_colour(text: str, command: int, divisors: set[int]) -> int:
-    """The brace of `{\\color{red} ...}`, or -1 if there is none or another command needs it."""
+    """Return the position of the brace in `{\\color{red} ...}`, if it only limits the colour.
+
+    The result is -1 if there is no such brace, or if another command takes it as an argument.
+    """
     first = max(command - _NEARBY, 0)
     before = text[first:command].rstrip()
     outside = before[:-1].rstrip()

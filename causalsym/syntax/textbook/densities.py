@@ -28,8 +28,8 @@ class Integral(Branch):
     """The subscripts of its signs."""
 
 
-def without_labels(probability: Branch, names: Names) -> Branch:
-    """The same probability, with the variables that its subscript names moved into its events.
+def resolve_density_subscript(probability: Branch, names: Names) -> Branch:
+    """Rewrite the tree of `f_{Y|X}(y|x)` or `p_X(x)` as that of a probability with no subscript.
 
     The subscript of `P_x(y)` is an intervention, and stays.
     """
@@ -41,34 +41,35 @@ def without_labels(probability: Branch, names: Names) -> Branch:
     else:
         letter = subscript.data == "letter"
         about, given = [bare_event(subscript.children[0])] if letter else subscript.children, []
-        about = [part for label in about for part in _apart(label, names)]
+        about = [part for label in about for part in _split_joined_label(label, names)]
         if head.text not in _DENSITIES and not _names_events(about, events.children, names):
             return probability
     arguments = [*events.children, *(conditions.children if conditions else ())]
     if conditions and not given:
         given = arguments[len(events.children) :]
-        return _probability(head, _filled(head, about, events.children, names), given)
-    filled = _filled(head, [*about, *given], arguments, names)
+        return _probability(head, _pair_with_arguments(head, about, events.children, names), given)
+    filled = _pair_with_arguments(head, [*about, *given], arguments, names)
     if conditions and len(events.children) != len(about):
         raise Misread(head, "the bar stands elsewhere in the subscript than in the brackets")
     return _probability(head, filled[: len(about)], filled[len(about) :])
 
 
 def _probability(head: Token, events: list[Branch], given: list[Branch]) -> Branch:
+    """Return the tree of `P(events | given)`."""
     if not events or any(event.data != "event" for event in events):
         raise Misread(head, "a density is written f(y | x), or f_{Y | X}(y | x)")
     conditions = Branch("conditions", given) if given else None
     return Branch("probability", [head, None, Branch("events", events), conditions])
 
 
-def _apart(label: Branch, names: Names) -> list[Branch]:
-    """The label `XY` as X and Y."""
+def _split_joined_label(label: Branch, names: Names) -> list[Branch]:
+    """Split a subscript such as the `XY` of `f_{XY}` into one tree for each variable."""
     word = bare_word(label)
     return [*map(bare_event, names.split_run(word, in_braces=True))] if word else [label]
 
 
 def _names_events(labels: Sequence[Branch], events: Sequence[Branch], names: Names) -> bool:
-    """Whether a subscript says what a probability is of, as in `p_X(x)`, and sets nothing."""
+    """Whether the subscript `labels` names the variables, as in `p_X(x)`, and sets nothing."""
     words = [first_token(label) for label in labels]
     if any(label.data != "event" or label.children[1] is not None for label in labels):
         return False
@@ -81,10 +82,10 @@ def _names_events(labels: Sequence[Branch], events: Sequence[Branch], names: Nam
     return any(word.form == "numeral" for word in written) or [words[0].text] in map(list, about)
 
 
-def _filled(
+def _pair_with_arguments(
     head: Token, labels: Sequence[Branch], arguments: Sequence[Branch], names: Names
 ) -> list[Branch]:
-    """The labels as events. Those with no value of their own take the arguments in turn."""
+    """Return the subscript's variables as events. Those with no value take `arguments` in turn."""
     unset = [label for label in labels if label.data == "event" and label.children[1] is None]
     if len(unset) != len(arguments):
         counts = f"{len(unset)} variables with no value, and the brackets give {len(arguments)}"
@@ -100,8 +101,8 @@ def _filled(
     return [filled.get(label, label) for label in labels]
 
 
-def with_integrals(parts: Sequence[Branch], names: Names) -> list[Branch]:
-    """The factors of a term, with each stretch from an integral sign to its `dx` as one part.
+def group_integrals(parts: Sequence[Branch], names: Names) -> list[Branch]:
+    """Return a term's factors, with each stretch from an integral sign to its `dx` as one part.
 
     Differentials that follow each other make one integral, however many signs stand before them.
     """
@@ -129,7 +130,7 @@ def with_integrals(parts: Sequence[Branch], names: Names) -> list[Branch]:
 
 
 def _close(found: list[Branch], at: int) -> None:
-    """Make one integral of the sign at `at` and all that follows it."""
+    """Replace the integral sign `found[at]` and all that follows it by one `Integral`."""
     (sign, subscript), body = _undivided(found[at]).children, found[at + 1 :]
     doubled = len(body) == 1 and isinstance(body[0], Integral)
     integral = cast(Integral, body[0]) if doubled else Integral("integral", [sign], body)
@@ -138,20 +139,23 @@ def _close(found: list[Branch], at: int) -> None:
 
 
 def _undivided(part: Branch) -> Branch:
+    """Return the divisor itself if `part` is a slash with its divisor, and otherwise `part`."""
     return cast(Branch, part.children[1]) if part.data == "divisor" else part
 
 
 def _in_place_of(part: Branch, new: Branch) -> Branch:
+    """Return `new` as a replacement for `part`, keeping the slash if `part` is a divisor."""
     return Branch("divisor", [part.children[0], new]) if part.data == "divisor" else new
 
 
 def _add_differential(integral: Integral, of: Branch | Token, names: Names) -> None:
+    """Add the index of `dx`, or the indices and the measure of `dF(x)`, to `integral`."""
     if isinstance(of, Token):
         if of.text in ("P", "F") and not names.knows(of.text):
             raise Misread(of, f"say what this is the distribution of, as in d{of.text}(x)")
         integral.indices.append(bare_event(of))
         return
-    integral.measures.append(measure := without_labels(of, names))
+    integral.measures.append(measure := resolve_density_subscript(of, names))
     for event in measure.children[2].children:
         if event.data != "event":
             raise Misread(first_token(event), "a differential is written dx, or dF(x)")

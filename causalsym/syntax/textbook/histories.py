@@ -13,7 +13,7 @@ from unicodedata import normalize
 from causalsym.errors import LimitError
 from causalsym.syntax.names import Names
 from causalsym.syntax.source import CLOSING, OPENING, Misread, Token, clipped, two_readings
-from causalsym.syntax.textbook.named import OVERBARS, start_of_cut_graph, with_barred_names
+from causalsym.syntax.textbook.named import OVERBARS, mark_bar_accents, start_of_cut_graph
 
 MAX_NESTED_PRODUCTS = 10
 
@@ -28,30 +28,33 @@ _TAKE_ONE = frozenset(("RELATION", "+", "-", "*", "SLASH"))
 _RANGE = r"this runs over a range of whole numbers, as in \prod_{k=0}^{K} with  let: K = 2"
 
 
-def spelled_out(tokens: list[Token], names: Names, indices: Numbers) -> list[Token]:
-    """The tokens with no history, product or constant left. `indices` gives free ones a value."""
-    tokens = with_barred_names(tokens, names)
+def expand_histories(tokens: list[Token], names: Names, indices: Numbers) -> list[Token]:
+    """Return the tokens with histories, products, sums over time and constants written out.
+
+    `indices` gives values to free indices of time, such as the k of `A_k`.
+    """
+    tokens = mark_bar_accents(tokens, names)
     may_count = (names.graph or names.is_derivation) and "^" in (t.text for t in tokens)
     kinds = ("BAR", "PRODUCT", *["SUM"] * bool(may_count))
-    signs = (token.type in kinds or _barred(token, names) for token in tokens)
+    signs = (token.type in kinds or _without_bar(token, names) for token in tokens)
     if not names.constants and not any(signs):
         return tokens
     end = start_of_cut_graph(tokens)
-    speller = _Speller(names, tokens)
-    timed = speller.at_times(_with_histories(tokens[:end], names), {**names.constants, **indices})
+    speller = _HistoryExpander(names, tokens)
+    timed = speller.at_times(_mark_histories(tokens[:end], names), {**names.constants, **indices})
     return [*_without_empty(speller.listed(timed)), *tokens[end:]]
 
 
-def _barred(token: Token, names: Names) -> str | None:
-    """For a letter typed with its bar, such as `ā_k`, the same word without the bar."""
+def _without_bar(token: Token, names: Names) -> str | None:
+    """Return `a_k` for a word typed with a Unicode bar, such as `ā_k`; None for any other."""
     found = not token.text.isascii() and _BARRED.fullmatch(normalize("NFD", token.text))
     if not found or token.form != "bare" or names.knows(token.text):
         return None
     return found[1] + (found[2] or "") if names.graph or names.constants else None
 
 
-def _with_histories(tokens: list[Token], names: Names) -> list[Token]:
-    """Each barred word as one token of the type HISTORY."""
+def _mark_histories(tokens: list[Token], names: Names) -> list[Token]:
+    """Merge each barred word into one token of the type HISTORY."""
     found: list[Token] = []
     at = 0
     while at < len(tokens):
@@ -63,7 +66,7 @@ def _with_histories(tokens: list[Token], names: Names) -> list[Token]:
                 raise Misread(token, r"a bar marks the history of one name, as in \bar{a}_{k-1}")
             token = replace(tokens[at + 1 + braced], type="HISTORY", start=token.start)
             at += 1 + 2 * braced
-        elif plain := _barred(token, names):
+        elif plain := _without_bar(token, names):
             token = replace(token, type="HISTORY", text=plain)
         found.append(token)
         at += 1
@@ -71,7 +74,7 @@ def _with_histories(tokens: list[Token], names: Names) -> list[Token]:
 
 
 def _script(tokens: Sequence[Token], at: int, sign: str) -> tuple[list[Token], int]:
-    """What the `_` or `^` at `at` applies to, and where it ends. Empty if there is no such sign."""
+    """Return the tokens and the end of the script that `sign` opens at `at`; no tokens if none."""
     if at + 1 >= len(tokens) or (tokens[at].type, tokens[at].text) != ("_", sign):
         return [], at
     if tokens[at + 1].type != "{":
@@ -83,7 +86,7 @@ def _script(tokens: Sequence[Token], at: int, sign: str) -> tuple[list[Token], i
 
 
 def _whole_number(tokens: Sequence[Token], numbers: Numbers) -> int | None:
-    """The value of an index such as `2`, `k` or `K-1`, or None if it is anything else."""
+    """Return the value of an index such as `2`, `k` or `K-1`, or None if it is anything else."""
     total, sign = 0, 1
     for at, token in enumerate(tokens):
         if at % 2 and token.type in ("+", "-"):
@@ -98,14 +101,18 @@ def _whole_number(tokens: Sequence[Token], numbers: Numbers) -> int | None:
 
 
 def _mentions(tokens: Sequence[Token], index: str) -> bool:
+    """Whether some token is `index`, or has it as its subscript."""
     return any(token.text.rpartition("_")[2] == index for token in tokens)
 
 
 def _sign(kind: str, beside: Token) -> Token:
+    """Return a new punctuation token, placed at the start of `beside`."""
     return Token(kind, kind, beside.start, beside.start, form="other")
 
 
-class _Speller:
+class _HistoryExpander:
+    """Writes out the products and histories of one formula, within the budget for expansion."""
+
     def __init__(self, names: Names, tokens: list[Token]) -> None:
         self.names = names
         self.budget = names.expansion
@@ -119,12 +126,17 @@ class _Speller:
         """A product that starts after time 0."""
 
     def at_times(self, tokens: Sequence[Token], numbers: Numbers, depth: int = 0) -> list[Token]:
-        """Products written out, `l_k` as `l2`, and a history as `stem` or `stem_last`."""
+        """Write out products and sums over time, and put the values `numbers` into subscripts.
+
+        With k = 2, `l_k` becomes `l2`. A history stays one token, with its last time as in `l_2`.
+        """
         found: list[Token] = []
         at = 0
         while at < len(tokens):
             token, at = replace(tokens[at]), at + 1
-            if token.type == "PRODUCT" or (token.type == "SUM" and self._counts(tokens, at)):
+            if token.type == "PRODUCT" or (
+                token.type == "SUM" and self._sums_over_time(tokens, at)
+            ):
                 factors, at = self._product(tokens, at, numbers, depth)
                 found += factors
                 continue
@@ -133,7 +145,7 @@ class _Speller:
             found.append(token)
         return found
 
-    def _counts(self, tokens: Sequence[Token], at: int) -> bool:
+    def _sums_over_time(self, tokens: Sequence[Token], at: int) -> bool:
         """Whether the sum whose limits start at `at` runs over times, and not over levels."""
         lower, end = _script(tokens, at, "_")
         if not (lower[1:] and _script(tokens, end, "^")[0]) or self.names.has(lower[0].text):
@@ -171,6 +183,7 @@ class _Speller:
     def _product(
         self, tokens: Sequence[Token], at: int, numbers: Numbers, depth: int
     ) -> tuple[list[Token], int]:
+        """Write out the product or sum whose limits start at `at`. Return its tokens and end."""
         sign = tokens[at - 1]
         if depth >= MAX_NESTED_PRODUCTS:
             raise Misread(sign, f"products nest past the limit of {depth}", LimitError)
@@ -203,7 +216,10 @@ class _Speller:
         return [*found, _sign(")", sign)], at + len(body)
 
     def _body(self, tokens: Sequence[Token], start: int, sign: Token, index: str) -> list[Token]:
-        """What a product multiplies: all up to the next + or -, if every factor has the index."""
+        """Return what a product or a sum over time applies to: all up to the next + or -.
+
+        A product is refused unless each of its factors mentions `index`.
+        """
         if sign.type == "SUM":
             return _summand(tokens, start, sign)
         depth, factor, end = 0, start, start
@@ -224,12 +240,13 @@ class _Speller:
         return list(tokens[start:end])
 
     def _check_factor(self, factor: Sequence[Token], sign: Token, index: str) -> None:
+        """Refuse a factor that lacks the product's index, and so may stand outside the product."""
         if not _mentions(factor, index):
             what = f"a factor with no {index} after this product"
             raise two_readings(factor[0], what, r"(\prod A) B", r"\prod (A B)")
 
     def listed(self, tokens: list[Token]) -> list[Token]:
-        """Each history as the list of its members, and `\\bar A = \\bar a` as a list of events."""
+        """Rewrite each history as the list of its members, and `\\bar A = \\bar a` as events."""
         found: list[Token] = []
         at = 0
         while at < len(tokens):
@@ -260,7 +277,9 @@ class _Speller:
         return found
 
     def _values(self, value: Token, count: int) -> list[Token]:
-        """What stands for each member after `\\bar A =`: another history, or one level for all."""
+        """Return the `count` values after `\\bar A =`: the members of a history, or one level
+        repeated.
+        """
         if value.form == "numeral":
             return [replace(value, type="WORD") for _ in range(count)]
         if value.type == "HISTORY" and re.fullmatch(r"[0-9]+_[0-9]+", value.text):
@@ -271,6 +290,7 @@ class _Speller:
         return found
 
     def _members(self, history: Token) -> list[Token]:
+        """Return a token for each time of a history, such as a0 and a1 for `\\bar a_1`."""
         if history.type == "NOTHING":
             return []
         if history.form == "numeral":
@@ -282,7 +302,7 @@ class _Speller:
         return [replace(history, type="WORD", text=f"{stem}{t}", lowered=False) for t in times]
 
     def _horizon(self, history: Token) -> int | None:
-        """The last time: K, or else the only constant."""
+        """Return the last time: the constant K, or else the only constant. None with neither."""
         constants = self.names.constants
         if "K" not in constants and len(constants) > 1:
             first, second, *_ = [rf"\bar {history.text}_{name}" for name in constants]
@@ -290,6 +310,9 @@ class _Speller:
         return constants.get("K", next(iter(constants.values()), None))
 
     def _times(self, history: Token, stem: str, last: int | None) -> Sequence[int]:
+        """Return the times of a history up to `last`: those in the graph, or with no graph all from
+        0.
+        """
         upper = clipped(stem.upper())
         meaning = f"a bar marks the history {upper}0, {upper}1, ..."
         other = f"for another value of {upper}, write {clipped(stem.lower())}*"
@@ -306,7 +329,7 @@ class _Speller:
 
 
 def _summand(tokens: Sequence[Token], start: int, sign: Token) -> list[Token]:
-    """What a sum over times adds up: all up to the next + or -."""
+    """Return what a sum over time adds up: the tokens up to the next + or -."""
     body: list[Token] = []
     depth = 0
     for token in islice(tokens, start, None):

@@ -41,24 +41,26 @@ _PLACES = {
 
 
 class Mention(NamedTuple):
+    """One occurrence of a word that may spell a variable, and the kind of place where it stands."""
+
     word: Token
     place: str
     """"factor" (outside E and P), "mean", "event", "setting" (in a subscript) or "value"."""
     world: bool = False
-    """Whether it has a subscript or arguments of its own."""
+    """Whether the word has a subscript or arguments of its own."""
     called: bool = False
-    """Whether arguments in brackets follow it."""
+    """Whether arguments in brackets follow the word."""
     alone: bool = False
-    """Whether it is all that its subscript or its mean holds."""
+    """Whether the word is the whole content of a subscript or of a mean."""
     in_word: bool = False
-    """Whether it is one of three letters that may as well be a word, such as "pre"."""
+    """Whether this is one of three letters that may as well be a word, such as "pre"."""
 
 
 class Implied:
-    """The variables that some formulas imply together. It records them in `names`.
+    """The variables that several formulas imply together, which are also recorded in `names`.
 
-    `whole` says that they are a whole derivation. One formula alone may lack evidence that its
-    neighbours would give, so it is doubted less.
+    `whole` says that the formulas are a whole derivation. One formula alone may lack evidence that
+    its neighbours would give, so it is doubted less.
     """
 
     def __init__(self, trees: Sequence[Branch], names: Names, *, whole: bool) -> None:
@@ -77,7 +79,7 @@ class Implied:
             self._variable(m.word)
             for m in every
             if m.place == "factor" and m.word.text[:1].isupper()
-            if m.world or m.word.text in names.habits.of_units
+            if m.world or m.word.text in names.habits.with_unit_index
         }
         self.uncalled = self._variables([m for m in every if not m.called], "event", "mean")
         others = {m.word.text for m in every if m.place != "factor" or not m.called}
@@ -86,13 +88,13 @@ class Implied:
         self.levels = {m.word.text for m in every if m.place == "value" and m.word.form == "bare"}
         self.constants: set[str] = set()
         """The letters whose digits may be levels, or may number constants such as `K_0`."""
-        self.unclear = self._sort_numbered(every)
+        self.unclear = self._resolve_numbered(every)
         """The letters whose digits may be levels or may be part of a name."""
         self.header = set(names.declared)
         names.declared |= {name for name in self.variables if SHORT.fullmatch(name)} | random
 
     def _random_greek(self, mentions: Sequence[Mention]) -> set[str]:
-        """The Greek letters that the text shows to be variables. The others are parameters."""
+        """Return the Greek letters that the text shows to be variables, and not parameters."""
         return {
             self._variable(word)
             for word, place, _, _, alone, _ in mentions
@@ -112,10 +114,14 @@ class Implied:
         return self.names.matches(word.text)[0]
 
     def _variables(self, mentions: Sequence[Mention], *places: str) -> set[str]:
+        """Return the variables that are mentioned in any of these kinds of place."""
         return {self._variable(m.word) for m in mentions if m.place in places}
 
-    def _sort_numbered(self, mentions: Sequence[Mention]) -> set[str]:
-        """Decide for each letter whether `Y_1` is the variable Y1, or Y under treatment 1."""
+    def _resolve_numbered(self, mentions: Sequence[Mention]) -> set[str]:
+        """Decide for each letter whether `Y_1` is the variable Y1, or Y under treatment 1.
+
+        Letters of the second kind go into `names.outcomes`. The undecided ones are returned.
+        """
         names = self.names
         numbered: dict[str, list[tuple[Mention, re.Match[str]]]] = {}
         for mention in mentions:
@@ -190,6 +196,7 @@ class Implied:
             names.doubt(two_readings(word, word.text, usual, line))
 
     def _check_digits(self, word: Token) -> None:
+        """Refuse a numbered word such as `Y_1` whose digits the text leaves ambiguous."""
         found = _NUMBERED.fullmatch(word.underscored)
         if found and found[1] in self.constants:
             name = word.underscored
@@ -207,6 +214,10 @@ class Implied:
             raise two_readings(word, word.underscored, name, level)
 
     def _check_factor(self, mention: Mention, *, is_defined: bool) -> None:
+        """Refuse or doubt a word in arithmetic that is not a value of any variable in the text.
+
+        `is_defined` says that the word is a whole side, or stands in an assumed equation.
+        """
         word = mention.word
         if mention.called and word.text in self.distributions:
             lines = f"let: {word.text}(x) = ...", f"variables: {word.text} (a potential outcome)"
@@ -232,6 +243,7 @@ class Implied:
             self.names.doubt(fault)
 
     def _check_setting(self, mention: Mention) -> None:
+        """Refuse a subscript that is likely an index or a label, as in `Y_j` and `Y_{pre}`."""
         word = mention.word
         text, variable = word.text, self._variable(word)
         if word.within == "_<" or variable in self.variables or self._is_level(text):
@@ -259,6 +271,7 @@ class Implied:
         return any(text in self.names.levels.get(name, ()) for name in self.names.treatments)
 
     def _check_variable(self, mention: Mention) -> None:
+        """Refuse a word in an event or a mean that may be a function, a parameter or a product."""
         word = mention.word
         text, variable = word.text, self._variable(word)
         if variable in self.header:
@@ -291,7 +304,7 @@ class Implied:
 
 
 def _mentions(root: Branch, names: Names) -> Iterator[Mention]:
-    """Each word that may spell a variable, in the order written."""
+    """Yield each word of the tree that may spell a variable, in the order written."""
     definitions = root.children[-1] if root.data != "comparison" else None
     defined = {first_token(part).text for part in definitions.children} if definitions else set()
     waiting: list[tuple[Branch | Token | None, str, bool]] = [(root, "factor", False)]
@@ -308,7 +321,7 @@ def _mentions(root: Branch, names: Names) -> Iterator[Mention]:
             if word.text in defined and scripts and scripts[1]:
                 places = ["event"] * len(parts)
             else:
-                yield from _words(word, place, scripts, alone, names)
+                yield from _mentions_in_word(word, place, scripts, alone, names)
                 places = ["setting"] * len(parts)
         elif tree.data in ("path", "differential"):
             yield from (
@@ -346,17 +359,17 @@ def _is_value(tree: Branch | Token) -> bool:
     return word is not None and word.form != "greek" and not word.text[:1].isupper()
 
 
-def _words(
+def _mentions_in_word(
     word: Token, place: str, scripts: list[Branch | None], alone: bool, names: Names
 ) -> Iterator[Mention]:
-    """The mentions in one word, which may be several run together, as `Y_x` and `xz` are."""
+    """Yield the mentions in one word, which may run several together, as `Y_x` and `xz` do."""
     if place == "setting" and (level := names.split_level(word)):
         word, alone = level[1], False
     if names.find(word) is None:
         return
     world, called = any(scripts), bool(scripts and scripts[1])
     if not (scripts and scripts[0]) and place != "value" and (parts := names.split_subscript(word)):
-        yield from _words(parts[1], "setting", [], True, names)
+        yield from _mentions_in_word(parts[1], "setting", [], True, names)
         word, world = parts[0], True
     if place in ("setting", "event"):
         *run, word = names.split_run(word, in_braces=word.within in ("_", "^"))

@@ -1,4 +1,4 @@
-"""Subscripts that set nothing: the unit's index in `Y_i`, and the label in `Y^{obs}`."""
+"""Dropping scripts that are no interventions: the unit's index in `Y_i`, and `Y^{obs}`."""
 
 import re
 from dataclasses import replace
@@ -13,8 +13,8 @@ _LONGEST_NAME = 8
 _OBSERVED = re.compile(r"([A-Z][0-9]*)(?:_i)?_obs")
 
 
-def with_subscripts_first(tokens: list[Token], names: Names) -> list[Token]:
-    """`Y^0_1` as `Y_1^0`, which prints alike."""
+def put_subscripts_first(tokens: list[Token], names: Names) -> list[Token]:
+    """Rewrite `Y^0_1` as `Y_1^0`, which prints alike."""
     tokens = list(tokens)
     for at in range(len(tokens) - 2, 0, -1):
         if tokens[at].text != "^" or not re.fullmatch("[A-DF-OQ-Z]", tokens[at - 1].spelled):
@@ -38,7 +38,10 @@ def with_subscripts_first(tokens: list[Token], names: Names) -> list[Token]:
 
 
 def without_unit_index(tokens: list[Token], names: Names) -> list[Token]:
-    """`Y_i(1)` as `Y(1)`, and `Y_{1i}` as `Y_1`. If I is a variable, `Y_i` sets it, and stays."""
+    """Rewrite `Y_i(1)` as `Y(1)`, `Y_{1i}` as `Y_1`, and `Y^{obs}` as `Y`.
+
+    If I is a variable, `Y_i` is a counterfactual and stays.
+    """
     kept: list[Token] = []
     dropped: Token | None = None
     at = 0
@@ -46,13 +49,13 @@ def without_unit_index(tokens: list[Token], names: Names) -> list[Token]:
         token, at = tokens[at], at + 1
         if token.type == "_" and _follows_name(kept):
             script, end = _simple_script(tokens, at)
-            rest = [part for word in script for part in _not_index(word, script, names)]
+            rest = [part for word in script for part in _strip_index(word, script, names)]
             if script and rest != script:
                 _refuse_merging(kept, "obs" if script[0].text == "obs" else "i", names)
                 dropped, at = dropped or token, end
-                _attach(kept, token, rest, tokens[end - 1], names)
+                _append_script(kept, token, rest, tokens[end - 1], names)
                 continue
-            if token.text == "_" and len(script) == 1 and _joined(kept, script[0], names):
+            if token.text == "_" and len(script) == 1 and _join_digits(kept, script[0], names):
                 kept[-1].end, at = tokens[end - 1].end, end
                 continue
         elif token.type == "WORD" and token.form == "bare" and "_" in token.text:
@@ -75,7 +78,7 @@ def without_unit_index(tokens: list[Token], names: Names) -> list[Token]:
 
 
 def _refuse_merging(before: list[Token], label: str, names: Names) -> None:
-    """Refuse to drop a label from the last name, if some variable has that name and that label."""
+    """Refuse to drop `label` from the last name if that would hide a variable such as `Y_obs`."""
     recent = before[-_LONGEST_NAME:]
     at = len(recent) - 1
     # The name stands before any other script, and may be in braces.
@@ -89,6 +92,7 @@ def _refuse_merging(before: list[Token], label: str, names: Names) -> None:
 
 
 def _is_in_script(tokens: list[Token], at: int) -> bool:
+    """Whether `tokens[at]` is the first token of a subscript or a superscript."""
     types = [token.type for token in tokens[max(at - 2, 0) : at]]
     return types[-1:] == ["_"] or types == ["_", "{"]
 
@@ -101,14 +105,17 @@ def _ends_in_shifted_index(before: list[Token], names: Names) -> bool:
 
 
 def _follows_name(before: list[Token]) -> bool:
-    """Whether a script here belongs to a variable, and not to a sum, a P or an E."""
+    """Whether a script after the tokens `before` belongs to a variable, not to a sum, P or E."""
     if not before or before[-1].type not in ("WORD", "}", ")"):
         return False
     return before[-1].type != "WORD" or not _KEYWORDS.fullmatch(before[-1].text)
 
 
 def _simple_script(tokens: list[Token], at: int) -> tuple[list[Token], int]:
-    """The words and commas of the script that starts at `at`, if it has nothing else."""
+    """Return the tokens and the end of the script at `at`, if it has only words and commas.
+
+    Any other script gives no tokens.
+    """
     if at < len(tokens) and tokens[at].type == "WORD":
         return [tokens[at]], at + 1
     if at < len(tokens) and tokens[at].type == "{":
@@ -120,8 +127,8 @@ def _simple_script(tokens: list[Token], at: int) -> tuple[list[Token], int]:
     return [], at
 
 
-def _not_index(word: Token, script: list[Token], names: Names) -> list[Token]:
-    """What is left of one word of a script, once the index is taken out of it."""
+def _strip_index(word: Token, script: list[Token], names: Names) -> list[Token]:
+    """Return what is left of one word of `script` without the index i or the label obs."""
     text = word.text
     if word.form == "quoted" or word.marks or names.has(text) or len(script) > 20:
         return [word]
@@ -138,17 +145,22 @@ def _not_index(word: Token, script: list[Token], names: Names) -> list[Token]:
     return [replace(word, text=rest, form=form)] if rest else []
 
 
-def _attach(kept: list[Token], sign: Token, rest: list[Token], last: Token, names: Names) -> None:
-    """Put what is left of a script after its name."""
+def _append_script(
+    kept: list[Token], sign: Token, rest: list[Token], last: Token, names: Names
+) -> None:
+    """Append to `kept` the script `rest` that is left once the unit's index is dropped."""
     words = [word for word in rest if word.type == "WORD"]
-    if not words or (sign.text == "_" and len(words) == 1 and _joined(kept, words[0], names)):
+    if not words or (sign.text == "_" and len(words) == 1 and _join_digits(kept, words[0], names)):
         kept[-1] = replace(kept[-1], end=last.end)
     else:
         kept += [sign, replace(sign, type="{", text="{"), *words, replace(last, type="}", text="}")]
 
 
-def _joined(kept: list[Token], digits: Token, names: Names) -> bool:
-    """Make `\\text{dose}_{1}` one word, if that is how a variable is spelled."""
+def _join_digits(kept: list[Token], digits: Token, names: Names) -> bool:
+    """Merge `digits` into the last kept word if that spells a name, and return whether it does.
+
+    So `\\text{dose}_{1}` becomes the variable dose1.
+    """
     base = kept[-1]
     if base.type != "WORD" or digits.form != "numeral" or not digits.text.isdigit():
         return False
@@ -163,7 +175,7 @@ def _joined(kept: list[Token], digits: Token, names: Names) -> bool:
 
 
 def _without_suffix(word: Token, before: list[Token], following: str, names: Names) -> Token:
-    """A word without the unit's index that is typed as part of it, as in `D_i` and `Y_1i`."""
+    """Return `word` without a unit's index that is typed as part of it, as in `D_i` and `Y_1i`."""
     if names.has(word.text):
         return word
     if (observed := _OBSERVED.fullmatch(word.text)) and not names.has("obs"):

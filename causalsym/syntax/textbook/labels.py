@@ -1,6 +1,7 @@
-"""Variables that are spelled as the graph or the header has them: `Y_{post}`, `X^{obs}`, `u`.
+"""Recognising variables whose names include a script or an accent: `Y_{post}`, `X^{obs}`.
 
-This runs before any label, index or accent is dropped, or read as an intervention.
+Such a decoration is part of the name if the graph or a `variables:` line has that spelling. This
+runs before any label, index or accent is dropped, or read as an intervention.
 """
 
 import re
@@ -19,9 +20,15 @@ _IN_WORDS = str.maketrans(
 _UNIT = re.compile("^i[,_]|[,_]i$|^i$|^i(?=[0-9]+$)|(?<=[0-9])i$")
 
 
-def with_labels(tokens: list[Token], names: Names, *, declares: bool = False) -> list[Token]:
-    """A name and its decoration as one word, where a variable is spelled so, or `declares` one."""
-    tokens = tokens if declares else [_with_lost_script(token, names) for token in tokens]
+def merge_decorated_variables(
+    tokens: list[Token], names: Names, *, declares: bool = False
+) -> list[Token]:
+    """Merge a name and its decoration into one word wherever a variable is spelled that way.
+
+    `declares` says that the tokens are a `variables:` line, whose decorated names are new
+    variables.
+    """
+    tokens = tokens if declares else [_restore_subscript(token, names) for token in tokens]
     found: list[Token] = []
     at = 0
     while at < len(tokens):
@@ -30,7 +37,9 @@ def with_labels(tokens: list[Token], names: Names, *, declares: bool = False) ->
         is_name = token.type == "WORD" and token.form != "quoted" and (is_scripted or token.marks)
         options = spellings(tokens, at - 1) if is_name or token.type in ("do", "ACCENT") else []
         for name in () if any(o.name in names.definitions for o in options) else options:
-            if spelled := _known(token, name, names) or _declared(token, name, names, declares):
+            if spelled := _known_variable(token, name, names) or _labelled_variable(
+                token, name, names, declares
+            ):
                 end, at = tokens[name.end - 1].end, name.end
                 form = "whole" if declares else "bare"
                 token = Token("WORD", spelled[0], token.start, end, spelled[1], form)
@@ -39,8 +48,8 @@ def with_labels(tokens: list[Token], names: Names, *, declares: bool = False) ->
     return found
 
 
-def _with_lost_script(word: Token, names: Names) -> Token:
-    """`Y1i` as `Y_1i`: text that is copied from a PDF has its subscripts on the line."""
+def _restore_subscript(word: Token, names: Names) -> Token:
+    """Rewrite `Y1i` as `Y_1i`: text copied from a PDF has its subscripts on the line."""
     found = word.form == "bare" and word.text in names.glued and GLUED_INDEX.fullmatch(word.text)
     if not found or names.graph is not None or names.has("I") or names.is_known(word.text):
         return word
@@ -49,8 +58,8 @@ def _with_lost_script(word: Token, names: Names) -> Token:
     return replace(word, text=f"{found[1]}_{found[2]}")
 
 
-def _known(at: Token, name: Spelling, names: Names) -> tuple[str, str] | None:
-    """The variable that has this decoration in its name, and the marks that are left over."""
+def _known_variable(at: Token, name: Spelling, names: Names) -> tuple[str, str] | None:
+    """Return the known variable that the decorated `name` spells and any other marks, or None."""
     if at.underscored == name.text and name.below and names.knows(at.text):
         return None
     letters = normalize("NFD", name.base)
@@ -64,15 +73,21 @@ def _known(at: Token, name: Spelling, names: Names) -> tuple[str, str] | None:
                 continue
             for order in (scripts, scripts[::-1]):
                 if found := names.spelled_like("".join([base, *order, marks.translate(_IN_WORDS)])):
-                    chosen = _chosen(at, name._replace(below=below), found, bool(marks), names)
+                    chosen = _choose_variable(
+                        at, name._replace(below=below), found, bool(marks), names
+                    )
                     return (chosen, "" if marks else name.marks) if chosen else None
     return None
 
 
-def _chosen(
+def _choose_variable(
     at: Token, name: Spelling, found: Sequence[str], is_marked: bool, names: Names
 ) -> str | None:
-    """Which of the variables `found` the name is. None where it keeps its usual meaning."""
+    """Return the variable among `found` that `name` means, or None to keep its usual reading.
+
+    The usual reading is a power, an intervention or a marked symbol. Ambiguity is refused or
+    doubted.
+    """
     exact = names.matches(name.text)
     same = [other for other in found if other in exact] or found
     script, has_base = name.above or name.below, names.has(name.base)
@@ -111,8 +126,13 @@ def _may_set(script: str, at: Token, names: Names) -> bool:
     return all(names.knows(w.text) or names.split_run(w, in_braces=True)[1:] for w in words)
 
 
-def _declared(at: Token, name: Spelling, names: Names, declares: bool) -> tuple[str, str] | None:
-    """With no graph, the variable that a label makes: on a `variables:` line, or as a period."""
+def _labelled_variable(
+    at: Token, name: Spelling, names: Names, declares: bool
+) -> tuple[str, str] | None:
+    """With no graph, return the variable that a word label makes, and its marks; or None.
+
+    `Y_{old}` is a variable if a `variables:` line has it. `Y_{pre}` and `Y_{post}` need no line.
+    """
     if names.graph is not None or at.type != "WORD" or is_greek(name.base):
         return None
     below = _UNIT.sub("", name.below)
@@ -130,8 +150,8 @@ def _declared(at: Token, name: Spelling, names: Names, declares: bool) -> tuple[
     return (text, name.marks) if declares or names.has(text) else None
 
 
-def in_capitals(tokens: list[Token], names: Names) -> list[Token]:
-    """The u of `variables: u` as the variable U, and not as one of its values."""
+def capitalize_variables(tokens: list[Token], names: Names) -> list[Token]:
+    """Rewrite the u of `variables: u` as U, so that it is read as a variable and not a symbol."""
 
     def stem(token: Token) -> str:
         return token.underscored.partition("_")[0]

@@ -1,7 +1,8 @@
 """Finding the names that a header defines or declares, and Greek letters, among the tokens.
 
 A name is a word with any accent and scripts, such as `\\hat\\mu_1^{dr}`. Each becomes one token, so
-that no later stage takes its subscript for an intervention.
+that no later stage takes its subscript for an intervention. A label is a Greek argument that only
+tells functions apart, as the α of `e(X, α)` does.
 """
 
 import re
@@ -27,17 +28,20 @@ _GLUED = re.compile(r"[A-Z]_[a-z0-9](?=[A-Z])")
 
 
 class Spelling(NamedTuple):
+    """A name as written: its accented `base`, its subscript `below` and its superscript `above`."""
+
     base: str
     below: str = ""
     above: str = ""
     marks: str = ""
     end: int = 0
-    """The place of the first token after it."""
+    """The index of the first token after the name."""
     lowered: tuple[Token, ...] = ()
-    """The tokens of its subscript."""
+    """The tokens of the subscript."""
 
     @property
     def text(self) -> str:
+        """The base and scripts in one standard spelling, such as `μ_1^dr`."""
         scripts = zip("_^", (self.below, self.above), strict=True)
         return self.base + "".join(
             [sign + (s if s.replace("_", "").isalnum() else f"{{{s}}}") for sign, s in scripts if s]
@@ -45,11 +49,15 @@ class Spelling(NamedTuple):
 
     @property
     def name(self) -> str:
+        """The standard spelling followed by any stars and primes."""
         return self.text + self.marks
 
 
 def spellings(tokens: Sequence[Token], at: int) -> list[Spelling]:
-    """The name that starts at `at`, with its superscript and then without, which may be a power."""
+    """Return the readings of the name that starts at `tokens[at]`; none if no name starts there.
+
+    A name with a final superscript is given with it and then without, since that may be a power.
+    """
     accent = ACCENTS.get(tokens[at].text, "") if tokens[at].type != "WORD" else ""
     accent = _BARS.get(tokens[at].text, accent) if tokens[at].type == "ACCENT" else accent
     at += bool(accent)
@@ -77,10 +85,10 @@ def spellings(tokens: Sequence[Token], at: int) -> list[Spelling]:
             found = [longer, last] if longer.above and not last.above else [longer]
 
 
-def with_barred_names(tokens: list[Token], names: Names, *, declares: bool = False) -> list[Token]:
-    """A bar as an accent, and no sign of a history, on a name that the header gives.
+def mark_bar_accents(tokens: list[Token], names: Names, *, declares: bool = False) -> list[Token]:
+    """Retype a bar as an accent where it is part of a declared name, and so marks no history.
 
-    `declares` says that the tokens give names, each outside every bracket.
+    `declares` says that the tokens are a declaration, whose names stand outside every bracket.
     """
     found, depth, cut = list(tokens), 0, start_of_cut_graph(tokens)
     for at, token in enumerate(tokens):
@@ -98,7 +106,10 @@ def with_barred_names(tokens: list[Token], names: Names, *, declares: bool = Fal
 
 
 def start_of_cut_graph(tokens: list[Token]) -> int:
-    """Where the G of `(Y ⫫ X) in G_{\\bar X}` stands. From there on, a bar cuts arrows."""
+    """Return the index of the G in `(Y ⫫ X) in G_{\\bar X}`, or `len(tokens)` if there is none.
+
+    From that token on, a bar cuts arrows.
+    """
     stated = False
     for at, token in enumerate(tokens):
         stated |= token.type == "⫫"
@@ -112,6 +123,7 @@ def _type(tokens: Sequence[Token], at: int) -> str:
 
 
 def _with_script(tokens: Sequence[Token], name: Spelling) -> Spelling | None:
+    """Return `name` extended by the script that follows it, or None if no new script follows."""
     at = name.end
     if _type(tokens, at) != "_" or _type(tokens, at + 1) not in ("WORD", "{", "*"):
         return None
@@ -138,9 +150,10 @@ def _with_script(tokens: Sequence[Token], name: Spelling) -> Spelling | None:
 def arguments_at(
     tokens: Sequence[Token], at: int, names: Names, *, is_function: bool = False
 ) -> tuple[list[list[Token]], tuple[str, ...], int] | None:
-    """The values and the Greek labels in the bracket at `at`, and its end. None for arithmetic.
+    """Read the bracket at `tokens[at]` as arguments: (values, labels, index after the bracket).
 
-    After what can only be a function, the other arm `1-a` is a value too.
+    The result is None if there is no bracket or it holds arithmetic. With `is_function`, the other
+    arm `1-a` counts as a value.
     """
     if _type(tokens, at) not in ("(", "["):
         return None
@@ -170,16 +183,20 @@ def arguments_at(
 
 
 def _label(group: list[Token], names: Names) -> str:
+    """Return the Greek name that makes up the argument `group`, or "" if it is anything else."""
     found = spellings(group, 0) if group else []
     is_label = found and found[0].end == len(group) and is_greek(found[0].base)
     return found[0].name if is_label and not names.has(found[0].text) else ""
 
 
-def with_names(tokens: list[Token], names: Names) -> list[Token]:
-    """Each name as one token: NAMED, FUNCTION, a Greek word, or the P of a distribution."""
+def merge_names(tokens: list[Token], names: Names) -> list[Token]:
+    """Merge each name into one token: NAMED, FUNCTION, a Greek word, or the P of a distribution.
+
+    The conditions of a named distribution are added inside its brackets.
+    """
     if names.definitions or any("_" in token.text for token in tokens):
         pairs = zip([None, *tokens], tokens, strict=False)
-        tokens = [part for pair in pairs for part in _unglued(*pair, names)]
+        tokens = [part for pair in pairs for part in _split_glued_word(*pair, names)]
     if not names.definitions and all(t.text.isascii() and t.type != "ACCENT" for t in tokens):
         return tokens
     tokens = _with_powers_last(tokens)
@@ -191,7 +208,7 @@ def with_names(tokens: list[Token], names: Names) -> list[Token]:
     while at < len(tokens):
         token = tokens[at]
         is_script = bool(found) and found[-1].type == "_"
-        new, end = (None if is_script else _named(tokens, at, names)) or ([token], at + 1)
+        new, end = (None if is_script else _name_at(tokens, at, names)) or ([token], at + 1)
         if token.form == "numeral" and "e" in token.text and "e" in names.definitions:
             spaced = token.text.replace("e", " e ")
             raise two_readings(token, token.text, spaced, token.text.upper())
@@ -213,7 +230,7 @@ def with_names(tokens: list[Token], names: Names) -> list[Token]:
 
 
 def _with_powers_last(tokens: list[Token]) -> list[Token]:
-    """`σ^2_1` as `σ_1^2`, which prints alike."""
+    """Rewrite `σ^2_1` as `σ_1^2`, which prints alike."""
     tokens = list(tokens)
     for at in range(len(tokens) - 3, -1, -1):
         sign = tokens[at + 1]
@@ -231,8 +248,8 @@ def _with_powers_last(tokens: list[Token]) -> list[Token]:
     return tokens
 
 
-def _unglued(before: Token | None, word: Token, names: Names) -> list[Token]:
-    """Split a word such as `D_iY_i`: as in LaTeX, a subscript with no braces is one character."""
+def _split_glued_word(before: Token | None, word: Token, names: Names) -> list[Token]:
+    """Split a word that runs several factors together, such as `D_iY_i`, `aX` or `Yw`."""
     if word.form != "bare" or word.type != "WORD" or len(word.text) < 2:
         return [word]
     has_digit = word.text[0].isdigit()
@@ -242,7 +259,10 @@ def _unglued(before: Token | None, word: Token, names: Names) -> list[Token]:
     ):
         form = "numeral" if has_digit else "bare"
         first = replace(word, text=word.text[0], end=word.start + 1, marks="", form=form)
-        return [first, *_unglued(first, replace(word, text=word.text[1:], start=first.end), names)]
+        return [
+            first,
+            *_split_glued_word(first, replace(word, text=word.text[1:], start=first.end), names),
+        ]
     glued = _GLUED.match(word.text)
     after_sign = before and before.text == "_" and re.match("[a-z0-9][A-Z](?:$|_)", word.text)
     if not (glued or after_sign) or names.knows(word.text) or word.text[:2] in ("G_", "P_", "E_"):
@@ -253,11 +273,11 @@ def _unglued(before: Token | None, word: Token, names: Names) -> list[Token]:
     form = "numeral" if word.text[0].isdigit() else "bare"
     first = replace(word, text=word.text[:length], end=word.start + length, marks="", form=form)
     rest = replace(word, text=word.text[length:], start=word.start + length)
-    return [first, *_unglued(first, rest, names)]
+    return [first, *_split_glued_word(first, rest, names)]
 
 
 def _ends_in_name(word: Token, names: Names) -> bool:
-    """Whether it is a run such as `Yw`: variables, and then a letter that the header names."""
+    """Whether `word` is a run such as `Yw`: variables, then a letter that the header defines."""
     found = re.fullmatch("([A-Z]{1,3})([a-z])(_?[0-9i])?", word.text)
     if not found or word.text in ("Pr", "Do") or names.has(word.text):
         return False
@@ -268,7 +288,7 @@ def _ends_in_name(word: Token, names: Names) -> bool:
 
 
 def _has_coefficient(word: Token, names: Names) -> bool:
-    """Whether it is a short run such as `aX` or `ac`, with a number that the header names."""
+    """Whether `word` is a short product such as `aX` or `ac` that starts with a declared number."""
     stem, text = word.text.partition("_")[0], word.text
     if not re.fullmatch("[a-z]{1,3}[A-Z]{0,2}", stem) or len(stem) < 2 or word.lowered:
         return False
@@ -284,12 +304,12 @@ def _has_coefficient(word: Token, names: Names) -> bool:
     )
 
 
-def _named(tokens: Sequence[Token], at: int, names: Names) -> tuple[list[Token], int] | None:
-    """The tokens for the name that starts at `at`, if one does, and where it ends."""
+def _name_at(tokens: Sequence[Token], at: int, names: Names) -> tuple[list[Token], int] | None:
+    """Return the tokens for a defined or Greek name at `tokens[at]`, and its end; else None."""
     options = spellings(tokens, at)
     for spelling in options:
         whole = replace(tokens[at], end=tokens[spelling.end - 1].end, marks="", lowered=False)
-        if found := _defined(tokens, spelling, whole, names):
+        if found := _defined_name_at(tokens, spelling, whole, names):
             return found
     if not options or tokens[at].form == "quoted":
         return None
@@ -312,9 +332,13 @@ def _named(tokens: Sequence[Token], at: int, names: Names) -> tuple[list[Token],
     ], spelling.end
 
 
-def _defined(
+def _defined_name_at(
     tokens: Sequence[Token], spelling: Spelling, whole: Token, names: Names
 ) -> tuple[list[Token], int] | None:
+    """Match `spelling` and its arguments to a definition. Return the new tokens and their end.
+
+    The result is None if no definition fits. `whole` is a token that spans the name.
+    """
     known: list[tuple[Definition, list[list[Token]]]] = []
     plain = spelling._replace(below="")
     # A Latin name may be written with the unit's index or without.
@@ -340,7 +364,7 @@ def _defined(
             ):
                 is_fixed = found.is_parameter or found.is_constant
                 if is_fixed and spelling.below == "i" and not lowered and "_i" not in found.name:
-                    raise names.varies(whole, spelling.name, found)
+                    raise names.varying_parameter(whole, spelling.name, found)
                 if bracket and end == spelling.end:
                     _refuse_arguments(whole, spelling, bracket[0], names)
                 name = replace(whole, type="FUNCTION" if found.formals else "NAMED", text=found.key)
@@ -349,7 +373,7 @@ def _defined(
 
 
 def _refuse_near_miss(at: Token, spelling: Spelling, names: Names) -> None:
-    """A Greek letter that all but spells a defined name is hardly meant as any number."""
+    """Refuse an undeclared Greek name that nearly spells a defined one, as `σ` does `σ^2`."""
     alike = [
         f"{spelling.name}^2",
         spelling._replace(below=spelling.above, above=spelling.below).name,
@@ -364,7 +388,9 @@ def _refuse_near_miss(at: Token, spelling: Spelling, names: Names) -> None:
 
 
 def _refuse_arguments(at: Token, name: Spelling, values: list[list[Token]], names: Names) -> None:
-    """After a number's name, a bracket of variables and values is hardly a factor: `π(X)`."""
+    """Refuse `π(X)` where π is a number, since the bracket is more likely an argument than a
+    factor.
+    """
     tokens = [token for value in values for token in value]
     has_term = any(t.type in ("(", "[") or t.text in names.definitions for t in tokens)
     is_product = len(values) == 1 and any(
@@ -380,6 +406,8 @@ def _refuse_arguments(at: Token, name: Spelling, values: list[list[Token]], name
 
 
 def _call(name: Token, values: list[list[Token]]) -> list[Token]:
+    """Return the tokens of `name(value, value, ...)`."""
+
     def sign(kind: str) -> Token:
         return Token(kind, kind, name.end, name.end, form="other")
 
@@ -388,9 +416,10 @@ def _call(name: Token, values: list[list[Token]]) -> list[Token]:
 
 
 def declared(tokens: Sequence[Token], names: Names, body: Sequence[Token] | None) -> list[Token]:
-    """The names on the left of a definition, or on a `parameters:` line, for grammar/header.lark.
+    """Return the left side of a definition, or a list of parameters, as tokens for header.lark.
 
-    A subscript holds the first arguments where `body` uses its symbols: `μ_z(X)`, `p_{am}`.
+    A subscript holds the first arguments if the definition's `body` uses its symbols, as in
+    `μ_z(X)` and `p_{am}`. Parameters have None for a body.
     """
     found: list[Token] = []
     tokens, at = _with_powers_last(list(tokens)), 0
@@ -423,7 +452,7 @@ def declared(tokens: Sequence[Token], names: Names, body: Sequence[Token] | None
 
 
 def _letter_by_letter(name: Spelling) -> list[Token]:
-    """The words of a subscript, with a short run such as the `a1` of `p_{a1}` taken apart."""
+    """Split a name's subscript into single characters: a and 1 for `p_{a1}`. `a_1` stays whole."""
     words = [token for token in name.lowered if token.type == "WORD"]
     found = []
     for word in words:
@@ -438,7 +467,7 @@ def _letter_by_letter(name: Spelling) -> list[Token]:
 
 
 def _symbols_in(body: Sequence[Token], names: Names) -> set[str]:
-    """The words of a definition's body, and the arguments that it writes as subscripts."""
+    """Return the words of a definition's body, and the arguments that it writes as subscripts."""
     found = {part for word in body for part in (word.underscored, *word.text.split("_"))}
     found.update(word.text[-1:] + word.marks for word in body if word.marks)
     for name in (name for at in range(len(body)) for name in spellings(body, at)):
@@ -448,6 +477,7 @@ def _symbols_in(body: Sequence[Token], names: Names) -> set[str]:
 
 
 def definition_of(name: Token, formals: Branch | None) -> Definition:
+    """Return a `Definition` with no body yet, from the parsed name and formal arguments."""
     listed: list[Token] = formals.children if formals else []
     labels = tuple([token.text for token in listed if token.type == "LABEL"])
     return Definition(name.text, [token for token in listed if token.type != "LABEL"], labels)

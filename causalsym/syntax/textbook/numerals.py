@@ -1,4 +1,4 @@
-"""Numerals whose neighbours give them a second reading: `2\\frac{1}{2}`, `P(y).2` and `2e-1`."""
+"""Refusing numerals that their neighbours make ambiguous."""
 
 import re
 from collections.abc import Sequence
@@ -11,6 +11,7 @@ _SHORT_EXPONENT = re.compile(r"([0-9.]+)([eE])([-+][0-9])")
 
 
 def refuse_unclear_numerals(tokens: Sequence[Token], names: Names) -> None:
+    """Refuse `2\\frac{1}{2}`, `P(y).2`, `1,000`, and `2e-1` beside a variable E."""
     for at, token in enumerate(tokens):
         if token.form != "numeral" or names.knows(token.text):
             continue
@@ -36,4 +37,5 @@ def _is_name(letter: str, names: Names) -> bool:
 
 
 def _shape(token: Token) -> str:
+    """Return "9" for a whole number and the token's type otherwise, for matching `_FRACTION`."""
     return "9" if token.form == "numeral" and token.text.isdigit() else token.type

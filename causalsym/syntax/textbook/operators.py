@@ -1,4 +1,7 @@
-"""Shorthands around operators: `\\sum_{z=0}^1`, `E_X E[Y | X]`, `P^{do(x)}(y)` and `|a - b|`."""
+"""Spelling out shorthand around operators, and helpers for editing lists of tokens.
+
+Examples of the shorthand are `\\sum_{z=0}^1`, `E_X E[Y | X]`, `P^{do(x)}(y)` and `|a - b|`.
+"""
 
 import re
 from collections.abc import Sequence
@@ -17,10 +20,10 @@ _POPULATION = ("sp", "pop", "P")
 _LONGEST_BRACKET = 400
 
 
-def without_shorthand(tokens: list[Token], names: Names) -> list[Token]:
-    """The tokens with no limits on a sum over all levels, and with brackets after every E."""
+def expand_operators(tokens: list[Token], names: Names) -> list[Token]:
+    """Apply every rewrite of this module, so that sums have no limits and each E has brackets."""
     tokens = _with_d_outside(_with_hats(_without_population(tokens, names), names), names)
-    tokens = _without_bars(_with_do_inside(_with_bare_means(tokens, names)), names)
+    tokens = _expand_absolute_values(_with_do_inside(_bracket_bare_means(tokens, names)), names)
     tokens = _with_braced_fractions(tokens)
     refuse_unclear_numerals(tokens, names)
     _mark_functions(tokens, names)
@@ -51,19 +54,23 @@ def without_shorthand(tokens: list[Token], names: Names) -> list[Token]:
 
 
 def _with_braced_fractions(tokens: list[Token]) -> list[Token]:
-    """`\\frac12` as `\\frac{1}{2}`."""
+    """Rewrite `\\frac12` as `\\frac{1}{2}`."""
     found: list[Token] = []
     for token in tokens:
         if found and found[-1].type == "frac" and re.fullmatch("[0-9]{2}", token.spelled):
             for digit in token.text:
-                found += *signs(token, "{"), replace(token, text=digit), *signs(token, "}")
+                found += (
+                    *new_tokens(token, "{"),
+                    replace(token, text=digit),
+                    *new_tokens(token, "}"),
+                )
         else:
             found.append(token)
     return found
 
 
 def _without_population(tokens: list[Token], names: Names) -> list[Token]:
-    """`E_{sp}[Y]` and `E_P[Y]` as `E[Y]`: there is one population, unless a line names another."""
+    """Rewrite `E_{sp}[Y]` and `E_P[Y]` as `E[Y]`, unless the header defines that subscript."""
     tokens = list(tokens)
     for at in range(len(tokens) - 2, -1, -1):
         if tokens[at + 1].text != "_":
@@ -81,7 +88,7 @@ def _without_population(tokens: list[Token], names: Names) -> list[Token]:
 
 
 def _with_hats(tokens: list[Token], names: Names) -> list[Token]:
-    """Among conditions, `x̂` as `\\hat{x}`, and `\\hat{x}_1` as `\\hat{x_1}`."""
+    """Among conditions, rewrite Pearl's `x̂` as `\\hat{x}`, and `\\hat{x}_1` as `\\hat{x_1}`."""
     tokens = list(tokens)
     for at in range(len(tokens) - 1, 0, -1):
         first = tokens[at]
@@ -92,18 +99,18 @@ def _with_hats(tokens: list[Token], names: Names) -> list[Token]:
             if hat and letter.islower() and names.knows(letter + rest):
                 do = replace(first, type="do", text=r"\hat", form="other", marks="")
                 word = replace(first, text=letter + rest)
-                tokens[at : at + 1] = do, *signs(first, "{"), word, *signs(first, "}")
+                tokens[at : at + 1] = do, *new_tokens(first, "{"), word, *new_tokens(first, "}")
         elif first.type == "do" and [t.text for t in tokens[at + 1 : at + 5 : 2]] == ["{", "}"]:
             end = end_at(tokens, at + 5) if _text(tokens, at + 4) == "_" else 0
             digits = "".join(t.spelled for t in tokens[at + 5 : end] if t.type == "WORD")
             if digits.isdigit() and names.has(text := f"{tokens[at + 2].text}_{digits}"):
                 word = replace(tokens[at + 2], text=text, end=tokens[end - 1].end)
-                tokens[at + 2 : end] = word, *signs(word, "}")
+                tokens[at + 2 : end] = word, *new_tokens(word, "}")
     return tokens
 
 
 def _with_d_outside(tokens: list[Token], names: Names) -> list[Token]:
-    """After an integral sign, `F(dx | w)` as `dF(x | w)`."""
+    """After an integral sign, rewrite `F(dx | w)` as `dF(x | w)`."""
     tokens = list(tokens)
     first = next((at for at, token in enumerate(tokens) if token.type == "INTEGRAL"), len(tokens))
     for at in range(len(tokens) - 3, first, -1):
@@ -135,8 +142,8 @@ def _mark_functions(tokens: list[Token], names: Names) -> None:
             names.doubt(two_readings(word, f"{name}(...)", *lines))
 
 
-def _with_bare_means(tokens: list[Token], names: Names) -> list[Token]:
-    """`EY` as `E[Y]`, and so `E Y(1)` and `EY^0`, where no other factor may be in the mean."""
+def _bracket_bare_means(tokens: list[Token], names: Names) -> list[Token]:
+    """Rewrite `EY`, `E Y(1)` and `EY^0` with brackets, where no other factor may be in the mean."""
     tokens = list(tokens)
     for at in range(len(tokens) - 1, -1, -1) if not names.has("E") else ():
         if (word := tokens[at]).text[:1] != "E":
@@ -161,12 +168,17 @@ def _with_bare_means(tokens: list[Token], names: Names) -> list[Token]:
         if is_before_mean or _type(tokens, end) in ("", *_ENDS_TERM):
             head = replace(word, text="E", end=word.start + 1)
             inside = variable, *tokens[rest:end]
-            tokens[at:end] = head, *signs(head, "["), *inside, *signs(tokens[end - 1], "]")
+            tokens[at:end] = (
+                head,
+                *new_tokens(head, "["),
+                *inside,
+                *new_tokens(tokens[end - 1], "]"),
+            )
     return tokens
 
 
 def _end_of_world(tokens: Sequence[Token], at: int) -> int:
-    """The end of a subscript or of `(1, m)` at `at`; 0 if it may be a power or a factor."""
+    """Return the end of a script or of `(1, m)` at `at`, or 0 if it may be a power or a factor."""
     end = end_at(tokens, at + (tokens[at].type == "_"))
     words = [token.text for token in tokens[at:end] if token.form == "numeral"]
     is_power = tokens[at].text == "^" and not {*words} <= {"0", "1"}
@@ -174,13 +186,13 @@ def _end_of_world(tokens: Sequence[Token], at: int) -> int:
     return 0 if is_power or is_factor else end
 
 
-def signs(beside: Token, *kinds: str) -> list[Token]:
-    """Tokens that the text does not have, placed at `beside`."""
+def new_tokens(beside: Token, *kinds: str) -> list[Token]:
+    """Return new punctuation tokens of the types `kinds`, placed at `beside` in the text."""
     return [Token(kind, kind, beside.start, beside.end, form="other") for kind in kinds]
 
 
 def _outer_bar(tokens: Sequence[Token], start: int) -> int:
-    """The next bar from `start` on that is in no further bracket; 0 if there is none."""
+    """Return the index of the next bar at the depth of `tokens[start]`, or 0 if there is none."""
     at = start
     while 0 < at < len(tokens) and tokens[at].type not in ("|", *CLOSING):
         at = end_at(tokens, at)
@@ -192,34 +204,38 @@ def _type(tokens: Sequence[Token], at: int) -> str:
 
 
 def _with_do_inside(tokens: list[Token]) -> list[Token]:
-    """`P^{do(x)}(y | w)` as `P(y | w, do(x))`, and so for a mean."""
+    """Rewrite `P^{do(x)}(y | w)` as `P(y | w, do(x))`, and likewise for a mean."""
     tokens = list(tokens)
     for at in range(len(tokens) - 4, 0, -1):
         if tokens[at].text == "^" and [t.text for t in tokens[at + 1 : at + 4]] == ["{", "do", "("]:
             bracket = end_at(tokens, at + 1)
             if bracket and _type(tokens, bracket) in OPENING and (end := end_at(tokens, bracket)):
-                sign = signs(tokens[at], "," if _outer_bar(tokens, bracket + 1) else "|")
+                sign = new_tokens(tokens[at], "," if _outer_bar(tokens, bracket + 1) else "|")
                 do = tokens[at + 2 : bracket - 1]
                 tokens[at : end - 1] = *tokens[bracket : end - 1], *sign, *do
     return tokens
 
 
-def _without_bars(tokens: list[Token], names: Names) -> list[Token]:
-    """`|a|` as `max(a, -(a))`. A bar opens one only where a term must start."""
+def _expand_absolute_values(tokens: list[Token], names: Names) -> list[Token]:
+    """Rewrite `|a|` as `max(a, -(a))`. An opening bar stands only at the start of a term."""
     tokens = list(tokens)
     for at in range(len(tokens) - 1, -1, -1):
         opens = tokens[at].type == "|" and (not at or tokens[at - 1].type in _BEFORE_TERM)
         if opens and (end := _outer_bar(tokens, at + 1)) > at + 1:
             bar, inside = tokens[at], tokens[at + 1 : end]
             names.expansion.spend(len(inside))
-            first = [replace(bar, type="EXTREME", text="max"), *signs(bar, "("), *inside]
-            second = [*signs(bar, ",", "-", "("), *map(replace, inside), *signs(bar, ")", ")")]
+            first = [replace(bar, type="EXTREME", text="max"), *new_tokens(bar, "("), *inside]
+            second = [
+                *new_tokens(bar, ",", "-", "("),
+                *map(replace, inside),
+                *new_tokens(bar, ")", ")"),
+            ]
             tokens[at : end + 1] = *first, *second
     return tokens
 
 
 def end_at(tokens: Sequence[Token], at: int) -> int:
-    """The end of the word or the bracket at `at`; 0 if that is not near."""
+    """Return the index after the word or the bracket at `tokens[at]`; 0 if its end is too far."""
     depth = 0
     for place in range(at, min(len(tokens), at + _LONGEST_BRACKET)):
         depth += (tokens[place].type in OPENING) - (tokens[place].type in CLOSING)
@@ -233,7 +249,7 @@ def _text(tokens: Sequence[Token], at: int) -> str:
 
 
 def _limits_at(tokens: Sequence[Token], at: int) -> tuple[list[str], int]:
-    """The levels that `_{z=0}^1` or `_{z \\in \\{0, 1\\}}` lists, and its end."""
+    """Return the levels that `_{z=0}^1` or `_{z \\in \\{0, 1\\}}` lists at `at`, and its end."""
     types = [token.type for token in tokens[at : at + 4]]
     if types[:3] != ["_", "{", "WORD"] or types[3:] not in (["="], ["in"]):
         return [], 0
@@ -247,7 +263,10 @@ def _limits_at(tokens: Sequence[Token], at: int) -> tuple[list[str], int]:
 
 
 def _end_of_limits(tokens: Sequence[Token], at: int, names: Names) -> int:
-    """The end of limits that list declared levels, or 0. The index keeps a partial list."""
+    """Check a sum's limits against the declared levels, and return their end; 0 if it has none.
+
+    If the limits list only some of the levels, those are stored in the token of the index.
+    """
     listed, end = _limits_at(tokens, at)
     if len(listed) < 2 or not (found := names.find(index := tokens[at + 2])):
         return 0
@@ -268,7 +287,7 @@ def _end_of_limits(tokens: Sequence[Token], at: int, names: Names) -> int:
 
 
 def _variable_given(index: Token, body: Sequence[Token], names: Names) -> str | None:
-    """The X of `\\sum_{k=1}^3 P(X=k)`: the first variable that is set equal to the index."""
+    """Return the first variable set equal to `index`, as X in `\\sum_{k=1}^3 P(X=k)`, or None."""
     for name, sign, value in zip(body, body[1:], body[2:], strict=False):
         if sign.type == "=" and value.key == index.key and not names.knows(index.text):
             found = names.matches(name.text.removesuffix("_i")) if name.type == "WORD" else ()
@@ -277,7 +296,7 @@ def _variable_given(index: Token, body: Sequence[Token], names: Names) -> str | 
 
 
 def _after_mean(tokens: Sequence[Token], at: int) -> int:
-    """Where an E at `at` ends, with its subscript; 0 if there is none."""
+    """Return the index after an E at `tokens[at]` and its subscript, or 0 if no E stands there."""
     if at >= len(tokens) or tokens[at].form == "quoted":
         return 0
     if tokens[at].type != "EXPECTATION" and tokens[at].text.partition("_")[0] != "E":
@@ -286,7 +305,10 @@ def _after_mean(tokens: Sequence[Token], at: int) -> int:
 
 
 def _end_of_mean(tokens: Sequence[Token], at: int, or_chance: bool) -> int:
-    """The end of `E[...]`, or perhaps of `P(...)`, at `at`, if no factor follows it; else 0."""
+    """Return the end of an `E[...]` at `at` that no factor follows, or else 0.
+
+    With `or_chance`, a `P(...)` counts too.
+    """
     is_chance = or_chance and (_text(tokens, at) == "P" or _type(tokens, at) == "PROBABILITY")
     bracket = at + 1 if is_chance else _after_mean(tokens, at)
     if not (bracket and bracket < len(tokens) and tokens[bracket].type in OPENING):

@@ -1,4 +1,7 @@
-"""An independence given a score, such as `Y(a) ⫫ A | e(X)`, as equations between numbers."""
+"""Rewriting an independence given a score, such as `Y(a) ⫫ A | e(X)`, as equations.
+
+The core language conditions an independence only on variables, and a score is a function of them.
+"""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -10,7 +13,7 @@ from causalsym.syntax.trees import Branch, bare_word, first_token
 
 
 def as_equation(tokens: list[Token]) -> list[Token] | None:
-    """`L ⫫ R | G` as `P(L | R, G) = P(L | G)`, if G has a function or a probability in it."""
+    """Rewrite `L ⫫ R | G` as `P(L | R, G) = P(L | G)` if G has a score; otherwise return None."""
     tokens = _unbracketed(tokens)
     outer = [token.type * (not depth) for token, depth in zip(tokens, _depths(tokens), strict=True)]
     if "⫫" not in outer or "|" not in outer[(sign := outer.index("⫫")) :]:
@@ -37,16 +40,21 @@ def as_equation(tokens: list[Token]) -> list[Token] | None:
 
 
 def _depths(tokens: list[Token]) -> list[int]:
+    """Return the number of brackets that are open after each token."""
     return list(accumulate((token.type in OPENING) - (token.type in CLOSING) for token in tokens))
 
 
 def _unbracketed(tokens: list[Token]) -> list[Token]:
+    """Return the tokens without a pair of brackets that encloses them all."""
     is_whole = len(tokens) > 2 and all(_depths(tokens)[:-1]) and tokens[-1].type in CLOSING
     return tokens[1:-1] if is_whole else tokens
 
 
 def with_consequences(equation: Branch, names: Names) -> Iterator[Branch]:
-    """The equation, and what it implies for each potential outcome, which a proof would need."""
+    """Yield the tree from `as_equation`, then what it implies for each potential outcome in it.
+
+    These are the equations for that outcome's own probability and mean, which proofs need.
+    """
     yield equation
     more, sign, fewer, _ = equation.children
     head, _, left, conditions = more.children

@@ -1,7 +1,8 @@
-"""Values that are numbered or computed: `x_1`, `Y(t-1)`, `Y^{1-a}`, and sums over some levels.
+"""Reading values that are numbered or computed: `x_1`, `Y(t-1)`, `Y^{1-a}`, and partial sums.
 
 A numbered value is read as a symbol whose marks are `_1`. Where it stands for a level,
-`Names.numbered` says so, and the level is put in once the text has been read.
+`Names.numbered` says so, and the level is put in once the text has been read. For a binary
+treatment, `1-a` is called the opposite arm.
 """
 
 import re
@@ -14,20 +15,23 @@ from causalsym.syntax.brackets import HEADS, OPERATORS
 from causalsym.syntax.names import Names
 from causalsym.syntax.own_values import put
 from causalsym.syntax.source import CLOSING, OPENING, Misread, Token, two_readings
-from causalsym.syntax.textbook.operators import end_at, signs
+from causalsym.syntax.textbook.operators import end_at, new_tokens
 
 _NUMBERED = re.compile(r"([a-z])_([0-9])")
 
 
-def with_values(tokens: list[Token], names: Names, *, is_step: bool) -> list[Token]:
-    """The tokens with each such value spelled out. `is_step` says that they are a step's side."""
-    tokens = _with_conditions(_with_numbered(tokens, names), names)
-    tokens = _with_both_arms(tokens, names)
-    return _with_computed(tokens, names, is_step=is_step) if names.is_derivation else tokens
+def expand_values(tokens: list[Token], names: Names, *, is_step: bool) -> list[Token]:
+    """Spell out numbered values, conditions under sums, opposite arms and shifted values.
+
+    `is_step` says that the tokens are one side of a step.
+    """
+    tokens = _expand_sum_conditions(_mark_numbered_values(tokens, names), names)
+    tokens = _expand_opposite_arms(tokens, names)
+    return _expand_computed(tokens, names, is_step=is_step) if names.is_derivation else tokens
 
 
-def _with_numbered(tokens: list[Token], names: Names) -> list[Token]:
-    """`x_1` as a value of X, where there is no X1 and it cannot be X under a treatment."""
+def _mark_numbered_values(tokens: list[Token], names: Names) -> list[Token]:
+    """Read `x_1` as a value of X, where there is no X1 and it cannot be X under a treatment."""
     found = []
     for token in tokens:
         is_scripted = token.lowered or "_" in token.text
@@ -52,6 +56,7 @@ def _with_numbered(tokens: list[Token], names: Names) -> list[Token]:
 
 
 def _is_numbered(letter: str, digit: str, names: Names) -> bool:
+    """Whether `letter_digit` is a numbered value, and not a variable or a potential outcome."""
     text, name = f"{letter}_{digit}", next(iter(names.matches(letter)), "")
     if not (names.is_derivation and name.isupper() and names.has(letter)):
         return False
@@ -70,8 +75,8 @@ def _is_numbered(letter: str, digit: str, names: Names) -> bool:
     return f"{letter}{digit}".upper() not in names.habits.timed and any(map(is_plain, letters))
 
 
-def _with_conditions(tokens: list[Token], names: Names) -> list[Token]:
-    """`\\sum_{z != z'}` as `\\sum_z 1[z != z']`."""
+def _expand_sum_conditions(tokens: list[Token], names: Names) -> list[Token]:
+    """Rewrite `\\sum_{z != z'}` as `\\sum_z 1[z != z']`."""
     tokens = list(tokens)
     for at in range(len(tokens) - 5, -1, -1):
         if (sign := tokens[at]).type != "SUM":
@@ -79,7 +84,11 @@ def _with_conditions(tokens: list[Token], names: Names) -> list[Token]:
         index = tokens[at + 3]
         is_sum = [t.type for t in tokens[at + 1 : at + 5]] == ["_", "{", "WORD", "RELATION"]
         if is_sum and index.text.islower() and (end := end_at(tokens, at + 2)):
-            when = *signs(sign, "INDICATOR", "["), *tokens[at + 3 : end - 1], *signs(sign, "]", "*")
+            when = (
+                *new_tokens(sign, "INDICATOR", "["),
+                *tokens[at + 3 : end - 1],
+                *new_tokens(sign, "]", "*"),
+            )
             if [token.type for token in when[4:-2]] == ["WORD"]:
                 _doubt_pairs(index, when[4], tokens[:at], names)
                 tokens[at + 3 : end] = replace(index), tokens[end - 1], *when
@@ -87,7 +96,7 @@ def _with_conditions(tokens: list[Token], names: Names) -> list[Token]:
 
 
 def _doubt_pairs(index: Token, limit: Token, before: Sequence[Token], names: Names) -> None:
-    """`\\sum_{x < x'}` and `\\sum_{x > y}` may run over pairs, unless a sum binds the second."""
+    """Doubt `\\sum_{x < x'}`, which may run over pairs unless an earlier sum binds x'."""
     is_value = limit.text.islower() and bool(names.matches(limit.text))
     is_value &= limit.text not in (*names.definitions, *names.constants)
     is_second = ("'" in limit.marks and not index.marks) if limit.text == index.text else is_value
@@ -98,8 +107,11 @@ def _doubt_pairs(index: Token, limit: Token, before: Sequence[Token], names: Nam
         names.doubt(two_readings(index, "this condition under a sum", *readings))
 
 
-def _with_both_arms(tokens: list[Token], names: Names) -> list[Token]:
-    """`Y(a, M(1-a))` as `[1[a=1] Y(A=1, M(A=0)) + 1[a=0] Y(A=0, M(A=1))]`, and so `P(A=1-a)`."""
+def _expand_opposite_arms(tokens: list[Token], names: Names) -> list[Token]:
+    """Rewrite each term or potential outcome that has `1-a` as a sum over both values of a.
+
+    `Y(a, M(1-a))` becomes `[1[a=1] Y(a, M(A=0)) + 1[a=0] Y(a, M(A=1))]`.
+    """
     if not any(is_opposite(tokens, at, names) for at, t in enumerate(tokens) if t.text == "1"):
         return tokens
     tokens, at = list(tokens), 0
@@ -109,7 +121,13 @@ def _with_both_arms(tokens: list[Token], names: Names) -> list[Token]:
             value, places = tokens[places[0] + 2], [place - at for place in places]
             names.expansion.spend(end - at)
             one, zero = (_in_arm(tokens[at:end], places, level, names) for level in (1, 0))
-            tokens[at:end] = *signs(value, "["), *one, *signs(value, "+"), *zero, *signs(value, "]")
+            tokens[at:end] = (
+                *new_tokens(value, "["),
+                *one,
+                *new_tokens(value, "+"),
+                *zero,
+                *new_tokens(value, "]"),
+            )
         at += 1
     return tokens
 
@@ -117,7 +135,10 @@ def _with_both_arms(tokens: list[Token], names: Names) -> list[Token]:
 def _opposite_in_term(
     tokens: Sequence[Token], at: int, names: Names
 ) -> tuple[list[int], int] | None:
-    """If a P, an E or a function at `at` has values `1-a`: the place of each, and its end."""
+    """For a P, an E or a function at `at`, return the index of each `1-a` in it, and its end.
+
+    The result is None if no such term starts there.
+    """
     head = tokens[at]
     if head.type == "FUNCTION":
         end = end_at(tokens, at + 1)
@@ -145,7 +166,10 @@ def _opposite_in_term(
 def _opposite_in_world(
     tokens: Sequence[Token], at: int, names: Names
 ) -> tuple[list[int], int] | None:
-    """The same for a potential outcome whose settings are more than a lone `1-a`."""
+    """For a potential outcome at `at`, return the index of each `1-a` in it, and its end.
+
+    The result is None if there is none. In a derivation, `_expand_computed` takes a lone `Y(1-a)`.
+    """
     word, opening = tokens[at], at + 1 + (tokens[at + 1].type == "_")
     if _start_of_name(tokens, opening + 1) != at or word.text in (*HEADS, "V", "Var", "Cov"):
         return None
@@ -162,7 +186,7 @@ def _opposite_in_world(
 
 
 def is_opposite(tokens: Sequence[Token], at: int, names: Names) -> bool:
-    """Whether `1-a` starts at `at`, for a value that is 0 or 1, and is all of a setting."""
+    """Whether `1-a` starts at `tokens[at]`, for a binary a, and is a whole setting or argument."""
     if tokens[at].text != "1" or not 0 < at < len(tokens) - 3 or tokens[at + 1].type != "-":
         return False
     word, after = tokens[at + 2 : at + 4]
@@ -173,23 +197,23 @@ def is_opposite(tokens: Sequence[Token], at: int, names: Names) -> bool:
 
 
 def _in_arm(part: Sequence[Token], places: Sequence[int], level: int, names: Names) -> list[Token]:
-    """The indicator that the a of the first `1-a` is `level`, times `part` in that case."""
+    """Return the tokens of `1[a = level] * part`, with each `1-a` at `places` evaluated."""
     value = part[places[0] + 2]
     name = replace(value, text=names.matches(value.text)[0], marks="")
     own, other = (replace(name, text=str(x), form="numeral") for x in (level, 1 - level))
-    found = [*signs(value, "INDICATOR", "["), value, *signs(value, "="), own]
-    found, at = [*found, *signs(value, "]", "*")], 0
+    found = [*new_tokens(value, "INDICATOR", "["), value, *new_tokens(value, "="), own]
+    found, at = [*found, *new_tokens(value, "]", "*")], 0
     while at < len(part):
         is_other = at in places and part[at + 2].key == value.key
         if is_other and found[-1].type != "=":
-            found += name, *signs(value, "=")
+            found += name, *new_tokens(value, "=")
         found.append(other if is_other else part[at])
         at += 3 if is_other else 1
     return [*map(replace, found)]
 
 
-def _with_computed(tokens: list[Token], names: Names, *, is_step: bool) -> list[Token]:
-    """Read `t-1`, `t+1` or `1-t` where it is all that a name's bracket or script holds."""
+def _expand_computed(tokens: list[Token], names: Names, *, is_step: bool) -> list[Token]:
+    """Read `t-1`, `t+1` or `1-t` where it is all that a variable's bracket or script holds."""
     tokens = list(tokens)
     for at in range(len(tokens) - 4, 1, -1):
         if tokens[at + 1].type not in ("+", "-") or len(tokens) < at + 4:
@@ -212,8 +236,8 @@ def _with_computed(tokens: list[Token], names: Names, *, is_step: bool) -> list[
                 continue  # What stands between them decides; see `tokens`.
             if is_factor:
                 _doubt_factor(tokens[start], word, names)
-            if is_factor and not names.habits.sets_own:
-                tokens.insert(at - 1, *signs(first, "*"))
+            if is_factor and not names.habits.sets_natural_value:
+                tokens.insert(at - 1, *new_tokens(first, "*"))
             elif all(token.type not in ("_", "_<") for token in tokens[at + 4 : at + 5]):
                 tokens[start : at + 4] = _in_other_arm(tokens[start], word, name)
         elif not is_opposite and word.text != name and text in names.habits.shifted:
@@ -227,7 +251,7 @@ def _with_computed(tokens: list[Token], names: Names, *, is_step: bool) -> list[
 
 
 def _may_set(value: Token, outcome: Token, names: Names) -> bool:
-    """Whether the header or the text shows that the value's variable may act on the outcome."""
+    """Whether the header or the text shows that the variable of `value` may act on `outcome`."""
     name = names.matches(value.text)[0]
     if not (names.treatments or names.graph):
         return value.text != name and name in names.letters
@@ -238,7 +262,10 @@ def _may_set(value: Token, outcome: Token, names: Names) -> bool:
 
 
 def written_out(total: Sum, listed: Mapping[Symbol, Token], names: Names) -> Expr:
-    """The sum, with a term for each level that an index lists. Only there has `t-1` a value."""
+    """Return the sum with one term for each level that its index lists, or as it is if none does.
+
+    A shifted value such as `t-1` is computed in each term, and refused in a sum over all levels.
+    """
     used = [s for s in free_symbols(total.body) if s in names.shifted] if names.shifted else []
     if not listed:
         refuse_shifted([s for s in used if names.shifted[s][0] in total.bound], names)
@@ -261,7 +288,10 @@ def written_out(total: Sum, listed: Mapping[Symbol, Token], names: Names) -> Exp
 
 
 def refuse_shifted(symbols: Iterable[Symbol], names: Names, *, is_step: bool = False) -> None:
-    """Refuse a `t-1` that has no value. A step that holds for every two values holds for it."""
+    """Refuse any shifted value such as `t-1` among `symbols`, since it has not been computed.
+
+    In a step it is only doubted: what holds for any two values holds for t and t-1.
+    """
     for symbol in (symbol for symbol in symbols if symbol in names.shifted):
         (base, _, text), name = names.shifted[symbol], symbol.variable
         advice = f"name the values, as in  {name}=2  and  {name}=1"
@@ -273,7 +303,7 @@ def refuse_shifted(symbols: Iterable[Symbol], names: Names, *, is_step: bool = F
 
 
 def _start_of_name(tokens: Sequence[Token], at: int) -> int:
-    """Where the capital stands whose bracket or script opens just before `at`; else -1."""
+    """Return the index of the variable whose bracket or script opens just before `at`, or -1."""
     is_script = tokens[at - 2].type == "_"
     start = at - 2 - is_script
     if start < 0 or tokens[at - 1].type not in (OPENING if is_script else ("(", "_<")):
@@ -285,7 +315,7 @@ def _start_of_name(tokens: Sequence[Token], at: int) -> int:
 
 
 def _doubt_factor(outcome: Token, treatment: Token, names: Names) -> None:
-    """`Y(1-A)` is plainly a product only where potential outcomes are not written in brackets."""
+    """Doubt `Y(1-A)`, unless the text writes all its potential outcomes with scripts."""
     if not names.habits.has_scripts:
         y, a = outcome.text, treatment.text
         readings = f"{y} * (1 - {a})", f"{a} {y}(0) + (1 - {a}) {y}(1)"
@@ -293,14 +323,20 @@ def _doubt_factor(outcome: Token, treatment: Token, names: Names) -> None:
 
 
 def _in_other_arm(outcome: Token, value: Token, treatment: str) -> list[Token]:
-    """`Y(1-a)` as `(1[a=1] Y(A=0) + 1[a=0] Y(A=1))`."""
+    """Return the tokens of `[1[a=1] Y(A=0) + 1[a=0] Y(A=1)]`, which spell out `Y(1-a)`."""
 
     def arm(taken: str, other: str) -> list[Token]:
         level, setting = (replace(value, text=x, marks="", form="numeral") for x in (taken, other))
         name = replace(value, text=treatment, marks="")
-        when = *signs(value, "INDICATOR", "["), replace(value), *signs(value, "="), level
-        world = *signs(value, "_<"), name, *signs(value, "="), setting, *signs(value, ">")
-        return [*when, *signs(value, "]", "*"), replace(outcome), *world]
+        when = *new_tokens(value, "INDICATOR", "["), replace(value), *new_tokens(value, "="), level
+        world = (
+            *new_tokens(value, "_<"),
+            name,
+            *new_tokens(value, "="),
+            setting,
+            *new_tokens(value, ">"),
+        )
+        return [*when, *new_tokens(value, "]", "*"), replace(outcome), *world]
 
-    both = *arm("1", "0"), *signs(value, "+"), *arm("0", "1")
-    return [*signs(outcome, "["), *both, *signs(value, "]")]
+    both = *arm("1", "0"), *new_tokens(value, "+"), *arm("0", "1")
+    return [*new_tokens(outcome, "["), *both, *new_tokens(value, "]")]

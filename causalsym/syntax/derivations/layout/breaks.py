@@ -1,4 +1,4 @@
-"""Where one equation ends and the next begins.
+"""Deciding where one equation ends and the next begins.
 
 Two formulas with nothing between them are a product, so a break that is missed changes both. Where
 the layout allows either reading, it is refused.
@@ -25,10 +25,10 @@ _WIDE_GAP = re.compile(r"(?:   |\t|&& ?|\\qquad ?)$")
 
 
 def doubtful_numbers(rows: Sequence[Row], text: str) -> Iterator[Misread]:
-    """A fault for each number of an equation, such as (1.5), that may as well be a factor.
+    """Yield a fault for each equation number, such as (1.5), that may as well be a factor.
 
-    It is no factor after the end of a sentence, or if the text has the number before or after it
-    too. Nor is a whole number that stands far from the formula in its row.
+    A number is no factor after a full stop or a comma, or if the text also has the number before or
+    after it. Nor is a whole number that stands far from the formula in its row.
     """
     tags = [(row, p) for row in rows for p in row.pieces if p.kind == "tag" and p.text[0] == "("]
     every = {tag.text for _, tag in tags}
@@ -47,7 +47,11 @@ def doubtful_numbers(rows: Sequence[Row], text: str) -> Iterator[Misread]:
 
 
 def doubtful_layout(chain: Chain, text: str) -> Iterator[Misread]:
-    """A fault for each label that would be a factor, and each sign that would act twice."""
+    """Yield a fault wherever the layout of a chain may mislead about its formulas.
+
+    Examples are a label such as (a) that would be read as a factor, a minus repeated across a line
+    break, and braces that group terms but are not printed.
+    """
     for side in chain.sides:
         for at, piece in enumerate(formula := side.formula):
             before = formula[at - 1] if at else None
@@ -89,16 +93,19 @@ def _is_set_apart(before: Piece | None, piece: Piece, gap: str) -> bool:
 
 
 def _holds_sum(formula: Sequence[Piece], opening: int) -> bool:
+    """Whether the bracket at `formula[opening]` has a + or a - outside any inner brackets."""
     depth = formula[opening].depth
     inside = takewhile(lambda piece: piece.depth > depth, islice(formula, opening + 1, None))
     return any(piece.depth == depth + 1 and piece.text in ("+", *MINUS) for piece in inside)
 
 
 def _is_break(gap: str) -> bool:
+    """Whether the text between two pieces has the end of a line or of a row."""
     return "\n" in gap or "\\\\" in gap
 
 
 def number_or_factor(place: int, number: str) -> Misread:
+    """Return the fault for a text such as "(2)" that may be an equation's number or a factor."""
     return two_readings(place, number, f"* {number[1:-1]}", rf"\tag{{{number[1:-1]}}}")
 
 

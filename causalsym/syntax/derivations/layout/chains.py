@@ -20,7 +20,11 @@ from causalsym.syntax.derivations.layout.pieces import (
 )
 from causalsym.syntax.derivations.layout.remarks import Remarks
 from causalsym.syntax.derivations.layout.sides import Chain, Side
-from causalsym.syntax.derivations.layout.words import AMONG_WORDS, in_sentences, starts_with_term
+from causalsym.syntax.derivations.layout.words import (
+    AMONG_WORDS,
+    mathematics_in_sentences,
+    starts_with_term,
+)
 from causalsym.syntax.derivations.passages import Faults, Passage
 from causalsym.syntax.derivations.reasons import RULE_NAME
 from causalsym.syntax.source import Knows, Misread
@@ -32,7 +36,10 @@ _RULED = re.compile(r"([-=~*_])\1{2,}|```[a-z]*|[.,;:]")
 
 
 def read_chains(body: Passage, knows: Knows, header_start: int, faults: Faults) -> list[list[Side]]:
-    """The sides of each chain. `header_start` is where the first header line stands in the file."""
+    """Return the sides of each chain in `body`, and record its prose and its faults in `faults`.
+
+    `header_start` is the position in the file of the first header line. Words above it are a title.
+    """
     sorter = _Sorter(body, knows, header_start)
     every = list(rows(body.text))
     for row, following in zip(every, [*every[1:], None], strict=False):
@@ -46,7 +53,9 @@ def read_chains(body: Passage, knows: Knows, header_start: int, faults: Faults) 
                     if starts_with_term(words.text):
                         raise Misread(0, AMONG_WORDS)
                     faults.sentences.append(words)
-                    faults.set_aside(words, in_sentences(words.text, knows, AMONG_WORDS))
+                    faults.set_aside(
+                        words, mathematics_in_sentences(words.text, knows, AMONG_WORDS)
+                    )
     for fault in doubtful_numbers(every, body.text):
         faults.add(body, fault)
     if sorter.numbers:
@@ -63,12 +72,12 @@ def read_chains(body: Passage, knows: Knows, header_start: int, faults: Faults) 
         for fault in doubtful_layout(chain, body.text):
             faults.add(body, fault)
         with faults.within(body):
-            chains += _without_interval(chain.sides)
+            chains += _split_off_interval(chain.sides)
     return chains
 
 
-def _without_interval(sides: list[Side]) -> list[list[Side]]:
-    """A chain that ends in `X ∈ [a, b]`, with `a <= X <= b` as a chain of its own."""
+def _split_off_interval(sides: list[Side]) -> list[list[Side]]:
+    """Return the chain, with a final `X ∈ [a, b]` split off as a chain `a <= X <= b`."""
     last = next((side for side in sides if side.is_interval), None)
     if last is None:
         return [sides]
@@ -95,7 +104,7 @@ def _joins_equations(chain: Chain, row: Row, at: int) -> bool:
 
 
 def formula_of(side: Side, body: Passage) -> Passage:
-    """The text of a side's formula, with its layout and any final full stop left blank."""
+    """Return the text of a side's formula, without its layout and any final punctuation."""
     formula = side.formula[:-1] if side.formula[-1].text in (".", ",", ";") else side.formula
     start = place = side.formula[0].start
     parts: list[str] = []
@@ -108,15 +117,18 @@ def formula_of(side: Side, body: Passage) -> Passage:
 
 
 class _Sorter:
+    """Takes the rows of a page in order, and gathers them into chains and sentences."""
+
     def __init__(self, body: Passage, knows: Knows, header_start: int) -> None:
         self.body, self.text, self.header_start = body, body.text, header_start
         self.remarks = Remarks(body.text, knows)
         self.chains: list[Chain] = []
         self.sentences: list[Passage] = []
         self.numbers: list[str] = []
-        """What has been passed over as the numbers of equations."""
+        """The texts such as "(3.1)" that were passed over as the numbers of equations."""
 
     def read(self, row: Row, following: Row | None) -> None:
+        """File `row` as decoration, a reason, prose, or formulas of the current or a new chain."""
         chain = self.chains[-1] if self.chains else None
         if not row.written:
             return
@@ -124,7 +136,7 @@ class _Sorter:
             self.numbers += _NUMBER.findall(row.span(self.text))
             return
         if chain and not row.is_inferred and self.remarks.is_reason(chain, row):
-            _explain(chain.side, row.written)
+            _add_reason(chain.side, row.written)
         elif not row.is_displayed and self._is_prose(chain, row, following):
             self.sentences.append(self.body.part(row.pieces[0].start, row.pieces[-1].end))
             if chain:
@@ -139,7 +151,7 @@ class _Sorter:
         chain.last_row, chain.is_interrupted = row, False
 
     def take_as_reason(self, label: Piece) -> bool:
-        r"""Take a `\tag` as the reason for its row, if it names a rule or an independence."""
+        """Add a `\\tag` that names a rule or an independence to the last reason; say if it did."""
         words = self.text[slice(*label.argument)]
         cites = RULE_NAME.search(words) or any(sign in words for sign in INDEPENDENCE)
         if is_reason := bool(label.kind == "tag" and cites and self.chains):
@@ -147,6 +159,7 @@ class _Sorter:
         return is_reason
 
     def _is_decoration(self, chain: Chain | None, row: Row) -> bool:
+        """Whether the row is only a rule, a code fence, punctuation or an equation's number."""
         if row.is_displayed:
             return False
         after_display = chain is not None and chain.last_row.block != row.block
@@ -154,6 +167,7 @@ class _Sorter:
         return bool(_RULED.fullmatch(text) or (after_display and _NUMBER.fullmatch(text)))
 
     def _is_prose(self, chain: Chain | None, row: Row, following: Row | None) -> bool:
+        """Whether the row is a title or a sentence, in view of the row that follows it."""
         goes_on = False
         if following and following.written and following.block == row.block:
             operates = following.written[0].text in OPERATORS and not following.after_blank
@@ -180,7 +194,7 @@ class _Sorter:
                 self.chains.append(chain)
             elif at and side.formula and not piece.depth and self._ends_formula(chain, row, at):
                 end = _end_of_reason(written, at)
-                _explain(side, written[at:end])
+                _add_reason(side, written[at:end])
             else:
                 side.is_defining |= not piece.depth and piece.words == "where"
                 side.formula.append(piece)
@@ -202,13 +216,14 @@ class _Sorter:
         return False
 
 
-def _explain(side: Side, written: Sequence[Piece]) -> None:
+def _add_reason(side: Side, written: Sequence[Piece]) -> None:
+    """Add the span of the pieces `written` to the reason of `side`."""
     side.reason.append((written[0].start, written[-1].end))
     side.is_explained = True
 
 
 def _end_of_reason(written: Sequence[Piece], start: int) -> int:
-    """Where a reason ends: with its row, or at its bracket if a step follows."""
+    """Return the index after a reason: the row's end, or its closing bracket if a step follows."""
     if written[start].words[:1] in ("(", "["):
         for at in range(start + 1, len(written)):
             if not written[at].depth and written[at].kind != "close":

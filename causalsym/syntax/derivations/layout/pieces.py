@@ -62,15 +62,17 @@ _WIDEST_INDENT = 500
 
 
 class Piece(NamedTuple):
+    """A word, sign or layout command of a page, with its position."""
+
     kind: str
-    """Its group in `_PIECE`, or "other"; or "display", where a displayed equation starts or ends.
+    """The name of its group in `_PIECE`, "other", or "display" at the ends of an environment.
 
     An inequality is of the kind "equals" too.
     """
     text: str
     start: int
     depth: int
-    """How many brackets are open around it."""
+    """How many brackets are open around the piece."""
 
     @property
     def end(self) -> int:
@@ -85,7 +87,7 @@ class Piece(NamedTuple):
 
     @property
     def words(self) -> str:
-        """Its text, without a `\\text{...}` around it."""
+        """The text of the piece, without any `\\text{...}` around it."""
         return (
             self.text[self.text.index("{") + 1 : -1].strip() if self.kind == "words" else self.text
         )
@@ -98,22 +100,25 @@ class Piece(NamedTuple):
 
     @property
     def is_membership(self) -> bool:
+        """Whether the piece is the ∈ before an interval `[a, b]`."""
         return self.kind == "equals" and self.text in ("∈", r"\in")
 
     @property
     def is_arrow(self) -> bool:
-        """Whether it is an arrow such as ⇒, outside all brackets."""
+        """Whether the piece is an arrow such as ⇒, outside all brackets."""
         return not self.depth and bool(re.fullmatch(_ARROW, self.text))
 
     @property
     def is_step(self) -> bool:
+        """Whether the piece is an equals sign or an inequality, outside all brackets."""
         return self.kind == "equals" and not self.depth
 
 
 def pieces(text: str) -> Iterator[Piece]:
-    """The pieces of a text.
+    """Yield the pieces of `text`.
 
-    An equals sign that starts a line closes every open bracket, so that a slip stays local.
+    An equals sign that starts a line closes every open bracket, so that a missing bracket spoils
+    only one step.
     """
     brackets: list[str] = []
     displays: list[str] = []
@@ -121,7 +126,7 @@ def pieces(text: str) -> Iterator[Piece]:
     while found := _PIECE.search(text, place):
         kind, written, place = found.lastgroup or "other", found[0], found.end()
         if kind in ("begin", "end"):
-            kind = _nested(kind, written, displays)
+            kind = _track_environment(kind, written, displays)
         elif first_in_line and not brackets and (number := _LEFT_NUMBER.match(text, found.start())):
             kind, written, place = "tag", number[0], number.end()
         elif kind == "hence" and (brackets or not first_in_line):
@@ -142,8 +147,11 @@ def pieces(text: str) -> Iterator[Piece]:
             first_in_line = kind in ("row", "newline") or (kind == "display" and bool(displays))
 
 
-def _nested(kind: str, delimiter: str, displays: list[str]) -> str:
-    """Open or close an environment. One inside another only lays out its rows."""
+def _track_environment(kind: str, delimiter: str, displays: list[str]) -> str:
+    """Push or pop an environment on `displays`, and return the kind of piece for its delimiter.
+
+    Only the outermost is a "display". One inside another only lays out rows.
+    """
     if kind == "begin" and (delimiter != "$$" or "$$" not in displays):
         displays.append(delimiter)
         return "layout" if displays[1:] else "display"
@@ -154,7 +162,7 @@ def _nested(kind: str, delimiter: str, displays: list[str]) -> str:
 
 
 def list_items(text: str, separators: str = ";") -> list[tuple[int, int]]:
-    """The spans between separators that are outside brackets and outside a `where` clause."""
+    """Return the spans between `separators` that are outside brackets and `where` clauses."""
     cuts, defining = [-1], False
     for piece in pieces(text):
         defining |= piece.words == "where"
@@ -170,7 +178,7 @@ class Row:
 
     pieces: list[Piece]
     block: int
-    """Counts the starts and ends of displayed equations above it, so it is odd inside one."""
+    """The number of starts and ends of displayed equations above the row: odd inside one."""
     after_blank: bool
     indent: int = 0
 
@@ -181,7 +189,7 @@ class Row:
 
     @cached_property
     def gaps(self) -> dict[int, list[Piece]]:
-        """By the index of a written piece, the columns, wide spaces and line ends before it."""
+        """Maps an index in `written` to the `&`, wide spaces and line ends before that piece."""
         found: dict[int, list[Piece]] = {}
         count = 0
         for piece in self.pieces:
@@ -192,11 +200,11 @@ class Row:
 
     @cached_property
     def lead(self) -> str:
-        """The columns and wide spaces that it starts with."""
+        """The `&` and wide spaces at the start of the row, joined into one string."""
         return "".join([gap.text for gap in self.gaps.get(0, ()) if gap.kind == "gap"])
 
     def span(self, text: str) -> str:
-        """Its part of `text`, from its first written piece to its last."""
+        """Return the row's part of `text`, from its first written piece to its last."""
         return text[self.written[0].start : self.written[-1].end]
 
     @property
@@ -209,7 +217,7 @@ class Row:
 
     @property
     def is_inferred(self) -> bool:
-        """Whether it starts with an arrow such as ⇒."""
+        """Whether the row starts with an arrow such as ⇒."""
         return any(piece.kind == "hence" for piece in self.pieces)
 
     @property
@@ -218,11 +226,12 @@ class Row:
 
     @cached_property
     def is_latex(self) -> bool:
+        """Whether the row is in a displayed equation, or is aligned with `&`."""
         return self.is_displayed or any(piece.text == "&" for piece in self.pieces)
 
 
 def rows(text: str) -> Iterator[Row]:
-    """The rows that hold anything. In a displayed equation, the end of a line is only a space."""
+    """Yield the rows that are not empty. In a displayed equation, a line end is only a space."""
     row = Row([], 0, False)
     starts_line = has_step = False
     for piece in [*pieces(text), Piece("display", "", len(text), 0)]:
@@ -246,4 +255,5 @@ def rows(text: str) -> Iterator[Row]:
 
 
 def _indent(text: str, place: int) -> int:
+    """Return the column of the position `place`, with a tab stop every four columns."""
     return len(text[max(place - _WIDEST_INDENT, 0) : place].rpartition("\n")[2].expandtabs(4))

@@ -1,6 +1,6 @@
 """Recognising a reason, a title or a line of prose by how it starts and where it stands.
 
-A wrong yes here loses nothing, since whatever is taken for words is searched for mathematics.
+Taking a formula for words loses nothing, since all words are then searched for mathematics.
 """
 
 import re
@@ -14,8 +14,8 @@ from causalsym.syntax.derivations.layout.words import (
     AMONG_WORDS,
     INLINE,
     has_words,
-    in_sentences,
     mathematics_in,
+    mathematics_in_sentences,
     starts_with_term,
 )
 from causalsym.syntax.derivations.reasons import RULE_NAME
@@ -41,6 +41,8 @@ _EDGE = re.compile(r"->|<-|[→←↔]")
 
 @dataclass
 class Remarks:
+    """Tells the words of a page from its formulas, and collects the mathematics among the words."""
+
     text: str
     """The body of the derivation."""
     knows: Knows
@@ -84,7 +86,7 @@ class Remarks:
         return remark is not None and not (remark[1] and self.knows(remark[1]))
 
     def _is_phrase(self, text: str) -> bool:
-        """Whether it starts with two words that no formula could have."""
+        """Whether `text` starts with two words that no formula could have."""
         found = _TWO_WORDS.match(text)
         return bool(
             found and not any(self.knows(w) or _KEYWORD.fullmatch(w) for w in found.groups())
@@ -117,8 +119,9 @@ class Remarks:
     def is_prose(self, chain: Chain | None, row: Row, *, is_title: bool, goes_on: bool) -> bool:
         """Whether a line outside the displayed equations is a title or a sentence.
 
-        `is_title` says that it stands above the header, and `goes_on` that the next line starts
-        with an equals sign or an operator.
+        `is_title` says that the line stands above the header, and `goes_on` that the next line
+        starts with an equals sign or an operator. A line that may be either prose or a formula is
+        refused.
         """
         start, text = row.written[0].start, row.span(self.text)
         in_plain_chain = chain is not None and chain.last_row.block == row.block
@@ -148,7 +151,7 @@ class Remarks:
             raise Misread(start + place, AMONG_WORDS)
         if is_sentence or (not goes_on and self._has_inline(whole, row)):
             try:
-                spans = in_sentences(whole, self.knows, AMONG_WORDS)
+                spans = mathematics_in_sentences(whole, self.knows, AMONG_WORDS)
             except Misread as fault:
                 raise Misread(first + fault.place, fault.message) from None
             if _EDGE.search(INLINE.sub(" ", whole)):
@@ -170,11 +173,12 @@ class Remarks:
         return {word for term in _TERM.findall(self.text) for word in re.findall(r"\w+", term)}
 
     def _has_inline(self, line: str, row: Row) -> bool:
-        """Whether it is words with all its mathematics between dollar signs, and not a step."""
+        """Whether `line` is a sentence with all its mathematics in dollar signs, and no step."""
         words = INLINE.sub(" ", line)
         is_words = has_words(words, self.knows) and mathematics_in(words, self.knows) is None
         return is_words and not (row.has_step and INLINE.match(line))
 
 
 def _states_independence(written: Sequence[Piece]) -> bool:
+    """Whether one of the pieces is the sign of independence."""
     return any(piece.text in INDEPENDENCE for piece in written)

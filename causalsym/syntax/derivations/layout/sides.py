@@ -7,27 +7,27 @@ from causalsym.syntax.derivations.layout.pieces import OPERATORS, Piece, Row
 
 @dataclass(eq=False)
 class Side:
-    """One formula of a chain, and the reason given for the equals sign before it."""
+    """One formula of a chain, with the sign before it and the reason given for that step."""
 
     start: int
-    """The position of that equals sign or, for the first of a chain, of the formula."""
+    """The position of the sign or, for the first side of a chain, of the formula."""
     sign: str = "="
-    """That sign, which may also be an inequality."""
+    """The sign before the formula: "=" or an inequality."""
     formula: list[Piece] = field(default_factory=list)
     reason: list[tuple[int, int]] = field(default_factory=list)
-    """The spans of its reason."""
+    """The spans of the reason in the body of the page."""
     is_explained: bool = False
     """Whether a reason has followed the formula."""
     is_defining: bool = False
-    """Whether its `where` clause has begun, in which an equals sign is no step."""
+    """Whether the formula's `where` clause has begun, in which an equals sign is no step."""
     arrow: Piece | None = None
-    """An arrow such as ⇒ that follows it in its row, so that its chain may be a hypothesis."""
+    """An arrow such as ⇒ after the formula in its row, which may make the chain a hypothesis."""
     is_interval: bool = False
-    """Whether its sign is the ∈ of `∈ [a, b]`."""
+    """Whether the sign is the ∈ of `∈ [a, b]`."""
 
     @property
     def is_unfinished(self) -> bool:
-        """Whether it needs more: it is empty, or ends in an operator."""
+        """Whether the formula must go on: it is empty, or ends in an operator."""
         last = self.formula[-1].text if self.formula else "+"
         return last in OPERATORS or (self.is_defining and last in (";", ",", "="))
 
@@ -40,9 +40,9 @@ class Chain:
     first_row: Row
     last_row: Row
     step_indent: int
-    """The indent of its latest row with an equals sign."""
+    """The indent of the chain's latest row that has an equals sign."""
     is_interrupted: bool = False
-    """Whether prose has come since its last row."""
+    """Whether prose has come since the chain's last row."""
 
     @property
     def side(self) -> Side:
@@ -51,4 +51,5 @@ class Chain:
 
     @property
     def has_step(self) -> bool:
+        """Whether the chain has at least two sides so far."""
         return len(self.sides) > 1

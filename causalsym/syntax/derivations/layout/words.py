@@ -102,13 +102,14 @@ _OPERATES = re.compile(
 _WORD = re.compile(r"(\\?)((?<![\w.])[^\W\d_]{2,}+(?![\w(\[]))")
 
 
-def in_sentences(
+def mathematics_in_sentences(
     text: str, knows: Knows, advice: str, *, in_reason: bool = False
 ) -> list[tuple[int, int]]:
-    """The spans of the mathematics that is plainly part of a sentence. Any other is refused.
+    """Return the spans of the mathematics that is plainly part of a sentence.
 
-    It stands between dollar signs, or after a word such as "for" or "since". What starts or ends
-    with an operator, or follows "plus", may be more of a formula.
+    Such mathematics stands between dollar signs, or after a word such as "for" or "since". Any
+    other may be more of a formula, and is refused with the message `advice`; so is what starts or
+    ends with an operator, or follows "plus".
     """
     if mathematics_in(text, knows, in_reason=in_reason) is None:
         return []
@@ -141,10 +142,10 @@ def in_sentences(
 
 
 def mathematics_in(text: str, knows: Knows, *, in_reason: bool = False) -> int | None:
-    """The position of the first mathematics among these words, or None if they have none.
+    """Return the position of the first mathematics in `text`, or None if it has only words.
 
-    In prose, an arrow may be an edge that the graph lacks. In a reason it only describes a path,
-    but there a stray sign at the start or a stray factor at the end may belong to the formula.
+    In prose an arrow counts, since it may be an edge that the graph lacks. In a reason an arrow
+    only describes a path, but a stray sign or factor counts, since it may belong to the formula.
     """
     text = blanked(text, [found.span() for found in _REFERENCES.finditer(text)])
     edges = [found.span() for found in _ARROW.finditer(text)]
@@ -165,7 +166,12 @@ def mathematics_in(text: str, knows: Knows, *, in_reason: bool = False) -> int |
         next((found.start() for found in _CERTAIN.finditer(text)), None),
         next((found.start() for found in _APPLIED.finditer(text) if _is_term(found, knows)), None),
         next(
-            (found.start() for found in _OPERATOR.finditer(text) if _operates(found, knows)), None
+            (
+                found.start()
+                for found in _OPERATOR.finditer(text)
+                if _is_arithmetic_sign(found, knows)
+            ),
+            None,
         ),
     ]
     return min((place for place in places if place is not None), default=None)
@@ -178,7 +184,10 @@ def starts_with_term(line: str) -> bool:
 
 
 def _term_in_words(text: str) -> int | None:
-    """Where words are added as a term is. "Consistency + positivity" only lists grounds."""
+    """Return the position of an operator that adds words as a term, as in "+ bias", or None.
+
+    "Consistency + positivity" only lists reasons, and does not count.
+    """
     for sign in _BEFORE_WORDS.finditer(text):
         words = text[sign.end() : sign.end() + 200].split()
         start = " ".join(words[:4])
@@ -189,7 +198,7 @@ def _term_in_words(text: str) -> int | None:
 
 
 def _factor_after_words(text: str, knows: Knows) -> int | None:
-    """Where a number or a name follows a reason that is complete, as in "by rule 2 (2)"."""
+    """Return the position of a factor after a complete reason, as in "by rule 2 (2)", or None."""
     for found in _COMPLETE.finditer(text):
         is_complete = found["label"] or (found["end"] and not _GOES_ON.fullmatch(found["word"]))
         word = _WORD.match(text, found.end())
@@ -219,7 +228,7 @@ def _is_term(applied: re.Match[str], knows: Knows) -> bool:
     return not is_apart or _is_operand(text, applied.end(), knows)
 
 
-def _operates(sign: re.Match[str], knows: Knows) -> bool:
+def _is_arithmetic_sign(sign: re.Match[str], knows: Knows) -> bool:
     """Whether a sign is arithmetic, and not a hyphen, a dash, a bullet or the star of x*."""
     text, (start, end) = sign.string, sign.span()
     before, after = text[start - 1 : start], text[end : end + 1]
@@ -232,9 +241,9 @@ def _operates(sign: re.Match[str], knows: Knows) -> bool:
 
 
 def _is_operand(text: str, start: int, knows: Knows, *, in_prose: bool = False) -> bool:
-    """Whether an operand starts at `start`.
+    """Whether a number, a variable or a command starts at `text[start]`.
 
-    `in_prose` lets a lone letter start a phrase instead.
+    With `in_prose`, a lone letter before a word is taken to start a phrase, and does not count.
     """
     found = _OPERAND.match(text, start)
     assert found is not None
@@ -246,7 +255,7 @@ def _is_operand(text: str, start: int, knows: Knows, *, in_prose: bool = False) 
 
 
 def has_words(text: str, knows: Knows) -> bool:
-    """Whether it has a word or a command of prose, and not only names, numbers and signs."""
+    """Whether `text` has a word or a command of prose, and not only names, numbers and signs."""
     return any(
         not (
             knows(word)
