@@ -4,6 +4,8 @@
 |---|---|
 | `source`, `tex`, `scanning` | from characters to tokens |
 | `names`, `brackets`, `tokens` | which word is a keyword, a variable or a defined name |
+| `habits`, `regressions` | what a whole text shows about its notation |
+| `implications` | assumptions with `⇒`, `:=` or an interval |
 | `parser`, `trees` | from tokens to parse trees, by the grammars |
 | `readers` | from trees to expressions and statements |
 | `own_values` | a placeholder for each random variable, until it is spelled out |

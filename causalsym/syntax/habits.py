@@ -20,6 +20,13 @@ _WORLD = re.compile(rf"([A-Z])[0-9]?{_INDEX}(?:\((?:[A-Z]\s*=|[0-9a-z])|\^|_(?!\
 _OF_UNITS = re.compile(r"([A-Z])\}?_\{?i(?![a-z,])")
 _STARRED = re.compile(r"(\w+)\^?\{?(?:\*|\\ast|\\star)\}?\s*=\s*(\w+)\^?\{?(?:\*|\\ast|\\star)")
 _PLAIN = re.compile(r"(\w+)\s*=\s*(\w+)\^?\{?(?:\*|\\ast|\\star)")
+_POWER_INSIDE = re.compile(r"\^\{?[2-9]\}?\s*(?:\\right|\\[bB]igg?[rm]?)?\s*(?:[\])|]|\\\}|\\mid)")
+_POWER_OUTSIDE = re.compile(
+    r"[(\[{]\s*(?:E|𝔼|\\E|\\math[a-z]+\{E\})\s*(?:\\left)?[(\[][^()\[\]]{1,40}[)\]]"
+    r"\s*(?:\\right|\\[bB]igg?r?)?(?:[)\]]|\\\})\s*\^"
+)
+_DO = re.compile(r"(?<![A-Za-z])[dD]o(?![A-Za-z])|\\hat")
+_SINGLE_BAR = re.compile(r"(?<!\\)\||∣|\\(?:mid|vert|given)")
 
 
 @dataclass
@@ -44,6 +51,14 @@ class Habits:
     """Whether the text sets a treatment to its natural value, as in `Y(A)`."""
     has_scripts: bool = False
     """Whether the text writes potential outcomes with scripts, and never with brackets."""
+    has_power_inside: bool = False
+    """Whether some power stands last inside a bracket, as in `E[Y^2]`."""
+    has_power_outside: bool = False
+    """Whether some mean has brackets of its own under a power, as in `(E[Y])^2`."""
+    has_do: bool = False
+    """Whether the text writes an intervention with `do` or a hat."""
+    has_single_bar: bool = False
+    """Whether the text has a bar that is not LaTeX's double bar."""
 
 
 def habits_of(text: str) -> Habits:
@@ -63,4 +78,8 @@ def habits_of(text: str) -> Habits:
         {*_WORLD.findall(text)},
         bool(_OWN.search(text)),
         bool(_SCRIPT.search(text)) and not (_CALL.search(text) or _OWN.search(text)),
+        bool(_POWER_INSIDE.search(text)),
+        bool(_POWER_OUTSIDE.search(text)),
+        bool(_DO.search(text)),
+        bool(_SINGLE_BAR.search(text)),
     )

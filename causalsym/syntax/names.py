@@ -9,7 +9,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import combinations
 from typing import TypeVar
 
@@ -17,7 +17,7 @@ from causalsym.errors import suggestion
 from causalsym.language.budget import Budget
 from causalsym.language.diagram import Diagram, walk
 from causalsym.language.terms import Expr, Level, Symbol, Value
-from causalsym.syntax.habits import Habits
+from causalsym.syntax.habits import Habits, habits_of
 from causalsym.syntax.source import Misread, Token, clipped, two_readings
 
 T = TypeVar("T")
@@ -47,6 +47,7 @@ GLUED_INDEX = re.compile(r"(?<![\w\\])([A-DF-HJ-OQ-Z])([0-9]?i|i[0-9])(?!\w)")
 _SEPARATORS = re.compile(r"[\s_.,^{}]")
 _LONGEST_RUN = 200
 _MARKS_IN_NAMES = 3
+_habits_of_formula = lru_cache(maxsize=1)(habits_of)
 
 
 ERRORS = "εϵηνξυζ"
@@ -239,6 +240,10 @@ class Names:
         self.doubts += 1
         if self.is_strict:
             raise fault
+
+    def habits_around(self, formula: str) -> Habits:
+        """Return the habits of the whole derivation or, outside one, those of `formula` alone."""
+        return self.habits if self.is_derivation else _habits_of_formula(formula)
 
     def is_known(self, text: str) -> bool:
         """Whether a word is a variable of the graph or a name of the header, and so not prose."""

@@ -26,7 +26,7 @@ from causalsym.syntax.brackets import (
     without_grouping,
 )
 from causalsym.syntax.names import Names, is_greek
-from causalsym.syntax.scanning import EVERY_LEVEL, FUNCTIONS, NO_FUNCTIONS
+from causalsym.syntax.scanning import EVERY_LEVEL, FUNCTIONS, NO_FUNCTIONS, SPELLINGS
 from causalsym.syntax.source import CLOSING, OPENING, Misread, Token, clipped, two_readings
 from causalsym.syntax.textbook.arguments import (
     has_treatment_value,
@@ -65,6 +65,8 @@ class _Frame:
     """For the subscript of a keyword such as P or sum, that keyword."""
     owner: str = ""
     """For the brackets of a term or of a `do`, its keyword. Events there may be comparisons."""
+    of_effect: bool = False
+    """Whether the brackets hold the arguments of a named effect."""
 
 
 def classify(
@@ -324,6 +326,13 @@ class _Classifier:
         """Resolve a `^`, and refuse adjacent words that may not be a product, such as `Y 1`."""
         if token.text == "^" and token.type == "_":
             self._classify_superscript(token, frame)
+        if frame.owner and frame.owner != "do":
+            self._refuse_unmarked_intervention(token)
+        if frame.of_effect and token.type == "RELATION":
+            advice = "write out its means, as in  E[Y(A=1) - Y(A=0) | L > 1]"
+            raise Misread(token, f"a named effect takes no inequality; {advice}")
+        if token.form == "numeral" and token.type == "WORD" and frame.mode != "events":
+            self._refuse_lost_power(token, following)
         if token.type != "WORD" or following.type != "WORD" or frame.mode == "events":
             return
         first, second = clipped(token.spelled), clipped(following.spelled)
@@ -339,6 +348,34 @@ class _Classifier:
             if frame.mode == "mean":
                 product, level = f"{first} * {second}", f"{first}({second})"
                 raise two_readings(token, f"{first} {second}", product, level)
+
+    def _refuse_unmarked_intervention(self, sign: Token) -> None:
+        """Refuse or doubt `P(y | X := x)` and `P(y \\| x)`, which some books write for a `do`.
+
+        Markdown escapes a plain bar in the same way, which is likely where the text has a `do`.
+        """
+        is_double_bar = (sign.type, sign.text) == ("|", r"\|")
+        if not (is_double_bar or (sign.type == "=" and sign.text in SPELLINGS[":="].split())):
+            return
+        fault = two_readings(sign, f"{sign.text} here", "P(y | x)", "P(y | do(x))")
+        habits = self.names.habits_around(self.text)
+        is_escaped = habits.has_do or (self.names.is_derivation and not habits.has_single_bar)
+        if not (is_double_bar and is_escaped):
+            raise fault
+        if habits.has_single_bar or not habits.has_do:
+            self.names.doubt(fault)
+
+    def _refuse_lost_power(self, number: Token, following: Token) -> None:
+        """Refuse or doubt the 2 of `(A + B)2` and `E[Y] 2`, which a PDF gives for a square."""
+        last = self.done[-1] if self.done else END
+        is_typed = self.text[number.start : number.end].isdigit() and last.end <= number.start
+        if last.type not in (")", "]") or self.after_sum or not is_typed:
+            return
+        text = clipped(number.text)
+        fault = two_readings(number, f"{text} after a bracket", f"* {text}", f"^{text}")
+        if last.end == number.start and following.type not in OPENING:
+            raise fault
+        self.names.doubt(fault)
 
     def _refuse_lost_superscript(self, name: Token, value: Token, frame: _Frame) -> None:
         """Refuse or doubt `Y a=1` and `Y a`, which a PDF gives for `Y^{a=1}` and `Y^a`."""
@@ -458,6 +495,7 @@ class _Classifier:
             owner = "" if self.head in ("EFFECT", "FUNCTION", "SUM") else self.head
             token.type = "_CALL" if self.head == "FUNCTION" else token.type
             self.frames.append(_Frame(modes.get(self.head, "events"), owner=owner))
+            self.frames[-1].of_effect = self.head == "EFFECT"
             self.head = ""
         elif before.type == "do":
             self.frames.append(_Frame("events", owner="do"))

@@ -13,6 +13,8 @@ mathematics.
 | `layout` | sorts the body into formulas, reasons and prose |
 | `labels` | writes a formula and the label of its brace as a chain |
 | `guards`, `prose`, `provisos` | doubt a reading, from the page's names and its sentences |
+| `vocabulary` | tells words that only narrate from words that may state a premise |
+| `cases`, `ranges`, `panels` | rewrite `cases`, quantifiers and the index of `Y_{it}` in the text |
 | `reasons`, `citations` | the rules that a reason names, and the statements that it cites |
 | `passages` | keeps the place in the file of each stretch of text, and collects the faults |
 """

@@ -26,6 +26,7 @@ _STARRED = re.compile(r"(?<![\w\\])([a-z]\w*\*)([A-Za-z(\[])?")
 _NO_VALUES = {
     re.compile(r"(?<=[)\]\d] )(x)(?= [EP(\d])"): ("* (times)", "x* (a value of X)"),
     re.compile(r"(?<=\bP_)(m)\b"): ("P(... | do(x)) (the manipulated model)", "P(... | do(m))"),
+    re.compile(r"(?<=\bP_)([st])\b"): ("P(... | S=1) (a population)", "P(... | do(s))"),
 }
 """Letters that are no values in these places, unless the text has them elsewhere too."""
 _FONT = re.compile(
@@ -132,7 +133,7 @@ def events_without_level(lines: Sequence[Expr], names: Names) -> Iterator[tuple[
     for at, line in enumerate(lines):
         free = placeholders_in(line)
         for term in postorder(line) if free else ():
-            if isinstance(term, Probability) and len(term.events) == 1 and not term.given:
+            if isinstance(term, Probability) and len(term.events) == 1:
                 name, is_free = term.events[0].variable.name, term.events[0].value in free
                 if is_free and name in fixed and names.levels.get(name, (0, 1)) == (0, 1):
                     readings = f"P({name}=1)", f"P({names.symbol(name).name}) (every value)"

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 
 from causalsym.language.premises import Premises
 from causalsym.language.statements import Independence
+from causalsym.syntax.derivations.reasons import rules_named
+from causalsym.syntax.source import blanked
 
 _UNITS = (
     r"(?:(?:un|non-?|never-?)?(?:treated|exposed|vaccinated)|compliers?|defiers?|survivors"
@@ -35,6 +37,14 @@ _RANDOMIZED = re.compile(
     r"|\ban? (?:experiment|trial|lottery)\b|\bcoin\b"
 )
 _IGNORABLE = re.compile(r"(?i)ignorab|confound|exchangeab|independen|exogen|selection on")
+_BEYOND_GRAPHS = re.compile(r"(?i)monoton|parallel trends|common trends|no anticipation")
+_OF_PREMISES = frozenset(("rule 1", "rule 2", "rule 3", "assumption"))
+"""The rules that allow nothing unless the header has a graph or an assumption."""
+_CITES = re.compile(
+    r"\([A-Za-z]?\.?[0-9][\w.]*\)|\((?:[a-z*]|[ivx]+)\)|ref\{|\b[A-Z]\.?[0-9]+\W*$"
+    r"|(?i:lemma|theorem|proposition|condition|eq(?:n|uation)?\.?)[ ~]*[A-Z]?[0-9]"
+)
+"""A reference to a numbered statement, such as (A2), which the paste may not hold."""
 _OTHER_PREMISE = re.compile(
     r"(?i)monoton|exclusion|parallel trends|homogene|no defiers|sharp null"
     r"|uncorrelated|mean[- ]zero|zero[- ]mean|cent(?:e?red)\b|\blinear\b|non-?negative|is bounded"
@@ -42,6 +52,7 @@ _OTHER_PREMISE = re.compile(
     r"|(?:subset|function|component) of|standardi[sz]ed var|implicit"
 )
 _BINARY = re.compile(r"(?i)\b(?:binary|dichotomous|dummy|Bernoulli)\b")
+_IS_BINARY = re.compile(r"\b([A-Z])\$? is (?:binary|dichotomous|a dummy|Bernoulli)\b")
 _PART = re.compile(rf"(?i)\b(?:among|{_GROUP})\b")
 _ALWAYS = re.compile(r"(?i)\W*(?:consistency|SUTVA|positivity|overlap)(?: and \w+)?\W*")
 _THE_PREMISES = re.compile(
@@ -93,6 +104,30 @@ def _premises_in_header(words: str, premises: Premises) -> list[bool]:
 def lacks_premise(words: str, premises: Premises) -> bool:
     """Whether the words name a kind of premise that the header lacks. Never so with a graph."""
     return premises.graph is None and not all(_premises_in_header(words, premises))
+
+
+def names_missing_premise(words: str, premises: Premises) -> bool:
+    """Whether the words appeal to a premise, where the header has none that they could mean."""
+    others = [node for node in premises.assumptions if not isinstance(node, Independence)]
+    if _BEYOND_GRAPHS.search(words) and not (others or premises.monotone):
+        return True
+    return _is_bare(premises) and not _OF_PREMISES.isdisjoint(rules_named(words))
+
+
+def cites_missing_statement(reason: str, premises: Premises) -> bool:
+    """Whether a reason such as "by (A2)" cites a statement, where the header has no premise."""
+    return _is_bare(premises) and bool(_CITES.search(reason))
+
+
+def _is_bare(premises: Premises) -> bool:
+    return not (premises.graph or premises.assumptions or premises.monotone)
+
+
+def without_declared_binary(words: str, premises: Premises) -> str:
+    """Blank each clause such as "A is binary" in `words`, if the header says so too."""
+    said = _IS_BINARY.finditer(words)
+    held = (x for x in said if len(premises.levels.get(x[1], ())) == 2)
+    return blanked(words, [found.span() for found in held])
 
 
 def narrowing_clauses(sentence: str, premises: Premises) -> Iterator[tuple[int, int]]:

@@ -45,6 +45,7 @@ from causalsym.syntax.derivations.labels import as_chain, is_mathematical_label
 from causalsym.syntax.derivations.layout.chains import formula_of, read_chains
 from causalsym.syntax.derivations.layout.sides import Side
 from causalsym.syntax.derivations.page import read_page
+from causalsym.syntax.derivations.panels import without_single_period
 from causalsym.syntax.derivations.passages import Faults, Passage
 from causalsym.syntax.derivations.prose import Prose
 from causalsym.syntax.derivations.provisos import (
@@ -137,7 +138,7 @@ def read_derivation(
         raise LimitError(f"the text has {len(text):,} characters; the limit is {MAX_CHARACTERS:,}")
     text = _LINE_END.sub("\n", text.removeprefix("\ufeff"))
     faults, header = Faults(text), Header(read_graph)
-    entries, body, struck, labels = read_page(text, faults)
+    entries, body, struck, labels = without_single_period(read_page(text, faults), faults)
     listed = re.findall(r"\w+", " ".join(e.value.text for e in entries if e.key == "variables"))
     header.names.survey([body.text, *(e.value.text for e in entries if e.key != "title")], listed)
     for entry in entries:
@@ -171,7 +172,16 @@ def read_derivation(
             reading.read_reason(side)
     prose = Prose(header.names, faults, reading.premises, reading.expressions, reading.line)
     prose.doubt_prose(text)
-    prose.doubt_provisos(text, min(refuted, default=0))
+    passed = prose.local_sentences(text, min(refuted, default=0))
+    prose.doubt_provisos(text, passed)
+    faults.raise_any()
+    prose.doubt_wording(s for s in faults.sentences if not (s in passed and names_group(s.text)))
+    prose.doubt_wording(body.at(label.words[0], words) for label, words in labels.items())
+    for chain in chains:
+        prose.doubt_wording(body.part(*span) for side in chain for span in side.reason)
+        for left, right in pairwise(chain):
+            if not refuted or reading.line(body.origin(right.start)) in refuted:
+                prose.doubt_step(left, right, body)
     faults.raise_any()
     if not chains:
         raise ParseError("the derivation has no step: write an expression, = and another")

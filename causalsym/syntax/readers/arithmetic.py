@@ -28,6 +28,8 @@ from causalsym.syntax.textbook.densities import Integral, group_integrals
 from causalsym.syntax.textbook.values import refuse_shifted, written_out
 from causalsym.syntax.trees import Branch, bare_event, bare_word, events_in, first_token, tokens_in
 
+_SAMPLE_BODIES = {"expression": "A - B", "variable": "Y", "expectation": "E[Y | X]"}
+"""How a message shows each kind of content of a mean."""
 _BEFORE_WIDE = re.compile(r"\\(?:[bB]igg?m?|middle)\s*$")
 
 
@@ -148,16 +150,34 @@ class Reader(TermReader):
         return Add(tuple(terms))
 
     def _refuse_power_of_mean(self, base: Branch, exponent: Token) -> None:
-        """Refuse `E(Y - μ)^2` and `E(X Y)^2`, which many books write for the mean of the square."""
-        if base.data != "expectation" or base.children[3]:
+        """Refuse or doubt `E(X Y)^2`, which many books write for the mean of the square.
+
+        It is only doubted where the text shows that it puts such a square inside the brackets, or
+        where a condition stands between. `E[Y]^2` is doubted only beside `(E[Y])^2`.
+        """
+        if base.data == "moment" and base.children[1].data != "variable":
+            both = "Var((A + B)^2)", "(Var(A + B))^2"
+            self.names.doubt(two_readings(exponent, "Var(A + B)^2", *both))
+        if base.data != "expectation":
             return
-        power, kind = f"^{exponent.text}", base.children[2].data
-        if kind == "expression":
-            both = f"E[(A - B){power}]", f"(E[A - B]){power}"
-            raise two_readings(exponent, f"E[A - B]{power}", *both)
-        if kind in ("term", "fraction") and self.text[: exponent.start].rstrip().endswith(")"):
-            both = f"E[(A B){power}]", f"(E[A B]){power}"
-            raise two_readings(exponent, f"E(A B){power}", *both)
+        body, is_conditional = base.children[2], base.children[3] is not None
+        while body.data == "group":
+            body = body.children[0]
+        inside, power = _SAMPLE_BODIES.get(body.data, "A B"), f"^{exponent.text}"
+        both = f"E[({inside}){power}]", f"(E[{inside}]){power}"
+        is_round = self.text[: exponent.start].rstrip().endswith(")")
+        is_product = body.data in ("term", "fraction")
+        shown = f"E({inside})" if is_round and is_product else f"E[{inside}]"
+        fault = two_readings(exponent, shown + power, *both)
+        if not is_conditional and (body.data == "expression" or (is_product and is_round)):
+            raise fault
+        if exponent.text.startswith("-"):
+            return
+        habits = self.names.habits_around(self.text)
+        if body.data != "variable" and not (is_conditional or habits.has_power_inside):
+            raise fault
+        if body.data != "variable" or habits.has_power_outside:
+            self.names.doubt(fault)
 
     def _power(self, base: Expr, exponent: Token) -> Expr:
         """Return `base` to a whole power, written out as a product or its reciprocal."""
@@ -230,10 +250,12 @@ class Reader(TermReader):
                 )
         return self._close_sum(reach)
 
-    def _is_wide(self, slash: Token) -> bool:
-        """Whether a division sign is set as a main one, as `\\div` and `\\Big/` are."""
+    def _width(self, slash: Token) -> int:
+        """Rank a division sign's width: 2 for `\\div` or `\\Big/`, 1 between spaces, else 0."""
         before = self.text[max(slash.start - 8, 0) : slash.start]
-        return self.text[slash.start : slash.end] != "/" or bool(_BEFORE_WIDE.search(before))
+        if self.text[slash.start : slash.end] != "/" or _BEFORE_WIDE.search(before):
+            return 2
+        return int(before[-1:].isspace() and self.text[slash.end : slash.end + 1].isspace())
 
     def _product(self, parts: Sequence[Branch]) -> Recursion[Expr]:
         """Read a run of factors and divisors. A ∑ among them applies to all that follows it."""
@@ -243,7 +265,7 @@ class Reader(TermReader):
         for at, part in enumerate(parts):
             divides = part.data == "divisor"
             if divides:
-                if slash and self._is_wide(slash) and not self._is_wide(part.children[0]):
+                if slash and self._width(slash) > self._width(part.children[0]):
                     readings = "A / (B / C)", "(A / B) / C"
                     raise two_readings(slash, "a wide sign of division before a slash", *readings)
                 slash, part = part.children
@@ -263,7 +285,12 @@ class Reader(TermReader):
                 is_after_mean = (
                     at and parts[at - 1].data == "expectation" and not parts[at - 1].children[3]
                 )
-                if is_after_mean and part.data == "group" and unaveraged_in(factors[-1:]):
+                follows_round = (
+                    is_after_mean and self.text[: first_token(part).start].rstrip()[-1:] == ")"
+                )
+                if (follows_round or (is_after_mean and part.data == "group")) and unaveraged_in(
+                    factors[-1:]
+                ):
                     readings = "E[(A) (B)]", "(B) E[A]"
                     self.names.doubt(two_readings(first_token(part), "E(A)(B)", *readings))
                 if self.names.weighted:

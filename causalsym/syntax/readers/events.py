@@ -373,7 +373,11 @@ class EventReader:
         if self.is_counterfactual(head):
             variable, marks = yield self.term(head, as_value=True)
             return Event(variable, self.names.symbol(variable.name, marks))
-        symbol = self.symbol(head)
+        symbol, word = self.symbol(head), first_token(head)
+        is_primed_capital = word.marks == "'" and word.text == symbol.variable != word.text.lower()
+        if is_primed_capital and word.key not in self.bound:
+            readings = f"{word.text}=0 (the complement)", f"{symbol.name} (every value)"
+            self.names.doubt(two_readings(word, word.spelled, *readings))
         return Event(Variable(symbol.variable), symbol)
 
     def pair(self, left: Branch, right: Branch) -> tuple[Value, Value]:

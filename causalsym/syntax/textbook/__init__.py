@@ -10,6 +10,9 @@
 | `named` | what a header defines, and Greek letters | tokens |
 | `coefficients` | a `τ_x` that may vary with x, to refuse it | tokens |
 | `indices` | the unit's index in `Y_i` | tokens |
+| `arguments` | `Y^2(1)`, and `Y(a + δ)`, to refuse it | tokens |
+| `families` | `{Y(d) : d ∈ {0, 1}}` in an independence | tokens |
+| `scores` | `Y(a) ⫫ A | e(X)` | tokens |
 | `values` | `x_1`, `Y(t-1)`, `\\sum_{s=1}^2` | tokens |
 | `connectives` | `A=1 or Y=1`, `A \\in \\{1, 2\\}` | tokens |
 | `densities` | `f_{Y|X}(y|x)`, `\\int ... dF(x)` | parse trees |

@@ -19,7 +19,7 @@ _NEAR = 200
 
 
 def move_powers_outside(tokens: list[Token], names: Names) -> list[Token]:
-    """Rewrite `e^2(X)` as `[e(X)]^2`, and likewise `E^2[Y]` and `Y^2(1)`."""
+    """Rewrite `e^2(X)` as `[e(X)]^2`, and likewise `E^2[Y]`, `Y^2(1)` and `π^{-1}(X)`."""
     tokens = list(tokens)
     for at in range(len(tokens) - 4, 0, -1):
         if tokens[at].text != "^" or not 0 < (opening := end_at(tokens, at + 1)) < len(tokens):
@@ -29,7 +29,10 @@ def move_powers_outside(tokens: list[Token], names: Names) -> list[Token]:
         name, bracket = tokens[at - 1], tokens[opening:end]
         before = tokens[at - 2] if at > 1 else END
         is_whole = before.type not in ("_", "ACCENT", *TERMS) and before.text not in HEADS
-        if not (end and is_whole and re.fullmatch("[2-9]", power)):
+        if not (end and is_whole and re.fullmatch("-?[2-9]|-1", power)):
+            continue
+        # F^{-1} is an inverse function, but the π^{-1} of a weight is a reciprocal.
+        if power[0] == "-" and not _is_weight(name, names):
             continue
         if _is_function(tokens, at - 1, names) or _is_outcome(name, power, bracket, names):
             base = *new_tokens(name, "["), name, *bracket, *new_tokens(bracket[-1], "]")
@@ -45,6 +48,12 @@ def _is_function(tokens: Sequence[Token], at: int, names: Names) -> bool:
         return False
     is_mean = tokens[at].type == "EXPECTATION" or (name == "E" and not names.has("E"))
     return is_mean or any(found.formals for found in names.definitions.get(name, ()))
+
+
+def _is_weight(word: Token, names: Names) -> bool:
+    """Whether `word` is a lower-case name that is defined as a probability or a mean."""
+    defined = names.definitions.get(word.spelled, ())
+    return word.text.islower() and any(found.is_average and found.formals for found in defined)
 
 
 def _is_outcome(name: Token, power: str, bracket: Sequence[Token], names: Names) -> bool:

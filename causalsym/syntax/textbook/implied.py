@@ -18,7 +18,7 @@ _INDICES = ("i", "j", "k", "n")
 _LATIN = re.compile(r"[a-z][0-9]*")
 _NUMBERED = re.compile(r"([A-Za-z])(_?)([0-9]+)")
 _RUN = re.compile(r"(?:[A-Za-z][0-9]*){2,5}")
-_WITH_SUFFIX = re.compile(r"(.+?)\.?([01]+[ij]?|[ij][01t]?|i?obsi?)")
+_WITH_SUFFIX = re.compile(r"(.+?)\.?([01]+[ij]?|[ij][01t]?|i?obsi?|2)")
 _DECLARE = "add a graph: line that has it"
 
 _PLACES = {
@@ -81,6 +81,10 @@ class Implied:
             if m.place == "factor" and m.word.text[:1].isupper()
             if m.world or m.word.text in names.habits.with_unit_index
         }
+        in_formulas = [m for m in every if m.place != "event" or not m.word.within]
+        self.only_summed = self.variables - names.declared
+        """The variables that appear only as indices of sums and in subscripts."""
+        self.only_summed -= self._variables(in_formulas, "event", "mean", "factor")
         self.uncalled = self._variables([m for m in every if not m.called], "event", "mean")
         others = {m.word.text for m in every if m.place != "factor" or not m.called}
         self.distributions = {*"FGHS"} - others - self.in_events
@@ -183,7 +187,7 @@ class Implied:
                 self._check_variable(mention)
 
     def _doubt_lost_script(self, mention: Mention) -> None:
-        """Doubt `Y1` and `Yobs` beside Y. A proof about another variable holds for `Y(1)` too."""
+        """Doubt `Y1`, `Y2` and `Yobs` beside Y, which may have lost a script or a square."""
         word, names = mention.word, self.names
         found = word.form == "bare" and _WITH_SUFFIX.fullmatch(word.underscored)
         if not found or self._variable(word) in (*names.listed, *names.treatments):
@@ -192,6 +196,7 @@ class Implied:
         if names.matches(stem)[0] in self.variables and not (digits and mention.world):
             usual = f"{stem}({digits})" if digits else stem
             usual += " with a treatment: line" * bool(digits and not names.treatments)
+            usual = f"{stem}^2" if digits == "2" else usual
             line = f"variables: {word.text} (another variable)"
             names.doubt(two_readings(word, word.text, usual, line))
 
@@ -246,6 +251,9 @@ class Implied:
         """Refuse a subscript that is likely an index or a label, as in `Y_j` and `Y_{pre}`."""
         word = mention.word
         text, variable = word.text, self._variable(word)
+        if word.within == "_" and variable in self.only_summed:
+            readings = f"x with no {text} (an index)", f"X_<{text}> (a counterfactual)"
+            self.names.doubt(two_readings(word, f"x_{text} in a sum over {text}", *readings))
         if word.within == "_<" or variable in self.variables or self._is_level(text):
             return
         doubts = (

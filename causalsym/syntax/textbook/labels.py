@@ -5,7 +5,7 @@ runs before any label, index or accent is dropped, or read as an intervention.
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from unicodedata import normalize
 
@@ -17,7 +17,7 @@ _PERIODS = ("pre", "post")
 _IN_WORDS = str.maketrans(
     {"\u0302": "hat", "\u0303": "tilde", "\u0305": "bar", "*": "star", "'": "prime"}
 )
-_UNIT = re.compile("^i[,_]|[,_]i$|^i$|^i(?=[0-9]+$)|(?<=[0-9])i$")
+_UNIT = re.compile("^i[,_]|[,_]i$|^i$|^i(?=[0-9]+$|t$)|(?<=[0-9])i$")
 
 
 def merge_decorated_variables(
@@ -29,6 +29,7 @@ def merge_decorated_variables(
     variables.
     """
     tokens = tokens if declares else [_restore_subscript(token, names) for token in tokens]
+    spelled_apart = {token.text for token in tokens if token.form in ("whole", "quoted")}
     found: list[Token] = []
     at = 0
     while at < len(tokens):
@@ -37,7 +38,7 @@ def merge_decorated_variables(
         is_name = token.type == "WORD" and token.form != "quoted" and (is_scripted or token.marks)
         options = spellings(tokens, at - 1) if is_name or token.type in ("do", "ACCENT") else []
         for name in () if any(o.name in names.definitions for o in options) else options:
-            if spelled := _known_variable(token, name, names) or _labelled_variable(
+            if spelled := _known_variable(token, name, names, spelled_apart) or _labelled_variable(
                 token, name, names, declares
             ):
                 end, at = tokens[name.end - 1].end, name.end
@@ -58,7 +59,9 @@ def _restore_subscript(word: Token, names: Names) -> Token:
     return replace(word, text=f"{found[1]}_{found[2]}")
 
 
-def _known_variable(at: Token, name: Spelling, names: Names) -> tuple[str, str] | None:
+def _known_variable(
+    at: Token, name: Spelling, names: Names, spelled_apart: Collection[str]
+) -> tuple[str, str] | None:
     """Return the known variable that the decorated `name` spells and any other marks, or None."""
     if at.underscored == name.text and name.below and names.knows(at.text):
         return None
@@ -74,19 +77,24 @@ def _known_variable(at: Token, name: Spelling, names: Names) -> tuple[str, str] 
             for order in (scripts, scripts[::-1]):
                 if found := names.spelled_like("".join([base, *order, marks.translate(_IN_WORDS)])):
                     chosen = _choose_variable(
-                        at, name._replace(below=below), found, bool(marks), names
+                        at, name._replace(below=below), found, bool(marks), names, spelled_apart
                     )
                     return (chosen, "" if marks else name.marks) if chosen else None
     return None
 
 
 def _choose_variable(
-    at: Token, name: Spelling, found: Sequence[str], is_marked: bool, names: Names
+    at: Token,
+    name: Spelling,
+    found: Sequence[str],
+    is_marked: bool,
+    names: Names,
+    spelled_apart: Collection[str],
 ) -> str | None:
     """Return the variable among `found` that `name` means, or None to keep its usual reading.
 
     The usual reading is a power, an intervention or a marked symbol. Ambiguity is refused or
-    doubted.
+    doubted. `spelled_apart` has the names that the text puts in quotes or in `\\text`.
     """
     exact = names.matches(name.text)
     same = [other for other in found if other in exact] or found
@@ -100,9 +108,10 @@ def _choose_variable(
                 return same[0] if exact and not name.above else None
             readings = f'"{same[0]}" (the variable)', f"{name.base}({script})"
             fault = two_readings(at, name.text, *readings)
-            if name.above:
+            # A text that spells the variable in another way means the counterfactual here.
+            if name.above or (exact and same[0] not in spelled_apart):
                 raise fault
-            names.doubt(fault)  # A counterfactual is printed like this, and must read back.
+            names.doubt(fault)
             return None
     if (is_marked or at.type == "do") and name.base.islower():
         usual = f"{name.base}{name.marks} with another name for {same[0]}"
@@ -136,6 +145,8 @@ def _labelled_variable(
     if names.graph is not None or at.type != "WORD" or is_greek(name.base):
         return None
     below = _UNIT.sub("", name.below)
+    if declares and name.marks in ("*", "'") and name.base.isupper() and not (below or name.above):
+        return f"{name.base}_{name.marks.translate(_IN_WORDS)}", ""
     is_word = declares and len(name.above) > 1 and name.above.isalpha()
     label = "_".join(filter(None, [below, name.above]))
     if not label or label.strip("i_,").isdigit() or (name.above and not is_word):

@@ -9,13 +9,14 @@ from dataclasses import replace
 from itertools import pairwise
 from unicodedata import normalize
 
-from causalsym.syntax.names import Names
+from causalsym.syntax.names import Names, is_greek
 from causalsym.syntax.source import CLOSING, OPENING, Misread, Token, two_readings
 from causalsym.syntax.textbook.numerals import refuse_unclear_numerals
 
 _ENDS_TERM = ("+", "-", "=", "RELATION", ",", "|", *CLOSING)
 _BEFORE_TERM = ("+", "-", "*", "SLASH", "=", "RELATION", *OPENING)
 _STARTS_EVENT = [[head, bracket] for head in ("WORD", "PROBABILITY") for bracket in "([{"]
+_COEFFICIENTS = re.compile(r"([0-9]+(?:\.[0-9]+)?)?([a-zα-ω]{0,3})(Var|Cov|Pr)")
 _POPULATION = ("sp", "pop", "P")
 _LONGEST_BRACKET = 400
 
@@ -23,8 +24,10 @@ _LONGEST_BRACKET = 400
 def expand_operators(tokens: list[Token], names: Names) -> list[Token]:
     """Apply every rewrite of this module, so that sums have no limits and each E has brackets."""
     tokens = _with_d_outside(_with_hats(_without_population(tokens, names), names), names)
-    tokens = _expand_absolute_values(_with_do_inside(_bracket_bare_means(tokens, names)), names)
-    tokens = _with_braced_fractions(tokens)
+    tokens = _expand_absolute_values(
+        _with_do_inside(_bracket_bare_means(_bracket_absolute_means(tokens, names), names)), names
+    )
+    tokens = _split_coefficients(_with_braced_fractions(tokens), names)
     refuse_unclear_numerals(tokens, names)
     _mark_functions(tokens, names)
     found: list[Token] = []
@@ -51,6 +54,39 @@ def expand_operators(tokens: list[Token], names: Names) -> list[Token]:
         if at in closers:
             found.append(replace(token, type="]", text="]", form="other"))
     return found
+
+
+def _split_coefficients(tokens: list[Token], names: Names) -> list[Token]:
+    """Rewrite `2abCov(...)` as `2 a b Cov(...)`, where a and b are known, and so for Var and Pr."""
+    found: list[Token] = []
+    for at, token in enumerate(tokens):
+        glued = token.form == "bare" and _COEFFICIENTS.fullmatch(token.text)
+        is_applied = _type(tokens, at + 1) in OPENING and not names.is_known(token.text)
+        if not (glued and is_applied and all(names.is_known(x) or is_greek(x) for x in glued[2])):
+            found.append(token)
+        else:
+            start = token.start
+            for text in filter(None, (glued[1], *glued[2], glued[3])):
+                form = "numeral" if text == glued[1] else "bare"
+                found.append(Token("WORD", text, start, start + len(text), form=form))
+                start += len(text)
+            found[-1].marks = token.marks
+    return found
+
+
+def _bracket_absolute_means(tokens: list[Token], names: Names) -> list[Token]:
+    """Rewrite `E|Y - X|` as `E[|Y - X|]`, where no power or factor follows."""
+    tokens = list(tokens)
+    for at in range(len(tokens) - 4, -1, -1):
+        head = tokens[at]
+        if tokens[at + 1].type != "|" or _after_mean(tokens, at) != at + 1:
+            continue
+        is_mean = head.type == "EXPECTATION" or (head.spelled == "E" and not names.has("E"))
+        end = _outer_bar(tokens, at + 2) + 1
+        if is_mean and end > at + 3 and _type(tokens, end) in ("", *_ENDS_TERM):
+            opening, closing = new_tokens(tokens[at + 1], "["), new_tokens(tokens[end - 1], "]")
+            tokens[at + 1 : end] = *opening, *tokens[at + 1 : end], *closing
+    return tokens
 
 
 def _with_braced_fractions(tokens: list[Token]) -> list[Token]:

@@ -19,7 +19,7 @@ def labelled(label, formula="P(w)"):
         r"\le 0",
         r"= P(y) \text{ by algebra}",
         r"\text{$=0$}",
-        r"\text{= 0 by design}",
+        r"\text{= 0 by algebra}",
         r"\substack{=1 \\ \text{(by algebra)}}",
     ],
 )

@@ -5,6 +5,7 @@ the layout allows either reading, it is refused.
 """
 
 import re
+from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from itertools import islice, takewhile
 
@@ -21,6 +22,9 @@ _NAME = r"(?:\\(?:text|math)[a-z]*\{\w+\}|\\[a-z]+|[^\W\d_]\w*)"
 _LAST_NAME = re.compile(rf"(?:[(\[]\s*{_NAME}\s*[)\]]|\\text[a-z]*\{{\w+\}}|[A-Z]{{2,}})[.,;]?")
 """What may say which quantity a row is, such as (ATT)."""
 _APART = re.compile(r"  |\t|quad|&")
+_BULLET = re.compile(r"[-–+*>][ \t]")
+"""What starts an item of a list, or a quotation, in Markdown."""
+_LEADS_IN = re.compile(r"\b(?:is|are|equals|becomes|reads)\W*$")
 _WIDE_GAP = re.compile(r"(?:   |\t|&& ?|\\qquad ?)$")
 
 
@@ -58,6 +62,8 @@ def doubtful_layout(chain: Chain, text: str) -> Iterator[Misread]:
             gap = text[before.end if before else side.start : piece.start]
             if before and before.text in MINUS and piece.text in MINUS and _is_break(gap):
                 yield two_readings(piece.start, "a minus in both rows", "A - B", "A - (-B)")
+            elif before and before.text == piece.text == "-" and not gap:
+                yield two_readings(before.start, "--", "A - B (a dash)", "A - (-B)")
             elif piece.text == "{" and before and before.text in (*MINUS, ")", "]"):
                 if chain.first_row.is_latex and _holds_sum(formula, at):
                     yield two_readings(
@@ -107,6 +113,47 @@ def _is_break(gap: str) -> bool:
 def number_or_factor(place: int, number: str) -> Misread:
     """Return the fault for a text such as "(2)" that may be an equation's number or a factor."""
     return two_readings(place, number, f"* {number[1:-1]}", rf"\tag{{{number[1:-1]}}}")
+
+
+def has_bullet(row: Row, text: str) -> bool:
+    """Whether a row of plain text starts with a sign and a space, as an item of a list does."""
+    first = row.written[0]
+    return not row.is_latex and first is row.pieces[0] and bool(_BULLET.match(text, first.start))
+
+
+def may_start_afresh(chain: Chain, row: Row, text: str) -> bool:
+    """Whether a row that would continue `chain` may as well be something else.
+
+    With a bullet it may be an item of a list. With no sign and no indent it may be another
+    formula, or the denominator of a fraction that was copied from a PDF.
+    """
+    if has_bullet(row, text):
+        has_step = any(piece.is_step for piece in row.written[1:])
+        return row.after_blank or (has_step and row.indent <= chain.first_row.indent)
+    start = row.pieces[0].start
+    starts_line = not text[max(start - row.indent, 0) : start].rpartition("\n")[2].strip()
+    is_indented = bool(row.lead) or (starts_line and row.indent > chain.step_indent)
+    return is_unsigned_factor(chain, row.written[0]) and not is_indented
+
+
+def is_unsigned_factor(chain: Chain, piece: Piece) -> bool:
+    """Whether `piece` would be multiplied into the last formula of `chain`, with no sign."""
+    is_joined = piece.is_step or piece.words in (*OPERATORS, "where", ".", ",", ";")
+    return not (is_joined or chain.side.is_unfinished or chain.side.is_defining)
+
+
+def mark_resumed(chain: Chain, breaks: Sequence[int], text: str) -> None:
+    """Set `Side.resumed_at` wherever the chain goes on after one of the sorted `breaks`.
+
+    A reason that leads into the next row, as "the first term is" does, is a break too.
+    """
+    previous, leads_in = chain.sides[0].start, False
+    for side in chain.sides:
+        for place in (side.start, *(piece.start for piece in side.formula)):
+            if leads_in or bisect_right(breaks, previous) < bisect_right(breaks, place):
+                side.resumed_at = place
+            previous, leads_in = place, False
+        leads_in = any(_LEADS_IN.search(text[start:end]) for start, end in side.reason)
 
 
 def starts_chain(chain: Chain, row: Row, following: Row | None) -> bool:

@@ -6,12 +6,17 @@ from collections.abc import Sequence
 from causalsym.syntax.derivations.layout.breaks import (
     doubtful_layout,
     doubtful_numbers,
+    has_bullet,
+    is_unsigned_factor,
+    mark_resumed,
+    may_start_afresh,
     number_or_factor,
     refuse_second_formula,
     starts_chain,
 )
 from causalsym.syntax.derivations.layout.pieces import (
     INDEPENDENCE,
+    MINUS,
     NUMBER,
     OPERATORS,
     Piece,
@@ -27,9 +32,10 @@ from causalsym.syntax.derivations.layout.words import (
 )
 from causalsym.syntax.derivations.passages import Faults, Passage
 from causalsym.syntax.derivations.reasons import RULE_NAME
-from causalsym.syntax.source import Knows, Misread
+from causalsym.syntax.source import Knows, Misread, two_readings
 
 _NUMBER = re.compile(NUMBER)
+_APART = re.compile(r"^ {3,}$|\t|&|\\q?quad")
 _SIZE = re.compile(r"\\(?:left|right|[bB]igg?[lr]?)")
 _RULED = re.compile(r"([-=~*_])\1{2,}|```[a-z]*|[.,;:]")
 """A line that only decorates: a rule, a code fence or a full stop."""
@@ -48,6 +54,8 @@ def read_chains(body: Passage, knows: Knows, header_start: int, faults: Faults) 
         for piece in row.pieces:
             if piece.kind == "tag" and piece.text[0] == "(":
                 sorter.numbers.append(piece.text)
+            if piece.kind == "prose":
+                sorter.breaks.append(piece.start)
             if piece.kind in ("tag", "prose") and not sorter.take_as_reason(piece):
                 with faults.within(words := body.part(*piece.argument)):
                     if starts_with_term(words.text):
@@ -68,7 +76,14 @@ def read_chains(body: Passage, knows: Knows, header_start: int, faults: Faults) 
     faults.sentences += sorter.sentences
     faults.set_aside(body, sorter.remarks.unchecked)
     chains: list[list[Side]] = []
+    sorter.breaks.sort()
     for chain in sorter.chains:
+        mark_resumed(chain, sorter.breaks, body.text)
+        first = chain.first_row.written[0]
+        is_first = first.start == chain.sides[0].start and first.text in MINUS
+        if is_first and has_bullet(chain.first_row, body.text):
+            readings = "-A = B (a minus)", "A = B (an item of a list)"
+            faults.add(body, two_readings(first.start, "a dash and a space", *readings))
         for fault in doubtful_layout(chain, body.text):
             faults.add(body, fault)
         with faults.within(body):
@@ -124,6 +139,8 @@ class _Sorter:
         self.remarks = Remarks(body.text, knows)
         self.chains: list[Chain] = []
         self.sentences: list[Passage] = []
+        self.breaks: list[int] = []
+        """The positions, such as those of prose and bullets, at which a chain may have ended."""
         self.numbers: list[str] = []
         """The texts such as "(3.1)" that were passed over as the numbers of equations."""
 
@@ -134,18 +151,25 @@ class _Sorter:
             return
         if self._is_decoration(chain, row):
             self.numbers += _NUMBER.findall(row.span(self.text))
+            if row.span(self.text).startswith(("--", "__")):  # It may be the bar of a fraction.
+                self.breaks.append(row.written[0].start)
             return
         if chain and not row.is_inferred and self.remarks.is_reason(chain, row):
             _add_reason(chain.side, row.written)
         elif not row.is_displayed and self._is_prose(chain, row, following):
             self.sentences.append(self.body.part(row.pieces[0].start, row.pieces[-1].end))
+            self.breaks.append(row.pieces[0].start)
             if chain:
                 chain.is_interrupted = True
             return
         else:
             if chain is None or starts_chain(chain, row, following):
                 chain = Chain([Side(row.written[0].start)], row, row, row.indent)
+                if self.chains and row.span(self.text).isdigit():  # It may number a page.
+                    self.breaks.append(row.written[-1].end)
                 self.chains.append(chain)
+            elif may_start_afresh(chain, row, self.text):
+                self.breaks.append(row.written[0].start)
             self._add(chain, row)
         chain = self.chains[-1]
         chain.last_row, chain.is_interrupted = row, False
@@ -186,6 +210,7 @@ class _Sorter:
                 above = [piece.argument] if "{" in piece.text else []
                 chain.sides.append(Side(piece.start, piece.sign, reason=above))
                 chain.side.is_interval, chain.step_indent = piece.is_membership, row.indent
+                chain.side.is_definition = piece.is_definition
             elif _joins_equations(chain, row, at):
                 chain = Chain([Side(written[end].start)], row, row, row.indent)
                 self.chains.append(chain)
@@ -209,6 +234,10 @@ class _Sorter:
             return True
         if gaps:
             refuse_second_formula(chain, row, at, gaps, self.text)
+        between = self.text[row.written[at - 1].end : piece.start]
+        is_apart = "\n" not in between and _APART.search(between)
+        if is_apart and chain.has_step and is_unsigned_factor(chain, piece):
+            self.breaks.append(piece.start)
         is_last = at + 3 == len(row.written) and self.text[piece.start - 1].isspace()
         number = is_last and _NUMBER.fullmatch(self.text, piece.start, row.written[-1].end)
         if number and chain.has_step and not chain.side.is_unfinished:

@@ -55,6 +55,7 @@ _PIECE = re.compile(
     rf"|{QUOTED}|\\[A-Za-z]+|\\.|<?->|[!~]=|=+>?|_\|\|_|(?:[^\W_]|[_.](?=[^\W_]))+|\S)",
     re.MULTILINE,
 )
+_DEFINES = re.compile(r":=|[≔≡≜Δ]|\\(?:triangle|equiv|coloneqq|Delta)|\bdef\b")
 _LEFT_NUMBER = re.compile(rf"{NUMBER}(?=(?:  |\t| ?\\q?quad)\s*[^\s*/^+)-])")
 """An equation's number in the left margin."""
 _UNSEEN = ("gap", "empty", "newline", "tag", "prose", "hence")
@@ -102,6 +103,11 @@ class Piece(NamedTuple):
     def is_membership(self) -> bool:
         """Whether the piece is the ∈ before an interval `[a, b]`."""
         return self.kind == "equals" and self.text in ("∈", r"\in")
+
+    @property
+    def is_definition(self) -> bool:
+        """Whether the piece is an equals sign that defines, such as := or ≡."""
+        return self.kind == "equals" and bool(_DEFINES.search(self.text))
 
     @property
     def is_arrow(self) -> bool:

@@ -24,6 +24,10 @@ class Side:
     """An arrow such as ⇒ after the formula in its row, which may make the chain a hypothesis."""
     is_interval: bool = False
     """Whether the sign is the ∈ of `∈ [a, b]`."""
+    is_definition: bool = False
+    """Whether the sign is one that defines, such as := or ≡."""
+    resumed_at: int | None = None
+    """Where the sign or the formula goes on after a break, and so may start something else."""
 
     @property
     def is_unfinished(self) -> bool:

@@ -33,7 +33,7 @@ _OF_FORMULAS = re.compile(
     "|ast|star|circ|infty|ell|(?:wide)?(?:hat|tilde)|bar|overline|dot|vec|sin|cos|tanh?"
 )
 """Commands that are no words of prose."""
-_REFERENCES = re.compile(
+REFERENCES = re.compile(
     r"\\(?:[a-z]*ref|[Cc]ite[a-z]*|url|label|begin|end|documentclass|usepackage|includegraphics"
     r"|[hv]space)\*?(?:\[[^][\n]*+\])*+\{[^{}\s+=(]*(?:, ?[\w:.-]+)*\}|https?://[^\s{}]+"
     r"|(?i:rules) ?[123](?: ?[+/&] ?[123])+|\*\*|\bw/o?\b"
@@ -147,7 +147,7 @@ def mathematics_in(text: str, knows: Knows, *, in_reason: bool = False) -> int |
     In prose an arrow counts, since it may be an edge that the graph lacks. In a reason an arrow
     only describes a path, but a stray sign or factor counts, since it may belong to the formula.
     """
-    text = blanked(text, [found.span() for found in _REFERENCES.finditer(text)])
+    text = blanked(text, [found.span() for found in REFERENCES.finditer(text)])
     edges = [found.span() for found in _ARROW.finditer(text)]
     angles = [found.span(side) for found in _SUBSCRIPT.finditer(text) for side in (1, 2)]
     layout = [found.span() for found in _TYPESETTING.finditer(text)]
