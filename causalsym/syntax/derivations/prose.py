@@ -36,7 +36,7 @@ from causalsym.syntax.textbook.named import spellings
 
 _SUPPOSED = re.compile(
     r"(?i)\b(?:if|when(?:ever)?|provided|assum\w+|suppos\w+|units with)\b[^.;\n]{0,60}$"
-    r"|\b(?:given|among|for|on)\W{0,8}$"
+    r"|\b(?:given|among|for|(?<!conditioning )on)\W{0,8}$"
 )
 """The start of a clause whose mathematics may be a hypothesis."""
 _MAY_BE_PREMISE = (

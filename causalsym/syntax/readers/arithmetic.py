@@ -165,7 +165,7 @@ class Reader(TermReader):
             body = body.children[0]
         inside, power = _SAMPLE_BODIES.get(body.data, "A B"), f"^{exponent.text}"
         both = f"E[({inside}){power}]", f"(E[{inside}]){power}"
-        is_round = self.text[: exponent.start].rstrip().endswith(")")
+        is_round = self._follows_round_bracket(exponent)
         is_product = body.data in ("term", "fraction")
         shown = f"E({inside})" if is_round and is_product else f"E[{inside}]"
         fault = two_readings(exponent, shown + power, *both)
@@ -250,6 +250,17 @@ class Reader(TermReader):
                 )
         return self._close_sum(reach)
 
+    def _follows_round_bracket(self, token: Token) -> bool:
+        return self.text[max(token.start - 80, 0) : token.start].rstrip().endswith(")")
+
+    def _doubt_factor_after_mean(self, before: Branch, tree: Branch, factor: Expr) -> None:
+        """Doubt `E(X - a)(Y - b)` and `E(X - a)Y`, whose last factor may be inside the mean."""
+        if before.data != "expectation" or before.children[3]:
+            return
+        first = first_token(tree)
+        if (tree.data == "group" or self._follows_round_bracket(first)) and unaveraged_in([factor]):
+            self.names.doubt(two_readings(first, "E(A)(B)", "E[(A) (B)]", "(B) E[A]"))
+
     def _width(self, slash: Token) -> int:
         """Rank a division sign's width: 2 for `\\div` or `\\Big/`, 1 between spaces, else 0."""
         before = self.text[max(slash.start - 8, 0) : slash.start]
@@ -282,17 +293,8 @@ class Reader(TermReader):
                 factors[:] = [Ratio(product(factors), (yield self.expression(part)))]
             else:
                 factors.append((yield self.expression(part)))
-                is_after_mean = (
-                    at and parts[at - 1].data == "expectation" and not parts[at - 1].children[3]
-                )
-                follows_round = (
-                    is_after_mean and self.text[: first_token(part).start].rstrip()[-1:] == ")"
-                )
-                if (follows_round or (is_after_mean and part.data == "group")) and unaveraged_in(
-                    factors[-1:]
-                ):
-                    readings = "E[(A) (B)]", "(B) E[A]"
-                    self.names.doubt(two_readings(first_token(part), "E(A)(B)", *readings))
+                if at:
+                    self._doubt_factor_after_mean(parts[at - 1], part, factors[-1])
                 if self.names.weighted:
                     factors[:] = cancel_condition_weights(factors, self.names)
         self._last_sums = reaches[1:]

@@ -53,7 +53,7 @@ def test_no_step_across_a_break_is_refuted(text):
     ("text", "statuses"),
     [
         (f"$$ {SPLIT} $$ which is $$ = E[Z] + E[Y] $$", ["proved"] * 2),
-        (f"$$ {SPLIT} $$ which is $$ = E[Z] + E[Y] = E[Y] $$", ["proved", "proved", "refuted"]),
+        (f"$$ {SPLIT} $$ which is $$ = E[Z] + E[Y]\n= E[Y] $$", ["proved", "proved", "refuted"]),
         (f"$$ {SPLIT} $$\n$$ = E[Y] $$", ["proved", "refuted"]),
         ("P(x, y)\n  = P(y | x)\n      P(y)", ["refuted"]),
     ],

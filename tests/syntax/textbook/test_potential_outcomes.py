@@ -146,7 +146,7 @@ def test_what_the_header_decides(header, text, plain):
         ("treatment: D", "E[Y(t)]", "the treatment's own letter"),
         ("treatment: T", "E[Y | X_1, X_2]", "X1 (another variable)"),
         ("treatment: T", "E[Y_1(0) - Y]", "two readings"),
-        ("treatment: D", "E[Y_{it}]", "appears nowhere else"),
+        ("treatment: D", "E[Y_{it} - Y_{is}]", "appears nowhere else"),
         ("treatment: T", "sum_i E[Y_i(1)]", "unit's index"),
         ("graph: X -> Y", "P(y_1)", "Y=1 or y* (a value)  or  Y(1)=y"),
         ("graph: X -> Y", "E[Y_{-1}]", "say which variable"),
