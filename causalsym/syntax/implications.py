@@ -89,4 +89,4 @@ def _is_variable_or_number(side: list[Token]) -> bool:
     while 0 < at < len(side) and side[at].type in ("_", "_<", "("):
         at = end_at(side, at + (side[at].type == "_"))
     is_plain = all(token.type not in OPERATORS for token in side)
-    return at == len(side) and is_plain and not side[0].text[0].islower()
+    return at == len(side) and is_plain and not side[0].text[:1].islower()

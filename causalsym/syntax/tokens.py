@@ -601,7 +601,7 @@ class _Classifier:
         if name.type != "WORD" or name.within or first.type != "WORD" or inside.equals:
             return False
         outer, inner = (names.matches(t.underscored.partition("_")[0])[:1] for t in (name, first))
-        if not (outer and inner and first.text[0].isupper() and name.text[0].isupper()):
+        if not (outer and inner and first.text[:1].isupper() and name.text[:1].isupper()):
             return False
         if outer[0] in (*inner, *names.observed_ancestors(inner[0])) and names.is_derivation:
             return True
@@ -614,7 +614,7 @@ class _Classifier:
         ahead = self.waiting[:-_NEAR:-1]
         end = end_at([self.current, *ahead], 0)
         is_apart = name.end < self.current.start and self.text[name.end].isspace()
-        is_apart |= names.is_derivation and name.text[0] not in names.habits.as_potential_outcomes
+        is_apart |= names.is_derivation and name.text[:1] not in names.habits.as_potential_outcomes
         if not is_cause and (is_apart or (end and [t.text for t in ahead[end - 1 : end]] == ["^"])):
             shown = clipped(name.spelled)
             readings = f"{shown} * (...)", f"{shown}_<...> (a potential outcome)"
@@ -647,7 +647,7 @@ class _Classifier:
     def _may_be_function(self, word: Token) -> bool:
         """Whether, with no graph, `word` only ever stands before a bracket, as a function does."""
         has_levels = self.names.treatments and re.fullmatch("[A-Z]_[01]+", word.underscored)
-        is_outcome = has_levels and word.text[0] in self.names.letters
+        is_outcome = has_levels and word.text[:1] in self.names.letters
         return (
             self.names.graph is None
             and not is_outcome

@@ -11,9 +11,7 @@ from dataclasses import dataclass, replace
 
 from causalsym.errors import CausalsymError
 from causalsym.kernel.shapes import sort_settings
-from causalsym.language.expressions import (
-    free_symbols,
-)
+from causalsym.language.expressions import free_symbols
 from causalsym.language.premises import Premises
 from causalsym.language.terms import Expr
 from causalsym.syntax.derivations.layout.pieces import INDEPENDENCE, pieces

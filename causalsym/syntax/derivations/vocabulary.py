@@ -58,7 +58,8 @@ _IDIOM = re.compile(
 """A citation such as "Imbens and Rubin (2015)", or a phrase that is harmless as a whole."""
 _ASSERTS = re.compile(r"\b(?:is|are|be|being|was|were) (?:\w+ly )?$")
 _DESCRIBES = re.compile(
-    r"(?<![\w\\])[B-HJ-Z]\$? (?:is|are) (?!given|identified)(?=\w)|\b(?:is|are) \$?(?:[0-9]|one\b)"
+    r"(?<![\w\\])[B-HJ-Z]\$? (?:is|are) (?!given|identified)(?=\w)"
+    r"|\b(?:is|are|be|(?:sum|add|integrate)s?(?: up)? to) \$?(?:[0-9]|one\b)"
 )
 """A statement in harmless words about a variable or a value: "X is the mediator", "it is 0"."""
 

@@ -252,7 +252,7 @@ def refuse_rule(
             names.doubt(fault)
     elif touches and (may_be_rule(outcome, held, names) or _is_shift(outcome, held, names)):
         raise fault
-    elif name.text[0].isupper() and has_treatment_value(outcome, held, names):
+    elif name.text[:1].isupper() and has_treatment_value(outcome, held, names):
         if not (held.variables or held.is_weight):
             raise fault
         names.doubt(fault)

@@ -309,7 +309,7 @@ def _start_of_name(tokens: Sequence[Token], at: int) -> int:
     if start < 0 or tokens[at - 1].type not in (OPENING if is_script else ("(", "_<")):
         return -1
     word = tokens[start]
-    is_name = word.type == "WORD" and word.text[0].isupper() and word.text not in ("E", "P")
+    is_name = word.type == "WORD" and word.text[:1].isupper() and word.text not in ("E", "P")
     is_plain = "_" not in word.underscored and (not start or tokens[start - 1].type != "_")
     return start if is_name and is_plain else -1
 

@@ -131,6 +131,7 @@ def test_the_rest_of_the_text_may_settle_the_reading(text, status):
         "graph: A -> Y\nE[Y | do(A=1)] >= E[Y | do(A=0)]  by monotonicity",
         "Recall $E[U]=0$.\n$$ E[Y + U] = E[Y] $$",
         "The mean of U is 0.\n$$ E[Y + U] = E[Y] $$",
+        "parameters: a, b\nThe weights sum to one.\n$$ a + b = 1 $$",
         "E[Y + U] = E[Y]  since E[U] = 0",
         "E[Y + U]\n  = E[Y] + E[U]   since U has no drift\n  = E[Y]",
         r"\[ E[Y] + \underbrace{E[U]}_{\text{vanishes}} = E[Y] \]",
@@ -193,3 +194,8 @@ def test_an_effect_given_an_inequality_points_to_a_spelling_that_works():
         cs.parse("TE(A=1, A=0; Y | L>1)", graph)
     advised = str(refusal.value).splitlines()[0].partition("as in  ")[2]
     assert cs.identify(graph, advised).estimand is not None
+
+
+def test_an_empty_name_before_a_bracket_is_refused():
+    with pytest.raises(ParseError):
+        read(r"Var(X) = Var(Y) + \text{}(X:)")
