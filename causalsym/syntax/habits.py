@@ -1,4 +1,7 @@
-"""How a whole derivation writes its values, which settles what one formula leaves open."""
+"""The notational habits of a whole derivation, found by a quick search of its text.
+
+They settle what one formula leaves ambiguous, such as whether `x_1` is a value of X.
+"""
 
 import re
 from dataclasses import dataclass, field
@@ -17,31 +20,49 @@ _WORLD = re.compile(rf"([A-Z])[0-9]?{_INDEX}(?:\((?:[A-Z]\s*=|[0-9a-z])|\^|_(?!\
 _OF_UNITS = re.compile(r"([A-Z])\}?_\{?i(?![a-z,])")
 _STARRED = re.compile(r"(\w+)\^?\{?(?:\*|\\ast|\\star)\}?\s*=\s*(\w+)\^?\{?(?:\*|\\ast|\\star)")
 _PLAIN = re.compile(r"(\w+)\s*=\s*(\w+)\^?\{?(?:\*|\\ast|\\star)")
+_POWER_INSIDE = re.compile(r"\^\{?[2-9]\}?\s*(?:\\right|\\[bB]igg?[rm]?)?\s*(?:[\])|]|\\\}|\\mid)")
+_POWER_OUTSIDE = re.compile(
+    r"[(\[{]\s*(?:E|𝔼|\\E|\\math[a-z]+\{E\})\s*(?:\\left)?[(\[][^()\[\]]{1,40}[)\]]"
+    r"\s*(?:\\right|\\[bB]igg?r?)?(?:[)\]]|\\\})\s*\^"
+)
+_DO = re.compile(r"(?<![A-Za-z])[dD]o(?![A-Za-z])|\\hat")
+_SINGLE_BAR = re.compile(r"(?<!\\)\||∣|\\(?:mid|vert|given)")
 
 
 @dataclass
 class Habits:
+    """What a derivation's text shows about how its author writes variables and values."""
+
     timed: set[str] = field(default_factory=set)
-    """The capitals that have a digit somewhere, with that digit: `X1` for `X_1`."""
+    """The capitals that have a digit somewhere, each joined to that digit: `X1` for `X_1`."""
     numbered: set[str] = field(default_factory=set)
-    """The small letters that have a digit below them."""
+    """The lower-case letters that have a digit as a subscript."""
     set_numbered: set[str] = field(default_factory=set)
     """The letters that have a digit where only a value can stand, as in `do(x_1)`."""
     shifted: set[str] = field(default_factory=set)
-    """The arithmetic that is all of some name's bracket or script, as `t-1` is."""
+    """The expressions such as `t-1` that fill the brackets or the script of some variable."""
     starred: set[str] = field(default_factory=set)
-    """The small letters whose star belongs to the variable, as `L* = l*` shows."""
-    of_units: set[str] = field(default_factory=set)
-    """The capitals that have the unit's index, and so are variables."""
-    with_worlds: set[str] = field(default_factory=set)
-    """The capitals that have a script, or a value in a bracket, somewhere."""
-    sets_own: bool = False
-    """Whether it has a variable in a name's bracket, as in `Y(A)`."""
+    """The lower-case letters whose star is part of the variable's name, as `L* = l*` shows."""
+    with_unit_index: set[str] = field(default_factory=set)
+    """The capitals that have the unit's index, as `Y_i` has, and so are variables."""
+    as_potential_outcomes: set[str] = field(default_factory=set)
+    """The capitals that are written as potential outcomes somewhere, as in `Y(1)` or `Y^a`."""
+    sets_natural_value: bool = False
+    """Whether the text sets a treatment to its natural value, as in `Y(A)`."""
     has_scripts: bool = False
-    """Whether it writes potential outcomes with scripts, and never with brackets."""
+    """Whether the text writes potential outcomes with scripts, and never with brackets."""
+    has_power_inside: bool = False
+    """Whether some power stands last inside a bracket, as in `E[Y^2]`."""
+    has_power_outside: bool = False
+    """Whether some mean has brackets of its own under a power, as in `(E[Y])^2`."""
+    has_do: bool = False
+    """Whether the text writes an intervention with `do` or a hat."""
+    has_single_bar: bool = False
+    """Whether the text has a bar that is not LaTeX's double bar."""
 
 
 def habits_of(text: str) -> Habits:
+    """Return the habits that the text of a derivation shows."""
     text = re.sub(r"\w{60,}", " ", text)
 
     def values(pattern: re.Pattern[str]) -> set[str]:
@@ -57,4 +78,8 @@ def habits_of(text: str) -> Habits:
         {*_WORLD.findall(text)},
         bool(_OWN.search(text)),
         bool(_SCRIPT.search(text)) and not (_CALL.search(text) or _OWN.search(text)),
+        bool(_POWER_INSIDE.search(text)),
+        bool(_POWER_OUTSIDE.search(text)),
+        bool(_DO.search(text)),
+        bool(_SINGLE_BAR.search(text)),
     )

@@ -1,10 +1,12 @@
-"""Words that narrow a step, such as "for the treated" or "under random assignment"."""
+"""Finding provisos: words that restrict a step, such as "for the treated" or "if Y is binary"."""
 
 import re
 from collections.abc import Iterator
 
 from causalsym.language.premises import Premises
 from causalsym.language.statements import Independence
+from causalsym.syntax.derivations.reasons import rules_named
+from causalsym.syntax.source import blanked
 
 _UNITS = (
     r"(?:(?:un|non-?|never-?)?(?:treated|exposed|vaccinated)|compliers?|defiers?|survivors"
@@ -35,6 +37,14 @@ _RANDOMIZED = re.compile(
     r"|\ban? (?:experiment|trial|lottery)\b|\bcoin\b"
 )
 _IGNORABLE = re.compile(r"(?i)ignorab|confound|exchangeab|independen|exogen|selection on")
+_BEYOND_GRAPHS = re.compile(r"(?i)monoton|parallel trends|common trends|no anticipation")
+_OF_PREMISES = frozenset(("rule 1", "rule 2", "rule 3", "assumption"))
+"""The rules that allow nothing unless the header has a graph or an assumption."""
+_CITES = re.compile(
+    r"\([A-Za-z]?\.?[0-9][\w.]*\)|\((?:[a-z*]|[ivx]+)\)|ref\{|\b[A-Z]\.?[0-9]+\W*$"
+    r"|(?i:lemma|theorem|proposition|condition|eq(?:n|uation)?\.?)[ ~]*[A-Z]?[0-9]"
+)
+"""A reference to a numbered statement, such as (A2), which the paste may not hold."""
 _OTHER_PREMISE = re.compile(
     r"(?i)monoton|exclusion|parallel trends|homogene|no defiers|sharp null"
     r"|uncorrelated|mean[- ]zero|zero[- ]mean|cent(?:e?red)\b|\blinear\b|non-?negative|is bounded"
@@ -42,6 +52,7 @@ _OTHER_PREMISE = re.compile(
     r"|(?:subset|function|component) of|standardi[sz]ed var|implicit"
 )
 _BINARY = re.compile(r"(?i)\b(?:binary|dichotomous|dummy|Bernoulli)\b")
+_IS_BINARY = re.compile(r"\b([A-Z])\$? is (?:binary|dichotomous|a dummy|Bernoulli)\b")
 _PART = re.compile(rf"(?i)\b(?:among|{_GROUP})\b")
 _ALWAYS = re.compile(r"(?i)\W*(?:consistency|SUTVA|positivity|overlap)(?: and \w+)?\W*")
 _THE_PREMISES = re.compile(
@@ -58,25 +69,28 @@ _CLAUSE = re.compile(r"[^,.;:]+")
 
 
 def is_local(sentence: str) -> bool:
-    """Whether it leads into the next formulas, and says nothing of a new part."""
+    """Whether a sentence only leads into the next formulas, and states nothing lasting."""
     return not (_LASTS.search(sentence) or names_premise(sentence))
 
 
 def names_group(words: str) -> bool:
+    """Whether the words name a subpopulation, as "among the compliers" does."""
     return bool(_PART.search(words))
 
 
 def names_premise(words: str) -> bool:
+    """Whether the words name a common premise, such as randomization or monotonicity."""
     return any(kind.search(words) for kind in (_RANDOMIZED, _IGNORABLE, _OTHER_PREMISE))
 
 
 def _lacks_levels(clause: str, premises: Premises) -> bool:
+    """Whether the header declares no levels at all, or none for a variable that `clause` names."""
     capitals = re.findall(r"\b[B-HJ-Z]\b", re.sub("(?i)outcomes?", "Y", clause))
     return not premises.levels or any(name not in premises.levels for name in capitals)
 
 
-def _held(words: str, premises: Premises) -> list[bool]:
-    """For each kind of premise that the words name, whether the header may have one."""
+def _premises_in_header(words: str, premises: Premises) -> list[bool]:
+    """Return, for each kind of premise that the words name, whether the header may have one."""
     stated = [node for node in premises.assumptions if isinstance(node, Independence)]
     others = len(premises.assumptions) > len(stated)
     kinds = {
@@ -88,14 +102,39 @@ def _held(words: str, premises: Premises) -> list[bool]:
 
 
 def lacks_premise(words: str, premises: Premises) -> bool:
-    return premises.graph is None and not all(_held(words, premises))
+    """Whether the words name a kind of premise that the header lacks. Never so with a graph."""
+    return premises.graph is None and not all(_premises_in_header(words, premises))
+
+
+def names_missing_premise(words: str, premises: Premises) -> bool:
+    """Whether the words appeal to a premise, where the header has none that they could mean."""
+    others = [node for node in premises.assumptions if not isinstance(node, Independence)]
+    if _BEYOND_GRAPHS.search(words) and not (others or premises.monotone):
+        return True
+    return _is_bare(premises) and not _OF_PREMISES.isdisjoint(rules_named(words))
+
+
+def cites_missing_statement(reason: str, premises: Premises) -> bool:
+    """Whether a reason such as "by (A2)" cites a statement, where the header has no premise."""
+    return _is_bare(premises) and bool(_CITES.search(reason))
+
+
+def _is_bare(premises: Premises) -> bool:
+    return not (premises.graph or premises.assumptions or premises.monotone)
+
+
+def without_declared_binary(words: str, premises: Premises) -> str:
+    """Blank each clause such as "A is binary" in `words`, if the header says so too."""
+    said = _IS_BINARY.finditer(words)
+    held = (x for x in said if len(premises.levels.get(x[1], ())) == 2)
+    return blanked(words, [found.span() for found in held])
 
 
 def narrowing_clauses(sentence: str, premises: Premises) -> Iterator[tuple[int, int]]:
-    """The span of each clause that may state a condition which the header lacks."""
+    """Yield the span of each clause that may state a condition which the header lacks."""
     graph, stated = premises.graph, any(isinstance(a, Independence) for a in premises.assumptions)
     for clause in _CLAUSE.finditer(sentence):
-        named = _held(clause[0], premises)
+        named = _premises_in_header(clause[0], premises)
         found = _NARROWS.search(clause[0])
         if found is None:
             is_held = graph is not None or all(named)
