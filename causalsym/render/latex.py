@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
+from functools import cached_property
 from typing import Any
 
 from causalsym.errors import QueryError
@@ -199,13 +200,20 @@ class _LatexPrinter(Printer):
     def in_subscript(self, setting: Setting) -> str:
         """Return a setting as it is written in a subscript.
 
-        With no graph, `Y_{i}` would be read as an index, so such a setting is written `I=i`.
+        With no graph, `Y_{i}` would be read as an index, so such a setting is written `I=i`. So
+        is `X=x` in a graph with a variable such as `Y_x`.
         """
         name, value, text = setting.variable, setting.value, self.setting(setting)
         is_clear = self.graph or name in self.style.names or _PLAIN_SETTING.fullmatch(name)
-        if is_clear or not isinstance(value, Symbol) or text != self.symbol(value):
+        if not isinstance(value, Symbol) or (is_clear and value.name not in self._name_endings):
             return text
-        return f"{self.name(name)}={text}"
+        return f"{self.name(name)}={text}" if text == self.symbol(value) else text
+
+    @cached_property
+    def _name_endings(self) -> set[str]:
+        """What follows the last underscore in the names of the graph's variables."""
+        names = self.graph.nodes if self.graph else ()
+        return {name.rpartition("_")[2] for name in names if "_" in name}
 
     def parameter(self, name: str) -> str:
         if not (found := _SCRIPTED.fullmatch(name)) or (found["marks"] and found["above"]):

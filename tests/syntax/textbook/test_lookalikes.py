@@ -43,8 +43,9 @@ def test_a_decorated_name_is_the_variable_that_has_it(name, spellings):
 
 def test_a_counterfactual_reads_back_beside_a_variable_that_is_spelled_like_it():
     graph = cs.Graph("X -> Y -> Y_x; X -> Xstar")
-    written = cs.parse("E[Y_<x>] + E[Y_x] + P(x*)", graph)
-    assert cs.parse(written.latex(notation="subscript"), graph) == written
+    for text in "E[Y_<x>] + E[Y_x] + P(x*)", "E[Y_<x>]":
+        written = cs.parse(text, graph)
+        assert cs.parse(written.latex(notation="subscript"), graph) == written
 
 
 @pytest.mark.parametrize(
