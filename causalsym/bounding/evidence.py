@@ -1,35 +1,38 @@
-"""The constraints on the unknowns of one projection: from the tables, and from monotonicity."""
+"""The constraints that the tables and monotonicity put on the unknowns of one projection.
+
+A *fact* is the probability of a conjunction (see `polynomials`) that a table identifies. A cell
+that identifies no single conjunction gives an equation between polynomials.
+"""
 
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from itertools import combinations, pairwise
 from math import hypot, inf, prod, sqrt
+from typing import NamedTuple
 
 import numpy as np
 
 from causalsym.bounding import limits
-from causalsym.bounding.kernels import Array, family, kernel, prefixes
+from causalsym.bounding.kernels import Array, family, prefix_districts
 from causalsym.bounding.limits import ROUNDING
 from causalsym.bounding.polynomials import (
     Conjunction,
     Polynomial,
-    Responses,
+    collect,
     combine,
-    constant,
     is_constant,
     multiply,
 )
 from causalsym.bounding.sources import Source
+from causalsym.bounding.structure import Structure
 from causalsym.errors import DataError
-from causalsym.graphs.projection import project
-from causalsym.language.diagram import Diagram, reach
-from causalsym.language.terms import Event, Literal, Symbol, Variable, events_in, world_of
+from causalsym.language.diagram import reach
+from causalsym.language.terms import Event, Literal, Variable, world_of
 from causalsym.render.prose import listed
 
 
 class Contradiction(DataError):
-    """Data that no model of the graph gives."""
+    """The error for data that no model of the graph can produce."""
 
     def __init__(
         self,
@@ -40,9 +43,12 @@ class Contradiction(DataError):
         slight: bool = False,
         pair: Sequence[str] = (),
     ) -> None:
-        """`pair` are two variables that the graph makes independent, and the data do not."""
+        """`gap` is how far a proportion of the variables `names` would have to move.
+
+        `pair` are two variables that the graph makes independent, and the data do not.
+        """
         self.slight = slight
-        """Whether sampling noise could explain it."""
+        """Whether sampling noise could explain the gap."""
         advice = (
             "Sampling noise could explain that much; more data or fewer levels may help"
             if slight
@@ -56,19 +62,17 @@ class Contradiction(DataError):
         )
 
 
-@dataclass(frozen=True)
-class Fact:
+class Fact(NamedTuple):
     """The probability of a conjunction, where a table identifies it."""
 
     value: float
     noise: float
-    """How far sampling could have moved it."""
+    """How far sampling could have moved the value: five standard errors or more."""
     context: tuple[object, ...]
-    """Where it was read: the table, the intervention, and the levels of the other parents."""
+    """Where the value was read: the table, the intervention, and the other parents' levels."""
 
 
-@dataclass(frozen=True)
-class Equation:
+class Equation(NamedTuple):
     """The constraint that a polynomial is 0, to within `noise`."""
 
     polynomial: Polynomial
@@ -76,44 +80,56 @@ class Equation:
 
 
 class Evidence:
-    """The probabilities that the tables identify, and the equations that they put on the rest."""
+    """The probabilities that the tables identify, and the equations on those that they do not."""
 
-    def __init__(self, responses: Responses, sources: Sequence[Source], is_resample: bool) -> None:
+    def __init__(self, structure: Structure, sources: Sequence[Source], is_resample: bool) -> None:
         self.is_resample = is_resample
-        """A resample that misses an inequality within noise moves to the nearest tables."""
-        self.responses = responses
+        """Whether the data are resampled, and so may miss an inequality within noise."""
+        self.structure, self.responses = structure, structure.responses
         self.facts: dict[Conjunction, Fact] = {}
         self.gaps: set[str] = set()
         """Variables whose factor is unknown at some levels, because a stratum is empty."""
         self.disagreement = 0.0
         """The largest difference between two tables' values of one probability."""
         self.counted = all(source.counted for source in sources)
+        """Whether the size of every sample is known."""
         self._used: set[str] = set()
         """The variables whose factors have entered a polynomial."""
         self._unreduced: list[Equation] = []
         self._factors_read: set[frozenset[str]] = set()
-        self._table_graphs = [(s, self._graph_of(s)) for s in sources if s.is_joint]
-        factors: list[set[str]] = []
-        for source, graph in self._table_graphs:
-            names = [name for name in graph.nodes if name not in source.distribution.do]
-            for members in prefixes(graph, names):
-                source.shape(family(graph, members))  # If one is too large, read none.
-                factors.append(members)
-            factors += [{name} for name in names]
-        for members in factors:
-            self._read_factor(frozenset(members))
+        self._joint_tables = [
+            (source, structure.table_graph(source.distribution))
+            for source in sources
+            if source.is_joint
+        ]
+        for source, table in self._joint_tables:
+            for margin in table.margins:
+                source.shape(margin)  # If one is too large, read none.
+        for _, table in self._joint_tables:
+            for members in table.factors:
+                self._read_factor(members)
         for source in sources:
             if not source.is_joint:
                 self._read_conditional(source)
 
     def reduce(self, polynomial: Polynomial) -> Polynomial:
         """The polynomial with a number in place of each conjunction that the tables identify."""
-        return self._reduced(Equation(polynomial)).polynomial
+        total = []
+        for factors, coefficient in polynomial.items():
+            unknown = []
+            for conjunction in factors:
+                if fact := self._fact(conjunction):
+                    coefficient *= fact.value
+                else:
+                    unknown.append(conjunction)
+            total.append((tuple(unknown), coefficient))
+        return collect(total)
 
     def equations(self) -> list[Equation]:
-        """The constraints from cells that identify no single conjunction, as in a partial table.
+        """Return the constraints from cells that identify no single conjunction.
 
-        Call it after every `reduce`, since those may add to them.
+        A table that lacks some variables has such cells. Call this after the last call of `reduce`,
+        which may read further cells.
         """
         found = []
         for raw in self._unreduced:  # Reducing may lengthen this list.
@@ -137,23 +153,25 @@ class Evidence:
                 Variable(outcome, world_of({cause: Literal(x)})) for x in (before, after)
             )
             for low, high in combinations(levels[outcome], 2):
-                closed = responses.close([Event(first, Literal(high)), Event(second, Literal(low))])
-                blocks = [self.reduce(block) for block in responses.blocks(closed, {})]
-                found.update(multiply(blocks, responses.work))
+                events = Event(first, Literal(high)), Event(second, Literal(low))
+                blocks, _, _ = responses.probability(events)
+                found.update(multiply([*map(self.reduce, blocks)], responses.work))
         if () in found:
             raise Contradiction([cause, outcome], found[()], monotone=True)
         return [Equation({factors: 1.0}) for factors in found]
 
     def missed_independence(self, opened: Collection[str]) -> Contradiction | None:
-        """An independence on which the programme rests, and that a table misses beyond noise.
+        """Return the error for a needed independence that a table violates beyond noise, or None.
 
-        Each factor is conditioned only on what the graph requires. So the programme takes each
-        variable that it uses to be independent, given that, of its ancestors and of the others.
+        Each Q-factor is conditioned only on what the graph requires. So the programme takes each
+        variable that it uses to be independent, given that, of its ancestors and of the others
+        used.
         """
         used = self._used.union(opened)
-        for source, graph in self._table_graphs:
+        for source, table in self._joint_tables:
+            graph = table.graph
             order = graph.ordered(source.outcomes)
-            for name, before in zip(order, prefixes(graph, order), strict=True):
+            for name, before in zip(order, prefix_districts(graph, order), strict=True):
                 given = [other for other in family(graph, before) if other != name]
                 others = used.intersection(order[: order.index(name)]) | reach(
                     graph.parents, [name]
@@ -165,34 +183,21 @@ class Evidence:
         return None
 
     def with_parents(self, members: set[str]) -> list[str]:
+        """Return the members and their parents, without latent nodes, in topological order."""
         graph = self.responses.graph
         return [name for name in family(graph, members) if name not in graph.hidden]
-
-    def _graph_of(self, source: Source) -> Diagram:
-        """The graph of a table's own variables, under its intervention."""
-        do = source.distribution.do
-        seen = project(
-            self.responses.graph,
-            [v for v in self.responses.graph.observed if v in source.columns],
-        )
-        return Diagram(
-            seen.nodes,
-            [(parent, child) for parent, child in seen.directed if child not in do],
-            [(a, b) for a, b in seen.bidirected if a not in do and b not in do],
-        )
 
     def _read_factor(self, members: frozenset[str]) -> None:
         """Record the factor Q[members] from each table that identifies it."""
         if members in self._factors_read:
             return
         self._factors_read.add(members)
-        for source, graph in self._table_graphs:
-            if members <= source.outcomes:
-                factor = kernel(graph, members, source.count)
-                if factor is not None:
-                    self._record(source, factor, family(graph, members), members, ())
+        for source, table in self._joint_tables:
+            if members <= source.outcomes and (factor := table.q_factor(members)):
+                self._record(source, factor.values(source.count), factor.axes, members, ())
 
     def _read_conditional(self, source: Source) -> None:
+        """Record the cells of a table that is conditional, or that fixes a variable's level."""
         members = frozenset(v for v in self.responses.graph.observed if v in source.outcomes)
         if members:
             held = [*source.distribution.do, *source.distribution.given]
@@ -211,31 +216,26 @@ class Evidence:
         given: Sequence[str],
     ) -> None:
         """Keep each cell of P(members | given, do(the other axes)) as a fact or an equation."""
-        responses = self.responses
-        symbols = {name: Symbol(name, name) for name in axes}
-        outside = [place for place, name in enumerate(axes) if name not in members]
-        world = world_of({axes[at]: symbols[axes[at]] for at in outside if axes[at] not in given})
-        conditions = events_in(world, {name: symbols[name] for name in given})
-        events = events_in(world, {name: symbols[name] for name in axes if name in members})
-        joint, condition = responses.close(events + conditions), responses.close(conditions)
-        rows = source.count([axes[place] for place in outside])
+        events = self.structure.cell_events(tuple(axes), members, tuple(given))
+        rows = source.count(events.outside)
         in_table = np.zeros(values.shape, dtype=bool)
         in_table[tuple([source.places.get(name, slice(None)) for name in axes])] = True
-        if np.isnan(values[in_table]).any():
+        known = in_table & ~np.isnan(values)
+        if (known != in_table).any():
             self.gaps.update(members)
-        for cell in map(tuple, np.argwhere(in_table & ~np.isnan(values)).tolist()):
-            stratum, value = tuple([cell[place] for place in outside]), float(values[cell])
-            noise = 2.5 / sqrt(rows[stratum]) if rows[stratum] else inf  # Five standard errors.
-            places = dict(zip(symbols.values(), cell, strict=True))
-            above, below, _ = responses.conditional(joint, condition, places)
-            product = multiply(above, responses.work)
-            if not below and len(product) == 1 and len(factors := next(iter(product))) == 1:
-                fact = Fact(value, min(noise, 1.0), (source, world, stratum))
-                first = self.facts.setdefault(factors[0], fact)
-                self._check_agreement(factors, abs(first.value - value), hypot(first.noise, noise))
-            else:
-                difference = combine([(1.0, product), (-value, multiply(below, responses.work))])
+        for levels, value in zip(np.argwhere(known).tolist(), values[known].tolist(), strict=True):
+            above, below, conjunction, stratum = events.cell(tuple(levels))
+            size = rows.item(stratum)
+            noise = 2.5 / sqrt(size) if size else inf  # Five standard errors.
+            if conjunction is None:
+                difference = combine([(1.0, above), (-value, below)])
                 self._unreduced.append(Equation(difference, min(noise, 1.0)))
+            elif first := self.facts.get(conjunction):
+                gap = abs(first.value - value)
+                self._check_agreement([conjunction], gap, hypot(first.noise, noise))
+            else:
+                context = source.distribution, events.world, stratum
+                self.facts[conjunction] = Fact(value, min(noise, 1.0), context)
 
     def _check_agreement(self, about: Iterable[Conjunction], gap: float, noise: float) -> None:
         """Refuse two values of one probability that differ by more than sampling noise."""
@@ -244,25 +244,27 @@ class Evidence:
             raise Contradiction(self.with_parents(members), gap)
         self.disagreement = max(self.disagreement, gap)
 
+    def _fact(self, conjunction: Conjunction) -> Fact | None:
+        """Return the conjunction's probability if a table identifies it, and note its use."""
+        self._read_factor(members := self.responses.variables(conjunction))
+        self._used |= members
+        return self.facts.get(conjunction)
+
     def _reduced(self, equation: Equation) -> Equation:
-        terms, variance = [], equation.noise**2
-        for factors, coefficient in equation.polynomial.items():
-            for conjunction in factors:
-                self._read_factor(members := self.responses.variables(conjunction))
-                self._used |= members
+        """Substitute the known facts into an equation, and add their noise to the equation's."""
+        polynomial, variance = self.reduce(equation.polynomial), equation.noise**2
+        for factors in equation.polynomial:
             known = [self.facts[c] for c in factors if c in self.facts]
-            unknown = tuple([c for c in factors if c not in self.facts])
             values = [fact.value for fact in known]
-            terms.append((coefficient * prod(values), {unknown: 1.0} if unknown else constant(1.0)))
             for place, fact in enumerate(known):
                 variance += (fact.noise * prod(values[:place] + values[place + 1 :])) ** 2
-        return Equation(combine(terms), sqrt(variance))
+        return Equation(polynomial, sqrt(variance))
 
 
 def _dependence(counts: Array) -> float:
-    """How far the last two axes are from independent given the others; 0 if within noise.
+    """Return how far the last two axes are from independent given the others; 0 if within noise.
 
-    It is Mantel and Haenszel's comparison for each pair of levels, in each stratum and over all.
+    The test is Mantel and Haenszel's, for each pair of levels, in each stratum and over all.
     """
     counts = counts.reshape(-1, *counts.shape[-2:])
     rows, columns = counts.sum(axis=2, keepdims=True), counts.sum(axis=1, keepdims=True)

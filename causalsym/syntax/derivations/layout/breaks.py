@@ -1,10 +1,11 @@
-"""Where one equation ends and the next begins.
+"""Deciding where one equation ends and the next begins.
 
 Two formulas with nothing between them are a product, so a break that is missed changes both. Where
 the layout allows either reading, it is refused.
 """
 
 import re
+from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from itertools import islice, takewhile
 
@@ -21,14 +22,17 @@ _NAME = r"(?:\\(?:text|math)[a-z]*\{\w+\}|\\[a-z]+|[^\W\d_]\w*)"
 _LAST_NAME = re.compile(rf"(?:[(\[]\s*{_NAME}\s*[)\]]|\\text[a-z]*\{{\w+\}}|[A-Z]{{2,}})[.,;]?")
 """What may say which quantity a row is, such as (ATT)."""
 _APART = re.compile(r"  |\t|quad|&")
+_BULLET = re.compile(r"[-–+*>][ \t]")
+"""What starts an item of a list, or a quotation, in Markdown."""
+_LEADS_IN = re.compile(r"\b(?:is|are|equals|becomes|reads)\W*$")
 _WIDE_GAP = re.compile(r"(?:   |\t|&& ?|\\qquad ?)$")
 
 
 def doubtful_numbers(rows: Sequence[Row], text: str) -> Iterator[Misread]:
-    """A fault for each number of an equation, such as (1.5), that may as well be a factor.
+    """Yield a fault for each equation number, such as (1.5), that may as well be a factor.
 
-    It is no factor after the end of a sentence, or if the text has the number before or after it
-    too. Nor is a whole number that stands far from the formula in its row.
+    A number is no factor after a full stop or a comma, or if the text also has the number before or
+    after it. Nor is a whole number that stands far from the formula in its row.
     """
     tags = [(row, p) for row in rows for p in row.pieces if p.kind == "tag" and p.text[0] == "("]
     every = {tag.text for _, tag in tags}
@@ -47,13 +51,19 @@ def doubtful_numbers(rows: Sequence[Row], text: str) -> Iterator[Misread]:
 
 
 def doubtful_layout(chain: Chain, text: str) -> Iterator[Misread]:
-    """A fault for each label that would be a factor, and each sign that would act twice."""
+    """Yield a fault wherever the layout of a chain may mislead about its formulas.
+
+    Examples are a label such as (a) that would be read as a factor, a minus repeated across a line
+    break, and braces that group terms but are not printed.
+    """
     for side in chain.sides:
         for at, piece in enumerate(formula := side.formula):
             before = formula[at - 1] if at else None
             gap = text[before.end if before else side.start : piece.start]
             if before and before.text in MINUS and piece.text in MINUS and _is_break(gap):
                 yield two_readings(piece.start, "a minus in both rows", "A - B", "A - (-B)")
+            elif before and before.text == piece.text == "-" and not gap:
+                yield two_readings(before.start, "--", "A - B (a dash)", "A - (-B)")
             elif piece.text == "{" and before and before.text in (*MINUS, ")", "]"):
                 if chain.first_row.is_latex and _holds_sum(formula, at):
                     yield two_readings(
@@ -89,17 +99,61 @@ def _is_set_apart(before: Piece | None, piece: Piece, gap: str) -> bool:
 
 
 def _holds_sum(formula: Sequence[Piece], opening: int) -> bool:
+    """Whether the bracket at `formula[opening]` has a + or a - outside any inner brackets."""
     depth = formula[opening].depth
     inside = takewhile(lambda piece: piece.depth > depth, islice(formula, opening + 1, None))
     return any(piece.depth == depth + 1 and piece.text in ("+", *MINUS) for piece in inside)
 
 
 def _is_break(gap: str) -> bool:
+    """Whether the text between two pieces has the end of a line or of a row."""
     return "\n" in gap or "\\\\" in gap
 
 
 def number_or_factor(place: int, number: str) -> Misread:
+    """Return the fault for a text such as "(2)" that may be an equation's number or a factor."""
     return two_readings(place, number, f"* {number[1:-1]}", rf"\tag{{{number[1:-1]}}}")
+
+
+def has_bullet(row: Row, text: str) -> bool:
+    """Whether a row of plain text starts with a sign and a space, as an item of a list does."""
+    first = row.written[0]
+    return not row.is_latex and first is row.pieces[0] and bool(_BULLET.match(text, first.start))
+
+
+def may_start_afresh(chain: Chain, row: Row, text: str) -> bool:
+    """Whether a row that would continue `chain` may as well be something else.
+
+    With a bullet it may be an item of a list. With no sign and no indent it may be another
+    formula, or the denominator of a fraction that was copied from a PDF.
+    """
+    if has_bullet(row, text):
+        has_step = any(piece.is_step for piece in row.written[1:])
+        return row.after_blank or (has_step and row.indent <= chain.first_row.indent)
+    start = row.pieces[0].start
+    starts_line = not text[max(start - row.indent, 0) : start].rpartition("\n")[2].strip()
+    is_indented = bool(row.lead) or (starts_line and row.indent > chain.step_indent)
+    return is_unsigned_factor(chain, row.written[0]) and not is_indented
+
+
+def is_unsigned_factor(chain: Chain, piece: Piece) -> bool:
+    """Whether `piece` would be multiplied into the last formula of `chain`, with no sign."""
+    is_joined = piece.is_step or piece.words in (*OPERATORS, "where", ".", ",", ";")
+    return not (is_joined or chain.side.is_unfinished or chain.side.is_defining)
+
+
+def mark_resumed(chain: Chain, breaks: Sequence[int], text: str) -> None:
+    """Set `Side.resumed_at` wherever the chain goes on after one of the sorted `breaks`.
+
+    A reason that leads into the next row, as "the first term is" does, is a break too.
+    """
+    previous, leads_in = chain.sides[0].start, False
+    for side in chain.sides:
+        for place in (side.start, *(piece.start for piece in side.formula)):
+            if leads_in or bisect_right(breaks, previous) < bisect_right(breaks, place):
+                side.resumed_at = place
+            previous, leads_in = place, False
+        leads_in = any(_LEADS_IN.search(text[start:end]) for start, end in side.reason)
 
 
 def starts_chain(chain: Chain, row: Row, following: Row | None) -> bool:
