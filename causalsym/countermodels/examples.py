@@ -19,6 +19,7 @@ from causalsym.language.expressions import Effect, Parameter, Term, free_symbols
 from causalsym.language.one_world import as_chance
 from causalsym.language.premises import Premises
 from causalsym.language.statements import Always, Assumption, Equality, Independence
+from causalsym.models.finite import FiniteModel
 from causalsym.models.premises import allows, assignments, assumed, is_example, meets, value_in
 
 MAX_CHOICES = 1_024
@@ -30,20 +31,40 @@ def has_example(theorem: Theorem) -> bool:
 
     False proves nothing.
     """
-    premises, proof = theorem.premises, theorem.proof
-    # Assumptions can rule out a level that only the ends name.
-    roots = (proof.start, proof.end) if premises.assumptions else theorem.doubtful
-    sampler = Sampler(premises, *roots)
-    named = (*theorem.doubtful, *premises.comparisons)
-    symbols = dict.fromkeys(symbol for node in named for symbol in free_symbols(node))
-    for model in chain(sampler.plain_models(), (sample.model for sample in sampler.samples())):
-        with suppress(LimitError, QueryError):
-            choices = assignments(model, symbols, MAX_ASSIGNMENTS)
-            if any(is_example(theorem, model, values) for values in choices) and meets(
-                model, premises, sampler.types
-            ):
-                return True
-    return False
+    return ExampleSearch().has_example(theorem)
+
+
+class ExampleSearch:
+    """Runs `has_example` on the steps of a chain, where one model usually serves for all.
+
+    The last model that served is tried first, and no line is evaluated in it twice.
+    """
+
+    def __init__(self) -> None:
+        self._model: FiniteModel | None = None
+        self._defined: set[tuple[object, ...]] = set()
+        """The lines that have a value in `_model`, each with the levels of its free symbols."""
+
+    def has_example(self, theorem: Theorem) -> bool:
+        premises, proof = theorem.premises, theorem.proof
+        # Assumptions can rule out a level that only the ends name.
+        roots = (proof.start, proof.end) if premises.assumptions else theorem.doubtful
+        sampler = Sampler(premises, *roots)
+        named = (*theorem.doubtful, *premises.comparisons)
+        symbols = dict.fromkeys(symbol for node in named for symbol in free_symbols(node))
+        last = [sampler.extended(self._model)] if self._model else []
+        for model in chain(last, sampler.plain_models(), (s.model for s in sampler.samples())):
+            known = self._defined if model is self._model else set()
+            with suppress(LimitError, QueryError):
+                for values in assignments(model, symbols, MAX_ASSIGNMENTS):
+                    keys = {x: (x, *map(values.get, free_symbols(x))) for x in theorem.doubtful}
+                    unknown = tuple([line for line, key in keys.items() if key not in known])
+                    if is_example(replace(theorem, doubtful=unknown), model, values):
+                        if not meets(model, premises, sampler.types):
+                            break
+                        self._model, self._defined = model, known | {*keys.values()}
+                        return True
+        return False
 
 
 def answers_everywhere(theorem: Theorem) -> bool:

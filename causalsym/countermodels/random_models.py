@@ -26,6 +26,7 @@ from causalsym.countermodels.rounding import rounded, without_input
 from causalsym.countermodels.suspects import suspect_parts
 from causalsym.countermodels.thresholds import midpoints, shifted_level, thresholds
 from causalsym.countermodels.tying import with_cross_world_dependence, with_one_arm_confounding
+from causalsym.countermodels.unfaithful import with_cancellation
 from causalsym.errors import GraphError, LimitError, ModelError
 from causalsym.graphs.separation import open_path
 from causalsym.language import types
@@ -66,6 +67,8 @@ MAX_ASSIGNMENTS = 32
 """Choices of the symbols' values that are tried in each model."""
 FEW_EDGES = 16
 """With this many edges or fewer, a model of the whole graph is quick to evaluate."""
+FEW_VARIABLES = 8
+"""With no graph and more variables than this, models of small parts are tried first."""
 SUSPECT_MODELS = 6
 """How many models of small parts are drawn for a graph with more than `FEW_EDGES`."""
 MODELS_OF_A_GRAPH = (2, 2, 3, 3)
@@ -85,6 +88,12 @@ MEDIATED_MODELS = 48
 """How many models are monotone as declared, but not along every edge in between."""
 COARSE_MODELS = 150
 """How many models get round numbers, for assumptions that hold by coincidence."""
+UNFAITHFUL_MODELS = (2, 2, 2, 2, 3, 3)
+"""As `MODELS_OF_A_GRAPH`, for models whose assumptions hold by cancellation; see `unfaithful`."""
+UNFAITHFUL_DRAWS = 6
+"""How many sets of edges are tried for each such model."""
+UNFAITHFUL_ROWS = 300
+"""The most rows in all the tables of such a model, which is evaluated many times."""
 
 Link = tuple[str, Edge]
 """An edge and its kind, "->" or "<->"."""
@@ -99,13 +108,13 @@ class Sample(NamedTuple):
 
 
 def is_large(premises: Premises) -> bool:
-    """Whether the graph has more than `FEW_EDGES` edges and the premises have no assumptions.
+    """Whether the graph has more than `FEW_EDGES` edges.
 
     Models of small parts of such a graph are tried first.
     """
     graph = premises.graph
     edges = len(graph.directed) + len(graph.bidirected) if graph else 0
-    return edges > FEW_EDGES and not premises.assumptions
+    return edges > FEW_EDGES
 
 
 class Sampler:
@@ -217,18 +226,26 @@ class Sampler:
         """Return a model with no edges, in which all variables are independent."""
         return self._with_parameters(self._model([], 2))
 
+    def extended(self, model: FiniteModel) -> FiniteModel:
+        """Return `model` with a fair die for each named variable that it lacks."""
+        dice = {v: fair_die(self.levels(v, 2)) for v in self._named if v not in model.mechanisms}
+        if not dice:
+            return model
+        wider = FiniteModel(model.exogenous, model.variables | dice)
+        return wider.with_parameters(model.parameters)
+
     def plain_models(self) -> Iterator[FiniteModel]:
         """Yield cheap models, for when any example will do: with no edges, and then with few."""
         yield self._fitted(self._model([], 2))
         if self._parameters:
             yield self._fitted(self._model([], 2), scale=0)
-        yield from (sample.model for sample in self.suspect_models())
-        links = self._links()
-        if len(links) > FEW_EDGES and (graph := self._premises.graph) and self._premises.monotone:
+        links, graph = self._links(), self._premises.graph
+        if graph and self._premises.monotone and is_large(self._premises):
             # With the monotone edges alone, compliers in one stratum are compliers in all.
             rising = rising_edges(graph, self._premises.monotone)
             alone = [(kind, edge) for kind, edge in links if kind == "->" and edge in rising]
             yield from (self._fitted(self._model(alone, 2)) for _ in range(3))
+        yield from (sample.model for sample in self.suspect_models())
         with suppress(LimitError):
             yield self._fitted(self._model(self._subscript_paths(links), 2))
         if not self._premises.assumptions:
@@ -251,16 +268,18 @@ class Sampler:
     def suspect_models(self) -> Iterator[Sample]:
         """Yield models of the small parts of a large graph where a false step would show.
 
-        Yields nothing unless the premises pass `is_large`.
+        Yields nothing unless the premises pass `is_large`, or name many variables and no graph.
         """
         graph = self._premises.graph
-        if graph is None or not is_large(self._premises):
+        if not (is_large(self._premises) if graph else len(self._named) > FEW_VARIABLES):
             return
-        links = self._links()
+        links = self._links() if graph else self._links_with_covariates_first()
+        graph = graph or self._diagram(links)
         parts = suspect_parts(graph, self._terms, self._causes, random.Random(0))
         for part in map(set, islice(parts, SUSPECT_MODELS)):
             inside = [link for link in links if part.issuperset(link[1])]
             inside = inside if self._is_small_enough(inside, 2) else self._sample_paths(links, 2)
+            inside = self._allowed_links(inside)
             model = self._model(inside, 2)
             linked = {name for _, edge in inside for name in edge}
             dice = {v: fair_die(model.levels(v)) for v in model.variables if v not in linked}
@@ -270,7 +289,8 @@ class Sampler:
         """Yield random models that are meant to satisfy the premises, the ordinary kinds first.
 
         Later models have cross-world dependence, mediators that are not monotone, levels around
-        thresholds, or round numbers. The caller must check that each meets the premises.
+        thresholds, round numbers, or effects that cancel. The caller must check that each meets the
+        premises.
         """
         fixed = self._premises.graph and not self._premises.assumptions
         caused = {name for _, name in self._causes}
@@ -322,6 +342,29 @@ class Sampler:
         ):
             for _ in range(COARSE_MODELS if self._is_small_enough(self._links(), 2) else 0):
                 yield Sample(self._rounded_model(), False)
+        yield from (Sample(model, False) for model in self._unfaithful_models())
+
+    def _unfaithful_models(self) -> Iterator[FiniteModel]:
+        """Yield models that meet the assumed independences and equalities by cancellation."""
+        premises, rng = self._premises, self._rng
+        stated = [
+            node
+            for node in premises.assumptions
+            if (isinstance(node, Independence) and not (node.cut_in or node.cut_out))
+            or (isinstance(node, Equality) and node not in self._numerical_assumptions)
+        ]
+        for size in UNFAITHFUL_MODELS if stated and not self.compares_probabilities else ():
+            for draw in range(UNFAITHFUL_DRAWS):
+                # Each <-> doubles two tables, so later draws keep fewer.
+                links = [x for x in self._links() if x[0] == "->" or rng.random() * draw < 1]
+                if not self._is_small_enough(links, size, most=UNFAITHFUL_ROWS):
+                    continue
+                model = self._model(links, size)
+                for name, own in model.mechanisms.items():
+                    model = rounded(model, name, 10) if own.is_random else model
+                if found := with_cancellation(self._fitted(model), stated, premises.graph, rng):
+                    yield found
+                    break
 
     def _models_around_thresholds(self) -> Iterator[FiniteModel]:
         """Yield models with a level on each side of each threshold: -1 and 1 for `Y > 0`.
@@ -440,11 +483,23 @@ class Sampler:
             arrows = arcs = list(islice(combinations(order, 2), 10 * MAX_EDGES))
         return [("->", edge) for edge in arrows] + [("<->", edge) for edge in arcs]
 
+    def _links_with_covariates_first(self) -> list[Link]:
+        """Return the edges of a guessed graph, in which covariates cause treatments and outcomes.
+
+        A covariate is a variable that neither has a subscript nor is set by one.
+        """
+        active = dict.fromkeys(name for pair in self._causes for name in pair)
+        covariates = [name for name in self._named if name not in active]
+        among = [link for link in self._links() if active.keys() >= set(link[1])]
+        return among + [("->", edge) for edge in product(covariates, active)]
+
     def _diagram(self, links: list[Link]) -> Diagram:
         arrows, arcs = ([edge for kind, edge in links if kind == k] for k in ("->", "<->"))
         return Diagram(self._named, arrows, arcs)
 
-    def _is_small_enough(self, links: list[Link], size: int, *, paths: bool = False) -> bool:
+    def _is_small_enough(
+        self, links: list[Link], size: int, *, paths: bool = False, most: int = MAX_CELLS
+    ) -> bool:
         """Whether a model with these edges and `size` levels is within the limits on its size.
 
         With `paths`, the number of edges is limited only if there are assumptions to test.
@@ -457,7 +512,7 @@ class Sampler:
                 cells[name] = cells.get(name, 2) * (
                     len(self.levels(a, size)) if kind == "->" else 2
                 )
-        return sum(cells.values()) <= MAX_CELLS + paths * 12 * len(cells)
+        return sum(cells.values()) <= most + paths * 12 * len(cells)
 
     def _sample_paths(self, links: list[Link], size: int) -> list[Link]:
         """Return the edges of some random open paths between the named variables.

@@ -100,7 +100,9 @@ def _split_term(term: e.Term, isolated: Collection[str]) -> Split:
     given = tuple([event for event in term.given if not is_apart(event)])
     if isinstance(term, e.Expectation):
         return e.Expectation(term.of, given), Counter()
+    rest = tuple([event for event in term.events if not is_apart(event)])
     # One event stays, so that an impossible condition still leaves the term without a value.
-    rest = tuple([event for event in term.events if not is_apart(event)]) or term.events[:1]
+    rest = rest or term.events[: bool(given)]
     apart = [Event(Variable(x.variable.name), x.value) for x in term.events if x not in rest]
-    return e.Probability(rest, given), Counter(e.Probability((event,)) for event in apart)
+    chances = Counter[Expr](e.Probability((event,)) for event in apart)
+    return e.Probability(rest, given) if rest else e.ONE, chances

@@ -150,7 +150,7 @@ def assumed(model: FiniteModel, stated: Assumption, graph: Diagram | None = None
     if implies(model.diagram(), stated):
         return True
     is_cut = stated.cut_in or stated.cut_out
-    return not is_cut and all(_independent(model, stated, values) for values in every)
+    return not is_cut and not any(any(dependence(model, stated, values)) for values in every)
 
 
 def possible_assignments(model: FiniteModel, stated: Always) -> Iterator[Values]:
@@ -188,23 +188,27 @@ def implies(graph: Diagram, stated: Independence) -> bool:
     return False
 
 
-def _independent(model: FiniteModel, stated: Independence, values: Values) -> bool:
-    """Whether the independence of a and b given w holds in the model, at these symbol values.
+def dependence(
+    model: FiniteModel, stated: Independence, values: Values
+) -> Iterator[tuple[Sequence[Level], Fraction]]:
+    """Yield the cells (a, w, b) that break the independence of a and b given w, at these values.
 
-    Tests P(a, b, w) P(w) = P(a, w) P(b, w), for which the cells that are not 0 are enough.
+    Each comes with P(a, b, w) P(w) - P(a, w) P(b, w). Only cells of positive probability are
+    looked at: if none of them breaks the independence, it holds.
     """
     at = [(event.variable, level_of(event.value, values)) for event in stated.at]
-    weights, _ = joint(model, stated.left + stated.given + stated.right, at, values, exact_budget())
+    weights, whole = joint(
+        model, stated.left + stated.given + stated.right, at, values, exact_budget()
+    )
     start, end = len(stated.left), len(stated.left) + len(stated.given)
     parts = slice(None, end), slice(start, None), slice(start, end)
     left, right, given = margins = [Counter[Sequence[Level]]() for _ in parts]
     for key, weight in weights.items():
         for margin, part in zip(margins, parts, strict=True):
             margin[key[part]] += weight
-    return all(
-        weight * given[key[start:end]] == left[key[:end]] * right[key[start:]]
-        for key, weight in weights.items()
-    )
+    for key, weight in weights.items():
+        if gap := weight * given[key[start:end]] - left[key[:end]] * right[key[start:]]:
+            yield key, Fraction(gap, whole**2)
 
 
 def _ordered_levels(model: FiniteModel, premises: Premises, name: str) -> list[Level]:

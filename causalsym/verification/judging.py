@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import pairwise
 
-from causalsym.countermodels.examples import has_example
+from causalsym.countermodels.examples import ExampleSearch
 from causalsym.countermodels.random_models import is_large
 from causalsym.countermodels.refuting import Evidence, Trial
 from causalsym.errors import LimitError, ProofError, QueryError
@@ -49,23 +49,19 @@ def judge_chain(
     if not claims:
         return []
     ends = claims[0].left, claims[-1].right
-    outline = Outline(*ends, premises, decide, is_thorough=_has_many_edges(premises))
-    verdicts = [_judge(claim, premises, outline, decide) for claim in claims]
+    outline = Outline(*ends, premises, decide, is_thorough=is_large(premises))
+    examples = ExampleSearch()
+    verdicts = [_judge(claim, premises, outline, examples, decide) for claim in claims]
     start = 0
     for end in range(len(claims) + 1):
         if end == len(claims) or verdicts[end].status != "proved":
             verdicts[start:end] = _revise_proved_run(
-                claims[start:end], verdicts[start:end], premises
+                claims[start:end], verdicts[start:end], premises, examples
             )
             start = end + 1
     return [
         _as_label_verdict(c, v) if c.is_label else v for c, v in zip(claims, verdicts, strict=True)
     ]
-
-
-def _has_many_edges(premises: Premises) -> bool:
-    """Whether the graph is too large for a quick search, whatever the assumptions."""
-    return is_large(Premises(premises.graph))
 
 
 def _as_label_verdict(claim: Claim, verdict: Judgement) -> Judgement:
@@ -80,7 +76,13 @@ def _as_label_verdict(claim: Claim, verdict: Judgement) -> Judgement:
     return replace(verdict, notes=(note, *verdict.notes))
 
 
-def _judge(claim: Claim, premises: Premises, outline: Outline, decide: Engine | None) -> Judgement:
+def _judge(
+    claim: Claim,
+    premises: Premises,
+    outline: Outline,
+    examples: ExampleSearch,
+    decide: Engine | None,
+) -> Judgement:
     """Return the verdict on one step, ignoring the steps around it.
 
     A step that is neither proved nor refuted is last tried as a query and its formula.
@@ -93,7 +95,7 @@ def _judge(claim: Claim, premises: Premises, outline: Outline, decide: Engine | 
     trial = Trial(*sides, premises, claim.sign)
     equation, is_spelled_out = _as_equation(*sides, claim.sign), claim.is_spelled_out
     # With no rule named, the search finds the plainest proof, where it is quick enough.
-    is_outlined = claim.sign == "=" and (claim.rules or _has_many_edges(premises))
+    is_outlined = claim.sign == "=" and (claim.rules or is_large(premises))
     theorem = outline.prove(*sides, claim.rules) if is_outlined else None
     theorem = theorem or prove(
         *equation, premises, claim.rules, is_spelled_out=is_spelled_out, is_false=trial.is_false
@@ -106,7 +108,7 @@ def _judge(claim: Claim, premises: Premises, outline: Outline, decide: Engine | 
     if theorem:
         # The proof may have done without a side condition that the example must still meet.
         stated = replace(theorem, premises=premises)
-        if (theorem.may_be_empty or premises.comparisons) and not has_example(stated):
+        if (theorem.may_be_empty or premises.comparisons) and not examples.has_example(stated):
             return replace(verdict, notes=(_NO_EXAMPLE,))
         return _proved(verdict, claim, theorem)
     verdict = _from_models(verdict, evidence, premises)
@@ -214,7 +216,7 @@ def _from_models(verdict: Judgement, evidence: Evidence, premises: Premises) -> 
 
 
 def _revise_proved_run(
-    claims: Sequence[Claim], verdicts: list[Judgement], premises: Premises
+    claims: Sequence[Claim], verdicts: list[Judgement], premises: Premises, examples: ExampleSearch
 ) -> list[Judgement]:
     """Return the verdicts on a run of proved steps, revised where a line may have no value.
 
@@ -245,7 +247,7 @@ def _revise_proved_run(
     if all(verdict.status == "proved" for verdict in verdicts) and all(map(obligations.of, ends)):
         # Each line may have a value somewhere, and still the two ends nowhere together.
         whole = replay(start(Add(ends)), beside(premises, *ends))
-        if not has_example(replace(whole, premises=premises)):
+        if not examples.has_example(replace(whole, premises=premises)):
             last_step, sign = verdicts[-1], _overall_sign(claims)
             sides = ends if sign else last_step.equation
             verdicts[-1] = Judgement(

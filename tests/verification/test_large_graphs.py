@@ -6,6 +6,14 @@ import pytest
 
 import causalsym as cs
 from benchmarks import studies
+from causalsym.api.graph import as_graph
+from causalsym.api.queries import decide
+from causalsym.countermodels import examples
+from causalsym.models import evaluation
+from causalsym.models.elimination import exact_budget
+from causalsym.models.sampling import random_model
+from causalsym.syntax.derivations import read_derivation
+from causalsym.syntax.parser import parse_expression
 from causalsym.verification import judging
 
 NAMES = [f"l{number}" for number in range(1, 31)]
@@ -76,3 +84,63 @@ def test_a_step_about_compliers_in_every_stratum_has_an_example():
     given = f"X_<Z=1, {strata}>=1, X_<Z=0, {strata}>=0"
     sides = f"P(Y=1 | {given})", f"P(Y=1, {given}) / P({given})"
     assert cs.equal(graph, *sides, levels={"X": 2}, monotone=[("Z", "X")]).valid
+
+
+LATE = "LATE(X=1, X=0; Y; Z)"
+BINARY = {"X": 2, "Z": 2}
+
+
+def test_one_model_is_the_example_for_every_step_about_compliers(monkeypatch):
+    graph = studies.instrument(10, random.Random(0)).graph
+    text = str(cs.identify(graph, LATE, levels=BINARY, monotone=[("Z", "X")]).derivation)
+    lines, is_example = [], examples.is_example
+
+    def counted(theorem, model, values):
+        lines.extend(theorem.doubtful)
+        return is_example(theorem, model, values)
+
+    monkeypatch.setattr(examples, "is_example", counted)
+    report = cs.verify(text)
+    assert report.valid
+    assert len(report.steps) <= len(lines) <= len(report.steps) + 6
+
+
+def test_a_weight_on_isolated_covariates_needs_no_table_of_them_all():
+    names = [f"l{number}" for number in range(1, 21)]
+    listed = ", ".join(names)
+    graph = cs.Graph(f"X -> Y; {'; '.join(names).upper()}")
+    model = random_model(graph, random.Random(0))
+    weighted = parse_expression(f"sum_<{listed}> P(Y=1 | {listed}) P({listed})", graph)
+    value = evaluation.evaluate(model, weighted, budget=exact_budget(2_000))
+    assert value == evaluation.evaluate(model, parse_expression("P(Y=1)", graph))
+
+
+def test_a_derivation_from_all_experiments_verifies_without_a_search(monkeypatch):
+    graph = studies.instrument(14, random.Random(0)).graph
+    answer = cs.identify(graph, studies.TREATED, levels={"X": 2}, available="experiments")
+    monkeypatch.setattr(judging, "prove", None)
+    assert cs.verify(str(answer.derivation)).valid
+
+
+def test_a_derivation_under_assumptions_verifies_without_a_search(monkeypatch):
+    graph = studies.instrument(8, random.Random(0)).graph
+    answer = cs.identify(graph, LATE, levels=BINARY, assume="X_<Z=1> >= X_<Z=0>")
+    written = read_derivation(str(answer.derivation), as_graph, lambda node, premises: None)
+    monkeypatch.setattr(judging, "prove", None)
+    steps = judging.judge_chain(*written.chains, written.premises, decide)
+    assert {(step.status, step.reason_holds) for step in steps} == {("proved", True)}
+
+
+def test_the_wald_formula_with_a_covariate_is_proved_in_one_step():
+    graph, premises = "Z -> X -> Y; X <-> Y; W -> {Z X Y}", {"monotone": [("Z", "X")]}
+    formula = cs.identify(graph, LATE, levels=BINARY, **premises).estimand
+    assert cs.equal(graph, LATE, str(formula), levels=BINARY, **premises).valid
+
+
+@pytest.mark.parametrize("has_graph", [True, False])
+def test_a_confounder_left_out_is_refuted_under_assumptions(has_graph):
+    names = [f"l{number}" for number in range(20, 36)]
+    graph = f"{{{' '.join(names).upper()}}} -> {{X Y}}; X -> Y; X <-> Y" if has_graph else None
+    ignorable = f"Y_<x> _||_ X | {', '.join(names).upper()}"
+    report = cs.equal(graph, "P(y | do(x))", adjustment(names[1:]), assume=ignorable)
+    assert report.status == "refuted"

@@ -1,0 +1,119 @@
+"""Making assumed independences and equalities hold by cancellation, with every edge kept.
+
+Removing edges makes more true than was assumed: Y ⫫ A then comes with Y ⫫ A | B, and ignorability
+in one stratum with ignorability in all. The models here are unfaithful to their graphs instead.
+
+An assumption is usually linear in the table of the last variable that it names, and holds if that
+table is flat, that is, the same in every row. So the table is flattened, and then moved in a random
+direction along which the assumption stays true. The caller checks the model that comes out.
+"""
+
+import random
+from collections.abc import Hashable, Iterator, Sequence
+from fractions import Fraction
+
+from causalsym.countermodels.rounding import with_table
+from causalsym.language.diagram import Diagram
+from causalsym.language.expressions import free_symbols, subtract
+from causalsym.language.statements import Equality, Independence
+from causalsym.models.finite import FiniteModel
+from causalsym.models.premises import assignments, dependence, value_in
+from causalsym.rewriting.response_types import names_in
+
+MAX_DIRECTIONS = 20
+"""The most directions tried for one table. One more is needed than there are equations."""
+
+Statement = Independence | Equality
+_Vector = dict[Hashable, Fraction]
+
+
+def with_cancellation(
+    model: FiniteModel, stated: Sequence[Statement], graph: Diagram | None, rng: random.Random
+) -> FiniteModel | None:
+    """Return the model with new tables that are meant to make `stated` hold, or None if none fit.
+
+    `graph` defines named effects.
+    """
+    rank = model.wiring.rank
+    by_last: dict[str, list[Statement]] = {}
+    for statement in stated:
+        if names := names_in(statement):
+            by_last.setdefault(max(names, key=rank.__getitem__), []).append(statement)
+    # A table changes nothing above it, so the statements about causes are met first.
+    for name in sorted(by_last, key=rank.__getitem__):
+        if not (solved := _with_solved_table(model, name, by_last[name], graph, rng)):
+            return None
+        model = solved
+    return model
+
+
+def _with_solved_table(
+    model: FiniteModel,
+    name: str,
+    stated: Sequence[Statement],
+    graph: Diagram | None,
+    rng: random.Random,
+) -> FiniteModel | None:
+    """Return the model with a positive, uneven table for `name` that meets `stated` if linear."""
+    table, count = model.variables[name].table, len(model.levels(name))
+    is_condition = any(name in _conditions(s) for s in stated if isinstance(s, Independence))
+    if is_condition or not all(isinstance(cell, tuple) for cell in table):
+        return None
+
+    def moved(direction: Sequence[Fraction]) -> FiniteModel:
+        """The flat table, moved by `direction` until some chance has changed by four fifths."""
+        cells = [(1 + Fraction(4, 5) * change) / count for change in direction]
+        rows = [tuple(cells[at : at + count]) for at in range(0, len(cells), count)]
+        return with_table(model, name, rows)
+
+    def gaps(direction: Sequence[Fraction]) -> _Vector:
+        return {key: gap for key, gap in _gaps(moved(direction), stated, graph) if gap}
+
+    if gaps([Fraction(0)] * (len(table) * count)):
+        return None
+    # Gaussian elimination on the gaps, until those of a new direction depend on the earlier ones.
+    directions: list[list[Fraction]] = []
+    basis: list[tuple[_Vector, _Vector]] = []
+    for place in range(MAX_DIRECTIONS):
+        changes = [Fraction(1), Fraction(-1), *[Fraction(0)] * (count - 2)]
+        directions.append([change for _ in table for change in rng.sample(changes, count)])
+        left, weights = gaps(directions[-1]), dict[Hashable, Fraction]({place: Fraction(1)})
+        for known, known_weights in basis:
+            pivot = next(iter(known))
+            if share := left.get(pivot, 0) / known[pivot]:
+                left, weights = _less(left, share, known), _less(weights, share, known_weights)
+        if left:
+            basis.append((left, weights))
+            continue
+        shares = [weights.get(at, 0) for at in range(len(directions))]
+        total = [
+            sum((share * change for share, change in zip(shares, own, strict=True)), Fraction(0))
+            for own in zip(*directions, strict=True)
+        ]
+        if largest := max(map(abs, total)):
+            return moved([change / largest for change in total])
+    return None
+
+
+def _conditions(stated: Independence) -> list[str]:
+    """Return the names of the variables that an independence conditions on."""
+    return [v.name for v in (*stated.given, *(event.variable for event in stated.at))]
+
+
+def _gaps(
+    model: FiniteModel, stated: Sequence[Statement], graph: Diagram | None
+) -> Iterator[tuple[Hashable, Fraction]]:
+    """Yield numbers that are all 0 if `stated` holds, each under a key that no table changes."""
+    for statement in stated:
+        for at, values in enumerate(assignments(model, free_symbols(statement))):
+            if isinstance(statement, Independence):
+                for cell, gap in dependence(model, statement, values):
+                    yield (statement, at, cell), gap
+            elif gap := value_in(model, subtract(*statement.fields), values, graph) or Fraction(0):
+                yield (statement, at), gap
+
+
+def _less(vector: _Vector, share: Fraction, other: _Vector) -> _Vector:
+    """Return `vector - share * other`, without the entries that are 0."""
+    entries = ((key, vector.get(key, 0) - share * other.get(key, 0)) for key in vector | other)
+    return {key: value for key, value in entries if value}
