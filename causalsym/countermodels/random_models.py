@@ -22,7 +22,7 @@ from causalsym.countermodels.enforcing import (
 )
 from causalsym.countermodels.fitting import fitted
 from causalsym.countermodels.mediating import with_nonmonotone_mediators
-from causalsym.countermodels.rounding import rounded, without_input
+from causalsym.countermodels.rounding import rounded, without_private_noise
 from causalsym.countermodels.suspects import suspect_parts
 from causalsym.countermodels.thresholds import midpoints, shifted_level, thresholds
 from causalsym.countermodels.tying import with_cross_world_dependence, with_one_arm_confounding
@@ -359,7 +359,9 @@ class Sampler:
                 links = [x for x in self._links() if x[0] == "->" or rng.random() * draw < 1]
                 if not self._is_small_enough(links, size, most=UNFAITHFUL_ROWS):
                     continue
-                model = self._model(links, size)
+                # A latent with fewer states than a treatment has levels leaves no room to cancel.
+                most = max((len(self.levels(name, size)) for name in self._named), default=size)
+                model = without_private_noise(self._model(links, size, min(most, 3)))
                 for name, own in model.mechanisms.items():
                     model = rounded(model, name, 10) if own.is_random else model
                 if found := with_cancellation(self._fitted(model), stated, premises.graph, rng):
@@ -571,12 +573,15 @@ class Sampler:
         )
         return self._implied[edges, fit_equalities]
 
-    def _model(self, links: list[Link], size: int) -> FiniteModel:
-        """Draw a model with these edges, and `size` levels where none are declared."""
+    def _model(self, links: list[Link], size: int, states: int = 0) -> FiniteModel:
+        """Draw a model with these edges, and `size` levels where none are declared.
+
+        In a small graph each latent gets `states` values, by default `size`.
+        """
         graph = self._diagram(links)
         levels = {name: self.levels(name, size) for name in graph.nodes}
         # Rich latents multiply the work, so they are for small graphs.
-        states = size if len(graph.bidirected) <= 3 else 2
+        states = (states or size) if len(graph.bidirected) <= 3 else 2
         return random_model(
             graph, self._rng, levels, monotone=self._premises.monotone, states=states
         )
@@ -585,11 +590,7 @@ class Sampler:
         """Draw a model of a random subgraph, with numbers so round that coincidences occur."""
         rng, density = self._rng, self._rng.random()
         model = self._model([link for link in self._links() if rng.random() < density], 2)
-        for name, mechanism in model.variables.items():
-            if mechanism.is_random and model.diagram().parents[name]:
-                noise = [u for u in mechanism.inputs if len(model.wiring.children[u]) == 1]
-                for source in (u for u in noise if u in model.exogenous):
-                    model = without_input(model, name, source)
+        model = without_private_noise(model)
         for name in list(model.mechanisms):
             model = rounded(model, name, rng.choice([1, 2, 4, 4]))
         return model

@@ -21,6 +21,16 @@ def without_input(model: FiniteModel, name: str, source: str) -> FiniteModel:
     return FiniteModel({u: p for u, p in model.exogenous.items() if u in read}, variables)
 
 
+def without_private_noise(model: FiniteModel) -> FiniteModel:
+    """Return the model without the exogenous inputs that only one random table reads."""
+    for name, mechanism in model.variables.items():
+        if mechanism.is_random and model.diagram().parents[name]:
+            noise = [u for u in mechanism.inputs if len(model.wiring.children[u]) == 1]
+            for source in (u for u in noise if u in model.exogenous):
+                model = without_input(model, name, source)
+    return model
+
+
 def with_table(model: FiniteModel, name: str, table: Sequence[Cell]) -> FiniteModel:
     """Return the model with a new table for `name`, which has one cell if `name` is exogenous."""
     exogenous, variables = dict(model.exogenous), dict(model.variables)

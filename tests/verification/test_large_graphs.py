@@ -116,7 +116,7 @@ def test_a_weight_on_isolated_covariates_needs_no_table_of_them_all():
 
 
 def test_a_derivation_from_all_experiments_verifies_without_a_search(monkeypatch):
-    graph = studies.instrument(14, random.Random(0)).graph
+    graph = studies.instrument(18, random.Random(0)).graph
     answer = cs.identify(graph, studies.TREATED, levels={"X": 2}, available="experiments")
     monkeypatch.setattr(judging, "prove", None)
     assert cs.verify(str(answer.derivation)).valid
