@@ -8,15 +8,15 @@ So for an isolated L, `evaluation` can read P(y, l) as P(y) P(l), and P(y | l) a
 from collections import Counter
 from collections.abc import Collection
 from functools import reduce
-from operator import and_
+from itertools import chain
 
 from causalsym.language import expressions as e
 from causalsym.language.node import Node, postorder, replace
 from causalsym.language.terms import Event, Expr, Symbol, Variable, World
 from causalsym.models.finite import FiniteModel
 
-IsolatedFactors = Counter[Expr]
-"""A product of factors such as P(l), each about one isolated variable."""
+IsolatedFactors = dict[Expr, int]
+"""Factors such as P(l), each about one isolated variable, with their powers, which may be < 0."""
 Split = tuple[Expr, IsolatedFactors]
 """An expression as a product: the remaining expression, and its isolated factors."""
 
@@ -46,7 +46,14 @@ def factor_out_isolated(expression: Expr, model: FiniteModel) -> Expr:
 
 def _multiply_back(rest: Expr, chances: IsolatedFactors) -> Expr:
     """Return the product of `rest` and the isolated factors `chances`."""
-    return e.product([*e.factors_of(rest), *chances.elements()]) if chances else rest
+    factors = [p if n > 0 else e.Ratio(e.ONE, p) for p, n in chances.items() for _ in range(abs(n))]
+    return e.product([*e.factors_of(rest), *factors]) if factors else rest
+
+
+def _times(chances: IsolatedFactors, others: IsolatedFactors, power: int = 1) -> IsolatedFactors:
+    """Return `chances` multiplied by `others` to the given power."""
+    powers = {p: chances.get(p, 0) + power * others.get(p, 0) for p in chances | others}
+    return {p: n for p, n in powers.items() if n}
 
 
 def _split_operation(part: Expr, operands: list[Split]) -> Split:
@@ -55,22 +62,21 @@ def _split_operation(part: Expr, operands: list[Split]) -> Split:
     `operands` are the operands of `part`, already split. The isolated factors are positive, so
     moving them makes no factor 0 and no value undefined.
     """
-    outside: IsolatedFactors = Counter()
+    outside: IsolatedFactors = {}
     inside = [chances for _, chances in operands]
     match part:
         case e.Product() | e.Negate():
-            outside, inside = sum(inside, outside), [outside] * len(inside)
+            outside, inside = reduce(_times, inside), [outside] * len(inside)
         case e.Add():
-            outside = reduce(and_, inside)
-            inside = [chances - outside for chances in inside]
+            every = dict.fromkeys(chain(*inside))
+            outside = {p: n for p in every if (n := min(x.get(p, 0) for x in inside))}
+            inside = [_times(chances, outside, -1) for chances in inside]
         case e.Ratio():
-            outside, inside = inside[0] - inside[1], [outside, inside[1] - inside[0]]
+            outside, inside = _times(inside[0], inside[1], -1), [outside, outside]
         case e.Sum(bound):
             own, [chances] = set(bound), inside
-            outside = Counter(
-                {p: n for p, n in chances.items() if own.isdisjoint(e.free_symbols(p))}
-            )
-            inside = [chances - outside]
+            outside = {p: n for p, n in chances.items() if own.isdisjoint(e.free_symbols(p))}
+            inside = [_times(chances, outside, -1)]
     rests = map(_multiply_back, [rest for rest, _ in operands], inside)
     return part if part.is_leaf else part.with_operands(rests), outside
 
@@ -82,7 +88,7 @@ def _split_term(term: e.Term, isolated: Collection[str]) -> Split:
     """
     nodes = list(postorder(term))
     if any(type(n) is Variable and n.name in isolated and n.name in n.world.values for n in nodes):
-        return term, Counter()
+        return term, {}
     done: dict[Node, Node] = {}
     for world in (node for node in nodes if isinstance(node, World)):
         kept = [replace(x, done) for x in world.settings if x.variable not in isolated]
@@ -99,7 +105,7 @@ def _split_term(term: e.Term, isolated: Collection[str]) -> Split:
 
     given = tuple([event for event in term.given if not is_apart(event)])
     if isinstance(term, e.Expectation):
-        return e.Expectation(term.of, given), Counter()
+        return e.Expectation(term.of, given), {}
     rest = tuple([event for event in term.events if not is_apart(event)])
     # One event stays, so that an impossible condition still leaves the term without a value.
     rest = rest or term.events[: bool(given)]

@@ -8,6 +8,7 @@ taken from the outline like any other.
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from typing import NamedTuple
 
 from causalsym.errors import LimitError, ProofError, QueryError
 from causalsym.explanation.hints import experiment_on
@@ -18,7 +19,7 @@ from causalsym.kernel.replay import Theorem, replay
 from causalsym.language import expressions as e
 from causalsym.language import types
 from causalsym.language.premises import Premises, Question, observation
-from causalsym.language.proofs import steps_in
+from causalsym.language.proofs import Proof, steps_in
 from causalsym.language.terms import Expr
 from causalsym.render.proof_lines import Round, rounds_of
 from causalsym.rewriting.builder import Rewrite, between, start
@@ -43,6 +44,12 @@ def _engine_derivation(question: Question, is_thorough: bool) -> Rewrite | None:
     return next((rewrite for rewrite, _ in found), None)
 
 
+class _Derivation(NamedTuple):
+    proof: Proof
+    rounds: list[Round]
+    """The proof as (steps, resulting line) pairs."""
+
+
 class Outline:
     """The engine's derivations from `first` to a formula over the same experiments as `last`.
 
@@ -62,11 +69,11 @@ class Outline:
         is_thorough: bool,
     ) -> None:
         self._first, self._last, self._premises = first, last, premises
-        self._made: list[list[Round]] = []
+        self._made: list[_Derivation] = []
         self._unmade = self._derivations(decide if is_thorough else None, is_thorough)
 
-    def _derivations(self, decide: Engine | None, is_thorough: bool) -> Iterator[list[Round]]:
-        """Yield each derivation, as (steps, resulting line) pairs."""
+    def _derivations(self, decide: Engine | None, is_thorough: bool) -> Iterator[Proof]:
+        """Yield the engine's proof for each choice of tables that gives one."""
         premises, graph = self._premises, self._premises.graph
         worlds = [term.world for term in e.terms_in(self._last)]
         if graph is None or not all(world and world.is_flat for world in worlds):
@@ -87,13 +94,13 @@ class Outline:
             with suppress(LimitError, ProofError, QueryError):
                 types.check(question, self._first)
                 if rewrite := _engine_derivation(question, is_thorough):
-                    yield rounds_of(unshadow(rewrite))
+                    yield unshadow(rewrite)
                 elif decide and premises.assumptions:
                     stated = replace(
                         question, assumptions=premises.assumptions, exempt=premises.exempt
                     )
                     if theorem := decide(stated).theorem:
-                        yield rounds_of(theorem.proof)
+                        yield theorem.proof
 
     def prove(self, left: Expr, right: Expr, named: Sequence[str]) -> Theorem | None:
         """Prove `left = right` if `left` is a line of a derivation and `right` a later one.
@@ -101,20 +108,21 @@ class Outline:
         The proof may use only the `named` rules. With none named, any rules will do, and `right`
         may be the last line rearranged. None if no derivation gives such a proof.
         """
-        for rounds in self._each_derivation():
-            if found := self._prove_from(rounds, left, right, named):
+        for derivation in self._each_derivation():
+            if found := self._prove_from(derivation, left, right, named):
                 return found
         return None
 
-    def _each_derivation(self) -> Iterator[list[Round]]:
+    def _each_derivation(self) -> Iterator[_Derivation]:
         yield from self._made
-        for rounds in self._unmade:
-            self._made.append(rounds)
-            yield rounds
+        for proof in self._unmade:
+            self._made.append(_Derivation(proof, rounds_of(proof)))
+            yield self._made[-1]
 
     def _prove_from(
-        self, rounds: list[Round], left: Expr, right: Expr, named: Sequence[str]
+        self, derivation: _Derivation, left: Expr, right: Expr, named: Sequence[str]
     ) -> Theorem | None:
+        proof, rounds = derivation
         lines = [self._first, *(result for _, result in rounds)]
         if left not in lines[:-1]:
             return None
@@ -123,8 +131,12 @@ class Outline:
         if named and lines[last] is not right:
             return None
         rewrite = start(left)
-        for steps, result in rounds[first:last]:
-            rewrite = rewrite.then(between(rewrite.end, result, steps))
+        if (left, lines[last]) == (proof.start, proof.end):
+            # The kernel follows where each part has a value best in the proof as it was built.
+            rewrite = rewrite.then(proof)
+        else:
+            for steps, result in rounds[first:last]:
+                rewrite = rewrite.then(between(rewrite.end, result, steps))
         if named and not {step.rule for step in steps_in(rewrite)} <= {*named, *HELPERS}:
             return None
         with suppress(LimitError, ProofError):

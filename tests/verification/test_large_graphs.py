@@ -105,12 +105,15 @@ def test_one_model_is_the_example_for_every_step_about_compliers(monkeypatch):
     assert len(report.steps) <= len(lines) <= len(report.steps) + 6
 
 
-def test_a_weight_on_isolated_covariates_needs_no_table_of_them_all():
+@pytest.mark.parametrize(
+    "body", ["P(Y=1 | {0}) P({0})", "(1 + ((1 / P({0})) P(Y=1, {0}) - 1)) P({0})"]
+)
+def test_a_weight_on_isolated_covariates_needs_no_table_of_them_all(body):
     names = [f"l{number}" for number in range(1, 21)]
     listed = ", ".join(names)
     graph = cs.Graph(f"X -> Y; {'; '.join(names).upper()}")
     model = random_model(graph, random.Random(0))
-    weighted = parse_expression(f"sum_<{listed}> P(Y=1 | {listed}) P({listed})", graph)
+    weighted = parse_expression(f"sum_<{listed}> {body.format(listed)}", graph)
     value = evaluation.evaluate(model, weighted, budget=exact_budget(2_000))
     assert value == evaluation.evaluate(model, parse_expression("P(Y=1)", graph))
 
