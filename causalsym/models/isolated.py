@@ -20,6 +20,8 @@ IsolatedFactors = dict[Expr, int]
 Split = tuple[Expr, IsolatedFactors]
 """An expression as a product: the remaining expression, and its isolated factors."""
 
+_ZEROS = (e.ZERO, e.Negate(e.ZERO))
+
 
 def factor_out_isolated(expression: Expr, model: FiniteModel) -> Expr:
     """Rewrite `expression` so that the model's isolated variables have factors of their own.
@@ -68,9 +70,11 @@ def _split_operation(part: Expr, operands: list[Split]) -> Split:
         case e.Product() | e.Negate():
             outside, inside = reduce(_times, inside), [outside] * len(inside)
         case e.Add():
-            every = dict.fromkeys(chain(*inside))
-            outside = {p: n for p in every if (n := min(x.get(p, 0) for x in inside))}
-            inside = [_times(chances, outside, -1) for chances in inside]
+            # A term that is 0 has every factor.
+            kept = {at: x for at, (rest, x) in enumerate(operands) if rest not in _ZEROS}
+            every = dict.fromkeys(chain(*kept.values()))
+            outside = {p: n for p in every if (n := min(x.get(p, 0) for x in kept.values()))}
+            inside = [_times(kept.get(at, outside), outside, -1) for at in range(len(inside))]
         case e.Ratio():
             outside, inside = _times(inside[0], inside[1], -1), [outside, outside]
         case e.Sum(bound):

@@ -106,7 +106,7 @@ def test_one_model_is_the_example_for_every_step_about_compliers(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "body", ["P(Y=1 | {0}) P({0})", "(1 + ((1 / P({0})) P(Y=1, {0}) - 1)) P({0})"]
+    "body", ["P(Y=1 | {0}) P({0})", "(1 + ((1 / (P({0}) - 0)) P(Y=1, {0}) - 1)) P({0})"]
 )
 def test_a_weight_on_isolated_covariates_needs_no_table_of_them_all(body):
     names = [f"l{number}" for number in range(1, 21)]
