@@ -34,6 +34,8 @@ from causalsym.tables.levels import Floats, cell_text
 from causalsym.tables.margins import Table
 from causalsym.tables.needs import Need
 
+_MOST_GRADES, _UNITS_A_GRADE = 10, 5
+
 
 def prepare(
     formulas: Sequence[Expr],
@@ -71,10 +73,26 @@ def prepare(
         study.subgroup = {v for v in conditions_asked(query) - treatments if names.count(v) == 1}
         study.modifiers = {*filter(study.is_continuous, study.subgroup)}
         study.modifiers |= compared_in(query) - treatments
+        study.grades = {v for v in study.features if _has_few_grades(study, v, v in treatments)}
     diagnostics.refuse_treatment_of_whole_levels(nested, study, treatments)
     if not (form and form.modelled):  # A model formula says how each column enters.
         refuse_numbered_groups(nested, study, treatments)
     return nested, study
+
+
+def _has_few_grades(study: Study, name: str, is_treatment: bool) -> bool:
+    """Whether a column holds so few numbers that they may be codes, and can each have a term.
+
+    A covariate with fractions, or with a rare value as a count has in its tail, stays a quantity.
+    """
+    if name in study.measured or name in study.modifiers:
+        return False
+    frames = [frame for frame, cells in study.cells_in.items() if name in cells.codes]
+    count = len(study.levels[name])
+    sizes = [np.bincount(study.cells_in[f].codes[name], study.units(f), count) for f in frames]
+    is_whole = all(isinstance(level, int) for level in study.levels[name].all)
+    is_coded = is_treatment or (is_whole and bool(np.min(sizes) >= _UNITS_A_GRADE))
+    return 2 < count <= _MOST_GRADES and is_coded
 
 
 def _mediators(formulas: Sequence[Expr], query: Expr, graph: Diagram) -> set[str]:

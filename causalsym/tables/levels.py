@@ -135,6 +135,8 @@ def _normalised(level: Level) -> Level:
     """
     if not isinstance(level, str):
         return level
+    with suppress(UnicodeError):  # Joined files may hold UTF-8 that was read as Windows-1252.
+        level = level.encode("cp1252").decode()
     word = normalize("NFKC", level).casefold()
     number = as_float(word)
     if number is not None and word in (str(number), str(as_level(number))):

@@ -209,8 +209,10 @@ def test_numbered_categories_are_not_numbers(engine):
     )
     assert found.value == pytest.approx(1)
     assert "indicator for each but the first" in found.samples[0].coding["L"]
+    assert value(EFFECT, study, "linear") == pytest.approx(1)
     with pytest.raises(cs.CausalsymError, match="curvature that it lacks"):
-        value(EFFECT, study, "linear")
+        value(EFFECT, study, "Y ~ A + L")
+    assert value(EFFECT, CATEGORIES[engine](study), "Y ~ A + L") == pytest.approx(1)
 
 
 def test_many_fractional_categories_can_be_counted():

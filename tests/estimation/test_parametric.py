@@ -49,7 +49,6 @@ DOSES = noisy(STUDY.assign(A=STUDY.A + STUDY.Y), (STUDY.A + STUDY.Y) ** 2)
     [
         (CONFOUNDED, MODIFICATION, PRODUCT, 1),
         (CONFOUNDED, MODIFICATION.replace(" - ", " / "), PRODUCT, 2),
-        (CONFOUNDED, "TE(A=2, A=1; Y) - TE(A=1, A=0; Y)", DOSES, 2),
         (MEDIATION, f"{EFFECT} - NDE(A=1, A=0; Y; M) - NIE(A=1, A=0; Y; M)", mediated(), 2),
         (MEDIATION, "CDE(A=1, A=0; Y; M=1) - CDE(A=1, A=0; Y; M=0)", mediated(), 2),
     ],
@@ -59,6 +58,14 @@ def test_a_forced_value_is_refused_and_the_advice_works(graph, query, study, tru
         value(query, study, "linear", graph)
     for learner in advice(refusal):
         assert value(query, study, learner, graph) == pytest.approx(truth, rel=0.1)
+
+
+def test_one_slope_forces_equal_steps_between_doses():
+    query = "TE(A=2, A=1; Y) - TE(A=1, A=0; Y)"
+    with pytest.raises(cs.CausalsymError, match="whatever the data") as refusal:
+        value(query, DOSES, "Y ~ A + L")
+    for learner in (*advice(refusal), "linear"):
+        assert value(query, DOSES, learner) == pytest.approx(2, rel=0.1)
 
 
 def test_a_logistic_model_forces_equal_odds_ratios():
@@ -94,7 +101,7 @@ ARMS = STUDY.assign(A=STUDY.index % 3)
     ],
 )
 def test_a_value_that_the_form_has_moved_is_refused_or_corrected(query, study, truth):
-    for additive in ("Y ~ A + L", "linear"):
+    for additive in ("Y ~ A + L", "linear")[: 1 + (study.A.max() == 1)]:  # It codes three arms.
         with pytest.raises(cs.CausalsymError, match="that it lacks") as refusal:
             value(query, study, additive)
     suggested = float(re.search(r"about (\S+):", str(refusal.value))[1])
@@ -333,3 +340,12 @@ def test_a_date_with_thousands_of_levels_is_refused_before_the_fit():
     study = pd.DataFrame({"L": days, "A": [0, 1] * 2500, "Y": np.arange(5000) % 7})
     with pytest.raises(cs.CausalsymError, match=r"2,000 columns.* store it as a number"):
         cs.estimate("L -> A -> Y; L -> Y", "TE(A=1, A=0; Y)", study, learner="linear")
+
+
+def test_arms_and_grades_that_are_numbered_each_get_a_term():
+    arm, grade = np.arange(90) % 3, np.arange(90) % 3 * (np.arange(90) % 2) + np.arange(90) // 45
+    study = pd.DataFrame({"L": grade, "A": arm, "Y": 0.5 * (arm == 1) + (grade == 2)})
+    found = cs.estimate(
+        "L -> A -> Y; L -> Y", "TE(A=1, A=0; Y)", study, learner="linear", resamples=0
+    )
+    assert found.value == pytest.approx(0.5)

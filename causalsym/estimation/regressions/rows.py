@@ -145,6 +145,8 @@ class Study(Margins):
 
         The model cannot be fitted to that subgroup alone, so they interact with the treatments.
         """
+        self.grades: Set[str] = set()
+        """Columns of a few numbers, such as arms 0, 1 and 2, that are coded as categories."""
         super().__init__(
             map(self._without_measured_conditions, needs),
             premises,
@@ -237,7 +239,7 @@ class Study(Margins):
         return np.ceil(cells.nominal_units)
 
     def is_categorical(self, name: str) -> bool:
-        is_label = name in self.labels  # A cluster's number is only its name.
+        is_label = name in self.labels or name in self.grades  # Its numbers are only names.
         return is_label or (name not in self.measured and self.levels[name].is_categorical)
 
     def is_continuous(self, name: str) -> bool:

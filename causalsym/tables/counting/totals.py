@@ -21,7 +21,7 @@ from causalsym.tables.counting.weights import COUNTS, PROBABILITIES
 from causalsym.tables.levels import shown
 
 _TOTAL = r"(?:grand |column |overall )?(?:totals?|sum|summe|gesamt|totale|totaal|mean|average)"
-_MARGIN = rf"(?:.*\b(?:sub-?)?totals?\b.*|{_TOTAL}|\(?all\)?|overall)"
+_MARGIN = rf"(?:.*\b(?:sub-?)?totals?\b.*|sum\b.*|{_TOTAL}|\(?all\)?|overall)"
 """What spreadsheets, R's addmargins and pandas call a total over one of several columns."""
 
 _FEWEST = 20

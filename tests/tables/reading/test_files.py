@@ -541,3 +541,15 @@ def test_a_declared_level_is_not_taken_for_a_gap(saved):
 def test_codes_do_not_make_thousands_decimals(saved):
     table = read_table(saved("pay;code\n" + "2.987;250.1\n3.120;401.9\n" * 3))
     assert table["pay"][0].as_py() == "2.987"
+
+
+def test_a_level_in_two_encodings_is_two_spellings(saved):
+    mixed = "X,Y\nZürich,1\nBern,0\n".encode() + "Zürich,0\n".encode("cp1252")
+    with pytest.raises(DataError, match="holds both"):
+        effect(saved(mixed), "P(X=Bern)")
+
+
+def test_a_sum_for_each_arm_is_no_unit(saved):
+    rows = [f"{n},{n % 2},{n}" for n in range(60)]
+    with pytest.raises(DataError, match="Sum control"):
+        effect(saved("\n".join(["id,X,Y", *rows, "Sum control,0,870", "Sum treated,1,900"])))
