@@ -252,6 +252,14 @@ def _rows_freedom(columns: Columns, step: Step) -> float:
     return float(freedom)
 
 
+def _residual_share(columns: Columns, solutions: Sequence[Solution]) -> float:
+    """Return (n - p) / n for the widest step: the share of the noise that its residuals show."""
+    steps = [step for solution in solutions for step in solution.certificate.steps]
+    names = [{step.cause, *step.columns, *step.given} for step in steps]
+    terms = max([sum(len(columns.places[v]) for v in own) for own in names], default=0)
+    return max(1 - terms / float(columns.cells.nominal_units.sum()), _ROUNDING)
+
+
 def _refuse_constant_arms(study: _LinearStudy, step: Step, estimates: Estimates) -> None:
     """Refuse an interval if the outcome is constant at one level of a binary instrument.
 
@@ -379,7 +387,8 @@ def fit_linear(
     if resampled is not None:
         rows = [_rows_freedom(columns, step) for s in solutions for step in s.certificate.steps]
         freedom = min([cluster_freedom(columns.margins, options.cluster, groups), *rows])
-    estimates = Estimates(study.points[:count, 0], resampled, None, freedom)
+    shrinkage = 1.0 if options.cluster else _residual_share(columns, solutions) ** 0.5
+    estimates = Estimates(study.points[:count, 0], resampled, None, freedom, shrinkage)
     if resampled is not None:
         for step in (step for solution in solutions for step in solution.certificate.steps):
             _refuse_constant_arms(study, step, estimates)

@@ -33,3 +33,13 @@ def test_codes_stored_as_numbers_are_refused_and_quantities_are_not(graph, group
     with pytest.raises(cs.DataError, match=r"gives W one slope.* as a category"):
         estimate(graph, groups)
     assert estimate(graph, groups, is_straight=True) == pytest.approx(2, abs=0.05)
+
+
+def test_the_standard_error_allows_for_the_terms_that_were_fitted():
+    own, noise = np.random.default_rng(0).normal(size=(2, 120))
+    data = pd.DataFrame({"W": pd.Categorical(np.arange(120) // 3), "X": own, "Y": noise})
+    design = np.column_stack([own, pd.get_dummies(data.W)])
+    variance = np.linalg.lstsq(design, noise, rcond=None)[1][0] / (120 - 41)
+    expected = np.sqrt(variance * np.linalg.inv(design.T @ design)[0, 0])
+    found = cs.estimate(GRAPHS[0], "TE(X=1, X=0; Y)", data, linear=True)
+    assert expected < found.standard_error < 1.3 * expected
