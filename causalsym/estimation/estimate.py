@@ -318,7 +318,8 @@ def cluster_needs(tables: Sequence[Table], cluster: str | None) -> list[Need]:
     if cluster is None:
         return []
     frames = [table.frame for table in tables]
-    return [Need(frame, (cluster,)) for frame in [f for f in frames if f.has(cluster)] or frames]
+    frames = [frame for frame in frames if frame.has(cluster)] or frames
+    return [Need(frame, (cluster,), is_cluster=True) for frame in frames]
 
 
 def cluster_freedom(

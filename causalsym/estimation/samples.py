@@ -44,8 +44,13 @@ class Sample:
             alike.setdefault(coding, []).append(name)
         rows = f"{self.rows:,} row{'s' * (self.rows > 1)} of {self.label}, {taken}."
         if in_prose:
-            entered = [f"{', '.join(names)} {coding}" for coding, names in alike.items()]
-            return [f"The analysis used {rows}", f"It took {'; '.join(entered)}."]
+            entered = [
+                f"The column {names[0]} entered {coding}."
+                if len(names) == 1
+                else f"The columns {', '.join(names[:-1])} and {names[-1]} each entered {coding}."
+                for coding, names in alike.items()
+            ]
+            return [f"The analysis used {rows}", *entered]
         return [rows, *[f"{', '.join(names)}: {coding}." for coding, names in alike.items()]]
 
 

@@ -250,7 +250,8 @@ def _may_censor(other: str, level: Level, name: str, premises: Premises) -> bool
 
 def _depends_on(need: Need, other: str, graph: Diagram | None) -> bool:
     """Whether selecting rows by the column `other` could change the term that has this `need`."""
-    if other in need.given or graph is None or not {other, *need.columns} <= graph.rank.keys():
+    is_drawn = graph and not need.is_cluster and {other, *need.columns} <= graph.rank.keys()
+    if other in need.given or graph is None or not is_drawn:
         return other not in need.given
     return not separated(graph, need.measured, [other], need.given)
 

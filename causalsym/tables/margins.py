@@ -264,7 +264,8 @@ class Margins:
                     raise missing_error(frame, name, rows, wanted, premises)
                 refuse_biased_dropping(name, wanted, self.levels, premises)
             # Rows that no term can use are no part of the sample.
-            if names := [name for name in lacking if all(name in n.columns for n in wanted)]:
+            labels = [need.given[0] for need in wanted if need.is_cluster]
+            if names := [v for v in lacking if v in labels or all(v in n.columns for n in wanted)]:
                 frame.drop_missing(names)
                 dropped = True
         if dropped:

@@ -29,6 +29,8 @@ class Need:
     """The term reads only rows with these levels."""
     events: Fixed = ()
     """A row without these levels counts as 0, whatever else is measured in it."""
+    is_cluster: bool = False
+    """Whether its one column names the clusters. Then every term needs that column."""
 
     @property
     def columns(self) -> tuple[str, ...]:

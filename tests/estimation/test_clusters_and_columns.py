@@ -236,3 +236,18 @@ def test_an_age_with_a_step_is_a_quantity():
     rows = sites(np.arange(50) / 50 + 2 * (np.arange(50) > 30) - 1.5)
     found = cs.estimate(CONFOUNDED, EFFECT, rows, learner="flexible", folds=2)
     assert found.value == pytest.approx(1, abs=0.2)
+
+
+@pytest.mark.parametrize("learner", LEARNERS)
+def test_rows_with_no_cluster_are_left_out_of_every_term(learner):
+    rng = np.random.default_rng(0)
+    study = confounded(600).assign(
+        school=np.where(rng.random(600) < 0.3, np.nan, np.arange(600) // 10)
+    )
+    options = {"linear" if learner is True else "learner": learner, "resamples": 50}
+    options |= {"cluster": "school", "drop_missing": True}
+    found, wanted = (cs.estimate(CONFOUNDED, EFFECT, d, **options) for d in (study, study.dropna()))
+    assert (found.value, *found.interval) == pytest.approx((wanted.value, *wanted.interval))
+    assert found.samples[0].rows == len(study.dropna())
+    with pytest.raises(cs.DataError, match="missing in rows that differ in Y"):
+        cs.estimate(CONFOUNDED, EFFECT, study.assign(Y=study.school.isna() * study.Y), **options)

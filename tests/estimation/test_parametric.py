@@ -349,3 +349,17 @@ def test_arms_and_grades_that_are_numbered_each_get_a_term():
         "L -> A -> Y; L -> Y", "TE(A=1, A=0; Y)", study, learner="linear", resamples=0
     )
     assert found.value == pytest.approx(0.5)
+
+
+@pytest.mark.parametrize(
+    ("model", "advice"),
+    [
+        ("Y ~ A + L + L^2", r"write I\(L\*\*2\)"),
+        ("Y ~ L**3 + A", r"write I\(L\*\*3\)"),
+        ("Y ~ .", "name the columns"),
+        ("Y ~ A + pd.cut(L, 2)", "make a column of them"),
+    ],
+)
+def test_slips_in_a_model_formula_are_named(model, advice):
+    with pytest.raises(cs.CausalsymError, match=advice):
+        value(EFFECT, STUDY, model)

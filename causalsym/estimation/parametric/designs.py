@@ -117,6 +117,12 @@ class Formulas(Linear):
         for text in texts:
             if re.search(r"[~+(]\s*\.\s*($|[-+*:)])", text):
                 raise QueryError(f'in the model formula "{text}", name the columns in place of "."')
+            outside = re.sub(r"\(.*\)|\{.*\}|`.*`", "()", text)
+            if power := re.search(r"(\w+)\s*(?:\^|\*\*)\s*(\d+)", outside):
+                raise QueryError(
+                    f'in the model formula "{text}", a power of one column is just that column: '
+                    f"write I({power[1]}**{power[2]})"
+                )
             formula = _call_or_refuse(text, partial(formulaic.Formula, text))
             left, right = getattr(formula, "lhs", None), getattr(formula, "rhs", None)
             if not all(isinstance(side, formulaic.SimpleFormula) for side in (left, right)):
