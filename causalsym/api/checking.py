@@ -99,5 +99,5 @@ def _judge_chains(
 ) -> Report:
     """Judge every step of every chain of equations under `premises`, and return the report."""
     premises = with_exemptions(premises)
-    steps = [step for chain in chains for step in judge_chain(chain, premises)]
+    steps = [step for chain in chains for step in judge_chain(chain, premises, decide)]
     return Report(steps, premises, unchecked, notes)
