@@ -4,7 +4,6 @@ If no control can be treated, `E[Y | X=0, Z=0] P(X=0 | Z=0)` is `E[Y | Z=0]`. Th
 every model, but a regression need not fit that probability as 1.
 """
 
-from collections.abc import Iterator
 from dataclasses import replace
 
 from causalsym.countermodels.refuting import Trial
@@ -12,28 +11,36 @@ from causalsym.identification import engine
 from causalsym.identification.outcome import Outcome
 from causalsym.identification.simplify.layout import simplify_outermost
 from causalsym.language import expressions as e
-from causalsym.language.terms import Expr, Literal
+from causalsym.language.premises import Premises
+from causalsym.language.proofs import Grain, Proof, Step
+from causalsym.language.terms import Event, Expr, Literal
+from causalsym.rewriting import laws
 from causalsym.rewriting.builder import Rewrite, start
-from causalsym.rewriting.laws import without
+from causalsym.rewriting.naming import Naming
 from causalsym.verification.search import prove
 
 MAX_TERMS = 30
-"""A formula with more distinct terms is left as it is."""
+"""The most terms that are examined, among those that fix a restricted variable."""
 
 
 def drop_certain_events(found: Outcome) -> Outcome:
     """Return the "yes" `found` with a shorter formula, if some of its events are certain."""
     question, theorem = found.question, found.theorem
-    if not (question.exempt and theorem) or len(terms := e.terms_in(theorem.proof.end)) > MAX_TERMS:
+    if not (question.exempt and theorem):
         return found
-    needs, parts = found.premises.comparisons, []
+    needs, parts = found.premises.comparisons, list[Rewrite]()
     premises = replace(question, comparisons=needs).granted
-    for term in terms:
-        for shorter in _without_one_event(term, question.exempt):
-            is_false = Trial(term, shorter, premises).is_false
-            if not is_false() and (proved := prove(term, shorter, premises)):
-                parts.append(start(term).then(proved.proof))
-                break
+    naming = Naming(question.graph, theorem.proof.end)
+    fixed = [
+        (term, event)
+        for term in e.terms_in(theorem.proof.end)
+        for event in (*getattr(term, "events", ()), *term.given)
+        if event.variable.name in question.exempt and isinstance(event.value, Literal)
+    ]
+    for term, event in fixed[:MAX_TERMS]:
+        is_new = all(part.start is not term for part in parts)
+        if is_new and (shorter := _without_event(term, event, premises, naming)):
+            parts.append(_on_one_line(shorter))
     if not parts:
         return found
     rewrite = start(theorem.proof.start).then(theorem.proof).within(*parts)
@@ -41,17 +48,47 @@ def drop_certain_events(found: Outcome) -> Outcome:
     return checked if checked.theorem else found
 
 
-def _without_one_event(term: e.Term, restricted: tuple[str, ...]) -> Iterator[Expr]:
-    """Yield `term` without each event that fixes one of the `restricted` variables at a level."""
-    events = term.events if isinstance(term, e.Probability) else ()
-    for event in (*events, *term.given):
-        if event.variable.name in restricted and isinstance(event.value, Literal):
-            if event in term.given:
-                yield type(term)(term.fields[0], without(term.given, event))
-            else:
-                yield e.Probability(without(events, event), term.given) if events[1:] else e.ONE
+def _without_event(
+    term: e.Term, event: Event, premises: Premises, naming: Naming
+) -> Rewrite | None:
+    """Return the rewrite that drops `event` from `term`; None unless the event is shown certain."""
+    if isinstance(term, e.Expectation):
+        rewrite, _, chance = laws.mean_as_sum(term, naming)
+        inner = _without_event(chance, event, premises, naming)
+        mean = e.Expectation(term.of, laws.without(term.given, event))
+        return inner and rewrite.within(inner).by("expectation", mean)
+    if term.given:
+        ratio = laws.conditional_as_ratio(term)
+        sides = [side for side in e.terms_in(ratio.end) if event in side.fields[0]]
+        shorter = [*filter(None, (_without_event(s, event, premises, naming) for s in sides))]
+        if len(shorter) < len(sides):
+            return None
+        events, given = (laws.without(own, event) for own in (term.events, term.given))
+        end = e.Probability(events, given) if events else e.ONE
+        return ratio.within(*shorter).by("chain rule" if events else "algebra", end)
+    levels = [*map(Literal, premises.levels.get(event.variable.name, ()))]
+    if not levels:
+        return None
+    rewrite, others = laws.complement(term, event, levels)
+    for other in others:
+        zero = not Trial(other, e.ZERO, premises).is_false() and prove(other, e.ZERO, premises)
+        if not zero:
+            return None
+        rewrite = rewrite.within(zero.proof)
+    return rewrite.then(_tidied(rewrite.end))
 
 
 def _tidied(formula: Expr) -> Rewrite:
-    """Return the rewrite that drops the factors of 1 from `formula`, innermost first."""
+    """Return the rewrite that drops the zeros and ones from `formula`, innermost first."""
     return simplify_outermost(start(formula).within(*map(_tidied, formula.operands)))
+
+
+def _on_one_line(proof: Proof) -> Rewrite:
+    """Return `proof` with every step printed together with the line that follows it."""
+    steps = [
+        replace(step, grain=Grain.LEADING)
+        if isinstance(step, Step)
+        else replace(step, parts=tuple([(at, _on_one_line(part)) for at, part in step.parts]))
+        for step in proof.steps
+    ]
+    return Rewrite(proof.start, proof.end, tuple(steps))
