@@ -1,6 +1,7 @@
 """Least squares and model formulas: their values, and what their own form forces or moves."""
 
 import re
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -363,3 +364,19 @@ def test_arms_and_grades_that_are_numbered_each_get_a_term():
 def test_slips_in_a_model_formula_are_named(model, advice):
     with pytest.raises(cs.CausalsymError, match=advice):
         value(EFFECT, STUDY, model)
+
+
+RISKS = "(E[Y_<A=1> | L=1] / E[Y_<A=0> | L=1]) / (E[Y_<A=1> | L=0] / E[Y_<A=0> | L=0])"
+
+
+@pytest.mark.parametrize(("query", "truth"), [(MODIFICATION, 0.1), (RISKS, 1.25)])
+@pytest.mark.parametrize("adjusted", ["", " + W"])
+def test_a_logistic_curve_is_no_interaction(query, truth, adjusted):
+    cells = pd.DataFrame(product([0, 1], repeat=4), columns=[*"LAWY"])
+    risk = 0.4 + 0.1 * cells.A * cells.L
+    cells["n"] = (np.where(cells.Y, risk, 1 - risk) * 100 * (1 + (cells.A == cells.L))).round()
+    options = {"graph": CONFOUNDED + "; W -> {A Y}" * bool(adjusted), "weight": "n"}
+    with pytest.raises(cs.CausalsymError, match="comes from the logistic curve"):
+        value(query, cells, "Y ~ A + L" + adjusted, **options)
+    assert value(query, cells, "Y ~ A * L" + adjusted, **options) == pytest.approx(truth)
+    assert value("TE(A=1, A=0; Y | L=1)", cells, "Y ~ A + L" + adjusted, **options) > 0

@@ -154,6 +154,11 @@ def refuse_wrong_form(
                 f"the learner {name} gives {round(value, 6) + 0.0:g} for this query whatever the "
                 f"{data}, since it lacks the interaction or curvature that it asks about: {advice}"
             )
+        if found.is_from_link:
+            raise QueryError(
+                f"the learner {name} lacks the interaction that this query asks about, so its "
+                f"value, {value:.3g}, comes from the logistic curve and not from the data: {advice}"
+            )
         if found.shift:
             digits = max(3, 2 + int(log10(1 + abs(value / found.shift))))
             raise DataError(

@@ -37,6 +37,8 @@ class Check:
     """How far richer models would move the estimate; 0 if within chance or its standard error."""
     ignored: tuple[str, ...]
     """The outcomes of a model that cancels from the estimate only because terms are lacking."""
+    is_from_link: bool
+    """Whether the estimate is an interaction that a logistic model has only through its link."""
 
 
 def check(plug_in: PlugIn, slopes: Floats, cluster: str | None) -> list[Check]:
@@ -48,7 +50,8 @@ def check(plug_in: PlugIn, slopes: Floats, cluster: str | None) -> list[Check]:
     scores: dict[Frame, Floats] = {}
     even_variance, size = np.zeros(count), np.zeros(count)
     ignored: list[tuple[str, ...]] = [()] * count
-    for model, pulls, residuals, spreads in residual_weights(plug_in, slopes, is_richer=True):
+    is_linked = np.zeros(count, dtype=bool)
+    for model, pulls, residuals, spreads in residual_weights(plug_in, slopes, True, is_linked):
         cells, change = study.cells_in[model.fit.frame], pulls[:, count:] - pulls[:, :count]
         totals = scores.setdefault(model.fit.frame, np.zeros((len(cells.weights), 2 * count)))
         np.add.at(totals, model.rows.origin, pulls * residuals[:, None])
@@ -70,7 +73,8 @@ def check(plug_in: PlugIn, slopes: Floats, cluster: str | None) -> list[Check]:
     if any(len({read.model for read in m.inputs}) < len(m.inputs) for m in plug_in.models):
         is_forced |= _is_constant(plug_in, slopes)
     is_real = np.abs(shift) > np.max([_BEYOND_CHANCE * chance, error, _ROUNDING * size], axis=0)
-    return list(map(Check, is_forced.tolist(), (shift * is_real).tolist(), ignored))
+    shifts = (shift * is_real).tolist()
+    return list(map(Check, is_forced.tolist(), shifts, ignored, is_linked.tolist()))
 
 
 def _is_constant(plug_in: PlugIn, slopes: Floats) -> Mask:
@@ -94,13 +98,13 @@ def _variance(study: Study, frame: Frame, scores: Floats, cluster: str | None) -
 
 
 def residual_weights(
-    plug_in: PlugIn, slopes: Floats, is_richer: bool
+    plug_in: PlugIn, slopes: Floats, is_richer: bool, is_linked: Mask | None = None
 ) -> Iterator[tuple[Model, Floats, Floats, Floats]]:
     """Yield (model, pulls, residuals, residual variances) for each model, outermost first.
 
     A pull is the weight of a row's residual in an estimate's error. The pulls have a column for
     each estimate and, if `is_richer`, then another for each under the richer models. `slopes` is as
-    in `check`.
+    in `check`. If `is_linked` is given, each estimate's `Check.is_from_link` is written into it.
     """
     count, fitted = slopes.shape[1], plug_in.slopes
     readers: dict[Model, list[tuple[Prediction, Floats]]] = {m: [] for m in plug_in.models}
@@ -127,6 +131,8 @@ def residual_weights(
             for steep in [pull * _link_derivative(model, read(fitted))[:, None]]
             for part, design in _design_chunks(plug_in, read, extra)
         )
+        if is_linked is not None and model.is_logistic and model.fit.is_innermost:
+            is_linked |= _is_from_link(plug_in, reads, extra, count)
         kept = list(_design_chunks(plug_in, own, extra)) if len(weights) <= _CHUNK else None
         # Linear models that differ only in their targets have the same curvature.
         key = model if model.is_logistic else (id(model.design), features, frozenset(treated))
@@ -149,6 +155,31 @@ def residual_weights(
         for read in model.inputs:
             others = [other(fitted) for other in model.inputs if other is not read]
             readers[read.model].append((read, pulls * np.prod([model.factor, *others], 0)[:, None]))
+
+
+def _is_from_link(
+    plug_in: PlugIn,
+    reads: Sequence[tuple[Prediction, Floats]],
+    extra: ExtraTerms | None,
+    count: int,
+) -> Mask:
+    """Return for each estimate whether only the logistic curve keeps it from being constant.
+
+    That is so if, were the link that of the estimate's own scale (difference, ratio or odds), no
+    term of the model would move the estimate, and an `extra` term would. `reads` has each
+    prediction of the model, with the pulls of its rows.
+    """
+    gradient, size = np.zeros((3, 1, count)), np.zeros(count)
+    for read, pulls in reads if len(reads) > 1 else ():
+        pulls, risks = pulls[:, :count], read(plug_in.slopes)
+        totals = pulls.sum(axis=0)
+        mean = np.divide(risks @ pulls, totals, out=np.ones(count), where=totals != 0).clip(0, 1)
+        own = sum(design.T @ pulls[part] for part, design in _design_chunks(plug_in, read, extra))
+        gradient = gradient + np.array([mean**0, mean, mean * (1 - mean)])[:, None, :] * own
+        size += np.abs(pulls).sum(axis=0)
+    width = reads[0][0].design.shape[1]
+    plain, richer = (np.abs(g).sum(axis=1) for g in (gradient[:, :width], gradient[:, width:]))
+    return np.asarray(((plain < _ROUNDING * size) & (richer > 1e-6 * size)).any(axis=0))
 
 
 def _design_chunks(
