@@ -18,6 +18,7 @@ from causalsym.estimation import with_learner
 from causalsym.estimation.asked import outcomes_of, range_of, treatments_of
 from causalsym.estimation.checks import sparse_data
 from causalsym.estimation.checks.diagnostics import refuse_outside, refuse_thin_categories
+from causalsym.estimation.checks.randomisation import refuse_unlike_arms
 from causalsym.estimation.checks.unseen_events import (
     refuse_uncounted_events,
     refuse_unseen_events,
@@ -172,6 +173,8 @@ def fit(
         )
         margins = study
     refuse_selected([term for formula in formulas for term in terms_in(formula)], tables, problem)
+    if options.cluster is None:  # The arms of a trial of a few clusters differ by chance.
+        refuse_unlike_arms([t for t in tables if t.frame in margins.frames], problem.graph)
     check_values(problem.comparisons, values, margins.levels)
     for frame in margins.frames if options.resamples or isinstance(learner, Learners) else ():
         frame.refuse_unclear_weights()

@@ -21,7 +21,7 @@ from causalsym.render.prose import listed
 from causalsym.render.text import name_text, to_text
 from causalsym.tables.counting.cells import Cells
 from causalsym.tables.counting.frame import Frame
-from causalsym.tables.gap_association import is_missingness_associated
+from causalsym.tables.association import is_missingness_associated
 from causalsym.tables.levels import Levels, Mask
 from causalsym.tables.needs import Fixed, Need
 

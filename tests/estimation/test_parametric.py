@@ -380,3 +380,25 @@ def test_a_logistic_curve_is_no_interaction(query, truth, adjusted):
         value(query, cells, "Y ~ A + L" + adjusted, **options)
     assert value(query, cells, "Y ~ A * L" + adjusted, **options) == pytest.approx(truth)
     assert value("TE(A=1, A=0; Y | L=1)", cells, "Y ~ A + L" + adjusted, **options) > 0
+
+
+@pytest.mark.parametrize("rare", [4, 10, 60])
+def test_a_level_with_no_treated_rows_does_not_hide_a_wrong_form(rare):
+    rng = np.random.default_rng(0)
+    study = pd.DataFrame({"L": rng.uniform(-2, 2, 2000), "Z": rng.choice(["a", "b"], 2000)})
+    study["A"] = (rng.logistic(size=2000) < study.L**2 / 2 - 1) * 1
+    study.loc[study.index[study.A == 0][:rare], "Z"] = "other"
+    graph = CONFOUNDED + "; Z -> {A Y}"
+    with pytest.raises(cs.DataError, match="curvature that it lacks"):
+        value(EFFECT, noisy(study, study.A + study.L**2), "linear", graph)
+    straight = noisy(study, study.A + study.L)
+    assert value(EFFECT, straight, "linear", graph) == pytest.approx(1, abs=0.05)
+
+
+@pytest.mark.parametrize("scale", ["difference", "ratio", "odds"])
+def test_the_four_way_split_needs_a_product_in_the_outcomes_formula(scale):
+    study = mediated(400).assign(Y=np.random.default_rng(2).integers(2, size=400))
+    asked, options = (MEDIATION, "CDE(A=1, A=0; Y; M=0)", study), {"scale": scale, "resamples": 0}
+    with pytest.raises(cs.QueryError, match='add a term such as "A:M"'):
+        cs.decompose(*asked, learner="Y ~ A * L + M", **options)
+    assert cs.decompose(*asked, learner="Y ~ A + L + M + A:M", **options).mediated_interaction.value

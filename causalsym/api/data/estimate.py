@@ -27,7 +27,9 @@ from causalsym.estimation.first_stage import (
 from causalsym.estimation.instruments import choose_instruments
 from causalsym.estimation.intervals import Summary
 from causalsym.estimation.linear import fit_linear, is_forced
+from causalsym.estimation.parametric.designs import Formulas
 from causalsym.estimation.progress import Progress
+from causalsym.estimation.robust.learners import as_learner
 from causalsym.explanation.linear import LinearOutcome
 from causalsym.identification.arguments import observed_names
 from causalsym.identification.stated import statement_texts
@@ -135,12 +137,9 @@ def decompose(
     """
     options, stated = _split_arguments(locals())
     graph = None if graph is None else as_graph(graph)
-    table = MediationQueries(as_tree(query_as_typed(query), graph), graph, scale)
-    if linear and "controlled_direct" in table.parts:
-        raise QueryError(
-            "a linear model has no interaction, so the four-way split is 0 whatever the data: pass "
-            'a model formula such as learner="y ~ a * m" in place of linear=True'
-        )
+    table = MediationQueries(effect := as_tree(query_as_typed(query), graph), graph, scale)
+    if isinstance(effect, e.Effect) and effect.kind == "CDE":
+        _refuse_four_way_split_without_interaction(effect, linear, options)
     answers = {
         name: _with_best_instruments(
             identify(graph, Expression(row, graph), **stated), stated, data, options
@@ -185,6 +184,26 @@ def decompose(
         method=fitted.method,
         parts=tuple([answers[name] for name in table.parts if name in rows]),
     )
+
+
+def _refuse_four_way_split_without_interaction(
+    effect: e.Effect, linear: bool, options: Options
+) -> None:
+    """Refuse models whose form, and not the data, would give the split's two interactions."""
+    if linear:
+        raise QueryError(
+            "a linear model has no interaction, so the four-way split is 0 whatever the data: pass "
+            'a model formula such as learner="y ~ a * m" in place of linear=True'
+        )
+    form = None if options.learner is None else as_learner(options.learner, options.seed)
+    if isinstance(form, Formulas) and not options.columns:
+        outcome = getattr(effect.outcome, "variable", effect.outcome).name
+        if not form.has_product(outcome, {effect.treatment}, effect.held.values.keys()):
+            raise QueryError(
+                f"the learner {form.name} has no product of {effect.treatment} and a mediator for "
+                f"{outcome}, so the four-way split would come from its form and not from the data: "
+                f'add a term such as "{effect.treatment}:{next(iter(effect.held.values))}"'
+            )
 
 
 def _split_arguments(given: Mapping[str, Any]) -> tuple[Options, dict[str, Any]]:

@@ -4,7 +4,7 @@ The terms are main effects for `learner="linear"`, or come from the user's model
 """
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import dataclass
 from functools import cache, partial
 from typing import Any
@@ -139,6 +139,12 @@ class Formulas(Linear):
                 raise QueryError(f"{factors[0].expr} has two model formulas")
             self._written[factors[0].expr] = text, [term for term in right or () if term.degree]
         self.modelled = list(self._written)
+
+    def has_product(self, outcome: str, first: Set[str], second: Set[str]) -> bool:
+        """Whether a term of the formula for `outcome` has a column from each of the two sets."""
+        terms = self._written.get(outcome, ("", []))[1]
+        named = [set(map(str, self._library.SimpleFormula([t]).required_variables)) for t in terms]
+        return any(names & first and names & second for names in named)
 
     def prepare(self, study: Study, readings: Sequence[Reading]) -> None:
         super().prepare(study, readings)

@@ -202,7 +202,10 @@ class PlugIn:
         """Return a reading's prediction at `rows`; raise `DataError` if the data cannot give it."""
         (model, whitening), fit = self._model(reading), reading.regression
         columns = self.features_as_read(reading, rows)
-        for name in [*dict(reading.at), *dict(reading.copied)]:
+        # Another table may code a column otherwise, as 1 and 2 for 0 and 1.
+        carried = fit.features if rows.frame is not fit.frame else ()
+        discrete = [name for name in carried if not self.study.is_continuous(name)]
+        for name in [*dict(reading.at), *dict(reading.copied), *discrete]:
             self._refuse_unseen(name, columns[name], model.rows)
         design = self._matrix(fit, model.rows, columns, len(rows))
         if self._extrapolates(model, whitening, design, columns):

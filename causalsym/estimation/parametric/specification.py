@@ -23,6 +23,8 @@ from causalsym.tables.steps import Draw
 _BEYOND_CHANCE = 4
 """How many standard errors a shift must exceed to count."""
 _UNITS_FOR_A_PRODUCT, _WAVES = 10, 12
+_RIDGE = 0.003
+"""The penalty on each extra term, as a share of its own sum of squares."""
 _CHUNK = 5_000
 _ROUNDING = 1e-9
 
@@ -141,8 +143,12 @@ def residual_weights(
                 glm.gram(design, weights[part] * steepness[part])
                 for part, design in kept or _design_chunks(plug_in, own, extra)
             )
+            # Otherwise one term that a few rows determine would drown the others in its noise.
+            ridge = np.diag(
+                _RIDGE * np.diag(curvature) * (np.arange(len(np.diag(curvature))) >= width)
+            )
             inverses[key] = [
-                np.linalg.pinv(np.asarray(curvature)[:end, :end], 1e-10, hermitian=True)
+                np.linalg.pinv(np.asarray(curvature + ridge)[:end, :end], 1e-10, hermitian=True)
                 for end in [width, None][: 1 + is_richer]
             ]
         turned = _apply_inverses(inverses[key], np.asarray(gradient), count)

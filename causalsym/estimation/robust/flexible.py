@@ -50,7 +50,10 @@ def fit_flexible(
         effects = _design_effects(design, np.arange(design.shape[1]), weights, clusters)
         clusters = clusters if effects.max() > _CLUSTERED else None
     labels = None if clusters is None else clusters[some]
-    basis, slopes = _fit_smooth(design[some], target[some], weights[some], labels, is_chance, seed)
+    # Uneven weights are worth fewer rows, as when a small trial is weighted up to a large target.
+    own = weights[some] * weights[some].sum() / np.square(weights[some]).sum()
+    weights = weights * weights.sum() / np.square(weights).sum()
+    basis, slopes = _fit_smooth(design[some], target[some], own, labels, is_chance, seed)
 
     def smooth(rows: Floats) -> Floats:
         starts = range(0, len(rows), _CHUNK)

@@ -1,10 +1,6 @@
-"""Tests whether the rows that lack one column differ from the other rows in a second column.
+"""Tests whether some rows of a frame, those with a gap or in one arm, differ in another column."""
 
-`gaps` uses the test to judge whether leaving out rows with missing values ("gaps") would bias a
-term.
-"""
-
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -12,10 +8,10 @@ from causalsym.errors import DataError, LimitError
 from causalsym.language.terms import Level
 from causalsym.tables.counting.cells import Cells
 from causalsym.tables.counting.frame import Frame
-from causalsym.tables.levels import MANY_LEVELS, Floats, Levels, Mask
+from causalsym.tables.levels import MANY_LEVELS, Codes, Floats, Levels, Mask
 
 _BEYOND_CHANCE = 4
-"""How many standard errors an association with the gaps must exceed to count."""
+"""How many standard errors an association must exceed to count."""
 _BANDS, _UNITS_A_TERM, _MOST_ENTRIES = 10, 10, 20_000_000
 _ROUNDING = 1e-12
 
@@ -32,35 +28,60 @@ def is_missingness_associated(
     Only rows with the levels in `among` are compared. An association does not count if it vanishes
     on adjusting for the columns in `given`.
     """
+
+    def test(adjusted: Sequence[str]) -> bool:
+        keys = [other, *[levels.variable for levels, _ in among], *adjusted]
+        cells = frame.count(keys, name) if frame.is_numeric(name) else frame.count([*keys, name])
+        kept = np.ones(len(cells.weights), dtype=bool)
+        for levels, level in among:
+            places = np.append(levels.places(cells.levels[levels.variable]), -1)
+            kept &= places[cells.codes[levels.variable]] == levels.find(level)
+        return name in cells.missing and _differs(cells, kept, cells.missing[name], other, adjusted)
+
+    return _holds_even_given(test, given)
+
+
+def do_arms_differ(frame: Frame, treatment: str, other: str, given: Sequence[str]) -> bool:
+    """Whether `other` differs between the levels of `treatment`, even on adjusting for `given`."""
+
+    def test(adjusted: Sequence[str]) -> bool:
+        cells = frame.count([treatment, other, *adjusted])
+        arms = cells.codes[treatment]
+        marks = _scores(arms, len(cells.levels[treatment]))
+        return any(_differs(cells, arms >= 0, mark, other, adjusted) for mark in marks)
+
+    return _holds_even_given(test, given)
+
+
+def _holds_even_given(test: Callable[[Sequence[str]], bool], given: Sequence[str]) -> bool:
+    """Whether `test` finds an association both with no adjustment, which is quick, and `given`."""
     for adjusted in dict.fromkeys([(), tuple(given)]):
         try:
-            if not _is_associated(frame, name, other, among, adjusted):
+            if not test(adjusted):
                 return False
         except (DataError, LimitError):  # A column that no term reads may hold anything.
             return bool(adjusted)
     return True
 
 
-def _is_associated(
-    frame: Frame, name: str, other: str, among: Sequence[tuple[Levels, Level]], given: Sequence[str]
+def _scores(codes: Codes, count: int) -> list[Codes | Mask]:
+    """Return an indicator for each of a few levels, or else a trend and a bend in their order."""
+    if count <= MANY_LEVELS:
+        return [codes == code for code in range(count)]
+    return [codes, np.abs(codes - count // 2)]
+
+
+def _differs(
+    cells: Cells, among: Mask, mark: Codes | Mask, other: str, given: Sequence[str]
 ) -> bool:
-    """Test the partial correlation of `other` with the indicator that `name` is missing."""
-    keys = [other, *[levels.variable for levels, _ in among], *given]
-    cells = frame.count(keys, name) if frame.is_numeric(name) else frame.count([*keys, name])
-    kept = cells.codes[other] >= 0
-    for levels, level in among:
-        places = np.append(levels.places(cells.levels[levels.variable]), -1)
-        kept &= places[cells.codes[levels.variable]] == levels.find(level)
-    if not kept.any() or name not in cells.missing:
+    """Test the partial correlation of `mark` with the column `other`, in the cells `among`."""
+    if not (kept := among & (cells.codes[other] >= 0)).any():
         return False
-    codes, count = cells.codes[other][kept], len(cells.levels[other])
-    scores = [codes == code for code in range(count * (count <= MANY_LEVELS))]
-    # With many levels, look for a trend, or for a bend, as when both extremes drop out.
-    scores = scores or [codes, np.abs(codes - count // 2)]
+    scores = _scores(cells.codes[other][kept], len(cells.levels[other]))
     units = cells.nominal_units[kept]
     root = np.sqrt(units / units.sum())[:, None]
     design = root * _design(cells, given, kept)
-    columns = root * np.column_stack([cells.missing[name][kept], *scores])
+    columns = root * np.column_stack([mark[kept], *scores])
     residuals = columns - design @ np.linalg.lstsq(design, columns, rcond=None)[0]
     variances = np.square(residuals).sum(axis=0)
     if variances[0] < _ROUNDING:
