@@ -17,10 +17,12 @@ from causalsym.identification.arguments import read_levels, read_monotone
 from causalsym.language import types
 from causalsym.language.node import Node
 from causalsym.language.premises import Premises
+from causalsym.language.statements import Always
 from causalsym.language.terms import Level
 from causalsym.syntax.derivations import Claim, assuming, read_derivation
 from causalsym.syntax.parser import parse_equation
 from causalsym.verification.judging import judge_chain
+from causalsym.verification.tacit import under_tacit_premises
 
 
 def verify(text: "str | os.PathLike[str] | Derivation") -> Report:
@@ -40,7 +42,9 @@ def verify(text: "str | os.PathLike[str] | Derivation") -> Report:
         return Report(*recheck(text.removeprefix("\ufeff"), as_graph, decide))
     written = read_derivation(text, as_graph, _check_types)
     chains = [*written.chains, *([label] for label in written.labels)]
-    report = _judge_chains(chains, written.premises, written.unchecked, written.notes)
+    report = _judge_chains(
+        chains, written.premises, written.unchecked, written.notes, written.tacit
+    )
     steps = zip((claim for chain in chains for claim in chain), report.steps, strict=True)
     refuted = [claim for claim, step in steps if step.status == "refuted"]
     if any(written.has_doubts or claim.may_be_supposed for claim in refuted):
@@ -96,8 +100,13 @@ def _judge_chains(
     premises: Premises,
     unchecked: Sequence[tuple[int, str]] = (),
     notes: Sequence[str] = (),
+    tacit: Sequence[Always] = (),
 ) -> Report:
-    """Judge every step of every chain of equations under `premises`, and return the report."""
+    """Judge every step of every chain of equations under `premises`, and return the report.
+
+    A step is refuted only in a model that also meets the `tacit` premises.
+    """
     premises = with_exemptions(premises)
     steps = [step for chain in chains for step in judge_chain(chain, premises)]
+    steps = [under_tacit_premises(step, premises, tacit) for step in steps]
     return Report(steps, premises, unchecked, notes)

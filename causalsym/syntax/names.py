@@ -98,6 +98,10 @@ class Definition:
     """Whether the body starts with a probability or a mean."""
     is_constant: bool = False
     """Whether the body is an unconditional probability or mean, the same in every unit."""
+    is_random: bool = False
+    """Whether the body starts with a random variable, so that the name may have a unit's index."""
+    is_indicator: bool = False
+    """Whether the body is one indicator, so that its value is 0 or 1."""
 
     @property
     def has_bar(self) -> bool:
@@ -148,6 +152,8 @@ class Names:
     """The words such as `Yi` whose i the text shows to be the unit's index."""
     in_lower_case: set[str] = field(default_factory=set)
     """The listed variables that are never written as a capital, like the u of `Y = β X + u`."""
+    stand_ins: dict[str, str] = field(default_factory=dict)
+    """Maps the t of `Y(t)` under `treatment: Z` to the marks of the symbol of Z that it means."""
     outcomes: set[str] = field(default_factory=set)
     """With no graph, the letters whose digits are levels: Y, if `Y_1` means `Y(1)`."""
     expansion: Budget = field(default_factory=lambda: Budget(MAX_EXPANSION, _TOO_LONG))
@@ -334,6 +340,8 @@ class Names:
 
     def find(self, word: Token) -> tuple[str, str] | None:
         """Return the variable that `word` spells and the marks left over, or else None."""
+        if not word.text:
+            return None
         if (
             self.graph is None
             and word.form in ("bare", "numeral")
@@ -370,6 +378,10 @@ class Names:
         """Return the fault for a word that spells no variable, with the likeliest remedy."""
         text = clipped(word.underscored)
         short = SHORT.fullmatch(text)
+        if not text:
+            return Misread(
+                word, 'these quotes are empty; put a name in them, as in "carry matches"'
+            )
         if word.form == "numeral":
             return Misread(word, f"say which variable has the value {text}, as in X={text}")
         if self.graph is None:

@@ -15,6 +15,7 @@ from causalsym.language.statements import Always, Comparison, Equality
 from causalsym.language.terms import FACTUAL, Event, Expr, Symbol, Value, Variable
 from causalsym.syntax.names import Names
 from causalsym.syntax.source import Misread, two_readings
+from causalsym.syntax.trees import Branch, tokens_in
 
 
 class Own(Symbol, operands=()):
@@ -71,6 +72,24 @@ def _merge_same_spelling(sides: Sequence[Expr], names: Names) -> list[Expr]:
     same: dict[Symbol, Value] = {
         v: s for v, s in plain.items() if s in written and s.name == s.variable
     }
+    return [e.substitute(side, same) for side in sides]
+
+
+def with_set_capitals(sides: Sequence[Expr], trees: Sequence[Branch], names: Names) -> list[Expr]:
+    """Replace each X by x where the sides have `do(X)` and never write x itself.
+
+    In `P(Y | do(X)) = sum_Z P(Z | X) ...` the two capitals are one value. `trees` has the sides as
+    they were parsed.
+    """
+    if not (names.habits.has_do and (every := placeholders_in(*sides))):
+        return list(sides)
+    words = [*tokens_in(trees)]
+    if any(word.type in ("NAMED", "FUNCTION") for word in words):
+        return list(sides)  # A definition may bring an x of its own.
+    written = {part for w in words for part in (w.text, w.text.replace("_", ""), *w.text)}
+    unwritten = {s for s in _all_symbols(*sides) if s.name not in written}
+    plain = {v: names.symbol(v.variable) for v in every if v.of.world is FACTUAL}
+    same: dict[Symbol, Value] = {v: s for v, s in plain.items() if s in unwritten}
     return [e.substitute(side, same) for side in sides]
 
 

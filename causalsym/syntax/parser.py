@@ -37,14 +37,18 @@ from causalsym.syntax.readers.statements import (
 from causalsym.syntax.regressions import function_uses_in
 from causalsym.syntax.scanning import EVERY_LEVEL, scan, sign_of, stray_arrow
 from causalsym.syntax.source import Misread, Token, clipped, placing
-from causalsym.syntax.textbook.arguments import move_powers_outside
+from causalsym.syntax.textbook.arguments import expand_binary_rules, move_powers_outside
 from causalsym.syntax.textbook.coefficients import varying_parameters
 from causalsym.syntax.textbook.connectives import expand_connectives
 from causalsym.syntax.textbook.families import expand_families
 from causalsym.syntax.textbook.histories import expand_histories
 from causalsym.syntax.textbook.implied import Implied
 from causalsym.syntax.textbook.indices import put_subscripts_first, without_unit_index
-from causalsym.syntax.textbook.labels import capitalize_variables, merge_decorated_variables
+from causalsym.syntax.textbook.labels import (
+    capitalize_variables,
+    merge_decorated_variables,
+    with_treatment_symbols,
+)
 from causalsym.syntax.textbook.named import declared, definition_of, mark_bar_accents, merge_names
 from causalsym.syntax.textbook.operators import expand_operators
 from causalsym.syntax.textbook.scores import as_equation, with_consequences
@@ -211,6 +215,7 @@ def parse_formula(
     tokens = merge_decorated_variables(put_subscripts_first(tokens, names), names)
     tokens = move_powers_outside(expand_operators(tokens, names), names)
     tokens = capitalize_variables(without_unit_index(merge_names(tokens, names), names), names)
+    tokens = expand_binary_rules(with_treatment_symbols(tokens, names), names)
     tokens = expand_families(move_powers_outside(tokens, names), names)
     tokens = expand_values(tokens, names, is_step=is_step)
     for fault in varying_parameters(tokens, text, names, is_assumed=start is None):
@@ -225,6 +230,9 @@ def parse_formula(
     independence = next((token for token in tokens if token.type == "⫫"), None)
     if independence and start == "query":
         raise Misread(independence, "an independence is not a number; ask whether it holds")
+    if further := [token for token in tokens if token.type == "⫫"][1:]:
+        advice = "for mutual independence, state both  X ⫫ Y, Z  and  Y ⫫ Z"
+        raise Misread(further[0], f"an independence has two sides; {advice}")
     equation = as_equation(tokens) if independence and start is None else None
     tokens, independence = (equation, None) if equation else (tokens, independence)
     arithmetic = start != "statement" and independence is None

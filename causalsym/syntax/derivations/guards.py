@@ -2,10 +2,21 @@
 
 import re
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 
+from causalsym.errors import LimitError, ProofError
+from causalsym.kernel.algebra import rearranges
 from causalsym.language.densities import density_powers
-from causalsym.language.expressions import ZERO, Expectation, Probability, free_symbols
+from causalsym.language.expressions import (
+    ZERO,
+    Expectation,
+    Indicator,
+    Probability,
+    Relation,
+    free_symbols,
+)
 from causalsym.language.node import Node, postorder
+from causalsym.language.statements import Always, Equality
 from causalsym.language.terms import Event, Expr, Literal, Setting, Symbol, Variable
 from causalsym.syntax.derivations.header import Header
 from causalsym.syntax.derivations.passages import Faults, Passage
@@ -15,6 +26,11 @@ from causalsym.syntax.own_values import placeholders_in
 from causalsym.syntax.parser import declare_parameters
 from causalsym.syntax.regressions import FunctionUse, function_uses_in, is_only_function
 from causalsym.syntax.source import Misread, two_readings
+
+TRIVIAL = (
+    "this assumption is read as 0 = 0, which says nothing; if two of its names differ, list one of "
+    "them on a  variables:  line, and otherwise leave it out"
+)
 
 _INDEX = r"(?:_\{?i\}?)?"
 _OBSERVED = re.compile(
@@ -138,6 +154,20 @@ def events_without_level(lines: Sequence[Expr], names: Names) -> Iterator[tuple[
                 if is_free and name in fixed and names.levels.get(name, (0, 1)) == (0, 1):
                     readings = f"P({name}=1)", f"P({names.symbol(name).name}) (every value)"
                     yield at, two_readings(0, f"P({name})", *readings)
+
+
+def is_hidden_triviality(stated: Node, text: str) -> bool:
+    """Whether an assumption's sides cancel, though its `text` spells them differently."""
+    claim = stated.claim if isinstance(stated, Always) else stated
+    written = "".join(text.split())
+    half = len(written) // 2
+    if written[:half] == written[half + 1 :]:
+        return False
+    if isinstance(claim, Indicator):
+        return claim.fields[0] is claim.fields[1]
+    with suppress(LimitError, ProofError):
+        return isinstance(claim, (Equality, Relation)) and rearranges(claim.left, claim.right)
+    return False
 
 
 def refuse_bound_on_density(left: Expr, right: Expr, text: str, names: Names) -> None:

@@ -49,6 +49,8 @@ _CONDITIONED = re.compile(
     rf"\s*(?:P|\\?Pr|pr?|\\math[a-z]+\{{P\}})\s*[(\[]{_DOT}(?:\||\\mid\b)(.+)[)\]]\s*"
 )
 _AVERAGE = re.compile(r"\s*(?:\\[a-z]+\s*\{?\s*|\\)?(?:[PEℙ𝔼]|[Pp]r)\}?\s*(?:\\[a-z]*)?[(\[{]")
+_RANDOM = re.compile(r"\s*[A-DF-HJ-OQ-UW-Z](?![A-Za-z]|\s*[(\[](?![0-9]))")
+_INDICATOR = re.compile(r"\s*(?:\\[a-z]+\s*\{[1I]\}|[1I𝟙])\\?[(\[{][^()\[\]{}]*[)\]}]\s*")
 _RESPELLED = re.compile(r""""(?:[^"\\]|\\.)*"|(?<!\w)'([^'"\\]*)'|(∈|\\in\b)""")
 
 
@@ -60,6 +62,8 @@ class Header:
         self.names = Names(None)
         self.levels: dict[str, tuple[Level, ...]] = {}
         self.monotone: dict[tuple[str, str], None] = {}
+        self.orders: list[Comparison] = []
+        """The side conditions that a line such as `levels: X = x', x` states."""
         self.constants: dict[str, int] = {}
         self.treatments: tuple[str, ...] = ()
         self.treatment_line: Passage | None = None
@@ -196,6 +200,8 @@ class Header:
         definition.is_average = bool(_AVERAGE.match(body.text))
         has_condition = re.search(r"\||\\mid|\\vert", body.text) or definition.formals
         definition.is_constant = definition.is_average and not has_condition
+        definition.is_random = bool(_RANDOM.match(body.text))
+        definition.is_indicator = bool(_INDICATOR.fullmatch(body.text))
         self.names.define(definition, name)
         if definition.given is None:
             self.definitions.append((definition, body))
@@ -239,9 +245,29 @@ class Header:
             levels = _sorted_levels(word, written)
             for sharer in [*others.children * (declaration is declarations[0]), word]:
                 name = self._variable(sharer)
+                if order := self._order_of_symbols(name, written):
+                    self.orders.append(order)
+                    levels = 0, 1
                 if self.levels.setdefault(name, levels) != levels:
                     raise Misread(sharer, f"the levels of {name} are given twice, and differ")
         self.names.levels = self.levels
+
+    def _order_of_symbols(self, name: str, written: list[Token | Branch]) -> Comparison | None:
+        """Return `x > x'` for `levels: X = x', x`, where the two symbols are false and true.
+
+        The result is None if no level is a primed or starred symbol of the variable `name`.
+        """
+        words = [*map(first_token, written)]
+        own = [w for w in words if w.form == "bare" and name in self.names.matches(w.text)]
+        if not any(word.marks for word in own):
+            return None
+        plain = [word for word in own if not word.marks]
+        if len(words) != 2 or len(own) != 2 or len(plain) != 1:
+            advice = f"write numbers, as in  levels: {name} = 0, 1,  or put each level in quotes"
+            raise Misread(own[0], f"{own[0].spelled} is a symbol for any value; {advice}")
+        # The plain symbol is true whichever is listed first, as in Pearl's {x, x'}.
+        marks = "".join(word.marks for word in own)
+        return Comparison(self.names.symbol(name), ">", self.names.symbol(name, marks))
 
     def _treatment(self, words: list[Token]) -> None:
         listed = tuple(map(self._variable, words))

@@ -29,10 +29,13 @@ from causalsym.language.statements import Always, Independence
 from causalsym.language.terms import Expr, Symbol, Variable
 from causalsym.syntax.derivations.cases import expand_cases
 from causalsym.syntax.derivations.citations import cited
+from causalsym.syntax.derivations.dialects import adopt_dialect, in_usual_notation
 from causalsym.syntax.derivations.first_version import FirstVersion
 from causalsym.syntax.derivations.guards import (
+    TRIVIAL,
     declare_functions,
     events_without_level,
+    is_hidden_triviality,
     letters_as_signs,
     refuse_bound_on_density,
     refuse_observed_beside_plain,
@@ -55,6 +58,8 @@ from causalsym.syntax.derivations.provisos import (
 )
 from causalsym.syntax.derivations.ranges import without_ranges
 from causalsym.syntax.derivations.reasons import rules_named
+from causalsym.syntax.derivations.structural import Interventions
+from causalsym.syntax.derivations.styles import Scripted, digits_in_second_style
 from causalsym.syntax.habits import habits_of
 from causalsym.syntax.names import Definition
 from causalsym.syntax.own_values import (
@@ -63,6 +68,7 @@ from causalsym.syntax.own_values import (
     for_every_value,
     placeholders_in,
     unaveraged_in,
+    with_set_capitals,
 )
 from causalsym.syntax.parser import Formula, parse_formula
 from causalsym.syntax.scanning import MAX_CHARACTERS
@@ -81,6 +87,7 @@ MAX_DEPTH = 50
 """The longest chain of definitions that are written in terms of one another."""
 
 _LINE_END = re.compile("\r\n|[\r\x0b\x0c\x85\u2028\u2029]")
+_STRUCTURAL = re.compile(r":=|≔|\\coloneq")
 
 Check = Callable[[Node, Premises], None]
 
@@ -124,6 +131,8 @@ class Written:
     """Whether some reading is doubtful, so that no refutation may rest on it."""
     labels: tuple[Claim, ...] = ()
     """The claims that the labels of braces make."""
+    tacit: tuple[Always, ...] = ()
+    """What the author may take for granted, which a refuting model must meet; see `structural`."""
 
 
 def read_derivation(
@@ -138,7 +147,8 @@ def read_derivation(
         raise LimitError(f"the text has {len(text):,} characters; the limit is {MAX_CHARACTERS:,}")
     text = _LINE_END.sub("\n", text.removeprefix("\ufeff"))
     faults, header = Faults(text), Header(read_graph)
-    entries, body, struck, labels = without_single_period(read_page(text, faults), faults)
+    page = without_single_period(read_page(text, faults), faults)
+    entries, body, struck, labels = in_usual_notation(page, faults)
     listed = re.findall(r"\w+", " ".join(e.value.text for e in entries if e.key == "variables"))
     header.names.survey([body.text, *(e.value.text for e in entries if e.key != "title")], listed)
     for entry in entries:
@@ -150,6 +160,8 @@ def read_derivation(
     header.names.is_strict, header.names.is_derivation = bool(refuted), True
     header.names.habits = habits_of("\n".join([body.text, *(e.value.text for e in entries)]))
     header.names.habits.with_unit_index.update(word[0] for word in header.names.glued)
+    formulas = [body, *(entry.value for entry in entries if entry.key in ("assume", "let"))]
+    adopt_dialect("\n".join(passage.text for passage in formulas), header.names, faults)
     body = without_ranges(expand_cases(body, header.names, faults), header.names, faults)
     header.definitions = [(d, expand_cases(p, header.names, faults)) for d, p in header.definitions]
     header.assumptions = [(expand_cases(p, header.names, faults), t) for p, t in header.assumptions]
@@ -193,9 +205,8 @@ def read_derivation(
     notes = faults.notes + old.notes
     if numbers:
         notes.append(f"Read as parameters, each the same number in every unit: {numbers}")
-    return Written(
-        reading.premises, claims, tuple(unchecked), tuple(notes), has_doubts, tuple(labelled)
-    )
+    remarks = tuple(unchecked), tuple(notes), has_doubts
+    return Written(reading.premises, claims, *remarks, tuple(labelled), reading.tacit)
 
 
 @dataclass
@@ -232,6 +243,7 @@ class _Reading:
         self.body, self.header, self.names, self.faults = body, header, header.names, faults
         self.line_starts = [0, *(found.end() for found in re.finditer("\n", text))]
         self.premises = header.premises
+        self.tacit: tuple[Always, ...] = ()
         self.expressions: dict[Side, Expr] = {}
         self.licences: dict[Side, list[Independence]] = {}
         self._meanings: dict[Definition, tuple[list[Symbol], Expr]] = {}
@@ -259,23 +271,41 @@ class _Reading:
         bodies = [self._parse(text, "query", {}) for _, text in header.definitions]
         statements = [self._parse(text, None, times) for text, times in header.assumptions]
         formulas = {s: self._parse(text, "query", {}, is_step=True) for s, text in steps.items()}
+        in_steps = [*formulas.values()]
         if self.names.graph is None:
-            self._infer_variables([*bodies, *statements, *formulas.values()])
+            self._infer_variables([*bodies, *statements, *in_steps])
+        scripted = [
+            Scripted(parsed.passage, parsed.formula.reader.scripts, group is in_steps)
+            for group in (bodies, statements, in_steps)
+            for parsed in group
+            if parsed.formula
+        ]
         for (definition, _), body in zip(header.definitions, bodies, strict=True):
             definition.meaning = partial(self._meaning, definition, body)
         for (definition, _), body in zip(header.definitions, bodies, strict=True):
             with self.faults.within(body.passage):
                 self._meaning(definition, body)
-        stated: dict[Node, None] = {}
-        for parsed in statements:
+        stated: dict[Node, None] = dict.fromkeys(header.orders)
+        trivial: list[Passage] = []
+        structural: list[Node] = []
+        for parsed, (_, times) in zip(statements, header.assumptions, strict=True):
             with self.faults.within(parsed.passage):
                 for node in parsed.readable.statements(assumed=True):
+                    if not times and is_hidden_triviality(node, parsed.passage.text):
+                        trivial.append(parsed.passage)
                     check(node, self.premises)
                     stated[node] = None
+                    structural += [node] * bool(_STRUCTURAL.search(parsed.passage.text))
         with self.faults.within(statements[-1].passage if statements else self.body):
             self.premises = assuming(self.premises, stated)
         for chain in chains:
             self._read_chain({side: formulas[side] for side in chain if side.formula}, check)
+        outcomes = [script.outcome for formula in scripted for script in formula.scripts]
+        self._read_under_interventions(structural, outcomes)
+        # Two styles are the likeliest cause of a triviality, and their message says more.
+        merged = [*digits_in_second_style(scripted, self.names)]
+        for passage, fault in merged or [(passage, Misread(0, TRIVIAL)) for passage in trivial]:
+            self.faults.add(passage, fault)
         with self.faults.within(header.treatment_line or self.body):
             doubt_passed_over(stated, self.expressions.values(), self.names)
             doubt_level_as_symbol([*stated, *self.expressions.values()], self.names)
@@ -284,6 +314,22 @@ class _Reading:
             ):
                 if not self.faults:
                     self.names.doubt(fault)
+
+    def _read_under_interventions(self, structural: list[Node], outcomes: list[str]) -> None:
+        """Add to the premises what the `structural` equations imply, and find the tacit premises.
+
+        `outcomes` has the variables that the text writes as potential outcomes.
+        """
+        premises, stated = self.premises, self.premises.assumptions
+        if not (structural or (premises.graph is None and (stated or self.names.treatments))):
+            return
+        outcomes += [effect for _, effect in premises.monotone]
+        worlds = Interventions([*self.expressions.values()], stated, outcomes, self.names)
+        added = worlds.under_interventions(structural)
+        self.premises = replace(premises, assumptions=tuple(dict.fromkeys([*stated, *added])))
+        if premises.graph is None:
+            plain = [node for node in stated if node not in structural]
+            self.tacit = worlds.tacit_premises(plain, added)
 
     def _parse(
         self, passage: Passage, start: str | None, times: dict[str, int], *, is_step: bool = False
@@ -354,6 +400,8 @@ class _Reading:
                     self.names.doubt(_undeclared(word.spelled, word))
                 found[side] = line
         lines, premises = list(found.values()), self.premises
+        if len(found) == len(sides):
+            lines = with_set_capitals(lines, [x.readable.tree for x in sides.values()], self.names)
         loose = unaveraged_in(lines)
         self._random.update(sides if placeholders_in(*lines) else ())
         self._spelled_out.update(sides if loose or self.names.sums_written > sums_before else ())

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterable, Iterator
 from fractions import Fraction
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 from causalsym.language.budget import Budget
 from causalsym.language.expressions import substitute
@@ -55,6 +55,34 @@ def exact_level(word: Token) -> int | float:
     return float(level)
 
 
+class Script(NamedTuple):
+    """How one potential outcome was written: its variable, and the settings that it was given."""
+
+    outcome: str
+    entries: tuple[Entry, ...]
+
+    @property
+    def word(self) -> Token:
+        """The first word of the settings, whose `within` says where they stand."""
+        return self.entries[0].word
+
+    @property
+    def kind(self) -> tuple[str, str, int]:
+        """The variable, the sign that opened the settings, and the number of settings."""
+        return self.outcome, self.word.within, len(self.entries)
+
+    @property
+    def has_level(self) -> bool:
+        """Whether some setting is a known level, and not a symbol."""
+        return any(isinstance(entry.value, Literal) for entry in self.entries)
+
+    @property
+    def is_digit(self) -> bool:
+        """Whether the only setting is a bare whole number, as in `Y_0` and `Y(1)`."""
+        first, *more = self.entries
+        return not more and first.variable is None and first.word.text.isdigit()
+
+
 class EventReader:
     """The base of the readers: it reads values, variables and events, and tracks bound symbols."""
 
@@ -78,6 +106,8 @@ class EventReader:
         """Every word that follows an equals sign, or sets a treatment as the a of `Y(a)` does."""
         self.aliases: set[Symbol] = set()
         """Indices of sums that do not spell their variable."""
+        self.scripts: list[Script] = []
+        """The potential outcomes read so far. The interventions of a `do` are not among them."""
         self._free: dict[tuple[str, str], Symbol] = {}
         self._definitions: dict[str, Branch] = {}
         self._defined: dict[str, tuple[list[Symbol], Node] | None] = {}
@@ -310,6 +340,8 @@ class EventReader:
                     entries.append(Entry(None, value, level))
             else:
                 entries.append((yield from self._setting(item, in_do=outcome is None)))
+        if outcome and entries:
+            self.scripts.append(Script(outcome, tuple(entries)))
         settings: Settings = {}
         for name, held, place in assign_treatments(entries, outcome or "", self.names):
             if name in settings:

@@ -6,7 +6,7 @@ treatment. `tokens` refuses such text with the help of this module.
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from causalsym.syntax.brackets import BUILT_IN, END, HEADS, OPERATORS, TERMS
 from causalsym.syntax.names import Names
@@ -38,6 +38,37 @@ def move_powers_outside(tokens: list[Token], names: Names) -> list[Token]:
             base = *new_tokens(name, "["), name, *bracket, *new_tokens(bracket[-1], "]")
             is_factor = before.type in ("WORD", *CLOSING)
             tokens[at - 1 : end] = *new_tokens(name, *"*" * is_factor), *base, *tokens[at:opening]
+    return tokens
+
+
+def expand_binary_rules(tokens: list[Token], names: Names) -> list[Token]:
+    """Rewrite `Y(d(X))` as `[d(X) Y(1) + (1 - d(X)) Y(0)]`, where d is defined as an indicator."""
+    tokens = list(tokens)
+    for at in range(len(tokens) - 5, -1, -1) if names.definitions else ():
+        name, bracket, rule = tokens[at : at + 3]
+        if (bracket.type, rule.type) != ("(", "FUNCTION") or bracket.start != name.end:
+            continue
+        outcome, end = _random_variable(name, names), end_at(tokens, at + 1)
+        causes = names.treatments_before(outcome) if outcome else ()
+        is_binary = [names.levels.get(cause) for cause in causes] == [(0, 1)]
+        is_outcome = outcome == "Y" or outcome in names.habits.as_potential_outcomes
+        is_whole = end_at(tokens, at + 3) == end - 1 and name.text == outcome
+        if not (is_binary and is_outcome and is_whole and names.definition(rule).is_indicator):
+            continue
+        call = tokens[at + 2 : end - 1]
+        names.expansion.spend(len(call))
+        one, zero = (Token("WORD", d, rule.start, rule.end, form="numeral") for d in "10")
+        setting = Token("WORD", causes[0], rule.start, rule.end), *new_tokens(rule, "=")
+        treated, untreated = (
+            [name, bracket, *setting, level, tokens[end - 1]] for level in (one, zero)
+        )
+        written = [
+            *new_tokens(name, "*", "[")[not at or tokens[at - 1].type not in ("WORD", *CLOSING) :],
+            *(*call, *new_tokens(rule, "*"), *treated),
+            *(*new_tokens(rule, "+", "("), one, *new_tokens(rule, "-"), *call),
+            *(*new_tokens(rule, ")", "*"), *untreated, *new_tokens(tokens[end - 1], "]")),
+        ]
+        tokens[at:end] = map(replace, written)
     return tokens
 
 
@@ -239,6 +270,8 @@ def refuse_rule(
         summarize_bracket(tokens, names),
         "a potential outcome at a plain value, such as Y(x*)",
     )
+    if any(token.type == "FUNCTION" for token in tokens):
+        other += ", or for a rule that gives 0 or 1,  d(X) Y(1) + (1 - d(X)) Y(0)"
     fault = two_readings(name, f"{shown}(...)", f"{shown} * (...)", other)
     is_complement = [t.text for t in tokens[1:3]] == ["1", "-"] and len(tokens) == 5
     if is_complement and held.variables:

@@ -77,6 +77,12 @@ def assign_treatments(entries: Sequence[Entry], outcome: str, names: Names) -> l
     if not bare:
         _refuse_two_orders(entries, names)
         return list(entries)
+    # The d of Y(d, 0) leaves the level only one treatment to set, and so shows the text's order.
+    if len(entries) == len(listed) == 2 and len(bare) == 1 and not names.mediators:
+        other = next(name for name in listed if name not in named)
+        ahead, behind = (entry.variable or other for entry in entries)
+        if by_place.intersection(listed) and (behind, ahead) not in names.written_orders:
+            names.written_orders.setdefault((ahead, behind), set()).add(outcome)
     free = [treatment for treatment in listed if treatment not in named]
     if len(free) < len(bare):
         raise _unassigned(bare, outcome, names)
@@ -173,13 +179,23 @@ def _unassigned(bare: Sequence[Entry], outcome: str, names: Names) -> Misread:
         line = f"treatment: {first}, {second}"
         if len(bare) == 1 and outcome in names.treatments:
             line = f"treatment: {first}, {outcome}"
-        elif len(bare) > 1 and len(names.treatments) == 1:
-            line += "  or  mediator: M"
     else:
         first, second = (second, first) if len(causes) > 1 else (first, second)  # The nearest.
         line = f"treatment: {first}"
     spelled = [f"{outcome}({name}={level})" for name in (first, second)]
     how = f"add the line  {line}  to a derivation, or mark  {first} [exposure]  in the graph"
+    if names.treatments and (len(bare) > 1 or outcome not in names.treatments):
+        # A treatment is known already, so it is the others that need a name.
+        known = names.treatments_before(outcome)[: len(bare)]
+        others = [name for name in (*causes[::-1], *"MWZX") if name not in (*known, outcome)]
+        order = [*dict.fromkeys([*known, *others])][: len(bare)]
+        settings = ", ".join(
+            f"{x}={clipped(e.word.text)}" for x, e in zip(order, bare, strict=False)
+        )
+        if extra := ", ".join(order[len(known) :]):
+            how = f"add the line  mediator: {extra}  or  treatment: {', '.join(order)}"
+            how += f"  to a derivation, or mark  {order[-1]} [exposure]  too" * bool(causes)
+            spelled[0] = f"{outcome}({settings})"
     if len(causes) > 1 and len(bare) == 1 and not names.treatments:
         fault = two_readings(word, f"the level {level}", *spelled)
         return Misread(word, f"{fault.message}; or {how}")

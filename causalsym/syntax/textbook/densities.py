@@ -108,6 +108,7 @@ def group_integrals(parts: Sequence[Branch], names: Names) -> list[Branch]:
     """
     found: list[Branch] = []
     opened: list[int] = []
+    parts = [_as_signed_measure(part, names) or part for part in parts]
     for part in parts:
         if _undivided(part).data == "integral_sign":
             opened.append(len(found))
@@ -127,6 +128,21 @@ def group_integrals(parts: Sequence[Branch], names: Names) -> list[Branch]:
             raise Misread(first_token(sign), "this integral has no differential, such as dx")
         found[at] = _in_place_of(found[at], Branch("sum", sign.children))
     return found
+
+
+def _as_signed_measure(part: Branch, names: Names) -> Branch | None:
+    """Rewrite `{dF(m | x) - dF(m | w)}` as one differential of a difference; else return None."""
+    if part.data != "group" or part.children[0].data != "expression":
+        return None
+    terms, signs = [], []
+    for term in part.children[0].children:
+        inner = term.children[0] if term.data == "negation" else term
+        if inner.data != "differential" or not isinstance(inner.children[1], Branch):
+            return None
+        measure = resolve_density_subscript(inner.children[1], names)
+        terms.append(measure if inner is term else Branch("negation", [measure]))
+        signs.append(inner.children[0])
+    return Branch("differential", [signs[0], Branch("expression", terms)])
 
 
 def _close(found: list[Branch], at: int) -> None:
@@ -155,7 +171,13 @@ def _add_differential(integral: Integral, of: Branch | Token, names: Names) -> N
             raise Misread(of, f"say what this is the distribution of, as in d{of.text}(x)")
         integral.indices.append(bare_event(of))
         return
-    integral.measures.append(measure := resolve_density_subscript(of, names))
+    if of.data == "expression":
+        # Each further term must be a density of the first one's indices, which the reader checks.
+        first = of.children[0]
+        measure = first.children[0] if first.data == "negation" else first
+    else:
+        of = measure = resolve_density_subscript(of, names)
+    integral.measures.append(of)
     for event in measure.children[2].children:
         if event.data != "event":
             raise Misread(first_token(event), "a differential is written dx, or dF(x)")

@@ -54,6 +54,8 @@ class Mention(NamedTuple):
     """Whether the word is the whole content of a subscript or of a mean."""
     in_word: bool = False
     """Whether this is one of three letters that may as well be a word, such as "pre"."""
+    style: str = ""
+    """The sign before the word's own script or arguments: "_", "^", "_<", "(" or none."""
 
 
 class Implied:
@@ -101,7 +103,7 @@ class Implied:
         """Return the Greek letters that the text shows to be variables, and not parameters."""
         return {
             self._variable(word)
-            for word, place, _, _, alone, _ in mentions
+            for word, place, _, _, alone, _, _ in mentions
             if word.form == "greek"
             if place == "event"
             or self.names.has(word.text)
@@ -137,6 +139,9 @@ class Implied:
         levels = names.levels.get(names.treatments[-1]) if names.treatments else None
         timed = any(map(_NUMBERED.fullmatch, names.treatments))
         has_calls = any(m.called and m.word.text.isupper() for m in mentions)
+        styles = {m.style for m in mentions if m.word.text[:1].isupper()}
+        # Beside Y(1) or Y^a, the L_0 and L_1 of a text with no plain L are two covariates.
+        is_styled_otherwise = "_" not in styles and not styles.isdisjoint("(^")
         unclear = set()
         for letter, uses in numbered.items():
             if letter in declared or not any(found[2] for _, found in uses):
@@ -151,11 +156,13 @@ class Implied:
                 unclear |= {letter} & plain
             elif letter in plain or fits:
                 is_outside = all(m.place == "factor" for m, _ in uses)
+                if is_styled_otherwise and letter not in plain and not is_outside:
+                    continue
                 if has_calls and is_outside and letter not in plain:
                     self.constants.add(letter)
                 names.outcomes.add(letter)
                 self.variables.add(letter)
-            elif levels is None:
+            elif levels is None and not is_styled_otherwise:
                 unclear.add(letter)
         return unclear
 
@@ -216,7 +223,9 @@ class Implied:
             if self.names.treatments and letter.islower():
                 level = f"{letter.upper()}({digits}), or add a line  variables: {letter}"
             name = f"{letter}{digits} (another variable)"
-            raise two_readings(word, word.underscored, name, level)
+            fault = two_readings(word, word.underscored, name, level)
+            line = f". A line  variables: {letter}_{digits}  also makes it a variable"
+            raise Misread(word, fault.message + line * self.whole)
 
     def _check_factor(self, mention: Mention, *, is_defined: bool) -> None:
         """Refuse or doubt a word in arithmetic that is not a value of any variable in the text.
@@ -376,9 +385,12 @@ def _mentions_in_word(
     if names.find(word) is None:
         return
     world, called = any(scripts), bool(scripts and scripts[1])
+    style = "(" * called
+    if scripts and scripts[0] and scripts[0].children:
+        style = first_token(scripts[0]).within
     if not (scripts and scripts[0]) and place != "value" and (parts := names.split_subscript(word)):
         yield from _mentions_in_word(parts[1], "setting", [], True, names)
-        word, world = parts[0], True
+        word, world, style = parts[0], True, "_"
     if place in ("setting", "event"):
         *run, word = names.split_run(word, in_braces=word.within in ("_", "^"))
         yield from (Mention(letter, place, in_word=len(run) > 1) for letter in run)
@@ -386,4 +398,4 @@ def _mentions_in_word(
     is_nested = world or (word.text[:1].isupper() and bool(_NUMBERED.fullmatch(word.underscored)))
     if is_nested and (place == "setting" or (place == "value" and world)):
         place = "event"
-    yield Mention(word, place, world, called, alone)
+    yield Mention(word, place, world, called, alone, style=style)

@@ -113,7 +113,8 @@ def _choose_variable(
                 raise fault
             names.doubt(fault)
             return None
-    if (is_marked or at.type == "do") and name.base.islower():
+    is_listed = is_marked and name.base.upper() in names.in_lower_case
+    if (is_marked or at.type == "do") and name.base.islower() and not is_listed:
         usual = f"{name.base}{name.marks} with another name for {same[0]}"
         usual = usual if is_marked else "do(...)"
         fault = two_readings(at, name.name, names.symbol(same[0]).name, usual)
@@ -145,7 +146,8 @@ def _labelled_variable(
     if names.graph is not None or at.type != "WORD" or is_greek(name.base):
         return None
     below = _UNIT.sub("", name.below)
-    if declares and name.marks in ("*", "'") and name.base.isupper() and not (below or name.above):
+    is_variable = name.base.isupper() or name.base.upper() not in names.letters
+    if declares and name.marks in ("*", "'") and is_variable and not (below or name.above):
         return f"{name.base}_{name.marks.translate(_IN_WORDS)}", ""
     is_word = declares and len(name.above) > 1 and name.above.isalpha()
     label = "_".join(filter(None, [below, name.above]))
@@ -159,6 +161,17 @@ def _labelled_variable(
         is_outcome = len(name.base) == 1 and name.base in names.letters
         names.declared.update(names.matches(text) if is_outcome else ())
     return (text, name.marks) if declares or names.has(text) else None
+
+
+def with_treatment_symbols(tokens: list[Token], names: Names) -> list[Token]:
+    """Rewrite the t of `Y(t)` under `treatment: Z` as `z*`; see `Names.stand_ins`."""
+    found = []
+    for token in tokens:
+        if token.type == "WORD" and token.form == "bare" and token.text in names.stand_ins:
+            marks = names.stand_ins[token.text] + token.marks
+            token = replace(token, text=names.treatments[0].lower(), marks=marks)
+        found.append(token)
+    return found
 
 
 def capitalize_variables(tokens: list[Token], names: Names) -> list[Token]:

@@ -341,10 +341,11 @@ def _defined_name_at(
     """
     known: list[tuple[Definition, list[list[Token]]]] = []
     plain = spelling._replace(below="")
-    # A Latin name may be written with the unit's index or without.
+    # A Latin name or a random variable may be written with the unit's index or without.
     others = [plain if spelling.below == "i" else spelling._replace(below=spelling.below or "i")]
-    for option in [spelling, *others * (not is_greek(spelling.base))]:
-        known += [(found, []) for found in names.definitions.get(option.name, ())]
+    for option in [spelling, *others]:
+        is_free = option is spelling or not is_greek(spelling.base)
+        known += [(d, []) for d in names.definitions.get(option.name, ()) if is_free or d.is_random]
     if spelling.below:
         lowered = [[token] for token in spelling.lowered if token.type == "WORD"]
         for found in names.definitions.get(f"{plain.name}_", ()):

@@ -159,7 +159,7 @@ def test_words_that_only_narrate_leave_a_refutation(words):
 @pytest.mark.parametrize(
     ("header", "written", "plain"),
     [
-        ("treatment: D", "E[Y_{1it} - Y_{i,t}(0) | D_{it}=1, X_i]", "E[Y(1) - Y(0) | D=1, X]"),
+        ("treatment: D", "E[Y_{1it} - Y_{0i,t} | D_{it}=1, X_i]", "E[Y(1) - Y(0) | D=1, X]"),
         ("treatment: D\nvariables: Y_t", "E[Y_{it}(1)]", "E[Y_t(1)]"),
         ("", "2Cov(X, Y) + 4Var(X)", "2 Cov(X, Y) + 4 Var(X)"),
         ("parameters: a, b", "2abCov(X, Y) + a^2Var(X)", "2 a b Cov(X, Y) + a^2 Var(X)"),

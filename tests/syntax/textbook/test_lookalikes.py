@@ -51,7 +51,7 @@ def test_a_counterfactual_reads_back_beside_a_variable_that_is_spelled_like_it()
 @pytest.mark.parametrize(
     ("header", "written", "plain"),
     [
-        (BINARY, "E[Y1i | Di = 1] - E[Yi(0)] + E[Yi]", "E[Y(1) | D=1] - E[Y(0)] + E[Y]"),
+        (BINARY, "E[Y1i | Di = 1] - E[Y0i] + E[Yi]", "E[Y(1) | D=1] - E[Y(0)] + E[Y]"),
         ("treatment: Di", "E[Y1i | Di = 1]", "E[Y(Di=1) | D=1]"),
         ("variables: Y, Y^{obs}", r"E[Y_i^{\text{obs}}]", "E[Y_obs]"),
         ("variables: Y, Y_{mis}", "E[Y^{mis}]", "E[Y_mis]"),

@@ -90,7 +90,7 @@ def test_a_bare_level_sets_the_treatment(plain, text):
         ("E[Y(0, t)]", "E[Y_<Z=0, t>]"),
         ("E[Y(z, 1)]", "E[Y_<z, T=1>]"),
         ("E[Y(1, T(0))]", "E[Y_<Z=1, T_<Z=0>>]"),
-        ("P(T_1=1, T^0=0)", "P(T_<Z=1>=1, T_<Z=0>=0)"),
+        ("P(T^1=1, T^0=0)", "P(T_<Z=1>=1, T_<Z=0>=0)"),
     ],
 )
 def test_levels_set_the_last_treatments(text, plain):
@@ -132,7 +132,7 @@ def test_what_the_header_decides(header, text, plain):
         (f"graph: {INSTRUMENT}", "E[Y(1)]", "Y(T=1)  or  Y(Z=1); or add the line  treatment: T"),
         ("treatment: T", "E[T(1)]", "treatment: X, T"),
         ("treatment: T", "E[Y(1, 0)]", "treatment: "),
-        ("treatment: Z, T", "E[Y(t, 1)]", "keep the order Z, T"),
+        ("treatment: Z, T", "E[Y(z, t) - Y(t, 1)]", "keep the order Z, T"),
         ("treatment: Z, T", "E[Y_{10}]", "Y(10)  or  Y(1, 0)"),
         ("treatment: T", "E[Y^2]", "Y(2)  or  (Y)^2"),
         ("treatment: T", "E[Y²]", "Y(2)  or  (Y)^2"),

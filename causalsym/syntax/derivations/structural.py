@@ -1,0 +1,123 @@
+"""What the equations of a derivation say about interventions, and what authors leave unsaid.
+
+`Y := δ T + U` is structural: it also holds when T is set, as `Y(t) = δ t + U`. With a plain `=` it
+may be a regression instead, so that form is only a tacit premise. A tacit premise proves no step,
+but a step is refuted only in a model that meets it. With no graph, it is also tacit that a
+treatment leaves alone the variables to which the text gives no potential outcome or equation.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
+
+from causalsym.language import expressions as e
+from causalsym.language.diagram import reach
+from causalsym.language.node import Node, postorder
+from causalsym.language.statements import Always
+from causalsym.language.terms import FACTUAL, Event, Expr, Symbol, Value, Variable, world_of
+from causalsym.syntax.names import ERRORS, Names
+
+_ERROR_TERM = re.compile(rf"[Uu{ERRORS}](?:[0-9]*|_.+)")
+
+
+def defined_variable(stated: Node) -> str | None:
+    """Return Y for an equation `Y = ...` among observed variables; None for any other statement."""
+    if not (isinstance(stated, Always) and stated.events):
+        return None
+    claim, first = stated.claim, stated.events[0]
+    is_solved = isinstance(claim, e.Relation) and claim.sign == "=" and claim.left is first.value
+    is_observed = all(event.variable.world is FACTUAL for event in stated.events)
+    return first.variable.name if is_solved and is_observed else None
+
+
+def _unaffected_by(stated: Node) -> tuple[str, tuple[str, ...]] | None:
+    """Return ("U", ("T",)) for the assumption `U(t) = U`; None for any other kind of statement."""
+    match stated:
+        case Always(e.Indicator(a, b), (one, other)) if {a, b} == {one.value, other.value}:
+            plain, moved = sorted([one.variable, other.variable], key=lambda v: len(v.world.values))
+            is_general = all(isinstance(value, Symbol) for value in moved.world.values.values())
+            if is_general and plain is Variable(moved.name):
+                return moved.name, tuple(sorted(moved.world.values))
+    return None
+
+
+class Interventions:
+    """The interventions in a derivation's steps, and the variables that may respond to them."""
+
+    def __init__(
+        self, steps: Sequence[Expr], stated: Collection[Node], written: Iterable[str], names: Names
+    ) -> None:
+        """`written` has the variables that the text writes as potential outcomes."""
+        self._names, self._steps = names, steps
+        self._equations = {node: name for node in stated if (name := defined_variable(node))}
+        self._reads = defaultdict[str, list[str]](list)
+        for node, name in self._equations.items():
+            assert isinstance(node, Always)
+            self._reads[name].extend(x.variable.name for x in node.events)
+        self._responsive = {*written, *self._reads, *names.treatments}
+        self._unaffected = {*filter(None, map(_unaffected_by, stated))}
+        for part in (part for root in (*steps, *stated) for part in postorder(root)):
+            if isinstance(part, e.Term):
+                about = part.variables[: len(part.variables) - len(part.given)]
+                self._responsive.update(v.name for v in about if v.world.settings)
+
+    def under_interventions(self, equations: Iterable[Node]) -> list[Always]:
+        """Return the structural `equations` as they hold under the steps' interventions.
+
+        With no graph, an error term such as U or ε is not affected, unless the text says so.
+        """
+        return [*self._instances(equations, is_tacit=False)]
+
+    def tacit_premises(self, plain: Iterable[Node], added: Iterable[Node]) -> tuple[Always, ...]:
+        """Return the tacit premises of a text with no graph.
+
+        `plain` has the assumptions written with `=`, and `added` is from `under_interventions`.
+        """
+        found = [*self._instances(plain, is_tacit=True)]
+        for name, causes in _intervened([*self._steps, *added]):
+            if name not in self._responsive and name not in causes:
+                world = world_of({cause: self._names.symbol(cause) for cause in causes})
+                value, same = self._names.symbol(name), self._names.symbol(name, "'")
+                events = Event(Variable(name, world), value), Event(Variable(name), same)
+                found.append(Always(e.Indicator(value, same), events))
+        return tuple(found)
+
+    def _instances(self, equations: Iterable[Node], *, is_tacit: bool) -> Iterator[Always]:
+        """Yield each equation under each intervention that a step puts on what depends on it."""
+        needed: dict[tuple[str, ...], set[str]] = {}
+        for name, causes in _intervened(self._steps):
+            needed.setdefault(causes, set()).update(reach(self._reads, [name]))
+        for stated in equations:
+            for causes, wanted in needed.items():
+                if self._equations.get(stated) in wanted.difference(causes):
+                    assert isinstance(stated, Always)
+                    if (found := self._instance(stated, causes, is_tacit)) is not stated:
+                        yield found
+
+    def _instance(self, stated: Always, causes: Sequence[str], is_tacit: bool) -> Always:
+        """Return the equation `stated` with each variable in `causes` set to any value."""
+        graph, used = self._names.graph, e.free_symbols(stated)
+        own: dict[str, Value] = {event.variable.name: event.value for event in stated.events}
+        values: list[Symbol] = [e.fresh(self._names.symbol(cause), used) for cause in causes]
+        world = world_of({x: own.get(x, value) for x, value in zip(causes, values, strict=True)})
+
+        def responds(name: str) -> bool:
+            if (name, tuple(causes)) in self._unaffected:
+                return False
+            if graph:
+                return name in reach(graph.children, causes)
+            return name in self._responsive or not (is_tacit or _ERROR_TERM.fullmatch(name))
+
+        events = [
+            Event(Variable(name, world if responds(name) else FACTUAL), value)
+            for name, value in own.items()
+            if name not in causes
+        ]
+        return Always(stated.claim, tuple(events)) if events[0].variable.world.settings else stated
+
+
+def _intervened(roots: Iterable[Node]) -> list[tuple[str, tuple[str, ...]]]:
+    """Return (variable, the variables that are set) for each potential outcome in `roots`."""
+    variables = (part for root in roots for part in postorder(root) if isinstance(part, Variable))
+    found = ((v.name, tuple(sorted(v.world.values))) for v in variables if v.world.settings)
+    return list(dict.fromkeys(found))
