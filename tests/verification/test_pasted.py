@@ -1,0 +1,194 @@
+"""Textbook pages get the verdict that their authors mean, or a line to add that works."""
+
+import re
+
+import pytest
+
+import causalsym as cs
+from causalsym.errors import ParseError
+
+D = "treatment: D\nlevels: D = 0, 1\n"
+ZD = "levels: Z = 0, 1; D = 0, 1\n"
+EQUATION = D + "parameters: \\delta\nvariables: U\nassume: Y {} \\delta D + U\n"
+MEDIATION = """treatment: X
+    levels: X = 0, 1
+    parameters: a, b, c
+    assume: M := a X + U_1
+    assume: Y := c X + b M + U_2
+    """
+MEDIATION_GRAPH = "graph: X -> M -> Y; X -> Y; U_1 -> M; U_2 -> Y\n"
+IGNORABLE = D + "assume: (Y(1), Y(0)) \\perp D | X\n"
+PNS = "monotone: X -> Y\nP(y_x, y'_{x'}) = P(y_x) - P(y_{x'})"
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        "E[Y(1) - Y(0) | D=1] = E[Y - Y_0 | D=1]",
+        "E[Y^{d=1} - Y^{d=0} | D=1] = E[Y - Y_0 | D=1]",
+        "E[Y_i(1) - Y_i(0) | D_i=1] = E[Y_i - Y_{i0} | D_i=1]",
+        "assume: E[Y(0) - Y_0 | D=1] = E[Y(0) - Y_0 | D=0]\nE[Y(0) | D=1] = E[Y_0 | D=1]",
+        "assume: Y(d) \\perp D | Y_0\nE[Y | D=1, Y_0] = E[Y | Y_0]",
+        "E[Y(1) | D=1, X=1] = E[Y | D=1, X_1=1]",
+    ],
+)
+def test_a_digit_beside_another_style_is_refused_and_the_named_line_refutes(step):
+    with pytest.raises(ParseError, match="another style") as refusal:
+        cs.verify(D + step)
+    line = re.search(r"variables: \w+", str(refusal.value))[0]
+    assert cs.verify(f"{line}\n{D}{step}").status == "refuted"
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (D + "E[Y^1 - Y^0 | D=1] = E[Y(1) - Y(0) | D=1]", r"variables: Y_1 \(a period"),
+        (D + "assume: E[Y_i - Y^{obs}] = 0\nE[Y(1)] = E[Y]", "read as 0 = 0"),
+        ("assume: X \\perp Y \\perp Z\nP(x, y) = P(x) P(y)", "X ⫫ Y, Z  and  Y ⫫ Z"),
+        ("levels: X = x'', x', x\nP(x) = P(x')", "levels: X = 0, 1"),
+        (D + "parameters: g(X)\nE[Y(g(X))] = E[Y]", r"d\(X\) Y\(1\)"),
+        (D + "E[Y^*(1)] = E[Y(1)]", r"Y\* is a value"),
+        ("treatment: A\nmediator: M\nE[Y^1(0)] = E[Y]", "may follow a subscript"),
+        ("let: \\beta = Cov(Y, X) / Var(X)\nE[\\beta_i X] = 0", "differs between units"),
+    ],
+)
+def test_what_is_refused(text, message):
+    with pytest.raises(ParseError, match=message):
+        cs.verify(text)
+
+
+@pytest.mark.parametrize(
+    ("query", "message"),
+    [('E[""]', "quotes are empty"), ("E[Y(1, 1)]", r"Y\(A=1, M=1\).*mark  M \[exposure\]")],
+)
+def test_a_query_gets_advice_that_works(query, message):
+    with pytest.raises(ParseError, match=message):
+        cs.parse(query, "A -> M -> Y; A -> Y; A [exposure]")
+
+
+@pytest.mark.parametrize(
+    ("header", "left", "right", "slip"),
+    [
+        (
+            D + "assume: Y^d \\perp D | L_0, L_1\n",
+            "E[Y^1]",
+            "E[E[Y | D=1, L_0, L_1]]",
+            "E[E[Y | D=1, L_0]]",
+        ),
+        (D + "assume: Y(d) \\perp D\n", "E[Y_1 - Y_0]", "E[Y | D=1] - E[Y | D=0]", "E[Y | D=1]"),
+        (
+            D + "assume: \\{Y^*(1), Y^*(0)\\} \\perp D | X\n",
+            "E\\{Y^{*}(1)\\}",
+            "E\\{E(Y | X, D=1)\\}",
+            "E(Y | D=1)",
+        ),
+        (
+            "treatment: z\nlevels: z = 0, 1\n",
+            "E[y(t) | z=t]",
+            "E[y | z=t]",
+            "E[y(t)]",
+        ),
+        (
+            D + "assume: Y^1(0) = Y^0(0)\n",
+            "E[Y^1(1) - Y^0(0) | D=1]",
+            "E[Y(1) - Y(0) | D=1]",
+            "E[Y^1(1) - Y^0(1) | D=1]",
+        ),
+        (
+            "",
+            "\\int E(Y | M=m) \\{dF_{M|T=1}(m) - dF_{M|T=0}(m)\\}",
+            "E[E[Y | M] | T=1] - E[E[Y | M] | T=0]",
+            "E[Y | T=1] - E[Y | T=0]",
+        ),
+        (
+            "variables: x, x^*, e\nassume: x = x^* + e\n",
+            "E[x]",
+            "E[x^*] + E[e]",
+            "E[x^*]",
+        ),
+        (
+            "treatment: Z, D\n" + ZD,
+            "E[Y_i(d, 0)]",
+            "E[Y | do(d, Z=0)]",
+            "E[Y | do(d, Z=1)]",
+        ),
+        (
+            "treatment: D, Z\n" + ZD,
+            "E[Y(1, 0) + D(1)]",
+            "E[Y | do(D=1, Z=0)] + E[D | do(Z=1)]",
+            "E[Y | do(D=0, Z=1)] + E[D | do(Z=1)]",
+        ),
+        (
+            "graph: X -> Z -> Y; X <-> Y\n",
+            "P(Y | do(X))",
+            "\\sum_Z P(Z | X) \\sum_X P(Y | X, Z) P(X)",
+            "\\sum_Z P(Z | X) P(Y | X, Z)",
+        ),
+        (
+            D + "let: g(X) = 1[X > 0]\n",
+            "E[Y(g(X))]",
+            "E[Y(0)] + E[g(X) (Y(1) - Y(0))]",
+            "E[g(X) Y(1)]",
+        ),
+        ("let: \\varepsilon = Y - E[Y | X]\n", "E[X_i \\varepsilon_i]", "0", "E[X Y]"),
+        (EQUATION.format(":="), "E[Y(1) - Y(0)]", "\\delta", "E[Y | D=1] - E[Y | D=0]"),
+        (EQUATION.format(":=") + "assume: U(d) = U\n", "E[Y(1) - Y(0)]", "\\delta", "0"),
+        (MEDIATION + "variables: U_1, U_2\n", "E[Y(1) - Y(0)]", "c + a b", "c"),
+        (MEDIATION_GRAPH + MEDIATION, "E[Y(1) - Y(0)]", "c + a b", "c"),
+        (
+            IGNORABLE + "assume: X(d) = X\n",
+            "E[Y | do(D=1), X=x]",
+            "E[Y | D=1, X=x]",
+            "E[Y | D=0, X=x]",
+        ),
+    ],
+)
+def test_the_step_is_proved_and_its_slip_refuted(header, left, right, slip):
+    assert cs.verify(f"{header}$$ {left} = {right} $$").status == "proved"
+    assert cs.verify(f"{header}$$ {left} = {slip} $$").status == "refuted"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        EQUATION.format("=") + "E[Y(1) - Y(0)] = \\delta",
+        EQUATION.format(":= X +") + "E[Y(1) - Y(0)] = \\delta",
+        IGNORABLE + "E[Y | do(D=1), X=x] = E[Y | D=1, X=x]",
+    ],
+)
+def test_a_step_that_needs_a_tacit_premise_is_not_refuted_and_the_named_line_proves_it(text):
+    [step] = cs.verify(text).steps
+    assert step.status == "unknown"
+    lines = re.findall(r"(assume: .*?)  ", step.notes[0])
+    assert cs.verify("\n".join([*lines, text])).status == "proved"
+
+
+def test_a_refuting_model_leaves_the_covariates_alone():
+    [step] = cs.verify(IGNORABLE + "E[Y | do(D=1), X=x] = E[Y | D=1]").steps
+    assert step.status == "refuted"
+    assert step.model.evaluate("P(X(D=1) = X(D=0))") == 1
+
+
+def test_a_variable_with_potential_outcomes_may_be_affected():
+    assert cs.verify(D + "E[Y(1) | M(1)=1] = E[Y(1) | M=1]").status == "refuted"
+
+
+def test_a_report_with_a_structural_equation_reads_back():
+    report = cs.verify(EQUATION.format(":=") + "E[Y(1) - Y(0)] = \\delta")
+    assert cs.verify(report.latex()).valid
+
+
+@pytest.mark.parametrize("levels", ["X = x', x; Y = y', y", "X = x, x'; Y = y, y'"])
+def test_primed_levels_are_false_and_true(levels):
+    assert cs.verify(f"levels: {levels}\n{PNS}").status == "proved"
+    assert cs.verify(f"levels: {levels}\n{PNS} + P(y)").status == "refuted"
+
+
+@pytest.mark.parametrize(
+    "header", ["", "levels: X = 0, 1; Y = 0, 1\nassume: x != x'\nassume: y != y'\n"]
+)
+def test_a_step_that_needs_an_order_of_its_symbols_says_so(header):
+    [step] = cs.verify(header + PNS).steps
+    lines = re.findall(r"((?:assume|levels): .*?)  ", step.notes[0])
+    assert "assume: y > y'" in lines or "assume: x > x'" in lines
+    assert cs.verify("\n".join([*lines, header + PNS])).status == "proved"
