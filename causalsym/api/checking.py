@@ -107,6 +107,6 @@ def _judge_chains(
     A step is refuted only in a model that also meets the `tacit` premises.
     """
     premises = with_exemptions(premises)
-    steps = [step for chain in chains for step in judge_chain(chain, premises)]
+    steps = [step for chain in chains for step in judge_chain(chain, premises, decide)]
     steps = [under_tacit_premises(step, premises, tacit) for step in steps]
     return Report(steps, premises, unchecked, notes)

@@ -45,7 +45,7 @@ def test_a_digit_beside_another_style_is_refused_and_the_named_line_refutes(step
         (D + "E[Y^1 - Y^0 | D=1] = E[Y(1) - Y(0) | D=1]", r"variables: Y_1 \(a period"),
         (D + "assume: E[Y_i - Y^{obs}] = 0\nE[Y(1)] = E[Y]", "read as 0 = 0"),
         ("assume: X \\perp Y \\perp Z\nP(x, y) = P(x) P(y)", "X ⫫ Y, Z  and  Y ⫫ Z"),
-        ("levels: X = x'', x', x\nP(x) = P(x')", "levels: X = 0, 1"),
+        ("levels: X = x'', x', x\nP(x) = P(x')", "X = 0, 1"),
         (D + "parameters: g(X)\nE[Y(g(X))] = E[Y]", r"d\(X\) Y\(1\)"),
         (D + "E[Y^*(1)] = E[Y(1)]", r"Y\* is a value"),
         ("treatment: A\nmediator: M\nE[Y^1(0)] = E[Y]", "may follow a subscript"),
@@ -152,7 +152,7 @@ def test_the_step_is_proved_and_its_slip_refuted(header, left, right, slip):
     "text",
     [
         EQUATION.format("=") + "E[Y(1) - Y(0)] = \\delta",
-        EQUATION.format(":= X +") + "E[Y(1) - Y(0)] = \\delta",
+        EQUATION.format(":= X +") + "variables: X\nE[Y(1) - Y(0)] = \\delta",
         IGNORABLE + "E[Y | do(D=1), X=x] = E[Y | D=1, X=x]",
     ],
 )
@@ -171,6 +171,13 @@ def test_a_refuting_model_leaves_the_covariates_alone():
 
 def test_a_variable_with_potential_outcomes_may_be_affected():
     assert cs.verify(D + "E[Y(1) | M(1)=1] = E[Y(1) | M=1]").status == "refuted"
+
+
+@pytest.mark.parametrize("stated", ["P(D=1 | Z=0) = 0", "Z = 0 => D = 0"])
+def test_what_is_observed_in_one_arm_says_nothing_of_the_other_units(stated):
+    text = f"treatment: Z\n{ZD}assume: {stated}\nE[D(0)] = 0"
+    assert cs.verify(text).status == "refuted"
+    assert cs.verify("assume: D(0) \\perp Z\n" + text).status != "refuted"
 
 
 def test_a_report_with_a_structural_equation_reads_back():

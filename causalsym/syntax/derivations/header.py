@@ -51,6 +51,7 @@ _CONDITIONED = re.compile(
 _AVERAGE = re.compile(r"\s*(?:\\[a-z]+\s*\{?\s*|\\)?(?:[PEℙ𝔼]|[Pp]r)\}?\s*(?:\\[a-z]*)?[(\[{]")
 _RANDOM = re.compile(r"\s*[A-DF-HJ-OQ-UW-Z](?![A-Za-z]|\s*[(\[](?![0-9]))")
 _INDICATOR = re.compile(r"\s*(?:\\[a-z]+\s*\{[1I]\}|[1I𝟙])\\?[(\[{][^()\[\]{}]*[)\]}]\s*")
+_DEFINED = re.compile(r"\s*([A-Z])(?:_i)?\s*(?::=|≔|\\coloneq)")
 _RESPELLED = re.compile(r""""(?:[^"\\]|\\.)*"|(?<!\w)'([^'"\\]*)'|(∈|\\in\b)""")
 
 
@@ -124,6 +125,8 @@ class Header:
             case "assume":
                 for statement in line.children:
                     passage = entry.value.part(statement.start, statement.end)
+                    if self.names.graph is None and (lead := _DEFINED.match(passage.text)):
+                        self.names.declared.add(lead[1])
                     self.assumptions += [(passage, at) for at in self._times(passage.text)]
 
     def _tokens(self, key: str, text: str) -> Iterator[Token]:
