@@ -86,7 +86,8 @@ def with_set_capitals(sides: Sequence[Expr], trees: Sequence[Branch], names: Nam
     words = [*tokens_in(trees)]
     if any(word.type in ("NAMED", "FUNCTION") for word in words):
         return list(sides)  # A definition may bring an x of its own.
-    written = {part for w in words for part in (w.text, w.text.replace("_", ""), *w.text)}
+    texts = [word.text for word in words if word.type == "WORD"]
+    written = {part for text in texts for part in (text, text.replace("_", ""), *text)}
     unwritten = {s for s in _all_symbols(*sides) if s.name not in written}
     plain = {v: names.symbol(v.variable) for v in every if v.of.world is FACTUAL}
     same: dict[Symbol, Value] = {v: s for v, s in plain.items() if s in unwritten}

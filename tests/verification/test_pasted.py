@@ -118,6 +118,7 @@ def test_a_query_gets_advice_that_works(query, message):
             "E[Y | do(D=1, Z=0)] + E[D | do(Z=1)]",
             "E[Y | do(D=0, Z=1)] + E[D | do(Z=1)]",
         ),
+        ("treatment: D, Z\n" + ZD, "E[D(1 - Z) Y(1)]", "E[D (1 - Z) Y(Z=1)]", "E[D Y]"),
         (
             "graph: X -> Z -> Y; X <-> Y\n",
             "P(Y | do(X))",
@@ -152,7 +153,7 @@ def test_the_step_is_proved_and_its_slip_refuted(header, left, right, slip):
     "text",
     [
         EQUATION.format("=") + "E[Y(1) - Y(0)] = \\delta",
-        EQUATION.format(":= X +") + "variables: X\nE[Y(1) - Y(0)] = \\delta",
+        "treatment: D\nlevels: D = 0, 1; X = 0, 1\nassume: Y := D + X\nE[Y(1) - Y(0)] = 1",
         IGNORABLE + "E[Y | do(D=1), X=x] = E[Y | D=1, X=x]",
     ],
 )
@@ -164,7 +165,7 @@ def test_a_step_that_needs_a_tacit_premise_is_not_refuted_and_the_named_line_pro
 
 
 def test_a_refuting_model_leaves_the_covariates_alone():
-    [step] = cs.verify(IGNORABLE + "E[Y | do(D=1), X=x] = E[Y | D=1]").steps
+    [step] = cs.verify(D + "E[Y | do(D=1), X=x] = E[Y | do(D=1)]").steps
     assert step.status == "refuted"
     assert step.model.evaluate("P(X(D=1) = X(D=0))") == 1
 

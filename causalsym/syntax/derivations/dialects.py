@@ -114,6 +114,10 @@ def _put_instrument_first(text: str, names: Names) -> None:
     """
     first, second = names.treatments
     outcomes = {*_WITH_WORLD.findall(text)}
-    if first in outcomes and second not in outcomes and len(second) == 1:
+    if len(first + second) != 2 or second in outcomes or names.has(f"{first}_1"):
+        return
+    level = rf"[01{re.escape(second.lower())}]"
+    world = rf"\({level}\)|[_^](?:{level}\b|\{{{level}i?\}})"
+    if re.search(rf"(?<![A-Za-z\\]){re.escape(first)}{_UNIT}(?:{world})", text):
         names.treatments = second, first
         names.written_orders[first, second] = outcomes | {"Y"}
