@@ -25,7 +25,11 @@ from causalsym.countermodels.mediating import with_nonmonotone_mediators
 from causalsym.countermodels.rounding import rounded, without_private_noise
 from causalsym.countermodels.suspects import suspect_parts
 from causalsym.countermodels.thresholds import midpoints, shifted_level, thresholds
-from causalsym.countermodels.tying import with_cross_world_dependence, with_one_arm_confounding
+from causalsym.countermodels.tying import (
+    with_cross_world_dependence,
+    with_one_arm_confounding,
+    with_unseen_arms_redrawn,
+)
 from causalsym.countermodels.unfaithful import with_cancellation
 from causalsym.errors import GraphError, LimitError, ModelError
 from causalsym.graphs.separation import open_path
@@ -84,6 +88,8 @@ TIED_MODELS = 8
 """How many variants of each binary model get dependence across worlds; see `tying`."""
 ONE_SIDED_MODELS = 3
 """How many variants of each binary model get confounding in one arm; as many, in unseen arms."""
+REDRAWN_MODELS = 6
+"""How many binary models get new outcomes in the arms that a unit does not take."""
 MEDIATED_MODELS = 48
 """How many models are monotone as declared, but not along every edge in between."""
 COARSE_MODELS = 150
@@ -343,6 +349,11 @@ class Sampler:
             for _ in range(COARSE_MODELS if self._is_small_enough(self._links(), 2) else 0):
                 yield Sample(self._rounded_model(), False)
         yield from (Sample(model, False) for model in self._unfaithful_models())
+        graph = self._premises.graph
+        for model, _ in plain[:REDRAWN_MODELS] if self._numerical_assumptions else ():
+            for edge in (x for x in self._causes if not graph or x[0] in graph.spouses[x[1]]):
+                if (redrawn := with_unseen_arms_redrawn(model, edge, rng)) is not model:
+                    yield Sample(redrawn, False)
 
     def _unfaithful_models(self) -> Iterator[FiniteModel]:
         """Yield models that meet the assumed independences and equalities by cancellation."""

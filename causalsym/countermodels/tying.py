@@ -103,3 +103,26 @@ def with_one_arm_confounding(
     variables |= {cause: Mechanism(taken, [mask], taken)} if is_unseen else {}
     exogenous = {**model.exogenous, coin: (_HALF, _HALF), mask: (Fraction(1, faces),) * faces}
     return FiniteModel(exogenous, variables).with_parameters(model.parameters)
+
+
+def with_unseen_arms_redrawn(model: FiniteModel, edge: Edge, rng: random.Random) -> FiniteModel:
+    """Return the model with new potential outcomes in the arms that a unit does not take.
+
+    `edge` goes from the treatment, which becomes a fair die, to the outcome. What is assumed of the
+    observed outcome, such as `P(D=1 | Z=0) = 0`, then need not hold of `D(0)`.
+    """
+    cause, name = edge
+    if not set(edge) <= model.variables.keys() or cause not in model.variables[name].inputs:
+        return model
+    old, taken = model.variables[name], model.levels(cause)
+    die, place = unused_name("U_own", model.mechanisms), old.inputs.index(cause)
+    table: list[Cell] = [
+        cell if key[place] == natural else rng.choice(old.levels)
+        for (key, cell), natural in product(model.rows(name), taken)
+    ]
+    variables = model.variables | {
+        cause: Mechanism(taken, [die], taken),
+        name: Mechanism(old.levels, (*old.inputs, die), table),
+    }
+    exogenous = {**model.exogenous, die: (Fraction(1, len(taken)),) * len(taken)}
+    return FiniteModel(exogenous, variables).with_parameters(model.parameters)

@@ -1,7 +1,7 @@
 """Diagnosing the author's slip in a step, for the notes of its verdict.
 
 The slip may be a wrong reason, a do-calculus rule whose d-separation fails, or something that books
-leave unsaid: that a treatment has two levels, or that x' is not x.
+leave unsaid: that a treatment has two levels, or that x' is not x, or is below it.
 """
 
 from collections.abc import Iterator, Mapping
@@ -168,9 +168,12 @@ def missing_lines(claim: Claim, premises: Premises, found: Counterexample) -> tu
             return bool(theorem and has_example(replace(theorem, premises=narrow)))
         return False
 
-    lines = dict(_likely_header_lines(claim, premises, found))
+    lines = dict(_likely_header_lines(claim, premises, found, "!="))
     if not suffice(lines):
-        return ()
+        # Pearl's x and x' are true and false, so the plain symbol is the higher.
+        ordered = dict(_likely_header_lines(claim, premises, found, ">"))
+        if ordered.keys() <= lines.keys() or not suffice(lines := ordered):
+            return ()
     for line in list(lines):
         fewer = {other: meaning for other, meaning in lines.items() if other != line}
         lines = fewer if suffice(fewer) else lines
@@ -179,15 +182,18 @@ def missing_lines(claim: Claim, premises: Premises, found: Counterexample) -> tu
 
 
 def _likely_header_lines(
-    claim: Claim, premises: Premises, found: Counterexample
+    claim: Claim, premises: Premises, found: Counterexample, sign: str
 ) -> Iterator[tuple[str, _Unsaid]]:
-    """Yield the header lines that the author may have left out, each with its meaning."""
+    """Yield the header lines that the author may have left out, each with its meaning.
+
+    `sign` is "!=" or ">", and relates a symbol such as x to the marked symbol x' beside it.
+    """
     typed = types.check(premises, claim.left, claim.right)
     for name in found.model.variables:
         named, symbols = typed.known_levels(name), [s for s in found.values if s.variable == name]
         if is_pair := len(symbols) == 2:
-            first, second = symbols
-            yield f"assume: {first.name} != {second.name}", Comparison(first, "!=", second)
+            first, second = symbols if sign == "!=" else sorted(symbols, key=lambda s: s.name)
+            yield f"assume: {first.name} {sign} {second.name}", Comparison(first, sign, second)
         own = named if named[1:] else [0, 1]
         if name not in premises.levels and (named or is_pair) and {*named} <= {*own}:
             own = own if str in map(type, own) else sorted(own)

@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 from causalsym.countermodels.random_models import is_large
 from causalsym.errors import LimitError, ProofError
@@ -29,6 +30,7 @@ from causalsym.verification.tactics import (
     Tactic,
     by_types,
 )
+from causalsym.verification.unaffected import says_unaffected, without_idle_interventions
 
 MAX_WORK = 300_000
 """The work for one tactic on one step, in `SearchState` units. A certificate gets a third."""
@@ -69,6 +71,9 @@ def prove(
     tactics. `is_false` looks for a counterexample before the slower tactics, to spare them.
     """
     premises = beside(premises, left, right)
+    again = partial(prove, named=named, is_spelled_out=is_spelled_out, is_false=is_false)
+    if theorem := _without_unaffected(left, right, premises, again):
+        return theorem
     there, back = (start(side).by("algebra", sort_settings(side)) for side in (left, right))
     is_inequality = isinstance(left, e.Relation) and right is e.ONE
     first = ON_INEQUALITIES if is_inequality else ON_SUMS if is_spelled_out else TACTICS
@@ -86,6 +91,29 @@ def prove(
                 for found in _attempts(there.end, back.end, state, make(state), make in WHOLE):
                     with suppress(ProofError, LimitError):
                         return replay(there.then(found).then(back.backwards()), premises)
+    return None
+
+
+def _without_unaffected(
+    left: Expr,
+    right: Expr,
+    premises: Premises,
+    search: Callable[[Expr, Expr, Premises], Theorem | None],
+) -> Theorem | None:
+    """Prove `left = right` by using assumptions such as `X(t) = X` first, and then `search`.
+
+    None if no such assumption changes a side, or if the search finds no proof.
+    """
+    others = tuple([stated for stated in premises.assumptions if not says_unaffected(stated)])
+    if others == premises.assumptions:
+        return None
+    with suppress(ProofError, LimitError):
+        state = SearchState(premises, EVERY_RULE, MAX_WORK)
+        there, back = (without_idle_interventions(side, state) for side in (left, right))
+        # The search would use those assumptions to put the interventions back.
+        fewer = replace(premises, assumptions=others)
+        if (there.steps or back.steps) and (found := search(there.end, back.end, fewer)):
+            return replay(there.then(found.proof).then(back.backwards()), premises)
     return None
 
 
