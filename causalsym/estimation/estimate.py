@@ -174,7 +174,7 @@ def fit(
         margins = study
     refuse_selected([term for formula in formulas for term in terms_in(formula)], tables, problem)
     if options.cluster is None:  # The arms of a trial of a few clusters differ by chance.
-        refuse_unlike_arms([t for t in tables if t.frame in margins.frames], problem.graph)
+        refuse_unlike_arms(tables, margins, problem.graph)
     check_values(problem.comparisons, values, margins.levels)
     for frame in margins.frames if options.resamples or isinstance(learner, Learners) else ():
         frame.refuse_unclear_weights()

@@ -19,9 +19,9 @@ from causalsym.language.premises import Premises, Question
 from causalsym.language.terms import Event, Level, Literal, Setting, Variable, world_of
 from causalsym.render.prose import listed
 from causalsym.render.text import name_text, to_text
+from causalsym.tables.association import is_missingness_associated
 from causalsym.tables.counting.cells import Cells
 from causalsym.tables.counting.frame import Frame
-from causalsym.tables.association import is_missingness_associated
 from causalsym.tables.levels import Levels, Mask
 from causalsym.tables.needs import Fixed, Need
 

@@ -35,7 +35,7 @@ from causalsym.identification.arguments import observed_names
 from causalsym.identification.stated import statement_texts
 from causalsym.language import expressions as e
 from causalsym.language.statements import Independence
-from causalsym.language.terms import Expr
+from causalsym.language.terms import Event, Expr
 from causalsym.tables.margins import Weight, distributions_of
 
 
@@ -197,7 +197,7 @@ def _refuse_four_way_split_without_interaction(
         )
     form = None if options.learner is None else as_learner(options.learner, options.seed)
     if isinstance(form, Formulas) and not options.columns:
-        outcome = getattr(effect.outcome, "variable", effect.outcome).name
+        outcome = (own.variable if isinstance(own := effect.outcome, Event) else own).name
         if not form.has_product(outcome, {effect.treatment}, effect.held.values.keys()):
             raise QueryError(
                 f"the learner {form.name} has no product of {effect.treatment} and a mediator for "
