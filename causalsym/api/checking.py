@@ -10,7 +10,7 @@ from causalsym.api.expression import Expression, as_tree
 from causalsym.api.graph import as_graph
 from causalsym.api.queries import decide
 from causalsym.api.report import Report
-from causalsym.countermodels.examples import with_exemptions
+from causalsym.countermodels.examples import with_positivity_waived
 from causalsym.errors import ParseError, QueryError
 from causalsym.files import read_text
 from causalsym.identification.arguments import read_levels, read_monotone
@@ -19,7 +19,7 @@ from causalsym.language.node import Node
 from causalsym.language.premises import Premises
 from causalsym.language.statements import Always
 from causalsym.language.terms import Level
-from causalsym.syntax.derivations import Claim, assuming, read_derivation
+from causalsym.syntax.derivations import Claim, read_derivation, with_assumptions
 from causalsym.syntax.parser import parse_equation
 from causalsym.verification.judging import judge_chain
 from causalsym.verification.tacit import under_tacit_premises
@@ -77,7 +77,7 @@ def equal(
     read, stated = parse_equation(*arguments)
     sides = [read.pop(0) if isinstance(x, str) else as_tree(x, graph) for x in (left, right)]
     types.check(premises, *sides, *stated)
-    report = _judge_chains([[Claim(0, sides[0], sides[1])]], assuming(premises, stated))
+    report = _judge_chains([[Claim(0, sides[0], sides[1])]], with_assumptions(premises, stated))
     if report.status == "refuted":
         parse_equation(*arguments, is_strict=True)  # Raises if the text was ambiguous.
     return report
@@ -106,7 +106,7 @@ def _judge_chains(
 
     A step is refuted only in a model that also meets the `tacit` premises.
     """
-    premises = with_exemptions(premises)
+    premises = with_positivity_waived(premises)
     steps = [step for chain in chains for step in judge_chain(chain, premises, decide)]
     steps = [under_tacit_premises(step, premises, tacit) for step in steps]
     return Report(steps, premises, unchecked, notes)

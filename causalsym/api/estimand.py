@@ -112,11 +112,11 @@ class Estimand(Expression):
         """
         from causalsym.estimation.influence_values import influence_values
         from causalsym.tables.margins import read_tables
-        from causalsym.tables.values import bind
+        from causalsym.tables.values import symbol_levels
 
         question = self._question
         tables = read_tables(data, weight, question)
-        bound = bind(values, free_symbols(self.tree), self._lost_symbols, question)
+        bound = symbol_levels(values, free_symbols(self.tree), self._lost_symbols, question)
         found = influence_values(self.tree, tables, bound, question)
         return dict(zip(data, found, strict=True)) if isinstance(data, Mapping) else sum(found)
 

@@ -14,7 +14,7 @@ from causalsym.language.terms import Expr, Setting, Symbol, Variable
 from causalsym.render.latex import LatexStyle, latex_lines, to_latex
 from causalsym.render.proofs import parameters_in
 from causalsym.render.text import to_ascii, to_text, to_unicode
-from causalsym.syntax.names import is_unasked
+from causalsym.syntax.names import is_implicit_parameter
 from causalsym.syntax.parser import Levels, parse_expression
 
 _LINES, _TERMS, _REPR = 40, 400, 1_000
@@ -141,7 +141,7 @@ def _parameters_suffix(tree: Expr, write: Callable[[Node], str], words: str = "%
     parameters = parameters_in(tree)
     texts = [write(parameter) for parameter in parameters]
     if all(
-        is_unasked(p.name) and not p.arguments + p.labels for p in parameters
+        is_implicit_parameter(p.name) and not p.arguments + p.labels for p in parameters
     ) and '"' not in "".join(texts):
         return ""
     return words % " with parameters: " + ", ".join(texts)

@@ -10,12 +10,12 @@ from typing import Any
 from causalsym.api.derivation import Derivation
 from causalsym.api.estimand import Estimand
 from causalsym.api.expression import Expression
-from causalsym.bounding.formulas.derivations import chains_of, reason_for, rows_of
-from causalsym.bounding.formulas.proofs import Proved, prove_bounds
+from causalsym.bounding.formulas.derivations import chains_of, latex_rows, reason_for
+from causalsym.bounding.formulas.proofs import ProvedBounds, prove_bounds
 from causalsym.bounding.limits import ROUNDING
 from causalsym.errors import DataError, QueryError
 from causalsym.explanation.linear import LinearOutcome
-from causalsym.explanation.sentences import assumptions, further_assumptions, header_of
+from causalsym.explanation.sentences import assumptions, bound_assumption_sentences, header_of
 from causalsym.identification.outcome import Outcome
 from causalsym.identification.stated import NO_MODEL
 from causalsym.language import expressions as e
@@ -103,7 +103,7 @@ class FormulaBounds:
         """True if no narrower bounds follow from the assumptions. False if some may."""
         self.reason = "The bounds are sharp: the query is identified."
         if proved:
-            self.assumptions += further_assumptions(question, proved.theorems)
+            self.assumptions += bound_assumption_sentences(question, proved.theorems)
             ends, self.reason = (proved.lower, proved.upper), reason_for(proved)
             self.lower, self.upper = (Formula(x.right, question) if x else None for x in ends)
 
@@ -221,7 +221,7 @@ class BoundsDerivation(Derivation):
     `start` and `end` are those of the first chain.
     """
 
-    def __init__(self, proved: Proved, fine: bool = False) -> None:
+    def __init__(self, proved: ProvedBounds, fine: bool = False) -> None:
         self._proved, self._chains = proved, chains_of(proved, fine=fine)
         first = proved.lower or proved.upper
         assert first is not None
@@ -248,7 +248,7 @@ class BoundsDerivation(Derivation):
         return "\n\n".join(["\n".join(self._header), *texts])
 
     def latex(self, **style: Any) -> str:
-        rows = rows_of(self._chains, self._proved, LatexStyle.of(style))
+        rows = latex_rows(self._chains, self._proved, LatexStyle.of(style))
         return proofs.aligned(rows, self._header)
 
     def _repr_html_(self) -> str:

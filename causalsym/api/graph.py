@@ -341,11 +341,11 @@ def _is_independence(text: str, graph: Graph) -> bool:
     """Whether `text` has an independence sign, and so is a statement and not a query."""
     from causalsym.syntax.names import Names as KnownNames
     from causalsym.syntax.scanning import scan
-    from causalsym.syntax.source import Misread
+    from causalsym.syntax.source import ParseFault
 
     try:
         return any(token.type == "⫫" for token in scan(text, KnownNames(graph).knows))
-    except Misread as fault:
+    except ParseFault as fault:
         raise fault.within(text) from None
 
 

@@ -19,9 +19,9 @@ from causalsym.language.diagram import Diagram, Edge
 from causalsym.language.premises import Question, observation
 from causalsym.language.statements import Equality
 from causalsym.language.terms import Expr, Level, Literal
-from causalsym.linear.engine import checked, solve
+from causalsym.linear.engine import solve, verdict_from_evidence
 from causalsym.linear.kernel.formulas import in_edges
-from causalsym.linear.kernel.models import Parameters, Values
+from causalsym.linear.kernel.models import LinearEvaluator, Parameters
 from causalsym.linear.kernel.queries import LinearQuestion
 from causalsym.linear.kernel.treks import Residual
 from causalsym.linear.printing import model_rows, model_text
@@ -81,16 +81,16 @@ class LinearEstimand(Estimand):
         `values` gives each symbol a number, `weight` names a column of counts or weights, and
         `drop_missing` leaves out incomplete rows.
         """
-        from causalsym.estimation.linear import value_on
+        from causalsym.estimation.linear import evaluate_solution
 
         assert isinstance(self._outcome, LinearOutcome) and self._outcome.finding.solution
-        return value_on(self._outcome.finding.solution, data, values, weight, drop_missing)
+        return evaluate_solution(self._outcome.finding.solution, data, values, weight, drop_missing)
 
     def _influence_values(self, influence: Expr, data: Any, values: Any, weight: Any) -> Any:
-        from causalsym.estimation.linear import influence_on
+        from causalsym.estimation.linear import influence_in_rows
 
         assert isinstance(self._outcome, LinearOutcome) and self._outcome.finding.solution
-        return influence_on(self._outcome.finding.solution, influence, data, values, weight)
+        return influence_in_rows(self._outcome.finding.solution, influence, data, values, weight)
 
 
 class LinearDerivation(Derivation):
@@ -188,7 +188,7 @@ class LinearModel:
 
         `values` gives each symbol of `query` a number, as in `{"x": 1}`.
         """
-        tree, whole = as_tree(query, self.graph), self.graph.showing(self.graph.rank)
+        tree, whole = as_tree(query, self.graph), self.graph.with_observed(self.graph.rank)
         symbols = {}
         for symbol in e.free_symbols(tree):
             value = (values or {}).get(symbol.name)
@@ -200,10 +200,10 @@ class LinearModel:
         try:
             if not any(isinstance(part, e.Covariance) for part in e.parts_of(tree)):
                 question = LinearQuestion(graph=whole, query=tree, available=observation(whole))
-                if checked(question, None).is_undefined:
+                if verdict_from_evidence(question, None).is_undefined:
                     raise ZeroDivisionError
                 tree = in_edges(question)
-            return Fraction(Values(self._parameters, symbols)(tree))
+            return Fraction(LinearEvaluator(self._parameters, symbols)(tree))
         except ZeroDivisionError:
             raise QueryError("in this model the formula divides by 0") from None
 

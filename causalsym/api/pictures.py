@@ -9,7 +9,7 @@ from causalsym.drawing.highlight import Highlight, cuts
 from causalsym.drawing.picture import Picture, check_size
 from causalsym.errors import QueryError
 from causalsym.files import FileName
-from causalsym.identification.arguments import pose
+from causalsym.identification.arguments import read_question
 from causalsym.identification.engine import solve
 from causalsym.identification.outcome import Outcome
 from causalsym.language.diagram import Diagram
@@ -46,7 +46,7 @@ def _highlight_for(graph: Diagram, subject: object) -> Highlight:
         case None:
             return Highlight()
         case str():
-            question = pose(graph, as_tree(subject, graph), None, None, None)
+            question = read_question(graph, as_tree(subject, graph), None, None, None)
             return highlights.of_outcome(solve(question))
         case Expression():
             query = as_tree(subject, graph)

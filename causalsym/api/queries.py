@@ -101,9 +101,9 @@ def _pose_without_graph(
     tree = written[0] if written else as_tree(query, None)
     tables = [tables] if isinstance(tables, str) else tables
     tables = list(tables) if isinstance(tables, Iterator) else tables
-    others = [*declared, *arguments.named_by(tables, missing, adjust)]
-    graph = as_graph(stated.every_edge(stated.variables_in(tree, statements, others, rising)))
-    return arguments.pose(graph, tree, tables, declared, rising, missing), statements
+    others = [*declared, *arguments.variables_named_by(tables, missing, adjust)]
+    graph = as_graph(stated.complete_graph(stated.variables_in(tree, statements, others, rising)))
+    return arguments.read_question(graph, tree, tables, declared, rising, missing), statements
 
 
 def pose(
@@ -118,7 +118,7 @@ def pose(
     graph = as_graph(graph)
     declared = arguments.read_levels(levels, graph)
     tree = _default_query(graph) if query is None else as_tree(query, graph, declared)
-    return arguments.pose(graph, tree, available, declared, monotone, missing)
+    return arguments.read_question(graph, tree, available, declared, monotone, missing)
 
 
 def parse(text: str, graph: Any = None) -> Expression:

@@ -6,7 +6,7 @@ every model, but a regression need not fit that probability as 1.
 
 from dataclasses import replace
 
-from causalsym.countermodels.refuting import Trial
+from causalsym.countermodels.refuting import CounterexampleSearch
 from causalsym.identification import engine
 from causalsym.identification.outcome import Outcome
 from causalsym.identification.simplify.layout import simplify_outermost
@@ -71,7 +71,9 @@ def _without_event(
         return None
     rewrite, others = laws.complement(term, event, levels)
     for other in others:
-        zero = not Trial(other, e.ZERO, premises).is_false() and prove(other, e.ZERO, premises)
+        zero = not CounterexampleSearch(other, e.ZERO, premises).is_false() and prove(
+            other, e.ZERO, premises
+        )
         if not zero:
             return None
         rewrite = rewrite.within(zero.proof)

@@ -13,7 +13,7 @@ from causalsym.assumptions.equations import eliminations
 from causalsym.assumptions.pairs import find_pair
 from causalsym.assumptions.responses import ResponseForm
 from causalsym.assumptions.terms import AssumingSolver
-from causalsym.countermodels.refuting import Trial
+from causalsym.countermodels.refuting import CounterexampleSearch
 from causalsym.errors import LimitError, ProofError, QueryError
 from causalsym.identification import engine
 from causalsym.identification.arithmetic import Arithmetic, signed_summands
@@ -125,7 +125,7 @@ def _formula_from_partial_tables(
 def _prove_undefined(question: Question) -> Outcome | None:
     """Return "undefined" if the assumptions provably make a divisor or a condition 0; else None."""
     for divisor in dict.fromkeys(Obligations(question.granted).required(question.query)):
-        is_false = Trial(divisor, e.ZERO, question.granted).is_false
+        is_false = CounterexampleSearch(divisor, e.ZERO, question.granted).is_false
         if theorem := prove(divisor, e.ZERO, question.granted, is_false=is_false):
             with suppress(ProofError):
                 return engine.undefined_outcome(question, check_undefined(question, theorem.proof))

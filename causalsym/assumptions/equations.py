@@ -15,8 +15,8 @@ from causalsym.language.types import named_levels
 from causalsym.rewriting import laws
 from causalsym.rewriting.builder import Rewrite, inside, start
 from causalsym.rewriting.polynomials import Multiplier, as_printed
-from causalsym.verification.certificates.monomials import matched, times
-from causalsym.verification.certificates.units import about_units
+from causalsym.verification.certificates.monomials import matching_substitution, multiply_powers
+from causalsym.verification.certificates.units import unit_assumptions
 
 Move = tuple[Node, Rewrite]
 """A key and a rewrite of a term. The key is the equation used or, for a split, its result."""
@@ -87,7 +87,7 @@ def _coefficient(gap: Expr, unknown: Expr, solver: AssumingSolver) -> Expr | Non
     multiplier = Multiplier(as_printed, solver.state.budget, solver.state.compared)
     [(_, own)] = multiplier(unknown)
     having = [
-        (value, times(powers, over=own))
+        (value, multiply_powers(powers, over=own))
         for value, powers in multiplier(gap)
         if own.items() <= powers.items()
     ]
@@ -127,11 +127,11 @@ def _from_unit_equations(term: e.Term, solver: AssumingSolver) -> Iterator[Move]
 
     Such an equation also holds of the means, under any condition.
     """
-    for stated in about_units(solver.state) if isinstance(term, e.Expectation) else ():
+    for stated in unit_assumptions(solver.state) if isinstance(term, e.Expectation) else ():
         if getattr(stated.claim, "sign", "") != "=":
             continue
         for event in stated.events:
-            if (values := matched(event.variable, term.variables[0])) is None:
+            if (values := matching_substitution(event.variable, term.variables[0])) is None:
                 continue
             instance = e.substitute(stated, values)
             gap = e.subtract(*instance.claim.operands)

@@ -22,7 +22,7 @@ from causalsym.language.statements import Always, Equality, Independence
 from causalsym.language.terms import Setting, Variable, values_of
 from causalsym.models.finite import FiniteModel
 from causalsym.models.pairs import Pair, check_pair
-from causalsym.models.premises import assignments, assumed, value_in
+from causalsym.models.premises import assignments, meets_assumption, value_in
 
 MAX_SUBGRAPHS = 4
 
@@ -99,7 +99,7 @@ def _instruments_are_relevant(model: FiniteModel, question: Question) -> bool:
         varied = [v for v in others if len({x for own in fixed for x in own.get(v, [None])}) > 1]
         held = tuple([Variable(v) for v in others if v not in varied])
         for cause, other in product(causes, varied):
-            if assumed(model, Independence((Variable(cause),), (Variable(other),), held)):
+            if meets_assumption(model, Independence((Variable(cause),), (Variable(other),), held)):
                 return False
     return True
 

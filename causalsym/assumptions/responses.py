@@ -10,7 +10,7 @@ from functools import cached_property
 from typing import cast
 
 from causalsym.assumptions.terms import AssumingSolver
-from causalsym.countermodels.refuting import Trial
+from causalsym.countermodels.refuting import CounterexampleSearch
 from causalsym.identification.cancelling.normal_form import NormalForm
 from causalsym.language import expressions as e
 from causalsym.language.statements import Equality
@@ -20,7 +20,7 @@ from causalsym.rewriting.builder import Rewrite, as_one_line, start
 from causalsym.verification import moves
 from causalsym.verification.certificates.forms import Form
 from causalsym.verification.certificates.responses import merge_values
-from causalsym.verification.certificates.units import Impossible, about_units
+from causalsym.verification.certificates.units import Impossible, unit_assumptions
 from causalsym.verification.search import prove
 from causalsym.verification.state import SearchState
 
@@ -52,7 +52,7 @@ class ResponseForm(NormalForm):
             response = Variable(own.name, world_of(held))
             for level in self._listings.get(own.name, ()):
                 cell = e.Probability((Event(response, level),))
-                is_false = Trial(cell, e.ZERO, premises).is_false
+                is_false = CounterexampleSearch(cell, e.ZERO, premises).is_false
                 if theorem := prove(cell, e.ZERO, premises, is_false=is_false):
                     found[cell] = start(cell).then(theorem.proof)
         return found
@@ -95,7 +95,7 @@ class ResponseForm(NormalForm):
     def _as_responses(self, joint: e.Probability) -> e.Probability:
         """Respell Y as Y_<x> where `joint` has X=x, if an assumption is about Y_<x>."""
         state = self._checker_form.state
-        spelled = [event.variable for stated in about_units(state) for event in stated.events]
+        spelled = [event.variable for stated in unit_assumptions(state) for event in stated.events]
         spelled += [variable for zero in self._impossible_responses for variable in zero.variables]
         events = moves.as_named(joint, spelled, state)
         for cause, effect in self._premises.monotone:
@@ -107,7 +107,7 @@ class ResponseForm(NormalForm):
 
         None is yielded where the larger term is not identified.
         """
-        stated = [claim.events for claim in about_units(self._checker_form.state)]
+        stated = [claim.events for claim in unit_assumptions(self._checker_form.state)]
         for first, *others in (*stated, *(zero.events for zero in self._impossible_responses)):
             if others or e.free_symbols(variable := first.variable) or variable in joint.variables:
                 continue

@@ -13,7 +13,7 @@ from itertools import islice, permutations, product
 from causalsym.errors import QueryError
 from causalsym.identification.context import Context
 from causalsym.identification.solver import Solver
-from causalsym.kernel.events import settle
+from causalsym.kernel.events import drop_redundant_subscripts
 from causalsym.kernel.obligations import Obligations
 from causalsym.kernel.shapes import head, sort_settings
 from causalsym.language import expressions as e
@@ -36,8 +36,8 @@ from causalsym.language.terms import (
 from causalsym.rewriting import laws
 from causalsym.rewriting.builder import Rewrite, start
 from causalsym.rewriting.laws import Events, without
-from causalsym.verification.certificates.monomials import matched, values_in
-from causalsym.verification.certificates.units import about_units
+from causalsym.verification.certificates.monomials import matching_substitution, symbols_in
+from causalsym.verification.certificates.units import unit_assumptions
 from causalsym.verification.search import prove
 from causalsym.verification.state import SearchState
 
@@ -69,7 +69,7 @@ class AssumingSolver(Solver):
         self._by_graph = Solver(context) if question.has_graph else None
         stated = [sort_settings(node) for node in question.assumptions]
         self._independences = [node for node in stated if isinstance(node, Independence)]
-        self._swaps = [s for s in about_units(state) if isinstance(s.claim, e.Indicator)]
+        self._swaps = [s for s in unit_assumptions(state) if isinstance(s.claim, e.Indicator)]
         nodes = [node for root in stated for node in postorder(root)]
         self._spellings = list(dict.fromkeys(n for n in nodes if isinstance(n, Variable)))
         self._fixed: list[tuple[str, Value]] = [(r, RECORDED) for r in question.missing.values()]
@@ -250,7 +250,7 @@ class AssumingSolver(Solver):
         """
         for stated in (node for node in self._swaps if len(node.events) == 2):
             for one, other in permutations(event.variable for event in stated.events):
-                if (known := matched(one, old)) is not None:
+                if (known := matching_substitution(one, old)) is not None:
                     for values in self._values_for(other, term, known):
                         yield e.substitute(stated, values), e.substitute(other, values)
 
@@ -337,7 +337,7 @@ class AssumingSolver(Solver):
             e.Probability(added, term.given),
         )
         return start(term).by(
-            "total probability", e.sum_over(values_in(added), e.Product(parts)), grain
+            "total probability", e.sum_over(symbols_in(added), e.Product(parts)), grain
         )
 
 
@@ -350,8 +350,8 @@ def _same_kind_of_term(term: e.Term, events: Sequence[Event], given: Events) -> 
 
 def _drop_redundant_subscripts(term: e.Term) -> e.Term:
     """Return `term` without the subscripts that consistency makes redundant."""
-    given = tuple(dict.fromkeys(settle(term.given)))
-    events = list(dict.fromkeys(settle(head(term), given)))
+    given = tuple(dict.fromkeys(drop_redundant_subscripts(term.given)))
+    events = list(dict.fromkeys(drop_redundant_subscripts(head(term), given)))
     settled = _same_kind_of_term(term, events, given) if events else term
     return term if _unordered_key(settled) == _unordered_key(term) else settled
 

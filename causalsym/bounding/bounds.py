@@ -12,7 +12,7 @@ from typing import Any
 from causalsym.bounding.evidence import Contradiction
 from causalsym.bounding.objective import Interval, treatment_rules_in, unroll, widest
 from causalsym.bounding.projections import ProjectionBounds
-from causalsym.bounding.search import Resolver, Search
+from causalsym.bounding.search import ResolvableBounds, Search
 from causalsym.bounding.sources import Data
 from causalsym.errors import DataError, LimitError, QueryError
 from causalsym.identification.engine import solve
@@ -31,14 +31,14 @@ from causalsym.language.premises import Question
 from causalsym.language.terms import Event, Expr, Level, Literal, Setting, Symbol, Variable
 from causalsym.render.prose import listed
 from causalsym.render.text import to_text
-from causalsym.tables.counting.frame import LONE
+from causalsym.tables.counting.frame import DEFAULT_LABEL
 from causalsym.tables.evaluation import evaluate_on_tables
 from causalsym.tables.gaps import MissingValuesError
 from causalsym.tables.labels import code_and_label
 from causalsym.tables.levels import MANY_LEVELS
 from causalsym.tables.margins import Table, Weight, read_tables
 from causalsym.tables.selection import constant_variables, is_root, selection_error
-from causalsym.tables.values import bind, variable_of
+from causalsym.tables.values import symbol_levels, variable_of
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class Range:
     sharp: bool
     reason: str
     assumptions: tuple[str, ...]
-    resolvers: Sequence[Resolver | None]
+    resolvers: Sequence[ResolvableBounds | None]
     """The programme that gave each end; empty if a formula gave the value."""
     widest: Interval
     """The range that follows from the variables' levels alone, with no data."""
@@ -80,7 +80,7 @@ def bound(
     for table in tables:
         if drop_missing and table.frame.weight is not None:
             table.frame.drop_missing([])  # Only the rows with no weight, so far.
-    given = bind(values, free_symbols(problem.query), (), problem)
+    given = symbol_levels(values, free_symbols(problem.query), (), problem)
     literals = {symbol: _as_in_data(symbol.variable, given[symbol], read) for symbol in given}
     asked = substitute(problem.query, literals)
 
@@ -262,7 +262,7 @@ def _levels_to_declare(
 def _assumptions(problem: Question, read: Data, on_tables: Iterable[str]) -> list[str]:
     """Return the sentences that state what the bounds assume."""
     tables = listed([to_text(held) for _, held in read.tables])
-    if [table.frame.label for table, _ in read.tables] == [LONE]:
+    if [table.frame.label for table, _ in read.tables] == [DEFAULT_LABEL]:
         tables = "the data"
     sentences = [
         "The graph is right: it lacks no arrow and no hidden common cause.",

@@ -10,7 +10,7 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from causalsym.graphs.hedges import descent, district
+from causalsym.graphs.hedges import district, district_chain
 from causalsym.graphs.projection import project
 from causalsym.language.diagram import Diagram, reach
 
@@ -76,7 +76,7 @@ def q_factor(graph: Diagram, members: Collection[str]) -> QFactor | None:
     """Return the steps that compute Q[members]; None if it is not identified."""
     if len(district(graph, list(members)[:1], members)) < len(members):
         return None
-    chain = descent(project(graph, reach(graph.parents, members)), members, ())
+    chain = district_chain(project(graph, reach(graph.parents, members)), members, ())
     return QFactor(graph, members, chain) if len(chain[-1]) == len(members) else None
 
 

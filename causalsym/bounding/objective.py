@@ -106,7 +106,7 @@ class _Unrolling(Fold[Expr]):
             node
         ):  # The two variables may have other labels.
             source = self._levels[symbol.variable]
-            level = self._levels[name].taken_from(source)[source.place(scope[symbol].level)]
+            level = self._levels[name].values_under_rule(source)[source.place(scope[symbol].level)]
             rules[part] = substitute(part, {symbol: Literal(level)})
         return substitute(replace(node, rules), scope)
 

@@ -23,7 +23,7 @@ from causalsym.bounding.projections import Projection, ProjectionBounds, sharp_i
 from causalsym.bounding.sources import Counts, Data
 from causalsym.language.diagram import Diagram
 from causalsym.language.expressions import terms_in
-from causalsym.language.one_world import as_chance
+from causalsym.language.one_world import as_probability
 from causalsym.language.premises import Question
 from causalsym.render.prose import listed
 from causalsym.rewriting.closing import Closer
@@ -31,7 +31,7 @@ from causalsym.tables.levels import MANY_LEVELS
 
 
 @dataclass(frozen=True, eq=False)
-class Resolver:
+class ResolvableBounds:
     """The bounds from one projection, with the means to compute them again on resampled data."""
 
     found: ProjectionBounds
@@ -58,7 +58,7 @@ class Search:
         if set(hidden) != graph.hidden:
             graph = Diagram(graph.nodes, graph.directed, graph.bidirected, {"latent": hidden})
         self._graph, self._named = graph, graph.ordered(named)
-        self._found: list[Resolver] = []
+        self._found: list[ResolvableBounds] = []
         self._attempts, self._trial_unknowns_left = 0, limits.MAX_TRIAL_UNKNOWNS
         self._why_stopped = f"the search stopped after {limits.MAX_ATTEMPTS} sets of variables"
 
@@ -102,7 +102,7 @@ class Search:
         lower, upper = (min(max(end, low), high) for end in (best.lower, best.upper))
         return sharp_if_point(replace(best, lower=lower, upper=upper))
 
-    def resolvers(self, found: ProjectionBounds) -> list[Resolver | None]:
+    def resolvers(self, found: ProjectionBounds) -> list[ResolvableBounds | None]:
         """For each end of the result of `run`, return the projection whose end is nearest to it."""
         usable = [each for each in reversed(self._found) if not each.found.violated_independence]
         gaps = (
@@ -142,7 +142,7 @@ class Search:
     def _witnesses_and_children(self) -> list[str]:
         """Return the unnamed variables that one term needs in two worlds, and their children."""
         closer, found = Closer(self._graph), set[str]()
-        for term in map(as_chance, terms_in(self._problem.query)):
+        for term in map(as_probability, terms_in(self._problem.query)):
             closed = closer.close(term.events + term.given)
             worlds = Counter(row.variable for row in (closed.atoms if closed else ()))
             for name, count in worlds.items():
@@ -182,7 +182,7 @@ class Search:
             return None
         return self._found[-1].found
 
-    def _solve(self, kept: Sequence[str]) -> Resolver:
+    def _solve(self, kept: Sequence[str]) -> ResolvableBounds:
         """Solve the programme on `kept`, without monotonicity if that would make it too large."""
         counts = self._data.counted(kept)
         projection = Projection(self._graph, self._problem, kept, self._data, counts)
@@ -196,7 +196,7 @@ class Search:
             projection.monotone = []
             doubt = f"monotonicity went unused, since it would take {error}"
             found = replace(projection.bounds(), doubt=doubt, coarser_may_narrow=True)
-        return Resolver(sharp_if_point(found), counts, projection.resampled)
+        return ResolvableBounds(sharp_if_point(found), counts, projection.resampled)
 
 
 def _least_gain(found: ProjectionBounds, first: ProjectionBounds) -> float:

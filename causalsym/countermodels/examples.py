@@ -16,11 +16,18 @@ from causalsym.countermodels.random_models import MAX_ASSIGNMENTS, Sampler
 from causalsym.errors import LimitError, QueryError
 from causalsym.kernel.replay import Theorem
 from causalsym.language.expressions import Effect, Parameter, Term, free_symbols, parts_of, terms_in
-from causalsym.language.one_world import as_chance
+from causalsym.language.one_world import as_probability
 from causalsym.language.premises import Premises
 from causalsym.language.statements import Always, Assumption, Equality, Independence
 from causalsym.models.finite import FiniteModel
-from causalsym.models.premises import allows, assignments, assumed, is_example, meets, value_in
+from causalsym.models.premises import (
+    assignments,
+    is_example,
+    meets,
+    meets_assumption,
+    meets_side_conditions,
+    value_in,
+)
 
 MAX_CHOICES = 1_024
 """The most assignments to the symbols of a formula that has a divisor which the query lacks."""
@@ -67,7 +74,7 @@ class ExampleSearch:
         return False
 
 
-def answers_everywhere(theorem: Theorem) -> bool:
+def is_defined_wherever_query_is(theorem: Theorem) -> bool:
     """Whether the formula is defined wherever the query is, as far as sampled models show.
 
     The theorem equates a query with a formula. A divisor that only the formula has could be 0 at
@@ -89,7 +96,9 @@ def answers_everywhere(theorem: Theorem) -> bool:
         with suppress(LimitError, QueryError):
             if prod(len(model.levels(symbol.variable)) for symbol in symbols) > MAX_CHOICES:
                 return False
-            choices = [v for v in assignments(model, symbols) if allows(model, premises, v)]
+            choices = [
+                v for v in assignments(model, symbols) if meets_side_conditions(model, premises, v)
+            ]
             lacking = [values for values in choices if not is_example(theorem, model, values)]
             # Only a model of the whole graph shows that the query has no value there anyway.
             if (
@@ -103,7 +112,7 @@ def answers_everywhere(theorem: Theorem) -> bool:
     return False
 
 
-def with_exemptions(premises: Premises) -> Premises:
+def with_positivity_waived(premises: Premises) -> Premises:
     """Return the premises, with positivity waived for variables that an assumption restricts.
 
     Positivity is waived if no model is found that has it and meets the assumptions, as with
@@ -114,7 +123,7 @@ def with_exemptions(premises: Premises) -> Premises:
     unrelated, unmet = Sampler(premises).edgeless_model(), []
     for stated in premises.assumptions:
         with suppress(LimitError, QueryError):
-            if assumed(unrelated, stated, premises.graph):
+            if meets_assumption(unrelated, stated, premises.graph):
                 continue
         unmet.append(stated)
     units = [stated for stated in unmet if isinstance(stated, Always) and stated.events]
@@ -159,4 +168,4 @@ def restricted_by(stated: Assumption, premises: Premises) -> list[str]:
         return [lead_event(stated, premises.graph).variable.name]
     sides = stated.fields if isinstance(stated, Equality) else [stated.claim]
     terms = [term for side in sides for term in terms_in(side)]
-    return [event.variable.name for term in terms for event in as_chance(term).events]
+    return [event.variable.name for term in terms for event in as_probability(term).events]

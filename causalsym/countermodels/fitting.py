@@ -16,7 +16,7 @@ from causalsym.countermodels.enforcing import with_solved_parameters
 from causalsym.countermodels.rounding import with_table
 from causalsym.language import expressions as e
 from causalsym.language.effects import expand
-from causalsym.language.one_world import as_chance
+from causalsym.language.one_world import as_probability
 from causalsym.language.premises import Premises
 from causalsym.language.statements import Always, Equality
 from causalsym.language.terms import Expr, Literal
@@ -111,7 +111,7 @@ def _moves(
     for part in e.parts_of(e.substitute(case.gap, literals)):
         if isinstance(part, e.Parameter) and part not in fixed:
             yield partial(_shift_parameter, part)
-    chances = [as_chance(term) for term in e.terms_in(case.gap)]
+    chances = [as_probability(term) for term in e.terms_in(case.gap)]
     about = {event.variable.name for chance in chances for event in chance.events}
     order = sorted(model.mechanisms, key=lambda name: (name not in about, -model.wiring.rank[name]))
     for name in (name for name in order if chances and model.mechanisms[name].is_random):

@@ -61,7 +61,7 @@ from causalsym.language.terms import (
     World,
 )
 from causalsym.models.finite import FiniteModel
-from causalsym.models.premises import assumed, implies
+from causalsym.models.premises import implies, meets_assumption
 from causalsym.models.sampling import fair_die, random_model, rising_edges
 
 MAX_CELLS = 12_000
@@ -214,7 +214,7 @@ class Sampler:
             return list(self._premises.levels[name])
         levels: dict[Level, None] = {}
         size = max(size, 3 * (name in self._wide))
-        for source in self.types.feeding(name):
+        for source in self.types.level_sources(name):
             known = self.types.known_levels(source)
             wide = [-self._spans[source], self._spans[source]] if source in self._spans else []
             first = [level for level in self._thresholds.get(source, wide) if level not in known]
@@ -446,7 +446,7 @@ class Sampler:
                 fixed += parts_of(stated.claim)
                 kept = self.types.known_levels(lead_event(stated, premises.graph).variable.name)
                 with suppress(ModelError):
-                    if not assumed(model, stated, premises.graph):
+                    if not meets_assumption(model, stated, premises.graph):
                         model = enforced(model, stated, premises, kept, self._rng)
                         values = self._with_parameters(model, scale).parameters
                         model = model.with_parameters({**values, **model.parameters})
@@ -466,7 +466,7 @@ class Sampler:
             for node in stated
             if isinstance(getattr(node, "claim", None), Relation)
             or is_about_some_levels(node)
-            or (unrelated and not assumed(unrelated, node, self._premises.graph))
+            or (unrelated and not meets_assumption(unrelated, node, self._premises.graph))
         ]
 
     def _subscript_paths(self, links: list[Link]) -> list[Link]:
@@ -579,7 +579,9 @@ class Sampler:
             if isinstance(stated, Independence)
             else stated in self._numerical_assumptions
             or (fit_equalities and isinstance(stated, Equality))
-            or assumed(self._with_parameters(self._model(links, 2)), stated, self._premises.graph)
+            or meets_assumption(
+                self._with_parameters(self._model(links, 2)), stated, self._premises.graph
+            )
             for stated in self._premises.assumptions
         )
         return self._implied[edges, fit_equalities]

@@ -16,7 +16,7 @@ from causalsym.language.premises import Premises
 from causalsym.language.terms import Expr
 from causalsym.models.elimination import exact_budget
 from causalsym.models.finite import FiniteModel
-from causalsym.models.premises import Values, allows, assignments, meets, value_in
+from causalsym.models.premises import Values, assignments, meets, meets_side_conditions, value_in
 from causalsym.models.sampling import fair_die, unused_name
 
 QUICK_MODELS = 2
@@ -51,7 +51,7 @@ class Evidence(NamedTuple):
     """Why a model could not be used, if one could not."""
 
 
-class Trial:
+class CounterexampleSearch:
     """The search for a model of `premises` in which the step `left sign right` is false.
 
     `sign` is "=" or an inequality.
@@ -102,7 +102,7 @@ class Trial:
                 )
                 is_met = not is_idle and meets(model, premises, self._sampler.types)
                 for values in every if is_met else ():
-                    if allows(model, premises, values) and (
+                    if meets_side_conditions(model, premises, values) and (
                         one := self._evaluate_sides(model, values)
                     ):
                         if self._refutes(one):

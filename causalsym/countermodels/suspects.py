@@ -11,7 +11,7 @@ from itertools import chain, cycle, pairwise, permutations
 from causalsym.graphs.separation import open_path
 from causalsym.language.diagram import Diagram, Edge, walk
 from causalsym.language.expressions import Term
-from causalsym.language.one_world import as_chance
+from causalsym.language.one_world import as_probability
 from causalsym.language.terms import Literal
 
 MAX_CAUSES = 3
@@ -33,7 +33,7 @@ def suspect_parts(
         for term in terms
         for condition in term.given
         if isinstance(condition.value, Literal) or condition.value.name.endswith("*")
-        for event in as_chance(term).events
+        for event in as_probability(term).events
     ]
     causes = list(dict.fromkeys(causes))
     for omission in cycle(_omitted_parents(graph, terms, rng) or [()]):
@@ -64,7 +64,7 @@ def _omitted_parents(
     ranked: list[tuple[int, bool, float, tuple[str, ...]]] = []
     for term in terms:
         held = {name for v in term.variables for name in (v.name, *v.world.values)}
-        for name in (event.variable.name for event in as_chance(term).events):
+        for name in (event.variable.name for event in as_probability(term).events):
             absent = [parent for parent in graph.parents[name] if parent not in held]
             ranked += [(len(absent), v not in named, rng.random(), (v, name)) for v in absent]
     return list(dict.fromkeys(pair for *_, pair in sorted(ranked)))

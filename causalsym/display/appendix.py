@@ -16,7 +16,7 @@ from causalsym.explanation.sentences import (
     assumptions,
     explanation,
     remarks,
-    stated_in,
+    stated_assumptions_used,
     stated_sentence,
 )
 from causalsym.files import FileName, as_path, write
@@ -159,7 +159,10 @@ class Writer:
     def premises(self) -> Iterator[str]:
         """Yield the section that lists the assumptions."""
         yield r"\subsection*{Assumptions}"
-        shown = {stated_sentence(node, self.graph): node for node in stated_in(self.outcome)}
+        shown = {
+            stated_sentence(node, self.graph): node
+            for node in stated_assumptions_used(self.outcome)
+        }
         lines = (
             f"Assumed:\n{self.formula(shown[line])}" if line in shown else self.text(line)
             for line in assumptions(self.outcome)

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from typing import Any
 
-from causalsym.bounding.formulas.derivations import chains_of, reason_for, rows_of
+from causalsym.bounding.formulas.derivations import chains_of, latex_rows, reason_for
 from causalsym.bounding.formulas.proofs import prove_bounds
 from causalsym.errors import QueryError
 from causalsym.explanation.linear import LinearOutcome
-from causalsym.explanation.sentences import further_assumptions
+from causalsym.explanation.sentences import bound_assumption_sentences
 from causalsym.language.expressions import Relation
 from causalsym.language.statements import Always
 
@@ -32,7 +32,7 @@ def section(writer: Any) -> Iterator[str]:
     for words, end in (("at least", proved.lower), ("at most", proved.upper)):
         if end:
             yield f"Under these assumptions the query is {words}\n{writer.formula(end.right)}"
-    for sentence in further_assumptions(question, proved.theorems):
+    for sentence in bound_assumption_sentences(question, proved.theorems):
         yield writer.text(f"They rest on one more assumption. {sentence}")
     yield writer.text(reason_for(proved))
     if proved.conditions:
@@ -46,4 +46,4 @@ def section(writer: Any) -> Iterator[str]:
         "with no negative coefficient."
     )
     for chain in chains_of(proved):
-        yield writer.display(rows_of([chain], proved, writer.style))
+        yield writer.display(latex_rows([chain], proved, writer.style))

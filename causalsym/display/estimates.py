@@ -10,7 +10,7 @@ from causalsym.estimation.estimate import Method
 from causalsym.files import FileName
 from causalsym.identification.outcome import Outcome
 from causalsym.language.terms import Expr
-from causalsym.render.prose import figure, listed
+from causalsym.render.prose import listed, number_text
 from causalsym.render.text import to_text
 
 _LONGEST_FORMULA = 300
@@ -46,16 +46,18 @@ class Results:
         return to_text(formula, graph=self.outcomes[0].question.graph)
 
 
-def cells(results: Results, *, queries: bool) -> list[list[str]]:
+def table_cells(results: Results, *, queries: bool) -> list[list[str]]:
     """Return the table of estimates as rows of text, header first. `queries` adds that column."""
     rows = results.rows
     columns = {"effect": [row.name for row in rows]} if rows[0].name else {}
     if queries:
         columns["query"] = ["" if row.null is None else results.text(row.query) for row in rows]
-    columns["estimate"] = [figure(row.value) for row in rows]
+    columns["estimate"] = [number_text(row.value) for row in rows]
     if rows[0].interval:
-        columns[results.interval_name] = [" to ".join(map(figure, r.interval or ())) for r in rows]
-        columns["standard error"] = [figure(row.standard_error or 0) for row in rows]
+        columns[results.interval_name] = [
+            " to ".join(map(number_text, r.interval or ())) for r in rows
+        ]
+        columns["standard error"] = [number_text(row.standard_error or 0) for row in rows]
     return [list(columns), *map(list, zip(*columns.values(), strict=True))]
 
 
@@ -98,7 +100,7 @@ def _estimation_sentences(results: Results) -> str:
 
 
 def results_html(results: Results) -> str:
-    graph, (header, *rows) = results.outcomes[0].question.graph, cells(results, queries=False)
+    graph, (header, *rows) = results.outcomes[0].question.graph, table_cells(results, queries=False)
     estimands = [
         views.formula(formula, graph)
         for outcome in results.outcomes
@@ -128,7 +130,7 @@ def report(
         yield writer.formula(results.rows[0].query)
         header, *rows = [
             " & ".join(writer.plain(cell).replace("-", "$-$") for cell in row)
-            for row in cells(results, queries=False)
+            for row in table_cells(results, queries=False)
         ]
         sides = ("l" if results.rows[0].name else "r") + "r" * header.count(" & ")
         body = "".join(f"{row} \\\\\n" for row in rows)

@@ -8,7 +8,11 @@ from causalsym.display.selection import with_arrows
 from causalsym.drawing.highlight import Highlight, Mark, Style, along, cuts
 from causalsym.explanation.linear import LinearOutcome
 from causalsym.graphs.separation import Path
-from causalsym.identification.obstacles import OF_TABLES, Obstacle, markers_of
+from causalsym.identification.obstacles import (
+    PARTIAL_TABLE_KINDS,
+    Obstacle,
+    selection_and_population_nodes,
+)
 from causalsym.identification.outcome import Outcome
 from causalsym.language.diagram import Diagram, Edge, reach
 from causalsym.language.effects import KINDS, mediators_of, outcome_of
@@ -67,7 +71,7 @@ def of_outcome(outcome: Outcome) -> Highlight:
         meaning = "coefficients that the covariances leave open"
         return Highlight((Mark("heavy", meaning, directed=outcome.moving),))
     question, obstacle = outcome.question, outcome.obstacle
-    graph, (selection, populations) = question.graph, markers_of(question)
+    graph, (selection, populations) = question.graph, selection_and_population_nodes(question)
     obstacle = None if question.goes_beyond_graph else obstacle
     found = _of_obstacle(graph, obstacle) if obstacle else of_query(graph, question.query)
     gaps = tuple(question.missing.items())
@@ -76,7 +80,7 @@ def of_outcome(outcome: Outcome) -> Highlight:
 
 def _of_obstacle(graph: Diagram, obstacle: Obstacle) -> Highlight:
     """Return marks for an obstacle to identification, such as a hedge or a recanting witness."""
-    if obstacle.kind in OF_TABLES:
+    if obstacle.kind in PARTIAL_TABLE_KINDS:
         arrows = tuple([(start, end) for start, end in obstacle.paths])
         meaning = "what two models with the same tables use, and where they differ"
         return Highlight((Mark("heavy", meaning, obstacle.district, arrows, obstacle.arcs),))

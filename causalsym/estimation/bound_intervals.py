@@ -22,7 +22,7 @@ import numpy as np
 
 from causalsym.bounding.bounds import Range
 from causalsym.bounding.projections import ProjectionBounds
-from causalsym.bounding.search import Resolver
+from causalsym.bounding.search import ResolvableBounds
 from causalsym.bounding.sources import Counts
 from causalsym.errors import DataError, LimitError
 from causalsym.estimation.intervals import t_quantile
@@ -63,7 +63,7 @@ def bound_interval(
     rare = [len([*_rarest_cells(c, most_cells)]) for r in resolvers for c in r.counts.values()]
     total, report, done = sum(rare) + len(resolvers) * (resamples + 2), reporter(None), count()
 
-    def solve_and_report(resolver: Resolver, counts: Counts) -> ProjectionBounds:
+    def solve_and_report(resolver: ResolvableBounds, counts: Counts) -> ProjectionBounds:
         report(next(done), total)
         return resolver.solve(counts)
 
@@ -91,7 +91,7 @@ def bound_interval(
     return max(found[0], least), min(found[1], most)
 
 
-def _bounds_or_nan(resolver: Resolver, counts: Counts) -> tuple[float, float]:
+def _bounds_or_nan(resolver: ResolvableBounds, counts: Counts) -> tuple[float, float]:
     """Return the lower and upper bound for `counts`, or NaNs if they cannot be found."""
     with suppress(DataError, LimitError):
         return resolver.solve(counts).ends
@@ -99,7 +99,7 @@ def _bounds_or_nan(resolver: Resolver, counts: Counts) -> tuple[float, float]:
 
 
 def _bounds_at_score_limits(
-    resolver: Resolver, reach: float, most: int
+    resolver: ResolvableBounds, reach: float, most: int
 ) -> list[tuple[float, float]]:
     """Return the (lower, upper) bounds after moving rare cells' counts by `reach` standard errors.
 
@@ -166,7 +166,9 @@ def _with_moved_counts(cells: Cells, scores: Mapping[Cell, float]) -> Cells:
     return cells
 
 
-def _resampled_bounds(resolver: Resolver, resamples: int, seed: int) -> tuple[Floats, float]:
+def _resampled_bounds(
+    resolver: ResolvableBounds, resamples: int, seed: int
+) -> tuple[Floats, float]:
     """Return the bounds in resamples of n^(2/3) units, and the factor that scales changes to n.
 
     The array has a row for the lower bound and a row for the upper.

@@ -18,7 +18,7 @@ from causalsym.language.terms import Event, Setting, Symbol, Variable, World
 from causalsym.tables.markers import in_columns
 
 
-class Columns:
+class ColumnGroups:
     """The checked `columns=` argument. `of` maps each node in it to the node's columns."""
 
     def __init__(self, given: Any, graph: Diagram) -> None:

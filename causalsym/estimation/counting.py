@@ -27,12 +27,13 @@ from causalsym.language import expressions as e
 from causalsym.language.diagram import Diagram
 from causalsym.language.fold import Scope
 from causalsym.language.node import Recursion, replace
+from causalsym.language.one_world import conditions_in
 from causalsym.language.terms import Expr, Level, Symbol
 from causalsym.tables.counting.cells import Cells
 from causalsym.tables.levels import MANY_LEVELS, Codes, Floats, Levels
 from causalsym.tables.margins import Margins, Table
 from causalsym.tables.needs import Need
-from causalsym.tables.plan import Plan, conditions_in, continuous_advice
+from causalsym.tables.plan import Plan, continuous_advice
 from causalsym.tables.steps import Axis, Draw, Step, Tally, summed_onto
 
 

@@ -8,12 +8,12 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from math import inf
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 
-from causalsym.errors import DataError, LimitError, QueryError
+from causalsym.errors import DataError, QueryError
 from causalsym.estimation import with_learner
 from causalsym.estimation.asked import outcomes_of, range_of, treatments_of
 from causalsym.estimation.checks import sparse_data
@@ -24,7 +24,7 @@ from causalsym.estimation.checks.unseen_events import (
     refuse_unseen_events,
     unseen_variance,
 )
-from causalsym.estimation.columns import Columns
+from causalsym.estimation.columns import ColumnGroups
 from causalsym.estimation.counting import (
     Counting,
     conditions_of,
@@ -36,7 +36,7 @@ from causalsym.estimation.origins import moved, new_origins
 from causalsym.estimation.parametric.designs import Linear
 from causalsym.estimation.parametric.plug_in import PlugIn
 from causalsym.estimation.progress import Progress, reporter
-from causalsym.estimation.resampling import bootstrap
+from causalsym.estimation.resampling import bootstrap, check_interval_options
 from causalsym.estimation.robust.learners import Flexible, Learners, as_learner
 from causalsym.estimation.robust.one_step import OneStep
 from causalsym.estimation.robust.overlap import Overlap
@@ -50,12 +50,11 @@ from causalsym.render.prose import listed
 from causalsym.tables.evaluation import needs_of
 from causalsym.tables.levels import Codes, Floats, cell_text
 from causalsym.tables.margins import Margins, Table, Weight, read_tables
-from causalsym.tables.needs import Need, measured_in
+from causalsym.tables.needs import Need, variables_left_of_bar
 from causalsym.tables.plan import Plan, continuous_advice
 from causalsym.tables.selection import refuse_selected
-from causalsym.tables.values import bind, check_values, resolve
+from causalsym.tables.values import check_values, resolve, symbol_levels
 
-MAX_RESAMPLES = 1_000_000
 MAX_FOLDS = 100
 FEWEST_CLUSTERS = 5
 """An interval needs each level that the query sets to occur in this many clusters."""
@@ -90,17 +89,11 @@ class Options:
     progress: Progress | bool | None
 
     def __post_init__(self) -> None:
-        for name, given in (("seed", self.seed), ("resamples", self.resamples)):
-            if not isinstance(given, Integral) or given < 0:
-                raise QueryError(f"{name} must be a whole number, 0 or more, not {given!r}")
+        check_interval_options(self.confidence, self.resamples, self.seed)
         if not isinstance(self.folds, Integral) or not 2 <= self.folds <= MAX_FOLDS:
             raise QueryError(f"folds must be from 2 to {MAX_FOLDS}, not {self.folds!r}")
         if not isinstance(self.cluster, str | None):
             raise QueryError(f"cluster must be the name of a column, not {self.cluster!r:.60}")
-        if not isinstance(self.confidence, Real) or not 0 < self.confidence < 1:
-            raise QueryError(f"confidence must be between 0 and 1, not {self.confidence!r}")
-        if self.resamples > MAX_RESAMPLES:
-            raise LimitError(f"resamples is limited to {MAX_RESAMPLES:,}")
         fewest = round(2 / (1 - self.confidence))
         if 0 < self.resamples < fewest:
             raise QueryError(
@@ -144,7 +137,7 @@ def fit(
     """
     learner = None if options.learner is None else as_learner(options.learner, options.seed)
     is_chance = isinstance(expand(problem.query, problem.graph), Probability)
-    columns, drawn = Columns(options.columns, problem.graph), problem
+    columns, drawn = ColumnGroups(options.columns, problem.graph), problem
     problem, formulas = columns.question(problem), list(map(columns.formula, formulas))
     values, asked = _symbol_levels(problem, formulas, options), expand(problem.query, problem.graph)
     # The keys of the data name nodes, and the frames name columns.
@@ -178,7 +171,7 @@ def fit(
     check_values(problem.comparisons, values, margins.levels)
     for frame in margins.frames if options.resamples or isinstance(learner, Learners) else ():
         frame.refuse_unclear_weights()
-        frame.refuse_summaries(measured_in(asked))
+        frame.refuse_summaries(variables_left_of_bar(asked))
     has_interval = bool(options.resamples) and all(c.units is not None for c in margins.samples)
     freedom = cluster_freedom(margins, options.cluster) if has_interval else inf
 
@@ -310,7 +303,7 @@ def _symbol_levels(
     optional = [symbol for symbol in asked if symbol not in symbols]
     if options.learner is None:  # Counting averages over a symbol that changes nothing.
         optional += [symbol for symbol in symbols if symbol not in asked]
-    return bind(options.values, symbols, optional, problem)
+    return symbol_levels(options.values, symbols, optional, problem)
 
 
 def cluster_needs(tables: Sequence[Table], cluster: str | None) -> list[Need]:

@@ -23,6 +23,7 @@ from causalsym.language import expressions as e
 from causalsym.language.diagram import Diagram
 from causalsym.language.fold import NO_SCOPE, Fold, Scope
 from causalsym.language.node import Recursion, postorder, run
+from causalsym.language.one_world import conditions_in
 from causalsym.language.premises import Distribution
 from causalsym.language.terms import (
     FACTUAL,
@@ -191,9 +192,7 @@ class InfluenceFunction:
             tests = [(self.own[v], known.get(cast(Symbol, value), value)) for v, value in pairs]
             return [e.Indicator(left, right) for left, right in tests if left is not right]
 
-        pairs = [
-            (name, value) for name, value in _condition_pairs(term) if name not in source.frozen
-        ]
+        pairs = [(name, value) for name, value in conditions_in(term) if name not in source.frozen]
         tests = indicators(pairs, own)
         before = [*tests, *[e.substitute(f, own) for f in w.before]]
         after, divisors = ([e.substitute(f, own) for f in fs] for fs in (w.after, w.divisors))
@@ -380,14 +379,8 @@ def _quotient(factors: Sequence[Expr], divisors: Sequence[Expr]) -> Expr:
     return e.Ratio(e.product(factors), e.product(divisors)) if divisors else e.product(factors)
 
 
-def _condition_pairs(term: e.Term) -> list[tuple[str, Value]]:
-    """The variables that a term sets, and then those that it conditions on, with their values."""
-    given = [(event.variable.name, event.value) for event in term.given]
-    return [*term.variables[0].world.constants.items(), *given]
-
-
 def _conditions(term: e.Term) -> dict[str, Value]:
-    return dict(_condition_pairs(term))
+    return dict(conditions_in(term))
 
 
 def _chain_probabilities(

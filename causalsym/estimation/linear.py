@@ -43,8 +43,8 @@ from causalsym.render.prose import listed
 from causalsym.render.text import to_text
 from causalsym.tables.levels import Floats, as_float
 from causalsym.tables.margins import Weight, read_tables
-from causalsym.tables.moments import Columns, Moments
-from causalsym.tables.values import bind
+from causalsym.tables.moments import Moments, ScaledColumns
+from causalsym.tables.values import symbol_levels
 
 FEWEST_TESTS = 200
 """The fewest resamples used to test an instrument, even when no interval is asked for."""
@@ -128,7 +128,7 @@ class _LinearStudy:
         self.formulas = formulas
         needed = [symbol for formula in self.formulas for symbol in e.free_symbols(formula)]
         spare = [symbol for symbol in e.free_symbols(question.query) if symbol not in needed]
-        self.symbols = bind(values, needed, spare, question)
+        self.symbols = symbol_levels(values, needed, spare, question)
         for symbol, level in self.symbols.items():
             if as_float(level) is None:
                 raise QueryError(f'in a linear model {symbol.name} is a number, not "{level}"')
@@ -150,13 +150,15 @@ class _LinearStudy:
         # but have other means.
         given = [v for v in names if not means and all(Residual(v) in s.rows for _, s in steps)]
         clusters = cluster_needs([table], cluster)
-        self.columns = Columns(table, names, wide, causes, given, question, drop_missing, clusters)
+        self.columns = ScaledColumns(
+            table, names, wide, causes, given, question, drop_missing, clusters
+        )
         for _, step in steps:
             for name in dict.fromkeys([step.cause, *[row.variable for row in step.instruments]]):
                 self.columns.refuse_collinear(list(dict.fromkeys([*step.given, name])))
         self.points = self.at(self.columns.cells.weights[:, None])
 
-    def at(self, weights: Floats, columns: Columns | None = None) -> Floats:
+    def at(self, weights: Floats, columns: ScaledColumns | None = None) -> Floats:
         """Return the formulas' values and then the instruments' strengths, a row for each.
 
         The result has a column for each column of `weights`. `columns` replaces the study's data.
@@ -229,7 +231,7 @@ def asked_divisors(solution: Solution) -> list[Expr]:
     return [replace(divisor, dict(solution.formulas), e.is_leaf) for divisor in below]
 
 
-def _rows_freedom(columns: Columns, step: Step) -> float:
+def _rows_freedom(columns: ScaledColumns, step: Step) -> float:
     """Return the degrees of freedom from the number of rows that carry the step's instruments.
 
     An instrument that is 1 in k rows of many, and 0 in the rest, is carried by about k rows, and
@@ -252,7 +254,7 @@ def _rows_freedom(columns: Columns, step: Step) -> float:
     return float(freedom)
 
 
-def _residual_share(columns: Columns, solutions: Sequence[Solution]) -> float:
+def _residual_share(columns: ScaledColumns, solutions: Sequence[Solution]) -> float:
     """Return (n - p) / n for the widest step: the share of the noise that its residuals show."""
     steps = [step for solution in solutions for step in solution.certificate.steps]
     names = [{step.cause, *step.columns, *step.given} for step in steps]
@@ -285,7 +287,7 @@ def _refuse_constant_arms(study: _LinearStudy, step: Step, estimates: Estimates)
             refuse_constant_arm(size, frame, ((name, level),), outcome, moves, errors)
 
 
-def value_on(
+def evaluate_solution(
     solution: Solution,
     data: Any,
     values: Mapping[str, Any] | None,
@@ -299,7 +301,7 @@ def value_on(
     return float(study.points[0, 0])
 
 
-def influence_on(
+def influence_in_rows(
     solution: Solution, influence: Expr, data: Any, values: Mapping[str, Any] | None, weight: Weight
 ) -> Floats:
     """Return the value of `influence` in each row of `data`.
@@ -405,7 +407,7 @@ def fit_linear(
     return Fit(estimates, [(-inf, inf)] * count, levels, method)
 
 
-def _two_levels(columns: Columns, name: str) -> Sequence[Level]:
+def _two_levels(columns: ScaledColumns, name: str) -> Sequence[Level]:
     """Return the levels of the column `name` if it has exactly two, and otherwise ()."""
     levels = columns.margins.levels[name].all
     return levels if len(levels) == 2 else ()

@@ -8,14 +8,29 @@ draw is multiplied.
 """
 
 from collections.abc import Callable, Sequence
+from numbers import Integral, Real
 from typing import cast
 
 import numpy as np
 
+from causalsym.errors import LimitError, QueryError
 from causalsym.estimation.progress import Progress
 from causalsym.tables.counting.cells import Cells, Outcome
 from causalsym.tables.levels import Floats
 from causalsym.tables.steps import Draw, Draws, as_counted
+
+
+def check_interval_options(
+    confidence: object, resamples: int, seed: int, fewest: int = 0, most: int = 1_000_000
+) -> None:
+    """Refuse a user's arguments for an interval, which takes from `fewest` to `most` resamples."""
+    if not isinstance(confidence, Real) or not 0 < float(confidence) < 1:
+        raise QueryError(f"confidence must be between 0 and 1, not {confidence!r}")
+    for name, number, least in (("seed", seed, 0), ("resamples", resamples, fewest)):
+        if not isinstance(number, Integral) or number < least:
+            raise QueryError(f"{name} must be a whole number, {least} or more, not {number!r}")
+    if resamples > most:
+        raise LimitError(f"resamples is limited to {most:,}")
 
 
 def bootstrap(

@@ -13,7 +13,7 @@ from causalsym.explanation.further_tables import FurtherTables
 from causalsym.explanation.trials import BUDGET, Trials
 from causalsym.identification.attempt import Attempt
 from causalsym.identification.engine import has_full_tables, solve
-from causalsym.identification.obstacles import OF_TABLES
+from causalsym.identification.obstacles import PARTIAL_TABLE_KINDS
 from causalsym.identification.outcome import IDENTIFIED, UNKNOWN, Outcome
 from causalsym.language.diagram import Diagram
 from causalsym.language.effects import expand
@@ -83,7 +83,9 @@ class Hints:
     def further_tables(self, trials: Trials) -> FurtherTables | None:
         """Return the search for one more table; None if the tables are full or are not to blame."""
         obstacle = self._outcome.stopped_at if self._outcome.status != UNKNOWN else None
-        if has_full_tables(self._question) or (obstacle and obstacle.kind not in OF_TABLES):
+        if has_full_tables(self._question) or (
+            obstacle and obstacle.kind not in PARTIAL_TABLE_KINDS
+        ):
             return None
         ideal = self.with_experiments.estimand
         return FurtherTables(self._outcome, ideal, trials) if ideal else None
@@ -123,7 +125,7 @@ class Hints:
     def if_binary(self) -> tuple[str, ...]:
         """Variables with no declared levels that, if binary, would identify the query; or ()."""
         question, obstacle = self._question, self._outcome.obstacle
-        if obstacle is None or obstacle.kind in OF_TABLES:
+        if obstacle is None or obstacle.kind in PARTIAL_TABLE_KINDS:
             return ()
         is_small = len(question.graph.nodes) <= MAX_NODES_FOR_ANY_OBSTACLE
         if not (is_small or question.monotone or obstacle.kind == "clashing worlds"):

@@ -178,7 +178,7 @@ def _find_instrument(question: Question) -> Instrumented | None:
     # Sorted, so that a saved answer names the same instrument when it is read again.
     seen = {name for table in tables for name in table.variables}
     parts = sorted(graph.nodes), sorted(graph.directed), sorted(map(sorted, graph.bidirected))
-    shown = Diagram(*parts).showing(seen)  # type: ignore[arg-type]
+    shown = Diagram(*parts).with_observed(seen)  # type: ignore[arg-type]
     found = next(instruments(shown, cause, outcome), None) if {cause, outcome} <= seen else None
     return found and Instrumented(question, cause, outcome, *found)
 

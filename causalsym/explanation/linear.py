@@ -10,7 +10,7 @@ from causalsym.language.diagram import Edge
 from causalsym.language.terms import Expr
 from causalsym.linear.derivation import Passage, arrow, passages
 from causalsym.linear.engine import LinearResult
-from causalsym.linear.kernel.pairs import moving_in
+from causalsym.linear.kernel.pairs import differing_coefficients
 from causalsym.render.prose import listed
 
 LINEARITY = (
@@ -59,7 +59,7 @@ class LinearOutcome(Outcome):
     def moving(self) -> tuple[Edge, ...]:
         """For a "no", the edges whose coefficients differ between the two models."""
         pair = self.finding.pair
-        found = moving_in(pair.first, pair.second) if pair else {}
+        found = differing_coefficients(pair.first, pair.second) if pair else {}
         return tuple([(parent, name) for name, parents in found.items() for parent in parents])
 
     @property

@@ -6,7 +6,12 @@ from functools import singledispatch
 from causalsym.explanation.further_tables import table_in_words
 from causalsym.explanation.hints import Hints
 from causalsym.formats.writing import to_inline
-from causalsym.identification.obstacles import LEFT_OPEN, OF_TABLES, Obstacle, markers_of
+from causalsym.identification.obstacles import (
+    LEFT_OPEN,
+    PARTIAL_TABLE_KINDS,
+    Obstacle,
+    selection_and_population_nodes,
+)
 from causalsym.identification.outcome import Outcome
 from causalsym.kernel.docalculus import as_sets
 from causalsym.kernel.obligations import Obligations
@@ -15,13 +20,13 @@ from causalsym.language import expressions as e
 from causalsym.language.diagram import Diagram
 from causalsym.language.effects import expand
 from causalsym.language.node import Node
-from causalsym.language.one_world import as_chance, without
+from causalsym.language.one_world import as_probability, without
 from causalsym.language.premises import Distribution, Premises, Question
 from causalsym.language.proofs import steps_in
 from causalsym.language.statements import Assumption, Independence
 from causalsym.language.terms import Expr, Setting, Symbol, Value
 from causalsym.language.types import named_levels
-from causalsym.render.proof_lines import each_licence
+from causalsym.render.proof_lines import distinct_licences
 from causalsym.render.proofs import premise_lines
 from causalsym.render.prose import listed
 from causalsym.render.text import level_text, name_text, to_text
@@ -53,8 +58,8 @@ def assumptions(outcome: Outcome) -> list[str]:
     question = outcome.question
     found = [GRAPH if question.has_graph else CONSISTENCY, _positivity(question.exempt)]
     found += [ACROSS_WORLDS] * _uses_independence_across_worlds(outcome)
-    found += [stated_sentence(node, question.graph) for node in stated_in(outcome)]
-    found += on_the_tables(question)
+    found += [stated_sentence(node, question.graph) for node in stated_assumptions_used(outcome)]
+    found += table_assumption_sentences(question)
     indicators = set(question.missing.values())
     for name, levels in without(question.levels, indicators).items():
         found.append(f"{name_text(name)} has only the levels {', '.join(map(level_text, levels))}.")
@@ -79,18 +84,18 @@ def stated_sentence(stated: Assumption, graph: Diagram) -> str:
     return f"Assumed: {to_text(stated, graph=graph)}."
 
 
-def stated_in(outcome: Outcome) -> list[Assumption]:
+def stated_assumptions_used(outcome: Outcome) -> list[Assumption]:
     """Return the stated assumptions that the outcome's proof uses; with no proof, all of them."""
     stated, theorem = outcome.question.assumptions, outcome.theorem or outcome.zero
-    used = each_licence(theorem.licences.values()) if theorem else stated
+    used = distinct_licences(theorem.licences.values()) if theorem else stated
     # A rule of the do-calculus gives its separation in an order of its own.
     keys = {as_sets(node) if isinstance(node, Independence) else node for node in used}
     return [s for s in stated if (as_sets(s) if isinstance(s, Independence) else s) in keys]
 
 
-def on_the_tables(question: Question) -> Iterator[str]:
+def table_assumption_sentences(question: Question) -> Iterator[str]:
     """Yield sentences on what the selection, population and missingness nodes are taken to mean."""
-    selection, populations = markers_of(question)
+    selection, populations = selection_and_population_nodes(question)
     for name in map(name_text, selection):
         yield f"Selection: a table that is not given {name} describes the whole population."
     for name in populations:
@@ -262,7 +267,7 @@ def _describe_tables(obstacle: Obstacle) -> list[str]:
 
 def describe(obstacle: Obstacle) -> list[str]:
     """Return the sentences that describe an obstacle."""
-    if obstacle.kind in OF_TABLES:
+    if obstacle.kind in PARTIAL_TABLE_KINDS:
         return _describe_tables(obstacle)
     if obstacle.kind == LEFT_OPEN:
         return [
@@ -326,7 +331,7 @@ def describe(obstacle: Obstacle) -> list[str]:
     ]
 
 
-def further_assumptions(question: Question, theorems: Sequence[Theorem]) -> list[str]:
+def bound_assumption_sentences(question: Question, theorems: Sequence[Theorem]) -> list[str]:
     """Return the sentence on cross-world independence, if some proof of a bound uses it.
 
     `assumptions` cannot list it, since a query with bounds has no proof of its own.
@@ -347,7 +352,7 @@ def _uses_independence_across_worlds(outcome: Outcome) -> bool:
 
     # An assumption can bring in worlds that the query does not name.
     if outcome.theorem is None or not (
-        stated_in(outcome) or crosses(expand(outcome.question.query, graph))
+        stated_assumptions_used(outcome) or crosses(expand(outcome.question.query, graph))
     ):
         return False
     steps = (step for step in steps_in(outcome.theorem.proof) if step.rule == "independence")
@@ -356,7 +361,7 @@ def _uses_independence_across_worlds(outcome: Outcome) -> bool:
 
 def _crosses_worlds(graph: Diagram, term: e.Term) -> bool:
     """Whether the term needs some variable as a parent at two different values."""
-    closed = None if term.world else Closer(graph).close(term.given + as_chance(term).events)
+    closed = None if term.world else Closer(graph).close(term.given + as_probability(term).events)
     read: dict[str, Argument] = {}
     return not all(
         agree(read, zip(graph.parents[row.variable], row.arguments, strict=True))

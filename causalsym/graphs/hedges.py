@@ -11,7 +11,9 @@ def district(graph: Diagram, seeds: Iterable[str], within: Container[str]) -> se
     return reach(graph.spouses, seeds, within=within)
 
 
-def descent(graph: Diagram, component: Collection[str], do: Collection[str]) -> list[set[str]]:
+def district_chain(
+    graph: Diagram, component: Collection[str], do: Collection[str]
+) -> list[set[str]]:
     """Return Tian's chain of shrinking districts around C, the `component`.
 
     The Q-factor of each set gives that of the next. Q[C] is identified from `P(rest | do(do))`
@@ -37,7 +39,7 @@ def least_hedge(graph: Diagram, component: Collection[str], hedge: set[str]) -> 
     for name in graph.ordered(hedge.difference(component)):
         if name in hedge:
             outside = {s for v in hedge for s in graph.spouses[v] if s not in hedge} | {name}
-            smaller = descent(graph, component, outside)[-1]
+            smaller = district_chain(graph, component, outside)[-1]
             hedge = smaller if len(smaller) > len(component) else hedge
     return hedge
 

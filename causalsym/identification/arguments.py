@@ -20,7 +20,7 @@ from causalsym.syntax.parser import parse_distribution
 MAX_PARTS = 100_000
 
 
-def pose(
+def read_question(
     graph: Diagram, query: Expr, available: Any, levels: Any, monotone: Any, missing: Any = None
 ) -> Question:
     """Return the type-checked `Question` for the arguments of `identify`."""
@@ -90,7 +90,7 @@ def _read_available(
     return tuple(dict.fromkeys(tables))
 
 
-def named_by(available: Any, missing: Any, adjust: Any) -> list[str]:
+def variables_named_by(available: Any, missing: Any, adjust: Any) -> list[str]:
     """Return the variables that these arguments of `identify` name, for use without a graph."""
     indicators = read_missing(missing, None)
     names = [*indicators, *indicators.values()]

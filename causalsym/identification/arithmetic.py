@@ -13,7 +13,7 @@ from causalsym.identification.solver import Solver
 from causalsym.kernel.algebra import rearranges
 from causalsym.language import expressions as e
 from causalsym.language.node import Recursion, replace
-from causalsym.language.one_world import as_chance
+from causalsym.language.one_world import as_probability
 from causalsym.language.terms import Expr
 from causalsym.rewriting.builder import Rewrite, start
 from causalsym.rewriting.factoring import Impossible, close_term
@@ -119,7 +119,7 @@ class Arithmetic:
     def _event_key(self, term: e.Term) -> object:
         """Return a key that two terms share when they have the same event and condition."""
         try:
-            sides = close_term(self._solver.closer, as_chance(term))
+            sides = close_term(self._solver.closer, as_probability(term))
         except Impossible:
             return term
         return type(term), tuple(

@@ -18,7 +18,7 @@ from causalsym.kernel.replay import replay
 from causalsym.language import expressions as e
 from causalsym.language import types
 from causalsym.language.node import postorder, run
-from causalsym.language.one_world import as_chance, as_do_term
+from causalsym.language.one_world import as_do_term, as_probability
 from causalsym.language.premises import Distribution, Question, observation
 from causalsym.language.statements import Comparison
 from causalsym.language.terms import Expr, Value, Variable, events_in, world_of
@@ -125,7 +125,7 @@ class Attempt:
             return False  # The query may have no value just where the term is not identified.
         variables = [node for node in postorder(term) if isinstance(node, Variable)]
         given: list[tuple[str, Value | Variable]]
-        given = [(x.variable.name, x.value) for x in as_chance(term).events + term.given]
+        given = [(x.variable.name, x.value) for x in as_probability(term).events + term.given]
         worlds = dict.fromkeys(variable.world for variable in variables)
         given += [pair for world in worlds for pair in world.values.items()]
         if any(
@@ -197,7 +197,7 @@ def context_for(question: Question, query: Expr) -> Context:
     if all(len(table.variables) < len(graph.observed) for table in tables):
         shown = {name for t in tables for name in t.variables + t.do + t.given}
         if len(shown) < len(graph.observed):
-            graph = graph.showing(shown)
+            graph = graph.with_observed(shown)
     return context_of(graph, tuple(tables), question.available is None, Naming(graph, query), query)
 
 

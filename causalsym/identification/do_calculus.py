@@ -197,7 +197,7 @@ def trail_to_table(context: Context, query: DoTerm, table: Distribution) -> Trai
         if not exchangeable(graph, query, lowered):
             return None
         query = query._replace(
-            do=only(query.do, table.do), given=naming.arranged({**lowered, **query.given})
+            do=only(query.do, table.do), given=naming.treatments_first({**lowered, **query.given})
         )
         trail.append(("rule 2", query))
         trail += drop_irrelevant(context, query, table)

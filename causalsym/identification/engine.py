@@ -22,7 +22,7 @@ from causalsym.identification.obstacles import (
     weak_assumptions_obstacle,
 )
 from causalsym.identification.outcome import Outcome
-from causalsym.identification.simplify.layout import unshadow
+from causalsym.identification.simplify.layout import rename_shadowing_symbols
 from causalsym.kernel.answers import Unavailable, check_formula, check_undefined
 from causalsym.kernel.obligations import Obligations
 from causalsym.kernel.replay import Theorem
@@ -91,7 +91,8 @@ def check_candidate(
     comparisons = tuple(dict.fromkeys([*question.comparisons, *needs]))
     try:
         theorem = check_formula(
-            replace(question, comparisons=comparisons) if needs else question, unshadow(rewrite)
+            replace(question, comparisons=comparisons) if needs else question,
+            rename_shadowing_symbols(rewrite),
         )
     except Unavailable as error:
         reason = (
@@ -101,9 +102,9 @@ def check_candidate(
     except ProofError as error:
         return Outcome(question, reason=f"the kernel rejected a formula: {error}")
     if theorem.may_be_empty:
-        from causalsym.countermodels.examples import answers_everywhere
+        from causalsym.countermodels.examples import is_defined_wherever_query_is
 
-        if not answers_everywhere(theorem):
+        if not is_defined_wherever_query_is(theorem):
             reason = "no model was found in which the query and its formula have a value"
             return Outcome(question, reason=reason)
     return Outcome(question, theorem)

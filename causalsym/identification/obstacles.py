@@ -14,7 +14,7 @@ from causalsym.identification.solver import Failure
 from causalsym.language.diagram import Diagram, Edge, walk
 from causalsym.language.effects import expand
 from causalsym.language.expressions import terms_in
-from causalsym.language.one_world import as_chance
+from causalsym.language.one_world import as_probability
 from causalsym.language.premises import Question
 from causalsym.language.terms import Value
 from causalsym.models.pairs import Pair
@@ -22,7 +22,7 @@ from causalsym.rewriting.closing import Argument, Row
 from causalsym.rewriting.factoring import Factor
 
 MAX_HEDGE_TO_SHRINK = 60
-OF_TABLES = ("missing values", "selection", "population difference", "missing table")
+PARTIAL_TABLE_KINDS = ("missing values", "selection", "population difference", "missing table")
 """The kinds of obstacle that come from partial tables, and that full tables would remove."""
 LEFT_OPEN = "weak assumptions"
 """The kind of obstacle reported when stated assumptions do not determine the query."""
@@ -35,7 +35,7 @@ class Obstacle:
     kind: str
     """One of "hedge", "recanting witness", "recanting district", "hidden mediator",
     "clashing worlds", "latent variable" and "missing experiment"; or, where full tables would
-    do, one of `OF_TABLES`; or, under assumptions, `LEFT_OPEN`."""
+    do, one of `PARTIAL_TABLE_KINDS`; or, under assumptions, `LEFT_OPEN`."""
     variables: tuple[str, ...]
     """The hedge, the witnesses, the district, or whatever else `kind` names."""
     paths: tuple[tuple[str, ...], ...] = ()
@@ -47,7 +47,7 @@ class Obstacle:
     treatments: tuple[str, ...] = ()
     """For a hedge, the variables that an experiment would have to set."""
     arcs: tuple[Edge, ...] = ()
-    """For a kind in `OF_TABLES`, the `<->` edges involved. `paths` then has the `->` edges."""
+    """For a kind in `PARTIAL_TABLE_KINDS`, its `<->` edges. `paths` has its `->` edges."""
     held: tuple[str, ...] = ()
     """For a hedge, the other causes that are set, if the data give the effect without them."""
 
@@ -97,11 +97,11 @@ def weak_assumptions_obstacle(question: Question) -> Obstacle:
     No hedge or conflict is named, since the assumptions may be what removes it.
     """
     terms = terms_in(expand(question.query, question.graph))
-    outcomes = {event.variable.name for term in terms for event in as_chance(term).events}
+    outcomes = {event.variable.name for term in terms for event in as_probability(term).events}
     return Obstacle(LEFT_OPEN, tuple(sorted(outcomes)))
 
 
-def markers_of(question: Question) -> tuple[tuple[str, ...], tuple[str, ...]]:
+def selection_and_population_nodes(question: Question) -> tuple[tuple[str, ...], tuple[str, ...]]:
     """Return the selection nodes and the population nodes of a question, as two tuples.
 
     Both are variables that a table has at one level only. A population node is an unconfounded root
@@ -131,9 +131,11 @@ def obstacle_from_models(question: Question, pair: Pair) -> Obstacle:
         for reader in ([name] if name in graph.rank else pair.first.wiring.children[name])
     }
     changed = graph.ordered(differing) or touched
-    markers = (question.missing.values(), *markers_of(question))
+    markers = (question.missing.values(), *selection_and_population_nodes(question))
     culprits = [*[[name for name in touched if name in own] for own in markers], changed]
-    kind, names = next(found for found in zip(OF_TABLES, culprits, strict=True) if found[1])
+    kind, names = next(
+        found for found in zip(PARTIAL_TABLE_KINDS, culprits, strict=True) if found[1]
+    )
     return Obstacle(kind, tuple(names), tuple(arrows), district=tuple(changed), arcs=tuple(arcs))
 
 

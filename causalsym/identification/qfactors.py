@@ -11,7 +11,7 @@ formula is polynomial as a shared graph even where it is exponential as text.
 from collections.abc import Container
 from dataclasses import dataclass
 
-from causalsym.graphs.hedges import Stretch, descent
+from causalsym.graphs.hedges import Stretch, district_chain
 from causalsym.identification.context import Context
 from causalsym.identification.do_calculus import (
     drop_irrelevant,
@@ -165,5 +165,5 @@ def descents(context: Context, component: tuple[str, ...]) -> list[Descent]:
             shown = table.measured.union(table.do) if table.do else table.measured
             if all(shown.issuperset(graph.parents[name]) for name in component):
                 seen = context if len(shown) == len(graph.nodes) else context.projected(shown)
-                found.append(Descent(seen, table, descent(seen.graph, component, table.do)))
+                found.append(Descent(seen, table, district_chain(seen.graph, component, table.do)))
     return sorted(found, key=lambda option: (len(option.chain[-1]), len(option.chain)))

@@ -97,7 +97,7 @@ class Solver:
                 narrow = context.projected(keep)
             except LimitError:
                 continue
-            graph = narrow.graph if covers_term else context.graph.showing(keep)
+            graph = narrow.graph if covers_term else context.graph.with_observed(keep)
             found = self._solve_by_factors(term, Closer(graph, context.comparisons), narrow)
             if found or is_decisive:
                 return found

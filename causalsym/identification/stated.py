@@ -37,7 +37,7 @@ def statement_texts(assume: Any) -> list[str]:
     return list(filter(None, found))
 
 
-def every_edge(names: Sequence[str]) -> Diagram:
+def complete_graph(names: Sequence[str]) -> Diagram:
     """Return the complete graph on `names`, with `->` in their order and `<->` between all pairs.
 
     It stands in where no graph is given, since every model with this causal order fits it.

@@ -38,7 +38,7 @@ Known = dict[Expr, Node | None]
 """Relations known to hold, each with the assumption that says so, or None if none is needed."""
 
 
-def certainties(step: Expr, weight: Expr, premises: Premises) -> Known:
+def known_relations(step: Expr, weight: Expr, premises: Premises) -> Known:
     """Return the relations among values in `step` that must hold wherever `weight` is not 0.
 
     They come from monotonicity and from `Always` assumptions. If Y is monotone in X, the weight
@@ -78,7 +78,7 @@ def assumption(left: Expr, right: Expr, premises: Premises) -> Use:
     if (
         isinstance(claim, (e.Relation, e.Indicator))
         and left is (claim if right is e.ONE else e.Product((claim, right)))
-        and claim in (known := certainties(left, right, premises))
+        and claim in (known := known_relations(left, right, premises))
     ):
         return Use(known[claim])
     for stated in (node for node in premises.assumptions if not isinstance(node, Always)):
@@ -92,7 +92,7 @@ def assumption(left: Expr, right: Expr, premises: Premises) -> Use:
                 isinstance(instance, Equality)
                 and rearranges(instance.left, left)
                 and rearranges(instance.right, right)
-                and Obligations(premises).follow(e.Add(instance.fields), left, right)
+                and Obligations(premises).is_defined_given(e.Add(instance.fields), left, right)
             ):
                 return Use(stated)
     raise Mismatch("no stated assumption gives it")

@@ -4,7 +4,7 @@ from collections.abc import Hashable
 from itertools import combinations, permutations
 
 from causalsym.errors import ProofError
-from causalsym.kernel.events import Mechanisms, Row, settle
+from causalsym.kernel.events import Mechanisms, Row, drop_redundant_subscripts
 from causalsym.kernel.shapes import Mismatch, Use, are_disconnected, extra_events, head, same_set
 from causalsym.language import expressions as e
 from causalsym.language.node import postorder
@@ -72,8 +72,8 @@ def _check_same_event(left: Expr, right: Expr, premises: Premises) -> None:
 
 def _simplified_events(term: e.Term) -> tuple[set[Event], set[Event]]:
     """Return a term's outcomes and conditions, without the subscripts redundant in any graph."""
-    given = settle(term.given)
-    return set(settle(head(term), given)), set(given)
+    given = drop_redundant_subscripts(term.given)
+    return set(drop_redundant_subscripts(head(term), given)), set(given)
 
 
 def _is_indicator_step(left: e.Term, right: Expr) -> bool:
@@ -95,7 +95,7 @@ def _has_contradictory_events(term: e.Probability, premises: Premises) -> bool:
     return any(
         a.variable is b.variable
         and (type(a.value) is type(b.value) is Literal or {a.value, b.value} in differ)
-        for a, b in combinations(set(settle(term.events + term.given)), 2)
+        for a, b in combinations(set(drop_redundant_subscripts(term.events + term.given)), 2)
     )
 
 

@@ -180,7 +180,7 @@ def literal_first(value: Value) -> tuple[bool, str]:
     return not isinstance(value, Literal), repr(value)
 
 
-def settle(events: Iterable[Event], known: Iterable[Event] = ()) -> list[Event]:
+def drop_redundant_subscripts(events: Iterable[Event], known: Iterable[Event] = ()) -> list[Event]:
     """Return the events without the subscripts that consistency and composition make redundant.
 
     No graph is needed: `X=x, Y_<x>=y` becomes `X=x, Y=y`. The `known` events are used in the same

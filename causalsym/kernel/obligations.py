@@ -59,7 +59,7 @@ class Obligations:
         found = self._open.get(expression)
         return run(self._collect_obligations(expression)) if found is None else found
 
-    def follow(self, expression: Expr, *known: Expr) -> bool:
+    def is_defined_given(self, expression: Expr, *known: Expr) -> bool:
         """Whether `expression` is sure to have a value wherever all of `known` have one."""
         if expression in known or not (needed := self.of(expression)):
             return True

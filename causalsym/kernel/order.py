@@ -7,7 +7,7 @@
 from collections import Counter
 
 from causalsym.errors import ProofError
-from causalsym.kernel.assumptions import Known, certainties
+from causalsym.kernel.assumptions import Known, known_relations
 from causalsym.kernel.obligations import Obligations
 from causalsym.kernel.shapes import Mismatch, Use
 from causalsym.language import expressions as e
@@ -30,7 +30,7 @@ class Signs:
 
     def __init__(self, root: Expr, premises: Premises) -> None:
         self._premises = premises
-        self._assumed = certainties(root, e.ONE, premises)
+        self._assumed = known_relations(root, e.ONE, premises)
         self._used: dict[Node, None] = {}
         self._signs: dict[Expr, int] = {}
         for node in e.parts_of(root):
@@ -75,7 +75,7 @@ class Signs:
         known: Known = dict.fromkeys(factors)
         for weight in factors if doubtful else ():
             if isinstance(weight, e.Probability):
-                known |= certainties(e.Product(factors), weight, self._premises)
+                known |= known_relations(e.Product(factors), weight, self._premises)
         return (
             NOT_NEGATIVE if all(self._sign_from_relations(f, known) for f in doubtful) else UNKNOWN
         )

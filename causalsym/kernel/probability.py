@@ -93,7 +93,7 @@ def _is_value_for(value: Value, symbol: Symbol, premises: Premises) -> bool:
     return value.level in premises.levels.get(symbol.variable, (value.level,))
 
 
-def listings(variable: str, premises: Premises) -> Iterator[list[Value]]:
+def level_listings(variable: str, premises: Premises) -> Iterator[list[Value]]:
     """Yield each way to list all the levels of a variable; nothing if they are not declared.
 
     The declared levels come first. Others use values known to differ: x and x*, for a binary X with
@@ -115,7 +115,7 @@ def levels(left: Expr, right: Expr, premises: Premises) -> Use:
     if isinstance(left, e.Sum):
         for symbol in left.bound:
             rest = e.sum_over([other for other in left.bound if other is not symbol], left.body)
-            for values in listings(symbol.variable, premises):
+            for values in level_listings(symbol.variable, premises):
                 written = e.add(e.substitute(rest, {symbol: value}) for value in values)
                 if rearranges(written, right):
                     return Use(None, written is right, written is right)
@@ -127,7 +127,7 @@ def complement(left: Expr, right: Expr, premises: Premises) -> None:
     if isinstance(left, e.Probability):
         for event in left.events:
             rest = tuple(other for other in left.events if other is not event)
-            for values in listings(event.variable.name, premises):
+            for values in level_listings(event.variable.name, premises):
                 parts = [
                     e.Probability((*rest, Event(event.variable, value)), left.given)
                     for value in values

@@ -163,7 +163,7 @@ class _Checker:
                 raise ProofError(f"step {len(self._uses) + 1}, by {rule}: {error}") from None
             if use.licence is not None:
                 self.licences[key] = use.licence
-            follow = self.obligations.follow
+            follow = self.obligations.is_defined_given
             forward, backward = follow(end, start), follow(start, end)
             self._uses[key] = Use(None, use.forward or forward, use.backward or backward)
         return self._uses[key]
@@ -230,6 +230,6 @@ class _Checker:
                 known.update(new)
             facts = [lines[at] for at in known]
             rest = (at for at in range(len(lines)) if at not in known)
-            queue = [at for at in rest if self.obligations.follow(lines[at], *facts)]
+            queue = [at for at in rest if self.obligations.is_defined_given(lines[at], *facts)]
             known.update(queue)
         return known

@@ -155,7 +155,7 @@ class Diagram:
         found = self.by_lower_case.get(text.lower(), ())
         return (found,) if isinstance(found, str) else found
 
-    def showing(self, keep: Container[str]) -> "Diagram":
+    def with_observed(self, keep: Container[str]) -> "Diagram":
         """Return a diagram with the same edges, in which exactly the nodes in `keep` are observed.
 
         Other roles and positions are dropped.

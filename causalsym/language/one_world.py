@@ -38,7 +38,7 @@ class DoTerm(NamedTuple):
         return Probability(events_in(world, self.head), given)
 
 
-def as_chance(term: Term) -> Probability:
+def as_probability(term: Term) -> Probability:
     """Return a term as a probability: E[Y | b] becomes P(y | b), which needs the same tables."""
     if isinstance(term, Probability):
         return term
@@ -50,9 +50,15 @@ def as_do_term(term: Expr) -> DoTerm | None:
     if not isinstance(term, Term) or term.world is None:
         return None
     do = term.world.constants
-    head = values_of(as_chance(term).events)
+    head = values_of(as_probability(term).events)
     query = DoTerm(head, values_of(term.given), do, isinstance(term, Expectation))
     return query if len({*query.head, *query.given, *do}) == len(term.variables) + len(do) else None
+
+
+def conditions_in(term: Term) -> list[tuple[str, Value]]:
+    """Return the (variable, value) pairs that a term sets, and then those that it conditions on."""
+    given = [(event.variable.name, event.value) for event in term.given]
+    return [*term.variables[0].world.constants.items(), *given]
 
 
 def only(values: Mapping[str, T], names: Container[str]) -> dict[str, T]:

@@ -122,7 +122,7 @@ class Types:
         """Stop learning levels: a node checked later may use only the levels known so far."""
         self._is_closed = True
 
-    def feeding(self, name: str) -> list[str]:
+    def level_sources(self, name: str) -> list[str]:
         """Return `name` and every variable whose values it is given, directly or through others.
 
         After `Y_<A=L_<>>` is checked, A gives [A, L]: A has all the levels of L.
@@ -134,12 +134,12 @@ class Types:
         """Return the declared levels of `name`, or else the levels that the checked nodes imply."""
         if name in self._declared:
             return list(self._declared[name])
-        groups = (self._declared.get(v) or self.named.get(v, ()) for v in self.feeding(name))
+        groups = (self._declared.get(v) or self.named.get(v, ()) for v in self.level_sources(name))
         return list(dict.fromkeys(level for group in groups for level in group))
 
     def fits(self, name: str, source: str) -> bool:
         """Whether every level of `source` is known to be one of `name`."""
-        if source == name or source in self.feeding(name):
+        if source == name or source in self.level_sources(name):
             return True
         known = self.known_levels(name)
         return source in self._declared and set(known).issuperset(self._declared[source])

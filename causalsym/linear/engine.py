@@ -70,11 +70,13 @@ class LinearResult:
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickle the certificate alone: the formulas may be too deep for pickle."""
         if self.solution:
-            return checked, (self.question, self.solution.certificate)
+            return verdict_from_evidence, (self.question, self.solution.certificate)
         return type(self), tuple(vars(self).values())
 
 
-def checked(question: LinearQuestion, evidence: Certificate | Pair | None) -> LinearResult:
+def verdict_from_evidence(
+    question: LinearQuestion, evidence: Certificate | Pair | None
+) -> LinearResult:
     """Check `evidence` for the question, and return the verdict that it proves.
 
     This is the only way to a verdict. With no evidence, the verdict is "undefined" if the query
@@ -105,12 +107,14 @@ def solve(
     `adjust` lists covariates that the formula must condition on. Without `refute`, no models are
     sought, so a query that is not identifiable is left "unknown".
     """
-    if (outcome := checked(question, None)).is_undefined:
+    if (outcome := verdict_from_evidence(question, None)).is_undefined:
         return outcome
     steps = _new_step_search(question)
     try:
         if adjust is not None:
-            return checked(question, _certificate_adjusting_for(question, steps, adjust))
+            return verdict_from_evidence(
+                question, _certificate_adjusting_for(question, steps, adjust)
+            )
         return _search(question, steps, refute)
     except LimitError as error:
         return LinearResult(question, reason=str(error))
@@ -134,7 +138,7 @@ def with_other_instruments(
             if adjust is None
             else _certificate_adjusting_for(question, steps, adjust)
         )
-        return checked(question, found) if found else None
+        return verdict_from_evidence(question, found) if found else None
     return None
 
 
@@ -155,14 +159,18 @@ def _by_simple_steps(question: LinearQuestion, steps: StepSearch) -> Certificate
 def _search(question: LinearQuestion, steps: StepSearch, refute: bool) -> LinearResult:
     """Try simple steps, then two models that disagree, then systems of several instruments."""
     if certificate := _by_simple_steps(question, steps):
-        return checked(question, certificate)
+        return verdict_from_evidence(question, certificate)
     steps.learn_edges()
     directions = Directions(question, steps)
     if refute and (pair := find_pair(question, steps, directions.of_one_variable())):
-        return checked(question, pair)
+        return verdict_from_evidence(question, pair)
     if directions.is_free():
         pair = find_pair(question, steps, directions.of_several()) if refute else None
-        return checked(question, pair) if pair else LinearResult(question, reason=_NO_EXACT_PAIR)
+        return (
+            verdict_from_evidence(question, pair)
+            if pair
+            else LinearResult(question, reason=_NO_EXACT_PAIR)
+        )
 
     def by_any_means(whole: Residual, coefficient: Coefficient) -> bool:
         if coefficient not in steps.known and not directions.is_free(coefficient):
@@ -171,7 +179,7 @@ def _search(question: LinearQuestion, steps: StepSearch, refute: bool) -> Linear
 
     while True:
         if certificate := _EquationPlanner(question, steps, by_any_means).certificate():
-            return checked(question, certificate)
+            return verdict_from_evidence(question, certificate)
         count = len(steps.known)
         for noise in steps.noise.values():
             for coefficient in noise.coefficients.values():

@@ -22,16 +22,21 @@ from causalsym.language.terms import Expr
 from causalsym.linear.cuts import smallest_cut
 from causalsym.linear.kernel.algebra import Residue, Scalar, Span, Vector, dot
 from causalsym.linear.kernel.formulas import in_edges
-from causalsym.linear.kernel.models import Parameters, Values, correlated_errors, generic_values
+from causalsym.linear.kernel.models import (
+    LinearEvaluator,
+    Parameters,
+    correlated_errors,
+    generic_values,
+)
 from causalsym.linear.kernel.pairs import (
     Moving,
     Pair,
     check_pair,
     derivatives,
+    differing_coefficients,
     fixed_noises,
     is_positive_definite,
     is_typical,
-    moving_in,
     non_spouses,
 )
 from causalsym.linear.kernel.queries import LinearQuestion
@@ -122,7 +127,9 @@ class Directions:
         }
         moved = replace(model, coefficients=sloped)
         symbols = generic_values(self._question.query)
-        return bool(Values(moved, symbols, lambda n: _DualNumber(Residue.of(n)))(formula).slope)
+        return bool(
+            LinearEvaluator(moved, symbols, lambda n: _DualNumber(Residue.of(n)))(formula).slope
+        )
 
     @cached_property
     def _generic_direction(self) -> Vector:
@@ -210,7 +217,7 @@ def find_pair(
         first = _first_model(question, draw, largest)
         if (second := _SecondModelBuilder(first).find(moving, draw)) is None:
             continue
-        moved, cuts = moving_in(first, second), {}
+        moved, cuts = differing_coefficients(first, second), {}
         for name, parents in moved.items():
             rows = fixed_noises(graph, name, moved)
             cuts[name] = smallest_cut(steps.sources, rows, map(Residual, parents))

@@ -19,7 +19,7 @@ from causalsym.language.expressions import Covariance
 from causalsym.linear.cuts import smallest_cut
 from causalsym.linear.kernel.algebra import Residue, Scalar, Span, Vector, dot
 from causalsym.linear.kernel.formulas import Step
-from causalsym.linear.kernel.models import Values, generic_model
+from causalsym.linear.kernel.models import LinearEvaluator, generic_model
 from causalsym.linear.kernel.treks import Coefficient, Residual, Sources, noise_of, residual
 
 SMALL = 4
@@ -36,7 +36,7 @@ class StepSearch:
         """No variable in `avoided` is taken as a single instrument."""
         self.graph, self.budget, self._avoided = graph, budget, avoided
         self.model, self.sources = generic_model(graph), Sources(graph)
-        self._values = Values(self.model, {}, Residue.of)
+        self._values = LinearEvaluator(self.model, {}, Residue.of)
         self.known: dict[Coefficient, Step] = {}
         self._plain = {name: Residual(name) for name in graph.observed}
         self._simple: dict[Coefficient, Step | None] = {}

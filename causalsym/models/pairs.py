@@ -22,7 +22,7 @@ from causalsym.models.agreement import check_agreement
 from causalsym.models.elimination import exact_budget
 from causalsym.models.evaluation import evaluate
 from causalsym.models.finite import FiniteModel, Mechanism
-from causalsym.models.premises import allows, check_model, check_monotone
+from causalsym.models.premises import check_model, check_monotone, meets_side_conditions
 from causalsym.models.sampling import unused_name
 
 
@@ -60,7 +60,7 @@ def check_pair(question: Question, pair: Pair) -> None:
             check_model(whole, replace(question, exempt=()), types, label)
         if (result := _query_value(question, model, pair.values, label)) != stated:
             raise ProofError(f"the query is {result} in {label}, not {stated}")
-        if not allows(model, question, dict(pair.values)):
+        if not meets_side_conditions(model, question, dict(pair.values)):
             raise ProofError("the values of the symbols break a side condition")
     if pair.results[0] == pair.results[1]:
         raise ProofError(f"the query is {pair.results[0]} in both models")

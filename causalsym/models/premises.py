@@ -59,7 +59,7 @@ def assignments(
     )
 
 
-def allows(model: FiniteModel, premises: Premises, values: Values) -> bool:
+def meets_side_conditions(model: FiniteModel, premises: Premises, values: Values) -> bool:
     """Whether `values` meet the premises' side conditions on symbols, such as `x > x*`."""
     for pair in premises.comparisons:
         high, low = level_of(pair.left, values), level_of(pair.right, values)
@@ -98,10 +98,12 @@ def check_model(
         given = [level for source in types.sources.get(name, ()) for level in model.levels(source)]
         if lacking := [level for level in (*known, *given) if level not in own]:
             raise ProofError(f"{name} has no level {lacking[0]!r} in {label}")
-    check_positive(model, diagram.showing(set(names).difference(hidden, premises.exempt)), label)
+    check_positive(
+        model, diagram.with_observed(set(names).difference(hidden, premises.exempt)), label
+    )
     for cause, outcome in premises.monotone:
         check_monotone(model, premises, cause, outcome, label)
-    if not all(assumed(model, stated, graph) for stated in premises.assumptions):
+    if not all(meets_assumption(model, stated, graph) for stated in premises.assumptions):
         raise ProofError(f"{label} does not meet the assumptions")
 
 
@@ -128,12 +130,12 @@ def is_example(theorem: Theorem, model: FiniteModel, values: Values) -> bool:
     The caller must check that the model meets the theorem's premises.
     """
     premises = theorem.premises
-    return allows(model, premises, values) and all(
+    return meets_side_conditions(model, premises, values) and all(
         value_in(model, end, values, premises.graph) is not None for end in theorem.doubtful
     )
 
 
-def assumed(model: FiniteModel, stated: Assumption, graph: Diagram | None = None) -> bool:
+def meets_assumption(model: FiniteModel, stated: Assumption, graph: Diagram | None = None) -> bool:
     """Whether the model meets an assumption.
 
     An equality or an inequality must hold wherever both its sides have a value.

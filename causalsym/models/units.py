@@ -52,7 +52,7 @@ def draw_unit(model: FiniteModel, rng: random.Random) -> Unit:
     return _build_unit(model, exogenous, cells, draws)
 
 
-def at_unit(model: FiniteModel, unit: Any) -> FiniteModel:
+def model_of_unit(model: FiniteModel, unit: Any) -> FiniteModel:
     """Return the deterministic model whose whole population is `unit`."""
     if not isinstance(unit, Mapping):
         raise QueryError(f'a unit is a mapping such as {{"U": 1}}, not {type(unit).__name__}')
@@ -81,7 +81,7 @@ def at_unit(model: FiniteModel, unit: Any) -> FiniteModel:
 
 
 def level_at(single: FiniteModel, variable: Variable, budget: Budget) -> Level:
-    """The value of a counterfactual with no symbols, in a model that `at_unit` made."""
+    """The value of a counterfactual with no symbols, in a model that `model_of_unit` made."""
     ((level,),) = joint(single, [variable], (), {}, budget)[0]
     return level
 

@@ -42,7 +42,7 @@ def rule_names(rules: Iterable[str]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(rule for rule in rules if rule != "algebra")) or ("algebra",)
 
 
-def each_licence(licences: Iterable[Node | None]) -> tuple[Node, ...]:
+def distinct_licences(licences: Iterable[Node | None]) -> tuple[Node, ...]:
     """Return the distinct statements among some licences, with conjunctions taken apart."""
     groups = (node.statements if isinstance(node, Together) else [node] for node in licences)
     return tuple(dict.fromkeys(node for group in groups for node in group if node))
@@ -55,7 +55,7 @@ def lines_of(
 
     `licence` gives the statement that a step rests on, or None.
     """
-    rounds = rounds_of(proof)
+    rounds = parallel_rounds(proof)
     if fine:
         rounds = list(_single_step_rounds(proof.start, rounds))
     lines: list[Line] = []
@@ -69,7 +69,7 @@ def lines_of(
             or not (steps[0].grain is Grain.LEADING or following is Grain.TRAILING)
         ):
             if result is not (lines[-1].tree if lines else proof.start):
-                grounds = each_licence(map(licence, waiting))
+                grounds = distinct_licences(map(licence, waiting))
                 lines.append(Line(result, rule_names(step.rule for step in waiting), grounds))
             waiting = []
     return (lines if fine else _collapse_summing_runs(lines)) or [Line(proof.start, ("algebra",))]
@@ -84,13 +84,13 @@ def _collapse_summing_runs(lines: list[Line]) -> list[Line]:
     return kept
 
 
-def rounds_of(proof: Proof) -> list[Round]:
+def parallel_rounds(proof: Proof) -> list[Round]:
     """Flatten a proof into rounds, in which the proofs of separate operands advance together."""
     return run(_rounds(proof, {}))
 
 
 def _rounds(proof: Proof, done: dict[Proof, list[Round]]) -> Recursion[list[Round]]:
-    """The recursion of `rounds_of`. `done` caches the rounds of proofs that are shared."""
+    """The recursion of `parallel_rounds`. `done` caches the rounds of proofs that are shared."""
     if proof not in done:
         rounds: list[Round] = []
         for step in proof.steps:

@@ -14,7 +14,7 @@ def listed(names: Iterable[str]) -> str:
     return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
 
 
-def figure(number: float) -> str:
+def number_text(number: float) -> str:
     """Return a number as text with six decimals, or more if three significant digits need them."""
     decimals = max(6, 2 - floor(log10(abs(number)))) if abs(number) > 1e-15 else 6
     return f"{number:z.{decimals}f}"

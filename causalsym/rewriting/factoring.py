@@ -200,7 +200,7 @@ class Factoring:
             head = {row.variable: self._value_or_symbol(atoms[row]) for row in shown}
             outside = without(values, set(district))
             do = {name: self._value_or_symbol(value) for name, value in outside.items()}
-            query = DoTerm(head, {}, self._naming.arranged(do))
+            query = DoTerm(head, {}, self._naming.treatments_first(do))
         write = (
             query.term
             if query and compact

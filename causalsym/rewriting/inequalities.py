@@ -28,7 +28,7 @@ from causalsym.rewriting.response_types import (
     Excluded,
     Expansion,
     Mechanisms,
-    Types,
+    ResponseTypes,
     names_in,
 )
 
@@ -45,7 +45,7 @@ def factual(events: Events) -> Events:
     return tuple([Event(Variable(event.variable.name), event.value) for event in events])
 
 
-def in_chances(expression: Expr, premises: Premises) -> Rewrite:
+def expand_means(expression: Expr, premises: Premises) -> Rewrite:
     """Rewrite each mean of a variable with declared levels as 0 P(Y=0) + 1 P(Y=1) + ..."""
     parts, naming = [], Naming(premises.graph, expression)
     for mean in e.terms_in(expression):
@@ -210,7 +210,7 @@ class Comparer:
             self._mechanisms[names] = Mechanisms(project(self._graph, names), premises)
         mechanisms, multiplier = self._mechanisms[names], Multiplier(with_reciprocals, self._budget)
         alike = [start(t).by("consistency", type(t)(t.fields[0], given)) for t in terms]
-        plain = [step.then(in_chances(step.end, premises)) for step in alike]
+        plain = [step.then(expand_means(step.end, premises)) for step in alike]
         rewrites, combinations = [start(gap).within(*plain) for gap in gaps], []
         for rewrite in rewrites:
             combination: Combination = {}
@@ -245,7 +245,7 @@ class Comparer:
         """Return the `Expansion` over the response types that `events` need, less `excluded`."""
         key = mechanisms, tuple(mechanisms.reads(events)), tuple(excluded), given
         if key not in self._expansions:
-            self._expansions[key] = Expansion(Types(mechanisms, events, excluded), given)
+            self._expansions[key] = Expansion(ResponseTypes(mechanisms, events, excluded), given)
         return self._expansions[key]
 
     def _sum_over_types(self, expansion: Expansion, combination: Combination) -> Rewrite | None:

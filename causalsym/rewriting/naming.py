@@ -44,6 +44,6 @@ class Naming:
         """
         return self.treatments.get(name) or self.new(name)
 
-    def arranged(self, values: Values) -> Values:
+    def treatments_first(self, values: Values) -> Values:
         """Return `values` with the treatments first, as in P(y | x, w)."""
         return {**only(values, self.treatments), **values}

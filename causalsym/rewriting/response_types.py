@@ -175,7 +175,7 @@ class Mechanisms:
         return found
 
 
-class Types:
+class ResponseTypes:
     """The response types over the responses on which `events` depend, less the `excluded` ones."""
 
     def __init__(
@@ -212,7 +212,7 @@ class Types:
 class Expansion:
     """Proves that an event's probability is the sum of those of its types, all given `given`."""
 
-    def __init__(self, types: Types, given: Events) -> None:
+    def __init__(self, types: ResponseTypes, given: Events) -> None:
         self.types, self._given = types, given
         self._taken = e.free_symbols(e.Probability((), given))
         self._completed: dict[Expr, Rewrite] = {}

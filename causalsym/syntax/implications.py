@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from causalsym.syntax.brackets import OPERATORS
 from causalsym.syntax.scanning import sign_of
-from causalsym.syntax.source import Misread, Token
+from causalsym.syntax.source import ParseFault, Token
 from causalsym.syntax.textbook.operators import end_at, new_tokens
 
 _IF = ("if", "when", "whenever")
@@ -29,10 +29,10 @@ def as_statement(tokens: list[Token]) -> list[Token]:
     arrow = tokens[cut]
     after = [p for p in outer if p > cut and tokens[p].type in ("=", "RELATION", "⇒", "⫫", ",")]
     if not cut or len(after) != 1 or tokens[after[0]].type in ("⇒", "⫫", ","):
-        raise Misread(arrow, "an implication is written as in  T = 1 => Y(1) >= Y(0)")
+        raise ParseFault(arrow, "an implication is written as in  T = 1 => Y(1) >= Y(0)")
     left, sign, right = tokens[cut + 1 : after[0]], tokens[after[0]], tokens[after[0] + 1 :]
     if sign_of(sign) not in ("=", "<=", ">="):
-        raise Misread(sign, "an implication ends in an equation, or an inequality with <= or >=")
+        raise ParseFault(sign, "an implication ends in an equation, or an inequality with <= or >=")
     when = *new_tokens(arrow, "INDICATOR", "["), *tokens[:cut], *new_tokens(arrow, "]", "*", "(")
     gap = *left, *new_tokens(sign, "-", "("), *right, *new_tokens(tokens[-1], ")", ")")
     if sign.type == "=" and _is_variable_or_number(left) and _is_variable_or_number(right):

@@ -18,7 +18,7 @@ from causalsym.language.budget import Budget
 from causalsym.language.diagram import Diagram, walk
 from causalsym.language.terms import Expr, Level, Symbol, Value
 from causalsym.syntax.habits import Habits, habits_of
-from causalsym.syntax.source import Misread, Token, clipped, two_readings
+from causalsym.syntax.source import ParseFault, Token, clipped, two_readings
 
 T = TypeVar("T")
 
@@ -69,7 +69,7 @@ def has_unit_index(text: str) -> bool:
     return bool(_INDEXED.fullmatch(text))
 
 
-def is_unasked(text: str) -> bool:
+def is_implicit_parameter(text: str) -> bool:
     """Whether the name `text` is read as a parameter without being declared.
 
     Greek letters are, except those that usually stand for errors and those with a unit's index.
@@ -241,7 +241,7 @@ class Names:
         """Whether `text` spells a variable of the graph or, with no graph, of the header."""
         return self.knows(text) or not self.declared.isdisjoint(self.matches(text))
 
-    def doubt(self, fault: Misread) -> None:
+    def doubt(self, fault: ParseFault) -> None:
         """Count a doubtful reading, or raise `fault` if the text is being read strictly."""
         self.doubts += 1
         if self.is_strict:
@@ -263,21 +263,21 @@ class Names:
         """Add a definition. Raise a fault at `at` if its name is taken or varies between units."""
         others = self.definitions.setdefault(definition.name, [])
         if any(other.key == definition.key for other in others):
-            raise Misread(at, f"{definition.shape} is defined twice")
+            raise ParseFault(at, f"{definition.shape} is defined twice")
         is_bare = not definition.formals or definition.name[0].isupper()
         if is_bare and definition.given is None and self.has(definition.name):
-            raise Misread(at, f"{definition.name} spells a variable, so it cannot name a number")
+            raise ParseFault(at, f"{definition.name} spells a variable, so it cannot name a number")
         if definition.is_parameter and has_unit_index(definition.name):
             raise self.varying_parameter(at, definition.name, definition)
         others.append(definition)
 
-    def varying_parameter(self, at: Token, name: str, declared: Definition) -> Misread:
+    def varying_parameter(self, at: Token, name: str, declared: Definition) -> ParseFault:
         """Return the fault for a parameter that is written with the unit's index."""
         advice = "put it in the graph" if self.graph else f"list it on a line  variables: {name}"
         if declared.formals:
             advice = "write it as a potential outcome, such as Y(a)"
         message = f"{name} differs between units, so it is a random variable and no parameter"
-        return Misread(at, f"{message}; {advice}, or leave out the i")
+        return ParseFault(at, f"{message}; {advice}, or leave out the i")
 
     def definition(self, word: Token) -> Definition:
         """Return the definition of a NAMED or FUNCTION token made by `textbook.named`."""
@@ -371,21 +371,21 @@ class Names:
         """Return the variable that `word` names. A marked value such as `x*` raises a fault."""
         name, marks = self.require(word)
         if marks:
-            raise Misread(word, f"{word.spelled} is a value; the variable itself is {name}")
+            raise ParseFault(word, f"{word.spelled} is a value; the variable itself is {name}")
         return name
 
-    def unknown(self, word: Token) -> Misread:
+    def unknown(self, word: Token) -> ParseFault:
         """Return the fault for a word that spells no variable, with the likeliest remedy."""
         text = clipped(word.underscored)
         short = SHORT.fullmatch(text)
         if not text:
-            return Misread(
+            return ParseFault(
                 word, 'these quotes are empty; put a name in them, as in "carry matches"'
             )
         if word.form == "numeral":
-            return Misread(word, f"say which variable has the value {text}, as in X={text}")
+            return ParseFault(word, f"say which variable has the value {text}, as in X={text}")
         if self.graph is None:
-            return Misread(word, f"{text} is not a name; write a product with a space")
+            return ParseFault(word, f"{text} is not a name; write a product with a space")
         hint = suggestion(text, self.graph.nodes)
         if short and short[2] and self.knows(short[1]):
             letter, level = short.groups()
@@ -396,7 +396,7 @@ class Names:
             hint = f"; for several, write  {' '.join(runs[0])}  or  {', '.join(runs[0])}"
         elif not hint:
             hint = f"; a derivation names a number by  let: {text} = ...  or  parameters: {text}"
-        return Misread(word, f"the graph has no variable {text}{hint}")
+        return ParseFault(word, f"the graph has no variable {text}{hint}")
 
     def split_subscript(self, word: Token) -> tuple[Token, Token] | None:
         """Split `Y_x` into `Y` and `x`, or `Y_1` into `Y` and `1`. None if the word is one name."""

@@ -14,7 +14,7 @@ from causalsym.language.node import Node, replace
 from causalsym.language.statements import Always, Comparison, Equality
 from causalsym.language.terms import FACTUAL, Event, Expr, Symbol, Value, Variable
 from causalsym.syntax.names import Names
-from causalsym.syntax.source import Misread, two_readings
+from causalsym.syntax.source import ParseFault, two_readings
 from causalsym.syntax.trees import Branch, tokens_in
 
 
@@ -119,7 +119,7 @@ def _all_symbols(*nodes: Node) -> dict[Symbol, None]:
 
 def ambiguous_variables(
     sides: Sequence[Expr], names: Names, texts: Sequence[str], *, is_query: bool = False
-) -> list[tuple[int, Misread]]:
+) -> list[tuple[int, ParseFault]]:
     """Return (index of a side, fault) for each X that may or may not mean X=x.
 
     That is so wherever a side has both X and x, unless it compares them, and where one variable is

@@ -36,7 +36,7 @@ from causalsym.syntax.readers.statements import (
 )
 from causalsym.syntax.regressions import function_uses_in
 from causalsym.syntax.scanning import EVERY_LEVEL, scan, sign_of, stray_arrow
-from causalsym.syntax.source import Misread, Token, clipped, placing
+from causalsym.syntax.source import ParseFault, Token, clipped, placing
 from causalsym.syntax.textbook.arguments import expand_binary_rules, move_powers_outside
 from causalsym.syntax.textbook.coefficients import varying_parameters
 from causalsym.syntax.textbook.connectives import expand_connectives
@@ -124,7 +124,7 @@ def parse_unit_expression(
         expression, reader = formula.expression(), formula.reader
         if reader.asked_for_unit and reader.average is not None:
             advice = "one unit's value and an average cannot share a query: evaluate them apart"
-            raise Misread(reader.average, advice)
+            raise ParseFault(reader.average, advice)
         return expression, reader.asked_for_unit
 
 
@@ -152,7 +152,7 @@ def parse_assumption(text: str, graph: Diagram | None = None) -> Statement:
     with _parsed_together([(text, None)], Names(graph)) as [formula]:
         first, *more = formula.statements(assumed=True)
         if more:
-            raise Misread(0, "this is several statements; give each on its own")
+            raise ParseFault(0, "this is several statements; give each on its own")
         return first
 
 
@@ -209,7 +209,7 @@ def parse_formula(
 
     `units` allows `(u)`, and `stated` allows a claim about every unit. `is_step` says that the text
     is one side of a derivation's step. `indices` gives values to free indices of time, such as the
-    k of `A_k`. Faults are raised as `Misread`.
+    k of `A_k`. Faults are raised as `ParseFault`.
     """
     tokens = expand_histories(scan(text, names.knows), names, indices or {})
     tokens = merge_decorated_variables(put_subscripts_first(tokens, names), names)
@@ -223,16 +223,16 @@ def parse_formula(
             raise fault
         names.doubt(fault)
     if not tokens:
-        raise Misread(0, "the text is empty")
+        raise ParseFault(0, "the text is empty")
     tokens = expand_connectives(as_statement(tokens) if start is None else tokens, names)
     if arrow := next((token for token in tokens if token.type == "⇒"), None):
         raise stray_arrow(arrow)
     independence = next((token for token in tokens if token.type == "⫫"), None)
     if independence and start == "query":
-        raise Misread(independence, "an independence is not a number; ask whether it holds")
+        raise ParseFault(independence, "an independence is not a number; ask whether it holds")
     if further := [token for token in tokens if token.type == "⫫"][1:]:
         advice = "for mutual independence, state both  X ⫫ Y, Z  and  Y ⫫ Z"
-        raise Misread(further[0], f"an independence has two sides; {advice}")
+        raise ParseFault(further[0], f"an independence has two sides; {advice}")
     equation = as_equation(tokens) if independence and start is None else None
     tokens, independence = (equation, None) if equation else (tokens, independence)
     arithmetic = start != "statement" and independence is None
@@ -263,7 +263,7 @@ def declare_parameters(text: str, names: Names) -> None:
         definition.is_parameter = True
         if definition.has_bar:
             advice = "as in  parameters: h(A, X)  and  let: g(a | X) = h(a, X)"
-            raise Misread(parameter.children[0], f"part its arguments with commas, {advice}")
+            raise ParseFault(parameter.children[0], f"part its arguments with commas, {advice}")
         variables = [names.variable(formal) for formal in definition.formals]
         names.declared.update(variables if names.graph is None else ())
         names.define(definition, parameter.children[0])
@@ -329,15 +329,15 @@ def parse_tokens(tokens: list[Token], grammar: str, start: str, end: int) -> Bra
     return cast(Branch, result)
 
 
-def _unexpected(token: Token, accepted: set[str], terminals: dict[str, str]) -> Misread:
+def _unexpected(token: Token, accepted: set[str], terminals: dict[str, str]) -> ParseFault:
     """Return the fault for a token that the grammar rejects, saying what was expected instead."""
     if token.text in ("∈", r"\in") or token.type == "notin":
-        return Misread(token, EVERY_LEVEL)
+        return ParseFault(token, EVERY_LEVEL)
     if token.type in ("NAMED", "FUNCTION"):
         name = clipped(token.text.rpartition("(")[0])
-        return Misread(token, f"{name} is defined or declared above, and cannot stand here")
+        return ParseFault(token, f"{name} is defined or declared above, and cannot stand here")
     if sign_of(token) == "!=" and "$END" in accepted:
-        return Misread(token, "≠ is no step; write = to get a model in which the sides differ")
+        return ParseFault(token, "≠ is no step; write = to get a model in which the sides differ")
     expected = [f'"{mark}"' for mark in _SHOWN if terminals.get(mark) in accepted]
     if "PROBABILITY" in accepted:
         expected = [mark for mark in expected if mark != '"-"'] + ["a term such as P(y | x)"]
@@ -357,4 +357,4 @@ def _unexpected(token: Token, accepted: set[str], terminals: dict[str, str]) -> 
         advice = "; a name or a level with signs in it needs double quotes"
     elif token.type == "RELATION":
         advice = "; a relation stands between the sides of a step, or in P(...) or 1[...]"
-    return Misread(token, f"expected {choices}, but {found}{advice}")
+    return ParseFault(token, f"expected {choices}, but {found}{advice}")

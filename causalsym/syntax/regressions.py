@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from causalsym.syntax.names import Names, is_greek
 from causalsym.syntax.scanning import scan
-from causalsym.syntax.source import CLOSING, OPENING, Misread, Token, two_readings
+from causalsym.syntax.source import CLOSING, OPENING, ParseFault, Token, two_readings
 from causalsym.syntax.textbook.indices import without_unit_index
 from causalsym.syntax.textbook.labels import merge_decorated_variables
 from causalsym.syntax.textbook.operators import end_at
@@ -40,7 +40,7 @@ class FunctionUse(NamedTuple):
         return f"{self.head.text}({', '.join(self.variables or ())})"
 
     @property
-    def fault(self) -> Misread:
+    def fault(self) -> ParseFault:
         """The fault that shows both readings, as a function and as a density."""
         density = f"P({', '.join(self.variables or ())}) (a density)"
         return two_readings(
@@ -56,7 +56,7 @@ def function_uses_in(
     `is_assumed` says that the text is an assumption, and `is_defined` that it is on a header line.
     Text that cannot be scanned has no uses.
     """
-    with suppress(Misread):
+    with suppress(ParseFault):
         if _HEAD.search(text):
             tokens = without_unit_index(
                 merge_decorated_variables(scan(text, names.knows), names), names

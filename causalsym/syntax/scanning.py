@@ -11,7 +11,7 @@ from itertools import groupby
 from unicodedata import decomposition, normalize
 
 from causalsym.errors import LimitError
-from causalsym.syntax.source import CLOSING, OPENING, Knows, Misread, Token
+from causalsym.syntax.source import CLOSING, OPENING, Knows, ParseFault, Token
 from causalsym.syntax.tex import DISPLAYS, ROW_END, WRAPPERS, greek, wrapped_name
 from causalsym.syntax.textbook.decoration import without_decoration
 
@@ -123,10 +123,10 @@ def sign_of(relation: Token | str) -> str:
     return _SIGNS.get(relation if isinstance(relation, str) else relation.text, "=")
 
 
-def stray_arrow(token: Token) -> Misread:
+def stray_arrow(token: Token) -> ParseFault:
     """Return the fault for an implication arrow that stands where none is allowed."""
     advice = "start a row with it, or move what comes before it to an assume: line"
-    return Misread(token, f"{token.text} may follow a step or a hypothesis; {advice}")
+    return ParseFault(token, f"{token.text} may follow a step or a hypothesis; {advice}")
 
 
 def scan(text: str, knows: Knows) -> list[Token]:
@@ -157,7 +157,7 @@ def scan(text: str, knows: Knows) -> list[Token]:
                 not (is_index or brackets[-1:] == ["_<"])
                 or tokens[-1].text[:1].lower() != whole[whole.lastindex or 0].lower()
             ):
-                raise Misread(token, EVERY_LEVEL)
+                raise ParseFault(token, EVERY_LEVEL)
             place = whole.end()
             continue
         if token.text == ">" and token.type == ">" and brackets[-1:] != ["_<"]:
@@ -267,7 +267,7 @@ def _refuse_negation(text: str, tokens: list[Token]) -> None:
             )
             if before < 0 <= after or (sign.type == "=" and after < 0 <= before):
                 advice = "name the other value, as in x* or X=0, or for a space leave it out"
-                raise Misread(max(before, after), f'~ does not mean "not": {advice}')
+                raise ParseFault(max(before, after), f'~ does not mean "not": {advice}')
 
 
 def _is_braced_word(tokens: list[Token]) -> bool:
@@ -293,7 +293,7 @@ def _check_limits(text: str) -> None:
             depth += (bracket[0] in OPENING) - (bracket[0] in CLOSING)
             if depth > MAX_NESTING:
                 message = f"brackets nest more than {MAX_NESTING:,} deep, which is the limit"
-                raise Misread(bracket.start(), message, LimitError)
+                raise ParseFault(bracket.start(), message, LimitError)
 
 
 def _unquote(token: Token) -> str:
@@ -331,16 +331,18 @@ def _read_command(text: str, token: Token, knows: Knows) -> Token:
     if command in ("max", "min"):
         return Token("EXTREME", command, token.start, token.end, form="whole")
     if command in ("begin", "end"):
-        raise Misread(token, "this environment is not part of the notation")
+        raise ParseFault(token, "this environment is not part of the notation")
     if command in ("iff", "therefore") or re.match("L.*rightarrow$", command):
         raise stray_arrow(token)
     if command:
         advice = r"; if it is a macro, put its \newcommand in the derivation"
         advice = f"; {NO_FUNCTIONS}" if FUNCTIONS.fullmatch(command) else advice
-        raise Misread(token, f"the LaTeX command {token.text} is not part of the notation{advice}")
+        raise ParseFault(
+            token, f"the LaTeX command {token.text} is not part of the notation{advice}"
+        )
     hints = {
         '"': "this quotation mark is never closed",
         "'": "a prime must touch its symbol, and queries quote with double quotes only",
     }
     shown = token.text if token.text.isprintable() else f"U+{ord(token.text):04X}"
-    raise Misread(token, hints.get(token.text, f"the character {shown} has no meaning here"))
+    raise ParseFault(token, hints.get(token.text, f"the character {shown} has no meaning here"))

@@ -1,6 +1,6 @@
 """Tokens, and the errors that point at a position in the text being parsed.
 
-Every stage of the parser raises `Misread`, called a fault, which knows its position but not its
+Every stage of the parser raises `ParseFault`, called a fault, which knows its position but not its
 text. `placing` turns a fault into the error that users see.
 """
 
@@ -63,7 +63,7 @@ class Token:
         return f"{self.text[0]}_{self.text[1:]}" if self.lowered else self.text
 
 
-class Misread(Exception):
+class ParseFault(Exception):
     """A parse error at one position of a text. `placing` turns it into a user-facing error."""
 
     def __init__(
@@ -80,16 +80,16 @@ class Misread(Exception):
 
 @contextmanager
 def placing(text: str) -> Iterator[None]:
-    """Turn any `Misread` raised in the block into an error that shows its place in `text`."""
+    """Turn any `ParseFault` raised in the block into an error that shows its place in `text`."""
     try:
         yield
-    except Misread as fault:
+    except ParseFault as fault:
         raise fault.within(text) from None
 
 
-def two_readings(at: Token | int, what: str, first: str, second: str) -> Misread:
+def two_readings(at: Token | int, what: str, first: str, second: str) -> ParseFault:
     """Return the fault for the ambiguous text `what`, with a spelling for each of its meanings."""
-    return Misread(at, f"{what} has two readings; write  {first}  or  {second}")
+    return ParseFault(at, f"{what} has two readings; write  {first}  or  {second}")
 
 
 def clipped(text: str) -> str:

@@ -5,7 +5,7 @@ import unicodedata
 from contextlib import suppress
 
 from causalsym.latex_letters import ACCENTS, LATIN_TWINS, LETTERS
-from causalsym.syntax.source import Misread, Token
+from causalsym.syntax.source import ParseFault, Token
 
 WRAPPERS = re.compile(
     r"(?:text|math)(?:rm|it|bf|sf|tt|bb|bbm|ds|cal|normal|up|sc)|text|mbox|operatorname|boldsymbol|bm"
@@ -75,7 +75,7 @@ def wrapped_name(text: str, start: int, opening: int) -> Token:
             quoted = _QUOTED.fullmatch(inside)
             name = _unescape(quoted[1] if quoted else inside, start)
             return Token("WORD", name, start, brace.end(), form="quoted" if quoted else "whole")
-    raise Misread(opening, "this { is never closed")
+    raise ParseFault(opening, "this { is never closed")
 
 
 def _unescape(latex: str, place: int) -> str:
@@ -105,5 +105,5 @@ def _letter(piece: re.Match[str], place: int) -> str:
             return " " if found in ",;:" else found
     letter = "" if WRAPPERS.fullmatch(found) else _CHARACTERS.get(found, greek(found))
     if letter is None:
-        raise Misread(place, f"the LaTeX command \\{found} cannot be part of a name")
+        raise ParseFault(place, f"the LaTeX command \\{found} cannot be part of a name")
     return letter

@@ -27,7 +27,7 @@ from causalsym.syntax.brackets import (
 )
 from causalsym.syntax.names import Names, is_greek
 from causalsym.syntax.scanning import EVERY_LEVEL, FUNCTIONS, NO_FUNCTIONS, SPELLINGS
-from causalsym.syntax.source import CLOSING, OPENING, Misread, Token, clipped, two_readings
+from causalsym.syntax.source import CLOSING, OPENING, ParseFault, Token, clipped, two_readings
 from causalsym.syntax.textbook.arguments import (
     has_treatment_value,
     may_be_rule,
@@ -212,10 +212,10 @@ class _Classifier:
         outermost = len(self.frames) == 1
         applied = following.type in ("(", "[", "{", "WORD") and not self.names.has(text)
         if applied and FUNCTIONS.fullmatch(text) and text not in self.defined and before != "=":
-            raise Misread(token, NO_FUNCTIONS)
+            raise ParseFault(token, NO_FUNCTIONS)
         if text in ("PCov", "PVar") and applied and text not in self.defined:
             advice = "evaluate the answer's .estimand; Cov(Y, Z | X) is the conditional covariance"
-            raise Misread(
+            raise ParseFault(
                 token, f"{text} is only printed, in the formula of a linear model: {advice}"
             )
         if outermost and text == "where" and following.text in self.defined:
@@ -229,7 +229,7 @@ class _Classifier:
             return
         elif applied and text.lower() in BUILT_IN and text not in self.defined:
             if following.type == "WORD":
-                raise Misread(token, f"{text} needs brackets, as in Var(Y) or max(a, b)")
+                raise ParseFault(token, f"{text} needs brackets, as in Var(Y) or max(a, b)")
             token.type, token.text = BUILT_IN[text.lower()], text.lower()
         elif frame.mode != "mean" or not self.knows(text) or self._bracket_shows_keyword(following):
             self._classify_keyword(token, following)
@@ -330,7 +330,7 @@ class _Classifier:
             self._refuse_unmarked_intervention(token)
         if frame.of_effect and token.type == "RELATION":
             advice = "write out its means, as in  E[Y(A=1) - Y(A=0) | L > 1]"
-            raise Misread(token, f"a named effect takes no inequality; {advice}")
+            raise ParseFault(token, f"a named effect takes no inequality; {advice}")
         if token.form == "numeral" and token.type == "WORD" and frame.mode != "events":
             self._refuse_lost_power(token, following)
         if token.type != "WORD" or following.type != "WORD" or frame.mode == "events":
@@ -402,7 +402,7 @@ class _Classifier:
         A number that may be either an exponent or a treatment's level is refused.
         """
         if self.after_sum or (self.done and self.done[-1].type in ("SUM", "INTEGRAL")):
-            raise Misread(sign, f"{EVERY_LEVEL}, and it takes no limits")
+            raise ParseFault(sign, f"{EVERY_LEVEL}, and it takes no limits")
         ahead = [*self.waiting[:-5:-1], END, END]
         is_braced = ahead[0].type == "{"
         negative = is_braced and ahead[1].type == "-"
@@ -423,14 +423,16 @@ class _Classifier:
             power = f"{name}(...)^{text}" if has_bracket else f"({name})^{text}"
             raise two_readings(sign, f"{name}^{text}", f"{name}({text})", power)
         if frame.mode == "events" or self.head:
-            raise Misread(sign, "a power belongs in arithmetic, as in E[(Y - 1)^2] or P(y)^2")
+            raise ParseFault(sign, "a power belongs in arithmetic, as in E[(Y - 1)^2] or P(y)^2")
         if text in ("0", "1"):
             advice = r"give the whole name a line, as in  let: \mu^1 = ...  or  parameters: \mu^1"
-            raise Misread(sign, f"only a variable takes the level {text} above it; {advice}")
+            raise ParseFault(sign, f"only a variable takes the level {text} above it; {advice}")
         if not (
             number.text.isdigit() and len(number.text) < 9 and 0 < int(number.text) <= MAX_POWER
         ):
-            raise Misread(number, f"a power is a whole number, from 2 to the limit of {MAX_POWER}")
+            raise ParseFault(
+                number, f"a power is a whole number, from 2 to the limit of {MAX_POWER}"
+            )
         del self.waiting[-(1 + 2 * is_braced + negative) :]
         sign.type, sign.text = "POWER", text
 
@@ -468,7 +470,7 @@ class _Classifier:
         """Refuse an unknown word that is applied like a function, and suggest a keyword."""
         if bracket.start == name.end and len(name.text) > 1 and "_" not in name.underscored:
             hint = suggestion(name.text, ["P", *KINDS])
-            raise Misread(name, f"{clipped(name.text)} is not P, E or a named effect{hint}")
+            raise ParseFault(name, f"{clipped(name.text)} is not P, E or a named effect{hint}")
 
     def _cut(self, token: Token, length: int) -> None:
         """Split a word: `token` keeps `length` characters, and the rest is read next."""
@@ -588,7 +590,7 @@ class _Classifier:
                 f"{shown}(...) is not P, E or a named effect: add a line  let: {shown}(X) = ...  "
                 f"or  parameters: {shown}(X)"
             )
-            raise Misread(name, f"{refusal}; for a product, write  {product}")
+            raise ParseFault(name, f"{refusal}; for a product, write  {product}")
         return False
 
     def _holds_descendant(self, name: Token, inside: Contents) -> bool:

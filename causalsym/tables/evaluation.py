@@ -14,7 +14,7 @@ from causalsym.tables.margins import Margins, Table, Weight, read_tables, table_
 from causalsym.tables.needs import Need, need_of
 from causalsym.tables.plan import Plan
 from causalsym.tables.selection import refuse_selected
-from causalsym.tables.values import bind, check_values
+from causalsym.tables.values import check_values, symbol_levels
 
 _NO_PREMISES = Premises()
 
@@ -49,7 +49,7 @@ def evaluate_on_tables(
     """Return the value of `expr`, and sentences on what leaving out incomplete rows assumes."""
     for term in terms_in(expr):
         table_for(term, tables)  # A term that no table gives is named before a missing value.
-    levels = bind(values, free_symbols(expr), arbitrary, premises)
+    levels = symbol_levels(values, free_symbols(expr), arbitrary, premises)
     needs, wanted = needs_of([expr], levels, tables)
     margins = Margins(wanted, premises, drop_missing=drop_missing)
     if isinstance(premises, Question):

@@ -57,7 +57,7 @@ def level_of(value: Any) -> Level | None:
 
 
 @np.errstate(all="ignore")
-def as_typed(numbers: Floats) -> Floats:
+def without_rounding_error(numbers: Floats) -> Floats:
     """Return `numbers` with binary rounding error removed from those that are short decimals.
 
     In single precision, which is Stata's default, 6.7 is 6.699999809265137. In any precision, a
@@ -73,10 +73,10 @@ def as_typed(numbers: Floats) -> Floats:
 
 
 def level_as_typed(level: Any) -> Any:
-    """Apply `as_typed` to one level. Anything but a finite float is returned unchanged."""
+    """Apply `without_rounding_error` to one level, if that is a finite float."""
     if not isinstance(level, float) or not isfinite(level):
         return level
-    return as_level(as_typed(np.array(level)))
+    return as_level(without_rounding_error(np.array(level)))
 
 
 def in_order(level: Level) -> tuple[bool, Level]:
@@ -84,14 +84,14 @@ def in_order(level: Level) -> tuple[bool, Level]:
     return isinstance(level, str), level
 
 
-def shown(level: Level) -> str:
+def quoted_level(level: Level) -> str:
     """Return a level as messages show it: in quotes if it is text."""
     return f'"{level}"' if isinstance(level, str) else str(level)
 
 
 def cell_text(cell: Iterable[tuple[str, Level]]) -> str:
     """Return (variable, level) pairs as text, such as `X=1, sex="male"`."""
-    return ", ".join(f"{name}={shown(level)}" for name, level in cell)
+    return ", ".join(f"{name}={quoted_level(level)}" for name, level in cell)
 
 
 def as_float(level: Level) -> float | None:
@@ -106,21 +106,21 @@ def looks_numeric(level: Level) -> bool:
     return re.fullmatch(r"[-+−$€£]?[\d.,'\s]*\d\s*[%€]?", str(level)) is not None
 
 
-def not_numbers(levels: Iterable[Level]) -> str:
+def why_not_numbers(levels: Iterable[Level]) -> str:
     """Return the end of an error message that says why `levels` were not read as numbers."""
     words = [level for level in levels if isinstance(level, str)]
     odd = min(words, key=lambda w: (looks_numeric(w), as_float(w) is not None, w.isdigit()))
     if re.fullmatch(r"[-+]?[1-9]\d{0,2}[.,]\d{3}", odd):
         return (
-            f"holds {shown(odd)} as text, whose mark could part thousands or decimals: store "
-            f"numbers with no thousands separator or, if it is a decimal, write {odd}0"
+            f"holds {quoted_level(odd)} as text, whose mark could part thousands or decimals: "
+            f"store numbers with no thousands separator or, if it is a decimal, write {odd}0"
         )
     if looks_numeric(odd):
         return (
-            f"holds {shown(odd)} as text: store plain numbers, "
+            f"holds {quoted_level(odd)} as text: store plain numbers, "
             "with one decimal mark and no thousands separator"
         )
-    return f"holds the word {shown(odd)}"
+    return f"holds the word {quoted_level(odd)}"
 
 
 def seldom_repeat(distinct: Sized, column: Sized) -> bool:
@@ -194,7 +194,7 @@ class Levels:
         return len(self.all)
 
     def __str__(self) -> str:
-        return listed([shown(level) for level in self.all])
+        return listed([quoted_level(level) for level in self.all])
 
     def _refuse_two_codings(self, columns: Sequence[Sequence[Level]]) -> None:
         """Refuse a label that has different codes in two tables, unless levels go by labels."""
@@ -210,7 +210,9 @@ class Levels:
                     own.setdefault(_normalised(label), {})[place] = level
             for key, places in own.items():
                 if places.keys().isdisjoint(before := earlier.setdefault(key, places)):
-                    first, second = (shown(next(iter(each.values()))) for each in (before, places))
+                    first, second = (
+                        quoted_level(next(iter(each.values()))) for each in (before, places)
+                    )
                     raise DataError(
                         f"{self.variable} is {first} in one table and {second} in another: code "
                         "the tables alike, or declare the levels by their labels"
@@ -220,16 +222,16 @@ class Levels:
         advice = "spell each level one way, or declare the levels if they do differ"
         for alike in self._loose.values():
             if len(alike) > 1:
-                first, second = map(shown, alike[:2])
+                first, second = map(quoted_level, alike[:2])
                 raise DataError(f"{self.variable} holds both {first} and {second}: {advice}")
 
     def _refuse_no_shared_level(self, columns: Sequence[Sequence[Level]]) -> None:
         for column in filter(None, columns[1:] if columns and columns[0] else ()):
             if set(column).isdisjoint(columns[0]) and not self.is_measured:
                 raise DataError(
-                    f"{self.variable} is {shown(columns[0][0])} in one table and "
-                    f"{shown(column[0])} in another, and the two share no level: spell each level "
-                    "one way, or declare the levels"
+                    f"{self.variable} is {quoted_level(columns[0][0])} in one table and "
+                    f"{quoted_level(column[0])} in another, and the two share no level: spell each "
+                    "level one way, or declare the levels"
                 )
 
     def _refuse_stray_words(self) -> None:
@@ -240,8 +242,8 @@ class Levels:
         gaps = [*NO_VALUE, "None"] if {"True", "False"} <= set(self._words) else NO_VALUE
         if gap := next((word for word in self._words if word in gaps), None):
             raise DataError(
-                f"{self.variable} holds the text {shown(gap)}, which programs write for a missing "
-                "value: set those cells to missing, or declare the levels if it is one"
+                f"{self.variable} holds the text {quoted_level(gap)}, which programs write for a "
+                "missing value: set those cells to missing, or declare the levels if it is one"
             )
         words = [word for word in self._words if not re.fullmatch(_NUMBER_OR_BAND, word)]
         numbers = len(self) - len(words)
@@ -249,7 +251,7 @@ class Levels:
             if parts := self._labelled.get(words[0]):
                 raise DataError(f"{self.variable} holds numbers, but {not_a_quantity(*parts)}")
             raise DataError(
-                f"{self.variable} holds the word {shown(words[0])} among numbers: "
+                f"{self.variable} holds the word {quoted_level(words[0])} among numbers: "
                 "correct it, or declare the levels if it is one"
             )
 
@@ -307,7 +309,7 @@ class Levels:
                 fault = "could be several levels, so write one in full, in quotes"
             elif _normalised(level) in self._label_and_code_index[1]:
                 fault = "is a code, but its labels are spelled like codes, so use only the labels"
-            raise DataError(f"{self.variable}={shown(level)} {fault}; its levels are {self}")
+            raise DataError(f"{self.variable}={quoted_level(level)} {fault}; its levels are {self}")
         return place
 
     def places(self, seen: Sequence[Level]) -> Codes:
@@ -319,12 +321,12 @@ class Levels:
                 places = places if None in tried else tried
         if None in places:
             raise DataError(
-                f"the data have {self.variable}={shown(seen[places.index(None)])}, "
+                f"the data have {self.variable}={quoted_level(seen[places.index(None)])}, "
                 f"but its declared levels are {self}"
             )
         return np.array(places, dtype=np.intp)
 
-    def taken_from(self, other: "Levels") -> list[Level]:
+    def values_under_rule(self, other: "Levels") -> list[Level]:
         """Return the value that this variable takes at each level of `other`, under a rule A=l.
 
         Labelled levels are matched by their codes, unless some label contradicts that.
@@ -336,7 +338,7 @@ class Levels:
 
     def places_of(self, other: "Levels") -> Codes:
         """Return the index in this variable of each level of `other`, or -1 where it is absent."""
-        found = [self.find(level) for level in self.taken_from(other)]
+        found = [self.find(level) for level in self.values_under_rule(other)]
         if all(place is None for place in found):
             raise DataError(
                 f"{self.variable} takes the value of {other.variable}, but they share no level: "
@@ -354,8 +356,10 @@ class Levels:
         words = [word for word in self._words if not isinstance(_normalised(word), int)]
         if words:
             few = len(self) <= MANY_LEVELS and not any(map(looks_numeric, words))
-            event = f"; ask about an event, such as {self.variable}={shown(words[-1])}" * few
-            raise DataError(f"{self.variable} has no mean, since it {not_numbers(words)}{event}")
+            event = f"; ask about an event, such as {self.variable}={quoted_level(words[-1])}" * few
+            raise DataError(
+                f"{self.variable} has no mean, since it {why_not_numbers(words)}{event}"
+            )
         return np.array([_normalised(level) for level in self.all], dtype=float)
 
     @property

@@ -19,7 +19,7 @@ from causalsym.render.prose import listed
 from causalsym.render.text import to_text
 from causalsym.syntax.parser import parse_distribution
 from causalsym.tables.counting.cells import Cells
-from causalsym.tables.counting.frame import LONE, Frame
+from causalsym.tables.counting.frame import DEFAULT_LABEL, Frame
 from causalsym.tables.gaps import (
     Gaps,
     missing_error,
@@ -28,7 +28,7 @@ from causalsym.tables.gaps import (
 )
 from causalsym.tables.levels import Levels, Mask
 from causalsym.tables.markers import (
-    Columns,
+    ColumnsOfNodes,
     add_marker_columns,
     in_columns,
     refuse_ambiguous_shared_frame,
@@ -53,7 +53,7 @@ class Table:
     """Whether the distribution includes the chance of selection, but the frame cannot give it."""
     is_completed: bool = False
     """Whether the frame was rebuilt, with rows added for the units that were not selected."""
-    columns: Columns = field(default_factory=dict)
+    columns: ColumnsOfNodes = field(default_factory=dict)
     """The columns that nodes stand for, so that advice can name the nodes."""
 
     def has(self, name: str) -> bool:
@@ -94,7 +94,7 @@ def read_tables(
     weight: Weight,
     premises: Premises,
     weight_type: Weight = None,
-    columns: Columns | None = None,
+    columns: ColumnsOfNodes | None = None,
 ) -> list[Table]:
     """Return the tables in `data`: one frame, or a mapping from distributions to frames.
 
@@ -121,7 +121,7 @@ def read_tables(
         return frames[key]
 
     if not isinstance(data, Mapping):
-        frame = frame_of(data, weight, weight_type, None, LONE)
+        frame = frame_of(data, weight, weight_type, None, DEFAULT_LABEL)
         lone = [
             Table(frame, held) for held in _distributions_of_single_frame(frame, premises, columns)
         ]
@@ -153,7 +153,7 @@ def read_tables(
 
 
 def _distributions_of_single_frame(
-    frame: Frame, premises: Premises, columns: Columns
+    frame: Frame, premises: Premises, columns: ColumnsOfNodes
 ) -> list[Distribution]:
     """Return the available distributions for which a frame that was passed alone stands.
 
@@ -176,7 +176,9 @@ def _distributions_of_single_frame(
     ]
 
 
-def _with_marker_columns(tables: list[Table], premises: Premises, columns: Columns) -> list[Table]:
+def _with_marker_columns(
+    tables: list[Table], premises: Premises, columns: ColumnsOfNodes
+) -> list[Table]:
     """Return the tables with their frames' columns for selection and gaps added and checked."""
     for place, table in enumerate(tables):
         if table.distribution:

@@ -21,7 +21,7 @@ from causalsym.tables.counting.frame import Frame
 from causalsym.tables.counting.weights import PROBABILITIES
 from causalsym.tables.from_models import frame_of
 
-Columns = Mapping[str, Sequence[str]]
+ColumnsOfNodes = Mapping[str, Sequence[str]]
 """For each node that is not a column's name, the columns that it stands for."""
 
 _ROUNDING = 1e-6
@@ -38,7 +38,7 @@ def another_level(level: Level, declared: Sequence[Level] = ()) -> Level:
     return next(other for other in declared or usual if other != level)
 
 
-def in_columns(table: Distribution, columns: Columns) -> Distribution:
+def in_columns(table: Distribution, columns: ColumnsOfNodes) -> Distribution:
     """Return `table` with each node in `columns` replaced by the columns that it stands for."""
 
     def of(*nodes: str) -> tuple[str, ...]:
@@ -52,7 +52,7 @@ def in_columns(table: Distribution, columns: Columns) -> Distribution:
 
 
 def add_marker_columns(
-    frame: Frame, table: Distribution, missing: Mapping[str, str], columns: Columns
+    frame: Frame, table: Distribution, missing: Mapping[str, str], columns: ColumnsOfNodes
 ) -> None:
     """Add to `frame` the columns for fixed levels and indicators that `table` has and it lacks.
 

@@ -10,7 +10,14 @@ from causalsym.graphs.separation import separated
 from causalsym.language.premises import Premises, Question
 from causalsym.render.prose import listed
 from causalsym.tables.counting.frame import Frame
-from causalsym.tables.levels import MANY_LEVELS, Floats, Levels, looks_numeric, not_numbers, shown
+from causalsym.tables.levels import (
+    MANY_LEVELS,
+    Floats,
+    Levels,
+    looks_numeric,
+    quoted_level,
+    why_not_numbers,
+)
 from causalsym.tables.margins import Margins, Table
 from causalsym.tables.needs import Need
 
@@ -18,7 +25,7 @@ MAX_COLUMNS = 300
 _COLLINEAR = 1e-10
 
 
-class Columns:
+class ScaledColumns:
     """The columns `names` that a formula in covariances reads, as a centred and scaled matrix.
 
     A column in `covariates` may hold categories, and then gets an indicator for each but the first.
@@ -90,7 +97,7 @@ class Columns:
         except DataError:
             raise DataError(
                 f"a linear model needs {levels.variable} as a number, but it "
-                f"{not_numbers(levels.all)}; code it as numbers"
+                f"{why_not_numbers(levels.all)}; code it as numbers"
             ) from None
 
     def refuse_collinear(self, names: Sequence[str]) -> None:
@@ -123,12 +130,12 @@ def _refuse_selected(frame: Frame, names: Sequence[str], problem: Question) -> N
         if name in names or not separated(problem.graph, names, [name]):
             if frame.as_given and not frame.as_given.constant([name]):
                 raise DataError(
-                    f"{name} is {shown(level)} in every complete row of {frame.label}, and "
+                    f"{name} is {quoted_level(level)} in every complete row of {frame.label}, and "
                     "covariances need complete rows: fill in the values, or leave out linear=True"
                 )
             raise DataError(
-                f"{name} is {shown(level)} in every row of {frame.label}, so the rows may have "
-                "been selected on it, which changes covariances. If only such units are of "
+                f"{name} is {quoted_level(level)} in every row of {frame.label}, so the rows may "
+                "have been selected on it, which changes covariances. If only such units are of "
                 f"interest, draw the graph for them, without {name}"
             )
 
@@ -139,7 +146,7 @@ class Moments:
     The first axis of every result runs over the columns of `weights`, that is, over resamples.
     """
 
-    def __init__(self, columns: Columns, weights: Floats) -> None:
+    def __init__(self, columns: ScaledColumns, weights: Floats) -> None:
         self._columns, matrix = columns, columns.matrix
         shares = (weights / weights.sum(axis=0)).T
         self._means = shares @ matrix

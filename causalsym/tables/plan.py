@@ -35,11 +35,12 @@ from causalsym.language.expressions import (
 )
 from causalsym.language.fold import Fold, Scope
 from causalsym.language.node import Recursion
+from causalsym.language.one_world import conditions_in
 from causalsym.language.terms import Event, Expr, Level, Literal, Symbol, Value
 from causalsym.render.prose import listed
 from causalsym.render.text import to_text
 from causalsym.tables.counting.cells import Cells
-from causalsym.tables.levels import Codes, Floats, Levels, Mask, as_float, cell_text, shown
+from causalsym.tables.levels import Codes, Floats, Levels, Mask, as_float, cell_text, quoted_level
 from causalsym.tables.margins import Margins
 from causalsym.tables.needs import Need
 from causalsym.tables.steps import (
@@ -313,7 +314,9 @@ class Plan(Fold[Step]):
             if isinstance(value, Axis):
                 return Constant(self._levels(node.variable).numbers[value.codes[node]], (value,))
             if as_float(value) is None:
-                raise QueryError(f"{node.name} is used as a number, but it is {shown(value)}")
+                raise QueryError(
+                    f"{node.name} is used as a number, but it is {quoted_level(value)}"
+                )
             return Constant(float(value))
         if isinstance(node, Parameter):
             raise QueryError(f"the parameter {to_text(node)} needs one number, in values=")
@@ -437,12 +440,6 @@ def continuous_advice(levels: Levels) -> str:
         + "; if they are codes, store them as text"
         * (not levels.is_continuous)
     )
-
-
-def conditions_in(term: Term) -> list[Constraint]:
-    """Return the (variable, value) pairs that a term sets or conditions on."""
-    world = cast(Mapping[str, Value], term.variables[0].world.values)
-    return [*world.items(), *_constraints(term.given)]
 
 
 def _constraints(events: Iterable[Event]) -> list[Constraint]:

@@ -13,12 +13,12 @@ from causalsym.language.diagram import Diagram
 from causalsym.language.effects import expand
 from causalsym.language.expressions import Term, terms_in
 from causalsym.language.node import postorder
-from causalsym.language.one_world import as_chance
+from causalsym.language.one_world import as_probability
 from causalsym.language.premises import Distribution, Question
 from causalsym.language.terms import Level, Literal, Setting, Variable, world_of
 from causalsym.render.text import name_text, to_text
 from causalsym.tables.counting.frame import Frame
-from causalsym.tables.levels import shown
+from causalsym.tables.levels import quoted_level
 from causalsym.tables.margins import Table, table_for
 from causalsym.tables.markers import in_columns
 
@@ -28,7 +28,7 @@ def refuse_selected(terms: Iterable[Term], tables: Sequence[Table], problem: Que
     constants: dict[tuple[Table, tuple[str, ...]], tuple[Table, dict[str, Level]]] = {}
     for term in terms:
         table = table_for(term, tables)
-        heads = [event.variable.name for event in as_chance(term).events]
+        heads = [event.variable.name for event in as_probability(term).events]
         do = term.variables[0].world.values
         given = [*do, *[event.variable.name for event in term.given]]
         gaps = tuple([name for name in table.frame.incomplete if name in (*heads, *given)])
@@ -75,10 +75,11 @@ def selection_error(table: Table, name: str, level: Level, problem: Question) ->
     graph, frame = problem.graph, table.frame
     if _is_made_constant(frame, name):
         return DataError(
-            f"{name} is {shown(level)} in every complete row of {frame.label}, so leaving out the "
-            f"others would select on {name}: fill in the missing values"
+            f"{name} is {quoted_level(level)} in every complete row of {frame.label}, so leaving "
+            f"out the others would select on {name}: fill in the missing values"
         )
-    fault = f"{name} is {shown(level)} in every row of {frame.label}, which goes against positivity"
+    fault = f"{name} is {quoted_level(level)} in every row of {frame.label}"
+    fault += ", which goes against positivity"
     if frame.count([name]).missing:
         fault += " (its empty cells aside: fill them in if they stand for another level)"
     node = next((node for node, names in table.columns.items() if name in names), name)
@@ -144,7 +145,7 @@ def _outcomes_and_treatments(problem: Question) -> Mapping[str, None]:
     return {
         node.name if isinstance(node, Variable) else node.variable: None
         for term in terms_in(expand(problem.query, problem.graph))
-        for event in as_chance(term).events
+        for event in as_probability(term).events
         for node in postorder(event)
         if isinstance(node, (Variable, Setting))
     }

@@ -20,7 +20,7 @@ from causalsym.errors import QueryError
 from causalsym.language.expressions import SIGNS
 from causalsym.language.terms import Symbol
 from causalsym.tables.counting.cells import Cells
-from causalsym.tables.levels import Codes, Floats, as_typed
+from causalsym.tables.levels import Codes, Floats, without_rounding_error
 
 _ROUNDING = 1e-13
 _UNDERFLOW = 1e-300
@@ -259,7 +259,7 @@ class Choice(Step):
         values, magnitude = self._spread("value"), reduce(np.maximum, self._spread("magnitude"))
         self.undefined = reduce(np.logical_or, self._spread("undefined"))
         if self._kind in SIGNS:
-            gap = as_typed(values[0]) - as_typed(values[1])
+            gap = without_rounding_error(values[0]) - without_rounding_error(values[1])
             is_plain = all(isinstance(step, Constant) for step in self.inputs)
             gap[np.abs(gap) <= _ROUNDING * magnitude * (not is_plain)] = 0
             self.value = SIGNS[self._kind](gap, 0).astype(float)

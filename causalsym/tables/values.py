@@ -12,10 +12,10 @@ from causalsym.language.premises import Premises
 from causalsym.language.statements import Comparison
 from causalsym.language.terms import Level, Literal, Symbol, Value
 from causalsym.render.text import to_text
-from causalsym.tables.levels import Levels, as_float, level_as_typed, level_of, shown
+from causalsym.tables.levels import Levels, as_float, level_as_typed, level_of, quoted_level
 
 
-def bind(
+def symbol_levels(
     values: Mapping[str, Any] | None,
     symbols: Iterable[Symbol],
     optional: Iterable[Symbol],
@@ -65,7 +65,7 @@ def check_values(
         if left == right or (test.relation == ">" and not _is_above(test, left, right, levels)):
             raise QueryError(
                 f"the formula holds only when {to_text(test)}, "
-                f"and these are {shown(left)} and {shown(right)}"
+                f"and these are {quoted_level(left)} and {quoted_level(right)}"
             )
 
 
@@ -95,7 +95,7 @@ def _is_above(test: Comparison, left: Level, right: Level, levels: Mapping[str, 
     high, low = as_float(left), as_float(right)
     if high is None or low is None:
         raise QueryError(
-            f"the formula holds only when {to_text(test)}, but {shown(left)} and {shown(right)} "
-            f"have no order: declare the levels of {variable}, lowest first"
+            f"the formula holds only when {to_text(test)}, but {quoted_level(left)} and "
+            f"{quoted_level(right)} have no order: declare the levels of {variable}, lowest first"
         )
     return high > low

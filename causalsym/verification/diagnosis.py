@@ -11,7 +11,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from causalsym.countermodels.examples import has_example
-from causalsym.countermodels.refuting import Counterexample, Trial
+from causalsym.countermodels.refuting import Counterexample, CounterexampleSearch
 from causalsym.errors import ProofError, QueryError
 from causalsym.graphs.separation import Path, open_path
 from causalsym.kernel.docalculus import condition
@@ -24,7 +24,7 @@ from causalsym.language.premises import Premises
 from causalsym.language.proofs import steps_in
 from causalsym.language.statements import Comparison, Independence
 from causalsym.language.terms import FACTUAL, Expr, Level
-from causalsym.models.premises import allows
+from causalsym.models.premises import meets_side_conditions
 from causalsym.syntax.derivations import Claim
 from causalsym.verification import term_steps
 from causalsym.verification.search import HELPERS, ORDER_RULES, prove
@@ -160,10 +160,10 @@ def missing_lines(claim: Claim, premises: Premises, found: Counterexample) -> tu
         pairs = (*premises.comparisons, *(x for x in lines.values() if isinstance(x, Comparison)))
         narrow = replace(premises, levels={**premises.levels, **levels}, comparisons=pairs)
         fits = all({*found.model.levels(name)} == {*own} for name, own in levels.items())
-        if fits and allows(found.model, narrow, found.values):
+        if fits and meets_side_conditions(found.model, narrow, found.values):
             return False
         with suppress(QueryError):
-            is_false = Trial(*sides, narrow, claim.sign).is_false()
+            is_false = CounterexampleSearch(*sides, narrow, claim.sign).is_false()
             theorem = not is_false and prove(*equation, narrow, is_spelled_out=claim.is_spelled_out)
             return bool(theorem and has_example(replace(theorem, premises=narrow)))
         return False

@@ -9,7 +9,7 @@ from dataclasses import replace
 from functools import partial
 from itertools import islice
 
-from causalsym.countermodels.examples import has_example, restricted_by, with_exemptions
+from causalsym.countermodels.examples import has_example, restricted_by, with_positivity_waived
 from causalsym.errors import LimitError, ProofError, QueryError
 from causalsym.identification.stated import NO_MODEL
 from causalsym.kernel.obligations import Obligations
@@ -67,7 +67,7 @@ def granting(question: Question, stated: Sequence[Node], *, has_graph: bool = Tr
             )
     if not stated:
         return question
-    question = replace(question, exempt=with_exemptions(question.granted).exempt)
+    question = replace(question, exempt=with_positivity_waived(question.granted).exempt)
     if not has_example(replay(start(e.ONE), question.granted)):
         if (false := _contradicted_assumption(question.granted)) is None:
             raise NoModel(question)

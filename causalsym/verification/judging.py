@@ -10,7 +10,7 @@ from itertools import pairwise
 
 from causalsym.countermodels.examples import ExampleSearch
 from causalsym.countermodels.random_models import is_large
-from causalsym.countermodels.refuting import Evidence, Trial
+from causalsym.countermodels.refuting import CounterexampleSearch, Evidence
 from causalsym.errors import LimitError, ProofError, QueryError
 from causalsym.explanation.sentences import obligations_text
 from causalsym.kernel.obligations import Obligations
@@ -20,7 +20,7 @@ from causalsym.language.expressions import ONE, ZERO, Add, relation
 from causalsym.language.premises import Premises
 from causalsym.language.proofs import Proof
 from causalsym.language.terms import Expr
-from causalsym.render.proof_lines import each_licence, rule_names
+from causalsym.render.proof_lines import distinct_licences, rule_names
 from causalsym.render.proofs import licence_text
 from causalsym.render.prose import listed
 from causalsym.render.text import to_text
@@ -92,7 +92,7 @@ def _judge(
     if zero := _zero_divisor(sides, premises):
         shown = to_text(zero, graph=premises.graph)
         return replace(verdict, notes=(f"A side has no value: {shown} is 0 in every model.",))
-    trial = Trial(*sides, premises, claim.sign)
+    trial = CounterexampleSearch(*sides, premises, claim.sign)
     equation, is_spelled_out = _as_equation(*sides, claim.sign), claim.is_spelled_out
     # With no rule named, the search finds the plainest proof, where it is quick enough.
     is_outlined = claim.sign == "=" and (claim.rules or is_large(premises))
@@ -128,7 +128,7 @@ def _term_by_term(left: Expr, right: Expr, premises: Premises) -> Theorem | None
     if not len(left.terms) == len(right.terms) <= MAX_TERMS:
         return None
     pairs = list(zip(left.terms, right.terms, strict=True))
-    if any(a is not b and Trial(a, b, premises, "=").is_false() for a, b in pairs):
+    if any(a is not b and CounterexampleSearch(a, b, premises, "=").is_false() for a, b in pairs):
         return None
     parts = {}
     for place, (ours, theirs) in enumerate(pairs):
@@ -164,7 +164,7 @@ def _proved(verdict: Judgement, claim: Claim, theorem: Theorem) -> Judgement:
     premises, graph = theorem.premises, theorem.premises.graph
     used = rule_names(diagnosis.rules_in(theorem))
     licences = tuple(
-        [licence_text(node, graph) for node in each_licence(theorem.licences.values())]
+        [licence_text(node, graph) for node in distinct_licences(theorem.licences.values())]
     )
     verdict = replace(verdict, status="proved", rules=used, licences=licences, theorem=theorem)
     verdict = replace(verdict, obligations=tuple(obligations_text(theorem)))
@@ -234,14 +234,14 @@ def _revise_proved_run(
     safe = [
         at
         for at, x in enumerate(lines)
-        if obligations.follow(x, *ends) and _is_well_typed(x, typed)
+        if obligations.is_defined_given(x, *ends) and _is_well_typed(x, typed)
     ]
     for first, last in pairwise(safe):
         sign = _overall_sign(claims[first:last]) if last > first + 1 else None
         if sign and not _ends_are_proved(
             lines[first], lines[last], sign, verdicts[first:last], premises
         ):
-            evidence = Trial(lines[first], lines[last], premises, sign).evidence()
+            evidence = CounterexampleSearch(lines[first], lines[last], premises, sign).evidence()
             verdict = replace(verdicts[last - 1], sign=sign)
             verdicts[last - 1] = _judged_from_anchor(verdict, lines[first], evidence, premises)
     if all(verdict.status == "proved" for verdict in verdicts) and all(map(obligations.of, ends)):

@@ -20,7 +20,7 @@ from causalsym.identification.outcome import IDENTIFIED, NOT_IDENTIFIABLE, UNKNO
 from causalsym.language.diagram import Diagram
 from causalsym.language.expressions import free_symbols
 from causalsym.language.premises import Question, observation
-from causalsym.linear.engine import checked
+from causalsym.linear.engine import verdict_from_evidence
 from causalsym.linear.kernel.formulas import Certificate, Step
 from causalsym.linear.kernel.models import Parameters
 from causalsym.linear.kernel.pairs import Pair
@@ -64,7 +64,7 @@ def _as_data(outcome: LinearOutcome, proof: bool) -> dict[str, Any]:
 def header(question: LinearQuestion) -> list[str]:
     """Return the graph, model and query lines that open a linear derivation."""
     graph, hidden = question.graph, question.model_graph.hidden
-    shown = graph if graph.hidden == hidden else graph.showing(question.model_graph.observed)
+    shown = graph if graph.hidden == hidden else graph.with_observed(question.model_graph.observed)
     query = to_text(question.query, graph=graph)
     return [f"graph: {to_inline(shown)}", MODEL_LINE, f"query: {query}"]
 
@@ -265,7 +265,7 @@ class SavedLinear:
                 evidence = _read_pair(self._data["witness"], self._question)
         except (AttributeError, KeyError, TypeError, ValueError):
             raise ParseError("the proof of the saved linear answer is malformed") from None
-        finding = checked(self._question, evidence)
+        finding = verdict_from_evidence(self._question, evidence)
         if finding.status != status:
             raise ProofError(finding.reason or "no divisor of the query is always 0")
         self._outcome = LinearOutcome.of(finding)

@@ -9,8 +9,8 @@ from collections.abc import Callable, Iterator
 from itertools import combinations
 
 from causalsym.kernel.assumptions import instances
-from causalsym.kernel.events import settle
-from causalsym.kernel.probability import listings
+from causalsym.kernel.events import drop_redundant_subscripts
+from causalsym.kernel.probability import level_listings
 from causalsym.kernel.shapes import same_set, sort_settings
 from causalsym.language import expressions as e
 from causalsym.language.node import replace
@@ -87,7 +87,9 @@ def use_indicator(part: Expr, state: SearchState) -> Rewrite | None:
 
 def drop_subscripts(part: Expr, state: SearchState) -> Rewrite | None:
     """Drop the subscripts that consistency and composition remove in any graph."""
-    if isinstance(part, e.Probability) and not same_set(events := settle(part.events), part.events):
+    if isinstance(part, e.Probability) and not same_set(
+        events := drop_redundant_subscripts(part.events), part.events
+    ):
         return start(part).by("consistency", joint(tuple(events)))
     return None
 
@@ -220,7 +222,7 @@ def _all_levels(variable: str, state: SearchState) -> list[Value]:
 
     These are the side conditions' symbols if those cover every level, else the declared levels.
     """
-    return [[], *listings(variable, state.premises)][-1]
+    return [[], *level_listings(variable, state.premises)][-1]
 
 
 def write_out(part: Expr, state: SearchState) -> Rewrite | None:

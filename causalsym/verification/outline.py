@@ -14,14 +14,14 @@ from causalsym.errors import LimitError, ProofError, QueryError
 from causalsym.explanation.hints import experiment_on
 from causalsym.identification.attempt import MAX_NODES_FOR_ANY_CLASH, Attempt
 from causalsym.identification.outcome import Outcome
-from causalsym.identification.simplify.layout import unshadow
+from causalsym.identification.simplify.layout import rename_shadowing_symbols
 from causalsym.kernel.replay import Theorem, replay
 from causalsym.language import expressions as e
 from causalsym.language import types
 from causalsym.language.premises import Premises, Question, observation
 from causalsym.language.proofs import Proof, steps_in
 from causalsym.language.terms import Expr
-from causalsym.render.proof_lines import Round, rounds_of
+from causalsym.render.proof_lines import Round, parallel_rounds
 from causalsym.rewriting.builder import Rewrite, between, start
 from causalsym.verification.search import HELPERS, beside
 
@@ -94,7 +94,7 @@ class Outline:
             with suppress(LimitError, ProofError, QueryError):
                 types.check(question, self._first)
                 if rewrite := _engine_derivation(question, is_thorough):
-                    yield unshadow(rewrite)
+                    yield rename_shadowing_symbols(rewrite)
                 elif decide and premises.assumptions:
                     stated = replace(
                         question, assumptions=premises.assumptions, exempt=premises.exempt
@@ -116,7 +116,7 @@ class Outline:
     def _each_derivation(self) -> Iterator[_Derivation]:
         yield from self._made
         for proof in self._unmade:
-            self._made.append(_Derivation(proof, rounds_of(proof)))
+            self._made.append(_Derivation(proof, parallel_rounds(proof)))
             yield self._made[-1]
 
     def _prove_from(

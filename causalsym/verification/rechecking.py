@@ -6,9 +6,9 @@ from dataclasses import replace
 from fractions import Fraction
 from typing import Any
 
-from causalsym.countermodels.examples import answers_everywhere
+from causalsym.countermodels.examples import is_defined_wherever_query_is
 from causalsym.errors import CausalsymError, LimitError, ModelError, ParseError, ProofError
-from causalsym.identification.arguments import observed_names, pose
+from causalsym.identification.arguments import observed_names, read_question
 from causalsym.identification.outcome import (
     IDENTIFIED,
     NOT_IDENTIFIABLE,
@@ -16,7 +16,7 @@ from causalsym.identification.outcome import (
     UNKNOWN,
     Outcome,
 )
-from causalsym.identification.stated import every_edge, statement_texts
+from causalsym.identification.stated import complete_graph, statement_texts
 from causalsym.kernel.answers import Unavailable, check_formula, check_undefined
 from causalsym.kernel.replay import OpenObligation
 from causalsym.language.diagram import Diagram
@@ -52,9 +52,11 @@ def recheck(
     if has_graph:
         graph = read_graph(_field(data, "graph", str))
     else:
-        graph = every_edge(observed_names("variables", _field(data, "variables", list), None))
+        graph = complete_graph(observed_names("variables", _field(data, "variables", list), None))
     query = parse_stored(_field(data, "query", str), graph)
-    question = pose(graph, query, *map(data.get, ("available", "levels", "monotone", "missing")))
+    question = read_question(
+        graph, query, *map(data.get, ("available", "levels", "monotone", "missing"))
+    )
     if data.get("assume") is not None or not has_graph:
         if data.get("linear"):
             raise ParseError("a saved linear answer has a graph, and no further assumptions")
@@ -179,7 +181,7 @@ class _SavedAnswer:
             theorem = check_formula(self._question, whole)
         except Unavailable as error:
             raise ProofError(f"no available table gives {to_text(error.part)}") from None
-        if not answers_everywhere(theorem):
+        if not is_defined_wherever_query_is(theorem):
             raise Unproved(
                 "No model was found in which the formula has a value wherever the query has."
             )

@@ -7,11 +7,11 @@ not affect a covariate; see `syntax.derivations.structural`.
 from collections.abc import Sequence
 from dataclasses import replace
 
-from causalsym.countermodels.examples import with_exemptions
-from causalsym.countermodels.refuting import Trial
+from causalsym.countermodels.examples import with_positivity_waived
+from causalsym.countermodels.refuting import CounterexampleSearch
 from causalsym.language.premises import Premises
 from causalsym.language.statements import Always
-from causalsym.models.premises import assumed
+from causalsym.models.premises import meets_assumption
 from causalsym.render.text import to_text
 from causalsym.verification.granting import is_positive_enough
 from causalsym.verification.judgement import Judgement
@@ -28,10 +28,10 @@ def under_tacit_premises(
         return verdict
     model = verdict.counterexample.model
     tacit = [stated for stated in tacit if _variables_in(stated) <= {*model.variables}]
-    if all(assumed(model, stated) for stated in tacit):
+    if all(meets_assumption(model, stated) for stated in tacit):
         return verdict
-    narrow = with_exemptions(replace(premises, assumptions=(*premises.assumptions, *tacit)))
-    found = Trial(*verdict.equation, narrow, verdict.sign).evidence().counterexample
+    narrow = with_positivity_waived(replace(premises, assumptions=(*premises.assumptions, *tacit)))
+    found = CounterexampleSearch(*verdict.equation, narrow, verdict.sign).evidence().counterexample
     if found and is_positive_enough(found.model, narrow):
         return replace(verdict, counterexample=found)
     lines = "  and  ".join(f"assume: {to_text(stated)}" for stated in tacit)

@@ -185,7 +185,7 @@ def _as_ratio(side: Expr, every: bool, state: SearchState) -> tuple[Expr, list[E
     """
 
     def wanted(without: Expr, part: Expr) -> bool:
-        return every or not state.obligations.follow(part, without)
+        return every or not state.obligations.is_defined_given(part, without)
 
     if isinstance(side, e.Ratio) and wanted(side.numerator, side):
         return side.numerator, [side.denominator]

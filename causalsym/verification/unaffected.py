@@ -12,7 +12,7 @@ from causalsym.language.terms import FACTUAL, Expr
 from causalsym.rewriting import laws
 from causalsym.rewriting.builder import Rewrite, start
 from causalsym.verification.certificates import units
-from causalsym.verification.certificates.monomials import events_on, matched
+from causalsym.verification.certificates.monomials import events_on, matching_substitution
 from causalsym.verification.state import SearchState
 
 
@@ -27,11 +27,11 @@ def says_unaffected(stated: Assumption) -> bool:
 
 def without_idle_interventions(side: Expr, state: SearchState) -> Rewrite:
     """Rewrite `side` so that each variable which is assumed unaffected is the observed one."""
-    stated = [node for node in units.about_units(state) if says_unaffected(node)]
+    stated = [node for node in units.unit_assumptions(state) if says_unaffected(node)]
     patterns = [x.variable for s in stated for x in s.events if x.variable.world is not FACTUAL]
     rewrite = start(side)
     for term in e.terms_in(side):
-        if any(matched(p, v) is not None for p in patterns for v in term.variables):
+        if any(matching_substitution(p, v) is not None for p in patterns for v in term.variables):
             rewrite = rewrite.within(_in_observed_variables(term, stated, state))
     return rewrite
 

@@ -6,7 +6,7 @@ from itertools import combinations
 import causalsym as cs
 from causalsym.language.diagram import Diagram, reach
 from causalsym.models.evaluation import evaluate, table
-from causalsym.models.premises import assumed
+from causalsym.models.premises import meets_assumption
 from causalsym.models.sampling import random_model
 from causalsym.syntax.parser import parse_assumption, parse_expression
 from tests.generators import random_values
@@ -73,7 +73,9 @@ def check_yes(answer, model, rng, draws=6):
 def check_no(answer):
     problem, pair = answer.problem, answer.outcome.found_pair
     models = pair.first, pair.second
-    assert all(assumed(m, node, problem.graph) for m in models for node in problem.assumptions)
+    assert all(
+        meets_assumption(m, node, problem.graph) for m in models for node in problem.assumptions
+    )
     for source in problem.available:
         assert table(models[0], source.variables, {}) == table(models[1], source.variables, {})
     assert len({by_definition(problem, model, pair.values) for model in models}) == 2
@@ -90,7 +92,9 @@ def check_assumed_answer(seed):
     is_monotone = statements is INSTRUMENTED and "X" in reach(truth.children, ["Z"])
     sizes = {"Y": rng.choice([2, 3]), "X": 2 if is_monotone else rng.choice([2, 2, 3])}
     model = random_model(truth, rng, sizes, monotone=[("Z", "X")] * is_monotone)
-    true = [text for text in statements if assumed(model, parse_assumption(text, truth), truth)]
+    true = [
+        text for text in statements if meets_assumption(model, parse_assumption(text, truth), truth)
+    ]
     stated = [text for text in true if rng.random() < 0.85]
     for gap in rng.sample(GAPS, rng.choice([1, 2])) if family is FAMILIES[-1] else ():
         stated.append(f"{gap} = {evaluate(model, parse_expression(gap, truth), {})}")

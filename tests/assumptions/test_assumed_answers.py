@@ -10,7 +10,7 @@ from causalsym.assumptions import engine
 from causalsym.assumptions.equations import eliminations
 from causalsym.cli import main
 from causalsym.language.expressions import count_terms
-from causalsym.models.premises import assumed
+from causalsym.models.premises import meets_assumption
 from causalsym.models.sampling import random_model
 from tests.assumptions.oracle import check_assumed_answer, check_no, check_yes
 
@@ -32,7 +32,7 @@ MEDIATED = "W -> {X M Y}; X -> M -> Y; X -> Y"
 def check_in(truth, answer, monotone=()):
     graph, rng = cs.Graph(truth), random.Random(0)
     model = random_model(graph, rng, {"Y": 3}, monotone=monotone)
-    assert all(assumed(model, node, graph) for node in answer.problem.assumptions)
+    assert all(meets_assumption(model, node, graph) for node in answer.problem.assumptions)
     assert check_yes(answer, model, rng, draws=40)
 
 

@@ -7,7 +7,7 @@ import pytest
 import causalsym as cs
 from causalsym.countermodels import random_models
 from causalsym.countermodels.unfaithful import with_cancellation
-from causalsym.models.premises import assumed
+from causalsym.models.premises import meets_assumption
 from causalsym.models.sampling import random_model
 from causalsym.syntax.parser import parse_assumption
 
@@ -50,5 +50,5 @@ def test_cancellation_gives_the_assumption_and_no_more(kept, lost):
     graph, rng = cs.Graph("B -> {A Y}; A -> Y; A <-> Y"), random.Random(0)
     kept, lost = (parse_assumption(text, graph) for text in (kept, lost))
     model = with_cancellation(random_model(graph, rng, {"Y": 3}), [kept], graph, rng)
-    assert assumed(model, kept)
-    assert not assumed(model, lost)
+    assert meets_assumption(model, kept)
+    assert not meets_assumption(model, lost)

@@ -162,7 +162,7 @@ def model_for(question, rng):
     levels = {name: rng.choice([2, 3] if len(nodes) < 8 else [2, 2, 2, 3]) for name in nodes}
     typed = types.check(question, question.query)
     sizes = levels | {name: len(own) for name, own in question.levels.items()}
-    levels = {name: max(sizes[source] for source in typed.feeding(name)) for name in nodes}
+    levels = {name: max(sizes[source] for source in typed.level_sources(name)) for name in nodes}
     return random_model(question.graph, rng, levels | question.levels, monotone=question.monotone)
 
 

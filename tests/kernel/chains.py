@@ -8,7 +8,7 @@ import random
 from contextlib import suppress
 from dataclasses import replace
 
-from causalsym.countermodels.examples import with_exemptions
+from causalsym.countermodels.examples import with_positivity_waived
 from causalsym.countermodels.rounding import rounded
 from causalsym.errors import CausalsymError
 from causalsym.kernel.replay import RULES, OpenObligation, check, replay
@@ -19,7 +19,7 @@ from causalsym.language.effects import expand
 from causalsym.language.premises import Premises
 from causalsym.language.statements import Comparison, Equality, Independence
 from causalsym.language.terms import Event, Literal, Symbol, Variable, world_of
-from causalsym.models.premises import allows, assumed, meets
+from causalsym.models.premises import meets, meets_assumption, meets_side_conditions
 from causalsym.models.sampling import random_model
 from causalsym.rewriting import laws
 from causalsym.rewriting.builder import start
@@ -153,7 +153,9 @@ def setting(rng):
     candidates += [Equality(doubtful_factor(rng, graph), e.ZERO) for _ in range(3)]
     candidates += [Equality(*(doubtful_factor(rng, graph) for _ in "ab"))]
     model = rng.choice(models)
-    stated = [claim for claim in candidates if rng.random() < 0.4 and assumed(model, claim)]
+    stated = [
+        claim for claim in candidates if rng.random() < 0.4 and meets_assumption(model, claim)
+    ]
     symbol = graph.symbol(a)
     compared = Comparison(symbol, rng.choice(["!=", ">"]), Symbol(a, symbol.name + "*"))
     told = rng.choice([graph, graph, None])
@@ -162,7 +164,7 @@ def setting(rng):
     )
     if rng.random() < 0.3:
         return graph, replace(premises, exempt=tuple(rng.sample(graph.nodes, 2))), models
-    return graph, with_exemptions(premises), models
+    return graph, with_positivity_waived(premises), models
 
 
 def check_chain(seed):
@@ -187,7 +189,7 @@ def check_chain(seed):
     for model in (model for model in models if meets(model, premises, typed)):
         for _ in range(8):
             values = random_values(rng, model, rewrite.start, rewrite.end, *premises.comparisons)
-            if not allows(model, premises, values):
+            if not meets_side_conditions(model, premises, values):
                 continue
             ends = {
                 end: value_of(end, model, values, graph) for end in (rewrite.start, rewrite.end)

@@ -16,7 +16,7 @@ from causalsym.language.node import replace
 from causalsym.language.premises import Premises
 from causalsym.language.statements import Always, Independence
 from causalsym.language.terms import Event, Literal, Setting, Symbol, Variable, world_of
-from causalsym.models.premises import assumed, meets
+from causalsym.models.premises import meets, meets_assumption
 from causalsym.models.sampling import random_model
 from causalsym.rewriting.builder import start
 from tests.generators import random_values
@@ -105,7 +105,7 @@ def setting(rng):
     held = Event(Variable("X"), rng.choice(DOSES))
     candidates.append(Independence(*[(x.variable,) for x in units], at=(held,)))
     model = rng.choice(models)
-    stated = [node for node in candidates if rng.random() < 0.6 and assumed(model, node)]
+    stated = [node for node in candidates if rng.random() < 0.6 and meets_assumption(model, node)]
     told, exempt = rng.choice([GRAPH, None]), ("Y",) * (rng.random() < 0.5)
     premises = Premises(told, levels if monotone else {}, monotone, tuple(stated), exempt=exempt)
     rising = [Always(e.Relation(">=", *YS[::-1]), tuple(units))] * bool(monotone)

@@ -6,7 +6,7 @@ from contextlib import nullcontext, suppress
 
 import pytest
 
-from causalsym.countermodels.examples import has_example, with_exemptions
+from causalsym.countermodels.examples import has_example, with_positivity_waived
 from causalsym.errors import CausalsymError, ProofError
 from causalsym.kernel.replay import RULES, check, replay
 from causalsym.language import expressions as e
@@ -16,7 +16,7 @@ from causalsym.language.premises import Premises
 from causalsym.language.proofs import Proof, Step, steps_in
 from causalsym.language.statements import Comparison, Independence
 from causalsym.language.terms import Event, Literal, Symbol, Variable, events_in, world_of
-from causalsym.models.premises import assumed
+from causalsym.models.premises import meets_assumption
 from causalsym.models.sampling import random_model
 from causalsym.syntax.parser import parse_assumption, parse_expression
 from causalsym.verification.search import prove
@@ -105,7 +105,10 @@ def setting(rng):
     compared = Comparison(
         symbol, rng.choice(["!=", ">"]), Symbol(symbol.variable, symbol.name + "*")
     )
-    assumptions, comparisons = (stated,) * assumed(model, stated), (compared,) * rng.randrange(2)
+    assumptions, comparisons = (
+        (stated,) * meets_assumption(model, stated),
+        (compared,) * rng.randrange(2),
+    )
     # Half the time the kernel is told of no graph, or of a fuller one.
     full = Diagram(
         graph.nodes,
@@ -169,7 +172,9 @@ def test_no_divisor_is_cancelled_that_an_assumption_may_make_zero(assumed, ordin
     end = e.Product((e.ONE, start))
     proof = Proof(start, end, (Step("algebra", start, divided), Step("algebra", divided, end)))
     levels = dict.fromkeys("XW", (0, 1))
-    premises = with_exemptions(Premises(None, levels, assumptions=(parse_assumption(assumed),)))
+    premises = with_positivity_waived(
+        Premises(None, levels, assumptions=(parse_assumption(assumed),))
+    )
     with nullcontext() if ordinary else pytest.raises(ProofError, match="may be zero"):
         assert has_example(replay(proof, premises))
 

@@ -13,7 +13,7 @@ from causalsym.language import expressions as e
 from causalsym.language.diagram import Diagram, reach
 from causalsym.language.effects import expand
 from causalsym.language.terms import Literal, Symbol, Variable
-from causalsym.linear.engine import checked
+from causalsym.linear.engine import verdict_from_evidence
 from causalsym.linear.kernel.formulas import Certificate, Step, check_formula
 from causalsym.linear.kernel.treks import Cut, Residual, residual
 
@@ -179,7 +179,9 @@ def check_linear_forgery(seed):
     fewer = Diagram(graph.nodes, set(graph.directed) - {gone}, arcs, graph.roles)
     finding = cs.identify(fewer, query, linear=True).outcome.finding
     try:
-        moved = checked(answer.problem, _in_larger_graph(finding, answer.problem.model_graph))
+        moved = verdict_from_evidence(
+            answer.problem, _in_larger_graph(finding, answer.problem.model_graph)
+        )
     except cs.ProofError:
         return "refused"
     if moved.solution:

@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 
 import causalsym as cs
-from causalsym.linear.engine import checked
+from causalsym.linear.engine import verdict_from_evidence
 from causalsym.linear.kernel.formulas import Certificate, Step, check_formula
 from causalsym.linear.kernel.models import Parameters
 from causalsym.linear.kernel.pairs import Pair, check_pair, is_typical
@@ -107,7 +107,7 @@ def test_two_models_in_which_an_instrument_has_no_effect_prove_nothing(cut):
     pair = Pair(first, second, {}, {"Y": cut})
     assert check_pair(question, pair) and is_typical(bow) and not is_typical(pair)
     with pytest.raises(cs.ProofError, match="coincidence"):
-        checked(question, pair)
+        verdict_from_evidence(question, pair)
 
 
 def test_a_change_in_a_latent_is_not_shown_to_be_typical():

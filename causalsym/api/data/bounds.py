@@ -5,7 +5,6 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from math import isfinite
-from numbers import Integral, Real
 from typing import Any
 
 from causalsym.api.data.decimals import levels_as_typed, query_as_typed
@@ -14,12 +13,13 @@ from causalsym.api.graph import Graph, as_graph
 from causalsym.api.queries import pose
 from causalsym.bounding.bounds import bound
 from causalsym.bounding.objective import Interval
-from causalsym.errors import DataError, LimitError, QueryError
-from causalsym.explanation.sentences import on_the_tables
+from causalsym.errors import DataError
+from causalsym.estimation.resampling import check_interval_options
+from causalsym.explanation.sentences import table_assumption_sentences
 from causalsym.language.effects import expand
 from causalsym.language.premises import Question
 from causalsym.tables.margins import Weight, distributions_of
-from causalsym.tables.needs import measured_in
+from causalsym.tables.needs import variables_left_of_bar
 
 FEWEST_RESAMPLES, MAX_RESAMPLES = 50, 100_000
 
@@ -143,24 +143,26 @@ def bounds(
       random seed.
     """
     level = 0.95 if confidence is None else confidence
-    if not isinstance(level, Real) or not 0 < level < 1:
-        raise QueryError(f"confidence must be between 0 and 1, not {confidence!r}")
-    for name, number, least in (("seed", seed, 0), ("resamples", resamples, FEWEST_RESAMPLES)):
-        if not isinstance(number, Integral) or number < least:
-            raise QueryError(f"{name} must be a whole number, {least} or more, not {number!r}")
-    if resamples > MAX_RESAMPLES:
-        raise LimitError(f"resamples is limited to {MAX_RESAMPLES:,}")
+    check_interval_options(level, resamples, seed, FEWEST_RESAMPLES, MAX_RESAMPLES)
     if available is None or (isinstance(available, str) and available == "experiments"):
         available = distributions_of(data) if isinstance(data, Mapping) else None
     query, levels = query_as_typed(query), levels_as_typed(levels)
     problem = _pose_with_latent_levels(as_graph(graph), query, available, levels, monotone, missing)
-    found = bound(problem, data, values, weight, weight_type, drop_missing, on_the_tables(problem))
+    found = bound(
+        problem,
+        data,
+        values,
+        weight,
+        weight_type,
+        drop_missing,
+        table_assumption_sentences(problem),
+    )
 
     def resample() -> Interval | None:
         if found.resolvers:
             from causalsym.estimation.bound_intervals import bound_interval
 
-            outcomes = measured_in(expand(problem.query, problem.graph))
+            outcomes = variables_left_of_bar(expand(problem.query, problem.graph))
             return bound_interval(found, outcomes, level, resamples, seed)
         from causalsym.api.data.estimate import estimate
 

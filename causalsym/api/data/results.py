@@ -14,7 +14,7 @@ from causalsym.estimation.samples import Sample
 from causalsym.language.expressions import substitute
 from causalsym.language.terms import Level, Literal, Symbol
 from causalsym.render.latex import latex_text
-from causalsym.render.prose import figure
+from causalsym.render.prose import number_text
 
 if TYPE_CHECKING:
     from causalsym.display.estimates import Results
@@ -153,15 +153,15 @@ class Estimate(_Result):
         return Expression(substitute(self.answer.query.tree, literals), self.answer.problem.graph)
 
     def __repr__(self) -> str:
-        lines = [f"{self.query} = {figure(self.value)}"]
+        lines = [f"{self.query} = {number_text(self.value)}"]
         if self.standard_error is not None:
             lines.append(f"{_interval_name(self)}: {_interval_text(self)}")
-            lines.append(f"standard error: {figure(self.standard_error)}")
+            lines.append(f"standard error: {number_text(self.standard_error)}")
         return "\n".join([*lines, f"estimand: {self.answer.estimand}", *self._basis_lines()])
 
     def latex(self, **style: Any) -> str:
         """Return the estimate as LaTeX for maths mode. `style` is as for `Expression.latex`."""
-        text = f"{self.query.latex(**style)} = {figure(self.value)}"
+        text = f"{self.query.latex(**style)} = {number_text(self.value)}"
         if self.interval is None:
             return text
         name = latex_text(_interval_name(self))
@@ -224,9 +224,9 @@ class MediationTable(_Result):
         return [*rows, *([("proportion mediated", share, None)] if share else [])]
 
     def __repr__(self) -> str:
-        from causalsym.display.estimates import cells
+        from causalsym.display.estimates import table_cells
 
-        rows = cells(
+        rows = table_cells(
             self._results(), queries=self.scale == "difference" and not self.controlled_direct
         )
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
@@ -250,7 +250,7 @@ class MediationTable(_Result):
         if self.total.interval:
             header.append(rf"\text{{{latex_text(_interval_name(self.total))}}}")
         rows = [
-            [rf"\text{{{name}}}", figure(r.value), _interval_latex(r)]
+            [rf"\text{{{name}}}", number_text(r.value), _interval_latex(r)]
             for name, r, _ in self._rows()
         ]
         body = " \\\\\n".join(" & ".join(row[: len(header)]) for row in rows)
@@ -274,11 +274,11 @@ def _interval_name(estimate: Estimate) -> str:
 
 
 def _interval_text(estimate: Estimate) -> str:
-    return " to ".join(map(figure, estimate.interval or ()))
+    return " to ".join(map(number_text, estimate.interval or ()))
 
 
 def _interval_latex(estimate: Estimate) -> str:
-    return r"\text{ to }".join(f"{{{figure(end)}}}" for end in estimate.interval or ())
+    return r"\text{ to }".join(f"{{{number_text(end)}}}" for end in estimate.interval or ())
 
 
 def _as_data(estimate: Estimate) -> dict[str, Any]:

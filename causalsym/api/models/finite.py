@@ -27,7 +27,7 @@ from causalsym.models.elimination import exact_budget
 from causalsym.models.finite import FiniteModel, checked_level
 from causalsym.models.modification import modified
 from causalsym.models.qualitative import Difference, find_difference
-from causalsym.models.units import Unit, all_units, at_unit, draw_unit, level_at
+from causalsym.models.units import Unit, all_units, draw_unit, level_at, model_of_unit
 from causalsym.render.latex import LatexStyle
 from causalsym.render.models import model_latex, model_text
 from causalsym.render.text import level_text, to_text
@@ -161,7 +161,7 @@ class Model(FiniteModel):
             self.levels(treatment) if level is None else [self._read_level(treatment, level)]
             for level in (active, reference)
         ]
-        found = find_difference(at_unit(self, unit), self.graph, kind, names, *levels)
+        found = find_difference(model_of_unit(self, unit), self.graph, kind, names, *levels)
         return Finding(f"{kind} effect of {treatment} on {outcome}", found)
 
     def units(self) -> Iterator[Unit]:
@@ -265,7 +265,7 @@ class Model(FiniteModel):
 
     def _restricted_to(self, unit: Values) -> FiniteModel:
         """Return the model whose whole population is `unit`, or this model if `unit` is None."""
-        return self if unit is None else at_unit(self, unit)
+        return self if unit is None else model_of_unit(self, unit)
 
     def _read_symbol_levels(self, tree: Expr, values: Values) -> dict[Symbol, Level]:
         """Return the checked level that `values` gives to each free symbol of `tree`, if any."""

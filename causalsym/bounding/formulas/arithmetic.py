@@ -29,13 +29,13 @@ from causalsym.errors import QueryError
 from causalsym.kernel.order import Signs
 from causalsym.language import expressions as e
 from causalsym.language.diagram import reach
-from causalsym.language.one_world import as_chance
+from causalsym.language.one_world import as_probability
 from causalsym.language.terms import Event, Expr, Literal, Symbol, Value, Variable
 from causalsym.render.prose import listed
 from causalsym.render.text import to_text
 from causalsym.rewriting import laws
 from causalsym.rewriting.builder import inside, start
-from causalsym.rewriting.inequalities import Combination, factual, in_chances
+from causalsym.rewriting.inequalities import Combination, expand_means, factual
 from causalsym.rewriting.laws import Events
 from causalsym.rewriting.naming import Naming
 from causalsym.rewriting.polynomials import Multiplier, Polynomial, as_printed
@@ -85,7 +85,7 @@ class Bounder:
 
     def _non_covariates(self, node: Expr) -> set[str]:
         """Return the treatments, the outcomes and their descendants. All others are covariates."""
-        heads = [event for term in e.terms_in(node) for event in as_chance(term).events]
+        heads = [event for term in e.terms_in(node) for event in as_probability(term).events]
         return reach(self._graph.children, names_in(*heads) | treatments_in(node))
 
     def _bound_by_cases(self, node: Expr, symbols: Sequence[Symbol], turn: int) -> Bounded:
@@ -122,7 +122,7 @@ class Bounder:
         polynomial = self._multiplier(rewrite.end)
         if any(list(powers.values()) not in ([], [1]) for _, powers in polynomial):
             # A mean may have either sign, and a factor must not.
-            rewrite = rewrite.then(in_chances(rewrite.end, self._question))
+            rewrite = rewrite.then(expand_means(rewrite.end, self._question))
             polynomial = self._multiplier(rewrite.end)
         if has(as_printed(polynomial)):
             return exact(as_printed(polynomial)).after(rewrite)
@@ -212,7 +212,7 @@ class Bounder:
             return self._bound_conditional(node, turn)
         except Unbounded as error:
             self.doubts.insert(0, str(error))
-        rewrite, parts = in_chances(node, self._question), []
+        rewrite, parts = expand_means(node, self._question), []
         groups: dict[tuple[Variable, Events], dict[Value, Fraction]] = {}
         for value, [chance] in self._multiplier(rewrite.end):
             assert isinstance(chance, e.Probability)
@@ -257,13 +257,13 @@ class Bounder:
         terms, late = e.terms_in(node), self._non_covariates(node)
         others = tuple([event for event in terms[0].given if event.variable.name in late])
         context = factual(laws.without(terms[0].given, *others))
-        self._require_levels([x for term in terms for x in as_chance(term).events] + [*others])
+        self._require_levels([x for term in terms for x in as_probability(term).events] + [*others])
         rewrite = start(node).within(
             *(start(t).by("consistency", type(t)(t.fields[0], others + context)) for t in terms)
         )
         if not others:
             return self._bound_linear(rewrite.end, context, turn).after(rewrite)
-        rewrite = rewrite.then(in_chances(rewrite.end, self._question))
+        rewrite = rewrite.then(expand_means(rewrite.end, self._question))
         own, divisor = self._combination(rewrite.end), e.Probability(others, context)
         joints: Combination = {others: Fraction(0)}
         for events, value in own.items():
@@ -301,7 +301,7 @@ class Bounder:
     def _combination(self, node: Expr) -> Combination:
         """Return a linear expression as the coefficient of each conjunction of events."""
         found: Combination = {}
-        for value, powers in self._multiplier(in_chances(node, self._question).end):
+        for value, powers in self._multiplier(expand_means(node, self._question).end):
             events = next((term.events for term in powers if isinstance(term, e.Probability)), ())
             if any(map(e.free_symbols, events)):
                 raise Unbounded(
@@ -313,7 +313,7 @@ class Bounder:
     def _bound_linear(self, node: Expr, context: Events, turn: int) -> Bounded:
         """Bound a linear combination of terms whose only condition is the covariates `context`."""
         if not (combination := self._combination(node)):
-            return exact(e.ZERO).after(in_chances(node, self._question))
+            return exact(e.ZERO).after(expand_means(node, self._question))
         if node not in self._solved:
             if len(self._solved) == limits.MAX_PROGRAMMES:
                 raise Unbounded(f"narrower ones would take over {len(self._solved)} programmes")

@@ -47,7 +47,7 @@ from causalsym.language.terms import (
 from causalsym.render.text import to_text
 from causalsym.rewriting import laws
 from causalsym.rewriting.builder import Rewrite, start
-from causalsym.rewriting.inequalities import Combination, in_chances
+from causalsym.rewriting.inequalities import Combination, expand_means
 from causalsym.rewriting.laws import Events
 from causalsym.rewriting.naming import Naming
 
@@ -137,7 +137,7 @@ class LinearBounder:
         finer = {t: type(t)(t.fields[0], facts.given) for t in e.terms_in(self._node)}
         rewrite, parts = self._split_by_inputs(replace(self._node, finer, e.is_leaf), facts)
         bounded, doubt, rays = solver(facts, parts)
-        ends, chances = {}, in_chances(rewrite.end, self._question)
+        ends, chances = {}, expand_means(rewrite.end, self._question)
         for turn in (LOWER, UPPER):
             each = [self._weighted_bound(*part, facts.given, turn) for part in bounded]
             total = added(each)
@@ -194,7 +194,7 @@ class LinearBounder:
         )
         if prod(len(levels[name]) for name in natural) > limits.MAX_INPUTS:
             raise limits.TooLarge(f"more than {limits.MAX_INPUTS} levels of the instruments")
-        rewrite, held = in_chances(node, self._question), events_in(FACTUAL, symbols)
+        rewrite, held = expand_means(node, self._question), events_in(FACTUAL, symbols)
         chances = [term for term in e.terms_in(rewrite.end) if isinstance(term, e.Probability)]
         for term in chances:
             body = e.Product((e.Probability(term.events, held + given), e.Probability(held, given)))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from causalsym.bounding.formulas.proofs import Inequality, Proved
+from causalsym.bounding.formulas.proofs import Inequality, ProvedBounds
 from causalsym.language.proofs import Proof, steps_in
 from causalsym.language.terms import Expr
 from causalsym.render import proofs
@@ -15,7 +15,7 @@ Chain = tuple[Expr, list[Line]]
 _BY_TYPES = ("total probability", "consistency", "monotonicity", "assumption")
 
 
-def chains_of(proved: Proved, *, fine: bool = False) -> list[Chain]:
+def chains_of(proved: ProvedBounds, *, fine: bool = False) -> list[Chain]:
     """Return a chain for each bound and each testable inequality. `fine` shows every step."""
     every = filter(None, [proved.lower, proved.upper, *proved.conditions])
     return [(each.left, list(_lines(each, fine))) for each in every]
@@ -33,7 +33,7 @@ def _lines(inequality: Inequality, fine: bool) -> Iterator[Line]:
     yield from equalities(inequality.after)
 
 
-def rows_of(chains: list[Chain], proved: Proved, style: LatexStyle) -> list[str]:
+def latex_rows(chains: list[Chain], proved: ProvedBounds, style: LatexStyle) -> list[str]:
     """Return the LaTeX rows of the chains, for one aligned display."""
     rows: list[str] = []
     for start, lines in chains:
@@ -41,7 +41,7 @@ def rows_of(chains: list[Chain], proved: Proved, style: LatexStyle) -> list[str]
     return rows
 
 
-def reason_for(proved: Proved) -> str:
+def reason_for(proved: ProvedBounds) -> str:
     """Return the sentence that says whether the bounds are sharp, or why one is missing."""
     if missing := [end for end in ("lower", "upper") if not getattr(proved, end)]:
         return f"No {' or '.join(missing)} bound was found: {proved.doubt}."

@@ -62,7 +62,7 @@ class Designer:
         self._context = tuple(graph.ordered(context))
         measured = [v for t in tables or () for v in (*t.variables, *t.do, *t.given)]
         self._measured = set(graph.observed if tables is None else measured)
-        self._graph = graph.showing(self.named.union(context, self._measured))
+        self._graph = graph.with_observed(self.named.union(context, self._measured))
         self._non_covariates = reach(graph.children, self.named)
 
     def designs(self) -> list[Design]:

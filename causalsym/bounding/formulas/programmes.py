@@ -29,7 +29,7 @@ from causalsym.language.proofs import Proof
 from causalsym.language.terms import Event, Expr, Value, events_in, values_of, world_of
 from causalsym.rewriting.inequalities import Combination
 from causalsym.rewriting.laws import Events
-from causalsym.rewriting.response_types import Mechanisms, Types
+from causalsym.rewriting.response_types import Mechanisms, ResponseTypes
 
 
 class IdentifiedTerms:
@@ -180,7 +180,7 @@ class Programme:
         )
         tables = [(s, facts.cells(s, within or {})) for s in facts.table_views]
         every = [events for _, cells in tables for events in cells]
-        self._types = Types(mechanisms, [*asked, *every], excluded)
+        self._types = ResponseTypes(mechanisms, [*asked, *every], excluded)
         self._span = Span()
         self._vectors: dict[Events, list[int]] = {}
         self._basis: list[Events] = []

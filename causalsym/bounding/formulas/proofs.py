@@ -52,7 +52,7 @@ class Inequality(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Proved:
+class ProvedBounds:
     """The proved lower and upper bounds on the query of a question."""
 
     question: Question
@@ -75,7 +75,7 @@ class Proved:
         return [*filter(None, (prover.condition(*pair) for pair in self.candidates))]
 
 
-def prove_bounds(question: Question) -> Proved:
+def prove_bounds(question: Question) -> ProvedBounds:
     """Return proved bounds on the question's query, as formulas in the available tables.
 
     Raises a `QueryError` if there is no graph, or if a variable of an unidentified term has no
@@ -105,7 +105,7 @@ def prove_bounds(question: Question) -> Proved:
     if failed:
         doubts.insert(0, "the sign of a factor or of a divisor is not known")
     doubt = next(iter(doubts), None)
-    return Proved(question, ends.get(LOWER), ends.get(UPPER), doubt, tuple(conditions))
+    return ProvedBounds(question, ends.get(LOWER), ends.get(UPPER), doubt, tuple(conditions))
 
 
 class _Prover:

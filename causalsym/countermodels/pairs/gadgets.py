@@ -15,7 +15,7 @@ from itertools import product
 
 from causalsym.countermodels.pairs.obstacles import Obstacle
 from causalsym.countermodels.pairs.scenes import Atom, Scene
-from causalsym.graphs.hedges import descent, least_hedge
+from causalsym.graphs.hedges import district_chain, least_hedge
 from causalsym.language.terms import Literal
 
 Vector = tuple[Fraction, ...]
@@ -104,7 +104,7 @@ def signed_hedges(scene: Scene, members: Collection[str]) -> dict[frozenset[str]
     signs: Counter[frozenset[str]] = Counter([frozenset()])
     for do in sorted(scene.instance.target.experiments or (), key=len, reverse=True):
         if do.isdisjoint(members) and not any(map(do.isdisjoint, found)):
-            hedge = descent(graph, members, do)[-1]
+            hedge = district_chain(graph, members, do)[-1]
             scene.work.spend(5 * len(hedge) * (len(hedge) - len(members)))
             hedge = least_hedge(graph, members, hedge)
             found.append(frozenset(hedge.difference(members)))

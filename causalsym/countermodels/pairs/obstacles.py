@@ -12,7 +12,7 @@ from fractions import Fraction
 from math import prod
 
 from causalsym.countermodels.pairs.scenes import Atom, Scene
-from causalsym.graphs.hedges import descent
+from causalsym.graphs.hedges import district_chain
 from causalsym.language import expressions as e
 from causalsym.language.fold import Fold, Scope
 from causalsym.language.terms import Expr
@@ -85,7 +85,7 @@ def _is_hedged(scene: Scene, members: set[str]) -> bool:
     """Whether every table that does not intervene on `members` has a hedge for their Q-factor."""
     experiments = scene.instance.target.experiments
     return experiments is not None and all(
-        len(descent(scene.projection, members, do)[-1]) > len(members)
+        len(district_chain(scene.projection, members, do)[-1]) > len(members)
         for do in experiments
         if members.isdisjoint(do)
     )

@@ -16,7 +16,7 @@ from causalsym.language.expressions import Add, Negate, Ratio, parts_of
 from causalsym.language.node import postorder
 from causalsym.language.terms import Expr
 from causalsym.render.prose import listed
-from causalsym.tables.levels import MANY_LEVELS, Floats, shown
+from causalsym.tables.levels import MANY_LEVELS, Floats, quoted_level
 
 _ROUNDING = 1e-8
 _LONGEST_EXAMPLE = 200
@@ -105,8 +105,8 @@ def _thin_category(nested: NestedFormulas, study: Study) -> str | None:
             if len(seen) > max(MANY_LEVELS, units / _UNITS_A_LEVEL):
                 return (
                     f"{name} has {len(seen):,} levels, such as "
-                    f"{shown(study.levels[name].all[min(seen)])}, for the {units:,.0f} units of "
-                    f"{frame.label}"
+                    f"{quoted_level(study.levels[name].all[min(seen)])}, for the {units:,.0f} "
+                    f"units of {frame.label}"
                 )
     return None
 

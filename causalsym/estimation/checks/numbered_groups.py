@@ -13,7 +13,7 @@ from causalsym.estimation.regressions.nested import NestedFormulas
 from causalsym.estimation.regressions.rows import Study
 from causalsym.linear.kernel.formulas import Step
 from causalsym.tables.levels import Floats
-from causalsym.tables.moments import Columns
+from causalsym.tables.moments import ScaledColumns
 
 _SAMPLE, _FEWEST_VALUES, _UNITS_A_VALUE = 50_000, 12, 3
 _BEYOND_CHANCE, _ROUNDING = 5, 1e-12
@@ -45,7 +45,7 @@ def refuse_numbered_groups(nested: NestedFormulas, study: Study, treatments: Set
                 )
 
 
-def refuse_uneven_covariates(columns: Columns, step: Step, cluster: str | None) -> None:
+def refuse_uneven_covariates(columns: ScaledColumns, step: Step, cluster: str | None) -> None:
     """Raise `DataError` if one slope for a covariate of few values biases a step of a linear model.
 
     The bias is the part of an instrument's moment condition that lies between the covariate's

@@ -20,7 +20,7 @@ from causalsym.estimation.regressions.nested import NestedFormulas
 from causalsym.estimation.regressions.nesting import Reading, Regression
 from causalsym.estimation.regressions.rows import MAX_DESIGN, Rows, Study
 from causalsym.render.prose import listed
-from causalsym.tables.levels import Floats, cell_text, shown
+from causalsym.tables.levels import Floats, cell_text, quoted_level
 from causalsym.tables.steps import Draws, as_counted
 
 _UNITS_FOR_A_CURVE = 25.0
@@ -256,7 +256,7 @@ class PlugIn:
                 )
         elif (absent := ~np.isin(wanted, seen)).any():
             level = self.study.level(name, wanted[absent][0])
-            raise DataError(f"no row of {rows.frame.label} has {name}={shown(level)}")
+            raise DataError(f"no row of {rows.frame.label} has {name}={quoted_level(level)}")
 
 
 def _spans(models: Sequence[Model]) -> dict[int, Span]:

@@ -165,7 +165,7 @@ class Nesting:
 
         def level_in(place: int, name: str) -> Level:
             other = self.levels_of(name) if name != bound.variable else None
-            return (other.taken_from(own) if other else own.all)[place]
+            return (other.values_under_rule(own) if other else own.all)[place]
 
         return [monomial.at(bound, partial(level_in, place)) for place in range(len(own))]
 

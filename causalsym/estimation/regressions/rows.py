@@ -30,8 +30,8 @@ from causalsym.tables.levels import (
     Mask,
     as_float,
     looks_numeric,
-    not_numbers,
-    shown,
+    quoted_level,
+    why_not_numbers,
 )
 from causalsym.tables.margins import Margins, Table
 from causalsym.tables.needs import Fixed, Need
@@ -265,7 +265,9 @@ class Study(Margins):
             place = self.levels[name].place(level)
             return place if self.is_categorical(name) else self.levels[name].numbers[place]
         if (number := as_float(level)) is None:
-            raise DataError(f"{name}={shown(level)} never occurs in the data, which hold numbers")
+            raise DataError(
+                f"{name}={quoted_level(level)} never occurs in the data, which hold numbers"
+            )
         return number
 
     def level(self, name: str, entry: float) -> Level:
@@ -375,7 +377,7 @@ class Study(Margins):
         many = many and not all(str(level).isdigit() for level in levels.all)
         if many and MANY_LEVELS < len(levels) < 2 * sum(map(looks_numeric, levels.all)):
             raise DataError(
-                f"{name} looks like a column of numbers, but {not_numbers(levels.all)}; "
+                f"{name} looks like a column of numbers, but {why_not_numbers(levels.all)}; "
                 "correct it, or declare its levels"
             )
         return max(len(levels) - 1, 1)

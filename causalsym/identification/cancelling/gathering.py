@@ -12,7 +12,7 @@ from causalsym.identification.context import Context
 from causalsym.identification.simplify.layout import simplify_outermost
 from causalsym.identification.simplify.ratios import flat_factors
 from causalsym.kernel.algebra import rearranges
-from causalsym.kernel.probability import listings
+from causalsym.kernel.probability import level_listings
 from causalsym.language import expressions as e
 from causalsym.language.budget import Budget
 from causalsym.language.node import replace
@@ -59,7 +59,9 @@ def _merges(total: Expr, context: Context, premises: Premises) -> Iterator[Rewri
         bound, body = (summand.bound, summand.body) if type(summand) is e.Sum else ((), summand)
         for event, part, whole, rest in _summable_factors(flat_factors([body])):
             name, left = event.variable.name, list(summands)
-            levels = next((own for own in listings(name, premises) if event.value in own), None)
+            levels = next(
+                (own for own in level_listings(name, premises) if event.value in own), None
+            )
             if levels is None:
                 continue
             cases = [replace(part, {event: Event(event.variable, value)}) for value in levels]

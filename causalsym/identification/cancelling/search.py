@@ -189,7 +189,7 @@ class _Canceller:
         expanded = start(query).by("chain rule", self._multiplier().multiply_out(joints))
         rewrite = self._sum_out_if_possible(expanded)
         if rewrite is None:
-            weighed = not Obligations(self._premises).follow(joints, query)
+            weighed = not Obligations(self._premises).is_defined_given(joints, query)
             rewrite = expanded if weighed else start(query)
         while rewrite and rewrite.end not in seen:
             seen.add(rewrite.end)

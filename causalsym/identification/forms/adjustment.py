@@ -71,7 +71,7 @@ def adjust(context: Context, source: Expr, query: DoTerm) -> Rewrite | None:
             bound, *queries = stratify(context, query, names)
             terms = [part.term() for part in queries]
             seen = queries[0]._replace(
-                do={}, given=context.naming.arranged({**query.do, **queries[0].given})
+                do={}, given=context.naming.treatments_first({**query.do, **queries[0].given})
             )
             if not query.given and not table.given and table.holds(seen):
                 # `back_door_set` has shown the separation for rule 2, and its set is minimal.

@@ -9,7 +9,7 @@ from itertools import combinations
 from typing import NamedTuple
 
 from causalsym.errors import LimitError
-from causalsym.graphs.hedges import descent, district
+from causalsym.graphs.hedges import district, district_chain
 from causalsym.graphs.projection import project
 from causalsym.graphs.separation import minimal_separator
 from causalsym.identification.fusion.blocks import Blocks, Margin
@@ -217,7 +217,7 @@ class Planner:
             if name in left:
                 left -= (part := district(graph, [name], left))
                 designs = dict.fromkeys(t.do for t in self._tables if part.isdisjoint(t.do))
-                if all(descent(graph, part, do)[-1] != part for do in designs):
+                if all(district_chain(graph, part, do)[-1] != part for do in designs):
                     return True
         return False
 

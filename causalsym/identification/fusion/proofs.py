@@ -77,7 +77,9 @@ class Prover:
         """Return `margin` as the term `P(shown | do(outside parents))` at `values`."""
         shown = shown_in(margin)
         held = self._values_for(mentioned_by(margin) & ~shown, values)
-        return DoTerm(self._values_for(shown, values), {}, self._context.naming.arranged(held))
+        return DoTerm(
+            self._values_for(shown, values), {}, self._context.naming.treatments_first(held)
+        )
 
     def _fixed_levels(self, fact: Fact) -> Values:
         return {self._blocks.name(bit): level for bit, level in fact.levels}
@@ -90,10 +92,10 @@ class Prover:
             for names in (entry.head, entry.given, entry.do)
         )
         head, given = (
-            {**self._context.naming.arranged(without(part, fixed)), **only(part, fixed)}
+            {**self._context.naming.treatments_first(without(part, fixed)), **only(part, fixed)}
             for part in (head, given)
         )
-        return DoTerm(head, given, self._context.naming.arranged(do))
+        return DoTerm(head, given, self._context.naming.treatments_first(do))
 
     def _as_blocks(self, term: DoTerm) -> tuple[Probability, Expr]:
         """Return an unconditional term in two forms: its blocks' joint event, and their product."""

@@ -54,7 +54,7 @@ class FusionSolver(Solver):
     def _factoring(self, term: Probability, shown: Sequence[str]) -> Factoring:
         """Factorise `term` as if only `shown` and the term's own variables were observed."""
         graph = self.context.graph
-        closer = Closer(graph.showing(_own_variables(term).union(shown) - graph.hidden))
+        closer = Closer(graph.with_observed(_own_variables(term).union(shown) - graph.hidden))
         return Factoring(closer, self.context.naming, term)
 
     def _splitting_sets(self, term: Probability) -> Iterator[list[str]]:

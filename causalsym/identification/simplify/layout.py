@@ -120,7 +120,7 @@ def simplify_outermost(rewrite: Rewrite) -> Rewrite:
     return rewrite.by("algebra", result)
 
 
-def unshadow(rewrite: Rewrite) -> Rewrite:
+def rename_shadowing_symbols(rewrite: Rewrite) -> Rewrite:
     """Rename each summed symbol that would shadow a free symbol or that of an outer sum."""
     formula = rewrite.end
     bound = [s for n in parts_of(formula) if isinstance(n, Sum) for s in n.bound]

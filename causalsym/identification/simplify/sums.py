@@ -253,7 +253,9 @@ class _Tidier:
         if any(known.get(name, value) is not value for name, value in second.given.items()):
             return None
         context, do = self._context, first.do
-        common = context.naming.arranged(without({**first.given, **second.given}, first.head))
+        common = context.naming.treatments_first(
+            without({**first.given, **second.given}, first.head)
+        )
         joint = DoTerm({**first.head, **second.head}, common, do)
         if len(joint.head) + len(common) > MAX_JOINED_VARIABLES or not context.holds(joint):
             return None

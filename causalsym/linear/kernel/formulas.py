@@ -18,7 +18,7 @@ from causalsym.language.diagram import Diagram, walk
 from causalsym.language.node import Node, postorder, replace
 from causalsym.language.terms import Expr
 from causalsym.linear.kernel.algebra import MINUS, Residue, plus, times
-from causalsym.linear.kernel.models import Values, generic_model, generic_values
+from causalsym.linear.kernel.models import LinearEvaluator, generic_model, generic_values
 from causalsym.linear.kernel.queries import Contrast, LinearQuestion
 from causalsym.linear.kernel.treks import Coefficient, Cut, Residual, Sources, residual
 
@@ -102,7 +102,7 @@ def check_formula(question: LinearQuestion, certificate: Certificate) -> Solutio
 
     in_coefficients = expand_contrasts(meaning, choose)
     estimand = replace(in_coefficients, known, e.is_leaf)
-    values = Values(generic_model(graph), generic_values(question.query), Residue.of)
+    values = LinearEvaluator(generic_model(graph), generic_values(question.query), Residue.of)
     try:
         for formula in *known.values(), estimand:
             values(formula)

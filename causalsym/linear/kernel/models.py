@@ -92,7 +92,7 @@ def _random_residue(source: Random) -> Residue:
     return Residue(source.getrandbits(60))
 
 
-class Values(Arithmetic):
+class LinearEvaluator(Arithmetic):
     """Evaluates formulas in covariances, means and coefficients, in one linear model.
 
     `symbols` gives the symbols' values. `convert` turns a fraction into the model's kind of number.

@@ -22,7 +22,7 @@ from causalsym.language.expressions import free_symbols
 from causalsym.language.terms import Symbol
 from causalsym.linear.kernel.algebra import Residue, Scalar, Span
 from causalsym.linear.kernel.formulas import in_edges
-from causalsym.linear.kernel.models import Parameters, Values, correlated_errors
+from causalsym.linear.kernel.models import LinearEvaluator, Parameters, correlated_errors
 from causalsym.linear.kernel.queries import LinearQuestion
 from causalsym.linear.kernel.treks import Cut, Residual, Sources, noise_of, pair
 
@@ -61,7 +61,7 @@ def check_pair(question: LinearQuestion, found: Pair) -> tuple[Fraction, Fractio
         raise ProofError("each symbol of the query needs a whole number as its value")
     try:
         query = in_edges(question)
-        first, second = (Values(model, found.values)(query) for model in models)
+        first, second = (LinearEvaluator(model, found.values)(query) for model in models)
     except ZeroDivisionError:
         raise ProofError("the query has no value in one of the models") from None
     if first == second:
@@ -96,7 +96,7 @@ def is_positive_definite(model: Parameters) -> bool:
     return True
 
 
-def moving_in(first: Parameters, second: Parameters) -> Moving:
+def differing_coefficients(first: Parameters, second: Parameters) -> Moving:
     """Return, for each variable, the parents whose coefficients differ between the two models."""
     found: dict[str, list[str]] = {}
     for parent, child in first.graph.directed:
@@ -131,7 +131,10 @@ def is_typical(found: Pair) -> bool:
     False proves nothing. Run `check_pair` first.
     """
     first, second, graph = found.first, found.second, found.first.graph
-    moving, noise = moving_in(first, second), {v: noise_of(graph, v) for v in graph.observed}
+    moving, noise = (
+        differing_coefficients(first, second),
+        {v: noise_of(graph, v) for v in graph.observed},
+    )
     changed = [v for key in first.errors if first.errors[key] != second.errors[key] for v in key]
     if not graph.hidden.isdisjoint([*moving, *changed]):
         return False

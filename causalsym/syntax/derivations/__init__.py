@@ -22,7 +22,7 @@ mathematics.
 | `passages` | keeps the place in the file of each stretch of text, and collects the faults |
 """
 
-from causalsym.syntax.derivations.header import assuming
+from causalsym.syntax.derivations.header import with_assumptions
 from causalsym.syntax.derivations.reading import MAX_STEPS, Claim, Written, read_derivation
 
-__all__ = ["MAX_STEPS", "Claim", "Written", "assuming", "read_derivation"]
+__all__ = ["MAX_STEPS", "Claim", "Written", "read_derivation", "with_assumptions"]

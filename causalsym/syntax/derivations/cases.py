@@ -4,7 +4,7 @@ import re
 
 from causalsym.syntax.derivations.passages import Faults, Passage
 from causalsym.syntax.names import Names
-from causalsym.syntax.source import Misread, blanked
+from causalsym.syntax.source import ParseFault, blanked
 
 _CASES = re.compile(r"(\\begin\{d?cases\})(.{0,2000}?)(\\end\{d?cases\})", re.DOTALL)
 _SPACE = r"(?:\s|\\[ ,;]|\\q?quad\b)*+"
@@ -23,10 +23,10 @@ def expand_cases(passage: Passage, names: Names, faults: Faults) -> Passage:
     def written(found: re.Match[str]) -> str:
         try:
             return _as_sum(found, names)
-        except Misread as fault:
+        except ParseFault as fault:
             # Only a line's first fault is shown, and the others follow from this one.
             start = passage.text.rfind("\n", 0, found.start()) + 1
-            faults.add(passage, Misread(start, fault.message))
+            faults.add(passage, ParseFault(start, fault.message))
         return blanked("0" + found[0][1:], [(1, len(found[0]))])
 
     return passage.at(0, _CASES.sub(written, passage.text))
@@ -39,18 +39,20 @@ def _as_sum(found: re.Match[str], names: Names) -> str:
         rows.append(row)
         place = row.end()
     if place < end or len({row["name"] for row in rows}) != 1:
-        raise Misread(found.start(), f"each case needs a level of one variable; or {_ADVICE}")
+        raise ParseFault(found.start(), f"each case needs a level of one variable; or {_ADVICE}")
     name, levels = rows[0]["name"], sorted(row["level"] for row in rows)
     declared = names.levels.get(next(iter(names.matches(name)), name), ())
     if levels != sorted(map(str, declared)):
         line = f"levels: {name} = {', '.join(levels)}"
-        raise Misread(found.start(), f"if these cases are all, add the line  {line}; or {_ADVICE}")
+        raise ParseFault(
+            found.start(), f"if these cases are all, add the line  {line}; or {_ADVICE}"
+        )
     parts: list[str] = []
     place, joint = found.start(), "(("
     for row in rows:
         for group, before in (("value", joint), ("event", ")1[")):
             if row.start(group) - place < len(before):
-                raise Misread(place, f"put a space on each side of & and \\\\; or {_ADVICE}")
+                raise ParseFault(place, f"put a space on each side of & and \\\\; or {_ADVICE}")
             parts += before.ljust(row.start(group) - place), row[group]
             place = row.end(group)
         joint = "]+("

@@ -18,7 +18,7 @@ from causalsym.syntax.derivations.layout.words import INLINE, has_words, mathema
 from causalsym.syntax.names import Names
 from causalsym.syntax.parser import Statement, parse_formula
 from causalsym.syntax.scanning import sign_of
-from causalsym.syntax.source import Misread, blanked
+from causalsym.syntax.source import ParseFault, blanked
 
 _QUALIFIED = re.compile(
     r"(?:[\s)\]}$,]|\\text[a-z]*\{|\\[ )]|\\q?quad)*"
@@ -46,7 +46,7 @@ def cited(
         if piece.text in INDEPENDENCE and piece.start >= spans[-1][1]:
             try:
                 statement, span = _statement_around(text, parts, at, names, assumed)
-            except Misread:
+            except ParseFault:
                 if any(piece.start in span for span in inline):
                     continue
                 raise
@@ -58,7 +58,7 @@ def cited(
     for at, piece in enumerate(parts):
         is_relation = piece.kind == "equals" or sign_of(piece.text) == "!="
         if is_relation and piece.depth < 2 and text[piece.start] != " ":
-            with suppress(Misread, CausalsymError):
+            with suppress(ParseFault, CausalsymError):
                 statement, span = _statement_around(text, parts, at, names, assumed)
                 if sort_settings(statement) in assumed:
                     text = blanked(text, [span])
@@ -91,16 +91,16 @@ def _statement_around(
             statement = formula.statements(assumed=True)[0]
             if sort_settings(statement) not in assumed:
                 statement = formula.statements(assumed=False)[0]
-        except Misread as fault:
-            faults.append(Misread(start + fault.place, fault.message, fault.kind))
+        except ParseFault as fault:
+            faults.append(ParseFault(start + fault.place, fault.message, fault.kind))
             continue
         if not isinstance(statement, Independence) and sort_settings(statement) not in assumed:
-            faults.append(Misread(start, _IN_A_REASON))
+            faults.append(ParseFault(start, _IN_A_REASON))
             continue
         if not _QUALIFIED.match(text, end):
             return statement, (start, end)
         advice = "write all of it in signs, as in (Y ⫫ X | W) in G_<out(X)>, or start a comment"
-        faults.append(Misread(end, f"these words qualify the statement before them; {advice}"))
+        faults.append(ParseFault(end, f"these words qualify the statement before them; {advice}"))
     raise max(faults, key=lambda fault: fault.place)
 
 

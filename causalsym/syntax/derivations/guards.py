@@ -25,7 +25,7 @@ from causalsym.syntax.names import Definition, Names, is_greek
 from causalsym.syntax.own_values import placeholders_in
 from causalsym.syntax.parser import declare_parameters
 from causalsym.syntax.regressions import FunctionUse, function_uses_in, is_only_function
-from causalsym.syntax.source import Misread, two_readings
+from causalsym.syntax.source import ParseFault, two_readings
 
 TRIVIAL = (
     "this assumption is read as 0 = 0, which says nothing; if two of its names differ, list one of "
@@ -85,7 +85,7 @@ def _declare(use: FunctionUse, passage: Passage, header: Header) -> None:
             return
         definition = Definition(use.head.text, list(use.formals), is_average=True)
         header.names.define(definition, use.head)
-    except Misread:
+    except ParseFault:
         raise use.fault from None
     header.definitions.append((definition, passage.part(*use.body)))
     header.assumptions = [line for line in header.assumptions if line[0] is not passage]
@@ -121,7 +121,7 @@ def refuse_observed_beside_plain(passages: Sequence[Passage], names: Names, faul
 
 def unused_treatments(
     nodes: Collection[Node], declared: set[str], names: Names
-) -> Iterator[Misread]:
+) -> Iterator[ParseFault]:
     """With no graph, yield a fault if no formula mentions any treatment, as after a misspelling.
 
     `declared` has the variables that the header names.
@@ -134,10 +134,10 @@ def unused_treatments(
     if used.isdisjoint(names.treatments) and (others := sorted(used - declared)):
         name, line = names.treatments[0], f"variables: {', '.join(others)}"
         advice = f"spell it as the formulas do or, if they are not about it, add a line  {line}"
-        yield Misread(0, f"no formula mentions the treatment {name}; {advice}")
+        yield ParseFault(0, f"no formula mentions the treatment {name}; {advice}")
 
 
-def events_without_level(lines: Sequence[Expr], names: Names) -> Iterator[tuple[int, Misread]]:
+def events_without_level(lines: Sequence[Expr], names: Names) -> Iterator[tuple[int, ParseFault]]:
     """Yield (index in `lines`, fault) for each `P(D)` that may mean `P(D=1)`.
 
     That is likely when the chain also has `D=1` or `E[D]`.
@@ -177,14 +177,14 @@ def refuse_bound_on_density(left: Expr, right: Expr, text: str, names: Names) ->
     for symbol in (*free_symbols(left), *free_symbols(right)):
         is_free = symbol.variable not in names.levels
         if is_free and density_powers(left, symbol).isdisjoint(density_powers(right, symbol)):
-            raise Misread(
+            raise ParseFault(
                 0,
                 f"this inequality depends on the unit of {symbol.variable} if f is a density; for "
                 f"a probability, write P or add a line  levels: {symbol.variable} = ...",
             )
 
 
-def stars_as_products(passages: Sequence[Passage]) -> Iterator[tuple[Passage, Misread]]:
+def stars_as_products(passages: Sequence[Passage]) -> Iterator[tuple[Passage, ParseFault]]:
     """Yield a fault for the `y*` of `y*P(y)` if it always touches a factor, as "y times" would."""
     found = [(passage, star) for passage in passages for star in _STARRED.finditer(passage.text)]
     apart = {star[1] for _, star in found if not star[2]}
@@ -193,7 +193,7 @@ def stars_as_products(passages: Sequence[Passage]) -> Iterator[tuple[Passage, Mi
             yield passage, two_readings(star.start(), name, f"{name[:-1]} * ...", f"{name} ...")
 
 
-def letters_as_signs(passages: Sequence[Passage]) -> Iterator[tuple[Passage, Misread]]:
+def letters_as_signs(passages: Sequence[Passage]) -> Iterator[tuple[Passage, ParseFault]]:
     """Yield a fault for an `x` that may mean times, and for the `P_m` of a manipulated model."""
     for pattern, readings in _NO_VALUES.items():
         for passage in passages:
@@ -212,4 +212,4 @@ def refuse_two_fonts(passages: Sequence[Passage], faults: Faults) -> None:
             if re.search(rf"(?<![A-Za-z\\])(?<![a-z]\{{)(?<!cal ){found[1]}(?![A-Za-z])", plain):
                 advice = "spell them alike, or give one of them another letter"
                 message = f"{found[1]} in two fonts may be one name or two; {advice}"
-                faults.add(passage, Misread(found.start(), message))
+                faults.add(passage, ParseFault(found.start(), message))

@@ -21,7 +21,7 @@ from causalsym.syntax.names import Definition, Names
 from causalsym.syntax.parser import declare_parameters, parse_tokens
 from causalsym.syntax.readers.events import exact_level
 from causalsym.syntax.scanning import scan
-from causalsym.syntax.source import Misread, Token, blanked
+from causalsym.syntax.source import ParseFault, Token, blanked
 from causalsym.syntax.textbook.histories import expand_histories
 from causalsym.syntax.textbook.indices import without_unit_index
 from causalsym.syntax.textbook.labels import merge_decorated_variables
@@ -82,7 +82,7 @@ class Header:
         return Premises(self.names.graph, self.levels, tuple(self.monotone))
 
     def read(self, entry: Entry) -> None:
-        """Read one header line into this header, or raise `Misread`."""
+        """Read one header line into this header, or raise `ParseFault`."""
         try:
             self._read(entry)
         finally:
@@ -91,15 +91,15 @@ class Header:
     def _read(self, entry: Entry) -> None:
         key, text = entry.key, entry.value.text
         if key != "title" and not text.strip():
-            raise Misread(0, f'nothing follows "{key}:" on its line')
+            raise ParseFault(0, f'nothing follows "{key}:" on its line')
         if key == "parameters":
             declare_parameters(text, self.names)
             return
         try:
             tokens = [Token(key, key, 0, 0), *self._tokens(key, text)]
             line = parse_tokens(tokens, "header", "line", len(text.rstrip()))
-        except Misread as fault:
-            raise Misread(fault.place, _SHAPES.get(key, fault.message)) from None
+        except ParseFault as fault:
+            raise ParseFault(fault.place, _SHAPES.get(key, fault.message)) from None
         match line.data:
             case "graph":
                 self._graph(text)
@@ -164,13 +164,13 @@ class Header:
         """Yield the tokens of one `name = body` on a `let:` line. The body is one TEXT token."""
         sign = next((piece for piece in pieces(text) if piece.is_step and piece.sign == "="), None)
         if sign is None:
-            raise Misread(len(text.rstrip()), "")
+            raise ParseFault(len(text.rstrip()), "")
         dot = _OF_A_DOT.search(text, 0, sign.start)
         head = scan(text[: dot.start() if dot else sign.start], self.names.knows)
         head = mark_bar_accents(head, self.names, declares=True)
         head = expand_histories(head, self.names, {}) if "bar" in text[: sign.start] else head
         body = []
-        with suppress(Misread):
+        with suppress(ParseFault):
             body = [] if dot else scan(text[sign.end :], self.names.knows)
         yield from declared(head, self.names, body)
         yield from (
@@ -187,7 +187,7 @@ class Header:
         )
         if tree.data == "distribution":
             if not (found := _CONDITIONED.fullmatch(body.text)):
-                raise Misread(text, _SHAPES["let"])
+                raise ParseFault(text, _SHAPES["let"])
             given = blanked(
                 line.text[: text.start + found.end(1)], [(0, text.start + found.start(1))]
             )
@@ -197,9 +197,11 @@ class Header:
                 self._constant(name, int(number))
                 return
             if name.text.isupper() and len(name.text) == 1:
-                raise Misread(text, f"this number passes the limit of {MAX_CONSTANT}", LimitError)
+                raise ParseFault(
+                    text, f"this number passes the limit of {MAX_CONSTANT}", LimitError
+                )
         if definition.shape in self.constants:
-            raise Misread(name, f"{name.text} is given two values")
+            raise ParseFault(name, f"{name.text} is given two values")
         definition.is_average = bool(_AVERAGE.match(body.text))
         has_condition = re.search(r"\||\\mid|\\vert", body.text) or definition.formals
         definition.is_constant = definition.is_average and not has_condition
@@ -221,24 +223,24 @@ class Header:
         name, written = self._variable(word), "".join(line[word.start : word.end].split())
         if (first := self._written.setdefault(name, written)) != written:
             advice = "list only one of them, or give one of them another letter"
-            raise Misread(word, f"{first} and {written} would be one variable; {advice}")
+            raise ParseFault(word, f"{first} and {written} would be one variable; {advice}")
         self.names.listed[name] = word.text
         return name
 
     def _graph(self, text: str) -> None:
         graph = self._read_graph(text.rstrip())
         if self.names.graph not in (None, graph):
-            raise Misread(0, "a second graph differs from the first; give all on one line")
+            raise ParseFault(0, "a second graph differs from the first; give all on one line")
         if self.names.graph is None or graph.roles["exposure"]:
             self.names = Names(graph, letters=self.names.letters)
 
     def _constant(self, name: Token, number: int) -> None:
         """Record a whole number such as that of `let: K = 2`."""
         if self.names.knows(name.text):
-            raise Misread(name, f"{name.text} spells a variable, so it cannot name a number")
+            raise ParseFault(name, f"{name.text} spells a variable, so it cannot name a number")
         is_defined = any(not d.formals for d in self.names.definitions.get(name.text, ()))
         if is_defined or self.constants.setdefault(name.text, number) != number:
-            raise Misread(name, f"{name.text} is given two values")
+            raise ParseFault(name, f"{name.text} is given two values")
         self.names.constants = self.constants
 
     def _levels(self, others: Branch, *declarations: Branch) -> None:
@@ -252,7 +254,7 @@ class Header:
                     self.orders.append(order)
                     levels = 0, 1
                 if self.levels.setdefault(name, levels) != levels:
-                    raise Misread(sharer, f"the levels of {name} are given twice, and differ")
+                    raise ParseFault(sharer, f"the levels of {name} are given twice, and differ")
         self.names.levels = self.levels
 
     def _order_of_symbols(self, name: str, written: list[Token | Branch]) -> Comparison | None:
@@ -267,7 +269,7 @@ class Header:
         plain = [word for word in own if not word.marks]
         if len(words) != 2 or len(own) != 2 or len(plain) != 1:
             advice = f"write numbers, as in  levels: {name} = 0, 1,  or put each level in quotes"
-            raise Misread(own[0], f"{own[0].spelled} is a symbol for any value; {advice}")
+            raise ParseFault(own[0], f"{own[0].spelled} is a symbol for any value; {advice}")
         # The plain symbol is true whichever is listed first, as in Pearl's {x, x'}.
         marks = "".join(word.marks for word in own)
         return Comparison(self.names.symbol(name), ">", self.names.symbol(name, marks))
@@ -275,25 +277,25 @@ class Header:
     def _treatment(self, words: list[Token]) -> None:
         listed = tuple(map(self._variable, words))
         if len(set(listed)) < len(listed):
-            raise Misread(words[0], "this line lists a treatment twice")
+            raise ParseFault(words[0], "this line lists a treatment twice")
         if self.treatments not in ((), listed):
-            raise Misread(words[0], "list all the treatments on one line, in their order")
+            raise ParseFault(words[0], "list all the treatments on one line, in their order")
         self.treatments = self.names.treatments = listed
 
     def _mediator(self, words: list[Token]) -> None:
         names = self.names
         if not names.treatments:
-            raise Misread(words[0], "name the treatment too, on a line such as  treatment: A")
+            raise ParseFault(words[0], "name the treatment too, on a line such as  treatment: A")
         for word in words:
             if (name := self._variable(word)) in names.treatments:
-                raise Misread(word, f"{name} is listed already, as a treatment or a mediator")
+                raise ParseFault(word, f"{name} is listed already, as a treatment or a mediator")
             names.treatments, names.mediators = (*names.treatments, name), (*names.mediators, name)
 
     def _monotone(self, effect: Branch) -> None:
         names = [*map(self._variable, effect.children)]
         for cause, outcome in pairwise(names if effect.data == "path" else names[::-1]):
             if cause == outcome:
-                raise Misread(first_token(effect), f"{cause} cannot be monotone in itself")
+                raise ParseFault(first_token(effect), f"{cause} cannot be monotone in itself")
             self.monotone[cause, outcome] = None
 
     def _times(self, statement: str) -> Iterator[dict[str, int]]:
@@ -310,7 +312,7 @@ class Header:
         }
         for count, times in enumerate(product(*ranges.values())):
             if count == MAX_INSTANCES:
-                raise Misread(
+                raise ParseFault(
                     0, f"this stands for over {count:,} assumptions, the limit", LimitError
                 )
             yield dict(zip(ranges, times, strict=True))
@@ -333,15 +335,15 @@ def _sorted_levels(name: Token, written: list[Token | Branch]) -> tuple[Level, .
             or word.form == "numeral"
             or (joins and word.start - first_token(written[place - 1]).end == 1)
         ):
-            raise Misread(word, _SHAPES["levels"])
+            raise ParseFault(word, _SHAPES["levels"])
         else:
             levels.append(word.spelled)
     if not 2 <= len(set(levels)) == len(levels):
-        raise Misread(name, f"list two or more different levels, as in {name.text} = 0, 1")
+        raise ParseFault(name, f"list two or more different levels, as in {name.text} = 0, 1")
     return tuple(levels if any(isinstance(level, str) for level in levels) else sorted(levels))
 
 
-def assuming(premises: Premises, stated: Collection[Node]) -> Premises:
+def with_assumptions(premises: Premises, stated: Collection[Node]) -> Premises:
     """Return `premises` with the statements `stated` as its assumptions and side conditions."""
     comparisons = tuple([node for node in stated if isinstance(node, Comparison)])
     assumptions = tuple([node for node in stated if isinstance(node, Assumption)])

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from causalsym.errors import LimitError
 from causalsym.syntax.derivations.passages import Passage
 from causalsym.syntax.scanning import SPELLINGS
-from causalsym.syntax.source import Misread, blanked
+from causalsym.syntax.source import ParseFault, blanked
 from causalsym.syntax.tex import QUOTED, brace_pairs
 
 MAX_EXPANSION = 500_000
@@ -74,14 +74,14 @@ class Macros:
         kind, head = definer["kind"], _SIGNATURE.match(text, definer.end())
         if head is None or not (head["alias"] or head.end() in closing):
             shape = r"\newcommand{\name}[2]{...} or \def\name#1#2{...}"
-            raise Misread(definer.start(), f"a macro is defined as {shape}")
+            raise ParseFault(definer.start(), f"a macro is defined as {shape}")
         name = head["braced"] or head["name"]
         end = head.end() if head["alias"] else closing[head.end()] + 1
         body = head["alias"] or " ".join(text[head.end() + 1 : end - 1].split())
         count = int(head["count"] or len(head["parameters"] or "") // 2)
         tokens = _TOKEN.findall(rf"\operatorname{{{body}}}" if "Operator" in kind else body)
         if any(token[0] == "#" and int(token[1:] or 10) > count for token in tokens):
-            raise Misread(definer.start(), f"{name} uses an argument that it does not take")
+            raise ParseFault(definer.start(), f"{name} uses an argument that it does not take")
         # The sign of independence is often drawn with boxes, which only its name explains.
         is_drawn = name in _INDEPENDENCE and re.search(
             r"\\(?:mathpalette|rotatebox|rlap|mkern)", body
@@ -121,9 +121,9 @@ class Macros:
         """Return the body of the macro `use`, with its arguments popped from `waiting`."""
         makers = (*use.makers, use.text)
         if use.text in use.makers:
-            raise Misread(use.origin, f"this macro never ends: {' uses '.join(makers)}")
+            raise ParseFault(use.origin, f"this macro never ends: {' uses '.join(makers)}")
         if len(makers) > MAX_DEPTH:
-            raise Misread(use.origin, f"macros nest past the limit of {MAX_DEPTH}", LimitError)
+            raise ParseFault(use.origin, f"macros nest past the limit of {MAX_DEPTH}", LimitError)
         versions = self._defined[use.text]
         latest = bisect_right(versions, use.origin, key=lambda macro: macro.position)
         macro = versions[max(latest - 1, 0)]
@@ -146,7 +146,7 @@ class Macros:
             self._added += sum([len(token.text) for token in new])
             if self._added > MAX_EXPANSION:
                 message = f"macros expand past the limit of {MAX_EXPANSION:,} characters"
-                raise Misread(use.origin, message, LimitError)
+                raise ParseFault(use.origin, message, LimitError)
         return found
 
 
@@ -155,7 +155,7 @@ def _argument(use: _Token, waiting: list[_Token]) -> list[_Token]:
     while waiting and waiting[-1].text.isspace():
         waiting.pop()
     if not waiting or waiting[-1].text == "}":
-        raise Misread(use.origin, f"{use.text} lacks an argument")
+        raise ParseFault(use.origin, f"{use.text} lacks an argument")
     if waiting[-1].text == "{":
         return _enclosed(use, waiting, "}")
     token = waiting.pop()
@@ -178,4 +178,4 @@ def _enclosed(use: _Token, waiting: list[_Token], closing: str) -> list[_Token]:
             return found
         depth += (token.text == "{") - (token.text == "}")
         found.append(token)
-    raise Misread(use.origin, f"an argument of {use.text} is never closed")
+    raise ParseFault(use.origin, f"an argument of {use.text} is never closed")

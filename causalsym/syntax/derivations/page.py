@@ -7,7 +7,7 @@ from typing import NamedTuple
 from causalsym.errors import suggestion
 from causalsym.syntax.derivations.macros import DEFINER, Macros
 from causalsym.syntax.derivations.passages import Faults, Passage
-from causalsym.syntax.source import Misread, blanked
+from causalsym.syntax.source import ParseFault, blanked
 from causalsym.syntax.tex import QUOTED
 from causalsym.syntax.textbook.decoration import STRUCK, Label, without_decoration
 
@@ -94,7 +94,7 @@ def _refuse_letter_variants(passages: list[Passage], faults: Faults) -> None:
             if (other := first.setdefault(found[1], found[0])) != found[0]:
                 advice = "spell them alike, or give one of them another letter"
                 message = f"{found[0]} and {other} may be one name or two; {advice}"
-                faults.add(passage, Misread(found.start(), message))
+                faults.add(passage, ParseFault(found.start(), message))
                 return
 
 
@@ -115,7 +115,7 @@ def _header_lines(
             lines.append((key, entry.start(3), place))
             spans.append((entry.start(), place))
         elif message := _unknown_key(word, value):
-            faults.add(file, Misread(entry.start(2), message))
+            faults.add(file, ParseFault(entry.start(2), message))
             spans.append(entry.span())
     return lines if any(key == "graph" for key, _, _ in lines) else commented + lines, spans
 
@@ -149,7 +149,9 @@ def _without_comments(passage: Passage, has_macros: bool, faults: Faults) -> str
         if found["comment"] and not is_parameter:
             if _NOT_A_COMMENT.match(text, start):
                 advice = "put a space on each side of it for a comment; write 5% as 0.05"
-                faults.add(passage, Misread(start, f"this {found[0]} has two readings: {advice}"))
+                faults.add(
+                    passage, ParseFault(start, f"this {found[0]} has two readings: {advice}")
+                )
             place = text.find("\n", place) % (len(text) + 1)
             spans.append((start, place))
     return blanked(text, spans)

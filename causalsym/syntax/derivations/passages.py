@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from causalsym.errors import CausalsymError, error_at
-from causalsym.syntax.source import Misread
+from causalsym.syntax.source import ParseFault
 
 MAX_FAULTS_SHOWN = 30
 
@@ -35,7 +35,7 @@ class Faults:
 
     def __init__(self, text: str) -> None:
         self._text = text
-        self._found: list[Misread] = []
+        self._found: list[ParseFault] = []
         self.unchecked: dict[int, str] = {}
         """Maps a position in the file to a piece of mathematics in a sentence, which is not
         checked.
@@ -45,10 +45,10 @@ class Faults:
         self.notes: list[str] = []
         """Notes on text that could have been meant in another way."""
 
-    def add(self, passage: Passage, fault: Misread) -> None:
+    def add(self, passage: Passage, fault: ParseFault) -> None:
         """Record a fault. One with no message is skipped: it follows from one already recorded."""
         if fault.message:
-            self._found.append(Misread(passage.origin(fault.place), fault.message, fault.kind))
+            self._found.append(ParseFault(passage.origin(fault.place), fault.message, fault.kind))
 
     def set_aside(self, passage: Passage, spans: Iterable[tuple[int, int]]) -> None:
         """Record these spans of `passage` as mathematics that the report lists as not checked."""
@@ -63,12 +63,12 @@ class Faults:
         """
         try:
             yield
-        except Misread as fault:
+        except ParseFault as fault:
             self.add(passage, fault)
         except CausalsymError as error:
             start = len(passage.text) - len(passage.text.lstrip())
             place, message = error.placed or (start, str(error))
-            self.add(passage, Misread(place, message, type(error)))
+            self.add(passage, ParseFault(place, message, type(error)))
 
     def __bool__(self) -> bool:
         return bool(self._found)

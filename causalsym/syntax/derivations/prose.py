@@ -29,7 +29,7 @@ from causalsym.syntax.derivations.vocabulary import first_unexplained
 from causalsym.syntax.names import Names
 from causalsym.syntax.parser import parse_formula
 from causalsym.syntax.scanning import scan
-from causalsym.syntax.source import Misread, clipped, two_readings
+from causalsym.syntax.source import ParseFault, clipped, two_readings
 from causalsym.syntax.textbook.named import spellings
 
 _SUPPOSED = re.compile(
@@ -68,10 +68,12 @@ class Prose:
                 if is_equation and _name_in(name) in self.names.numbers:
                     advice = f"if this defines it, add a line  let: {clipped(piece)}"
                     name = f"otherwise  parameters: {name.strip()}"
-                    self.names.doubt(Misread(place, f"no sentence is read; {advice}  and {name}"))
+                    self.names.doubt(
+                        ParseFault(place, f"no sentence is read; {advice}  and {name}")
+                    )
                 if (found := _ONE_VALUE.fullmatch(piece)) and found[1] in symbols:
                     advice = f"{found[1]} stands for every value, so write the level in its place"
-                    self.names.doubt(Misread(place, f"no sentence is read; {advice}"))
+                    self.names.doubt(ParseFault(place, f"no sentence is read; {advice}"))
                 is_premise = is_bare and any(sign in piece for sign in INDEPENDENCE)
                 # A sentence may mention an event that a formula has, without assuming it.
                 event = _ONE_EVENT.fullmatch(piece)
@@ -80,7 +82,7 @@ class Prose:
                 is_mention &= not _SUPPOSED.search(text, max(place - 80, 0), place)
                 if is_premise or (not is_mention and self._goes_beyond_header(piece)):
                     advice = "if this is a premise, put it on an assume: line; if not, after # or %"
-                    self.names.doubt(Misread(place, f"no sentence is read; {advice}"))
+                    self.names.doubt(ParseFault(place, f"no sentence is read; {advice}"))
 
     def local_sentences(self, text: str, line: int) -> set[Passage]:
         """Return the sentences that only lead into a part of the text that ends before `line`."""
@@ -105,7 +107,7 @@ class Prose:
                     continue
                 advice = "put it on an assume: line or in the formulas, and the words after # or %"
                 with self.faults.within(sentence):
-                    self.names.doubt(Misread(start, f"this condition is not read; {advice}"))
+                    self.names.doubt(ParseFault(start, f"this condition is not read; {advice}"))
 
     def doubt_wording(self, passages: Iterable[Passage]) -> None:
         """Doubt sentences, reasons or labels whose words may state a premise, in any wording."""
@@ -114,14 +116,14 @@ class Prose:
             place = first_unexplained(words, self.names.has)
             if place is not None or names_missing_premise(words, self.premises):
                 with self.faults.within(passage):
-                    self.names.doubt(Misread(place or 0, _MAY_BE_PREMISE))
+                    self.names.doubt(ParseFault(place or 0, _MAY_BE_PREMISE))
 
     def doubt_step(self, left: Side, right: Side, body: Passage) -> None:
         """Doubt a step that may rest on a statement elsewhere, define a name, or start afresh."""
         with self.faults.within(body):
             for start, end in right.reason:
                 if cites_missing_statement(body.text[start:end], self.premises):
-                    self.names.doubt(Misread(start, _MAY_BE_PREMISE))
+                    self.names.doubt(ParseFault(start, _MAY_BE_PREMISE))
             if right.is_definition:
                 lines = "= (a claim)", "a let: or assume: line (a definition)"
                 self.names.doubt(two_readings(right.start, "a sign that defines", *lines))
@@ -141,7 +143,7 @@ class Prose:
             return False
         assumed = {sort_settings(stated) for stated in self.premises.assumptions}
         names = replace(self.names, numbers={**self.names.numbers}, is_strict=False)
-        with suppress(Misread, CausalsymError):
+        with suppress(ParseFault, CausalsymError):
             stated = parse_formula(piece, names, None).statements(assumed=True)
             return not assumed.issuperset(map(sort_settings, stated))
         return True
@@ -151,7 +153,7 @@ def _name_in(text: str) -> str:
     """Return the name that `text` spells, such as `μ_1` for `\\mu_{1}`, or "" if it is not one
     name.
     """
-    with suppress(Misread):
+    with suppress(ParseFault):
         tokens = scan(text, lambda word: False)
         return (
             next((s.name for s in spellings(tokens, 0) if s.end == len(tokens)), "")

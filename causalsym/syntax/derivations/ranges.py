@@ -4,7 +4,7 @@ import re
 
 from causalsym.syntax.derivations.passages import Faults, Passage
 from causalsym.syntax.names import Names
-from causalsym.syntax.source import Misread
+from causalsym.syntax.source import ParseFault
 
 _SPACE = r"(?:[ \t&~]|\\q?quad|\\[,;: ]){0,40}+"
 _END = r"[.,]?(?=[ \t]*(?:$|\\\\|\\end|\\\]|\$\$))"
@@ -43,8 +43,8 @@ def without_ranges(
             message = f"{symbol} stands for every level; {advice}; if not, write out each case"
             with faults.within(passage):
                 if is_assumed:
-                    raise Misread(found.start("symbol"), message)
-                names.doubt(Misread(found.start("symbol"), message))
+                    raise ParseFault(found.start("symbol"), message)
+                names.doubt(ParseFault(found.start("symbol"), message))
         return ".".ljust(len(found[0]))
 
     def unquantified(found: re.Match[str]) -> str:

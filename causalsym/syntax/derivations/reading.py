@@ -43,7 +43,7 @@ from causalsym.syntax.derivations.guards import (
     stars_as_products,
     unused_treatments,
 )
-from causalsym.syntax.derivations.header import Header, assuming
+from causalsym.syntax.derivations.header import Header, with_assumptions
 from causalsym.syntax.derivations.labels import as_chain, is_mathematical_label
 from causalsym.syntax.derivations.layout.chains import formula_of, read_chains
 from causalsym.syntax.derivations.layout.sides import Side
@@ -72,7 +72,7 @@ from causalsym.syntax.own_values import (
 )
 from causalsym.syntax.parser import Formula, parse_formula
 from causalsym.syntax.scanning import MAX_CHARACTERS
-from causalsym.syntax.source import Misread, Token, two_readings
+from causalsym.syntax.source import ParseFault, Token, two_readings
 from causalsym.syntax.textbook.bare_levels import (
     doubt_level_as_symbol,
     doubt_passed_over,
@@ -221,7 +221,7 @@ class _Parsed:
     def readable(self) -> Formula:
         """The parsed formula. If there is none, a silent fault ends the caller's block."""
         if self.formula is None:
-            raise Misread(0, "")
+            raise ParseFault(0, "")
         return self.formula
 
 
@@ -230,7 +230,7 @@ def _variables_in(*nodes: Node) -> set[str]:
     return {part.name for node in nodes for part in postorder(node) if isinstance(part, Variable)}
 
 
-def _undeclared(name: str, at: Token) -> Misread:
+def _undeclared(name: str, at: Token) -> ParseFault:
     """Return the fault for a Greek letter that may be a defined quantity or a free parameter."""
     lines = f"let: {name} = ... (a definition)", f"parameters: {name}"
     return two_readings(at, name, *lines)
@@ -297,14 +297,14 @@ class _Reading:
                     stated[node] = None
                     structural += [node] * bool(_STRUCTURAL.search(parsed.passage.text))
         with self.faults.within(statements[-1].passage if statements else self.body):
-            self.premises = assuming(self.premises, stated)
+            self.premises = with_assumptions(self.premises, stated)
         for chain in chains:
             self._read_chain({side: formulas[side] for side in chain if side.formula}, check)
         outcomes = [script.outcome for formula in scripted for script in formula.scripts]
         self._read_under_interventions(structural, outcomes)
         # Two styles are the likeliest cause of a triviality, and their message says more.
         merged = [*digits_in_second_style(scripted, self.names)]
-        for passage, fault in merged or [(passage, Misread(0, TRIVIAL)) for passage in trivial]:
+        for passage, fault in merged or [(passage, ParseFault(0, TRIVIAL)) for passage in trivial]:
             self.faults.add(passage, fault)
         with self.faults.within(header.treatment_line or self.body):
             doubt_passed_over(stated, self.expressions.values(), self.names)
@@ -358,15 +358,15 @@ class _Reading:
         for name, definitions in self.names.definitions.items():
             if self.names.has(name) and any(d.shape == name for d in definitions):
                 message = f"{name} names a number, and also spells a variable; rename one of them"
-                self.faults.add(self.header.lines[name], Misread(0, message))
+                self.faults.add(self.header.lines[name], ParseFault(0, message))
 
     def _meaning(self, definition: Definition, body: _Parsed) -> tuple[list[Symbol], Expr]:
         """Return a definition's formals and body. They are read on first use, so order is free."""
         if definition in self._open:
             names = [other.name for other in self._open[self._open.index(definition) :]]
-            raise Misread(0, f"this definition never ends: {' uses '.join([*names, names[0]])}")
+            raise ParseFault(0, f"this definition never ends: {' uses '.join([*names, names[0]])}")
         if len(self._open) >= MAX_DEPTH:
-            raise Misread(0, f"definitions nest past the limit of {MAX_DEPTH}", LimitError)
+            raise ParseFault(0, f"definitions nest past the limit of {MAX_DEPTH}", LimitError)
         if definition not in self._meanings:
             formula, body.formula = body.readable, None
             self._open.append(definition)
@@ -378,7 +378,7 @@ class _Reading:
                 definition.unlisted = [symbol for _, symbol in alone if symbol not in found[0]]
             self._open.pop()
         if definition not in self._meanings:
-            raise Misread(0, "")
+            raise ParseFault(0, "")
         return self._meanings[definition]
 
     def _read_chain(self, sides: dict[Side, _Parsed], check: Check) -> None:
@@ -411,7 +411,7 @@ class _Reading:
             lines = [Product((line, Probability(events))) if events else line for line in lines]
             for side in (side for side in sides if side.sign in ("<", ">")):
                 advice = "a step about every unit takes =, <= or >=, and no strict inequality"
-                self.faults.add(self.body, Misread(side.start, advice))
+                self.faults.add(self.body, ParseFault(side.start, advice))
         else:
             passages = [sides[side].passage for side in found]
             texts = [passage.text for passage in passages]
@@ -495,19 +495,21 @@ class _Reading:
         if last.arrow and self.names.is_strict:
             advice = "if a step, start a row with the arrow; if not, move it to an assume: line"
             message = f"what comes before {last.arrow.text} may be a step or a hypothesis; {advice}"
-            self.faults.add(self.body, Misread(last.arrow.start, message))
+            self.faults.add(self.body, ParseFault(last.arrow.start, message))
         first_after = bisect_right(struck, last.start)
         for place in struck[first_after : first_after + 1] if last.formula else ():
             if place < last.formula[-1].end:
                 advice = "what is struck out is still read, so end with a step that leaves it out"
-                self.faults.add(self.body, Misread(place, advice))
+                self.faults.add(self.body, ParseFault(place, advice))
         for side in chain:
             if not side.formula:
                 where = "stands before" if side is chain[0] else "follows"
-                self.faults.add(self.body, Misread(side.start, f"nothing {where} this {side.sign}"))
+                self.faults.add(
+                    self.body, ParseFault(side.start, f"nothing {where} this {side.sign}")
+                )
         if len(chain) < 2 and chain[0].formula:
             end = chain[0].formula[-1].end
-            self.faults.add(self.body, Misread(end, "no = follows this expression"))
+            self.faults.add(self.body, ParseFault(end, "no = follows this expression"))
 
     def read_reason(self, side: Side, *, is_step: bool = True) -> None:
         """Store the independences that a side's reason cites, and doubt any condition in it."""
@@ -525,7 +527,7 @@ class _Reading:
                 )
                 if narrows or (is_step and is_unstated):
                     advice = "if it is a premise, put it on an assume: line"
-                    self.names.doubt(Misread(0, f"this condition is not read; {advice}"))
+                    self.names.doubt(ParseFault(0, f"this condition is not read; {advice}"))
 
     def claims(self, chain: list[Side]) -> list[Claim]:
         """Return one claim for each step of a chain whose sides and reasons have been read."""

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from causalsym.syntax.derivations.passages import Passage
 from causalsym.syntax.names import Names
 from causalsym.syntax.readers.events import Script
-from causalsym.syntax.source import Misread, two_readings
+from causalsym.syntax.source import ParseFault, two_readings
 
 _SPELLINGS = {"_": "{}_{}", "^": "{}^{}", "(": "{}({})"}
 
@@ -25,7 +25,7 @@ class Scripted(NamedTuple):
 
 def digits_in_second_style(
     formulas: Sequence[Scripted], names: Names
-) -> Iterator[tuple[Passage, Misread]]:
+) -> Iterator[tuple[Passage, ParseFault]]:
     """Yield a fault for the first `Y_0` or `Y(0)` of each variable that may be no intervention.
 
     A header line with symbols, such as `Y(d) ⫫ D`, need not have the style of the pasted steps.

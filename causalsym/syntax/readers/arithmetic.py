@@ -23,7 +23,7 @@ from causalsym.syntax.readers.effects import read_effect
 from causalsym.syntax.readers.means import cancel_condition_weights
 from causalsym.syntax.readers.terms import TermReader
 from causalsym.syntax.scanning import EVERY_LEVEL
-from causalsym.syntax.source import Misread, Token, two_readings
+from causalsym.syntax.source import ParseFault, Token, two_readings
 from causalsym.syntax.textbook.densities import Integral, group_integrals
 from causalsym.syntax.textbook.values import refuse_shifted, written_out
 from causalsym.syntax.trees import Branch, bare_event, bare_word, events_in, first_token, tokens_in
@@ -98,7 +98,7 @@ class Reader(TermReader):
                 for part in parts[1:]:
                     terms.append((yield self.expression(part)))
                 if len(terms) < 2:
-                    raise Misread(parts[0], f"part the terms of {parts[0].text} with commas")
+                    raise ParseFault(parts[0], f"part the terms of {parts[0].text} with commas")
                 return e.Extreme(parts[0].text, tuple(terms))
             case "indicator":
                 factors: list[Expr] = []
@@ -117,10 +117,10 @@ class Reader(TermReader):
             case "effect":
                 return (yield from read_effect(self, tree))
             case "integral_sign" | "differential":
-                raise Misread(parts[0], "an integral is written  \\int ... dx")
+                raise ParseFault(parts[0], "an integral is written  \\int ... dx")
         if isinstance(tree, Integral):
             return (yield from self._integral(tree))
-        raise Misread(parts[0], "this sum has nothing to add up")
+        raise ParseFault(parts[0], "this sum has nothing to add up")
 
     def _added_terms(self, parts: Sequence[Branch]) -> Recursion[Expr]:
         """Read terms joined by + and -.
@@ -191,7 +191,9 @@ class Reader(TermReader):
         name = self.names.require(word)[0]
         if self.names.levels.get(name) != (0, 1):
             advice = f"add a line  levels: {name} = 0, 1"
-            raise Misread(word, f"a power is a whole number, or a value that is 0 or 1; {advice}")
+            raise ParseFault(
+                word, f"a power is a whole number, or a value that is 0 or 1; {advice}"
+            )
         self.comparing += 1
         value = yield self.expression(Branch("variable", [word, None, None]))
         self.comparing -= 1
@@ -221,7 +223,7 @@ class Reader(TermReader):
             ]
             chosen.append(next((s for s in options if s in free_symbols(found)), options[0]))
         if len(set(chosen)) < len(chosen):
-            raise Misread(0, "this definition has one argument twice")
+            raise ParseFault(0, "this definition has one argument twice")
         return chosen, found
 
     def _integral(self, integral: Integral) -> Recursion[Expr]:
@@ -233,7 +235,7 @@ class Reader(TermReader):
                 if word is None or not any(
                     self._spells(word.text, s.variable) for s in reach.bound
                 ):
-                    raise Misread(first_token(item), EVERY_LEVEL)
+                    raise ParseFault(first_token(item), EVERY_LEVEL)
         if integral.body:
             body = yield self._product(integral.body)
             reach.factors += factors_of(body) if integral.measures else [body]
@@ -243,7 +245,7 @@ class Reader(TermReader):
         measure_part = product(reach.factors[len(reach.factors) - len(integral.measures) :])
         for symbol in reach.bound:
             if 1 not in density_powers(measure_part, symbol) | density_powers(whole, symbol):
-                raise Misread(
+                raise ParseFault(
                     first_token(integral),
                     f"this integral is not weighted by one density of {symbol.name}, so it depends "
                     "on the gaps between levels and is not read; for a sum over levels, write one",
@@ -288,7 +290,7 @@ class Reader(TermReader):
                 reaches.append(self._open_sum(self.items(part.children[1]), parts, at + 1))
                 reaches[-1].divides, slash = divides, None
                 if not reaches[-1].bound:
-                    raise Misread(part.children[0], "this sum names nothing to sum over")
+                    raise ParseFault(part.children[0], "this sum names nothing to sum over")
             elif divides:
                 factors[:] = [Ratio(product(factors), (yield self.expression(part)))]
             else:
@@ -311,14 +313,14 @@ class Reader(TermReader):
         for index in indices:
             word = first_token(index)
             if index.data != "event" or index.children[1] is not None:
-                raise Misread(word, EVERY_LEVEL)
+                raise ParseFault(word, EVERY_LEVEL)
             reach.shadowed.setdefault(word.key, self.bound.pop(word.key, None))
             owner = None
             if bare_word(index) and not self.names.knows(word.text) and word.key in self.assigned:
                 owner = self._variable_given(word, parts[first:])
             symbol = Symbol(owner, word.spelled) if owner else self.symbol(index)
             if symbol in symbols:
-                raise Misread(word, f"this sum names {word.spelled} twice")
+                raise ParseFault(word, f"this sum names {word.spelled} twice")
             symbols[symbol] = None
             reach.listed |= {symbol: word} if word.levels else {}
             self.bound[word.key] = symbol
@@ -371,7 +373,7 @@ class Reader(TermReader):
                 levels = self.names.levels.get(reach.bound[0].variable)
                 if reach.bound[1:] or not levels or isinstance(reach.at, int):
                     advice = "or has one index, whose levels are declared"
-                    raise Misread(
+                    raise ParseFault(
                         reach.at, f"a sum over a subscript belongs inside a mean, {advice}"
                     )
                 reach.listed[reach.bound[0]] = replace(reach.at, levels=tuple(map(str, levels)))
@@ -386,7 +388,7 @@ class Reader(TermReader):
         )
 
 
-def _index_or_variable(at: Token | int, index: Symbol) -> Misread:
+def _index_or_variable(at: Token | int, index: Symbol) -> ParseFault:
     """Return the fault for a capital Y in a sum over y, which may or may not be the index."""
     name, small = index.variable, index.name
     readings = f"{name}={small} (the index)", f"{small}' for the index ({name} is not summed)"
@@ -396,7 +398,7 @@ def _index_or_variable(at: Token | int, index: Symbol) -> Misread:
 def _check_divisor(slash: Token, divisor: Branch, reaches: Sequence[_OpenSum]) -> None:
     """Refuse a division with no dividend, or one whose reach under a sum is ambiguous."""
     if not reaches[-1].factors:
-        raise Misread(slash, "this sum has nothing to add up")
+        raise ParseFault(slash, "this sum has nothing to add up")
     if divisor.data == "sum" and len(reaches) > 1:
         raise two_readings(slash, "sum A / sum B", "(sum A) / (sum B)", "sum (A / sum B)")
     if any(reach.divides for reach in reaches[1:2]):

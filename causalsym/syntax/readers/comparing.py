@@ -17,7 +17,7 @@ from causalsym.language.terms import Expr, Level, Literal, Symbol, Value, Variab
 from causalsym.syntax.names import Names
 from causalsym.syntax.own_values import own, placeholders_in, put
 from causalsym.syntax.readers.means import as_event
-from causalsym.syntax.source import Misread, Token
+from causalsym.syntax.source import ParseFault, Token
 
 MAX_CASES = 256
 """The most combinations of levels that are tried for one event or one treatment rule."""
@@ -121,7 +121,7 @@ def compare_word_levels(left: Value, sign: str, right: Value, levels: Levels, at
     alike = all(list(levels.get(symbol.variable, ())) == order for symbol in symbols)
     if not (alike and set(words) <= set(order) and (cells := _level_combinations(symbols, levels))):
         advice = f"declare them lowest first, as in  levels: {name} = low, high"
-        raise Misread(at, f"this needs the order of the levels of {name}; {advice}")
+        raise ParseFault(at, f"this needs the order of the levels of {name}; {advice}")
 
     def place(value: Value, cell: Mapping[Symbol, Value]) -> Expr:
         level = cell[value] if isinstance(value, Symbol) else value
@@ -150,7 +150,7 @@ def cases_of_rules(
             for indicator, level in _cases_of_rule(put(rule, held), names.levels, at):
                 longer.append(([*when, *e.factors_of(indicator)], {**settings, name: level}))
         if len(cases := longer) > MAX_CASES:
-            raise Misread(at, f"these rules have more than {MAX_CASES} cases, the limit")
+            raise ParseFault(at, f"these rules have more than {MAX_CASES} cases, the limit")
     return [(e.product(when), world_of(settings)) for when, settings in cases]
 
 
@@ -168,13 +168,13 @@ def _cases_of_rule(rule: Expr, levels: Levels, at: Token) -> Iterator[tuple[Expr
         "are declared, as in do(A=1[L > 0])"
     )
     if not (cells := _level_combinations(values, levels)) or len(cells) << len(tests) > MAX_CASES:
-        raise Misread(at, f"{advice}, with at most {MAX_CASES} cases")
+        raise ParseFault(at, f"{advice}, with at most {MAX_CASES} cases")
     for cell, results in product(cells, product((e.ONE, e.ZERO), repeat=len(tests))):
         chosen = dict(zip(tests, results, strict=True))
         try:
             value = _Constant()(e.substitute(replace(rule, chosen), cell))
         except QueryError:
-            raise Misread(at, advice) from None
+            raise ParseFault(at, advice) from None
         when = [test if result is e.ONE else _opposite(test) for test, result in chosen.items()]
         level = int(value) if value.denominator == 1 else float(value)
         yield e.product([*e.factors_of(_indicator_of(cell)), *when]), Literal(level)
@@ -193,13 +193,15 @@ def _check_order(
     """Refuse a treatment rule that reads a variable which it affects."""
     graph, held = names.graph, {*rules, *fixed}
     if graph is None:
-        raise Misread(at, "a treatment rule needs a graph, to show that it reads what comes before")
+        raise ParseFault(
+            at, "a treatment rule needs a graph, to show that it reads what comes before"
+        )
     reads = [(value.of, name) for name, rule in rules.items() for value in placeholders_in(rule)]
     if any(variable.world.settings for variable, _ in reads):
-        raise Misread(at, "a treatment rule reads plain variables, with no subscript")
+        raise ParseFault(at, "a treatment rule reads plain variables, with no subscript")
     arrows = [edge for edge in graph.directed if edge[1] not in held]
     try:
         Diagram(graph.nodes, arrows + [(variable.name, name) for variable, name in reads])
     except GraphError as error:
         cycle = str(error).rpartition(": ")[2]
-        raise Misread(at, f"this rule reads a variable that it affects: {cycle}") from None
+        raise ParseFault(at, f"this rule reads a variable that it affects: {cycle}") from None

@@ -31,7 +31,7 @@ from causalsym.syntax.readers.comparing import (
 from causalsym.syntax.readers.events import EventReader
 from causalsym.syntax.readers.means import Conditions, as_event
 from causalsym.syntax.scanning import sign_of
-from causalsym.syntax.source import Misread, Token, two_readings
+from causalsym.syntax.source import ParseFault, Token, two_readings
 from causalsym.syntax.trees import Branch, as_value, bare_word, first_token, tokens_in
 
 _NOT_RANDOM = "this is about no random variable; write the variable's own name, as in Y > 0"
@@ -114,7 +114,7 @@ class ConditionReader(EventReader):
             with self.averaging():
                 found = (yield from self._named_event(item)) or (yield from self.indicator(item))
             if not placeholders_in(found):
-                raise Misread(first_token(item), _NOT_RANDOM)
+                raise ParseFault(first_token(item), _NOT_RANDOM)
             if events and isinstance(events[-1].value, Own) and item.data == "compared":
                 readings = "X > 0, Y > 0 (both)", "X=x, Y > 0 (the last alone)"
                 self.names.doubt(two_readings(first_token(item), "X, Y > 0", *readings))
@@ -180,13 +180,15 @@ class ConditionReader(EventReader):
                 [sign.children[0] for sign in item.children[2::2]],
             )
         if item.data not in ("event", "compared") or len(sides) < 2 or sides[1] is None:
-            raise Misread(first_token(item), "expected an event, such as A=a or Y > 0")
+            raise ParseFault(first_token(item), "expected an event, such as A=a or Y > 0")
         for side in (
             sides[1:-1] if all(sign.text == "=" for sign in signs) else ()
         ):  # The `1 X` of `Y=1 X=1` is no product.
             if side.data == "term" and all(part.data == "variable" for part in side.children):
                 advice = "part events with commas, and write a condition after |"
-                raise Misread(first_token(side), f"this may be a product or two events; {advice}")
+                raise ParseFault(
+                    first_token(side), f"this may be a product or two events; {advice}"
+                )
         factors: list[Expr] = []
         pairs = list(pairwise(sides))
         if all(sign_of(sign) == "=" for sign in signs):  # A = B = 1 gives each its value.
@@ -303,7 +305,9 @@ class ConditionReader(EventReader):
                 return self.symbol(tree)
             if not (word.marks or self._spells(word.text, value.variable)):
                 lines = f"parameters: {word.text}  or  levels: {value.variable} = ..."
-                raise Misread(word, f"{word.text} is no number and no declared level; add  {lines}")
+                raise ParseFault(
+                    word, f"{word.text} is no number and no declared level; add  {lines}"
+                )
         return self.value(tree, value.variable)
 
     def conditions(
@@ -341,7 +345,7 @@ class ConditionReader(EventReader):
         `e(X)` is held at its value in the unit, and `e(x)` means `e(X) = e(x)`.
         """
         if tree.data not in ("function", "named", "probability", "expectation"):
-            raise Misread(first_token(tree), "expected a condition, such as X=x, X > 0 or e(X)")
+            raise ParseFault(first_token(tree), "expected a condition, such as X=x, X > 0 or e(X)")
         with self.averaging():
             score: Expr = yield self.expression(tree)
         if values := placeholders_in(score):
@@ -350,7 +354,7 @@ class ConditionReader(EventReader):
             )
         symbols = {symbol.variable: symbol for symbol in e.free_symbols(score)}
         if tree.data != "function" or not 0 < len(symbols) == len(e.free_symbols(score)):
-            raise Misread(first_token(tree), _NOT_RANDOM)
+            raise ParseFault(first_token(tree), _NOT_RANDOM)
         return e.substitute(score, {s: own(Variable(v)) for v, s in symbols.items()}), score
 
     def _intervention(self, items: Sequence[Branch], found: Conditions) -> Recursion[None]:
@@ -371,13 +375,15 @@ class ConditionReader(EventReader):
         for item in (item for item in items if item.data == "compared"):
             word = bare_word(item.children[1])
             if word is None or len(item.children) != 4 or item.children[2].children[0].text != "=":
-                raise Misread(first_token(item), "a treatment rule is written do(A=1[L > 0])")
+                raise ParseFault(first_token(item), "a treatment rule is written do(A=1[L > 0])")
             if (name := self.names.variable(word)) in (*rules, *settings):
-                raise Misread(word, f"{name} is set twice in one world")
+                raise ParseFault(word, f"{name} is set twice in one world")
             with self.averaging():
                 rules[name] = yield self.expression(item.children[3])
         if rules and any(isinstance(value, (Own, Variable)) for value in settings.values()):
-            raise Misread(first_token(items[0]), "beside a treatment rule, set only plain values")
+            raise ParseFault(
+                first_token(items[0]), "beside a treatment rule, set only plain values"
+            )
         if rules:
             found.rule = cases_of_rules(rules, settings, self.names, first_token(items[0]))
         found.world = world_of(settings) if settings else FACTUAL

@@ -8,7 +8,7 @@ from causalsym.language.node import Recursion
 from causalsym.language.terms import FACTUAL, Event, Literal, Value, Variable, world_of
 from causalsym.syntax.readers.conditions import ConditionReader
 from causalsym.syntax.readers.events import EventReader
-from causalsym.syntax.source import Misread
+from causalsym.syntax.source import ParseFault
 from causalsym.syntax.trees import Branch, bare_word, first_token
 
 _SYNONYMS = {"ATE": "TE", "ATT": "ETT"}
@@ -34,7 +34,7 @@ def read_effect(reader: ConditionReader, tree: Branch) -> Recursion[Effect]:
     if kind in ("SE", "PSE"):  # a graph's own syntax parts paths with semicolons
         groups[2:] = [[path for group in groups[2:] for path in group]] if groups[2:] else []
     counts = (2, 3) if kind in _MEDIATED else (3,) if kind in ("CDE", "SE", "PSE", "LATE") else (2,)
-    misshapen = Misread(head, f"{kind} is written {kind}{_SHAPES[kind]}")
+    misshapen = ParseFault(head, f"{kind} is written {kind}{_SHAPES[kind]}")
     sizes = [2, 2 if kind in _CAUSATION else 1]
     if len(groups) not in counts or [len(group) for group in groups[:2]] != sizes:
         raise misshapen
@@ -71,9 +71,11 @@ def read_effect(reader: ConditionReader, tree: Branch) -> Recursion[Effect]:
     found = yield reader.conditions(tree, conditions.children if conditions else [])
     given += tuple(found.events)
     if not found.are_plain:
-        raise Misread(head, f"the condition of {kind} gives variables values; write out its means")
+        raise ParseFault(
+            head, f"the condition of {kind} gives variables values; write out its means"
+        )
     if found.world is not FACTUAL:
-        raise Misread(head, f"the condition of {kind} is on what is observed, so it takes no do")
+        raise ParseFault(head, f"the condition of {kind} is on what is observed, so it takes no do")
     return Effect(kind, treatment, treated.value, reference, outcome, given=given, **fields)
 
 
@@ -81,7 +83,7 @@ def _factual(reader: EventReader, tree: Branch) -> Recursion[Event]:
     """Read an event, and refuse it if its variable is counterfactual."""
     event: Event = yield reader.event(tree)
     if event.variable.world is not FACTUAL:
-        raise Misread(first_token(tree), "an effect's treatment and outcome take no subscript")
+        raise ParseFault(first_token(tree), "an effect's treatment and outcome take no subscript")
     return event
 
 
@@ -98,7 +100,7 @@ def _instrument(reader: EventReader, items: list[Branch]) -> Recursion[tuple[str
     low, high, *more = reader.names.levels.get(name, (0, 1))
     if more:
         advice = f"{name} has over two levels, so say which two, as in {name}={high}, {name}={low}"
-        raise Misread(first_token(items[0]), advice)
+        raise ParseFault(first_token(items[0]), advice)
     return name, Literal(high), Literal(low)
 
 
@@ -106,5 +108,7 @@ def _mediator(reader: EventReader, tree: Branch) -> str:
     """Return the variable that `tree` names, which must have no subscript and no value."""
     word = bare_word(tree)
     if word is None:
-        raise Misread(first_token(tree), "a mediator is a plain variable; CDE holds it at a value")
+        raise ParseFault(
+            first_token(tree), "a mediator is a plain variable; CDE holds it at a value"
+        )
     return reader.names.variable(word)

@@ -24,7 +24,7 @@ from causalsym.language.terms import (
     world_of,
 )
 from causalsym.syntax.names import Names
-from causalsym.syntax.source import Misread, Token, clipped, two_readings
+from causalsym.syntax.source import ParseFault, Token, clipped, two_readings
 from causalsym.syntax.textbook.bare_levels import Entry, assign_treatments, is_level, split_digits
 from causalsym.syntax.trees import Branch, bare_event, bare_word, first_token
 
@@ -41,7 +41,7 @@ def exact_number(word: Token) -> Fraction:
     """Return a numeral as a fraction. One with too many digits is refused."""
     exponent = word.text.lower().partition("e")[2]
     if len(word.text) > MAX_DIGITS or abs(int(exponent or 0)) > MAX_DIGITS:
-        raise Misread(word, f"a number may have at most {MAX_DIGITS} digits")
+        raise ParseFault(word, f"a number may have at most {MAX_DIGITS} digits")
     return Fraction(word.text)
 
 
@@ -51,7 +51,7 @@ def exact_level(word: Token) -> int | float:
     if level.denominator == 1:
         return int(level)
     if level > 2**53 or Fraction(str(float(level))) != level:
-        raise Misread(word, "this level has more digits than a float holds")
+        raise ParseFault(word, "this level has more digits than a float holds")
     return float(level)
 
 
@@ -116,7 +116,7 @@ class EventReader:
         for definition in definitions.children if definitions else ():
             name = first_token(definition)
             if self._definitions.setdefault(name.text, definition) is not definition:
-                raise Misread(name, f"{name.text} is defined twice")
+                raise ParseFault(name, f"{name.text} is defined twice")
 
     @property
     def is_in_unit(self) -> bool:
@@ -132,7 +132,7 @@ class EventReader:
             return Symbol(self.names.variable(variable), word.spelled)
         word = bare_word(tree)
         if word is None:
-            raise Misread(first_token(tree), "expected a symbol, such as x or x*")
+            raise ParseFault(first_token(tree), "expected a symbol, such as x or x*")
         if word.key in self.bound:
             return self.bound[word.key]
         if word.key in self._free and not self.names.knows(word.text):
@@ -145,7 +145,7 @@ class EventReader:
             earlier = self._free.setdefault(word.key, symbol)
             if earlier is not symbol:
                 both = f"{earlier.variable} and of {symbol.variable}"
-                raise Misread(word, f"{word.spelled} cannot be a value both of {both}")
+                raise ParseFault(word, f"{word.spelled} cannot be a value both of {both}")
         return symbol
 
     def value(self, tree: Branch, variable: str | None) -> Value:
@@ -160,7 +160,9 @@ class EventReader:
         ):
             return Literal(exact_level(word) * (-1 if tree.data == "negative" else 1))
         if bare_word(tree) is None:
-            raise Misread(word, "expected a value: a symbol, a number, a word or a quoted string")
+            raise ParseFault(
+                word, "expected a value: a symbol, a number, a word or a quoted string"
+            )
         if variable is None or (word.form == "quoted" and not word.marks):
             return self.symbol(tree) if word.marks else Literal(word.text)
         if bound := self.bound.get(word.key):
@@ -171,7 +173,7 @@ class EventReader:
                 wrong = (
                     f"{word.spelled} is summed as a value of {bound.variable}, not of {variable}"
                 )
-                raise Misread(word, wrong + advice)
+                raise ParseFault(word, wrong + advice)
         # After  treatment: T  and  levels: T = t, c  the t of T=t is the level, as in Y(t).
         is_arm = self.names.graph is None and variable in self.names.treatments and not word.marks
         if is_arm and word.text in self.names.levels.get(variable, ()):
@@ -227,7 +229,7 @@ class EventReader:
         `as_value` says that a lower-case word is a symbol here, as the y of `P(y_<x>)` is.
         """
         if tree.data != "variable":
-            raise Misread(first_token(tree), "expected a variable")
+            raise ParseFault(first_token(tree), "expected a variable")
         word, subscript, call = tree.children
         if self.is_reference(tree):
             return (yield self.reference(tree, "named_variable")), ""
@@ -269,7 +271,7 @@ class EventReader:
         variable, marks = yield from self.term(tree, as_value=as_value)
         if marks:
             word = first_token(tree)
-            raise Misread(word, f"{word.spelled} is a value; the variable is {variable.name}")
+            raise ParseFault(word, f"{word.spelled} is a value; the variable is {variable.name}")
         return variable
 
     def _without_unit(self, arguments: list[Branch], after_subscript: bool) -> list[Branch]:
@@ -277,14 +279,14 @@ class EventReader:
         unit = bare_word(arguments[-1]) if arguments else None
         if unit is None or unit.spelled != "u" or (after_subscript and len(arguments) > 1):
             if after_subscript and arguments:
-                raise Misread(first_token(arguments[0]), "only (u) may follow a subscript")
+                raise ParseFault(first_token(arguments[0]), "only (u) may follow a subscript")
             return arguments
         if self.names.knows("u") and not after_subscript:
             if self.units:
                 raise two_readings(unit, "u", "Y_<u> (U is set)", "Y_<>(u) (one unit)")
             return arguments
         if not self.units:
-            raise Misread(unit, "(u) asks for one unit's value, which only a model can give")
+            raise ParseFault(unit, "(u) asks for one unit's value, which only a model can give")
         return arguments[:-1]
 
     def items(self, subscript: Branch) -> list[Branch]:
@@ -332,7 +334,9 @@ class EventReader:
             if item.data == "negative":
                 word = first_token(item)
                 if outcome is None or word.within != "(":
-                    raise Misread(word, f"say which variable has this value, as in X=-{word.text}")
+                    raise ParseFault(
+                        word, f"say which variable has this value, as in X=-{word.text}"
+                    )
                 entries.append(Entry(None, self.value(item, None), word))
             elif outcome and word and is_level(word, outcome, self.names):
                 for level in split_digits(word, outcome, self.names):
@@ -345,19 +349,19 @@ class EventReader:
         settings: Settings = {}
         for name, held, place in assign_treatments(entries, outcome or "", self.names):
             if name in settings:
-                raise Misread(place, f"{name} is set twice in one world")
+                raise ParseFault(place, f"{name} is set twice in one world")
             settings[name or ""] = held
         return settings
 
     def _setting(self, item: Branch, *, in_do: bool) -> Recursion[Entry]:
         """Read one setting that names its variable: `x`, `X=1` or a nested `Z_<x*>`."""
         if item.data != "event":
-            raise Misread(first_token(item), "expected a value to set, such as x or X=1")
+            raise ParseFault(first_token(item), "expected a value to set, such as x or X=1")
         head, given = item.children
         word = first_token(head)
         if given is not None:
             if bare_word(head) is None:
-                raise Misread(word, "only a plain variable can be set")
+                raise ParseFault(word, "only a plain variable can be set")
             name = self.names.variable(word)
             if self._is_nested(given, name):
                 return Entry(name, (yield self.variable(given)), word)
@@ -392,12 +396,12 @@ class EventReader:
     def event(self, tree: Branch) -> Recursion[Event]:
         """Read an event such as `X=1`, `x` or `y_<x>`."""
         if tree.data != "event":
-            raise Misread(first_token(tree), "expected a value, such as x or X=1")
+            raise ParseFault(first_token(tree), "expected a value, such as x or X=1")
         head, given = tree.children
         if given is not None:
             variable = yield self.variable(head)
             if self._is_nested(given, variable.name):
-                raise Misread(
+                raise ParseFault(
                     first_token(given),
                     "this gives a variable a value, as in Y_<x>=y; it cannot compare variables",
                 )
@@ -421,7 +425,7 @@ class EventReader:
             other = self.value(right, symbol.variable)
             if second and self.names.graph and self._is_symbol(right) and type(other) is Literal:
                 advice = f'a level is written "{second.text}"'
-                raise Misread(second, f"expected a value of {symbol.variable}; {advice}")
+                raise ParseFault(second, f"expected a value of {symbol.variable}; {advice}")
             return symbol, other
         if self._is_symbol(right):
             symbol = self.symbol(right)
@@ -458,7 +462,7 @@ class EventReader:
         definition = self._definitions[word.text]
         if definition.data != kind:
             wanted = "a number" if kind == "named_number" else "a variable"
-            raise Misread(word, f"{word.text} is not defined as {wanted}")
+            raise ParseFault(word, f"{word.text} is not defined as {wanted}")
         if word.text not in self._defined:
             self._defined[word.text] = None
             written = definition.children[1].children[0].children
@@ -468,11 +472,13 @@ class EventReader:
             self.bound = outer
         found = self._defined[word.text]
         if found is None:
-            raise Misread(word, f"{word.text} is defined in terms of itself")
+            raise ParseFault(word, f"{word.text} is defined in terms of itself")
         parameters, body = found
         arguments = call.children[0].children
         if len(arguments) != len(parameters):
-            raise Misread(word, f"{word.text} takes {len(parameters)} values, not {len(arguments)}")
+            raise ParseFault(
+                word, f"{word.text} takes {len(parameters)} values, not {len(arguments)}"
+            )
         changes = {}
         for parameter, argument in zip(parameters, arguments, strict=True):
             value = yield self.value_of(argument, parameter.variable)
@@ -489,14 +495,14 @@ class EventReader:
             return self.value(tree.children[0], variable)
         event: Event = yield self.event(tree)
         if event.variable is not Variable(variable):
-            raise Misread(first_token(tree), f"expected a value of {variable}")
+            raise ParseFault(first_token(tree), f"expected a value of {variable}")
         return event.value
 
     def check_all_used(self) -> None:
         """Refuse a definition in the `where` clause that the expression never used."""
         for name, definition in self._definitions.items():
             if name not in self._defined:
-                raise Misread(first_token(definition), f"{name} is defined and never used")
+                raise ParseFault(first_token(definition), f"{name} is defined and never used")
 
 
 def under(world: World, variable: Variable, at: Branch) -> Variable:
@@ -508,7 +514,7 @@ def under(world: World, variable: Variable, at: Branch) -> Variable:
         return variable if world is FACTUAL else Variable(variable.name, world)
     own = variable.world.values
     if not variable.world.is_flat or any(world.values.get(v, x) is not x for v, x in own.items()):
-        raise Misread(
+        raise ParseFault(
             first_token(at),
             "a do beside this subscript has two readings, as it may or may not reach inside; "
             "write the whole term with subscripts",

@@ -14,7 +14,7 @@ from causalsym.language.terms import FACTUAL, Event, Expr, Symbol, Value, World
 from causalsym.syntax.names import Names
 from causalsym.syntax.own_values import Own, own, placeholders_in
 from causalsym.syntax.readers.events import under
-from causalsym.syntax.source import Misread
+from causalsym.syntax.source import ParseFault
 from causalsym.syntax.trees import Branch, first_token
 
 
@@ -199,7 +199,7 @@ class _MeanBuilder:
         for total in (node for part in parts for node in e.parts_of(part) if type(node) is e.Sum):
             if any(s in e.free_symbols(v.of) for v in placeholders_in(total) for s in total.bound):
                 advice = "a sum over a subscript is a factor of this mean; write the sum first"
-                raise Misread(first_token(self.conditions.at), advice)
+                raise ParseFault(first_token(self.conditions.at), advice)
         taken = {symbol for node in (*parts, *events, world) for symbol in e.free_symbols(node)}
         held = placeholders_in(*events, *(value for _, value in self.conditions.scores))
         taken.update(self.names.symbol(value.variable) for value in held)

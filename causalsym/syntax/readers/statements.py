@@ -24,7 +24,7 @@ from causalsym.syntax.names import Names, segmentations
 from causalsym.syntax.own_values import as_assumption, placeholders_in
 from causalsym.syntax.readers.arithmetic import Reader
 from causalsym.syntax.scanning import sign_of
-from causalsym.syntax.source import Misread, Token, clipped, two_readings
+from causalsym.syntax.source import ParseFault, Token, clipped, two_readings
 from causalsym.syntax.textbook.densities import resolve_density_subscript
 from causalsym.syntax.trees import Branch, as_value, bare_word, first_token
 
@@ -63,13 +63,13 @@ def read_independence(
         for event, valued in group:
             if valued and (event.value in tied or not isinstance(event.value, Symbol)):
                 if not assumed or graph or group is not groups[2]:
-                    raise Misread(
+                    raise ParseFault(
                         valued, "an independence is about every value, so name the variable alone"
                     )
                 at.append(event)
     sides = [tuple([event.variable for event, _ in group if event not in at]) for group in groups]
     if not sides[0] or not sides[1]:
-        raise Misread(0, "an independence needs a variable on each side")
+        raise ParseFault(0, "an independence needs a variable on each side")
     cuts = _cuts(reader, graph) if graph else []
     cut_in, cut_out = [
         tuple(dict.fromkeys([name for name, kinds in cuts if kind in kinds]))
@@ -84,14 +84,14 @@ def _cuts(reader: Reader, graph: Branch) -> list[_Cut]:
     name, *written = graph.children
     stem, _, rest = name.text.partition("_")
     if stem != "G" or name.marks:
-        raise Misread(name, "expected the graph, as in G_<out(X), in(Z)>")
+        raise ParseFault(name, "expected the graph, as in G_<out(X), in(Z)>")
     cuts = _cuts_from_bars(names, Token("WORD", rest, name.start + 2, name.end)) if rest else []
     for cut in written:
         head, *words = cut.children
         if not words:
             cuts += _cuts_from_bars(names, head)
         elif head.text not in _CUTS:
-            raise Misread(head, "expected in(...) or out(...)")
+            raise ParseFault(head, "expected in(...) or out(...)")
         for word in words:
             parts = names.split_run(word, in_braces=head.type == "BAR")
             if parts[1:] and not reader.text[head.end : word.start].strip():
@@ -130,10 +130,10 @@ def _cuts_from_bars(names: Names, word: Token) -> list[_Cut]:
     if not ways:
         plain = "".join(c for letter in letters for c in letter if c not in _BARS)
         if plain != "".join(letters) and not names.knows(plain):
-            raise Misread(
+            raise ParseFault(
                 word, f"{clipped(word.text)} does not spell variables of the graph, each with a bar"
             )
-        raise Misread(word, f"say which arrows to cut: in({plain}) or out({plain})")
+        raise ParseFault(word, f"say which arrows to cut: in({plain}) or out({plain})")
     return ways[0]
 
 
@@ -193,10 +193,10 @@ def read_relations(reader: Reader, tree: Branch) -> Recursion[list[Assumption | 
         )
         if is_idle and isinstance(stated, Always):
             advice = "a side condition on symbols is one of  x != x*,  x > x*  and  x < x*"
-            raise Misread(sign, f"{advice}; for a variable or a parameter, write its own name")
+            raise ParseFault(sign, f"{advice}; for a variable or a parameter, write its own name")
         if _is_in_symbols_alone(stated):
             advice = "name the variables, as in  Y = β X + U"
-            raise Misread(sign, f"this equation is about every value of its symbols; {advice}")
+            raise ParseFault(sign, f"this equation is about every value of its symbols; {advice}")
         found.append(_as_independence(stated, reader.names) or stated)
     return found
 
@@ -257,7 +257,7 @@ def read_distribution(reader: Reader, tree: Branch, missing: Mapping[str, str]) 
     With no graph, the names are columns of data and stay as typed.
     """
     if tree.data != "probability":
-        raise Misread(0, "a distribution is written P(X, Y), or P(Y | do(X), W)")
+        raise ParseFault(0, "a distribution is written P(X, Y), or P(Y | do(X), W)")
     _, subscript, events, conditions = resolve_density_subscript(tree, reader.names).children
     do = reader.items(subscript) if subscript else []
     given = []
@@ -275,20 +275,22 @@ def read_distribution(reader: Reader, tree: Branch, missing: Mapping[str, str]) 
         for item in items:
             about, value = item.children if item.data == "event" else (item, None)
             if (word := bare_word(about)) is None:
-                raise Misread(first_token(item), "a distribution lists plain variables")
+                raise ParseFault(first_token(item), "a distribution lists plain variables")
             name, marks = reader.names.require(word) if reader.names.graph else (word.spelled, "")
             if marks == "*" and name in missing:
                 gaps.append((name, missing[name]))
             elif marks == "*":
-                raise Misread(word, f"a star marks gaps, so missing must name {name}'s indicator")
+                raise ParseFault(
+                    word, f"a star marks gaps, so missing must name {name}'s indicator"
+                )
             elif marks:
                 reader.names.variable(word)
             if value is not None:
                 frozen[name] = reader.value(value, name)
                 if isinstance(frozen[name], Symbol):
-                    raise Misread(word, f"a distribution has {name} at a known level, or at all")
+                    raise ParseFault(word, f"a distribution has {name} at a known level, or at all")
             if name in seen:
-                raise Misread(word, f"this distribution names {name} twice")
+                raise ParseFault(word, f"this distribution names {name} twice")
             seen.add(name)
             found.append(name)
         return tuple(found)

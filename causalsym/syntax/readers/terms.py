@@ -6,12 +6,12 @@ from functools import cached_property
 from causalsym.language import expressions as e
 from causalsym.language.node import Recursion, postorder
 from causalsym.language.terms import Expr, Setting, Symbol, Value, Variable
-from causalsym.syntax.names import is_unasked
+from causalsym.syntax.names import is_implicit_parameter
 from causalsym.syntax.own_values import Own, as_query, own, placeholders_in, put, unaveraged_in
 from causalsym.syntax.readers.conditions import ConditionReader
 from causalsym.syntax.readers.events import exact_number
 from causalsym.syntax.readers.means import Conditions, mean_of, weighted
-from causalsym.syntax.source import Misread, Token, clipped, two_readings
+from causalsym.syntax.source import ParseFault, Token, clipped, two_readings
 from causalsym.syntax.textbook.densities import resolve_density_subscript
 from causalsym.syntax.trees import Branch, bare_word, events_in, first_token
 
@@ -30,7 +30,7 @@ class TermReader(ConditionReader):
         found: Expr = yield self.expression(tree)
         self.means = means
         if any(value.of.world.settings for value in unaveraged_in([found])):
-            raise Misread(first_token(tree), "name a random variable by a let: line")
+            raise ParseFault(first_token(tree), "name a random variable by a let: line")
         return as_query(found, self.names, self.text)
 
     def probability(self, tree: Branch) -> Recursion[Expr]:
@@ -133,7 +133,7 @@ class TermReader(ConditionReader):
         variables = []
         for item in self.items(subscript):
             if item.data != "event" or item.children[1] is not None:
-                raise Misread(first_token(item), _AVERAGE)
+                raise ParseFault(first_token(item), _AVERAGE)
             variables.append((yield from self.variable(item.children[0])))
         return variables
 
@@ -145,14 +145,16 @@ class TermReader(ConditionReader):
         body = put(body, {x: X for x, X in lower.items() if x not in self.bound.values()})
         fixed = [event.variable for event in conditions.events]
         if any(value.of not in (*over, *fixed) for value in placeholders_in(body)):
-            raise Misread(first_token(conditions.at), _AVERAGE)
+            raise ParseFault(first_token(conditions.at), _AVERAGE)
         return body
 
     def moment(self, tree: Branch) -> Recursion[Expr]:
         """Read Cov(A, B) as E[A B] - E[A] E[B], and Var(A) as Cov(A, A)."""
         head, *written, given = tree.children
         if len(written) != (1 if head.text == "var" else 2):
-            raise Misread(head, "these are written Var(Y) and Cov(Y, Z), with any condition last")
+            raise ParseFault(
+                head, "these are written Var(Y) and Cov(Y, Z), with any condition last"
+            )
         conditions = yield from self.conditions(tree, given.children if given else [])
         parts: list[Expr] = []
         with self.averaging():
@@ -215,7 +217,7 @@ class TermReader(ConditionReader):
         variable = yield from self.variable(tree)
         if not self.has_units:
             inside = "as in E[Y_<x>] or P(Y_<x>=y)"
-            raise Misread(word, f"a counterfactual belongs inside E or P, {inside}")
+            raise ParseFault(word, f"a counterfactual belongs inside E or P, {inside}")
         return own(variable)
 
     def _is_name(self, word: Token) -> bool:
@@ -228,13 +230,13 @@ class TermReader(ConditionReader):
         name = clipped(word.spelled)
         if bare_word(tree) is None:
             lines = f"let: {name}(X) = ...  or  parameters: {name}(X)"
-            raise Misread(word, f"the function {name} is not defined; add a line  {lines}")
-        if not is_unasked(word.text):
+            raise ParseFault(word, f"the function {name} is not defined; add a line  {lines}")
+        if not is_implicit_parameter(word.text):
             raise self._random_or_not(word, name)
         self.names.numbers.setdefault(word.spelled, word)
         return e.Parameter(word.spelled)
 
-    def _random_or_not(self, at: Token, name: str) -> Misread:
+    def _random_or_not(self, at: Token, name: str) -> ParseFault:
         """Return the fault for a name that may be a random variable or a parameter."""
         variable = f"{name} in the graph" if self.names.graph else f"variables: {name}"
         return two_readings(at, name, f"{variable} (random)", f"parameters: {name} (a number)")
@@ -253,7 +255,7 @@ class TermReader(ConditionReader):
             body = e.Parameter(definition.name, arguments, definition.labels)
         written = call[0].children[0].children if call else []
         if len(written) != len(formals):
-            raise Misread(word, f"this is defined as {definition.shape}")
+            raise ParseFault(word, f"this is defined as {definition.shape}")
         values: dict[Symbol, Value] = {
             value: self.value_in_unit(value.of)
             for value in placeholders_in(body)
@@ -276,7 +278,7 @@ class TermReader(ConditionReader):
             return self.value(tree if word is None else tree.children[0], variable)
         event = yield from self.observed(tree)
         if event.variable.name != variable:
-            raise Misread(first_token(tree), f"expected {variable}, or a value of it")
+            raise ParseFault(first_token(tree), f"expected {variable}, or a value of it")
         return event.value
 
 

@@ -16,7 +16,7 @@ from causalsym.language.node import Node, postorder
 from causalsym.language.statements import Always
 from causalsym.language.terms import Symbol, Value, Variable
 from causalsym.syntax.names import Names
-from causalsym.syntax.source import Misread, Token, clipped, two_readings
+from causalsym.syntax.source import ParseFault, Token, clipped, two_readings
 
 _IN_A_SENTENCE = re.compile(
     r"(?<![A-Za-z])(?![EP])([A-Z])(?:_\{?i\}?)?(?:\(|[_^]\{)([^(){}|=]{2,40})"
@@ -105,7 +105,7 @@ def assign_treatments(entries: Sequence[Entry], outcome: str, names: Names) -> l
     order = [entry.variable for entry in found if entry.variable in listed]
     if len(set(order)) == len(order) and order != [name for name in listed if name in order]:
         advice = f"keep the order {', '.join(listed)}, or name what it sets"
-        raise Misread(bare[0].word, f"this level is not in its treatment's place; {advice}")
+        raise ParseFault(bare[0].word, f"this level is not in its treatment's place; {advice}")
     levels = [new for new, old in zip(found, entries, strict=True) if old.variable is None]
     for first, second in combinations(levels, 2):
         if first.value != second.value:
@@ -158,7 +158,7 @@ def doubt_passed_over(stated: Collection[Node], steps: Collection[Node], names: 
             advice = (
                 f"for {first}, write the lines  {lines}; for {second}, write  {outcome}({second}=1)"
             )
-            names.doubt(Misread(0, f"{outcome}(1) may set {first} or {second}; {advice}"))
+            names.doubt(ParseFault(0, f"{outcome}(1) may set {first} or {second}; {advice}"))
 
 
 def doubt_level_as_symbol(nodes: Iterable[Node], names: Names) -> None:
@@ -170,7 +170,7 @@ def doubt_level_as_symbol(nodes: Iterable[Node], names: Names) -> None:
             names.doubt(two_readings(0, text, *readings))
 
 
-def _unassigned(bare: Sequence[Entry], outcome: str, names: Names) -> Misread:
+def _unassigned(bare: Sequence[Entry], outcome: str, names: Names) -> ParseFault:
     """Return the fault for bare levels that outnumber the treatments, with the line to add."""
     word = bare[0].word
     level, causes = clipped(word.text), names.observed_ancestors(outcome)
@@ -198,5 +198,7 @@ def _unassigned(bare: Sequence[Entry], outcome: str, names: Names) -> Misread:
             spelled[0] = f"{outcome}({settings})"
     if len(causes) > 1 and len(bare) == 1 and not names.treatments:
         fault = two_readings(word, f"the level {level}", *spelled)
-        return Misread(word, f"{fault.message}; or {how}")
-    return Misread(word, f"say which variable has the value {level}, as in  {spelled[0]}; or {how}")
+        return ParseFault(word, f"{fault.message}; or {how}")
+    return ParseFault(
+        word, f"say which variable has the value {level}, as in  {spelled[0]}; or {how}"
+    )

@@ -8,12 +8,12 @@ import re
 from collections.abc import Iterator, Sequence
 
 from causalsym.syntax.names import Names
-from causalsym.syntax.source import Misread, Token, two_readings
+from causalsym.syntax.source import ParseFault, Token, two_readings
 
 
 def varying_parameters(
     tokens: Sequence[Token], text: str, names: Names, *, is_assumed: bool
-) -> Iterator[Misread]:
+) -> Iterator[ParseFault]:
     """Yield a fault for each parameter that may be a function of what its script spells."""
     if not names.definitions and all(token.form != "greek" for token in tokens):
         return

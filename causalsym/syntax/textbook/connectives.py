@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from causalsym.syntax.names import Names
-from causalsym.syntax.source import CLOSING, OPENING, Misread, Token, two_readings
+from causalsym.syntax.source import CLOSING, OPENING, ParseFault, Token, two_readings
 from causalsym.syntax.textbook.operators import end_at, new_tokens
 
 _RELATIONS = ("=", "RELATION", "in", "notin")
@@ -70,7 +70,7 @@ def _expand_item(item: list[Token], names: Names) -> list[Token]:
     if not (
         is_listed or (len(kinds) == 1 and all(any(t.type in _RELATIONS for t in p) for p in parts))
     ):
-        raise Misread(
+        raise ParseFault(
             joints[-1], '"or" joins events with a relation, as in A=1 or Y > 0, and no "and"'
         )
     if len(parts[0]) == 1 and parts[0][0].text.isupper() and len(parts[-1]) > 2:

@@ -7,7 +7,7 @@ is mathematics too is handed to the caller, or refused.
 import re
 from typing import NamedTuple
 
-from causalsym.syntax.source import Misread, blanked, two_readings
+from causalsym.syntax.source import ParseFault, blanked, two_readings
 from causalsym.syntax.tex import QUOTED, WRAPPERS, brace_pairs
 
 _COLOURED = ("color", "textcolor", "colorbox")
@@ -73,21 +73,21 @@ def without_decoration(text: str, labels: list[Label] | None = None) -> str:
         if not command:
             continue
         if "cancel" in command and not in_steps:
-            raise Misread(start, f"\\{command} belongs in a step of a derivation; leave it out")
+            raise ParseFault(start, f"\\{command} belongs in a step of a derivation; leave it out")
         words = None
         if command == "cancelto" and (value := _ARGUMENT.match(text, end)):
             end = closing.get(value.end() - 1, end - 1) + 1
             words = value.end(), end - 1
         if command in _COLOURED:
             if not (colour := _COLOUR.match(text, end)):
-                raise Misread(start, f"\\{command} needs a colour, as in \\{command}{{red}}")
+                raise ParseFault(start, f"\\{command} needs a colour, as in \\{command}{{red}}")
             end = colour.end()
         spans.append((start, end))
         if (argument := _ARGUMENT.match(text, end)) and argument.end() - 1 in closing:
             groups.append((argument.end() - 1, closing[argument.end() - 1]))
             after = groups[-1][1] + 1
             if "cancel" in command and _SIGN_ALONE.fullmatch(text, argument.end(), after - 1):
-                raise Misread(
+                raise ParseFault(
                     start,
                     "a struck sign is no step; write = to get a model in which the sides differ",
                 )
@@ -101,13 +101,13 @@ def without_decoration(text: str, labels: list[Label] | None = None) -> str:
                 )
             seen += [Label((argument.end(), after - 1), words)] if words else []
         elif command != "color":
-            raise Misread(start, f"\\{command} needs its formula in braces that match")
+            raise ParseFault(start, f"\\{command} needs its formula in braces that match")
         if command == "color" and (opening := _scope_of_colour(text, start, divisors)) in closing:
             groups.append((opening, closing[opening]))
     for _, words in () if in_steps else seen:
         if holds_mathematics(text[slice(*words)]):
             advice = "only a step of a derivation has such labels checked; leave it out"
-            raise Misread(words[0], f"this label is mathematics, and {advice}")
+            raise ParseFault(words[0], f"this label is mathematics, and {advice}")
     labelless = blanked(text, spans)
     plain = blanked(labelless, [(at, at + 1) for group in groups for at in group])
     for opening, end in groups:

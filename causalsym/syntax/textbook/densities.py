@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import cast
 
 from causalsym.syntax.names import Names
-from causalsym.syntax.source import Misread, Token
+from causalsym.syntax.source import ParseFault, Token
 from causalsym.syntax.trees import Branch, bare_event, bare_word, first_token
 
 _DENSITIES = ("f", "F")
@@ -50,14 +50,14 @@ def resolve_density_subscript(probability: Branch, names: Names) -> Branch:
         return _probability(head, _pair_with_arguments(head, about, events.children, names), given)
     filled = _pair_with_arguments(head, [*about, *given], arguments, names)
     if conditions and len(events.children) != len(about):
-        raise Misread(head, "the bar stands elsewhere in the subscript than in the brackets")
+        raise ParseFault(head, "the bar stands elsewhere in the subscript than in the brackets")
     return _probability(head, filled[: len(about)], filled[len(about) :])
 
 
 def _probability(head: Token, events: list[Branch], given: list[Branch]) -> Branch:
     """Return the tree of `P(events | given)`."""
     if not events or any(event.data != "event" for event in events):
-        raise Misread(head, "a density is written f(y | x), or f_{Y | X}(y | x)")
+        raise ParseFault(head, "a density is written f(y | x), or f_{Y | X}(y | x)")
     conditions = Branch("conditions", given) if given else None
     return Branch("probability", [head, None, Branch("events", events), conditions])
 
@@ -89,14 +89,14 @@ def _pair_with_arguments(
     unset = [label for label in labels if label.data == "event" and label.children[1] is None]
     if len(unset) != len(arguments):
         counts = f"{len(unset)} variables with no value, and the brackets give {len(arguments)}"
-        raise Misread(head, f"the subscript of this density names {counts}")
+        raise ParseFault(head, f"the subscript of this density names {counts}")
     filled = {}
     for label, argument in zip(unset, arguments, strict=True):
         name, value = first_token(label), bare_word(argument)
         variable = names.variable((names.split_subscript(name) or [name])[0])
         if value is None or not (value.form == "numeral" or variable in names.matches(value.text)):
             expected = f"{names.symbol(variable).name} or a number"
-            raise Misread(first_token(argument), f"expected a value of {variable}: {expected}")
+            raise ParseFault(first_token(argument), f"expected a value of {variable}: {expected}")
         filled[label] = Branch("event", [label.children[0], argument.children[0]])
     return [filled.get(label, label) for label in labels]
 
@@ -118,14 +118,14 @@ def group_integrals(parts: Sequence[Branch], names: Names) -> list[Branch]:
         if opened:
             _close(found, opened.pop())
         if not found or not isinstance(integral := _undivided(found[-1]), Integral):
-            raise Misread(first_token(part), "this differential has no integral sign of its own")
+            raise ParseFault(first_token(part), "this differential has no integral sign of its own")
         _add_differential(integral, part.children[1], names)
         if not integral.body and (part is not parts[-1] or not integral.measures):
-            raise Misread(first_token(part), "write what is integrated before its differential")
+            raise ParseFault(first_token(part), "write what is integrated before its differential")
     for at in opened:
         sign = _undivided(found[at])
         if sign.children[1] is None or any(part.data == "differential" for part in parts):
-            raise Misread(first_token(sign), "this integral has no differential, such as dx")
+            raise ParseFault(first_token(sign), "this integral has no differential, such as dx")
         found[at] = _in_place_of(found[at], Branch("sum", sign.children))
     return found
 
@@ -168,7 +168,7 @@ def _add_differential(integral: Integral, of: Branch | Token, names: Names) -> N
     """Add the index of `dx`, or the indices and the measure of `dF(x)`, to `integral`."""
     if isinstance(of, Token):
         if of.text in ("P", "F") and not names.knows(of.text):
-            raise Misread(of, f"say what this is the distribution of, as in d{of.text}(x)")
+            raise ParseFault(of, f"say what this is the distribution of, as in d{of.text}(x)")
         integral.indices.append(bare_event(of))
         return
     if of.data == "expression":
@@ -180,6 +180,6 @@ def _add_differential(integral: Integral, of: Branch | Token, names: Names) -> N
     integral.measures.append(of)
     for event in measure.children[2].children:
         if event.data != "event":
-            raise Misread(first_token(event), "a differential is written dx, or dF(x)")
+            raise ParseFault(first_token(event), "a differential is written dx, or dF(x)")
         variable, value = event.children
         integral.indices.append(Branch("event", [value or variable, None]))

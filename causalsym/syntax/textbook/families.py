@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from causalsym.syntax.names import Names
-from causalsym.syntax.source import Misread, Token, two_readings
+from causalsym.syntax.source import ParseFault, Token, two_readings
 from causalsym.syntax.textbook.bare_levels import note_orders
 from causalsym.syntax.textbook.operators import end_at, new_tokens
 
@@ -75,7 +75,7 @@ def _members(
     if not listed or [token.text for token in listed] == [name]:
         if name not in names.levels and names.is_derivation:
             advice = f"for all of them jointly, add a line such as  levels: {name} = 0, 1"
-            names.doubt(Misread(index, f"each member of this set is read alone; {advice}"))
+            names.doubt(ParseFault(index, f"each member of this set is read alone; {advice}"))
             return [*member]
         listed = [
             replace(index, text=str(x), marks="", form="quoted" if type(x) is str else "numeral")
@@ -83,7 +83,7 @@ def _members(
         ]
     if not listed or any(t.type != "WORD" or t.text.startswith("-") for t in listed):
         advice = f"list them, as in  Y(0), Y(1),  or add a line  levels: {name} = 0, 1"
-        raise Misread(index, f"the members of this set are not known; {advice}")
+        raise ParseFault(index, f"the members of this set are not known; {advice}")
     names.expansion.spend(len(member) * len(listed))
     found: list[Token] = []
     for level in listed:

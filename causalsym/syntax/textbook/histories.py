@@ -12,7 +12,7 @@ from unicodedata import normalize
 
 from causalsym.errors import LimitError
 from causalsym.syntax.names import Names
-from causalsym.syntax.source import CLOSING, OPENING, Misread, Token, clipped, two_readings
+from causalsym.syntax.source import CLOSING, OPENING, ParseFault, Token, clipped, two_readings
 from causalsym.syntax.textbook.named import OVERBARS, mark_bar_accents, start_of_cut_graph
 
 MAX_NESTED_PRODUCTS = 10
@@ -63,7 +63,7 @@ def _mark_histories(tokens: list[Token], names: Names) -> list[Token]:
         if token.text in OVERBARS and token.type == "BAR":
             braced = types == ["{", "WORD", "}"]
             if not braced and types[:1] != ["WORD"]:
-                raise Misread(token, r"a bar marks the history of one name, as in \bar{a}_{k-1}")
+                raise ParseFault(token, r"a bar marks the history of one name, as in \bar{a}_{k-1}")
             token = replace(tokens[at + 1 + braced], type="HISTORY", start=token.start)
             at += 1 + 2 * braced
         elif plain := _without_bar(token, names):
@@ -170,7 +170,7 @@ class _HistoryExpander:
         time = _whole_number([replace(index[0], marks="")] if marks else index, numbers)
         if is_history and time is None:
             if index and not self.times.get(word.text.lower()):
-                raise Misread(word, "this history ends at no known time; add a line  let: K = 2")
+                raise ParseFault(word, "this history ends at no known time; add a line  let: K = 2")
             return at
         named = any(part.text in numbers for part in index) and not self.names.knows(word.text)
         if time is None or not (is_history or named):
@@ -186,7 +186,7 @@ class _HistoryExpander:
         """Write out the product or sum whose limits start at `at`. Return its tokens and end."""
         sign = tokens[at - 1]
         if depth >= MAX_NESTED_PRODUCTS:
-            raise Misread(sign, f"products nest past the limit of {depth}", LimitError)
+            raise ParseFault(sign, f"products nest past the limit of {depth}", LimitError)
         upper, at = _script(tokens, at, "^")
         lower, at = _script(tokens, at, "_")
         upper, at = (upper, at) if upper else _script(tokens, at, "^")
@@ -197,9 +197,9 @@ class _HistoryExpander:
         elif [token.type for token in lower[:2]] != ["WORD", "="]:
             first = None
         if first is None or last is None or first < 0:
-            raise Misread(sign, _RANGE)
+            raise ParseFault(sign, _RANGE)
         if self.names.knows(index):
-            raise Misread(lower[0], f"{index} spells a variable, so it cannot count the factors")
+            raise ParseFault(lower[0], f"{index} spells a variable, so it cannot count the factors")
         body = self._body(tokens, at, sign, index)
         is_sum = sign.type == "SUM"
         self.late_product = sign if first and not is_sum else self.late_product
@@ -234,7 +234,7 @@ class _HistoryExpander:
                 self._check_factor(tokens[factor : end + 1], sign, index)
                 factor = end + 1
         if end == start:
-            raise Misread(sign, "this product has nothing to multiply")
+            raise ParseFault(sign, "this product has nothing to multiply")
         if factor < end:
             self._check_factor(tokens[factor:end], sign, index)
         return list(tokens[start:end])
@@ -260,16 +260,18 @@ class _HistoryExpander:
                 advice = (
                     r"write out its variables, or use an equality, as in 1 - 1[\bar A = \bar a]"
                 )
-                raise Misread(token, f"a history is no number to compare or compute with; {advice}")
+                raise ParseFault(
+                    token, f"a history is no number to compare or compute with; {advice}"
+                )
             if at + 1 < len(tokens) and tokens[at].type == "=":
                 values = self._values(tokens[at + 1], len(items))
                 for item, value in zip(items, values, strict=True):
                     item += replace(tokens[at]), value
                 at += 2
             elif found and found[-1].type == "=":
-                raise Misread(token, r"a history is the value of a history: \bar A = \bar a")
+                raise ParseFault(token, r"a history is the value of a history: \bar A = \bar a")
             elif at < len(tokens) and tokens[at].type in ("_", "_<", "("):
-                raise Misread(tokens[at], "a history takes no world; write out its variables")
+                raise ParseFault(tokens[at], "a history takes no world; write out its variables")
             row = [part for item in items for part in (_sign(",", token), *item)][1:]
             row = row or [_sign("NOTHING", token)]
             braced = found and found[-1].type == "_"
@@ -286,7 +288,7 @@ class _HistoryExpander:
             level = replace(value, text=value.text.partition("_")[0], form="numeral")
             return self._values(level, count)
         if value.type not in ("HISTORY", "NOTHING") or len(found := self._members(value)) != count:
-            raise Misread(value, r"expected a history of the same length, as in \bar A = \bar a")
+            raise ParseFault(value, r"expected a history of the same length, as in \bar A = \bar a")
         return found
 
     def _members(self, history: Token) -> list[Token]:
@@ -294,7 +296,7 @@ class _HistoryExpander:
         if history.type == "NOTHING":
             return []
         if history.form == "numeral":
-            raise Misread(history, r"say whose history this is, as in \bar a = \bar 0")
+            raise ParseFault(history, r"say whose history this is, as in \bar a = \bar 0")
         ended = re.fullmatch(r"(.+)_([0-9]{1,7})", history.text)
         stem, last = (ended[1], int(ended[2])) if ended else (history.text, self._horizon(history))
         times = self._times(history, stem, last)
@@ -318,13 +320,13 @@ class _HistoryExpander:
         other = f"for another value of {upper}, write {clipped(stem.lower())}*"
         if self.names.graph is not None:
             if stem.lower() not in self.times:
-                raise Misread(history, f"{meaning}, and the graph has none of these; {other}")
+                raise ParseFault(history, f"{meaning}, and the graph has none of these; {other}")
             return sorted({t for t in self.times[stem.lower()] if last is None or t <= last})
         if last is None or not self.names.constants:
-            raise Misread(history, f"{meaning}, so add a line such as  let: K = 2; {other}")
+            raise ParseFault(history, f"{meaning}, so add a line such as  let: K = 2; {other}")
         if self.late_product and not self.names_time_zero:
             clash = "histories start at time 0, and this product starts later"
-            raise Misread(self.late_product, f"{clash}; add a graph: line with the variables")
+            raise ParseFault(self.late_product, f"{clash}; add a graph: line with the variables")
         return range(last + 1)
 
 
@@ -340,7 +342,7 @@ def _summand(tokens: Sequence[Token], start: int, sign: Token) -> list[Token]:
         depth += (token.type in OPENING) - (token.type in CLOSING)
         body.append(token)
     if not body:
-        raise Misread(sign, "this sum has nothing to add up")
+        raise ParseFault(sign, "this sum has nothing to add up")
     return body
 
 
@@ -359,7 +361,7 @@ def _without_empty(tokens: list[Token]) -> list[Token]:
     for token in [*tokens, Token("$END", "", 0, 0)]:
         if token.type == "NOTHING":
             if not kept or kept[-1].type not in (",", "|", *OPENING):
-                raise Misread(token, "this stands before time 0")
+                raise ParseFault(token, "this stands before time 0")
             pending = True
             continue
         if pending and token.type == ",":

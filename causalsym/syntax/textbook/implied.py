@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from causalsym.syntax.names import ERRORS, SHORT, Names, has_unit_index
-from causalsym.syntax.source import Misread, Token, clipped, two_readings
+from causalsym.syntax.source import ParseFault, Token, clipped, two_readings
 from causalsym.syntax.trees import Branch, bare_word, first_token
 
 _INDICES = ("i", "j", "k", "n")
@@ -175,7 +175,7 @@ class Implied:
             if word.form == "greek" and mention.place != "setting":
                 if (stem := word.text.removesuffix("_i")) != word.text and stem in self.variables:
                     message = f"{word.text} and {stem} may be one variable; spell them alike"
-                    raise Misread(word, f"{message}, or add a line  variables: {stem}")
+                    raise ParseFault(word, f"{message}, or add a line  variables: {stem}")
                 if self.names.is_parameter(word) and word.text in self.lone:
                     lines = (
                         f"variables: {word.text} (random)",
@@ -225,7 +225,7 @@ class Implied:
             name = f"{letter}{digits} (another variable)"
             fault = two_readings(word, word.underscored, name, level)
             line = f". A line  variables: {letter}_{digits}  also makes it a variable"
-            raise Misread(word, fault.message + line * self.whole)
+            raise ParseFault(word, fault.message + line * self.whole)
 
     def _check_factor(self, mention: Mention, *, is_defined: bool) -> None:
         """Refuse or doubt a word in arithmetic that is not a value of any variable in the text.
@@ -246,7 +246,7 @@ class Implied:
         is_symbol = _LATIN.fullmatch(word.text.replace("_", "")) and not (is_defined and self.whole)
         is_word = word.text.isascii() and word.text.islower() and len(word.text) > 2
         shown = clipped(word.underscored)
-        fault = Misread(
+        fault = ParseFault(
             word,
             f"{shown} is not a value of any variable here: add a line  let: {shown} = ...,  "
             f"parameters: {shown}  or  variables: {shown}",
@@ -278,7 +278,7 @@ class Implied:
             advice = "use the treatment's own letter" if self.names.treatments else _DECLARE
             label = "old" if mention.in_word else shown
             advice += f"; a name such as Y_{{{label}}} needs a line  variables: Y_{{{label}}}"
-            raise Misread(
+            raise ParseFault(
                 word,
                 f"{shown} here would set a variable {name} that appears nowhere else: "
                 f"write  {name}={shown}  if that is meant, or {advice}",
@@ -297,7 +297,7 @@ class Implied:
         is_function = is_letter or text in ("do", "set", "see")
         if is_function and mention.called and variable not in self.uncalled:
             advice = f"add a line  let: {text}(X) = ..., or give a potential outcome a capital"
-            raise Misread(word, f"{clipped(text)}(...) looks like a function; {advice}")
+            raise ParseFault(word, f"{clipped(text)}(...) looks like a function; {advice}")
         only_in_means, is_greek = variable not in self.in_events, is_letter and not text.isascii()
         if only_in_means and word.form == "whole" and " " in text.strip() and not mention.alone:
             self.names.doubt(
@@ -307,9 +307,9 @@ class Implied:
             if text == "Δ":
                 lines = "let: ΔY = Y_1 - Y_0  or  let: ΔY(d) = Y_1(d) - Y_0(d)"
                 advice = f"for a change, add a line such as  {lines}; for a number,  parameters: Δ"
-                raise Misread(word, f"Δ may be a parameter or an operator; {advice}")
+                raise ParseFault(word, f"Δ may be a parameter or an operator; {advice}")
             lines = f"parameters: {text},  variables: {text}  or a let: line"
-            raise Misread(word, f"{text} may be a parameter or an operator; add  {lines}")
+            raise ParseFault(word, f"{text} may be a parameter or an operator; add  {lines}")
         stem = text.partition("_")[0]
         if word.form == "bare" and _RUN.fullmatch(stem):
             letters = [found[0] for found in SHORT.finditer(stem)]

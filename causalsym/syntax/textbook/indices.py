@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 
 from causalsym.syntax.names import SHORT, Names, has_unit_index
-from causalsym.syntax.source import Misread, Token, two_readings
+from causalsym.syntax.source import ParseFault, Token, two_readings
 from causalsym.syntax.textbook.operators import end_at
 
 _KEYWORDS = re.compile(r"[PEpf]|Pr|pr|[Ss]um|Σ")
@@ -73,7 +73,7 @@ def without_unit_index(tokens: list[Token], names: Names) -> list[Token]:
         for token in kept:
             if token.form == "bare" and token.text in ("i", "sum_i", "Sum_i", "Σ_i"):
                 advice = "write a mean over units as E[...], or add a graph: line that has I"
-                raise Misread(token, f"i is a unit's index here, and so has no values; {advice}")
+                raise ParseFault(token, f"i is a unit's index here, and so has no values; {advice}")
     return kept
 
 

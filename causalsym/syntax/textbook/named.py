@@ -13,7 +13,7 @@ from typing import NamedTuple
 from unicodedata import normalize
 
 from causalsym.syntax.names import Definition, Names, is_greek
-from causalsym.syntax.source import CLOSING, OPENING, Misread, Token, clipped, two_readings
+from causalsym.syntax.source import CLOSING, OPENING, ParseFault, Token, clipped, two_readings
 from causalsym.syntax.textbook.indices import without_unit_index
 from causalsym.syntax.textbook.values import is_opposite
 from causalsym.syntax.trees import Branch
@@ -213,7 +213,9 @@ def merge_names(tokens: list[Token], names: Names) -> list[Token]:
             spaced = token.text.replace("e", " e ")
             raise two_readings(token, token.text, spaced, token.text.upper())
         if token.type == "ACCENT" and new[0] is token:
-            raise Misread(token, "this accent is on no name that a let: or parameters: line gives")
+            raise ParseFault(
+                token, "this accent is on no name that a let: or parameters: line gives"
+            )
         if new[0].type == "DISTRIBUTION":
             given = [replace(t, start=token.start, end=token.end) for t in new[1:]]
             closers.append((depth, given))
@@ -320,7 +322,7 @@ def _name_at(tokens: Sequence[Token], at: int, names: Names) -> tuple[list[Token
     functions = names.definitions.get(spelling.name)
     if functions and (is_greek(spelling.base) or spelling.base.upper() not in names.letters):
         shapes = "  or  ".join(function.shape for function in functions)
-        raise Misread(tokens[at], f"{clipped(spelling.name)} is defined as  {shapes}")
+        raise ParseFault(tokens[at], f"{clipped(spelling.name)} is defined as  {shapes}")
     if not is_greek(spelling.base):
         return None
     if options[0] is not spelling and (bracket := arguments_at(tokens, options[0].end, names)):

@@ -10,7 +10,7 @@ from itertools import pairwise
 from unicodedata import normalize
 
 from causalsym.syntax.names import Names, is_greek
-from causalsym.syntax.source import CLOSING, OPENING, Misread, Token, two_readings
+from causalsym.syntax.source import CLOSING, OPENING, ParseFault, Token, two_readings
 from causalsym.syntax.textbook.numerals import refuse_unclear_numerals
 
 _ENDS_TERM = ("+", "-", "=", "RELATION", ",", "|", *CLOSING)
@@ -318,7 +318,7 @@ def _end_of_limits(tokens: Sequence[Token], at: int, names: Names) -> int:
         line = f"levels: {name} = {', '.join(listed)}"
         advice = f"if these are all, write  {line}; or " * (name not in names.levels)
         advice += "list all its levels on a levels: line"
-        raise Misread(index, f"a sum runs over every level, or some declared levels; {advice}")
+        raise ParseFault(index, f"a sum runs over every level, or some declared levels; {advice}")
     return end
 
 

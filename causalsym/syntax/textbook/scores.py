@@ -8,7 +8,7 @@ from dataclasses import replace
 from itertools import accumulate
 
 from causalsym.syntax.names import Names
-from causalsym.syntax.source import CLOSING, OPENING, Misread, Token
+from causalsym.syntax.source import CLOSING, OPENING, ParseFault, Token
 from causalsym.syntax.trees import Branch, bare_word, first_token
 
 
@@ -25,7 +25,7 @@ def as_equation(tokens: list[Token]) -> list[Token] | None:
         return None
     for part in (left, right):
         if any(t.type == "=" and not d for t, d in zip(part, _depths(part), strict=True)):
-            raise Misread(
+            raise ParseFault(
                 part[0], "an independence is about every value, so name the variable alone"
             )
 

@@ -14,7 +14,7 @@ from causalsym.language.terms import Expr, Literal, Symbol, Value
 from causalsym.syntax.brackets import HEADS, OPERATORS
 from causalsym.syntax.names import Names
 from causalsym.syntax.own_values import put
-from causalsym.syntax.source import CLOSING, OPENING, Misread, Token, two_readings
+from causalsym.syntax.source import CLOSING, OPENING, ParseFault, Token, two_readings
 from causalsym.syntax.textbook.operators import end_at, new_tokens
 
 _NUMBERED = re.compile(r"([a-z])_([0-9])")
@@ -273,14 +273,14 @@ def written_out(total: Sum, listed: Mapping[Symbol, Token], names: Names) -> Exp
     [(index, word)] = listed.items()
     levels, terms = {str(level): level for level in names.levels.get(index.variable, ())}, []
     if not levels.keys() >= {*word.levels}:
-        raise Misread(word, f"these are not declared levels of {index.variable}")
+        raise ParseFault(word, f"these are not declared levels of {index.variable}")
     for level in map(levels.__getitem__, word.levels):
         values: dict[Symbol, Value] = {index: Literal(level)}
         for symbol in used:
             base, step, text = names.shifted[symbol]
             if base is index:
                 if isinstance(level, str) or level + step not in levels.values():
-                    raise Misread(word, f"at {level}, {text} is no level of {index.variable}")
+                    raise ParseFault(word, f"at {level}, {text} is no level of {index.variable}")
                 values[symbol] = Literal(level + step)
         names.expansion.spend(written_size(total.body))
         terms.append(put(total.body, values))
@@ -296,7 +296,7 @@ def refuse_shifted(symbols: Iterable[Symbol], names: Names, *, is_step: bool = F
         (base, _, text), name = names.shifted[symbol], symbol.variable
         advice = f"name the values, as in  {name}=2  and  {name}=1"
         advice += f", or sum over declared levels, as in  \\sum_{{{base.name}=1}}^2"
-        fault = Misread(0, f"{text} is not computed for every value of {name}; {advice}")
+        fault = ParseFault(0, f"{text} is not computed for every value of {name}; {advice}")
         if not is_step:
             raise fault
         names.doubt(fault)

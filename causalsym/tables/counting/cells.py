@@ -18,10 +18,10 @@ from causalsym.tables.levels import (
     Codes,
     Floats,
     Mask,
-    as_typed,
     in_order,
     level_as_typed,
     level_of,
+    without_rounding_error,
 )
 
 MAX_LEVELS = 2_000_000
@@ -111,7 +111,7 @@ def factorise(name: str, column: "nw.Series[Any]") -> tuple[list[Level], Codes]:
         raise LimitError(f"{name} has more than {MAX_LEVELS:,} values, the limit: round them")
     if column.dtype.is_float() or (column.dtype.is_integer() and not column.null_count()):
         array = column.to_numpy()
-        array = as_typed(array.astype(float)) if column.dtype.is_float() else array
+        array = without_rounding_error(array.astype(float)) if column.dtype.is_float() else array
         distinct, entries = np.unique(array, return_inverse=True)
         if np.isfinite(distinct).all():  # Then they are the levels, and are sorted already.
             numbers = distinct.tolist()

@@ -35,9 +35,9 @@ from causalsym.tables.counting.weights import (
     lacks_many_cells,
     look_like_means,
 )
-from causalsym.tables.levels import MANY_LEVELS, are_one_level, level_of, not_numbers
+from causalsym.tables.levels import MANY_LEVELS, are_one_level, level_of, why_not_numbers
 
-LONE = "the data"
+DEFAULT_LABEL = "the data"
 """How messages name a frame that was not given under a distribution."""
 _MOST_CELLS = 2000
 """How many rows are examined to tell a contingency table from a list of units."""
@@ -118,7 +118,9 @@ class Frame:
                 hint += ". No column is named like a variable of the graph: check the header"
             elif name in self._variables and not hint.endswith("?"):
                 in_graph = f"mark it in the graph: {name} [latent]"
-                remedy = in_graph if self.label == LONE else "leave it out of the table's name"
+                remedy = (
+                    in_graph if self.label == DEFAULT_LABEL else "leave it out of the table's name"
+                )
                 hint += f". If {name} was not measured, {remedy}"
             raise DataError(f"there is no column {name} in {self.label}{hint}")
         return self._exact[name] if name in self._exact else self._loose[name.casefold()][0]
@@ -443,4 +445,4 @@ class Frame:
         if not self.is_numeric(weight):
             levels, _ = factorise(weight, frame.select("w").unique().collect()["w"])
             if any(isinstance(level, str) for level in levels):
-                raise DataError(f"the weight {weight} of {self.label} {not_numbers(levels)}")
+                raise DataError(f"the weight {weight} of {self.label} {why_not_numbers(levels)}")

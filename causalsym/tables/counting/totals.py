@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from causalsym.errors import DataError
 from causalsym.tables.counting.cells import Cells
 from causalsym.tables.counting.weights import COUNTS, PROBABILITIES
-from causalsym.tables.levels import shown
+from causalsym.tables.levels import quoted_level
 
 _TOTAL = r"(?:grand |column |overall )?(?:totals?|sum|summe|gesamt|totale|totaal|mean|average)"
 _MARGIN = rf"(?:.*\b(?:sub-?)?totals?\b.*|sum\b.*|{_TOTAL}|\(?all\)?|overall)"
@@ -287,7 +287,7 @@ def refuse_margins(cells: Cells, source: str, declared: Container[str]) -> None:
         differ = not np.allclose(one / one.sum(), rest / rest.sum())
         is_enough = cells.weight_type != COUNTS or totals.max() >= _FEWEST
         if differ and is_enough and _nearly_equal(ours, rest, others / 2):  # Counts may be rounded.
-            called = "empty" if level == "" else shown(level)
+            called = "empty" if level == "" else quoted_level(level)
             raise DataError(
                 f"the rows of {source} where {name} is {called} add up the other rows, so "
                 "they look like totals: delete them or, if they are data, declare the levels of "

@@ -17,7 +17,7 @@ from causalsym.rewriting.builder import Rewrite, start
 from causalsym.rewriting.laws import joint
 from causalsym.rewriting.polynomials import Powers
 from causalsym.verification.certificates.forms import Form
-from causalsym.verification.certificates.monomials import flat, monomial, times
+from causalsym.verification.certificates.monomials import flat, monomial, multiply_powers
 from causalsym.verification.state import SearchState
 
 MAX_INSTANCES = 64
@@ -76,7 +76,7 @@ def multiples(fact: e.Relation, term: Powers, form: Form) -> Iterator[Multiple]:
         for body in _with_events(factors, unseen, instance):
             inner = form.multiplier(e.sum_over([s for s in bound if s not in opened], body))
             for (_, powers), own in product(inner, leading):
-                rest = times(powers, over=own)
+                rest = multiply_powers(powers, over=own)
                 if _divides(own, powers) and all(
                     power > 0
                     or powers.get(atom, 0) <= power

@@ -24,7 +24,12 @@ from causalsym.rewriting.polynomials import (
     with_reciprocals,
 )
 from causalsym.verification import moves
-from causalsym.verification.certificates.monomials import as_vector, by_levels, monomial, times
+from causalsym.verification.certificates.monomials import (
+    as_vector,
+    by_levels,
+    monomial,
+    multiply_powers,
+)
 from causalsym.verification.state import SearchState
 
 Move = Callable[[Expr, "Form"], Rewrite | None]
@@ -285,11 +290,14 @@ def _partial_fractions(part: Expr, form: Form) -> Rewrite | None:
         match sorted(form.multiplier(divisor), key=lambda term: len(term[1])):
             case [(a, none), (b, one)] if not none and list(one.values()) == [1]:
                 if (power := powers.get(next(iter(one)), 0)) > 0:
-                    rest = times(powers, over=one)
-                    terms = [(1 / b, times(rest, {divisor: 1})), (-a / b, rest)]
+                    rest = multiply_powers(powers, over=one)
+                    terms = [(1 / b, multiply_powers(rest, {divisor: 1})), (-a / b, rest)]
                     return start(part).by("algebra", with_reciprocals(terms))
                 if power < 0:
-                    terms = [(1 / a, times(powers, {divisor: 1})), (-b / a, times(powers, one))]
+                    terms = [
+                        (1 / a, multiply_powers(powers, {divisor: 1})),
+                        (-b / a, multiply_powers(powers, one)),
+                    ]
                     return start(part).by("algebra", with_reciprocals(terms))
     return None
 
@@ -304,5 +312,7 @@ def without_divisors(polynomial: Polynomial) -> tuple[Expr, list[Expr]]:
         lowest[atom] = max(-power, lowest.get(atom, 0))
     if any(map(is_divisor, (atom for atom in lowest if lowest[atom]))):
         lowest = {atom: power for atom, power in lowest.items() if is_divisor(atom)}
-    top = with_reciprocals([(value, times(powers, lowest)) for value, powers in polynomial])
+    top = with_reciprocals(
+        [(value, multiply_powers(powers, lowest)) for value, powers in polynomial]
+    )
     return top, [atom for atom, power in lowest.items() for _ in range(power)]

@@ -25,8 +25,8 @@ from causalsym.verification.certificates.monomials import (
     as_vector,
     events_on,
     monomial,
-    times,
-    values_in,
+    multiply_powers,
+    symbols_in,
     widened,
 )
 from causalsym.verification.certificates.parts import Flat, Parts
@@ -159,7 +159,7 @@ class Certifier:
                 continue
             turn = -1 if atom.kind == "max" else 1
             scale = as_printed(
-                [(turn * v, times(p, over={atom: 1})) for v, p in polynomial if atom in p]
+                [(turn * v, multiply_powers(p, over={atom: 1})) for v, p in polynomial if atom in p]
             )
             rest = as_printed([term for term in polynomial if atom not in term[1]])
             if self._sign(scale):
@@ -198,7 +198,7 @@ class Certifier:
             rewrite = rewrite.at([place, 1], term)
         body = e.add(e.Product((value, term.end.operands[0])) for value, term in scaled)
         inner = self._show(body, sign)
-        return inner and rewrite.by("algebra", e.sum_over(values_in(added), body)).at([0], inner)
+        return inner and rewrite.by("algebra", e.sum_over(symbols_in(added), body)).at([0], inner)
 
     def _show_by_combination(self, gap: Expr, polynomial: Polynomial, sign: int) -> Rewrite | None:
         """Show the sign of a gap in standard form, as a sum of facts and non-negative parts."""
@@ -323,7 +323,7 @@ def _as_sum(powers: Powers, added: Events) -> Rewrite | None:
 
     None unless the monomial is such a sum already, a single term, or 1.
     """
-    term, bound = monomial(powers), values_in(added)
+    term, bound = monomial(powers), symbols_in(added)
     if isinstance(term, e.Sum) and [s.variable for s in term.bound] == [s.variable for s in bound]:
         body = e.substitute(term.body, dict(zip(term.bound, bound, strict=True)))
         return start(term).by("algebra", e.sum_over(bound, body))

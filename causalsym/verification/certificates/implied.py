@@ -12,12 +12,12 @@ from causalsym.language.terms import Event, Expr, Variable
 from causalsym.rewriting.builder import Rewrite
 from causalsym.rewriting.laws import Events, joint, without
 from causalsym.verification.certificates.forms import Form
-from causalsym.verification.certificates.monomials import by_levels, events_on, values_in
+from causalsym.verification.certificates.monomials import by_levels, events_on, symbols_in
 from causalsym.verification.certificates.units import (
     Impossible,
-    about_units,
     instance_at,
     replaced,
+    unit_assumptions,
     with_claim,
 )
 
@@ -51,7 +51,7 @@ class ByStratum:
     impossible: Impossible
 
     def __call__(self, part: Expr, form: Form) -> Rewrite | None:
-        for stated in about_units(form.state) if isinstance(part, e.Probability) else ():
+        for stated in unit_assumptions(form.state) if isinstance(part, e.Probability) else ():
             assert isinstance(part, e.Probability)
             if not (sides := implied_equation(stated)):
                 continue
@@ -79,7 +79,7 @@ class ByStratum:
         for missing in lacking:
             if not (first := self._first_possible(events, missing.variable, form)):
                 return None
-            when = e.substitute(when, dict.fromkeys(values_in((missing,)), first.value))
+            when = e.substitute(when, dict.fromkeys(symbols_in((missing,)), first.value))
             events += (first,)
         if not state.holds("algebra", when, e.ONE):
             return None

@@ -16,7 +16,7 @@ def monomial(powers: Powers) -> Expr:
     return with_reciprocals([(Fraction(1), powers)])
 
 
-def times(*factors: Powers, over: Powers | None = None) -> Powers:
+def multiply_powers(*factors: Powers, over: Powers | None = None) -> Powers:
     """Multiply the monomials `factors`, and divide by the monomial `over`."""
     inverse = [(atom, -power) for atom, power in (over or {}).items()]
     return added_powers(inverse, *(factor.items() for factor in factors))
@@ -56,7 +56,7 @@ def events_on(variables: Iterable[Variable], beside: Iterable[Expr], state: Sear
     return tuple(events)
 
 
-def values_in(events: Events) -> list[Symbol]:
+def symbols_in(events: Events) -> list[Symbol]:
     """Return the symbols among the values of `events`."""
     return [event.value for event in events if isinstance(event.value, Symbol)]
 
@@ -64,7 +64,7 @@ def values_in(events: Events) -> list[Symbol]:
 def widened(events: Events, added: Events) -> Rewrite:
     """Rewrite P(events) as the sum of P(events, added) over the new symbols of `added`."""
     return start(joint(events)).by(
-        "total probability", e.sum_over(values_in(added), joint(events + added))
+        "total probability", e.sum_over(symbols_in(added), joint(events + added))
     )
 
 
@@ -77,7 +77,7 @@ def by_levels(
     return widened(events, added).by("levels", cases)
 
 
-def matched(pattern: Variable, variable: Variable) -> dict[Symbol, Value] | None:
+def matching_substitution(pattern: Variable, variable: Variable) -> dict[Symbol, Value] | None:
     """Return the substitution that turns `pattern` into `variable`, or None if there is none.
 
     For example, {x: 1} turns Y_<x> into Y_<X=1>. `pattern` has no nested subscripts.

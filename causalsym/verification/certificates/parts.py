@@ -15,8 +15,8 @@ from causalsym.language.terms import Event, Expr, Symbol, Value, Variable
 from causalsym.rewriting.laws import Events, joint, without
 from causalsym.rewriting.polynomials import Polynomial
 from causalsym.verification.certificates.forms import Form
-from causalsym.verification.certificates.monomials import events_on, flat, monomial, values_in
-from causalsym.verification.certificates.units import about_units, instance_at
+from causalsym.verification.certificates.monomials import events_on, flat, monomial, symbols_in
+from causalsym.verification.certificates.units import instance_at, unit_assumptions
 
 Flat = tuple[Sequence[Symbol], Sequence[Expr]]
 """A sum over some symbols of the product of some factors."""
@@ -46,7 +46,7 @@ class Parts:
                 ):
                     self._values.setdefault(event.variable, {})[event.value] = None
         self._bounds = [
-            *about_units(form.state),
+            *unit_assumptions(form.state),
             *self._monotone_bounds([chance for _, chance in joints]),
         ]
 
@@ -62,7 +62,7 @@ class Parts:
             ]
             if len(doses) == 2 and above(cause, doses[0], doses[1], premises):
                 events = events_on([high, low], [], self._state)
-                yield Always(e.Relation(">=", *values_in(events)), events)
+                yield Always(e.Relation(">=", *symbols_in(events)), events)
 
     def at_other_levels(self, bound: Sequence[Symbol], factors: Sequence[Expr]) -> Iterator[Flat]:
         """Yield the sum of `factors` over `bound`, with every choice of variant for each factor."""
@@ -128,7 +128,7 @@ class Parts:
                 for distance, added in self._distances_from_bounds(
                     event, events, e.product(factors)
                 ):
-                    yield (*bound, *values_in(added)), (*rest, distance), events + added
+                    yield (*bound, *symbols_in(added)), (*rest, distance), events + added
 
     def _squares(
         self, bound: Sequence[Symbol], others: list[Expr], chance: e.Probability, event: Event
@@ -191,7 +191,7 @@ class Parts:
             for x in spare
         ]
         for cell in product(*options):
-            summed = values_in(tuple([event for event, unlike in cell if unlike]))
+            summed = symbols_in(tuple([event for event, unlike in cell if unlike]))
             weights = [weight for _, unlike in cell for weight in unlike]
             chance = joint((*events, *[event for event, _ in cell]))
             for _, chosen in self.at_other_levels(bound, others):

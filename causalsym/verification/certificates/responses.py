@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from itertools import chain
 
 from causalsym.kernel.assumptions import instances
-from causalsym.kernel.events import settle
+from causalsym.kernel.events import drop_redundant_subscripts
 from causalsym.kernel.shapes import sort_settings
 from causalsym.language import expressions as e
 from causalsym.language.diagram import walk
@@ -130,7 +130,9 @@ class Subscripts:
         """
         world = event.variable.world
         causes = [Variable(name, world) for name in names if name not in world.values]
-        seen = {x.variable: x.value for x in (*settle(part.events), *part.events)}
+        seen = {
+            x.variable: x.value for x in (*drop_redundant_subscripts(part.events), *part.events)
+        }
         named = moves.as_named(part, causes, state)
         seen |= {x.variable: x.value for x in named}
         lacking = [cause for cause in causes if cause not in seen]

@@ -11,7 +11,7 @@ from causalsym.language.node import Node, replace
 from causalsym.language.terms import Expr
 from causalsym.rewriting.builder import Rewrite, start
 from causalsym.verification.certificates.forms import Form
-from causalsym.verification.certificates.monomials import monomial, times
+from causalsym.verification.certificates.monomials import monomial, multiply_powers
 
 
 def standard_relation(part: Expr, form: Form) -> Rewrite | None:
@@ -53,7 +53,7 @@ def _exchanged(body: Expr, same: e.Relation, old: Expr, new: Expr, form: Form) -
     The score and its complement are first recovered from their standard forms among the factors.
     """
     [(_, powers)] = form.multiplier(body)
-    powers = times(powers, over=form.multiplier(same)[0][1])
+    powers = multiply_powers(powers, over=form.multiplier(same)[0][1])
     hidden: list[Expr] = []
     shown: list[Rewrite] = []
     for score in (old, e.subtract(e.ONE, old)):
@@ -61,7 +61,7 @@ def _exchanged(body: Expr, same: e.Relation, old: Expr, new: Expr, form: Form) -
         match form.multiplier(standard.end):
             case [(1, own)] if (key := next((a for a, k in own.items() if k == 1), None)) in powers:
                 power = powers[key]
-                powers = times(powers, over={atom: k * power for atom, k in own.items()})
+                powers = multiply_powers(powers, over={atom: k * power for atom, k in own.items()})
                 hidden.append(monomial({standard.end: power}))
                 shown.append(start(hidden[-1]).within(standard.backwards()))
     rest = _rename_bound_symbols(monomial(powers), same)

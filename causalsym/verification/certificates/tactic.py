@@ -5,11 +5,11 @@ from contextlib import suppress
 from functools import cache, partial
 
 from causalsym.kernel.order import NOT_NEGATIVE, POSITIVE
-from causalsym.kernel.probability import listings
+from causalsym.kernel.probability import level_listings
 from causalsym.language import expressions as e
 from causalsym.language.effects import expand
 from causalsym.language.node import Node, postorder
-from causalsym.language.one_world import as_chance
+from causalsym.language.one_world import as_probability
 from causalsym.language.statements import Equality, Independence
 from causalsym.language.terms import Event, Expr, Symbol, Value, Variable, world_of
 from causalsym.language.types import named_levels
@@ -97,7 +97,7 @@ def _level_choices(nodes: Sequence[Node], state: SearchState) -> list[Levels]:
         used += [operand.variable for operand in part.operands if isinstance(operand, Symbol)]  # type: ignore[attr-defined]
     used += [symbol.variable for symbol in e.free_symbols(nodes[0])]
     options: list[Levels] = [
-        {name: [*listings(name, premises)][-1] for name in premises.levels if name in names}
+        {name: [*level_listings(name, premises)][-1] for name in premises.levels if name in names}
         for names in (named, named + used)
     ]
     return options[: 1 + (options[0] != options[1])]
@@ -146,7 +146,7 @@ def _q_factor_form(
     subscripts.
     """
     before = _potential_outcome_form(state, {}, nodes, False) if nodes else None
-    if units.about_units(state):
+    if units.unit_assumptions(state):
         before = Form(
             state, {}, _ON_PRODUCTS, [units.as_observed, units.replace_variable], before=before
         )
@@ -172,7 +172,7 @@ def _assumed_zeros(
     for stated in premises.assumptions if premises.exempt and "assumption" in state.rules else ():
         if not isinstance(stated, Equality) or {e.ZERO, e.ONE}.isdisjoint(stated.fields):
             continue
-        for term in map(as_chance, e.terms_in(e.Add(stated.fields))):
+        for term in map(as_probability, e.terms_in(e.Add(stated.fields))):
             first, *rest = term.events
             for value in levels.get(first.variable.name, [first.value]):
                 chance = joint((Event(first.variable, value), *rest, *term.given))

@@ -10,8 +10,8 @@ from fractions import Fraction
 from functools import partial
 from itertools import product
 
-from causalsym.kernel.assumptions import certainties
-from causalsym.kernel.events import settle
+from causalsym.kernel.assumptions import known_relations
+from causalsym.kernel.events import drop_redundant_subscripts
 from causalsym.kernel.shapes import same_set, sort_settings
 from causalsym.language import expressions as e
 from causalsym.language.statements import Always
@@ -26,14 +26,14 @@ from causalsym.verification.certificates.forms import Form
 from causalsym.verification.certificates.monomials import (
     by_levels,
     events_on,
-    matched,
-    values_in,
+    matching_substitution,
+    symbols_in,
     widened,
 )
 from causalsym.verification.state import SearchState
 
 
-def about_units(state: SearchState) -> list[Always]:
+def unit_assumptions(state: SearchState) -> list[Always]:
     """Return the assumptions that hold in every unit, if the search may use assumptions."""
     stated = state.premises.assumptions if "assumption" in state.rules else ()
     return [sort_settings(node) for node in stated if isinstance(node, Always) and node.events]
@@ -47,9 +47,9 @@ def instance_at(
     Returns the claim, and the events that it needs and `events` lack, with symbols that are not
     free in `beside`. None if the two events do not match.
     """
-    if (values := matched(pattern.variable, event.variable)) is None:
+    if (values := matching_substitution(pattern.variable, event.variable)) is None:
         return None
-    own = values_in(stated.events)
+    own = symbols_in(stated.events)
     for symbol in (s for s in e.free_symbols(stated) if s not in own and s not in values):
         # The z' of Y(z) = Y(z') may be any one value.
         named = [level for name, level in named_levels(beside) if name == symbol.variable]
@@ -74,13 +74,13 @@ def with_claim(claim: Expr, chance: Expr) -> Rewrite:
 def substitute_equation(part: Expr, form: Form) -> Rewrite | None:
     """Replace a variable's value, as a factor, by the other side of an equation solved for it."""
     factors, state = e.factors_of(part), form.state
-    for stated in about_units(state):
+    for stated in unit_assumptions(state):
         if not (isinstance(stated.claim, e.Relation) and stated.claim.sign == "="):
             continue
         if not (lead := _solved_for(stated, form)):
             continue
         for chance in (factor for factor in factors if isinstance(factor, e.Probability)):
-            for events in (chance.events, tuple(settle(chance.events))):
+            for events in (chance.events, tuple(drop_redundant_subscripts(chance.events))):
                 for event in (event for event in events if event.value in factors):
                     if found := instance_at(stated, lead[0], event, events, part, state):
                         rest = list(factors)
@@ -129,7 +129,7 @@ def _substitute_solution(
     inner = inner.by("algebra", e.Product((rest, e.Product((claim, chance)))))
     inner = inner.at([1], with_claim(claim, chance).backwards())
     rewrite = start(e.Product((value, joint(events)))).at([1], widened(events, added))
-    rewrite = rewrite.by("algebra", e.sum_over(values_in(added), inner.start))
+    rewrite = rewrite.by("algebra", e.sum_over(symbols_in(added), inner.start))
     return rewrite.at([0] * bool(added), inner)
 
 
@@ -139,7 +139,7 @@ def as_observed(part: Expr, form: Form) -> Rewrite | None:
     if not isinstance(part, e.Probability) or len(part.events) > 1 or not part.world:
         return None
     [event], world = part.events, part.world
-    for stated in about_units(state) if world is not FACTUAL else ():
+    for stated in unit_assumptions(state) if world is not FACTUAL else ():
         lead = isinstance(stated.claim, e.Relation) and _solved_for(stated, form)
         if lead and lead[0].variable is Variable(event.variable.name):
             names = [x.variable.name for x in stated.events if x is not lead[0]]
@@ -153,7 +153,7 @@ def as_observed(part: Expr, form: Form) -> Rewrite | None:
             seen = e.Probability((Event(lead[0].variable, event.value),), given)
             if state.holds("rule 2", done, seen):
                 total = e.sum_over(
-                    values_in(added), e.product([done, joint(added)][: 1 + bool(added)])
+                    symbols_in(added), e.product([done, joint(added)][: 1 + bool(added)])
                 )
                 observed = start(done).by("rule 2", seen).then(laws.conditional_as_ratio(seen))
                 return start(part).by("total probability", total).within(observed)
@@ -165,7 +165,7 @@ def replace_variable(part: Expr, form: Form) -> Rewrite | None:
     if not isinstance(part, e.Probability):
         return None
     state = form.state
-    for stated in about_units(state):
+    for stated in unit_assumptions(state):
         # An observed variable would get its subscript again, so it is the one that goes.
         lead = max(stated.events, key=lambda x: len(x.variable.world.settings) or 99)
         for event in part.events if isinstance(stated.claim, e.Indicator) else ():
@@ -190,9 +190,9 @@ def replaced(
     are the further events that `claim` needs, and `claimed` proves that a probability may be
     multiplied by `claim`.
     """
-    rest, symbol = without(part.events, event), values_in((each,))[0]
+    rest, symbol = without(part.events, event), symbols_in((each,))[0]
     other = claim.fields[claim.fields[0] is symbol]
-    chance, bound = joint((*rest, each, *added)), values_in(added)
+    chance, bound = joint((*rest, each, *added)), symbols_in(added)
     picked = joint((*rest, Event(event.variable, other), *added))
     same = e.Indicator(symbol, event.value)
     rewrite = start(part).by("indicator", e.Sum((symbol,), e.Product((same, joint((*rest, each))))))
@@ -221,7 +221,7 @@ class Impossible:
         state, events = form.state, [*filter(form.is_listed, part.events)]
         premises = state.premises
         # A variable that an equation determines goes, once those that it depends on are there.
-        for stated, event in product(about_units(state), events):
+        for stated, event in product(unit_assumptions(state), events):
             lead = getattr(stated.claim, "sign", "") == "=" and _solved_for(stated, form)
             instance = lead and instance_at(stated, lead[0], event, part.events, part, state)
             if instance and all(x.variable.name in form.levels for x in stated.events):
@@ -229,7 +229,7 @@ class Impossible:
                     return by_levels(part.events, missing, form.levels[missing.name], state)
                 events.insert(0, event)
         for event in events:
-            if premises.monotone or self.zeros or about_units(form.state):
+            if premises.monotone or self.zeros or unit_assumptions(form.state):
                 rewrite, others = laws.complement(part, event, form.levels[event.variable.name])
                 zeros = [self.zero(other, form.state) for other in others]
                 if all(zeros):
@@ -269,7 +269,7 @@ class Impossible:
 
 def _ordered_partners(part: e.Probability, form: Form) -> Iterator[Variable]:
     """Yield the variables that `part` lacks, and an assumed inequality ties to one that it has."""
-    for stated in about_units(form.state):
+    for stated in unit_assumptions(form.state):
         own = [x.variable for x in stated.events]
         if getattr(stated.claim, "sign", "=") != "=" and not {*own}.isdisjoint(part.variables):
             yield from (v for v in own if v not in part.variables and not e.free_symbols(v))
@@ -277,9 +277,9 @@ def _ordered_partners(part: e.Probability, form: Form) -> Iterator[Variable]:
 
 def _claims_at(chance: e.Probability, state: SearchState) -> Iterator[Expr]:
     """Yield the indicators that the assumptions make 1 wherever the events of `chance` hold."""
-    if about_units(state):
+    if unit_assumptions(state):
         state.visit(chance, 10)
-        yield from certainties(chance, chance, state.premises)
+        yield from known_relations(chance, chance, state.premises)
 
 
 def decide_relation(part: Expr, form: Form) -> Rewrite | None:
@@ -288,7 +288,9 @@ def decide_relation(part: Expr, form: Form) -> Rewrite | None:
     for relation in (factor for factor in factors if isinstance(factor, e.Relation)):
         opposite = e.Relation(">=", relation.right, relation.left)
         for chance in (factor for factor in factors if isinstance(factor, e.Probability)):
-            known = certainties(part, chance, state.premises) if "assumption" in state.rules else {}
+            known = (
+                known_relations(part, chance, state.premises) if "assumption" in state.rules else {}
+            )
             rest = list(factors)
             rest.remove(relation)
             rest.remove(chance)

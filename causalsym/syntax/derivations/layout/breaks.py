@@ -11,7 +11,7 @@ from itertools import islice, takewhile
 
 from causalsym.syntax.derivations.layout.pieces import MINUS, NUMBER, OPERATORS, Piece, Row
 from causalsym.syntax.derivations.layout.sides import Chain
-from causalsym.syntax.source import Misread, two_readings
+from causalsym.syntax.source import ParseFault, two_readings
 
 _LOOKAHEAD = 2_000
 """Pieces searched for the equals sign of a second equation in one row."""
@@ -28,7 +28,7 @@ _LEADS_IN = re.compile(r"\b(?:is|are|equals|becomes|reads)\W*$")
 _WIDE_GAP = re.compile(r"(?:   |\t|&& ?|\\qquad ?)$")
 
 
-def doubtful_numbers(rows: Sequence[Row], text: str) -> Iterator[Misread]:
+def doubtful_numbers(rows: Sequence[Row], text: str) -> Iterator[ParseFault]:
     """Yield a fault for each equation number, such as (1.5), that may as well be a factor.
 
     A number is no factor after a full stop or a comma, or if the text also has the number before or
@@ -50,7 +50,7 @@ def doubtful_numbers(rows: Sequence[Row], text: str) -> Iterator[Misread]:
             yield number_or_factor(tag.start, tag.text)
 
 
-def doubtful_layout(chain: Chain, text: str) -> Iterator[Misread]:
+def doubtful_layout(chain: Chain, text: str) -> Iterator[ParseFault]:
     """Yield a fault wherever the layout of a chain may mislead about its formulas.
 
     Examples are a label such as (a) that would be read as a factor, a minus repeated across a line
@@ -110,7 +110,7 @@ def _is_break(gap: str) -> bool:
     return "\n" in gap or "\\\\" in gap
 
 
-def number_or_factor(place: int, number: str) -> Misread:
+def number_or_factor(place: int, number: str) -> ParseFault:
     """Return the fault for a text such as "(2)" that may be an equation's number or a factor."""
     return two_readings(place, number, f"* {number[1:-1]}", rf"\tag{{{number[1:-1]}}}")
 
@@ -187,7 +187,7 @@ def starts_chain(chain: Chain, row: Row, following: Row | None) -> bool:
         return True
     if may_be_left and (at_margin or row.has_step):
         advice = r"start it with * or \times for a factor, or end the row above with a full stop"
-        raise Misread(first.start, f"this row may be a factor or a new equation; {advice}")
+        raise ParseFault(first.start, f"this row may be a factor or a new equation; {advice}")
     return False
 
 
@@ -202,7 +202,7 @@ def refuse_second_formula(chain: Chain, row: Row, at: int, gaps: list[Piece], te
         return
     step = next((later for later in row.written[at : at + _LOOKAHEAD] if later.is_step), None)
     if (step and "\n" not in text[piece.start : step.start]) or (columns > 1 and not is_joined):
-        raise Misread(
+        raise ParseFault(
             piece.start,
             r"this may be a factor, another equation or a remark: join it with * or \times, give "
             "it a row of its own, or start a comment with # or %",

@@ -32,7 +32,7 @@ from causalsym.syntax.derivations.layout.words import (
 )
 from causalsym.syntax.derivations.passages import Faults, Passage
 from causalsym.syntax.derivations.reasons import RULE_NAME
-from causalsym.syntax.source import Knows, Misread, two_readings
+from causalsym.syntax.source import Knows, ParseFault, two_readings
 
 _NUMBER = re.compile(NUMBER)
 _APART = re.compile(r"^ {3,}$|\t|&|\\q?quad")
@@ -59,7 +59,7 @@ def read_chains(body: Passage, knows: Knows, header_start: int, faults: Faults) 
             if piece.kind in ("tag", "prose") and not sorter.take_as_reason(piece):
                 with faults.within(words := body.part(*piece.argument)):
                     if starts_with_term(words.text):
-                        raise Misread(0, AMONG_WORDS)
+                        raise ParseFault(0, AMONG_WORDS)
                     faults.sentences.append(words)
                     faults.set_aside(
                         words, mathematics_in_sentences(words.text, knows, AMONG_WORDS)
@@ -101,7 +101,7 @@ def _split_off_interval(sides: list[Side]) -> list[list[Side]]:
     inside = [piece for piece in written if piece.depth]
     commas = [at for at, piece in enumerate(inside) if (piece.text, piece.depth) == (",", 1)]
     if last is not sides[-1] or outer != ["[", "]"] or len(commas) != 1 or last.arrow:
-        raise Misread(last.start, "an interval [a, b] ends its chain; or write  a <= X <= b")
+        raise ParseFault(last.start, "an interval [a, b] ends its chain; or write  a <= X <= b")
     low, high = inside[: commas[0]], inside[commas[0] + 1 :]
     middle = Side(last.start, "<=", sides[-2].formula, last.reason)
     bounds = [Side(last.start, formula=low), middle, Side(last.start, "<=", high)]

@@ -19,7 +19,7 @@ from causalsym.syntax.derivations.layout.words import (
     starts_with_term,
 )
 from causalsym.syntax.derivations.reasons import RULE_NAME
-from causalsym.syntax.source import Knows, Misread
+from causalsym.syntax.source import Knows, ParseFault
 
 _BECAUSE = ("by", "using", "since", "because", "from", "via", r"\because", r"\forall")
 _WORD = r"[^\W\d_]{2,}"
@@ -131,7 +131,7 @@ class Remarks:
         is_next = chain is not None and not chain.is_interrupted
         is_bullet = row.after_blank and text[0] in "-*"
         if is_next and not is_bullet and (starts_with_term(text) or _NAME.fullmatch(text)):
-            raise Misread(start, AMONG_WORDS)
+            raise ParseFault(start, AMONG_WORDS)
         if (place := mathematics_in(text, self.knows)) is None:
             if goes_on:
                 return False
@@ -148,23 +148,23 @@ class Remarks:
             self.unchecked.append((start, start + len(text)))
             return True
         if is_sentence and (goes_on or (is_indented and not row.after_blank)):
-            raise Misread(start + place, AMONG_WORDS)
+            raise ParseFault(start + place, AMONG_WORDS)
         if is_sentence or (not goes_on and self._has_inline(whole, row)):
             try:
                 spans = mathematics_in_sentences(whole, self.knows, AMONG_WORDS)
-            except Misread as fault:
-                raise Misread(first + fault.place, fault.message) from None
+            except ParseFault as fault:
+                raise ParseFault(first + fault.place, fault.message) from None
             if _EDGE.search(INLINE.sub(" ", whole)):
-                raise Misread(
+                raise ParseFault(
                     start, 'start this line with "graph:", or put the arrows between dollar signs'
                 )
             self.unchecked += [(first + a, first + b) for a, b in spans]
             return True
         if not (row.has_step or is_indented):
             if _states_independence(row.written):
-                raise Misread(start, 'start this line with "assume:"')
+                raise ParseFault(start, 'start this line with "assume:"')
             if _EDGE.search("".join([piece.text for piece in row.written if not piece.depth])):
-                raise Misread(start, 'start this line with "graph:"')
+                raise ParseFault(start, 'start this line with "graph:"')
         return False
 
     @cached_property

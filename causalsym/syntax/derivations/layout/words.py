@@ -11,7 +11,7 @@ from causalsym.language.effects import KINDS
 from causalsym.syntax.derivations.layout.pieces import OPERATORS, pieces
 from causalsym.syntax.derivations.reasons import RULE_NAME
 from causalsym.syntax.scanning import FUNCTIONS, SPELLINGS
-from causalsym.syntax.source import Knows, Misread, blanked
+from causalsym.syntax.source import Knows, ParseFault, blanked
 from causalsym.syntax.tex import WRAPPERS, greek
 
 AMONG_WORDS = (
@@ -131,13 +131,13 @@ def mathematics_in_sentences(
             not signs and any(p.kind == "equals" for p in pieces(rest[start:]))
         )
         if not (is_clause and (is_relation or not (signs or leads[-1]["weak"]))):
-            raise Misread(place, advice)
+            raise ParseFault(place, advice)
         spans = [span for span in spans if span[0] < start] + [(start, len(text.rstrip(" .,;:")))]
     words = blanked(text, spans)
     for start, end in spans:
         is_more = _OPEN_ENDED.search(text[start:end]) or _OPERATES.fullmatch(words[:start])
         if is_more or not has_words(_TYPESETTING.sub(" ", words), knows):
-            raise Misread(start, advice)
+            raise ParseFault(start, advice)
     return spans
 
 
