@@ -16,7 +16,7 @@ from causalsym.language.proofs import Inside, Proof, Step
 from causalsym.language.statements import Comparison, Equality
 from causalsym.language.terms import Event, Expr, Literal, Setting, Symbol, Variable, World
 from causalsym.rewriting.builder import start
-from causalsym.syntax.derivations import assuming
+from causalsym.syntax.derivations import with_assumptions
 from causalsym.syntax.parser import parse_assumption, parse_distribution, parse_expression
 
 BINARY = {"levels": {"X": (0, 1), "Y": (0, 1)}}
@@ -32,7 +32,7 @@ def tree(text):
 
 def given(graph=None, assume=(), **more):
     stated = [parse_assumption(text, None) for text in ([assume] if assume else [])]
-    return assuming(Premises(graph and cs.Graph(graph), **more), stated)
+    return with_assumptions(Premises(graph and cs.Graph(graph), **more), stated)
 
 
 def chain(first, *steps):

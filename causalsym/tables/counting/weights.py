@@ -24,7 +24,7 @@ NOMINAL_UNITS = 2_500
 _COUNT_NAMES = ("count", "counts", "n", "freq", "frequency")
 _AMBIGUOUS_COUNT_NAMES = ("size", "len", "proportion")
 """Names that pandas and polars give to counts or shares, but that a measurement may have too."""
-_FEWEST_SURVEYED = 100
+_FEWEST_SURVEYED, _MOST_TRIED = 100, 5
 MIN_GROUP_SIZE = 5
 """The least number of units in a row at which the row may be a summary of a group."""
 
@@ -184,6 +184,19 @@ def forgotten_weight(columns: Columns, variables: Container[str]) -> str | None:
             return name
     if named and _is_table_of_means(columns, set(columns) - set(spare), columns[named[-1]]):
         return named[-1]
+    # Small counts may have fewer values than a site, and must not then be taken for a key.
+    whole = [v for v in spare if all(isinstance(n, int) and n > 0 for n in columns[v])]
+    orders = [spare, *[[*[v for v in spare if v != last], last] for last in whole[:_MOST_TRIED]]]
+    return next(filter(None, (_counts_beside_keys(columns, order) for order in orders)), None)
+
+
+def _counts_beside_keys(columns: Columns, spare: Sequence[str]) -> str | None:
+    """Return a `spare` column that could count the cells which the other columns tell apart.
+
+    The columns outside the graph are `spare`, and are tried as keys in that order. None means that
+    the rows are not such cells, or that no column is left that looks like counts or shares.
+    """
+    sizes, rows = {v: len(set(c)) for v, c in columns.items()}, max(map(len, columns.values()))
     keys = [name for name in columns if name not in spare and sizes[name] > 1]
     needed, most = list(keys), max(2 * rows - 1, rows**2 / 20)
     for name in spare:  # The table may be split by columns that the graph lacks.

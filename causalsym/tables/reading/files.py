@@ -33,8 +33,9 @@ def locate(name: FileName) -> tuple[Path, str | None]:
     if not os.path.exists(path) and (parts := _SHEET_NAME.fullmatch(str(path))):
         path, sheet = Path(parts[1]), parts[2]
     if not os.path.isfile(path):
+        advice = ": for a folder of Parquet files, pass a frame" * os.path.isdir(path)
         raise DataError(
-            f"{name} is not a file" if os.path.exists(path) else f"there is no file {name}"
+            f"{name} is not a file{advice}" if os.path.exists(path) else f"there is no file {name}"
         )
     return path.absolute(), sheet
 

@@ -377,3 +377,13 @@ def test_a_sparse_or_stacked_table_of_counts_is_not_taken_for_units():
             cs.estimate("X -> Y", "E[Y(X=1)]", table)
         found = cs.estimate("X -> Y", "E[Y(X=1)]", table, weight="count", weight_type="counts")
         assert found.value == pytest.approx(rows.Y[rows.X == 1].mean())
+
+
+@pytest.mark.parametrize("name", ["patients", "size", "count_star()"])
+@pytest.mark.parametrize(("sites", "units"), [(20, 1000), (50, 5000), (200, 50_000)])
+def test_small_counts_split_by_many_sites_are_not_taken_for_units(name, sites, units):
+    study = confounded(units).assign(site=np.random.default_rng(1).integers(sites, size=units))
+    assert cs.estimate(CONFOUNDED, EFFECT, study, resamples=0).value > 0
+    table = study.groupby(list(study)).size().reset_index(name=name)
+    with pytest.raises(cs.DataError, match="pass weight="):
+        cs.estimate(CONFOUNDED, EFFECT, table, resamples=0)
