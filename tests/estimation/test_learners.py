@@ -342,3 +342,12 @@ def test_whole_numbers_stored_as_text_are_codes():
     data = pd.DataFrame({"L": site.astype(str), "A": treated, "Y": treated + level[site]})
     found = cs.estimate(CONFOUNDED, EFFECT, data, learner="linear", resamples=0)
     assert found.value == pytest.approx(1)
+
+
+def test_rare_flags_give_the_flexible_learner_no_wild_weights():
+    rng = np.random.default_rng(0)
+    flags = 1.0 * (rng.random((2400, 40)) < 0.04)
+    treated = 1.0 * (rng.logistic(size=1200) < 0.4 * flags[:1200].sum(axis=1) - 1)
+    predict = fit_flexible(flags[:1200].copy(), treated, np.ones(1200), None, True, 0)
+    chances = predict(flags[1200:].copy())
+    assert 0.02 < chances.min() < chances.max() < 0.98

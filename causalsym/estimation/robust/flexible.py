@@ -21,6 +21,7 @@ _MOST_CURVES, _MOST_PRODUCTS = 20, 120
 _KNOTS, _FEWEST_FOR_DETAIL = (6, 14), 3_000
 _FEWEST_FOR_TREES, _BINS = 100, 64
 _ROWS_A_BUMP, _FINEST_GRID = 10, 20
+_FEWEST_IN_A_CELL = 40
 _ROUNDS = 8
 _KURTOSIS = 5
 """A kurtosis between that of a normal column, 3, and that of an exponential one, 9."""
@@ -136,6 +137,10 @@ class _Basis:
         self._splines = [(a, *_knots(z[:, a], count)) for a in curved for count in counts]
         pairs = sorted(combinations(range(min(len(ranked), _MOST_PRODUCTS)), 2), key=sum)
         chosen = [(ranked[a], ranked[b]) for a, b in islice(pairs, _MOST_PRODUCTS)]
+        is_flag = [len(np.unique(column)) <= 2 for column in z.T]
+        chosen = [
+            (a, b) for a, b in chosen if not (is_flag[a] and is_flag[b] and _seldom_meet(z, a, b))
+        ]
         self._pairs = [*[(a, a) for a in curved], *chosen]
         tailed = [pair for pair in chosen if self._scores.keys() & pair]
         self._raw_pairs = [] if is_chance else tailed[:_MOST_CURVES]
@@ -193,6 +198,12 @@ def _grid_bumps(axes: Sequence[tuple[int, Floats, Floats]], design: Floats) -> F
     """Return the products of two columns' bumps. An axis is a column's place, knots and widths."""
     first, second = (np.exp(-(((design[:, [a]] - at) / width) ** 2)) for a, at, width in axes)
     return np.asarray((first[:, :, None] * second[:, None, :]).reshape(len(design), -1))
+
+
+def _seldom_meet(z: Floats, first: int, second: int) -> bool:
+    """Whether two centred 0/1 columns have a cell so thin that their product would overfit it."""
+    cells = np.bincount(2 * (z[:, first] > 0) + (z[:, second] > 0), minlength=4)
+    return bool(cells.min() < min(_FEWEST_IN_A_CELL, len(z) / 20))
 
 
 def _has_long_tail(standard: Floats) -> bool:
