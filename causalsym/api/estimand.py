@@ -49,18 +49,20 @@ class Estimand(Expression):
         return tuple(map(to_text, self._distributions_used()))
 
     def _distributions_used(self) -> list[Distribution]:
-        problem = self._outcome.question
+        question = self._outcome.question
         queries = [query for term in terms_in(self.tree) if (query := as_do_term(term))]
-        if problem.available is not None:
-            tables = problem.available
+        if question.available is not None:
+            tables = question.available
             used = {next(t for t in tables if t.holds(query)) for query in queries}
             return [table for table in tables if table in used]
         seen: dict[tuple[str, ...], set[str]] = {}
         for query in queries:
-            seen.setdefault(tuple(problem.graph.ordered(query.do)), set()).update(
+            seen.setdefault(tuple(question.graph.ordered(query.do)), set()).update(
                 query.head, query.given
             )
-        return [Distribution(tuple(problem.graph.ordered(names)), do) for do, names in seen.items()]
+        return [
+            Distribution(tuple(question.graph.ordered(names)), do) for do, names in seen.items()
+        ]
 
     def influence(self) -> "Influence":
         """Return the influence function: how much one unit moves the estimate, to first order."""

@@ -61,7 +61,7 @@ class Range:
 
 
 def bound(
-    problem: Question,
+    question: Question,
     data: Any,
     values: Mapping[str, Any] | None,
     weight: Weight,
@@ -75,20 +75,20 @@ def bound(
     """
     if not isinstance(drop_missing, bool):
         raise QueryError(f"drop_missing must be True or False, not {drop_missing!r}")
-    tables = read_tables(data, weight, problem, weight_type)
-    read = Data(tables, problem)
+    tables = read_tables(data, weight, question, weight_type)
+    read = Data(tables, question)
     for table in tables:
         if drop_missing and table.frame.weight is not None:
             table.frame.drop_missing([])  # Only the rows with no weight, so far.
-    given = symbol_levels(values, free_symbols(problem.query), (), problem)
+    given = symbol_levels(values, free_symbols(question.query), (), question)
     literals = {symbol: _as_in_data(symbol.variable, given[symbol], read) for symbol in given}
-    asked = substitute(problem.query, literals)
+    asked = substitute(question.query, literals)
 
-    tree, named = _with_data_levels(expand(problem.query, problem.graph), read)
-    known = {**_levels_to_declare(tree, named, problem, read), **problem.levels}
-    problem = replace(problem, query=substitute(tree, literals), levels=known)
+    tree, named = _with_data_levels(expand(question.query, question.graph), read)
+    known = {**_levels_to_declare(tree, named, question, read), **question.levels}
+    question = replace(question, query=substitute(tree, literals), levels=known)
     try:
-        found, reason, search = _evaluate_or_search(problem, named, read, tables, drop_missing)
+        found, reason, search = _evaluate_or_search(question, named, read, tables, drop_missing)
     except Contradiction:
         for table in tables:  # Whether noise explains it depends on the size of the sample.
             table.frame.refuse_unclear_weights()
@@ -100,15 +100,15 @@ def bound(
         low, high = widest(asked, read)  # Its definition, taken apart, can overshoot this.
     if found.doubt:
         found = replace(found, lower=max(low, found.lower), upper=min(high, found.upper))
-    assumptions = (*_assumptions(problem, read, on_tables), *dict.fromkeys(found.notes))
+    assumptions = (*_assumptions(question, read, on_tables), *dict.fromkeys(found.notes))
     ends = found.lower + 0.0, found.upper + 0.0
     return Range(
-        asked, *ends, not found.doubt, reason, assumptions, resolvers, (low, high), problem
+        asked, *ends, not found.doubt, reason, assumptions, resolvers, (low, high), question
     )
 
 
 def _evaluate_or_search(
-    problem: Question, named: list[str], read: Data, tables: Sequence[Table], drop_missing: bool
+    question: Question, named: list[str], read: Data, tables: Sequence[Table], drop_missing: bool
 ) -> tuple[ProjectionBounds, str, Search | None]:
     """Return the bounds, the sentence on their sharpness, and the search that found them.
 
@@ -117,13 +117,13 @@ def _evaluate_or_search(
     """
 
     def search() -> tuple[ProjectionBounds, Search]:
-        read.find_censored(problem)
+        read.find_censored(question)
         if drop_missing:
             read.drop_missing()
-        _refuse_selected(problem, read)
+        _refuse_selected(question, read)
         # Spelled again, since a treatment rule gives one variable the levels of another.
-        unrolled, _ = _with_data_levels(unroll(problem.query, read), read)
-        posed = replace(problem, query=unrolled)
+        unrolled, _ = _with_data_levels(unroll(question.query, read), read)
+        posed = replace(question, query=unrolled)
         searched = Search(posed, named, read, is_identified=outcome.estimand is not None)
         found = searched.run()
         dropped = [
@@ -133,14 +133,14 @@ def _evaluate_or_search(
         ]
         return replace(found, notes=[*dropped, *found.notes]), searched
 
-    outcome = solve(problem, refute=False)
+    outcome = solve(question, refute=False)
     if outcome.status == UNDEFINED:
         raise QueryError(f"the query is undefined: {outcome.reason}")
     if outcome.estimand is None:
         found, searched = search()
         return found, _sharpness_sentence(found), searched
     try:
-        premises = replace(problem, comparisons=outcome.premises.comparisons)
+        premises = replace(question, comparisons=outcome.premises.comparisons)
         arbitrary = list(free_symbols(outcome.estimand))
         value, notes = evaluate_on_tables(
             outcome.estimand, tables, None, arbitrary, premises, drop_missing
@@ -151,7 +151,7 @@ def _evaluate_or_search(
         found, searched = search()
         failure = f"The query has a formula, but it fails here: {error}."
         return found, f"{_sharpness_sentence(found)} {failure}", searched
-    if problem.monotone or len(read.tables) > 1:
+    if question.monotone or len(read.tables) > 1:
         # A formula gives a number even from data that break what it assumes.
         try:
             search()
@@ -163,21 +163,21 @@ def _evaluate_or_search(
     return found, "The bounds are sharp: the query is identified.", None
 
 
-def _refuse_selected(problem: Question, read: Data) -> None:
+def _refuse_selected(question: Question, read: Data) -> None:
     """Raise an error if a table looks like a selected sample: a variable has one level in it.
 
     A programme takes each table for the whole population. Selection is harmless only on a variable
     with no edges, or on one with no causes on which every term of the query conditions.
     """
-    graph = problem.graph
+    graph = question.graph
     for table, held in read.tables:
-        for name, level in constant_variables(table, problem).items():
+        for name, level in constant_variables(table, question).items():
             given = all(
                 any(event.variable.name == name for event in term.given)
-                for term in terms_in(problem.query)
+                for term in terms_in(question.query)
             )
             if not is_root(graph, name) or (graph.children[name] and not given):
-                raise selection_error(table, name, level, problem)
+                raise selection_error(table, name, level, question)
         for name in held.given:
             if len(read[name]) == 1:
                 raise DataError(
@@ -233,13 +233,13 @@ def _with_data_levels(query: Expr, read: Data) -> tuple[Expr, list[str]]:
 
 
 def _levels_to_declare(
-    query: Expr, named: list[str], problem: Question, read: Data
+    query: Expr, named: list[str], question: Question, read: Data
 ) -> dict[str, tuple[Level, ...]]:
     """Return the levels, read from the data, that may let the engine identify the query.
 
     Raises a `QueryError` if monotonicity names a variable whose levels have no known order.
     """
-    ordered = [name for pair in problem.monotone for name in pair]
+    ordered = [name for pair in question.monotone for name in pair]
     for name in ordered:
         if not read[name].is_declared and any(isinstance(each, str) for each in read[name].all):
             raise QueryError(
@@ -259,7 +259,7 @@ def _levels_to_declare(
     }
 
 
-def _assumptions(problem: Question, read: Data, on_tables: Iterable[str]) -> list[str]:
+def _assumptions(question: Question, read: Data, on_tables: Iterable[str]) -> list[str]:
     """Return the sentences that state what the bounds assume."""
     tables = listed([to_text(held) for _, held in read.tables])
     if [table.frame.label for table, _ in read.tables] == [DEFAULT_LABEL]:
@@ -272,4 +272,4 @@ def _assumptions(problem: Question, read: Data, on_tables: Iterable[str]) -> lis
     levels = [f"{name} ({read[name]})" for name in read]
     if levels:
         sentences.append(f"No other levels are possible for {listed(levels)}.")
-    return sentences + [f"In no unit does {y} fall as {x} rises." for x, y in problem.monotone]
+    return sentences + [f"In no unit does {y} fall as {x} rises." for x, y in question.monotone]

@@ -161,8 +161,9 @@ class Evidence:
         return [Equation({factors: 1.0}) for factors in found]
 
     def missed_independence(self, opened: Collection[str]) -> Contradiction | None:
-        """Return the error for a needed independence that a table violates beyond noise, or None.
+        """Return a `Contradiction` if the data reject an independence that the programme assumes.
 
+        Otherwise return None. `opened` are the variables whose mechanisms the programme varies.
         Each Q-factor is conditioned only on what the graph requires. So the programme takes each
         variable that it uses to be independent, given that, of its ancestors and of the others
         used.

@@ -73,14 +73,14 @@ class Projection:
     """The problem of bounding a query from the variables `kept` alone."""
 
     def __init__(
-        self, graph: Diagram, problem: Question, kept: Sequence[str], data: Data, counts: Counts
+        self, graph: Diagram, question: Question, kept: Sequence[str], data: Data, counts: Counts
     ) -> None:
         """`graph` is the whole graph, with every unmeasured variable latent."""
-        self._graph, self._problem, self._kept, self._data = graph, problem, kept, data
-        self.monotone = [pair for pair in problem.monotone if set(pair) <= set(kept)]
+        self._graph, self._problem, self._kept, self._data = graph, question, kept, data
+        self.monotone = [pair for pair in question.monotone if set(pair) <= set(kept)]
         """The monotone pairs that the programme uses."""
         self._sources = data.over(kept, counts)
-        mentioned = [node.name for node in postorder(problem.query) if isinstance(node, Variable)]
+        mentioned = [node.name for node in postorder(question.query) if isinstance(node, Variable)]
         seen = project(graph, [*kept, *dict.fromkeys(mentioned)])
         hidden = [name for name in seen.nodes if name not in kept]
         joined = [*seen.bidirected, *combinations(self._covariates(seen), 2)]
@@ -92,7 +92,7 @@ class Projection:
 
     @cached_property
     def _occupied_cells(self) -> list[tuple[int, int]]:
-        """For each sample, the most cells that it fills in a margin that is read, and its rows."""
+        """Return for each sample (occupied cells in the fullest margin that is read, rows)."""
         found = []
         for source in (source for source in self._sources if source.counted):
             margins = [self._graph.ordered(source.columns)]

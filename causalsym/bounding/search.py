@@ -44,15 +44,15 @@ class Search:
     """The search for the projection of the graph that gives the narrowest bounds on one query."""
 
     def __init__(
-        self, problem: Question, named: Collection[str], data: Data, *, is_identified: bool
+        self, question: Question, named: Collection[str], data: Data, *, is_identified: bool
     ) -> None:
         """The query's sums must be written out. `named` are the variables whose levels it uses.
 
         An identified query may use thin strata: its formula takes no max or min within them.
         """
         self._is_identified = is_identified
-        graph, self._problem, self._data = problem.graph, problem, data
-        ordered = {name for pair in problem.monotone for name in pair}
+        graph, self._problem, self._data = question.graph, question, data
+        ordered = {name for pair in question.monotone for name in pair}
         seen = data.measured.union(named, ordered)
         hidden = [node for node in graph.nodes if node not in seen]
         if set(hidden) != graph.hidden:

@@ -9,24 +9,22 @@ programme. The result is a model of the graph that gives the same data, if each 
 - is seen by each table with all its parents, or else by a table that the projection keeps whole.
 """
 
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 
-from causalsym.language.diagram import Diagram, reach
+from causalsym.language.diagram import Diagram, reach, walk
 from causalsym.language.premises import Distribution
 
 
 def districts_and_parents(graph: Diagram, names: Iterable[str]) -> tuple[set[str], set[str]]:
     """Return the districts of `names` (latent nodes included), and their observed parents."""
-    queue = list(names)
-    found, parents = set(queue), set[str]()
-    for node in queue:
-        parents.update(parent for parent in graph.parents[node] if parent not in graph.hidden)
-        near = [*graph.spouses[node], *[p for p in graph.parents[node] if p in graph.hidden]]
-        for other in [*near, *graph.children[node]] if node in graph.hidden else near:
-            if other not in found:
-                found.add(other)
-                queue.append(other)
-    return found, parents
+    shared: defaultdict[str, list[str]] = defaultdict(list)
+    for latent in graph.hidden:
+        for child in graph.children[latent]:
+            shared[latent].append(child)
+            shared[child].append(latent)
+    found = set(walk(names, graph.spouses, shared))
+    return found, {parent for node in found for parent in graph.parents[node]} - graph.hidden
 
 
 def fixed_outside(held: Distribution, kept: Collection[str]) -> list[str]:

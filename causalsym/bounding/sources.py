@@ -86,9 +86,9 @@ class Source:
 class Data(dict[str, Levels]):
     """The available tables, and a mapping from each variable to its levels, read on first use."""
 
-    def __init__(self, tables: Sequence[Table], problem: Question) -> None:
-        self._problem, self._declared, self._graph = problem, problem.levels, problem.graph
-        self.tables = [(_table_giving(held, tables), held) for held in problem.available or ()]
+    def __init__(self, tables: Sequence[Table], question: Question) -> None:
+        self._problem, self._declared, self._graph = question, question.levels, question.graph
+        self.tables = [(_table_giving(held, tables), held) for held in question.available or ()]
         self._columns = [(t, {*h.variables, *h.do, *h.given}) for t, h in self.tables]
         self.measured = {name for _, columns in self._columns for name in columns}
         self.censored: set[str] = set()
@@ -116,12 +116,12 @@ class Data(dict[str, Levels]):
         self[name] = Levels(name, seen, self._declared.get(name), typed)
         return self[name]
 
-    def find_censored(self, problem: Question) -> None:
+    def find_censored(self, question: Question) -> None:
         """Record the censored outcomes. The query's levels must be spelled as in the data."""
         for name in [name for name in self if name in self.measured]:
             holding = [(t, h) for t, h in self.tables if name in (*h.variables, *h.do, *h.given)]
             is_whole = all(name in h.variables and not h.is_restricted for _, h in holding)
-            if is_whole and is_censored(name, [t.frame for t, _ in holding], problem, self):
+            if is_whole and is_censored(name, [t.frame for t, _ in holding], question, self):
                 self.censored.add(name)
 
     def missing(self, frame: Frame, name: str, rows: int) -> DataError:

@@ -47,29 +47,29 @@ class ColumnGroups:
     def _columns_of(self, nodes: Iterable[str]) -> tuple[str, ...]:
         return tuple([name for node in nodes for name in self.of.get(node, (node,))])
 
-    def question(self, problem: Question) -> Question:
+    def question(self, question: Question) -> Question:
         """The question with each node replaced by its columns, which all get the node's edges."""
         if not self.of:
-            return problem
-        graph = problem.graph
+            return question
+        graph = question.graph
         directed, bidirected = (
             [(a, b) for x, y in edges for a in self._columns_of([x]) for b in self._columns_of([y])]
             for edges in (graph.directed, graph.bidirected)
         )
         roles = {role: self._columns_of(nodes) for role, nodes in graph.roles.items()}
         single = {node: names[0] for node, names in self.of.items() if len(names) == 1}
-        if several := [v for v in problem.levels if v in self.of and v not in single]:
+        if several := [v for v in question.levels if v in self.of and v not in single]:
             raise QueryError(
                 f"{several[0]} stands for several columns, so it has no levels to declare"
             )
         return replace(
-            problem,
+            question,
             graph=Diagram(self._columns_of(graph.nodes), directed, bidirected, roles),
-            query=self._all_renamed(expand(problem.query, graph)),
-            levels={single.get(name, name): levels for name, levels in problem.levels.items()},
-            comparisons=tuple(map(self._all_renamed, problem.comparisons)),
-            available=problem.available
-            and tuple([in_columns(t, self.of) for t in problem.available]),
+            query=self._all_renamed(expand(question.query, graph)),
+            levels={single.get(name, name): levels for name, levels in question.levels.items()},
+            comparisons=tuple(map(self._all_renamed, question.comparisons)),
+            available=question.available
+            and tuple([in_columns(t, self.of) for t in question.available]),
         )
 
     def formula(self, root: N) -> N:

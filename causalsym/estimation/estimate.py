@@ -128,47 +128,50 @@ class Fit:
 
 
 def fit(
-    problem: Question, formulas: Sequence[Expr], data: Any, options: Options, may_move: bool
+    question: Question, formulas: Sequence[Expr], data: Any, options: Options, may_move: bool
 ) -> Fit:
     """Estimate some formulas from the same rows, with shared fits and resamples.
 
-    `problem` has the query for which the first formula was derived, and the side conditions of all.
+    `question` has the query behind the first formula, and the side conditions of them all.
     `may_move` allows columns to be recentred (see `origins`): no assumption depends on their zero.
     """
     learner = None if options.learner is None else as_learner(options.learner, options.seed)
-    is_chance = isinstance(expand(problem.query, problem.graph), Probability)
-    columns, drawn = ColumnGroups(options.columns, problem.graph), problem
-    problem, formulas = columns.question(problem), list(map(columns.formula, formulas))
-    values, asked = _symbol_levels(problem, formulas, options), expand(problem.query, problem.graph)
+    is_chance = isinstance(expand(question.query, question.graph), Probability)
+    columns, drawn = ColumnGroups(options.columns, question.graph), question
+    question, formulas = columns.question(question), list(map(columns.formula, formulas))
+    values, asked = (
+        _symbol_levels(question, formulas, options),
+        expand(question.query, question.graph),
+    )
     # The keys of the data name nodes, and the frames name columns.
-    names = Diagram([*drawn.graph.nodes, *problem.graph.nodes], roles=drawn.graph.roles)
+    names = Diagram([*drawn.graph.nodes, *question.graph.nodes], roles=drawn.graph.roles)
     reading = replace(drawn, graph=names) if columns.of else drawn
     tables = read_tables(data, options.weight, reading, options.weight_type, columns.of)
     clusters = cluster_needs(tables, options.cluster)
 
     margins: Margins
     if learner is None:
-        formulas = [with_shared_weights(formula, problem.graph) for formula in formulas]
+        formulas = [with_shared_weights(formula, question.graph) for formula in formulas]
         needs, wanted = needs_of(formulas, values, tables)
         used = [need for need in clusters if any(need.frame is each.frame for each in wanted)]
         margins = Margins(
-            [*wanted, *used], problem, jointly=True, drop_missing=options.drop_missing
+            [*wanted, *used], question, jointly=True, drop_missing=options.drop_missing
         )
         keys = dict.fromkeys(key for need in wanted for key in need.keys)
-        banded = cut_into_bands(formulas, values, tables, problem.graph, margins)
+        banded = cut_into_bands(formulas, values, tables, question.graph, margins)
         for name in sorted(conditions_of(margins)):
             if margins.levels[name].is_continuous:
                 raise DataError(continuous_advice(margins.levels[name]))
     else:
         form = learner if isinstance(learner, Linear) else None
         nested, study = with_learner.prepare(
-            formulas, values, tables, problem, form, clusters, options.drop_missing
+            formulas, values, tables, question, form, clusters, options.drop_missing
         )
         margins = study
-    refuse_selected([term for formula in formulas for term in terms_in(formula)], tables, problem)
+    refuse_selected([term for formula in formulas for term in terms_in(formula)], tables, question)
     if options.cluster is None:  # The arms of a trial of a few clusters differ by chance.
-        refuse_unlike_arms(tables, margins, problem.graph)
-    check_values(problem.comparisons, values, margins.levels)
+        refuse_unlike_arms(tables, margins, question.graph)
+    check_values(question.comparisons, values, margins.levels)
     for frame in margins.frames if options.resamples or isinstance(learner, Learners) else ():
         frame.refuse_unclear_weights()
         frame.refuse_summaries(variables_left_of_bar(asked))
@@ -295,15 +298,15 @@ _BY_ONE_STEP = (
 
 
 def _symbol_levels(
-    problem: Question, formulas: Sequence[Expr], options: Options
+    question: Question, formulas: Sequence[Expr], options: Options
 ) -> dict[Symbol, Level]:
     """Return the level that `options.values` gives each symbol of the formulas or the query."""
     symbols = dict.fromkeys(symbol for formula in formulas for symbol in free_symbols(formula))
-    asked = free_symbols(problem.query)
+    asked = free_symbols(question.query)
     optional = [symbol for symbol in asked if symbol not in symbols]
     if options.learner is None:  # Counting averages over a symbol that changes nothing.
         optional += [symbol for symbol in symbols if symbol not in asked]
-    return symbol_levels(options.values, symbols, optional, problem)
+    return symbol_levels(options.values, symbols, optional, question)
 
 
 def cluster_needs(tables: Sequence[Table], cluster: str | None) -> list[Need]:

@@ -23,7 +23,7 @@ from causalsym.tables.values import check_values
 
 
 def influence_values(
-    formula: Expr, tables: Sequence[Table], values: Mapping[Symbol, Level], problem: Question
+    formula: Expr, tables: Sequence[Table], values: Mapping[Symbol, Level], question: Question
 ) -> list[Floats]:
     """Return, for each table, an array of the formula's influence function in each row."""
 
@@ -34,14 +34,14 @@ def influence_values(
 
     for table in (table for table in tables if table.is_completed):
         raise DataError(f"{table.frame.label} needs rows for the units that were not selected")
-    influence = InfluenceFunction(formula, problem.graph, source_of)
+    influence = InfluenceFunction(formula, question.graph, source_of)
     parts = {source.number: part for source, part in influence.parts.items()}
     needs, wanted = needs_of([formula], values, tables)
     # Gaps that are harmless to the formula's own terms are harmless to its derivative too.
     any_cell = {need.frame: Need(need.frame, ()) for need in wanted}
-    margins = Margins([*wanted, *any_cell.values()], problem, jointly=True)
-    refuse_selected(needs, tables, problem)
-    check_values(problem.comparisons, values, margins.levels)
+    margins = Margins([*wanted, *any_cell.values()], question, jointly=True)
+    refuse_selected(needs, tables, question)
+    check_values(question.comparisons, values, margins.levels)
     Counting([formula], values, needs, margins)  # It refuses data that leave the formula undefined.
     used = [copy_with(table, lacks_unselected=False) for table in tables if table.frame in any_cell]
 

@@ -41,7 +41,7 @@ def prepare(
     formulas: Sequence[Expr],
     values: Mapping[Symbol, Level],
     tables: Sequence[Table],
-    problem: Question,
+    question: Question,
     form: Linear | None,
     clusters: Sequence[Need],
     drop_missing: bool,
@@ -50,14 +50,14 @@ def prepare(
 
     `form` is the parametric learner, or None for the one-step estimator.
     """
-    levels_of = cache(partial(few_levels, tables=tables, premises=problem))
-    treatments = treatments_of(query := expand(problem.query, problem.graph))
+    levels_of = cache(partial(few_levels, tables=tables, premises=question))
+    treatments = treatments_of(query := expand(question.query, question.graph))
     modelled = list(form.modelled if form else ())
     # A mediator with two levels gets a logistic regression of its own. Each doubles the fits.
-    if modelled and len(mediators := _mediators(formulas, query, problem.graph)) == 1:
+    if modelled and len(mediators := _mediators(formulas, query, question.graph)) == 1:
         modelled += mediators
     binary = [name for name in modelled if len(levels_of(name) or ()) == 2]
-    nesting = Nesting(problem.graph, levels_of, binary, treatments)
+    nesting = Nesting(question.graph, levels_of, binary, treatments)
     nested = NestedFormulas(formulas, values, tables, nesting)
     needs = [reading.need for reading in nested.readings]
     coded = {name for each in nested.known for name in each.reads}
@@ -66,7 +66,7 @@ def prepare(
     coded.update(name for name, frame in columns if not frame.is_numeric(name) or levels_of(name))
     measured = {name for name, _ in columns if name not in coded}
     used = [need for need in clusters if any(need.frame is each.frame for each in needs)]
-    study = Study(nested.readings, used, problem, measured, drop_missing)
+    study = Study(nested.readings, used, question, measured, drop_missing)
     if form and not form.modelled:
         settings = {pair for reading in nested.readings for pair in reading.at}
         names = [name for name, _ in settings]

@@ -180,13 +180,13 @@ def _missingness_advice(name: str) -> str:
     )
 
 
-def _survival_advice(name: str, fixed: Mapping[str, Level], problem: Question) -> str:
+def _survival_advice(name: str, fixed: Mapping[str, Level], question: Question) -> str:
     """Return advice for a column that is recorded only until an event, such as a death; or "".
 
     `fixed` has the columns that have one level wherever `name` is known. The advice is to ask for
     the chance of staying free of the event, which reads no row after the event.
     """
-    graph, query = problem.graph, expand(problem.query, problem.graph)
+    graph, query = question.graph, expand(question.query, question.graph)
     match query:
         case Expectation(last, ()) | Probability((Event(last, _),), ()):
             events = [
@@ -207,7 +207,7 @@ def _survival_advice(name: str, fixed: Mapping[str, Level], problem: Question) -
 
 
 def is_censored(
-    name: str, frames: Sequence[Frame], problem: Question, levels: Mapping[str, Levels]
+    name: str, frames: Sequence[Frame], question: Question, levels: Mapping[str, Levels]
 ) -> bool:
     """Whether the outcome `name` is recorded exactly where a parent has the query's level.
 
@@ -215,9 +215,9 @@ def is_censored(
     level may fill the gaps. That changes only how the outcome responds to the parent's other
     levels, on which neither the query nor another variable depends.
     """
-    graph, nodes = problem.graph, postorder(problem.query)
+    graph, nodes = question.graph, postorder(question.query)
     worlds = [n.world.values for n in nodes if isinstance(n, Variable) and n.name == name]
-    if not worlds or graph.children[name] or any(name in pair for pair in problem.monotone):
+    if not worlds or graph.children[name] or any(name in pair for pair in question.monotone):
         return False
     fixed = {
         parent: value.level
@@ -257,19 +257,19 @@ def _depends_on(need: Need, other: str, graph: Diagram | None) -> bool:
 
 
 def _censoring_advice(
-    name: str, others: Sequence[str], marks: Mapping[str, Level], problem: Question
+    name: str, others: Sequence[str], marks: Mapping[str, Level], question: Question
 ) -> str:
     """Return advice on drawing the gaps in `name` as censoring, with the query to ask; or "".
 
     `marks` maps the possible censoring variables to their uncensored levels. There is no advice if
     `name` is an ancestor of a variable in `others`.
     """
-    graph = problem.graph
+    graph = question.graph
     if name not in graph.rank or reach(graph.children, [name]).intersection(others) - {name}:
         return ""
     mark, level = next(iter(marks.items()), ("lost2" if "lost" in graph.rank else "lost", 0))
     y, lost = name_text(name), name_text(mark)
-    query = expand(problem.query, graph)
+    query = expand(question.query, graph)
     uncensored: dict[Node, Node] = {
         node: Variable(name, world_of({**node.world.values, mark: Literal(level)}))
         for node in postorder(query)

@@ -38,8 +38,8 @@ def with_labels(codes: Sequence[Any], labels: Mapping[Any, str]) -> list[str | N
     """Return the labelled level for each distinct code of a column, or None to keep the codes.
 
     A column with many values, most of them without a label, is a quantity such as an age. There
-    only a code whose label does not state that quantity is labelled. That leaves a word among
-    numbers, which `Levels` refuses.
+    only a special code, such as 99 for "refused", keeps its label, so that `Levels` refuses it as a
+    word among numbers.
     """
     texts = {code: str(as_level(code)) for code in codes if code != ""}
     named = {code: label for code in texts if (label := labels.get(code, "").strip())}

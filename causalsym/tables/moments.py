@@ -40,15 +40,15 @@ class ScaledColumns:
         covariates: Collection[str],
         causes: Collection[str],
         given: Collection[str],
-        problem: Question,
+        question: Question,
         drop_missing: bool,
         clusters: Sequence[Need] = (),
     ) -> None:
         need = Need(table.frame, tuple(given), tuple([v for v in names if v not in given]))
         # Without the query, errors do not advise a missingness graph, which linear=True lacks.
-        stated = Premises(problem.graph, problem.levels)
+        stated = Premises(question.graph, question.levels)
         used = table.frame.complete_in(names) if drop_missing else table.frame
-        _refuse_selected(used, names, problem)
+        _refuse_selected(used, names, question)
         self.margins = Margins([need, *clusters], stated, jointly=True, drop_missing=drop_missing)
         self.cells, self.label = self.margins.cells[need], table.frame.label
         levels = self.margins.levels
@@ -74,7 +74,7 @@ class ScaledColumns:
                 f"{names[int(np.argmax(widths))]} takes {max(widths):,}"
             )
         # A covariance matrix that is passed as data has one row for each variable.
-        variables = max(sum(widths), sum(map(table.frame.has, problem.graph.observed)))
+        variables = max(sum(widths), sum(map(table.frame.has, question.graph.observed)))
         if table.frame.weight is None and (rows := int(self.cells.rows.sum())) <= variables:
             raise DataError(
                 f"{self.label} has {rows} rows for {variables} columns, too few for their "
@@ -123,11 +123,11 @@ def _has_categories(levels: Levels) -> bool:
     return levels.is_categorical and not is_spelt
 
 
-def _refuse_selected(frame: Frame, names: Sequence[str], problem: Question) -> None:
+def _refuse_selected(frame: Frame, names: Sequence[str], question: Question) -> None:
     """Raise `DataError` if a constant column shows a selection that may affect `names`."""
-    present = [name for name in problem.graph.observed if frame.has(name)]
+    present = [name for name in question.graph.observed if frame.has(name)]
     for name, level in frame.constant(present).items():
-        if name in names or not separated(problem.graph, names, [name]):
+        if name in names or not separated(question.graph, names, [name]):
             if frame.as_given and not frame.as_given.constant([name]):
                 raise DataError(
                     f"{name} is {quoted_level(level)} in every complete row of {frame.label}, and "

@@ -23,7 +23,7 @@ from causalsym.tables.margins import Table, table_for
 from causalsym.tables.markers import in_columns
 
 
-def refuse_selected(terms: Iterable[Term], tables: Sequence[Table], problem: Question) -> None:
+def refuse_selected(terms: Iterable[Term], tables: Sequence[Table], question: Question) -> None:
     """Refuse a sample selected on a variable, unless the graph shows that no term is affected."""
     constants: dict[tuple[Table, tuple[str, ...]], tuple[Table, dict[str, Level]]] = {}
     for term in terms:
@@ -34,15 +34,15 @@ def refuse_selected(terms: Iterable[Term], tables: Sequence[Table], problem: Que
         gaps = tuple([name for name in table.frame.incomplete if name in (*heads, *given)])
         if (table, gaps) not in constants:
             rows = replace(table, frame=table.frame.complete_in(gaps)) if gaps else table
-            constants[table, gaps] = rows, constant_variables(rows, problem)
+            constants[table, gaps] = rows, constant_variables(rows, question)
         rows, found = constants[table, gaps]
         for name, level in found.items():
             # Separation from each of several variables is separation from all of them.
-            if not separated(problem.graph, heads, [name], given, cut_in=do):
-                raise selection_error(rows, name, level, problem)
+            if not separated(question.graph, heads, [name], given, cut_in=do):
+                raise selection_error(rows, name, level, question)
 
 
-def constant_variables(table: Table, problem: Question) -> dict[str, Level]:
+def constant_variables(table: Table, question: Question) -> dict[str, Level]:
     """Map each variable that is constant in the table, and so suggests selection, to its level.
 
     Variables that the table's distribution sets, fixes or conditions on do not count. Nor does one
@@ -51,7 +51,7 @@ def constant_variables(table: Table, problem: Question) -> dict[str, Level]:
     graph separates it from the distribution's variables.
     """
     graph, frame, held, fixed = (
-        problem.graph,
+        question.graph,
         table.frame,
         table.distribution,
         _design_variables(table),
@@ -61,8 +61,8 @@ def constant_variables(table: Table, problem: Question) -> dict[str, Level]:
         if held and not table.has(name):
             return separated(graph, held.variables, [name], held.do + held.given, cut_in=held.do)
         return (
-            name in problem.levels
-            and (frame.holds_shares or name in _outcomes_and_treatments(problem))
+            name in question.levels
+            and (frame.holds_shares or name in _outcomes_and_treatments(question))
             and not _is_made_constant(frame, name)
         )
 
@@ -70,9 +70,9 @@ def constant_variables(table: Table, problem: Question) -> dict[str, Level]:
     return {name: level for name, level in found.items() if not is_accounted_for(name)}
 
 
-def selection_error(table: Table, name: str, level: Level, problem: Question) -> DataError:
+def selection_error(table: Table, name: str, level: Level, question: Question) -> DataError:
     """Return the error, with remedies, for a table in which `name` is always at `level`."""
-    graph, frame = problem.graph, table.frame
+    graph, frame = question.graph, table.frame
     if _is_made_constant(frame, name):
         return DataError(
             f"{name} is {quoted_level(level)} in every complete row of {frame.label}, so leaving "
@@ -86,7 +86,7 @@ def selection_error(table: Table, name: str, level: Level, problem: Question) ->
     is_part = len(table.columns.get(node, ())) > 1
     if not table.has(name):
         otherwise = f"If no unit was left out for its {name}, delete that column from the frame"
-    elif name in _outcomes_and_treatments(problem):
+    elif name in _outcomes_and_treatments(question):
         otherwise = f"If no unit was left out for its {name}, declare the levels of {node}"
     else:
         removal = f"{name} out of columns" if is_part else f"{node} out of the graph"
@@ -140,11 +140,11 @@ def _design_variables(table: Table) -> Collection[str]:
     return dict.fromkeys([*held.do, *held.given, *held.frozen.values, *dict(held.gaps).values()])
 
 
-def _outcomes_and_treatments(problem: Question) -> Mapping[str, None]:
+def _outcomes_and_treatments(question: Question) -> Mapping[str, None]:
     """Return the query's outcomes and treatments, but not variables that it only conditions on."""
     return {
         node.name if isinstance(node, Variable) else node.variable: None
-        for term in terms_in(expand(problem.query, problem.graph))
+        for term in terms_in(expand(question.query, question.graph))
         for event in as_probability(term).events
         for node in postorder(event)
         if isinstance(node, (Variable, Setting))

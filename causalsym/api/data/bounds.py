@@ -147,28 +147,30 @@ def bounds(
     if available is None or (isinstance(available, str) and available == "experiments"):
         available = distributions_of(data) if isinstance(data, Mapping) else None
     query, levels = query_as_typed(query), levels_as_typed(levels)
-    problem = _pose_with_latent_levels(as_graph(graph), query, available, levels, monotone, missing)
+    question = _pose_with_latent_levels(
+        as_graph(graph), query, available, levels, monotone, missing
+    )
     found = bound(
-        problem,
+        question,
         data,
         values,
         weight,
         weight_type,
         drop_missing,
-        table_assumption_sentences(problem),
+        table_assumption_sentences(question),
     )
 
     def resample() -> Interval | None:
         if found.resolvers:
             from causalsym.estimation.bound_intervals import bound_interval
 
-            outcomes = variables_left_of_bar(expand(problem.query, problem.graph))
+            outcomes = variables_left_of_bar(expand(question.query, question.graph))
             return bound_interval(found, outcomes, level, resamples, seed)
         from causalsym.api.data.estimate import estimate
 
         return estimate(
             graph,
-            Expression(found.posed.query, problem.graph),
+            Expression(found.posed.query, question.graph),
             data,
             weight=weight,
             weight_type=weight_type,
@@ -181,7 +183,7 @@ def bounds(
             seed=seed,
         ).interval
 
-    asked, words = Expression(found.query, problem.graph), (found.reason, found.assumptions)
+    asked, words = Expression(found.query, question.graph), (found.reason, found.assumptions)
     result = Bounds(asked, found.lower, found.upper, found.sharp, *words, confidence, resample)
     result.interval_lines()  # An interval that was asked for is worked out, or refused, at once.
     return result

@@ -261,10 +261,10 @@ def _fit(answers: Sequence[Answer], formulas: Sequence[Expr], data: Any, options
     stages = list(dict.fromkeys(s for a in answers for s in first_stages(a.outcome, decide)))
     formulas = [*formulas, *(stage.formula for stage in stages)]
     if not isinstance(answers[0], LinearAnswer):
-        problem = replace(answers[0].problem, comparisons=(), assumptions=(), exempt=())
+        question = replace(answers[0].problem, comparisons=(), assumptions=(), exempt=())
 
         def count(term: Expr) -> float:
-            return Formula(term, problem).evaluate(
+            return Formula(term, question).evaluate(
                 data, options.values, options.weight, drop_missing=options.drop_missing
             )
 
@@ -284,9 +284,11 @@ def _run_estimator(
         return fit_linear(list(filter(None, solutions)), formulas, data, options)
     comparisons = [test for answer in answers for test in answer.outcome.premises.comparisons]
     # The formulas do not need the assumptions, which may name a node that `columns` replaces.
-    problem = replace(answers[0].problem, comparisons=tuple(comparisons), assumptions=(), exempt=())
+    question = replace(
+        answers[0].problem, comparisons=tuple(comparisons), assumptions=(), exempt=()
+    )
     used = [each for answer in answers for each in answer.outcome.premises.assumptions]
-    return fit(problem, formulas, data, options, all(isinstance(s, Independence) for s in used))
+    return fit(question, formulas, data, options, all(isinstance(s, Independence) for s in used))
 
 
 def _estimate_at(answer: Answer, fitted: Fit, place: int, confidence: float) -> Estimate:

@@ -173,7 +173,8 @@ class Bounder:
     def _bound_product(self, terms: Polynomial, rest: Factors, sign: int, turn: int) -> Bounded:
         """Bound the linear combination `terms` times the factors `rest`.
 
-        `sign` is the sign of all the terms, or 0 if the factors `rest` are identified.
+        `sign` is the sign of all the terms, or 0 if the factors `rest` are identified. `turn`
+        is `LOWER` or `UPPER`, for the bound that is wanted.
         """
         if sign == -1:
             return combined_by(

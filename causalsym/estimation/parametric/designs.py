@@ -71,9 +71,9 @@ class Linear:
         return self._only_compares and bool(fit.features) and self.study.is_chance(fit)
 
     def averages_a_curve(self, fit: Regression) -> bool:
-        """Whether `fit` averages an inner model's term, such as `I(m**2)`, that is not linear.
+        """Whether `fit` averages a nonlinear term of an inner model, such as `I(m**2)`.
 
-        The mean of such a term does not follow from the mean of m. Main effects have none.
+        The mean of such a term does not follow from the mean of m. Always False for main effects.
         """
         return False
 

@@ -68,9 +68,10 @@ class _Table:
 
 
 class Entries:
-    """Finds the terms of the tables by their vectors. Equal terms are one object.
+    """Looks up the table's term that equals a product of powers of `blocks`, by its exponents.
 
-    A table is ignored if the graph lacks a variable that it sets, conditions on or fixes.
+    Equal terms are one object. A table is ignored if the graph lacks a variable that it sets,
+    conditions on or fixes.
     """
 
     def __init__(self, blocks: Blocks, tables: Sequence[Distribution]) -> None:

@@ -237,7 +237,8 @@ def _is_sum_of_many(value: float, others: NDArray[np.float64]) -> bool:
 def _adds_up(column: NDArray[np.float64], totals: Rows) -> bool:
     """Whether the rows in the mask `totals` sum to the other rows' sum, or a whole multiple of it.
 
-    A table with several margins counts each unit once in each.
+    Their largest must also exceed every other row. A table with several margins counts each unit
+    once in each.
     """
     column = np.nan_to_num(column, nan=0, posinf=0, neginf=0)
     ours, others = column[totals], column[~totals]
@@ -260,7 +261,8 @@ def refuse_margins(cells: Cells, source: str, declared: Container[str]) -> None:
     """Refuse a level whose weight is the sum of its column's other levels in every stratum.
 
     Such a level is a margin, whatever its name. Columns in `declared`, whose levels the user has
-    listed, are exempt.
+    listed, are exempt. So are matches that chance could give: small counts, numeric levels in a
+    table of probabilities, and levels that share one distribution.
     """
     for name, codes in cells.codes.items():
         totals = np.bincount(codes + 1, cells.weights)
