@@ -1,6 +1,7 @@
 """Tests whether some rows of a frame, those with a gap or in one arm, differ in another column."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from causalsym.tables.levels import MANY_LEVELS, Codes, Floats, Levels, Mask
 _BEYOND_CHANCE = 4
 """How many standard errors an association must exceed to count."""
 _BANDS, _UNITS_A_TERM, _MOST_ENTRIES = 10, 10, 20_000_000
+_FEW_GIVEN, _UNITS_A_GROUP = 4, 3
 _ROUNDING = 1e-12
 
 
@@ -54,14 +56,17 @@ def do_arms_differ(frame: Frame, treatment: str, other: str, given: Sequence[str
 
 
 def _holds_even_given(test: Callable[[Sequence[str]], bool], given: Sequence[str]) -> bool:
-    """Whether `test` finds an association both with no adjustment, which is quick, and `given`."""
-    for adjusted in dict.fromkeys([(), tuple(given)]):
-        try:
-            if not test(adjusted):
-                return False
-        except (DataError, LimitError):  # A column that no term reads may hold anything.
-            return bool(adjusted)
-    return True
+    """Whether `test` finds an association on adjusting for `given`.
+
+    With many columns in `given`, the quick test with no adjustment must find one first. That test
+    decides if the adjusted one cannot be made.
+    """
+    found = False
+    with suppress(DataError, LimitError):  # A column that no term reads may hold anything.
+        found = test(())
+        if given and (found or len(given) <= _FEW_GIVEN):
+            found = test(given)
+    return found
 
 
 def _scores(codes: Codes, count: int) -> list[Codes | Mask]:
@@ -88,7 +93,32 @@ def _differs(
         return False
     shared = (residuals[:, 0] @ residuals[:, 1:]) ** 2 / variances[0]
     strength = (shared / variances[1:].clip(_ROUNDING)).max()
-    return bool(strength * units.sum() > _BEYOND_CHANCE**2 or strength > 0.99)
+    if strength * units.sum() > _BEYOND_CHANCE**2 or strength > 0.99:
+        return True
+    is_discrete = all(len(cells.levels[name]) <= MANY_LEVELS for name in given)
+    keys = [cells.codes[name][kept] for name in given if is_discrete]
+    strata = np.unique([np.zeros(len(units)), *keys], axis=1, return_inverse=True)[1].ravel()
+    rest = mark[kept].astype(float) if is_discrete else residuals[:, 0] / root[:, 0]
+    return _varies_by_group(rest, units, cells.codes[other][kept], strata)
+
+
+def _varies_by_group(values: Floats, units: Floats, codes: Codes, strata: Codes) -> bool:
+    """Whether the mean of `values` differs between `codes` within `strata`, by a chi-squared test.
+
+    It sees differences in no order, as between hospitals, and those that cancel over the strata.
+    """
+    groups = np.unique(strata * (codes.max() + 1) + codes, return_inverse=True)[1]
+    freedom = int(groups.max() - strata.max())
+    if not 0 < freedom <= units.sum() / _UNITS_A_GROUP:
+        return False
+    sizes = np.bincount(strata, units)
+    values = values - (np.bincount(strata, units * values) / sizes)[strata]
+    pooled = (np.bincount(strata, units * values**2) / sizes)[strata]
+    # A small group's own variance guards against the long tail of a rare mark.
+    variances = np.maximum(*[np.bincount(groups, units * each) for each in (pooled, values**2)])
+    statistic = np.sum(np.bincount(groups, units * values) ** 2 / variances.clip(_ROUNDING))
+    spread = 2 / (9 * freedom)  # Wilson and Hilferty: the cube root is close to normal.
+    return bool(np.cbrt(statistic / freedom) > 1 - spread + _BEYOND_CHANCE * np.sqrt(spread))
 
 
 def _design(cells: Cells, given: Sequence[str], kept: Mask) -> Floats:

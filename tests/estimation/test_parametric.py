@@ -402,3 +402,13 @@ def test_the_four_way_split_needs_a_product_in_the_outcomes_formula(scale):
     with pytest.raises(cs.QueryError, match='add a term such as "A:M"'):
         cs.decompose(*asked, learner="Y ~ A * L + M", **options)
     assert cs.decompose(*asked, learner="Y ~ A + L + M + A:M", **options).mediated_interaction.value
+
+
+def test_the_advice_is_never_the_formula_that_has_just_failed():
+    c, v, chance = np.random.default_rng(0).normal(size=(3, 5000))
+    study = pd.DataFrame({"L": c, "V": v, "A": (2 * chance < c + v) * 1})
+    study, graph = noisy(study, study.A * (1 + 2 * c * v)), CONFOUNDED + "; V -> {A Y}"
+    learner = "Y ~ A * (L + V) + I(L**2) + I(V**2)"
+    with pytest.raises(cs.DataError, match="that it lacks") as refusal:
+        value("E[Y_<A=1>]", study, learner, graph)
+    assert value("E[Y_<A=1>]", study, advice(refusal)[-1], graph) == pytest.approx(1, abs=0.1)

@@ -328,3 +328,26 @@ def test_rows_that_lack_a_weight_are_dropped_only_if_they_are_like_the_rest(engi
     uneven = data.assign(w=data.w.mask(lost & (data.L == 1)))
     with pytest.raises(cs.DataError, match=r"weight w .* differ in .*with 0"):
         cs.estimate(CONFOUNDED, EFFECT, engine(uneven), **options)
+
+
+@pytest.mark.parametrize("named", [str, int])
+@pytest.mark.parametrize("sites", [22, 50, 200])
+def test_gaps_that_differ_between_many_sites_are_found(sites, named):
+    rng = np.random.default_rng(0)
+    site, chance = rng.integers(sites, size=4000), rng.random(4000)
+    data = pd.DataFrame(
+        {"L": list(map(named, site)), "A": (a := np.arange(4000) % 2), "Y": 1.0 * a}
+    )
+    asked, options = ("L -> Y; A -> Y", "E[Y_<A=1>]"), {"drop_missing": True, "resamples": 0}
+    found = cs.estimate(*asked, data.assign(Y=data.Y.mask(chance < 0.3)), **options)
+    assert found.value == pytest.approx(1)
+    with pytest.raises(cs.DataError, match="missing in rows that differ in L"):
+        cs.estimate(*asked, data.assign(Y=data.Y.mask(chance < site % 2 / 2)), **options)
+
+
+def test_gaps_whose_causes_cancel_over_the_strata_are_found():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame(rng.integers(2, size=(3000, 4)), columns=[*"LMAY"])
+    data["Y"] = data.Y.mask(rng.random(3000) < 0.1 + 0.6 * (data.L ^ data.M))
+    with pytest.raises(cs.DataError, match="missing in rows that differ in M"):
+        cs.estimate(CONFOUNDED + "; M -> Y", EFFECT, data, drop_missing=True)

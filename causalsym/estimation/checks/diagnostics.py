@@ -179,6 +179,9 @@ def learner_advice(plug_in: PlugIn, formula: str) -> str:
     direct = [r for r in readings if len(r.regression.summed) == 1 and not r.regression.inputs]
     widest = max(direct, key=lambda reading: len(reading.regression.features), default=None)
     example = _richer_formula(study, widest) if widest and widest.regression.features else ""
+    if widest and example and "".join(example.split()) in "".join(plug_in.form.name.split()):
+        example = _richer_formula(study, widest, in_pairs=True)  # The first has just failed.
+        example *= example not in plug_in.form.name
     return (
         counting_advice(study)
         + "pass "
@@ -197,8 +200,11 @@ def counting_advice(study: Study) -> str:
     return "leave out the learner, to count the cells, or " * is_filled
 
 
-def _richer_formula(study: Study, reading: Reading) -> str:
-    """An example model formula, with treatment interactions and squares of the measurements."""
+def _richer_formula(study: Study, reading: Reading, in_pairs: bool = False) -> str:
+    """An example model formula, with treatment interactions and squares of the measurements.
+
+    `in_pairs` adds the products of the other columns, two at a time.
+    """
     fit, treated = reading.regression, dict(reading.at + reading.copied)
     spelled = {v: v if v.isidentifier() else f"`{v}`" for v in (*fit.features, *fit.summed)}
     measured = [v for v in fit.features if study.is_continuous(v)]
@@ -208,6 +214,7 @@ def _richer_formula(study: Study, reading: Reading) -> str:
         if v in treated
     ]
     rest = " + ".join(spelled[v] for v in fit.features if v not in treated)
-    product = " * ".join([*factors, *filter(None, [f"({rest})" if "+" in rest else rest])])
+    rest = f"({rest})" + "**2" * in_pairs if "+" in rest else rest
+    product = " * ".join([*factors, *filter(None, [rest])])
     squares = [f" + I({spelled[v]}**2)" for v in measured]
     return f"{spelled[fit.summed[0]]} ~ {product}{''.join(squares)}"
