@@ -22,6 +22,7 @@ from causalsym.language.terms import Level
 from causalsym.syntax.derivations import Claim, read_derivation, with_assumptions
 from causalsym.syntax.parser import parse_equation
 from causalsym.verification.judging import judge_chain
+from causalsym.verification.references import References, under_fixed_references
 from causalsym.verification.tacit import under_tacit_premises
 
 
@@ -43,7 +44,12 @@ def verify(text: "str | os.PathLike[str] | Derivation") -> Report:
     written = read_derivation(text, as_graph, _check_types)
     chains = [*written.chains, *([label] for label in written.labels)]
     report = _judge_chains(
-        chains, written.premises, written.unchecked, written.notes, written.tacit
+        chains,
+        written.premises,
+        written.unchecked,
+        written.notes,
+        written.tacit,
+        written.references,
     )
     steps = zip((claim for chain in chains for claim in chain), report.steps, strict=True)
     refuted = [claim for claim, step in steps if step.status == "refuted"]
@@ -96,17 +102,21 @@ def _check_types(node: Node, premises: Premises) -> None:
 
 
 def _judge_chains(
-    chains: Iterable[Sequence[Claim]],
+    chains: Sequence[Sequence[Claim]],
     premises: Premises,
     unchecked: Sequence[tuple[int, str]] = (),
     notes: Sequence[str] = (),
     tacit: Sequence[Always] = (),
+    references: References | None = None,
 ) -> Report:
     """Judge every step of every chain of equations under `premises`, and return the report.
 
-    A step is refuted only in a model that also meets the `tacit` premises.
+    A step is refuted only in a model that also meets the `tacit` premises. It is proved only if
+    it also holds where the symbols in `references` are fixed levels.
     """
     premises = with_positivity_waived(premises)
     steps = [step for chain in chains for step in judge_chain(chain, premises, decide)]
     steps = [under_tacit_premises(step, premises, tacit) for step in steps]
+    pairs = zip(steps, (claim for chain in chains for claim in chain), strict=True)
+    steps = [under_fixed_references(*pair, premises, references or {}) for pair in pairs]
     return Report(steps, premises, unchecked, notes)

@@ -184,7 +184,7 @@ class Names:
     is_derivation: bool = False
     """Whether the text is a derivation, in which a doubtful reading cannot go unnoticed."""
     numbered: dict[Symbol, Value] = field(default_factory=dict)
-    """Maps each symbol that stands for a level, as `x_1` may, to that level."""
+    """Maps each symbol that stands for a level, as `x_1` and Pearl's x' may, to that level."""
     shifted: dict[Symbol, tuple[Symbol, int, str]] = field(default_factory=dict)
     """Maps the symbol for a shifted value such as `t-1` to its base, offset and text."""
     _ancestors: dict[str, list[str]] = field(default_factory=dict, init=False)

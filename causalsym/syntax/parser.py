@@ -18,7 +18,7 @@ from lark import Lark, UnexpectedToken
 
 from causalsym.errors import ParseError
 from causalsym.language.diagram import Diagram
-from causalsym.language.expressions import free_symbols, substitute
+from causalsym.language.expressions import free_symbols
 from causalsym.language.node import run
 from causalsym.language.premises import Distribution
 from causalsym.language.statements import Assumption, Comparison, Independence
@@ -184,7 +184,7 @@ class Formula:
         if tree.data == "statement":
             found = [run(read_independence(reader, *tree.children[:2], assumed=assumed))]
         elif tree.data == "comparison":
-            found = [read_comparison(reader, tree)]
+            found = [*read_comparison(reader, tree)]
         elif reader.is_independence:
             trees = with_consequences(tree, reader.names)
             found = [s for one in trees for s in run(read_relations(reader, one))]
@@ -192,7 +192,7 @@ class Formula:
             found = run(read_relations(reader, tree))
         reader.check_all_used()
         refuse_shifted((s for node in found for s in free_symbols(node)), reader.names)
-        return [substitute(node, reader.names.numbered) for node in found]
+        return found
 
 
 def parse_formula(

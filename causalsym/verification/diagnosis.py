@@ -150,8 +150,8 @@ _Unsaid = Comparison | tuple[str, tuple[Level, ...]]
 """That two symbols differ; or a variable with all its levels."""
 
 
-def missing_lines(claim: Claim, premises: Premises, found: Counterexample) -> tuple[str, ...]:
-    """Return a note with header lines under which a refuted step is proved; empty if none do."""
+def missing_lines(claim: Claim, premises: Premises, found: Counterexample) -> list[str]:
+    """Return the header lines under which a refuted step is proved; empty if none do."""
     sides = claim.left, claim.right
     equation = sides if claim.sign == "=" else (relation(claim.left, claim.sign, claim.right), ONE)
 
@@ -173,12 +173,11 @@ def missing_lines(claim: Claim, premises: Premises, found: Counterexample) -> tu
         # Pearl's x and x' are true and false, so the plain symbol is the higher.
         ordered = dict(_likely_header_lines(claim, premises, found, ">"))
         if ordered.keys() <= lines.keys() or not suffice(lines := ordered):
-            return ()
+            return []
     for line in list(lines):
         fewer = {other: meaning for other, meaning in lines.items() if other != line}
         lines = fewer if suffice(fewer) else lines
-    cause = "It fails only in a case that the text may mean to leave out."
-    return (f"{cause} If so, add  {'  and  '.join(lines)}  to the header, and it is proved.",)
+    return list(lines)
 
 
 def _likely_header_lines(

@@ -112,10 +112,14 @@ def _judge(
             return replace(verdict, notes=(_NO_EXAMPLE,))
         return _proved(verdict, claim, theorem)
     verdict = _from_models(verdict, evidence, premises)
-    if verdict.counterexample:
-        verdict = replace(
-            verdict, notes=diagnosis.missing_lines(claim, premises, verdict.counterexample)
-        )
+    found = verdict.counterexample
+    if found and (lines := diagnosis.missing_lines(claim, premises, found)):
+        cause = "It fails only in a case that the text may mean to leave out."
+        note = f"{cause} If so, add  {'  and  '.join(lines)}  to the header, and it is proved."
+        verdict = replace(verdict, notes=(note,))
+        if all(line.startswith("assume:") for line in lines):
+            # Authors rarely say that x' is not x, or is below it.
+            return replace(verdict, status="unknown", counterexample=None)
     failure = diagnosis.failed_rule(claim, premises, guess=bool(claim.rules))
     failure = failure or diagnosis.false_licence(claim, premises)
     return _with_failure(verdict, failure, premises) if failure else verdict

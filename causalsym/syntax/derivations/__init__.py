@@ -15,6 +15,7 @@ mathematics.
 | `guards`, `prose`, `provisos` | doubt a reading, from the page's names and its sentences |
 | `dialects` | reads Tsiatis's `Y^*(1)`, Abadie's `Y^0(1)` and Manski's `y(t)` |
 | `structural` | writes `Y := δ T + U` under interventions, and finds tacit premises |
+| `references` | finds the a* of an assumption that may be one level, and not every value |
 | `styles` | refuses `Y_0` beside `Y(0)`, which may be a baseline |
 | `vocabulary` | tells words that only narrate from words that may state a premise |
 | `cases`, `ranges`, `panels` | rewrite `cases`, quantifiers and the index of `Y_{it}` in the text |

@@ -13,7 +13,7 @@ from causalsym.language.expressions import Relation, free_symbols
 from causalsym.language.node import Node, postorder
 from causalsym.language.premises import Premises
 from causalsym.language.statements import Always, Assumption, Comparison
-from causalsym.language.terms import Level
+from causalsym.language.terms import Level, Literal, Symbol, Value
 from causalsym.syntax.derivations.layout.pieces import list_items, pieces
 from causalsym.syntax.derivations.page import Entry
 from causalsym.syntax.derivations.passages import Passage
@@ -63,8 +63,6 @@ class Header:
         self.names = Names(None)
         self.levels: dict[str, tuple[Level, ...]] = {}
         self.monotone: dict[tuple[str, str], None] = {}
-        self.orders: list[Comparison] = []
-        """The side conditions that a line such as `levels: X = x', x` states."""
         self.constants: dict[str, int] = {}
         self.treatments: tuple[str, ...] = ()
         self.treatment_line: Passage | None = None
@@ -250,29 +248,29 @@ class Header:
             levels = _sorted_levels(word, written)
             for sharer in [*others.children * (declaration is declarations[0]), word]:
                 name = self._variable(sharer)
-                if order := self._order_of_symbols(name, written):
-                    self.orders.append(order)
+                if fixed := self._symbols_as_levels(name, written):
+                    self.names.numbered |= fixed
                     levels = 0, 1
                 if self.levels.setdefault(name, levels) != levels:
                     raise ParseFault(sharer, f"the levels of {name} are given twice, and differ")
         self.names.levels = self.levels
 
-    def _order_of_symbols(self, name: str, written: list[Token | Branch]) -> Comparison | None:
-        """Return `x > x'` for `levels: X = x', x`, where the two symbols are false and true.
+    def _symbols_as_levels(self, name: str, written: list[Token | Branch]) -> dict[Symbol, Value]:
+        """Map x to 1 and x' to 0 for `levels: X = x', x`, where the symbols are true and false.
 
-        The result is None if no level is a primed or starred symbol of the variable `name`.
+        The result is empty if no level is a primed or starred symbol of the variable `name`.
         """
         words = [*map(first_token, written)]
         own = [w for w in words if w.form == "bare" and name in self.names.matches(w.text)]
         if not any(word.marks for word in own):
-            return None
+            return {}
         plain = [word for word in own if not word.marks]
         if len(words) != 2 or len(own) != 2 or len(plain) != 1:
             advice = f"write numbers, as in  levels: {name} = 0, 1,  or put each level in quotes"
             raise ParseFault(own[0], f"{own[0].spelled} is a symbol for any value; {advice}")
         # The plain symbol is true whichever is listed first, as in Pearl's {x, x'}.
         marks = "".join(word.marks for word in own)
-        return Comparison(self.names.symbol(name), ">", self.names.symbol(name, marks))
+        return {self.names.symbol(name): Literal(1), self.names.symbol(name, marks): Literal(0)}
 
     def _treatment(self, words: list[Token]) -> None:
         listed = tuple(map(self._variable, words))

@@ -26,6 +26,13 @@ _RANGE = re.compile(
 )
 
 
+def quantified_in(text: str) -> set[str]:
+    """Return the letters of the symbols that an assumption's quantifier says take every value."""
+    listed = [found[1] or found[2] for found in _EVERY_VALUE.finditer(text)]
+    listed += [found["symbol"] for found in _RANGE.finditer(text)]
+    return {*re.findall(r"(?<![A-Za-z\\])[a-z](?![a-z])", " ".join(listed))}
+
+
 def without_ranges(
     passage: Passage, names: Names, faults: Faults, *, is_assumed: bool = False
 ) -> Passage:
@@ -52,5 +59,11 @@ def without_ranges(
         is_plain = names.definitions.keys().isdisjoint(re.findall(r"\w+", found[1] or found[2]))
         return " " * len(found[0]) if is_plain else found[0]
 
+    for letter in sorted(quantified_in(passage.text)) if is_assumed else ():
+        is_fixed = any(symbol.name == letter for symbol in names.numbered)
+        if is_fixed and f"{letter}''" not in passage.text:
+            advice = f"for every value, write  {letter}''  and  for all {letter}''"
+            message = f"the levels: line makes {letter} one level; {advice}"
+            faults.add(passage, ParseFault(0, message))
     text = _RANGE.sub(dropped, passage.text)
     return passage.at(0, _EVERY_VALUE.sub(unquantified, text) if is_assumed else text)

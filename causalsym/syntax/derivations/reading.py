@@ -6,9 +6,9 @@ pair of sides is one claim. `names` explains what a doubtful reading is.
 
 import re
 from bisect import bisect_right
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping, Sequence
 from copy import copy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import pairwise
 
@@ -56,7 +56,8 @@ from causalsym.syntax.derivations.provisos import (
     lacks_premise,
     names_group,
 )
-from causalsym.syntax.derivations.ranges import without_ranges
+from causalsym.syntax.derivations.ranges import quantified_in, without_ranges
+from causalsym.syntax.derivations.references import is_as_printed, marked_words, reference_symbols
 from causalsym.syntax.derivations.reasons import rules_named
 from causalsym.syntax.derivations.structural import Interventions
 from causalsym.syntax.derivations.styles import Scripted, digits_in_second_style
@@ -133,6 +134,8 @@ class Written:
     """The claims that the labels of braces make."""
     tacit: tuple[Always, ...] = ()
     """What the author may take for granted, which a refuting model must meet; see `structural`."""
+    references: Mapping[Node, Sequence[Symbol]] = field(default_factory=dict)
+    """The symbols that each assumption may mean as fixed levels; see `references`."""
 
 
 def read_derivation(
@@ -165,6 +168,7 @@ def read_derivation(
     body = without_ranges(expand_cases(body, header.names, faults), header.names, faults)
     header.definitions = [(d, expand_cases(p, header.names, faults)) for d, p in header.definitions]
     header.assumptions = [(expand_cases(p, header.names, faults), t) for p, t in header.assumptions]
+    quantified = {p.origin(0): quantified_in(p.text) for p, _ in header.assumptions}
     header.assumptions = [
         (without_ranges(passage, header.names, faults, is_assumed=True), times)
         for passage, times in header.assumptions
@@ -174,7 +178,7 @@ def read_derivation(
         raise LimitError(f"the derivation has {count:,} steps; the limit is {MAX_STEPS:,}")
     note_orders([sentence.text for sentence in faults.sentences], header.names)
     old = FirstVersion(text, header.names)
-    if old.may_be(entries, chains):
+    if may_be_old := old.may_be(entries, chains):
         header.names.is_old_level = old.is_level
     reading = _Reading(text, body, header, faults)
     reading.read_formulas(chains, check)
@@ -206,7 +210,9 @@ def read_derivation(
     if numbers:
         notes.append(f"Read as parameters, each the same number in every unit: {numbers}")
     remarks = tuple(unchecked), tuple(notes), has_doubts
-    return Written(reading.premises, claims, *remarks, tuple(labelled), reading.tacit)
+    # Version 1 defined its own notation to be about every value.
+    references = {} if may_be_old and "_<" in text else reading.references(text, quantified)
+    return Written(reading.premises, claims, *remarks, tuple(labelled), reading.tacit, references)
 
 
 @dataclass
@@ -251,6 +257,8 @@ class _Reading:
         self._open: list[Definition] = []
         self._trees: list[Branch] = []
         self._random: set[Side] = set()
+        self._stated: dict[Node, Passage] = {}
+        self._marked: set[str] = set()
 
     def line(self, position: int) -> int:
         """Return the number, from 1, of the line that has this position of the file."""
@@ -272,6 +280,9 @@ class _Reading:
         statements = [self._parse(text, None, times) for text, times in header.assumptions]
         formulas = {s: self._parse(text, "query", {}, is_step=True) for s, text in steps.items()}
         in_steps = [*formulas.values()]
+        if statements:
+            every = (*bodies, *statements, *in_steps)
+            self._marked = marked_words(x.formula.tree for x in every if x.formula)
         if self.names.graph is None:
             self._infer_variables([*bodies, *statements, *in_steps])
         scripted = [
@@ -285,7 +296,7 @@ class _Reading:
         for (definition, _), body in zip(header.definitions, bodies, strict=True):
             with self.faults.within(body.passage):
                 self._meaning(definition, body)
-        stated: dict[Node, None] = dict.fromkeys(header.orders)
+        stated = self._stated
         trivial: list[Passage] = []
         structural: list[Node] = []
         for parsed, (_, times) in zip(statements, header.assumptions, strict=True):
@@ -294,7 +305,7 @@ class _Reading:
                     if not times and is_hidden_triviality(node, parsed.passage.text):
                         trivial.append(parsed.passage)
                     check(node, self.premises)
-                    stated[node] = None
+                    stated[node] = parsed.passage
                     structural += [node] * bool(_STRUCTURAL.search(parsed.passage.text))
         with self.faults.within(statements[-1].passage if statements else self.body):
             self.premises = with_assumptions(self.premises, stated)
@@ -314,6 +325,20 @@ class _Reading:
             ):
                 if not self.faults:
                     self.names.doubt(fault)
+
+    def references(self, text: str, quantified: dict[int, set[str]]) -> dict[Node, list[Symbol]]:
+        """Return the symbols that each assumption of the file `text` may mean as fixed levels.
+
+        `quantified` maps the place of each assumption to the letters that its quantifier lists.
+        """
+        found = {}
+        for stated, line in self._stated.items():
+            symbols = reference_symbols(stated, self._marked, self.expressions.values())
+            general = quantified.get(line.origin(0), ())
+            symbols = [symbol for symbol in symbols if symbol.name[0] not in general]
+            if symbols and not is_as_printed(line.text, text):
+                found[stated] = symbols
+        return found
 
     def _read_under_interventions(self, structural: list[Node], outcomes: list[str]) -> None:
         """Add to the premises what the `structural` equations imply, and find the tacit premises.

@@ -224,7 +224,9 @@ class Reader(TermReader):
             chosen.append(next((s for s in options if s in free_symbols(found)), options[0]))
         if len(set(chosen)) < len(chosen):
             raise ParseFault(0, "this definition has one argument twice")
-        return chosen, found
+        # Put in now, or a sum over x around a use of the name would take in the level x.
+        fixed = {s: level for s, level in self.names.numbered.items() if s not in chosen}
+        return chosen, put(found, fixed) if fixed else found
 
     def _integral(self, integral: Integral) -> Recursion[Expr]:
         """Read an integral as a sum over levels. One that no density weights is refused."""

@@ -370,11 +370,12 @@ class EventReader:
             nested = yield self.variable(head, as_value=True)
             return Entry(nested.name, nested, word)
         symbol = self.symbol(head)
+        is_capital = word.spelled == symbol.variable != symbol.name and word.key not in self.bound
+        if in_do and is_capital and symbol in self.names.numbered:
+            readings = f"{symbol.name} (that level)", f"{symbol.name}'' (every value)"
+            raise two_readings(word, f"do({word.text})", *readings)
         if not in_do and head.data == "variable":
-            is_natural = (
-                word.spelled == symbol.variable != symbol.name and word.key not in self.bound
-            )
-            if is_natural and word.within in ("(", "^") and self.is_in_unit:
+            if is_capital and word.within in ("(", "^") and self.is_in_unit:
                 return Entry(symbol.variable, Variable(symbol.variable), word)
             self._refuse_bare_variable(word, symbol)
         return Entry(symbol.variable, symbol, word)

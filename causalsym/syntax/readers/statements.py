@@ -21,7 +21,7 @@ from causalsym.language.terms import (
     world_of,
 )
 from causalsym.syntax.names import Names, segmentations
-from causalsym.syntax.own_values import as_assumption, placeholders_in
+from causalsym.syntax.own_values import as_assumption, placeholders_in, put
 from causalsym.syntax.readers.arithmetic import Reader
 from causalsym.syntax.scanning import sign_of
 from causalsym.syntax.source import ParseFault, Token, clipped, two_readings
@@ -58,10 +58,17 @@ def read_independence(
             groups[-1].append((event, word if given_as_value or item.children[1] else None))
     variables = [event.variable for group in groups for event, _ in group]
     tied = {s for variable in variables for s in free_symbols(variable)} if assumed else set()
+    fixed = reader.names.numbered
     at: list[Event] = []
     for group in groups:
         for event, valued in group:
-            if valued and (event.value in tied or not isinstance(event.value, Symbol)):
+            # A condition such as z* or z_0 may be meant at that value only.
+            is_special = event.value in fixed or (
+                reader.names.is_derivation
+                and event.value is not reader.names.symbol(event.variable.name)
+            )
+            is_one_value = is_special and assumed and not graph and group is groups[2]
+            if valued and (is_one_value or event.value in tied or type(event.value) is Literal):
                 if not assumed or graph or group is not groups[2]:
                     raise ParseFault(
                         valued, "an independence is about every value, so name the variable alone"
@@ -75,7 +82,8 @@ def read_independence(
         tuple(dict.fromkeys([name for name, kinds in cuts if kind in kinds]))
         for kind in ("in", "out")
     ]
-    return Independence(sides[0], sides[1], sides[2], cut_in, cut_out, tuple(at))
+    found = Independence(sides[0], sides[1], sides[2], cut_in, cut_out, tuple(at))
+    return e.substitute(found, fixed)
 
 
 def _cuts(reader: Reader, graph: Branch) -> list[_Cut]:
@@ -162,13 +170,22 @@ def as_side_condition(reader: Reader, tree: Branch) -> Branch | None:
     )
 
 
-def read_comparison(reader: Reader, tree: Branch) -> Comparison:
-    """Read a side condition on symbols. `a < b` is stored as `b > a`."""
+def read_comparison(reader: Reader, tree: Branch) -> list[Comparison]:
+    """Read a side condition on symbols. `a < b` is stored as `b > a`.
+
+    The list is empty if the header has made both symbols levels, of which the condition is true.
+    """
     first, relation, second = tree.children
-    left, right = reader.pair(first, second)
-    if sign_of(relation) == "<":
-        return Comparison(right, ">", left)
-    return Comparison(left, sign_of(relation), right)
+    (left, right), sign = reader.pair(first, second), sign_of(relation)
+    written = Comparison(right, ">", left) if sign == "<" else Comparison(left, sign, right)
+    found = e.substitute(written, reader.names.numbered)
+    if found is written or free_symbols(found):
+        return [found]
+    levels = [*map(Literal, reader.names.levels[next(iter(free_symbols(written))).variable])]
+    is_above = found.right in levels[: levels.index(found.left)] if found.left in levels else False
+    if not (is_above or (sign == "!=" and found.left is not found.right)):
+        raise ParseFault(relation, "this contradicts the levels: line")
+    return []
 
 
 def read_relations(reader: Reader, tree: Branch) -> Recursion[list[Assumption | Comparison]]:
@@ -179,6 +196,8 @@ def read_relations(reader: Reader, tree: Branch) -> Recursion[list[Assumption | 
     for (left, right), relation in zip(pairwise(parts[::2]), parts[1::2], strict=True):
         sign = relation.children[0]
         claim = yield from reader.relation(left, sign, right)
+        claim = put(claim, reader.names.numbered) if reader.names.numbered else claim
+        reader.refuse_random_parameter(claim, sign)
         match claim:
             case e.Add((e.ONE, e.Negate(e.Indicator() as same))):
                 claim = e.Relation("=", same, e.ZERO)

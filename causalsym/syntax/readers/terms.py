@@ -2,6 +2,7 @@
 
 import re
 from functools import cached_property
+from unicodedata import normalize
 
 from causalsym.language import expressions as e
 from causalsym.language.node import Recursion, postorder
@@ -14,6 +15,9 @@ from causalsym.syntax.readers.means import Conditions, mean_of, weighted
 from causalsym.syntax.source import ParseFault, Token, clipped, two_readings
 from causalsym.syntax.textbook.densities import resolve_density_subscript
 from causalsym.syntax.trees import Branch, bare_word, events_in, first_token
+
+_ACCENT = re.compile("[\u0302-\u0305]")
+"""A hat, a tilde or a bar, which marks an estimator or a sample's mean."""
 
 
 class TermReader(ConditionReader):
@@ -87,11 +91,17 @@ class TermReader(ConditionReader):
     def _check_random(self, found: Expr, body: Branch, conditions: Conditions) -> None:
         """Refuse a constant in a mean that its author may have meant as a random variable.
 
-        Examples are the x of `E[A Y / e(x)]`, and the ω of an assumption `E[ω X] = 0`.
+        Examples are the x of `E[A Y / e(x)]`, the ω of an assumption `E[ω X] = 0`, an estimator
+        with a hat, and any undeclared name with no variable beside it, as in `Cov(X, α)`.
         """
-        for factor in e.factors_of(found) if self.is_stated else ():
-            if isinstance(factor, e.Parameter) and factor.name in self.names.numbers:
-                raise self._random_or_not(first_token(body), factor.name)
+        for number in self._undeclared_in(found):
+            is_factor = self.is_stated and number in e.factors_of(found)
+            if (
+                is_factor
+                or _ACCENT.search(normalize("NFD", number.name))
+                or not placeholders_in(found)
+            ):
+                raise self._random_or_not(first_token(body), number.name)
         if not (alone := self.bare_symbols_in(body)):
             return
         # Beside a random variable, as in E[Y | a, X] or Y(a), a symbol is plainly one value.
@@ -101,11 +111,33 @@ class TermReader(ConditionReader):
         held += [value for _, value in conditions.scores]
         loose = {*e.free_symbols(found)} - {s for node in held for s in e.free_symbols(node)}
         for word, symbol in alone:
-            if symbol in loose:
+            if symbol in loose and symbol not in self.names.numbered:
                 name, is_named = symbol.variable, (word, symbol) in self._unlisted
                 what = f"the {symbol.name} of this definition, in a mean," if is_named else None
                 readings = f"{name} (random)", f"{name}={symbol.name} (one value)"
                 raise two_readings(word, what or f"{word.text} in this mean", *readings)
+
+    def _undeclared_in(self, found: Expr) -> list[e.Parameter]:
+        """Return the parameters of `found` that no line of the header declares."""
+        parts = e.parts_of(found) if self.names.numbers else ()
+        return [x for x in parts if isinstance(x, e.Parameter) and x.name in self.names.numbers]
+
+    def refuse_random_parameter(self, claim: Expr, at: Token) -> None:
+        """Refuse an assumed equation in which an undeclared name may be a random variable.
+
+        Such are the δ of `δ = Y(1) - Y(0)` and the μ of `Y = β X + μ`. The α of `Y = α + β X + ε`
+        is an intercept, unless the header declares the other coefficients and leaves α out.
+        """
+        if not (isinstance(claim, e.Relation) and claim.sign == "=" and placeholders_in(claim)):
+            return
+        for side in claim.operands:
+            numbers = self._undeclared_in(side)
+            if placeholders_in(side):
+                terms = side.terms if isinstance(side, e.Add) and unaveraged_in([side]) else ()
+                terms = terms[1:] if len({*numbers}) > 1 else terms
+                numbers = [x for x in numbers if x in terms or e.Negate(x) in terms]
+            if numbers:
+                raise self._random_or_not(at, numbers[0].name)
 
     @cached_property
     def _unlisted(self) -> list[tuple[Token, Symbol]]:

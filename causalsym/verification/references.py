@@ -1,0 +1,124 @@
+"""Withholding a verdict that needs an assumption at more values than its author may mean.
+
+A reference symbol is one that an assumption may use for a single level, as `Y(a*) ⫫ A` may use a*;
+see `syntax.derivations.references`. A step that rests on such an assumption is judged again with
+levels in place of those symbols, and stays proved only if it is proved that way too.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from itertools import count, islice, permutations, product
+
+from causalsym.errors import QueryError
+from causalsym.language import types
+from causalsym.language.expressions import free_symbols, substitute
+from causalsym.language.node import Node
+from causalsym.language.premises import Premises
+from causalsym.language.statements import Comparison, Together
+from causalsym.language.terms import Literal, Symbol, Value
+from causalsym.render.prose import listed
+from causalsym.render.text import to_text
+from causalsym.syntax.derivations import Claim
+from causalsym.verification.judgement import Judgement
+from causalsym.verification.judging import judge_chain
+
+MAX_CHOICES = 12
+"""The most choices of levels for the reference symbols of one step. With more, it is unknown."""
+
+References = Mapping[Node, Sequence[Symbol]]
+"""The reference symbols of each assumption that has some."""
+
+
+def under_fixed_references(
+    verdict: Judgement, claim: Claim, premises: Premises, references: References
+) -> Judgement:
+    """Return `verdict`, or else "unknown" if it may depend on how reference symbols are read.
+
+    A refutation stands, since its model meets the assumptions under either reading.
+    """
+    if not references or verdict.status == "refuted":
+        return verdict
+    used = [*references]
+    if verdict.theorem:
+        licences = verdict.theorem.licences.values()
+        cited = {x for y in licences for x in (y.statements if isinstance(y, Together) else [y])}
+        used = [stated for stated in used if stated in cited]
+        if not used or _is_proved_at_levels(claim, premises, references):
+            return verdict
+    symbols = references[used[0]]
+    names = [symbol.name for symbol in symbols]
+    note = (
+        f"The assumption {to_text(used[0], graph=premises.graph)} has two readings, and the step "
+        f"was not proved under both. If it holds for every value, end its line with  for all "
+        f"{', '.join(names)}  to say so. If {listed(names)} "
+        f"{'are fixed levels' if names[1:] else 'is one fixed level'}, write a level such as  "
+        f"{symbols[-1].variable}=0  for {'each' if names[1:] else 'it'}, there and in the steps."
+    )
+    notes = (*verdict.notes, note) if verdict.status == "unknown" else (note,)
+    sides, reason = verdict.equation, verdict.reason
+    return Judgement(
+        "unknown", sides, line=verdict.line, reason=reason, notes=notes, sign=verdict.sign
+    )
+
+
+def _is_proved_at_levels(claim: Claim, premises: Premises, references: References) -> bool:
+    """Whether the step is proved for each choice of levels for the reference symbols."""
+    choices = [*islice(_choices_of_levels(claim, premises, references), MAX_CHOICES + 1)]
+    verdicts = []
+    with suppress(QueryError):
+        for values in choices if len(choices) <= MAX_CHOICES else ():
+            pairs = [substitute(pair, values) for pair in premises.comparisons]
+            if not all(_may_hold(pair, premises) for pair in pairs):
+                continue
+            assumptions = [
+                substitute(
+                    stated, {symbol: values[symbol] for symbol in references.get(stated, ())}
+                )
+                for stated in premises.assumptions
+            ]
+            fixed = replace(
+                premises,
+                assumptions=tuple(assumptions),
+                comparisons=tuple(filter(free_symbols, pairs)),
+            )
+            left, right = substitute(claim.left, values), substitute(claim.right, values)
+            verdicts += judge_chain([replace(claim, left=left, right=right, rules=())], fixed)
+            if verdicts[-1].status != "proved":
+                return False
+        return bool(verdicts)
+    return False
+
+
+def _choices_of_levels(
+    claim: Claim, premises: Premises, references: References
+) -> Iterator[dict[Symbol, Value]]:
+    """Yield each way to give the reference symbols levels, different ones within a variable.
+
+    A variable with no declared levels gets numbers that the text does not name, in either order
+    if a side condition may compare them.
+    """
+    symbols = dict.fromkeys(symbol for own in references.values() for symbol in own)
+    typed, options = types.check(premises, claim.left, claim.right), []
+    for name in dict.fromkeys(symbol.variable for symbol in symbols):
+        own = [symbol for symbol in symbols if symbol.variable == name]
+        taken = typed.known_levels(name)
+        unused = [*islice((level for level in count(2) if level not in taken), len(own))]
+        orders = permutations(premises.levels.get(name, unused), len(own))
+        limit = MAX_CHOICES + 1 if name in premises.levels or premises.comparisons else 1
+        options.append([[*zip(own, order, strict=True)] for order in islice(orders, limit)])
+    for choice in product(*options):
+        yield {symbol: Literal(level) for pairs in choice for symbol, level in pairs}
+
+
+def _may_hold(pair: Comparison, premises: Premises) -> bool:
+    """Whether a side condition still has a symbol, or else is true of its two levels."""
+    if not (isinstance(pair.left, Literal) and isinstance(pair.right, Literal)):
+        return True
+    left, right = pair.left.level, pair.right.level
+    if isinstance(left, str) or isinstance(right, str):
+        orders = [own for own in premises.levels.values() if left in own and right in own]
+        is_above = any(own.index(left) > own.index(right) for own in orders)
+    else:
+        is_above = left > right
+    return left != right if pair.relation == "!=" else is_above
