@@ -5,6 +5,7 @@ see `syntax.derivations.references`. A step that rests on such an assumption is 
 levels in place of those symbols, and stays proved only if it is proved that way too.
 """
 
+import json
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -47,13 +48,16 @@ def under_fixed_references(
         if not used or _is_proved_at_levels(claim, premises, references):
             return verdict
     symbols = references[used[0]]
-    names = [symbol.name for symbol in symbols]
+    names, variable = [symbol.name for symbol in symbols], symbols[-1].variable
+    # A quantifier lists a whole word only with a mark.
+    every = dict.fromkeys(name + "*" * (name[1:] != "" and name.isalpha()) for name in names)
+    level = json.dumps(premises.levels.get(variable, [0])[0], ensure_ascii=False)
     note = (
         f"The assumption {to_text(used[0], graph=premises.graph)} has two readings, and the step "
         f"was not proved under both. If it holds for every value, end its line with  for all "
-        f"{', '.join(names)}  to say so. If {listed(names)} "
+        f"{', '.join(every)}  to say so. If {listed(names)} "
         f"{'are fixed levels' if names[1:] else 'is one fixed level'}, write a level such as  "
-        f"{symbols[-1].variable}=0  for {'each' if names[1:] else 'it'}, there and in the steps."
+        f"{variable}={level}  for {'each' if names[1:] else 'it'}, there and in the steps."
     )
     notes = (*verdict.notes, note) if verdict.status == "unknown" else (note,)
     sides, reason = verdict.equation, verdict.reason
@@ -95,10 +99,12 @@ def _choices_of_levels(
 ) -> Iterator[dict[Symbol, Value]]:
     """Yield each way to give the reference symbols levels, different ones within a variable.
 
-    A variable with no declared levels gets numbers that the text does not name, in either order
-    if a side condition may compare them.
+    A symbol that a side condition compares with one of them gets a level too. A variable with no
+    declared levels gets numbers that the text does not name.
     """
     symbols = dict.fromkeys(symbol for own in references.values() for symbol in own)
+    for compared in map(free_symbols, premises.comparisons):
+        symbols |= dict.fromkeys(compared if symbols.keys() & compared else ())
     typed, options = types.check(premises, claim.left, claim.right), []
     for name in dict.fromkeys(symbol.variable for symbol in symbols):
         own = [symbol for symbol in symbols if symbol.variable == name]

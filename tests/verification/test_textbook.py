@@ -68,7 +68,7 @@ def test_random_variables_have_the_values_that_counting_gives():
         rng = random.Random(seed)
         population = populations.population(rng, (-1, 0, 1))
         text, function = populations.side(rng)
-        query = cs.parse(text.replace("e(X)", "P(A=1 | X)"), GRAPH)
+        query = cs.parse(text.replace("e(X)", "P(A=1 | X)") + " with parameters: θ", GRAPH)
         values = {"θ": population.theta} if "θ" in text else {}
         if (expected := populations.value(function, population)) is not None:
             assert populations.as_model(population).evaluate(query, values) == expected, text
@@ -85,7 +85,6 @@ def test_no_random_claim_is_judged_wrongly():
         ("P(Y=1) = P(Y=1 | A=1) P(A=1) + P(Y=1 | A=0) P(A=0)", "levels: A = 0, 1"),
         ("E[A] = P(A=1)", "levels: A = 0, 1"),
         ("P(S=low) = 1 - P(S=high)", "levels: S = low, high"),
-        ("levels: X = 0, 1\nP(y) = P(y | x) P(x) + P(y | x') P(x')", "assume: x != x'"),
         ("P(y) = P(y, x) + P(y, x')", "assume: x != x'  and  levels: X = 0, 1"),
     ],
 )

@@ -118,7 +118,6 @@ def test_search_fills_a_wide_gap(text):
         "P(y | do(x)) = P(y | x)",
         "P(Y=0) = 1 - P(Y=1)",  # Y may have a third level
         "graph: X -> Y\nP(y_<x>, y'_<x*>) = P(y_<x>) P(y'_<x*>)",
-        "graph: X -> Y\nP(x, x*) = 0",  # x may equal x*
         "assume: x != x*\nP(x) + P(x*) = 1",
         "assume: x != x*\nsum_<x> P(x, x*) = 0",
         FRONT_DOOR + "P(y | do(x)) = sum_<z, x> P(z | x) P(y | x, z) P(x)",  # a captured x

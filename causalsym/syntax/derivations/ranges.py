@@ -10,7 +10,10 @@ _SPACE = r"(?:[ \t&~]|\\q?quad|\\[,;: ]){0,40}+"
 _END = r"[.,]?(?=[ \t]*(?:$|\\\\|\\end|\\\]|\$\$))"
 _FOR = r"for (?:all|every|each|any)"
 _ALL = rf"(?:∀|\\forall(?![A-Za-z])|\b{_FOR} |\\(?:text|mbox|textrm)\{{ ?{_FOR} ?\}}){_SPACE}"
-_SYMBOL = r"[a-z](?:_[0-9]|_\{[0-9]\})?(?:'+|\^?\*|\^\{\*\})?(?![\w^])(?! *(?:[<>=≤≥]|\\[lg]eq?\b))"
+_SYMBOL = (
+    r"(?:[a-z]\w*(?=['*])|[a-z](?:_?[0-9]|_\{[0-9]\})?)(?:'+|\^?\*|\^\{\*\})?"
+    r"(?![\w^])(?! *(?:[<>=≤≥]|\\[lg]eq?\b))"
+)
 _SYMBOLS = rf"{_SYMBOL}(?:(?:,| and|, and){_SPACE}{_SYMBOL})*"
 _EVERY_VALUE = re.compile(
     rf"(?:,{_SPACE})?{_ALL}({_SYMBOLS})(?: ?(?:\\in|∈) ?\\mathcal ?\{{?(?i:\1)\}}?)?{_END}"
@@ -27,10 +30,10 @@ _RANGE = re.compile(
 
 
 def quantified_in(text: str) -> set[str]:
-    """Return the letters of the symbols that an assumption's quantifier says take every value."""
+    """Return the names, such as `a*`, of the symbols that an assumption's quantifier lists."""
     listed = [found[1] or found[2] for found in _EVERY_VALUE.finditer(text)]
     listed += [found["symbol"] for found in _RANGE.finditer(text)]
-    return {*re.findall(r"(?<![A-Za-z\\])[a-z](?![a-z])", " ".join(listed))}
+    return {*re.findall(r"(?<![\w\\])[a-z][\w'*]*", re.sub(r"[\^{}]", "", " ".join(listed)))}
 
 
 def without_ranges(
@@ -59,11 +62,10 @@ def without_ranges(
         is_plain = names.definitions.keys().isdisjoint(re.findall(r"\w+", found[1] or found[2]))
         return " " * len(found[0]) if is_plain else found[0]
 
-    for letter in sorted(quantified_in(passage.text)) if is_assumed else ():
-        is_fixed = any(symbol.name == letter for symbol in names.numbered)
-        if is_fixed and f"{letter}''" not in passage.text:
-            advice = f"for every value, write  {letter}''  and  for all {letter}''"
-            message = f"the levels: line makes {letter} one level; {advice}"
+    for symbol in names.numbered if is_assumed else ():
+        if symbol.name in quantified_in(passage.text):
+            advice = f"for every value, write {names.symbol(symbol.variable).name}'' in its place"
+            message = f"the levels: line makes {symbol.name} one level; {advice}"
             faults.add(passage, ParseFault(0, message))
     text = _RANGE.sub(dropped, passage.text)
     return passage.at(0, _EVERY_VALUE.sub(unquantified, text) if is_assumed else text)

@@ -57,8 +57,8 @@ from causalsym.syntax.derivations.provisos import (
     names_group,
 )
 from causalsym.syntax.derivations.ranges import quantified_in, without_ranges
-from causalsym.syntax.derivations.references import is_as_printed, marked_words, reference_symbols
 from causalsym.syntax.derivations.reasons import rules_named
+from causalsym.syntax.derivations.references import is_as_printed, marked_words, reference_symbols
 from causalsym.syntax.derivations.structural import Interventions
 from causalsym.syntax.derivations.styles import Scripted, digits_in_second_style
 from causalsym.syntax.habits import habits_of
@@ -329,13 +329,15 @@ class _Reading:
     def references(self, text: str, quantified: dict[int, set[str]]) -> dict[Node, list[Symbol]]:
         """Return the symbols that each assumption of the file `text` may mean as fixed levels.
 
-        `quantified` maps the place of each assumption to the letters that its quantifier lists.
+        `quantified` maps the place of each assumption to the symbols that its quantifier lists.
         """
         found = {}
         for stated, line in self._stated.items():
-            symbols = reference_symbols(stated, self._marked, self.expressions.values())
-            general = quantified.get(line.origin(0), ())
-            symbols = [symbol for symbol in symbols if symbol.name[0] not in general]
+            steps, general = self.expressions.values(), quantified.get(line.origin(0), set())
+            symbols = reference_symbols(stated, self._marked, steps, self.names.levels)
+            # A quantifier lists a whole word, such as `dose`, only with a star.
+            general |= {name[:-1] for name in general if re.fullmatch(r"\w\w+\*", name)}
+            symbols = [symbol for symbol in symbols if symbol.name not in general]
             if symbols and not is_as_printed(line.text, text):
                 found[stated] = symbols
         return found

@@ -13,6 +13,7 @@ from causalsym.language import expressions as e
 from causalsym.language.node import Node, postorder
 from causalsym.language.statements import Always, Comparison, Equality, Independence
 from causalsym.language.terms import Expr, Symbol
+from causalsym.syntax.parser import Levels
 from causalsym.syntax.trees import Branch, tokens_in
 
 
@@ -31,7 +32,9 @@ def is_as_printed(line: str, text: str) -> bool:
     return (is_cited or f"%causalsymassume:{line}" in text) and not re.search(r"[\\^{]", line)
 
 
-def reference_symbols(stated: Node, words: Collection[str], steps: Iterable[Expr]) -> list[Symbol]:
+def reference_symbols(
+    stated: Node, words: Collection[str], steps: Iterable[Expr], levels: Levels
+) -> list[Symbol]:
     """Return the symbols of an assumption that may each be meant as one level.
 
     `words` is from `marked_words`, and `steps` has the sides of the derivation's steps.
@@ -45,13 +48,13 @@ def reference_symbols(stated: Node, words: Collection[str], steps: Iterable[Expr
         return []
     of_units = [event.value for event in stated.events] if isinstance(stated, Always) else []
     symbols = [symbol for symbol in e.free_symbols(stated) if symbol not in of_units]
-    if chance := _chance_set_to_constant(stated):
+    # The t of `T=t` is a symbol, but `levels: T = t, c` also has a level of that name.
+    found = [symbol for symbol in symbols if symbol.name in levels.get(symbol.variable, ())]
+    if term := _term_set_to_constant(stated):
         # For every value, `P(A=a) = p` would also say that all levels are equally likely.
         fixed = {s.variable for side in steps for s in e.free_symbols(side) if is_marked(s)}
-        values = [event.value for event in chance.events]
-        found = [s for s in symbols if s in values or s.variable in fixed]
-    else:
-        found = []
+        values = [event.value for event in term.events] if isinstance(term, e.Probability) else []
+        found += [s for s in symbols if s in values or s.variable in fixed]
     for name in dict.fromkeys(symbol.variable for symbol in symbols if is_marked(symbol)):
         own = [symbol for symbol in symbols if symbol.variable == name]
         if not any(_is_general(stated, *pair) for pair in combinations(own, 2)):
@@ -59,10 +62,10 @@ def reference_symbols(stated: Node, words: Collection[str], steps: Iterable[Expr
     return list(dict.fromkeys(found))
 
 
-def _chance_set_to_constant(stated: Node) -> e.Probability | None:
-    """Return the probability of an assumption such as `P(y | x) = 0.5`; None for any other kind."""
+def _term_set_to_constant(stated: Node) -> e.Term | None:
+    """Return the probability or mean of an assumption such as `P(y | x) = 0.5`, or else None."""
     for side, other in (stated.fields, stated.fields[::-1]) if isinstance(stated, Equality) else ():
-        if isinstance(side, e.Probability) and not (e.terms_in(other) or e.free_symbols(other)):
+        if isinstance(side, e.Term) and not (e.terms_in(other) or e.free_symbols(other)):
             return side
     return None
 

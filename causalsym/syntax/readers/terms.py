@@ -7,7 +7,7 @@ from unicodedata import normalize
 from causalsym.language import expressions as e
 from causalsym.language.node import Recursion, postorder
 from causalsym.language.terms import Expr, Setting, Symbol, Value, Variable
-from causalsym.syntax.names import is_implicit_parameter
+from causalsym.syntax.names import ERRORS, is_implicit_parameter
 from causalsym.syntax.own_values import Own, as_query, own, placeholders_in, put, unaveraged_in
 from causalsym.syntax.readers.conditions import ConditionReader
 from causalsym.syntax.readers.events import exact_number
@@ -126,15 +126,19 @@ class TermReader(ConditionReader):
         """Refuse an assumed equation in which an undeclared name may be a random variable.
 
         Such are the δ of `δ = Y(1) - Y(0)` and the μ of `Y = β X + μ`. The α of `Y = α + β X + ε`
-        is an intercept, unless the header declares the other coefficients and leaves α out.
+        is an intercept, as it comes first and an error term or another such name follows. In a text
+        that writes `Y_i`, a name without the index is the same in every unit.
         """
+        if self.names.habits.with_unit_index:
+            return
         if not (isinstance(claim, e.Relation) and claim.sign == "=" and placeholders_in(claim)):
             return
         for side in claim.operands:
             numbers = self._undeclared_in(side)
             if placeholders_in(side):
                 terms = side.terms if isinstance(side, e.Add) and unaveraged_in([side]) else ()
-                terms = terms[1:] if len({*numbers}) > 1 else terms
+                has_error = any(v.variable[0] in "Uu" + ERRORS for v in placeholders_in(side))
+                terms = terms[1:] if has_error or len({*numbers}) > 1 else terms
                 numbers = [x for x in numbers if x in terms or e.Negate(x) in terms]
             if numbers:
                 raise self._random_or_not(at, numbers[0].name)

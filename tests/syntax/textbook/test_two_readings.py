@@ -77,7 +77,7 @@ def test_it_has_one_reading(text, plain):
 
 
 def test_the_report_says_which_letters_are_parameters():
-    report = cs.verify("assume: Y = βX + ω\nCov(X, Y) = β Var(X)")
+    report = cs.verify("assume: Y = ω + βX\nCov(X, Y) = β Var(X)")
     assert "the same number in every unit: β, ω" in str(report)
 
 

@@ -1,0 +1,108 @@
+"""No step is proved from a premise that is read as stronger than its author may mean it."""
+
+import re
+
+import pytest
+
+import causalsym as cs
+from causalsym.errors import ParseError
+
+PEARL = "treatment: X\nlevels: X = x', x; Y = y', y\n"
+ONE_ARM = "treatment: A\nassume: Y_{a^*} \\perp A\n"
+FIRST_STAGE = "parameters: \\pi\nassume: E[D | z] - E[D | z'] = \\pi\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "status"),
+    [
+        ("assume: Y_{x'} \\perp X\nE[Y_x] = E[Y | x]", "refuted"),
+        ("assume: Y_{x'} \\perp X\nE[Y_{x'}] = E[Y | x']", "proved"),
+        ("assume: P(y | x) = 0.5\nP(y | x') = 0.5", "refuted"),
+        ("assume: P(y | x) = 0.7\nP(y' | x) = 0.3", "proved"),
+        ("assume: Y \\perp Z | x\nP(y | z, x') = P(y | x')", "refuted"),
+        ("assume: Y \\perp Z | x\nP(y | z, x) = P(y | x)", "proved"),
+        ("assume: Y_x \\ge Y_{x'}\nP(y_x, y'_{x'}) = P(y_x) - P(y_{x'})", "proved"),
+        ("assume: P(y'_x, y_{x'}) = 0\nP(y_x, y'_{x'}) = P(y_x) - P(y_{x'})", "proved"),
+        ("assume: x > x'\nlet: q = P(y | x)\n\\sum_x q P(x) = P(y | x)", "proved"),
+        ("assume: Y_{x''} \\perp X for all x''\nE[Y_x] = E[Y | x]", "proved"),
+    ],
+)
+def test_primed_levels_are_fixed_in_every_line(text, status):
+    assert cs.verify(PEARL + text).status == status
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        ONE_ARM + "E[Y_a] = E[Y | a]",
+        ONE_ARM + "E[Y(0)] = E[Y | A=0]",
+        ONE_ARM + "levels: A = 0, 1\nE[Y(0)] = E[Y | A=0]",
+        FIRST_STAGE + "E[D | z'] - E[D | z] = \\pi",
+        "assume: E[Y_{a^*} | a] = E[Y_{a^*} | a^*]\nE[Y_a | a^*] = E[Y | a]",
+        "assume: Y \\perp X | z^*\nP(y | x, z) = P(y | z)",
+        "assume: P(y | x) = 0.5\nP(y | x') = 0.5",
+        "assume: E[Y | dose*] = 0\nE[Y | dose] = 0",
+        "assume: E[Y | dose] = 0\nE[Y | dose*] = 0",
+        "levels: T = t, c\nassume: E[Y | T=t] = 0\nE[Y | T=c] = 0",
+        "treatment: A\nassume: Y_{a_0} \\perp A\nE[Y_{a_1}] = E[Y | A=a_1]",
+    ],
+)
+def test_a_proof_that_moves_a_reference_level_needs_for_all(text):
+    [step] = cs.verify(text).steps
+    assert step.status == "unknown" and "two readings" in step.notes[-1]
+    quantifier = re.search(r"  (for all .*?)  ", step.notes[-1])[1]
+    assert cs.verify(re.sub(r"assume: .*", lambda line: f"{line[0]} {quantifier}", text)).valid
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        ONE_ARM + "E[Y_{a^*} | a] = E[Y | a^*]",
+        ONE_ARM + "levels: A = 0, 1\nassume: a > a^*\nE[Y_{a^*}] = E[Y | a^*]",
+        FIRST_STAGE + "E[D | z'] - E[D | z] = -\\pi",
+        "treatment: T\nassume: E[Y(t) | T=t'] = E[Y(t)]\nE[Y(1)] = E[Y | T=1]",
+        "treatment: Z, D\nassume: E[Y(z, d)] = E[Y(z', d)]\nE[Y(1, 0)] = E[Y(0, 0)]",
+        "assume: Y_<x*> ⫫ X\nE[Y_<x>] = E[Y | x]",
+    ],
+)
+def test_a_proof_under_both_readings_or_from_a_general_form_stands(text):
+    assert cs.verify(text).valid
+
+
+def test_a_printed_derivation_keeps_its_assumption_for_every_value():
+    [step] = cs.verify("parameters: k\nassume: E[Y | z*] >= k for all z*\nE[Y | Z=1] >= k").steps
+    assert cs.verify(str(step.derivation)).valid and cs.verify(step.derivation.latex()).valid
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("parameters: τ\nE[(\\hat\\tau - τ)^2] = (E[\\hat\\tau] - τ)^2", "variables:.*parameters:"),
+        ("Var(\\mu_1 - \\mu_0) = Var(\\mu_1) - Var(\\mu_0)", "variables:.*parameters:"),
+        ("E[\\hat\\beta X] = \\hat\\beta E[X]", "variables:.*parameters:"),
+        ("Cov(X, \\alpha + 1) = 0", "variables: α.*parameters: α"),
+        ("treatment: D\nassume: δ = Y^1 - Y^0\nE[Y^1 - Y^0] = δ", "variables: δ.*parameters: δ"),
+        ("treatment: D\nassume: Y^1 = δ + Y^0\nE[Y^1 - Y^0] = δ", "variables: δ.*parameters: δ"),
+        ("assume: Y = β X + μ\nCov(X, Y) = β Var(X)", "variables: μ.*parameters: μ"),
+        (PEARL + "assume: Y_x \\perp X for all x\nP(y_x) = P(y | x)", "makes x one level"),
+        (PEARL + "assume: x' > x\nP(y_x) = P(y | x)", "contradicts the levels"),
+        (PEARL + "assume: P(Y | do(X)) = P(Y | X)\nP(y | x) = P(y | x')", r"do\(X\) has two"),
+    ],
+)
+def test_what_is_refused(text, message):
+    with pytest.raises(ParseError, match=message):
+        cs.verify(text)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "levels: X = 0, 1\nP(y_x) = P(y_x | x) P(x) + P(y_x | x') P(x')",
+        "graph: X -> Y\nP(x, x*) = 0",
+        "levels: X = 0, 1; Y = 0, 1\nmonotone: X -> Y\nP(y_x, y'_{x'}) = P(y_x) - P(y_{x'})",
+    ],
+)
+def test_a_step_that_fails_only_at_equal_or_reversed_symbols_is_unknown(text):
+    [step] = cs.verify(text).steps
+    assert step.status == "unknown"
+    assert cs.verify("\n".join([*re.findall(r"(assume: .*?)  ", step.notes[0]), text])).valid
