@@ -23,6 +23,7 @@ FIRST_STAGE = "parameters: \\pi\nassume: E[D | z] - E[D | z'] = \\pi\n"
         ("assume: Y \\perp Z | x\nP(y | z, x) = P(y | x)", "proved"),
         ("assume: Y_x \\ge Y_{x'}\nP(y_x, y'_{x'}) = P(y_x) - P(y_{x'})", "proved"),
         ("assume: P(y'_x, y_{x'}) = 0\nP(y_x, y'_{x'}) = P(y_x) - P(y_{x'})", "proved"),
+        ("assume: P(y_x) = 0.016; P(y_{x'}) = 0.014\nP(y_x, y'_{x'}) >= 0.002", "proved"),
         ("assume: x > x'\nlet: q = P(y | x)\n\\sum_x q P(x) = P(y | x)", "proved"),
         ("assume: Y_{x''} \\perp X for all x''\nE[Y_x] = E[Y | x]", "proved"),
     ],
@@ -62,6 +63,7 @@ def test_a_proof_that_moves_a_reference_level_needs_for_all(text):
         FIRST_STAGE + "E[D | z'] - E[D | z] = -\\pi",
         "treatment: T\nassume: E[Y(t) | T=t'] = E[Y(t)]\nE[Y(1)] = E[Y | T=1]",
         "treatment: Z, D\nassume: E[Y(z, d)] = E[Y(z', d)]\nE[Y(1, 0)] = E[Y(0, 0)]",
+        "treatment: z\nassume: E[y(t) | z=1] >= E[y(t) | z=0]\nE[y(1) | z=0] <= E[y | z=1]",
         "assume: Y_<x*> ⫫ X\nE[Y_<x>] = E[Y | x]",
     ],
 )

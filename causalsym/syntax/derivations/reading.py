@@ -283,6 +283,8 @@ class _Reading:
         if statements:
             every = (*bodies, *statements, *in_steps)
             self._marked = marked_words(x.formula.tree for x in every if x.formula)
+            for marks in self.names.stand_ins.values():  # Manski's t is read as z*, but is plain.
+                self._marked.discard(self.names.treatments[0].lower() + marks)
         if self.names.graph is None:
             self._infer_variables([*bodies, *statements, *in_steps])
         scripted = [

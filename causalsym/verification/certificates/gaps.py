@@ -274,6 +274,10 @@ class Certifier:
             yield from map(self._signed, parts.rounds())
         if parts and len(reached) > len(gap):
             yield from map(self._signed, Parts(reached, form).rounds())
+        # An assumed number may share a term only with a part, and none with the gap.
+        closed = [Multiple((), (), f) for f in facts if f.sign == "=" and not e.free_symbols(f)]
+        if parts:
+            yield [column for multiple in closed for column in self._columns(multiple, parts)]
 
     def _columns(self, multiple: Multiple, parts: Parts | None) -> list[_Column]:
         """Return the columns for a multiple of a fact; for an inequality, at other levels too."""
