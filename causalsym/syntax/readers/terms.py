@@ -123,13 +123,13 @@ class TermReader(ConditionReader):
         return [x for x in parts if isinstance(x, e.Parameter) and x.name in self.names.numbers]
 
     def refuse_random_parameter(self, claim: Expr, at: Token) -> None:
-        """Refuse an assumed equation in which an undeclared name may be a random variable.
+        """Refuse a derivation's assumed equation in which an undeclared name may be random.
 
         Such are the δ of `δ = Y(1) - Y(0)` and the μ of `Y = β X + μ`. The α of `Y = α + β X + ε`
         is an intercept, as it comes first and an error term or another such name follows. In a text
         that writes `Y_i`, a name without the index is the same in every unit.
         """
-        if self.names.habits.with_unit_index:
+        if self.names.habits.with_unit_index or not self.names.is_derivation:
             return
         if not (isinstance(claim, e.Relation) and claim.sign == "=" and placeholders_in(claim)):
             return
