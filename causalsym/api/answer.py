@@ -144,7 +144,7 @@ class Answer:
 
         `proof=False` leaves out the derivation or the two models.
         """
-        from causalsym.verification.saving import save
+        from causalsym.verification.saved.saving import save
 
         return save(self.outcome, proof)
 

@@ -34,11 +34,11 @@ def verify(text: "str | os.PathLike[str] | Derivation") -> Report:
     """
     text = _source_text(text)
     if re.search(r"^ *model: *linear *\r?$", text, re.MULTILINE):
-        from causalsym.verification.linear import as_saved
+        from causalsym.verification.saved.linear import as_saved
 
         text = as_saved(text)
     if text.lstrip("\ufeff \t\r\n").startswith("{"):
-        from causalsym.verification.rechecking import recheck
+        from causalsym.verification.saved.rechecking import recheck
 
         return Report(*recheck(text.removeprefix("\ufeff"), as_graph, decide))
     written = read_derivation(text, as_graph, _check_types)

@@ -53,7 +53,7 @@ class LinearAnswer(Answer):
         return LinearDerivation(self.outcome) if self else None
 
     def to_json(self, *, proof: bool = True) -> str:
-        from causalsym.verification.linear import save
+        from causalsym.verification.saved.linear import save
 
         return save(self.outcome, proof)
 
@@ -126,7 +126,7 @@ class LinearDerivation(Derivation):
         return len(self._outcome.passages)
 
     def __str__(self) -> str:
-        from causalsym.verification.linear import derivation_text
+        from causalsym.verification.saved.linear import derivation_text
 
         return derivation_text(self._outcome)
 

@@ -11,7 +11,7 @@ import causalsym as cs
 from benchmarks.studies import latents
 from causalsym.identification.engine import check_candidate
 from causalsym.rewriting.builder import start
-from causalsym.verification.saving import save
+from causalsym.verification.saved.saving import save
 from tests.generators import random_graph, random_query
 from tests.identification.oracle import check_identified
 

@@ -9,7 +9,7 @@ import causalsym as cs
 from causalsym.identification.engine import solve
 from causalsym.language.expressions import Product, Ratio
 from causalsym.rewriting.builder import start
-from causalsym.verification import saving
+from causalsym.verification.saved import saving
 from tests.generators import random_question
 from tests.kernel.test_forgeries import chain
 from tests.verification.tampering import check_tampering

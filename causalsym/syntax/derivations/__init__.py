@@ -12,13 +12,8 @@ mathematics.
 | `header` | reads the header lines, by grammar/header.lark |
 | `layout` | sorts the body into formulas, reasons and prose |
 | `labels` | writes a formula and the label of its brace as a chain |
-| `guards`, `prose`, `provisos` | doubt a reading, from the page's names and its sentences |
-| `dialects` | reads Tsiatis's `Y^*(1)`, Abadie's `Y^0(1)` and Manski's `y(t)` |
-| `structural` | writes `Y := δ T + U` under interventions, and finds tacit premises |
-| `references` | finds the a* of an assumption that may be one level, and not every value |
-| `styles` | refuses `Y_0` beside `Y(0)`, which may be a baseline |
-| `vocabulary` | tells words that only narrate from words that may state a premise |
-| `cases`, `ranges`, `panels` | rewrite `cases`, quantifiers and the index of `Y_{it}` in the text |
+| `respelling` | rewrites some authors' notation in the text |
+| `doubts` | finds signs that a reading is not the author's |
 | `reasons`, `citations` | the rules that a reason names, and the statements that it cites |
 | `passages` | keeps the place in the file of each stretch of text, and collects the faults |
 """

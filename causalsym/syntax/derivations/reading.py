@@ -27,11 +27,8 @@ from causalsym.language.node import Node, postorder, run
 from causalsym.language.premises import Premises
 from causalsym.language.statements import Always, Independence
 from causalsym.language.terms import Expr, Symbol, Variable
-from causalsym.syntax.derivations.cases import expand_cases
 from causalsym.syntax.derivations.citations import cited
-from causalsym.syntax.derivations.dialects import adopt_dialect, in_usual_notation
-from causalsym.syntax.derivations.first_version import FirstVersion
-from causalsym.syntax.derivations.guards import (
+from causalsym.syntax.derivations.doubts.guards import (
     TRIVIAL,
     declare_functions,
     events_without_level,
@@ -43,24 +40,31 @@ from causalsym.syntax.derivations.guards import (
     stars_as_products,
     unused_treatments,
 )
+from causalsym.syntax.derivations.doubts.prose import Prose
+from causalsym.syntax.derivations.doubts.provisos import (
+    OF_A_STEP,
+    lacks_premise,
+    names_group,
+)
+from causalsym.syntax.derivations.doubts.references import (
+    is_as_printed,
+    marked_words,
+    reference_symbols,
+)
+from causalsym.syntax.derivations.doubts.structural import Interventions
+from causalsym.syntax.derivations.doubts.styles import Scripted, digits_in_second_style
 from causalsym.syntax.derivations.header import Header, with_assumptions
 from causalsym.syntax.derivations.labels import as_chain, is_mathematical_label
 from causalsym.syntax.derivations.layout.chains import formula_of, read_chains
 from causalsym.syntax.derivations.layout.sides import Side
 from causalsym.syntax.derivations.page import read_page
-from causalsym.syntax.derivations.panels import without_single_period
 from causalsym.syntax.derivations.passages import Faults, Passage
-from causalsym.syntax.derivations.prose import Prose
-from causalsym.syntax.derivations.provisos import (
-    OF_A_STEP,
-    lacks_premise,
-    names_group,
-)
-from causalsym.syntax.derivations.ranges import quantified_in, without_ranges
 from causalsym.syntax.derivations.reasons import rules_named
-from causalsym.syntax.derivations.references import is_as_printed, marked_words, reference_symbols
-from causalsym.syntax.derivations.structural import Interventions
-from causalsym.syntax.derivations.styles import Scripted, digits_in_second_style
+from causalsym.syntax.derivations.respelling.cases import expand_cases
+from causalsym.syntax.derivations.respelling.dialects import adopt_dialect, in_usual_notation
+from causalsym.syntax.derivations.respelling.first_version import FirstVersion
+from causalsym.syntax.derivations.respelling.panels import without_single_period
+from causalsym.syntax.derivations.respelling.ranges import quantified_in, without_ranges
 from causalsym.syntax.habits import habits_of
 from causalsym.syntax.names import Definition
 from causalsym.syntax.own_values import (

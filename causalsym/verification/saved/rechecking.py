@@ -30,12 +30,12 @@ from causalsym.models.pairs import Pair, check_pair
 from causalsym.render.text import to_text
 from causalsym.rewriting.builder import start
 from causalsym.syntax.parser import parse_assumption, parse_equation, parse_stored
-from causalsym.verification.descriptions import Descriptions, Unproved
 from causalsym.verification.granting import NoModel, granting
 from causalsym.verification.judgement import Judgement
-from causalsym.verification.linear import SavedLinear
 from causalsym.verification.outline import Engine
-from causalsym.verification.saving import FORMAT, VERSION, read_proof
+from causalsym.verification.saved.descriptions import Descriptions, Unproved
+from causalsym.verification.saved.linear import SavedLinear
+from causalsym.verification.saved.saving import FORMAT, VERSION, read_proof
 
 
 def recheck(

@@ -41,7 +41,7 @@ from causalsym.render.proofs import reason_text
 from causalsym.syntax.derivations import Claim, read_derivation
 from causalsym.syntax.parser import parse_distribution, parse_stored
 from causalsym.verification.judging import judge_chain
-from causalsym.verification.saving import derivation_text
+from causalsym.verification.saved.saving import derivation_text
 
 _PREMISES = ("graph", "variables", "assume", "available", "levels", "monotone", "missing")
 _QUESTION = ("format", "version", "status", "query", *_PREMISES)

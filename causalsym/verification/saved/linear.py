@@ -28,8 +28,8 @@ from causalsym.linear.kernel.queries import LinearQuestion
 from causalsym.linear.kernel.treks import Cut, Residual, Source
 from causalsym.render.text import to_text
 from causalsym.syntax.parser import parse_expression
-from causalsym.verification import saving
-from causalsym.verification.descriptions import Descriptions, Unproved
+from causalsym.verification.saved import saving
+from causalsym.verification.saved.descriptions import Descriptions, Unproved
 
 MODEL_LINE = "model: linear"
 _KEYED = re.compile(r"(graph|model|query|certificate): *(.*)")

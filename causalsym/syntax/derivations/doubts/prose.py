@@ -14,10 +14,7 @@ from causalsym.kernel.shapes import sort_settings
 from causalsym.language.expressions import free_symbols
 from causalsym.language.premises import Premises
 from causalsym.language.terms import Expr
-from causalsym.syntax.derivations.layout.pieces import INDEPENDENCE, pieces
-from causalsym.syntax.derivations.layout.sides import Side
-from causalsym.syntax.derivations.passages import Faults, Passage
-from causalsym.syntax.derivations.provisos import (
+from causalsym.syntax.derivations.doubts.provisos import (
     NEW_PART,
     cites_missing_statement,
     is_local,
@@ -25,7 +22,10 @@ from causalsym.syntax.derivations.provisos import (
     narrowing_clauses,
     without_declared_binary,
 )
-from causalsym.syntax.derivations.vocabulary import first_unexplained
+from causalsym.syntax.derivations.doubts.vocabulary import first_unexplained
+from causalsym.syntax.derivations.layout.pieces import INDEPENDENCE, pieces
+from causalsym.syntax.derivations.layout.sides import Side
+from causalsym.syntax.derivations.passages import Faults, Passage
 from causalsym.syntax.names import Names
 from causalsym.syntax.parser import parse_formula
 from causalsym.syntax.scanning import scan

@@ -1,0 +1,1 @@
+"""Writing an answer with its proof as JSON, and checking it again."""
