@@ -4,7 +4,7 @@ The engine confirms each remedy on the changed problem. Throughout, `near` ranks
 their distance from the obstacle, which is the order in which changes are tried.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -17,11 +17,12 @@ from causalsym.explanation.hints import MAX_TABLE_TO_CUT, Hints, as_binary, expe
 from causalsym.explanation.instruments import instrument_remedies, linear_remedies
 from causalsym.explanation.linear import LinearOutcome
 from causalsym.explanation.related_effects import nearby_questions
+from causalsym.explanation.screening import Change, Screen
 from causalsym.explanation.sentences import guessed_levels_text, names_with_verb
 from causalsym.explanation.smallest_sets import smallest_sets
 from causalsym.explanation.trials import BUDGET, Trials
 from causalsym.identification.engine import solve
-from causalsym.identification.outcome import IDENTIFIED, UNDEFINED, UNKNOWN, Outcome
+from causalsym.identification.outcome import IDENTIFIED, NOT_IDENTIFIABLE, UNDEFINED, UNKNOWN, Outcome
 from causalsym.identification.stated import NO_MODEL
 from causalsym.language.diagram import Diagram, Edge, reach, walk
 from causalsym.language.effects import expand, outcome_of
@@ -127,7 +128,7 @@ def find_remedies(outcome: Outcome, budget: int = BUDGET) -> Remedies:
         near = _rank_by_distance(outcome)
         has_table = _add_table_remedies(outcome, near, remedies, budget)
         if problem.has_graph:
-            _add_graph_remedies(problem, near, remedies, budget)
+            _add_graph_remedies(outcome, near, remedies, budget)
         if not has_table:
             _add_experiment_remedies(outcome, near, remedies, budget)
         _add_assumption_remedy(outcome, remedies)
@@ -158,29 +159,81 @@ def _rank_by_distance(outcome: Outcome) -> dict[str, int]:
 
 
 def _add_smallest_remedies(
-    search: "_GraphChanges | _Experiments",
+    outcome: Outcome,
+    start: Callable[[Trials], "_GraphChanges | _Experiments"],
     candidates: Sequence[Any],
     remedies: Remedies,
+    budget: int,
     what: str,
     hopeless: str,
 ) -> None:
     """Add a remedy for each smallest set of `candidates` that suffices.
 
-    If no set can, the note `hopeless` is added. `what` names the search in a note that it was cut
-    short.
+    `start` makes the search that judges sets by the engine. If no set can suffice, the note
+    `hopeless` is added. `what` names the search in a note that it was cut short.
+    """
+    screen = Screen(outcome.question, candidates, budget)
+    found, is_complete = _search_by_screen(
+        outcome, screen, start(Trials(budget)), candidates
+    ) or _search_by_engine(start(Trials(budget)), candidates)
+    remedies.extend(found)
+    if not is_complete:
+        missed = "a smaller set may exist" if found else "a set may exist"
+        remedies.cut_short(f"A limit cut short the search for {what}: {missed}.")
+    elif not found:
+        remedies.notes.append(hopeless)
+
+
+def _search_by_screen(
+    outcome: Outcome,
+    screen: Screen,
+    search: "_GraphChanges | _Experiments",
+    candidates: Sequence[Any],
+) -> tuple[list[Remedy], bool] | None:
+    """Return the remedies that `screen` finds, and whether it is proved that none is smaller.
+
+    The engine checks each set found, and each largest set that failed. Return None if it disagrees,
+    as it may where terms cancel, or if the screen does not apply or finds nothing.
+    """
+    if not screen.applies:
+        return None
+    result = smallest_sets(candidates, screen.suffice, screen.core)
+    if not (result.sets and result.sets[0]):
+        return None
+
+    def all_but(core: list[Any]) -> list[Any]:
+        return [change for change in candidates if change not in core]
+
+    try:
+        found = list(filter(None, map(search.remedy, result.sets)))
+        if len(found) < len(result.sets) or any(map(search.suffice, map(all_but, result.cores))):
+            return None
+    except LimitError:
+        return None
+    if any(failure.zero for failure in search.trials.failures.values()):
+        return None
+    if len(result.sets[0]) == 1 and outcome.status == NOT_IDENTIFIABLE:
+        return found, result.finished
+    if not (result.finished and search.trials.tried_all):
+        return found, False
+    decisive = {frozenset(all_but(core)) for core in result.decisive_cores()}
+    return found, search.trials.failures_are_proved(decisive)
+
+
+def _search_by_engine(
+    search: "_GraphChanges | _Experiments", candidates: Sequence[Any]
+) -> tuple[list[Remedy], bool]:
+    """Return the remedies found by running the engine on each set, and whether none is smaller.
+
+    With no remedies, True means that no set suffices.
     """
     result = smallest_sets(candidates, search.suffice)
     found = list(filter(None, map(search.remedy, result.sets)))
-    remedies.extend(found)
     is_confirmed = len(found) == len(result.sets)
     is_searched = result.finished and (
         search.trials.tried_all or [*map(len, result.sets)][:1] == [1]
     )
-    if not (is_searched and is_confirmed and search.trials.failures_are_proved()):
-        missed = "a smaller set may exist" if found else "a set may exist"
-        remedies.cut_short(f"A limit cut short the search for {what}: {missed}.")
-    elif not result.sets:
-        remedies.notes.append(hopeless)
+    return found, is_searched and is_confirmed and search.trials.failures_are_proved()
 
 
 def _add_table_remedies(
@@ -212,18 +265,17 @@ def _add_table_remedies(
 
 
 def _add_graph_remedies(
-    problem: Question, near: Mapping[str, int], remedies: Remedies, budget: int
+    outcome: Outcome, near: Mapping[str, int], remedies: Remedies, budget: int
 ) -> None:
     """Add the remedies that measure latents, rule out `<->` edges, or do both."""
-    graph = problem.graph
+    problem, graph = outcome.question, outcome.question.graph
     latents = [name for name in near if name in graph.hidden]
     arcs = [(a, b) for a, b in graph.bidirected if a in near and b in near]
     arcs.sort(key=lambda edge: max(near[name] for name in edge))
 
-    def search(candidates: Sequence[str | Edge], what: str, hopeless: str) -> None:
-        _add_smallest_remedies(
-            _GraphChanges(problem, Trials(budget)), candidates, remedies, what, hopeless
-        )
+    def search(candidates: Sequence[Change], what: str, hopeless: str) -> None:
+        start = partial(_GraphChanges, problem)
+        _add_smallest_remedies(outcome, start, candidates, remedies, budget, what, hopeless)
 
     if latents:
         search(latents, "latents to measure", "Measuring every latent variable is not enough.")
@@ -240,7 +292,7 @@ class _GraphChanges:
     problem: Question
     trials: Trials
 
-    def suffice(self, changes: Sequence[str | Edge]) -> bool:
+    def suffice(self, changes: Sequence[Change]) -> bool:
         """Whether the `changes` (latents to measure, edges to remove) identify the query."""
         gone = frozenset(changes)
         if self.trials.seems_identified(gone, partial(self._changed_problem, gone)):
@@ -249,7 +301,7 @@ class _GraphChanges:
             self.trials.failures[gone] = outcome
         return outcome.status == IDENTIFIED
 
-    def remedy(self, changes: Sequence[str | Edge]) -> Remedy | None:
+    def remedy(self, changes: Sequence[Change]) -> Remedy | None:
         """Return the remedy that makes `changes`; None unless the kernel accepts its formula."""
         graph, gone = self.problem.graph, frozenset(changes)
         measured = tuple([name for name in graph.latent if name in gone])
@@ -268,10 +320,11 @@ class _GraphChanges:
             edges,
         )
 
-    def _solve_after(self, gone: frozenset[str | Edge]) -> Outcome:
+    def _solve_after(self, gone: frozenset[Change]) -> Outcome:
+        """Return the verdict after the changes in `gone`, with no search for two models."""
         return self.trials.run(gone, partial(self._changed_problem, gone))
 
-    def _changed_problem(self, gone: frozenset[str | Edge]) -> Question:
+    def _changed_problem(self, gone: frozenset[Change]) -> Question:
         """Return the problem with the latents in `gone` measured, and the edges in it removed."""
         graph = self.problem.graph
         measured = tuple([name for name in graph.latent if name in gone])
@@ -309,13 +362,8 @@ def _add_experiment_remedies(
             or graph.hidden.intersection(graph.parents[name])
         ]
         hopeless = "Some experiments would identify it, but no small set of them was found."
-        _add_smallest_remedies(
-            _Experiments(outcome, used, Trials(budget)),
-            candidates,
-            remedies,
-            "experiments",
-            hopeless,
-        )
+        start, what = partial(_Experiments, outcome, used), "experiments"
+        _add_smallest_remedies(outcome, start, candidates, remedies, budget, what, hopeless)
 
 
 @dataclass
@@ -331,12 +379,11 @@ class _Experiments:
         """Whether some experiments that set only variables in `names` identify the query."""
         return self._sufficient_designs(frozenset(names)) is not None
 
-    def remedy(self, names: Sequence[str]) -> Remedy:
-        """Return the remedy of experimenting on `names`, with the fewest experiments found."""
-        graph, designs = (
-            self.outcome.question.graph,
-            self._sufficient_designs(frozenset(names)) or [],
-        )
+    def remedy(self, names: Sequence[str]) -> Remedy | None:
+        """Return the remedy of the fewest experiments found on `names`; None if none suffice."""
+        graph, designs = self.outcome.question.graph, self._sufficient_designs(frozenset(names))
+        if designs is None:
+            return None
         with suppress(LimitError):
             if len(designs) > 1 and self._solve_with([frozenset(names)]).status == IDENTIFIED:
                 designs = [frozenset(names)]

@@ -4,8 +4,8 @@ A set that fails is grown until it cannot grow and still fail. What lies outside
 every set that passes meets it. So only sets that meet all known cores are ever tested.
 """
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
 from causalsym.errors import LimitError
@@ -25,18 +25,48 @@ class Smallest(Generic[T]):
     """Up to `MOST_SETS`, all of one size; nothing can be dropped from any."""
     finished: bool
     """False if the test raised `LimitError` before it was known that none is smaller."""
+    cores: list[list[T]] = field(default_factory=list)
+    """The cores that the search met."""
+
+    def decisive_cores(self) -> list[list[T]]:
+        """Return a few short cores that no set smaller than those found can meet all at once.
+
+        The search must have finished, with some set found.
+        """
+        size, branches = len(self.sets[0]) - 1, iter(range(_MOST_BRANCHES))
+
+        def rule_out_smaller(cores: list[list[T]]) -> bool:
+            return next(_hitting_sets(cores, size, branches), None) is None
+
+        try:
+            return minimal_part(sorted(self.cores, key=len), rule_out_smaller)
+        except LimitError:
+            return self.cores
 
 
-def smallest_sets(candidates: Sequence[T], passes: Callable[[list[T]], bool]) -> Smallest[T]:
-    """Return the smallest subsets of `candidates` that pass. List the likeliest ones first."""
+def smallest_sets(
+    candidates: Sequence[T],
+    passes: Callable[[list[T]], bool],
+    core_outside: Callable[[list[T]], list[T]] | None = None,
+) -> Smallest[T]:
+    """Return the smallest subsets of `candidates` that pass. List the likeliest ones first.
+
+    `core_outside`, if given, finds a core that a failing set misses, in place of many tests.
+    """
     result: Smallest[T] = Smallest([], False)
     everything = list(range(len(candidates)))
 
-    def chosen(places: Sequence[int]) -> list[T]:
+    def chosen(places: Iterable[int]) -> list[T]:
         return [candidates[place] for place in sorted(places)]
 
     def fails_without(places: list[int]) -> bool:
         return not passes(chosen(list(set(everything).difference(places))))
+
+    def core_for(guess: frozenset[int]) -> list[int]:
+        if core_outside is None:
+            return minimal_part([p for p in everything if p not in guess], fails_without)
+        core = set(core_outside(chosen(guess)))
+        return [place for place in reversed(everything) if candidates[place] in core]
 
     try:
         if not passes(list(candidates)):
@@ -49,11 +79,10 @@ def smallest_sets(candidates: Sequence[T], passes: Callable[[list[T]], bool]) ->
             result.finished = size == len(first)
             for guess in _hitting_sets(cores, size, branches):
                 if not passes(chosen(guess)):
-                    cores.append(
-                        minimal_part([p for p in everything if p not in guess], fails_without)
-                    )
+                    cores.append(core_for(guess))
+                    result.cores.append(chosen(cores[-1]))
                 elif not result.finished:
-                    result = Smallest([chosen(guess)], True)
+                    result = Smallest([chosen(guess)], True, result.cores)
                 elif chosen(guess) not in result.sets:
                     result.sets.append(chosen(guess))
                 if len(result.sets) == MOST_SETS:
@@ -65,21 +94,19 @@ def smallest_sets(candidates: Sequence[T], passes: Callable[[list[T]], bool]) ->
     return result
 
 
-def _hitting_sets(
-    cores: list[list[int]], size: int, branches: Iterator[int]
-) -> Iterator[list[int]]:
+def _hitting_sets(cores: list[list[T]], size: int, branches: Iterator[int]) -> Iterator[frozenset[T]]:
     """Yield sets of at most `size` that meet every core. `cores` may grow between two yields.
 
     `branches` is the budget: LimitError is raised when that iterator runs out.
     """
-    stack: list[frozenset[int]] = [frozenset()]
+    stack: list[frozenset[T]] = [frozenset()]
     seen = set(stack)
     while stack:
         if next(branches, None) is None:
             raise LimitError("too many sets to try")
         guess = stack.pop()
         if not any(map(guess.isdisjoint, cores)):
-            yield sorted(guess)
+            yield guess
         missed = min(filter(guess.isdisjoint, cores), key=len, default=[])
         for place in reversed(missed) if len(guess) < size else ():
             if (larger := guess | {place}) not in seen:

@@ -1,6 +1,6 @@
 """Running the engine on changed problems, within a budget, in the search for hints and remedies."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from contextlib import suppress
 from typing import Any
 
@@ -59,19 +59,20 @@ class Trials:
                     self._solved.add(key)
         return key in self._solved
 
-    def failures_are_proved(self) -> bool:
-        """Whether every failed set is proved not to suffice.
+    def failures_are_proved(self, among: Container[frozenset[Any]] | None = None) -> bool:
+        """Whether every failed set, or every one `among` some, is proved not to suffice.
 
         Subsets of a failed set fail too, so only the largest need a proof. That is not so of a set
         that leaves the query undefined.
         """
         if any(outcome.zero for outcome in self.failures.values()):
             return False
+        failures = {k: v for k, v in self.failures.items() if among is None or k in among}
         with suppress(LimitError):
             return all(
                 self._solve(outcome.question, refute=True).status == NOT_IDENTIFIABLE
-                for changes, outcome in self.failures.items()
-                if outcome.status == UNKNOWN and not any(changes < other for other in self.failures)
+                for changes, outcome in failures.items()
+                if outcome.status == UNKNOWN and not any(changes < other for other in failures)
             )
         return False
 
