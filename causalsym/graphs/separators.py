@@ -1,8 +1,9 @@
 """Every minimal separator, a smallest one, and the independences that data can test."""
 
 from collections.abc import Iterator
-from itertools import combinations, islice
+from itertools import islice
 
+from causalsym.graphs.inseparable import inseparable_masks
 from causalsym.graphs.separator_search import Separators
 from causalsym.language.diagram import Diagram
 
@@ -59,9 +60,19 @@ def testable_independences(
     `per_pair` limits the separators for one pair. The data hold only selected units, so every
     separator includes the selected nodes.
     """
-    selected = graph.roles["selected"]
-    for left, right in combinations([v for v in graph.observed if v not in selected], 2):
-        if right not in (*graph.parents[left], *graph.children[left], *graph.spouses[left]):
+    selected, rank = graph.roles["selected"], graph.rank
+    names = [name for name in graph.observed if name not in selected]
+    ranks = [rank[name] for name in names]
+    inseparable, failures = [0] * len(rank), 0
+    for place, (left, a) in enumerate(zip(names, ranks, strict=True), 1):
+        adjacent = {*graph.parents[left], *graph.children[left], *graph.spouses[left]}
+        for right, b in zip(names[place:], ranks[place:], strict=True):
+            if inseparable[b] >> a & 1 or inseparable[a] >> b & 1 or right in adjacent:
+                continue
             search = Separators(graph, [left], [right], always=selected)
+            separator = None
             for separator in islice(minimal_separators(search), per_pair):
                 yield left, right, separator
+            # The masks take quadratic space, so they wait until failures have cost about as much.
+            if separator is None and (failures := failures + 1) == 1 + len(rank) // 100:
+                inseparable = inseparable_masks(graph)
