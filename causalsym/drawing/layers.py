@@ -7,6 +7,7 @@ lane free for it. Slots are sorted by their neighbours to undo crossings, then d
 from bisect import bisect, insort
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import accumulate, pairwise
 
 from causalsym.language.diagram import Diagram, Edge
@@ -39,6 +40,16 @@ class _Slot:
     at: float = 0
     before: list["_Slot"] = field(default_factory=list)
     after: list["_Slot"] = field(default_factory=list)
+
+    @cached_property
+    def pulls(self) -> list[tuple["_Slot", int]]:
+        """Each neighbour and its weight. Long edges weigh more, so that they come out straight."""
+        return [(o, 1 if self.size and o.size else 16) for o in (*self.before, *self.after)]
+
+    @cached_property
+    def weight(self) -> float:
+        """The total weight of the neighbours, kept above 0."""
+        return sum(pull for _, pull in self.pulls) + 0.001
 
 
 def layered(graph: Diagram, sizes: Mapping[str, complex]) -> Layout:
@@ -188,10 +199,8 @@ def _pull_to_neighbours(layer: list[_Slot]) -> None:
     # Runs of slots that touch move as one: (weighted sum of targets, weight, length).
     runs: list[tuple[float, float, int]] = []
     for slot, offset in zip(layer, offsets, strict=False):
-        # The slots of a long edge weigh more, so that the edge comes out straight.
-        pulls = [(o.at, 1 if slot.size and o.size else 16) for o in (*slot.before, *slot.after)]
-        weight = sum(pull for _, pull in pulls) + 0.001
-        target, length = sum(at * pull for at, pull in pulls) - offset * weight, 1
+        weight, length = slot.weight, 1
+        target = sum([other.at * pull for other, pull in slot.pulls]) - offset * weight
         while runs and runs[-1][0] / runs[-1][1] > target / weight:
             run = runs.pop()
             target, weight, length = target + run[0], weight + run[1], length + run[2]

@@ -147,7 +147,8 @@ def compose(graph: Diagram, highlight: Highlight, labels: Mapping[str, str]) -> 
         fill = DARK if name in dark else SHADE
         scene.figures.append(replace(figure, fill=fill, starred=proxies.get(name, "")))
         scene.figures += [_inner_ring(box)] if name in selected else []
-    arrows = _arrows(graph, boxes, Router(boxes, layout), marks)
+    router = Router(boxes, layout, len(graph.directed) + len(graph.bidirected))
+    arrows = _arrows(graph, boxes, router, marks)
     scene.arrows = sorted(arrows, key=lambda arrow: PENS[arrow.style].width)
     if marks or highlight.caption:
         _add_legend(scene, graph, marks, highlight.caption, bool(selected), bool(dark))
