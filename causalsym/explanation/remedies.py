@@ -22,7 +22,13 @@ from causalsym.explanation.sentences import guessed_levels_text, names_with_verb
 from causalsym.explanation.smallest_sets import smallest_sets
 from causalsym.explanation.trials import BUDGET, Trials
 from causalsym.identification.engine import solve
-from causalsym.identification.outcome import IDENTIFIED, NOT_IDENTIFIABLE, UNDEFINED, UNKNOWN, Outcome
+from causalsym.identification.outcome import (
+    IDENTIFIED,
+    NOT_IDENTIFIABLE,
+    UNDEFINED,
+    UNKNOWN,
+    Outcome,
+)
 from causalsym.identification.stated import NO_MODEL
 from causalsym.language.diagram import Diagram, Edge, reach, walk
 from causalsym.language.effects import expand, outcome_of
@@ -94,7 +100,7 @@ class Remedies(list[Remedy]):
 
     def __init__(self) -> None:
         self.complete = True
-        """False if a limit cut some search short, so that there may be more or smaller ones."""
+        """False if a limit cut some search short, so that a remedy or a smaller one may exist."""
         self.notes: list[str] = []
         """What cannot help, and which searches were cut short."""
 

@@ -1,10 +1,10 @@
 """A quick test, on the graph alone, of whether some changes would identify a query.
 
-A *change* measures a latent, rules out a `<->` edge, or lets experiments set a variable. None alters
-the mechanisms that the query reads (its *rows*, see `rewriting/closing.py`), so these are worked
-out once. A test then only groups the rows into districts, and looks in each for a clash of worlds
-or a hedge. The test steers the search for remedies and proves nothing: the engine checks what that
-search finds.
+A *change* measures a latent, rules out a `<->` edge, or lets experiments set a variable. None
+alters the mechanisms that the query reads (its *rows*, see `rewriting/closing.py`), so these are
+worked out once. A test then only groups the rows into districts, and looks in each for a clash of
+worlds or a hedge. The test steers the search for remedies and proves nothing: the engine checks
+what that search finds.
 """
 
 from collections import defaultdict

@@ -94,7 +94,9 @@ def smallest_sets(
     return result
 
 
-def _hitting_sets(cores: list[list[T]], size: int, branches: Iterator[int]) -> Iterator[frozenset[T]]:
+def _hitting_sets(
+    cores: list[list[T]], size: int, branches: Iterator[int]
+) -> Iterator[frozenset[T]]:
     """Yield sets of at most `size` that meet every core. `cores` may grow between two yields.
 
     `branches` is the budget: LimitError is raised when that iterator runs out.

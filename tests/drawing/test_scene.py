@@ -3,7 +3,8 @@ from itertools import combinations
 
 import pytest
 
-from causalsym.drawing.geometry import samples
+from causalsym.drawing import routing
+from causalsym.drawing.geometry import BoxIndex, samples
 from causalsym.drawing.highlight import Highlight, Mark, along, cuts
 from causalsym.drawing.scene import compose
 from causalsym.formats.reading import read_file, read_text
@@ -116,3 +117,16 @@ def test_marks_reach_their_nodes_and_edges_and_the_legend():
 def test_a_long_name_breaks_at_its_underscores():
     (figure,) = scene_of(Diagram(["previous_bookings_not_canceled"])).figures
     assert figure.lines == ["previous_bookings_not_", "canceled"]
+
+
+def test_past_the_budget_edges_take_little_work_and_still_avoid_nodes(monkeypatch):
+    rng, names = random.Random(0), [f"V{i}" for i in range(16)]
+    graph = Diagram(names, [edge for edge in combinations(names, 2) if rng.random() < 0.5])
+    looked_at, near = [], BoxIndex.near
+    monkeypatch.setattr(BoxIndex, "near", lambda *given: looked_at.append(1) or near(*given))
+    scene_of(graph)
+    in_full = len(looked_at)
+    looked_at.clear()
+    monkeypatch.setattr(routing, "POINTS", 0)
+    assert_legible(graph)
+    assert len(looked_at) < min(in_full / 3, 100 * len(graph.directed))

@@ -8,9 +8,12 @@ from itertools import combinations
 import pytest
 
 import causalsym as cs
+from causalsym.countermodels.pairs import search as pair_search
+from causalsym.explanation import trials
 from causalsym.explanation.remedies import find_remedies
-from causalsym.explanation.smallest_sets import MOST_SETS, smallest_sets
-from causalsym.explanation.trials import RUN_COST
+from causalsym.explanation.screening import Screen
+from causalsym.explanation.smallest_sets import MOST_SETS, Smallest, smallest_sets
+from causalsym.explanation.trials import BUDGET, RUN_COST
 from causalsym.identification.engine import solve
 from causalsym.language.diagram import Diagram
 from causalsym.language.premises import Distribution, Question, observation
@@ -226,3 +229,49 @@ def test_changes_that_leave_the_query_undefined_say_nothing_of_fewer():
     assert cs.identify("X -> Y; Z <-> W", query, available=tables).status == "identified"
     remedies = cs.identify(graph, query, available=tables).remedies
     assert not remedies.complete or any(remedy.kind == "rule out" for remedy in remedies)
+
+
+def test_the_screen_agrees_with_the_general_algorithm():
+    verdicts = Counter()
+    for seed in range(150):
+        rng = random.Random(seed)
+        graph = random_graph(rng, rng.randint(3, 7))
+        if len(graph.observed) < 2:
+            continue
+        x, y = graph.ordered(rng.sample(graph.observed, 2))
+        problem = cs.identify(graph, f"P({y}=1 | do({x}=1))").problem
+        candidates = [*graph.latent, *graph.bidirected]
+        gone = [change for change in candidates if rng.random() < 0.2]
+        verdict = Screen(problem, candidates, BUDGET).suffice(gone)
+        assert verdict == (solve(changed(problem, gone)).status == "identified"), seed
+        verdicts[verdict] += 1
+    assert min(verdicts[True], verdicts[False]) >= 10
+
+
+def test_many_hidden_causes_take_few_runs_of_the_engine(monkeypatch):
+    runs = []
+    for name in ("solve", "Attempt"):
+        real = getattr(trials, name)
+        monkeypatch.setattr(trials, name, lambda *a, f=real, **k: runs.append(k) or f(*a, **k))
+    # Two chains of hidden causes join X to M, among many others that do not matter.
+    arcs = "X <-> A1 <-> A2 <-> A3 <-> M; X <-> B1 <-> B2 <-> B3 <-> M"
+    others = " <-> ".join(f"C{i}" for i in range(20))
+    graph = f"X -> M -> Y; {{A1 A2 A3 B1 B2 B3}} -> Y; {arcs}; {others}; {others.replace('<', '')}"
+    remedies = cs.identify(f"{graph} -> Y", "TE(X=1, X=0; Y)").remedies
+    assert remedies.complete
+    assert [len(r.edges) for r in remedies if r.kind == "rule out"] == [2] * MOST_SETS
+    assert len(runs) <= 20
+    assert sum(run.get("refute", False) for run in runs) == 2
+
+
+def test_only_the_cores_that_bound_the_size_are_decisive():
+    cores = [[0, 1, 2], [0, 1], [1, 2, 3], [2, 3]]
+    assert sorted(Smallest([[0, 2]], True, cores).decisive_cores()) == [[0, 1], [2, 3]]
+
+
+def test_a_clash_that_needs_a_third_level_is_refuted_at_once(monkeypatch):
+    tried, real = [], pair_search.draw_design
+    monkeypatch.setattr(pair_search, "draw_design", lambda *a: tried.append(a) or real(*a))
+    graph = "A -> B -> X -> M -> Y; C -> Y; X <-> C <-> A <-> M"
+    assert cs.identify(graph, "ETT(X=1, X=0; Y)").status == "not identifiable"
+    assert sum(bool(scene.instance.sizes) for scene, *_ in tried) == 1

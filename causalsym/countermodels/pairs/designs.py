@@ -124,6 +124,9 @@ def _draw_obstacle(scene: Scene, style: Style, rng: random.Random) -> Obstacle |
             kept = set(rng.sample(atoms, rng.randint(min(1, len(atoms)), len(atoms))))
             atoms = [atom for atom in atoms if atom in kept]
         if found := list(obstacles(scene, atoms)):
+            if scene.instance.sizes and style <= Style.RANDOM:
+                # A spare level is there to make a conflict. The hedges were tried without it.
+                found = [o for o in found if o.kind == "conflict"] or found
             return min(found, key=lambda o: len(o.atoms)) if not style else rng.choice(found)
     return None
 
