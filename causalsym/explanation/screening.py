@@ -50,7 +50,8 @@ class Screen:
         self._question, self._candidates = question, candidates
         self._budget = Budget(budget, "the search for remedies passes its budget of {}")
         graph, changeable = question.graph, set(candidates)
-        self._fixed = [c for c in (*graph.latent, *graph.bidirected) if c not in changeable]
+        possible: list[Change] = [*graph.latent, *graph.bidirected]
+        self._fixed = [c for c in possible if c not in changeable]
         self._settable = changeable.intersection(graph.observed)
         self._designs: list[Collection[Change]]
         self._designs = [table.do for table in question.available or ()] or [()]
