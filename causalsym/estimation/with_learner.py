@@ -76,7 +76,8 @@ def prepare(
         study.grades = {v for v in study.features if _has_few_grades(study, v, v in treatments)}
     diagnostics.refuse_treatment_of_whole_levels(nested, study, treatments)
     if not (form and form.modelled):  # A model formula says how each column enters.
-        refuse_numbered_groups(nested, study, treatments)
+        causes = reach(question.graph.children, treatments & question.graph.rank.keys())
+        refuse_numbered_groups(nested, study, causes)
     return nested, study
 
 

@@ -367,6 +367,18 @@ class Levels:
         """Whether the levels are names of categories, even if they are spelled as numbers."""
         return self.is_declared or self._typed_as_categories or bool(self._words)
 
+    @cached_property
+    def are_misread_numbers(self) -> bool:
+        """Whether many levels are text that looks like measurements, such as "1,5" or "12%".
+
+        Codes are not: whole numbers, a column of a categorical type, or 250.1 beside 250.10.
+        """
+        if self.is_declared or len(self) <= MANY_LEVELS or all(map(str.isdigit, self._words)):
+            return False
+        if (self._typed_as_categories or self._by_number) and None not in map(as_float, self.all):
+            return False
+        return len(self) < 2 * sum(map(looks_numeric, self.all))
+
     @property
     def is_measured(self) -> bool:
         """Whether the variable has many levels, all numbers, like an age in years."""

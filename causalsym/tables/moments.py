@@ -11,10 +11,8 @@ from causalsym.language.premises import Premises, Question
 from causalsym.render.prose import listed
 from causalsym.tables.counting.frame import Frame
 from causalsym.tables.levels import (
-    MANY_LEVELS,
     Floats,
     Levels,
-    looks_numeric,
     quoted_level,
     why_not_numbers,
 )
@@ -117,10 +115,7 @@ class ScaledColumns:
 
 def _has_categories(levels: Levels) -> bool:
     """Whether a column holds categories, and not oddly spelled numbers read as words."""
-    words = [level for level in levels.all[-99:] if isinstance(level, str)]
-    is_odd = not all(map(str.isdigit, words)) and len(levels) > MANY_LEVELS
-    is_spelt = is_odd and 2 * sum(map(looks_numeric, levels.all[-99:])) > MANY_LEVELS
-    return levels.is_categorical and not is_spelt
+    return levels.is_categorical and not levels.are_misread_numbers
 
 
 def _refuse_selected(frame: Frame, names: Sequence[str], question: Question) -> None:

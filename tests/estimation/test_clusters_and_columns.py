@@ -226,7 +226,7 @@ def sites(effect_of):
 @pytest.mark.parametrize("learner", ["linear", "flexible"])
 def test_numbered_sites_are_not_taken_for_a_quantity(learner):
     rows = sites(np.random.default_rng(1).normal(size=50))
-    with pytest.raises(cs.DataError, match="store L as text or as a category"):
+    with pytest.raises(cs.DataError, match="store L as a category"):
         cs.estimate(CONFOUNDED, EFFECT, rows, learner=learner)
     found = cs.estimate(CONFOUNDED, EFFECT, rows.astype({"L": "category"}), learner="linear")
     assert found.value == pytest.approx(1, abs=0.15)

@@ -12,37 +12,45 @@ from causalsym.errors import DataError
 from causalsym.estimation.regressions.nested import NestedFormulas
 from causalsym.estimation.regressions.rows import Study
 from causalsym.linear.kernel.formulas import Step
-from causalsym.tables.levels import Floats
+from causalsym.tables.levels import Codes, Floats, Mask
 from causalsym.tables.moments import ScaledColumns
 
 _SAMPLE, _FEWEST_VALUES, _UNITS_A_VALUE = 50_000, 12, 3
 _BEYOND_CHANCE, _ROUNDING = 5, 1e-12
+_MOST_CAUSES = 10
 _ONE_JUMP = 3
 """No value counts for more standard errors than this, so that a step at one age passes."""
 _OVERLAPPING = 1.94
 """Neighbouring second differences share means, which raises their sum's variance by this."""
 
 
-def refuse_numbered_groups(nested: NestedFormulas, study: Study, treatments: Set[str]) -> None:
-    """Raise `DataError` if a covariate that is read as a quantity behaves like codes of groups."""
+def refuse_numbered_groups(nested: NestedFormulas, study: Study, causes: Set[str]) -> None:
+    """Raise `DataError` if a covariate that is read as a quantity behaves like codes of groups.
+
+    `causes` are the treatments and their descendants: those whose effects it could confound.
+    """
     for fit, reading in {each.regression: each for each in nested.readings}.items():
-        arm = tuple([pair for pair in reading.at if pair[0] in treatments][-1:])
         names = [v for v in reading.reads if not study.is_categorical(v)]
-        if not (arm and names and fit.is_innermost):
+        if not (names and fit.is_innermost):
             continue
         rows = study.all_rows(fit.frame)
-        rows = rows.where(study.usable_rows(rows, reading)).where(slice(_SAMPLE))
-        treated = study.having(rows, arm).astype(float)
-        units = study.units(fit.frame)[rows.origin]
+        rows = rows.where(study.complete(rows, fit.features)).where(slice(_SAMPLE))
+        units, usable = study.units(fit.frame)[rows.origin], study.usable_rows(rows, reading)
         outcome = study.observed_target(rows, fit)
-        for name in names:
-            column = study.column(rows, name)
-            if not (column % 1).any() and _jump_together(column, units, treated, outcome):
-                raise DataError(
-                    f"{name} is read as a quantity, but {arm[0][0]} and the outcome jump together "
-                    f"from each of its values to the next, as with the codes of sites: store "
-                    f"{name} as text or as a category, or declare its levels"
-                )
+        for name in names if usable.any() else ():
+            places = np.unique(study.column(rows, name), return_inverse=True)[1]
+            if not _FEWEST_VALUES <= places.max() + 1 <= units.sum() / _UNITS_A_VALUE:
+                continue
+            for cause in [v for v in fit.features if v in causes and v != name][-_MOST_CAUSES:]:
+                values = study.column(rows, cause)
+                if study.is_categorical(cause):
+                    values = 1.0 * (values == values[usable][0])
+                if _jump_together(places, units, values, outcome, usable):
+                    raise DataError(
+                        f"{name} is read as a quantity, but {cause} and the outcome jump together "
+                        f"from each of its values to the next, as with the codes of sites: store "
+                        f"{name} as a category, or in quotes in a file, or declare its levels"
+                    )
 
 
 def refuse_uneven_covariates(columns: ScaledColumns, step: Step, cluster: str | None) -> None:
@@ -90,21 +98,26 @@ def refuse_uneven_covariates(columns: ScaledColumns, step: Step, cluster: str | 
 
 
 @np.errstate(all="ignore")
-def _jump_together(column: Floats, units: Floats, treated: Floats, outcome: Floats) -> bool:
-    """Whether treatment and outcome jump together between neighbouring values of `column`.
+def _jump_together(
+    places: Codes, units: Floats, treated: Floats, outcome: Floats, usable: Mask
+) -> bool:
+    """Whether a cause and the outcome jump together between neighbouring values of a column.
 
     The second differences of their means must be correlated beyond chance, and by enough to bias
-    the estimate. `units` has the number of units in each row.
+    the estimate. For each row, `places` has the rank of its value, `units` its number of units, and
+    `usable` whether its outcome is known.
     """
-    places = np.unique(column, return_inverse=True)[1]
-    sizes = np.bincount(places, units)
-    if not _FEWEST_VALUES <= len(sizes) <= units.sum() / _UNITS_A_VALUE:
-        return False
+    sizes, known = np.bincount(places, units), np.bincount(places, units * usable)
+    # A censored row takes the mean outcome at its value, which adds no evidence.
+    filler = np.bincount(places, units * usable * outcome) / known
+    filler[known == 0] = np.average(outcome, weights=units * usable)
+    outcome = np.where(usable, outcome, filler[places])
     means = np.array([np.bincount(places, units * each) / sizes for each in (treated, outcome)])
     within = np.array([treated, outcome]) - means[:, places]
     (first, both), (_, second) = (within * units) @ within.T / (units.sum() - len(sizes))
     means[1] -= both / first * means[0]  # The treatment's own effect is no sign of confounding.
     bends = np.diff(means, 2) / np.sqrt([[first], [second - both**2 / first]])
+    bends[1] *= known.sum() / sizes.sum()
     scores = (bends / np.sqrt(np.convolve(1 / sizes, [1, 4, 1], "valid"))).clip(
         -_ONE_JUMP, _ONE_JUMP
     )

@@ -7,7 +7,7 @@ uses them to test a model's form. A "wave" is the sine of a random combination o
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import reduce
-from itertools import chain, combinations, islice
+from itertools import chain, combinations, islice, product
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from causalsym.tables.levels import MANY_LEVELS, Floats
 
 _MOST_PRODUCTS, _ENTRIES, _SAMPLE = 200, 10_000_000, 5_000
 _BEYOND_CHANCE, _MOST_PAIRS = 5, 20
+_ROWS_A_BAND, _MOST_BANDS = 40, 60
 
 ExtraTerms = Callable[[Columns, int], Floats]
 """A function from columns, and their number of rows, to the matrix of the extra terms."""
@@ -53,7 +54,7 @@ def extra_terms(
 
     There are `waves` waves, the main effects of the `treated` columns, and at most one product or
     power for every `units_for_each` units. Confounding products and those with a treatment come
-    first.
+    first. With waves come the shapes of `_treatment_shapes`.
     """
     some = rows.where(slice(None, None, 1 + len(rows) // _SAMPLE))
     own = {name: study.column(some, name) for name in features}
@@ -98,17 +99,40 @@ def extra_terms(
     # A wave in all the columns at once stands for any term that was left out.
     turns = np.random.default_rng(0).normal(size=(len(places), waves)) / np.sqrt(len(places) or 1)
 
+    covariates = [a for a in curved if a not in first] if waves else []
+    shapes = _treatment_shapes((seen - centre) / scale, first, covariates)
+
     def build(columns: Columns, height: int) -> Floats:
-        z, terms = (
-            (main_effects(columns, height) - centre) / scale,
-            np.empty((waves + len(chosen), height)),
-        )
+        z = (main_effects(columns, height) - centre) / scale
+        terms = np.empty((waves + len(chosen) + len(shapes), height))
+        for term, (at, edges, means) in zip(terms[::-1], shapes, strict=False):
+            term[:] = means[edges.searchsorted(z[:, at])]
         terms[:waves] = np.sin(z @ turns + 1).T
-        for term, factors in zip(terms[waves:], chosen, strict=True):
+        for term, factors in zip(terms[waves:], chosen, strict=False):
             term[:] = reduce(np.multiply, [z[:, a] for a in factors])
         return terms.T
 
     return build
+
+
+def _treatment_shapes(
+    z: Floats, treated: range, covariates: Sequence[int]
+) -> list[tuple[int, Floats, Floats]]:
+    """Return the step functions by which a treatment leaves its line along some `covariates`.
+
+    Whatever its shape, such as a season's, only an outcome that follows it too is confounded. Each
+    is (the covariate's place in `z`, the edges of its bands, the treatment's mean in each).
+    """
+    found, count = [], min(len(z) // _ROWS_A_BAND, _MOST_BANDS)
+    for at, arm in product(covariates, treated[:2] if count > 2 else ()):
+        edges = np.unique(np.quantile(z[:, at], np.arange(1, count) / count, method="lower"))
+        bands = edges.searchsorted(z[:, at])
+        rest = z[:, arm] - z[:, at] * np.mean(z[:, arm] * z[:, at])
+        sizes = np.bincount(bands, minlength=len(edges) + 1).clip(1)
+        means = np.bincount(bands, rest, len(sizes)) / sizes
+        if sizes @ means**2 > len(sizes) + _BEYOND_CHANCE * np.sqrt(len(sizes)):
+            found.append((at, edges, means))
+    return found[:_MOST_PAIRS]
 
 
 def _confounding_pairs(z: Floats, treated: range, others: range) -> list[tuple[int, int]]:

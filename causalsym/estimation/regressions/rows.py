@@ -29,7 +29,6 @@ from causalsym.tables.levels import (
     Levels,
     Mask,
     as_float,
-    looks_numeric,
     quoted_level,
     why_not_numbers,
 )
@@ -372,10 +371,7 @@ class Study(Margins):
         if not self.is_categorical(name):
             return 1
         levels = self.levels[name]
-        many = isinstance(levels.all[-1], str) and not levels.is_declared
-        # Whole numbers stored as text are codes, such as those of sites.
-        many = many and not all(str(level).isdigit() for level in levels.all)
-        if many and MANY_LEVELS < len(levels) < 2 * sum(map(looks_numeric, levels.all)):
+        if levels.are_misread_numbers:
             raise DataError(
                 f"{name} looks like a column of numbers, but {why_not_numbers(levels.all)}; "
                 "correct it, or declare its levels"
