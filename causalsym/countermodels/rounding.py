@@ -22,7 +22,10 @@ def without_input(model: FiniteModel, name: str, source: str) -> FiniteModel:
 
 
 def without_private_noise(model: FiniteModel) -> FiniteModel:
-    """Return the model without the exogenous inputs that only one random table reads."""
+    """Return the model with the private noise of each random variable that has parents held fixed.
+
+    Noise is private if no other variable reads it. The model's distribution may change.
+    """
     for name, mechanism in model.variables.items():
         if mechanism.is_random and model.diagram().parents[name]:
             noise = [u for u in mechanism.inputs if len(model.wiring.children[u]) == 1]
