@@ -6,6 +6,7 @@ Anything else is "unknown".
 """
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from itertools import chain
@@ -14,6 +15,7 @@ from typing import TYPE_CHECKING
 from causalsym.errors import LimitError, ProofError, QueryError
 from causalsym.identification.arithmetic import vanishes
 from causalsym.identification.attempt import MAX_NODES_FOR_ANY_CLASH, Attempt
+from causalsym.identification.covariates import with_related_covariates
 from causalsym.identification.fusion.planning import MAX_STEPS
 from causalsym.identification.fusion.queries import Fusion
 from causalsym.identification.obstacles import (
@@ -27,17 +29,18 @@ from causalsym.kernel.answers import Unavailable, check_formula, check_undefined
 from causalsym.kernel.obligations import Obligations
 from causalsym.kernel.replay import Theorem
 from causalsym.language import types
-from causalsym.language.expressions import ZERO
+from causalsym.language.expressions import ZERO, count_terms
 from causalsym.language.premises import Distribution, Question
 from causalsym.language.statements import Comparison
 from causalsym.models.pairs import Pair
 from causalsym.render.prose import listed
 from causalsym.render.text import to_text
-from causalsym.rewriting.builder import Rewrite
+from causalsym.rewriting.builder import Rewrite, start
 
 if TYPE_CHECKING:
     from causalsym.countermodels.partial.search import PairSearch
 
+_STEPS_FOR_A_SAFER_FORMULA, _MORE_TERMS = 30_000, 4
 _NOTHING_FOUND = (
     "neither a formula nor two models that disagree were found within the search budget"
 )
@@ -63,11 +66,31 @@ def solve(
     for stage in STAGES:
         try:
             if outcome := stage(search):
+                if refute and outcome.theorem and not search.has_full_tables:
+                    outcome = _safer_formula(outcome, adjust) or outcome
                 return replace(outcome, steps=search.steps)
         except LimitError as error:
             search.reason = f"{error}, and no two models that disagree were found"
     stopped_at = vars(search).get("with_full_tables", search.attempt).obstacle
     return Outcome(question, stopped_at=stopped_at, reason=search.reason, steps=search.steps)
+
+
+def _safer_formula(found: Outcome, adjust: Sequence[str] | None) -> Outcome | None:
+    """Return a "yes" about as short as `found` that holds with related covariates too; or None."""
+    assert found.theorem is not None
+    with suppress(LimitError, QueryError):
+        wider = with_related_covariates(found.question, found.theorem)
+        other = (
+            wider and solve(wider, adjust, refute=False, steps=_STEPS_FOR_A_SAFER_FORMULA).theorem
+        )
+        if (
+            other
+            and count_terms(other.proof.end) <= count_terms(found.theorem.proof.end) + _MORE_TERMS
+        ):
+            rewrite = start(other.proof.start).then(other.proof)
+            checked = check_candidate(found.question, rewrite, other.premises.comparisons)
+            return checked if checked.theorem else None
+    return None
 
 
 def refute(question: Question) -> Pair | None:

@@ -20,6 +20,7 @@ from causalsym.render.text import to_text
 from causalsym.syntax.parser import parse_distribution
 from causalsym.tables.counting.cells import Cells
 from causalsym.tables.counting.frame import DEFAULT_LABEL, Frame
+from causalsym.tables.counting.weights import PROBABILITIES
 from causalsym.tables.gaps import (
     Gaps,
     missing_error,
@@ -258,6 +259,8 @@ class Margins:
                 refuse_biased_weight_gaps(frame, self.needs[frame])
                 frame.drop_missing([])
         self._count()
+        for frame, wanted in self.needs.items():
+            _refuse_conditional_shares(frame, wanted)
         dropped = False
         for frame, wanted in self.needs.items():
             lacking = self._harmful_gap_counts(frame)
@@ -357,6 +360,18 @@ class Margins:
             for name, levels in cells.levels.items()
         }
         return replace(cells, levels={name: self.levels[name].all for name in codes}, codes=codes)
+
+
+def _refuse_conditional_shares(frame: Frame, needs: Sequence[Need]) -> None:
+    """Refuse shares within groups, if some term needs the groups' own shares."""
+    groups = frame.normalised_within() if frame.weight_type == PROBABILITIES else []
+    names = {name.strip().casefold() for name in groups}
+    if any(names - {v.casefold() for v in need.given} for need in needs if need.measured):
+        raise DataError(
+            f"the weight {frame.weight} of {frame.label} adds up to the same total in each group "
+            f"of {listed(groups)}, so it may hold shares within those groups: pass the counts or, "
+            "if the groups are of one size, weights that add up to 1 in all"
+        )
 
 
 def _columns(needs: Iterable[Need]) -> list[str]:

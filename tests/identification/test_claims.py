@@ -178,3 +178,11 @@ def test_a_variable_that_copies_its_own_cause_gets_no_false_refusal():
     query = "P(T_<Q=0, T=Q_<T=1>>=1 | T=0)"
     answer = cs.identify("Q -> T; Q <-> T", query, levels={"Q": 3, "T": 3})
     assert answer.status in ("identified", "unknown")  # It is P(Q=1 | T=0).
+
+
+@pytest.mark.parametrize("cause", ["R", "L -> R", "A -> R"])
+@pytest.mark.parametrize("query", ["E[Y_<A=0> | V=1]", "TE(A=1, A=0; Y)"])
+def test_a_formula_from_data_with_gaps_holds_with_correlated_covariates(cause, query):
+    drawn = f"{{L V}} -> {{A Y}}; A -> Y; {cause}"
+    formula = str(cs.identify(drawn, query, missing={"V": "R"}).estimand)
+    assert cs.equal(f"{drawn}; L <-> V", query, formula).status != "refuted"

@@ -34,6 +34,7 @@ from causalsym.tables.counting.weights import (
     is_tabulated,
     lacks_many_cells,
     look_like_means,
+    normalising_columns,
 )
 from causalsym.tables.levels import MANY_LEVELS, are_one_level, level_of, why_not_numbers
 
@@ -330,6 +331,15 @@ class Frame:
     @cached_property
     def _is_tabulated(self) -> bool:
         return is_tabulated(self._first_rows, self._variables, str(self.weight))
+
+    def normalised_within(self) -> list[str]:
+        """Return the columns within whose groups the weights add up to 1 or to 100, if any do."""
+        column = self.weight_column
+        if column is None or column.is_whole or column.rows > _MOST_CELLS:
+            return []
+        with in_engine(self.label):
+            weights = self._select({"w": column.name}).collect()["w"].cast(nw.Float64).to_list()
+        return normalising_columns(self._first_rows, weights)
 
     @cached_property
     def _first_rows(self) -> Columns:

@@ -9,7 +9,7 @@ units from a contingency table or a table of group summaries. They take the fram
 from collections import Counter
 from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import combinations, pairwise
 from math import prod
 
 from causalsym.language.terms import Level
@@ -25,6 +25,7 @@ _COUNT_NAMES = ("count", "counts", "n", "freq", "frequency")
 _AMBIGUOUS_COUNT_NAMES = ("size", "len", "proportion")
 """Names that pandas and polars give to counts or shares, but that a measurement may have too."""
 _FEWEST_SURVEYED, _MOST_TRIED = 100, 5
+_MOST_KEYS, _ROUNDED = 8, 0.011
 MIN_GROUP_SIZE = 5
 """The least number of units in a row at which the row may be a summary of a group."""
 
@@ -242,6 +243,27 @@ def _is_table_of_means(columns: Columns, variables: set[str], sizes: Sequence[Le
         and _possible_combinations(columns, keys) <= 2 * rows
         and sum(counts) >= MIN_GROUP_SIZE * rows
     )
+
+
+def normalising_columns(columns: Columns, weights: Sequence[float]) -> list[str]:
+    """Return columns in each of whose groups `weights` add up to 1, or in each to 100; else [].
+
+    Such weights are conditional probabilities, and say nothing of the groups' own shares.
+    """
+    names = discrete_columns(columns, ())[:_MOST_KEYS]
+    for whole in 1, 100:
+        groups = round(sum(weights) / whole)
+        subsets = (own for size in range(1, len(names)) for own in combinations(names, size))
+        for own in subsets if 2 <= groups <= len(weights) / 1.5 else ():
+            if _seen_combinations(columns, own) == groups:
+                totals: dict[tuple[Level, ...], float] = {}
+                for key, weight in zip(
+                    zip(*map(columns.__getitem__, own), strict=True), weights, strict=True
+                ):
+                    totals[key] = totals.get(key, 0) + weight
+                if all(abs(total / whole - 1) < _ROUNDED for total in totals.values()):
+                    return list(own)
+    return []
 
 
 def _seen_combinations(columns: Columns, names: Iterable[str]) -> int:

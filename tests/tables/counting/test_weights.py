@@ -387,3 +387,16 @@ def test_small_counts_split_by_many_sites_are_not_taken_for_units(name, sites, u
     table = study.groupby(list(study)).size().reset_index(name=name)
     with pytest.raises(cs.DataError, match="pass weight="):
         cs.estimate(CONFOUNDED, EFFECT, table, resamples=0)
+
+
+@pytest.mark.parametrize("whole", [1, 100])
+@pytest.mark.parametrize("groups", [["L", "A"], ["L"]])
+def test_shares_within_groups_are_no_joint_distribution(whole, groups):
+    study = confounded()
+    table = study.groupby(groups).value_counts(normalize=True).mul(whole).reset_index(name="p")
+    with pytest.raises(cs.DataError, match="shares within those groups"):
+        cs.estimate(CONFOUNDED, EFFECT, table, weight="p")
+    wanted = cs.estimate(CONFOUNDED, EFFECT, study, resamples=0).value
+    tables = {"P(Y | A, L)": table, "P(L)": study[["L"]]}
+    found = cs.estimate(CONFOUNDED, EFFECT, tables, weight={"P(Y | A, L)": "p"}, resamples=0)
+    assert found.value == pytest.approx(wanted)
