@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from causalsym.api.derivation import Derivation
@@ -17,13 +17,14 @@ from causalsym.identification.arguments import read_levels, read_monotone
 from causalsym.language import types
 from causalsym.language.node import Node
 from causalsym.language.premises import Premises
-from causalsym.language.statements import Always
 from causalsym.language.terms import Level
-from causalsym.syntax.derivations import Claim, read_derivation, with_assumptions
+from causalsym.syntax.derivations import Claim, Written, read_derivation, with_assumptions
 from causalsym.syntax.parser import parse_equation
+from causalsym.verification.judgement import Judgement
 from causalsym.verification.judging import judge_chain
-from causalsym.verification.references import References, under_fixed_references
+from causalsym.verification.references import under_fixed_references
 from causalsym.verification.tacit import under_tacit_premises
+from causalsym.verification.two_readings import under_both_readings
 
 
 def verify(text: "str | os.PathLike[str] | Derivation") -> Report:
@@ -42,16 +43,15 @@ def verify(text: "str | os.PathLike[str] | Derivation") -> Report:
 
         return Report(*recheck(text.removeprefix("\ufeff"), as_graph, decide))
     written = read_derivation(text, as_graph, _check_types)
-    chains = [*written.chains, *([label] for label in written.labels)]
-    report = _judge_chains(
-        chains,
-        written.premises,
-        written.unchecked,
-        written.notes,
-        written.tacit,
-        written.references,
+    premises, judged = with_positivity_waived(written.premises), _judge_written(written)
+    verdicts = under_both_readings(
+        judged,
+        written.open_levels,
+        lambda: _judge_written(read_derivation(text, as_graph, _check_types, sets_first=True)),
     )
-    steps = zip((claim for chain in chains for claim in chain), report.steps, strict=True)
+    report = Report(verdicts, premises, written.unchecked, written.notes)
+    claims = [*(claim for chain in written.chains for claim in chain), *written.labels]
+    steps = zip(claims, judged, strict=True)
     refuted = [claim for claim, step in steps if step.status == "refuted"]
     if any(written.has_doubts or claim.may_be_supposed for claim in refuted):
         # An ambiguous line must not be refuted: this raises an error that shows both readings.
@@ -83,7 +83,9 @@ def equal(
     read, stated = parse_equation(*arguments)
     sides = [read.pop(0) if isinstance(x, str) else as_tree(x, graph) for x in (left, right)]
     types.check(premises, *sides, *stated)
-    report = _judge_chains([[Claim(0, sides[0], sides[1])]], with_assumptions(premises, stated))
+    premises = with_positivity_waived(with_assumptions(premises, stated))
+    claim = Claim(0, sides[0], sides[1])
+    report = Report(_judge_written(Written(premises, [[claim]])), premises, (), ())
     if report.status == "refuted":
         parse_equation(*arguments, is_strict=True)  # Raises if the text was ambiguous.
     return report
@@ -101,22 +103,15 @@ def _check_types(node: Node, premises: Premises) -> None:
     types.check(premises, node)
 
 
-def _judge_chains(
-    chains: Sequence[Sequence[Claim]],
-    premises: Premises,
-    unchecked: Sequence[tuple[int, str]] = (),
-    notes: Sequence[str] = (),
-    tacit: Sequence[Always] = (),
-    references: References | None = None,
-) -> Report:
-    """Judge every step of every chain of equations under `premises`, and return the report.
+def _judge_written(written: Written) -> list[Judgement]:
+    """Return the verdict on each step of a derivation, and then on each label of a brace.
 
-    A step is refuted only in a model that also meets the `tacit` premises. It is proved only if
-    it also holds where the symbols in `references` are fixed levels.
+    A step is refuted only in a model that also meets the tacit premises. It is proved only if it
+    also holds where the reference symbols are fixed levels.
     """
-    premises = with_positivity_waived(premises)
+    premises = with_positivity_waived(written.premises)
+    chains = [*written.chains, *([label] for label in written.labels)]
     steps = [step for chain in chains for step in judge_chain(chain, premises, decide)]
-    steps = [under_tacit_premises(step, premises, tacit) for step in steps]
+    steps = [under_tacit_premises(step, premises, written.tacit) for step in steps]
     pairs = zip(steps, (claim for chain in chains for claim in chain), strict=True)
-    steps = [under_fixed_references(*pair, premises, references or {}) for pair in pairs]
-    return Report(steps, premises, unchecked, notes)
+    return [under_fixed_references(*pair, premises, written.references) for pair in pairs]

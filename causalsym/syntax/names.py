@@ -136,7 +136,9 @@ class Names:
     mediators: tuple[str, ...] = ()
     """The last few `treatments`, which are set only by levels that the others leave over."""
     passed_over: dict[tuple[str, str], str] = field(default_factory=dict)
-    """Maps (outcome, treatment that a bare level skipped) to the treatment that the level set."""
+    """Maps (outcome, treatment that a bare level may set) to the later one that it may set too."""
+    sets_first: bool = False
+    """Whether a bare level that may set either of two treatments is read as setting the first."""
     written_orders: dict[tuple[str, str], set[str]] = field(default_factory=dict)
     """Maps two treatments to the outcomes whose subscripts name them in that order."""
     assigned_orders: dict[tuple[str, str], set[str]] = field(default_factory=dict)
@@ -303,6 +305,16 @@ class Names:
             return self.treatments
         causes = self.observed_ancestors(outcome)
         return causes if len(causes) == 1 else ()
+
+    def bare_levels(self, treatments: Sequence[str]) -> list[str] | None:
+        """Return the levels that a lone bare level may be if it sets one of `treatments`.
+
+        Mediators do not count. None means any level, as some treatment has none declared.
+        """
+        causes = [name for name in treatments if name not in self.mediators]
+        if any(name not in self.levels for name in causes):
+            return None
+        return [str(level) for name in causes for level in self.levels[name]]
 
     def knows(self, text: str) -> bool:
         """Whether `text` spells a variable of the graph. Always false with no graph."""

@@ -462,9 +462,8 @@ class _Classifier:
             return True
         if found[1] or (name.text.islower() and name.text != found[0]):
             return False
-        treatments = self.names.treatments_before(found[0])
-        levels = self.names.levels.get(treatments[-1]) if treatments else ()
-        return levels is None or level in map(str, levels)
+        levels = self.names.bare_levels(self.names.treatments_before(found[0]))
+        return levels is None or level in levels
 
     def _refuse_function(self, name: Token, bracket: Token) -> None:
         """Refuse an unknown word that is applied like a function, and suggest a keyword."""

@@ -118,7 +118,7 @@ def test_a_query_gets_advice_that_works(query, message):
             "E[Y | do(D=1, Z=0)] + E[D | do(Z=1)]",
             "E[Y | do(D=0, Z=1)] + E[D | do(Z=1)]",
         ),
-        ("treatment: D, Z\n" + ZD, "E[D(1 - Z) Y(1)]", "E[D (1 - Z) Y(Z=1)]", "E[D Y]"),
+        ("treatment: D, Z\n" + ZD, "E[D(1 - Z) Y(Z=1)]", "E[D (1 - Z) Y(Z=1)]", "E[D Y]"),
         (
             "graph: X -> Z -> Y; X <-> Y\n",
             "P(Y | do(X))",

@@ -80,11 +80,11 @@ from causalsym.syntax.scanning import MAX_CHARACTERS
 from causalsym.syntax.source import ParseFault, Token, two_readings
 from causalsym.syntax.textbook.bare_levels import (
     doubt_level_as_symbol,
-    doubt_passed_over,
     note_orders,
 )
 from causalsym.syntax.textbook.decoration import Label
 from causalsym.syntax.textbook.implied import Implied
+from causalsym.syntax.textbook.short_lists import OpenLevel, open_levels
 from causalsym.syntax.trees import Branch, first_token
 
 MAX_STEPS = 20_000
@@ -140,15 +140,23 @@ class Written:
     """What the author may take for granted, which a refuting model must meet; see `structural`."""
     references: Mapping[Node, Sequence[Symbol]] = field(default_factory=dict)
     """The symbols that each assumption may mean as fixed levels; see `references`."""
+    open_levels: Sequence[OpenLevel] = ()
+    """The bare levels that may set either of two treatments; see `textbook.short_lists`."""
 
 
 def read_derivation(
-    text: str, read_graph: Callable[[str], Diagram], check: Check, *, refuted: Collection[int] = ()
+    text: str,
+    read_graph: Callable[[str], Diagram],
+    check: Check,
+    *,
+    refuted: Collection[int] = (),
+    sets_first: bool = False,
 ) -> Written:
     """Read a derivation, or raise one error that shows every line that cannot be read.
 
     `check` may refuse an expression or an assumption; its error is then placed in the file too.
     `refuted` has the lines of refuted steps; a doubtful reading that bears on one is refused.
+    With `sets_first`, a bare level that may set either of two treatments sets the first.
     """
     if len(text) > MAX_CHARACTERS:
         raise LimitError(f"the text has {len(text):,} characters; the limit is {MAX_CHARACTERS:,}")
@@ -165,6 +173,7 @@ def read_derivation(
             faults.raise_any()  # Without the graph, no name can be judged.
     start = min((entry.value.origin(0) for entry in entries), default=0)
     header.names.is_strict, header.names.is_derivation = bool(refuted), True
+    header.names.sets_first = sets_first
     header.names.habits = habits_of("\n".join([body.text, *(e.value.text for e in entries)]))
     header.names.habits.with_unit_index.update(word[0] for word in header.names.glued)
     formulas = [body, *(entry.value for entry in entries if entry.key in ("assume", "let"))]
@@ -207,6 +216,7 @@ def read_derivation(
         raise ParseError("the derivation has no step: write an expression, = and another")
     claims = [reading.claims(chain) for chain in chains]
     faults.raise_any()
+    reading.open_levels()  # Its doubts count, unlike those of the labels.
     has_doubts, numbers = header.names.doubts > 0, ", ".join(sorted(header.names.numbers))
     labelled = [c for label, words in labels.items() for c in reading.label(label, words, check)]
     unchecked = [(reading.line(at), piece) for at, piece in sorted(faults.unchecked.items())]
@@ -216,7 +226,8 @@ def read_derivation(
     remarks = tuple(unchecked), tuple(notes), has_doubts
     # Version 1 defined its own notation to be about every value.
     references = {} if may_be_old and "_<" in text else reading.references(text, quantified)
-    return Written(reading.premises, claims, *remarks, tuple(labelled), reading.tacit, references)
+    unsettled = reading.tacit, references, reading.open_levels()
+    return Written(reading.premises, claims, *remarks, tuple(labelled), *unsettled)
 
 
 @dataclass
@@ -324,13 +335,20 @@ class _Reading:
         for passage, fault in merged or [(passage, ParseFault(0, TRIVIAL)) for passage in trivial]:
             self.faults.add(passage, fault)
         with self.faults.within(header.treatment_line or self.body):
-            doubt_passed_over(stated, self.expressions.values(), self.names)
             doubt_level_as_symbol([*stated, *self.expressions.values()], self.names)
             for fault in unused_treatments(
                 [*stated, *self.expressions.values()], declared, self.names
             ):
                 if not self.faults:
                     self.names.doubt(fault)
+
+    def open_levels(self) -> list[OpenLevel]:
+        """Return the bare levels read so far that may set either of two treatments."""
+        found = []
+        with self.faults.within(self.header.treatment_line or self.body):
+            found = open_levels(self._stated, self.expressions.values(), self.names)
+        self.faults.raise_any()
+        return found
 
     def references(self, text: str, quantified: dict[int, set[str]]) -> dict[Node, list[Symbol]]:
         """Return the symbols that each assumption of the file `text` may mean as fixed levels.

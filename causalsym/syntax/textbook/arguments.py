@@ -96,7 +96,7 @@ def _is_outcome(name: Token, power: str, bracket: Sequence[Token], names: Names)
     treatments = names.treatments_before(outcome) if outcome else ()
     if not treatments or bracket[0].type != "(" or any(t.type in OPERATORS for t in bracket):
         return False
-    levels, first = [*map(str, names.levels.get(treatments[-1], [power]))], bracket[1]
+    levels, first = names.bare_levels(treatments) or [power], bracket[1]
     is_symbol = first.text in [treatment.lower() for treatment in treatments]
     return power not in levels and (first.form == "numeral" or first.text in levels or is_symbol)
 

@@ -4,19 +4,18 @@ A bare level is one that names no variable: the 1 of `Y(1)`, `Y^1`, `Y_1` or `Y(
 """
 
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cmp_to_key
 from itertools import combinations
 from typing import NamedTuple
 
-from causalsym.language.diagram import walk
-from causalsym.language.expressions import Indicator, free_symbols
-from causalsym.language.node import Node, postorder
-from causalsym.language.statements import Always
+from causalsym.language.expressions import free_symbols
+from causalsym.language.node import Node
 from causalsym.language.terms import Symbol, Value, Variable
 from causalsym.syntax.names import Names
 from causalsym.syntax.source import ParseFault, Token, clipped, two_readings
+from causalsym.syntax.textbook.short_lists import choose_treatments
 
 _IN_A_SENTENCE = re.compile(
     r"(?<![A-Za-z])(?![EP])([A-Z])(?:_\{?i\}?)?(?:\(|[_^]\{)([^(){}|=]{2,40})"
@@ -49,7 +48,7 @@ def split_digits(word: Token, outcome: str, names: Names) -> list[Token]:
     if word.within not in ("_", "^") or len(text) == 1 or not text.isdigit() or len(text) > 9:
         return [word]
     treatments = names.treatments_before(outcome)
-    declared = names.levels.get(treatments[-1]) if treatments else None
+    declared = [x for name in treatments for x in names.levels.get(name, ())] or None
     may_be_whole = text[0] != "0" and (declared is None or int(text) in declared)
     if not may_be_whole:
         return [replace(word, text=d, start=word.start + at) for at, d in enumerate(text)]
@@ -62,8 +61,8 @@ def split_digits(word: Token, outcome: str, names: Names) -> list[Token]:
 def assign_treatments(entries: Sequence[Entry], outcome: str, names: Names) -> list[Entry]:
     """Return the entries with a treatment filled in for each bare level.
 
-    k bare levels set the last k treatments that are listed before `outcome` and not set by name. A
-    mediator counts only if there are more levels than treatments.
+    The levels set, in order, the treatments that are listed before `outcome` and not set by name.
+    If there are more such treatments than levels, `short_lists` chooses among them.
     """
     bare = [entry for entry in entries if entry.variable is None]
     listed = names.treatments_before(outcome) if outcome else ()
@@ -86,21 +85,11 @@ def assign_treatments(entries: Sequence[Entry], outcome: str, names: Names) -> l
     free = [treatment for treatment in listed if treatment not in named]
     if len(free) < len(bare):
         raise _unassigned(bare, outcome, names)
-    while len(free) > len(bare) and free[-1] in names.mediators:
-        free.pop()
-    for name in free[: -len(bare)]:
-        graph, held = names.graph, dict.fromkeys(free[-len(bare) :], ())
-        # An instrument, which acts only through the others, is rightly passed over.
-        if graph is None or outcome in walk([name], {**graph.children, **held}):
-            names.passed_over[outcome, name] = free[-1]
-            if graph and name in graph.roles["exposure"]:
-                level = clipped(bare[0].word.text)
-                readings = (f"{outcome}({cause}={level})" for cause in (name, free[-1]))
-                raise two_readings(bare[0].word, f"the level {level}", *readings)
+    free = [*choose_treatments([entry.word for entry in bare], free, outcome, names)]
     # A text that writes Y(d, z) means Y(1, 0) in that order, whatever the header's.
     pairs = [pair for pair, outcomes in names.written_orders.items() if outcome in outcomes]
     listed = sorted(listed, key=cmp_to_key(lambda a, b: ((b, a) in pairs) - ((a, b) in pairs)))
-    chosen = iter([name for name in listed if name in free[-len(bare) :]])
+    chosen = iter([name for name in listed if name in free])
     found = [e._replace(variable=next(chosen)) if e.variable is None else e for e in entries]
     order = [entry.variable for entry in found if entry.variable in listed]
     if len(set(order)) == len(order) and order != [name for name in listed if name in order]:
@@ -134,31 +123,6 @@ def _refuse_two_orders(entries: Sequence[Entry], names: Names) -> None:
             readings = f"{y}({first}=1, {second}=0)", f"{y}({second}=1, {first}=0)"
             what = f"the text also has {second} before {first}, so {y}(1, 0)"
             raise two_readings(entries[0].word, what, *readings)
-
-
-def doubt_passed_over(stated: Collection[Node], steps: Collection[Node], names: Names) -> None:
-    """Doubt that `Y(1)` beside `Y(1, 0)` sets the second treatment, unless the first is excluded.
-
-    That reading is right for an instrument and a treatment, but not for a treatment and a mediator.
-    `stated` has the assumptions, where an exclusion restriction would be.
-    """
-
-    def sets(nodes: Iterable[Node], outcome: str, treatment: str) -> bool:
-        variables = (v for node in nodes for v in postorder(node) if isinstance(v, Variable))
-        return any(v.name == outcome and treatment in v.world.values for v in variables)
-
-    equations = [
-        node
-        for node in stated
-        if isinstance(node, Always) and len(node.events) == 2 and type(node.claim) is Indicator
-    ]
-    for (outcome, first), second in names.passed_over.items():
-        if not sets(equations, outcome, first) and sets([*stated, *steps], outcome, first):
-            lines = f"treatment: {first}  and  mediator: {second}"
-            advice = (
-                f"for {first}, write the lines  {lines}; for {second}, write  {outcome}({second}=1)"
-            )
-            names.doubt(ParseFault(0, f"{outcome}(1) may set {first} or {second}; {advice}"))
 
 
 def doubt_level_as_symbol(nodes: Iterable[Node], names: Names) -> None:
