@@ -300,7 +300,9 @@ class Names:
     def treatments_before(self, outcome: str) -> Sequence[str]:
         """Return the variables that a bare level of `outcome`, such as the 1 of `Y(1)`, may set."""
         if outcome in self.treatments:
-            return self.treatments[: self.treatments.index(outcome)]
+            earlier = self.treatments[: self.treatments.index(outcome)]
+            causes = self.observed_ancestors(outcome)
+            return [name for name in self.treatments if name in earlier or name in causes]
         if self.treatments:
             return self.treatments
         causes = self.observed_ancestors(outcome)

@@ -6,6 +6,7 @@ A step is proved by `search` or `outline`, or else tried in random models, which
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from fractions import Fraction
 from itertools import pairwise
 
 from causalsym.countermodels.examples import ExampleSearch
@@ -16,7 +17,8 @@ from causalsym.explanation.sentences import obligations_text
 from causalsym.kernel.obligations import Obligations
 from causalsym.kernel.replay import Theorem, check, replay
 from causalsym.language import types
-from causalsym.language.expressions import ONE, ZERO, Add, relation
+from causalsym.language.expressions import ONE, ZERO, Add, Number, relation
+from causalsym.language.node import postorder
 from causalsym.language.premises import Premises
 from causalsym.language.proofs import Proof
 from causalsym.language.terms import Expr
@@ -113,6 +115,8 @@ def _judge(
         return _proved(verdict, claim, theorem)
     verdict = _from_models(verdict, evidence, premises)
     found = verdict.counterexample
+    if found and claim.sign == "=" and (note := _rounding_note(sides, found.results)):
+        return replace(verdict, notes=(note,))
     if found and (lines := diagnosis.missing_lines(claim, premises, found)):
         cause = "It fails only in a case that the text may mean to leave out."
         note = f"{cause} If so, add  {'  and  '.join(lines)}  to the header, and it is proved."
@@ -123,6 +127,21 @@ def _judge(
     failure = diagnosis.failed_rule(claim, premises, guess=bool(claim.rules))
     failure = failure or diagnosis.false_licence(claim, premises)
     return _with_failure(verdict, failure, premises) if failure else verdict
+
+
+def _rounding_note(sides: Sequence[Expr], results: Sequence[Fraction]) -> str:
+    """Return a note if one side is a decimal and the other is plain arithmetic that rounds to it.
+
+    `results` has the values of the sides. In any other case the note is empty.
+    """
+    parts = (part for side in sides for part in postorder(side))
+    if any(not part.children() and not isinstance(part, Number) for part in parts):
+        return ""
+    for side, exact in zip(sides, results[::-1], strict=True):
+        places = len(to_text(side).partition(".")[2])
+        if isinstance(side, Number) and places and 2 * abs(exact - side.value) * 10**places <= 1:
+            return f"The step is right to the digits of {to_text(side)}, but = means exactly."
+    return ""
 
 
 def _term_by_term(left: Expr, right: Expr, premises: Premises) -> Theorem | None:

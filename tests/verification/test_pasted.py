@@ -200,3 +200,20 @@ def test_a_step_that_needs_an_order_of_its_symbols_says_so(header):
     lines = re.findall(r"((?:assume|levels): .*?)  ", step.notes[0])
     assert "assume: y > y'" in lines or "assume: x > x'" in lines
     assert cs.verify("\n".join([*lines, header + PNS])).status == "proved"
+
+
+@pytest.mark.parametrize(
+    ("step", "is_rounded"),
+    [("81/87 = 0.93", True), ("81/87 = 0.94", False), ("P(X=1) = 0.5", False)],
+)
+def test_a_rounded_number_is_refuted_with_a_note(step, is_rounded):
+    [verdict] = cs.verify(step).steps
+    assert verdict.status == "refuted"
+    assert any("right to the digits" in note for note in verdict.notes) == is_rounded
+
+
+@pytest.mark.parametrize("letter", ["K", "y"])
+def test_manskis_bounds_may_be_numbered_parameters(letter):
+    header = "treatment: z\nparameters: K_0, K_1\nassume: K_0 <= y(t) <= K_1\n"
+    report = cs.verify((header + "K_0 <= E[y(t)] <= K_0").replace("K", letter))
+    assert [step.status for step in report.steps] == ["proved", "refuted"]

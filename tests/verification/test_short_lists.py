@@ -21,6 +21,8 @@ STRATA = "levels: Z = 0, 1; D = 0, 1\nassume: Z ⫫ Y(0), Y(1), D(0), D(1)\n"
         ("graph: Z -> D -> Y\ntreatment: Z, D\nE[Y(1)] = E[Y | D=1]", "proved"),
         ("graph: Z -> D -> Y\ntreatment: Z, D\nE[Y(1)] = E[Y | Z=1]", "unknown"),
         ("treatment: A_0, A_1\nassume: L_1(1) ⫫ A_0\nE[L_1(1)] = E[L_1 | A_0=1]", "proved"),
+        ("graph: A; B -> C\ntreatment: A, C, B\nE[C | B=1] = E[C(1)] = E[C(0)]", "proved refuted"),
+        ("treatment: A, B, C\nE[Y(a, 0)] = E[Y(a, C=0)]", "unknown"),
         ("treatment: D_1, D_2\nE[Y_2(1) | D_1=1] = E[Y_2 | D_1=1]", "unknown"),
         ("treatment: A, M\nassume: Y(1), M(1) ⫫ A\nE[Y(1)] = E[Y | A=1]", "unknown"),
         ("treatment: A, M\nassume: Y(1), M(1) ⫫ M\nE[Y(1)] = E[Y | M=1]", "unknown"),
@@ -43,7 +45,6 @@ def test_an_unknown_step_shows_both_spellings():
     [
         ("treatment: A, B, C", "Y(1)", r"Y\(A=1\)  or  Y\(C=1\)"),
         ("treatment: A, B, C", "Y_{10}", "two readings"),
-        ("treatment: A, B, C", "Y(a, 0)", r"Y\(B=0\)  or  Y\(C=0\)"),
         ("treatment: A\nmediator: M, W", "Y(1, 0)", "two readings"),
         ("treatment: A, B", "Y(1) - W(1)", "may set A or B"),
         ("treatment: A\nmediator: M\nlevels: A = 0, 1, 2; M = 0, 1", "Y^2", "two readings"),

@@ -104,6 +104,11 @@ class Macros:
             if token.text in self._defined:
                 waiting += reversed(self._replacement(token, waiting))
                 continue
+            is_empty = token.makers and token.text == "}" and done[-1].text == "{"
+            if is_empty and done[-2].text.endswith("_") and done[-2].text != r"\_":
+                # An optional argument that is left out gives E_{}, which prints as E.
+                done[-2:] = [done[-2]._replace(text=done[-2].text[:-1])]
+                continue
             if token.text[0].isalpha() and re.fullmatch(r"\\[A-Za-z]+", done[-1].text):
                 done.append(_Token(" ", token.origin))
             done.append(token)

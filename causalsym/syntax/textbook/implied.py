@@ -136,7 +136,7 @@ class Implied:
                 numbered.setdefault(found[1].upper(), []).append((mention, found))
         declared = {found[1] for name in names.declared if (found := _NUMBERED.fullmatch(name))}
         plain = self.variables | self._variables(mentions, "setting")
-        levels = names.levels.get(names.treatments[-1]) if names.treatments else None
+        levels = names.bare_levels(names.treatments)
         timed = any(map(_NUMBERED.fullmatch, names.treatments))
         has_calls = any(m.called and m.word.text.isupper() for m in mentions)
         styles = {m.style for m in mentions if m.word.text[:1].isupper()}
@@ -151,7 +151,7 @@ class Implied:
                 not found[2] or m.world or (found[1].islower() and m.place != "mean")
                 for m, found in uses
             )
-            fits = all(d in map(str, levels or ()) or not d.strip("01") for d in digits)
+            fits = all(d in (levels or ()) or not d.strip("01") for d in digits)
             if is_name or (letter not in plain and timed and max(map(len, digits)) == 1):
                 unclear |= {letter} & plain
             elif letter in plain or fits:

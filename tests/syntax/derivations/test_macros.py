@@ -70,3 +70,8 @@ def test_bad_macros(text, message):
 def test_macros_expand_within_a_limit(text):
     with pytest.raises(LimitError, match="limit"):
         read(f"{text} = 1")
+
+
+def test_an_optional_subscript_may_be_left_out():
+    macro = r"\newcommand{\E}[1][]{\mathbb{E}_{#1}}"
+    assert sides(macro + "\n" + r"\E(Y) = 0") == sides("E[Y] = 0")

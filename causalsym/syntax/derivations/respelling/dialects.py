@@ -21,6 +21,7 @@ _IN_PERIOD = re.compile(
 )
 _SMALL_OUTCOME = re.compile(rf"(?<![A-Za-z\\_^])y{_UNIT}\((?:[0-9]|[a-z]'?)\)")
 _AT_A_LETTER = re.compile(rf"(?<![A-Za-z\\])[A-DF-HJ-OQ-UW-Zy]{_UNIT}\(([st])\)")
+_NUMBERED = re.compile(r"(?<![A-Za-z\\])([A-Za-z])_\{?([0-9])(?![\w,])")
 _SCRIPTED = re.compile(rf"(?<![A-Za-z\\])[A-DF-OQ-Zy]{_UNIT}(?:\^|_(?!i\b|\{{i\}}))")
 
 
@@ -94,7 +95,8 @@ def adopt_dialect(text: str, names: Names, faults: Faults) -> None:
         names.declared |= small
         names.in_lower_case |= small
     # Beside another style of potential outcome, the t of Y(t) is a time.
-    if _SCRIPTED.search(text) or len(treatment) > 1 or re.search(rf"[a-z](?:\*|{_STAR})", text):
+    rest = _NUMBERED.sub(lambda x: " " if f"{x[1]}_{x[2]}" in names.definitions else x[0], text)
+    if _SCRIPTED.search(rest) or len(treatment) > 1 or re.search(rf"[a-z](?:\*|{_STAR})", text):
         return
     for letter in dict.fromkeys(_AT_A_LETTER.findall(text)):
         is_taken = letter.upper() in names.letters or names.has(letter) or names.is_known(letter)
