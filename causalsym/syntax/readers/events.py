@@ -279,7 +279,9 @@ class EventReader:
         unit = bare_word(arguments[-1]) if arguments else None
         if unit is None or unit.spelled != "u" or (after_subscript and len(arguments) > 1):
             if after_subscript and arguments:
-                raise ParseFault(first_token(arguments[0]), "only (u) may follow a subscript")
+                advice = "a distribution function such as F_{Y(1)}(y) is written  P(Y(1) <= y)"
+                message = f"only (u) may follow a subscript; {advice}"
+                raise ParseFault(first_token(arguments[0]), message)
             return arguments
         if self.names.knows("u") and not after_subscript:
             if self.units:

@@ -142,6 +142,7 @@ def test_what_the_header_decides(header, text, plain):
         ("treatment: T", "E[Y (1 - t*)]", "two readings"),
         ("treatment: T", "E[Y(1 - T)]", "Y * (...)"),
         ("treatment: T", "E[Y^1 (0)]", "only (u)"),
+        ("treatment: T", "F_{Y(1)}(y)", "P(Y(1) <= y)"),
         ("treatment: T", "P(y | do(1))", "say which variable"),
         ("treatment: D", "E[Y(t)]", "the treatment's own letter"),
         ("treatment: T", "E[Y | X_1, X_2]", "X1 (another variable)"),
