@@ -25,7 +25,9 @@ def under_both_readings(
         return verdicts
     try:
         others = [verdict.status for verdict in judge_other_reading()]
-    except (ParseError, QueryError):
+    except QueryError:
+        return verdicts  # That reading is ill-typed: the first treatment lacks one of the levels.
+    except ParseError:
         others = []
     if len(others) != len(verdicts):
         if is_likely:

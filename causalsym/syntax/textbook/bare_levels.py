@@ -13,7 +13,7 @@ from typing import NamedTuple
 from causalsym.language.expressions import free_symbols
 from causalsym.language.node import Node
 from causalsym.language.terms import Symbol, Value, Variable
-from causalsym.syntax.names import Names
+from causalsym.syntax.names import SHORT, Names
 from causalsym.syntax.source import ParseFault, Token, clipped, two_readings
 from causalsym.syntax.textbook.short_lists import choose_treatments
 
@@ -100,8 +100,17 @@ def assign_treatments(entries: Sequence[Entry], outcome: str, names: Names) -> l
         if first.value != second.value:
             pair = first.variable or "", second.variable or ""
             names.assigned_orders.setdefault(pair, set()).add(outcome)
+            if pair not in pairs and _is_against_time(*pair):
+                readings = (f"{outcome}({a}=1, {b}=0)" for a, b in (pair, pair[::-1]))
+                names.doubt(two_readings(first.word, f"{outcome}(1, 0)", *readings))
     _refuse_two_orders(entries, names)
     return found
+
+
+def _is_against_time(first: str, second: str) -> bool:
+    """Whether two treatments share a letter and the first has the later index, as in `A1, A0`."""
+    a, b = SHORT.fullmatch(first), SHORT.fullmatch(second)
+    return bool(a and b and a[1] == b[1] and a[2] and b[2] and int(a[2]) > int(b[2]))
 
 
 def note_orders(sentences: Iterable[str], names: Names) -> None:
