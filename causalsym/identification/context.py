@@ -68,8 +68,10 @@ def with_strata_of(query: Expr, context: Context) -> Context:
     graph, naming = context.graph, context.naming
     strata: dict[str, frozenset[str]] = {}
     reached: dict[frozenset[str], frozenset[str]] = {}
+    if not (terms := [term for term in terms_in(query) if term.given]):
+        return context
     summed = {s for part in parts_of(query) if isinstance(part, Sum) for s in part.bound}
-    for term in [term for term in terms_in(query) if term.given]:
+    for term in terms:
         # What one term sets may be a stratum of another.
         treatments = frozenset(Naming(graph, term).treatments or naming.treatments)
         if treatments not in reached:
