@@ -135,6 +135,8 @@ def missing_error(
     message = f"the column {name} of {frame.label} is missing in {rows:,} row{'s' * (rows > 1)}"
     if name in premises.missing:
         return MissingValuesError(f"{message}: for the table with gaps, write {name_text(name)}*")
+    if not frame.is_numeric(name):
+        message += " (in a file, a word such as NA is missing unless the levels declare it)"
     drop = "pass drop_missing=True (--drop-missing)"
     readers = [need for need in needs if name in need.columns]
     fixed = frame.complete_in([name]).constant(related)

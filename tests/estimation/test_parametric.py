@@ -412,3 +412,14 @@ def test_the_advice_is_never_the_formula_that_has_just_failed():
     with pytest.raises(cs.DataError, match="that it lacks") as refusal:
         value("E[Y_<A=1>]", study, learner, graph)
     assert value("E[Y_<A=1>]", study, advice(refusal)[-1], graph) == pytest.approx(1, abs=0.1)
+
+
+def test_following_the_advice_reaches_a_curved_dose():
+    c, own = np.random.default_rng(0).normal(size=(2, 6000))
+    study = noisy(pd.DataFrame({"L": c, "A": c + own}), 2 * np.tanh(c + own) + c)
+    learner = "linear"
+    for _ in range(2):
+        with pytest.raises(cs.DataError, match="that it lacks") as refusal:
+            value(EFFECT, study, learner)
+        learner = advice(refusal)[-1]
+    assert value(EFFECT, study, learner) == pytest.approx(2 * np.tanh(1), abs=0.1)

@@ -203,7 +203,7 @@ def counting_advice(study: Study) -> str:
 def _richer_formula(study: Study, reading: Reading, in_pairs: bool = False) -> str:
     """An example model formula, with treatment interactions and squares of the measurements.
 
-    `in_pairs` adds the products of the other columns, two at a time.
+    `in_pairs` adds the products of the other columns, two at a time, and has splines for squares.
     """
     fit, treated = reading.regression, dict(reading.at + reading.copied)
     spelled = {v: v if v.isidentifier() else f"`{v}`" for v in (*fit.features, *fit.summed)}
@@ -216,5 +216,6 @@ def _richer_formula(study: Study, reading: Reading, in_pairs: bool = False) -> s
     rest = " + ".join(spelled[v] for v in fit.features if v not in treated)
     rest = f"({rest})" + "**2" * in_pairs if "+" in rest else rest
     product = " * ".join([*factors, *filter(None, [rest])])
-    squares = [f" + I({spelled[v]}**2)" for v in measured]
+    curve = " + cr({}, df=6)" if in_pairs else " + I({}**2)"
+    squares = [curve.format(spelled[v]) for v in measured]
     return f"{spelled[fit.summed[0]]} ~ {product}{''.join(squares)}"

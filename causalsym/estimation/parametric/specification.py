@@ -22,6 +22,8 @@ from causalsym.tables.steps import Draw
 
 _BEYOND_CHANCE = 4
 """How many standard errors a shift must exceed to count."""
+_LIKELY = 2.5
+"""The same for a shift of over two of the estimate's own standard errors."""
 _UNITS_FOR_A_PRODUCT, _WAVES = 10, 12
 _RIDGE = 0.003
 """The penalty on each extra term, as a share of its own sum of squares."""
@@ -74,7 +76,11 @@ def check(plug_in: PlugIn, slopes: Floats, cluster: str | None) -> list[Check]:
     # The square of a forced 0, as in an effect's variance, has no gradient in any model.
     if any(len({read.model for read in m.inputs}) < len(m.inputs) for m in plug_in.models):
         is_forced |= _is_constant(plug_in, slopes)
-    is_real = np.abs(shift) > np.max([_BEYOND_CHANCE * chance, error, _ROUNDING * size], axis=0)
+    # A shift that would leave the interval behind needs less evidence.
+    least = np.minimum(
+        np.maximum(_BEYOND_CHANCE * chance, error), np.maximum(_LIKELY * chance, 2 * error)
+    )
+    is_real = np.abs(shift) > np.maximum(least, _ROUNDING * size)
     shifts = (shift * is_real).tolist()
     return list(map(Check, is_forced.tolist(), shifts, ignored, is_linked.tolist()))
 

@@ -20,7 +20,8 @@ _SMOOTH_ROWS, _CHUNK = 20_000, 5_000
 _MOST_CURVES, _MOST_PRODUCTS = 20, 120
 _KNOTS, _FEWEST_FOR_DETAIL = (6, 14), 3_000
 _FEWEST_FOR_TREES, _BINS = 100, 64
-_ROWS_A_BUMP, _FINEST_GRID = 10, 20
+_ROWS_A_BUMP, _MOST_ENTRIES = 10, 2_000_000
+"""A surface has a bump for so many rows, and at most so many rows times bumps, to spare memory."""
 _FEWEST_IN_A_CELL = 40
 _ROUNDS = 8
 _KURTOSIS = 5
@@ -166,7 +167,7 @@ class _Basis:
 
     def add_surface(self, design: Floats, pair: tuple[int, int]) -> None:
         """Append a coarse and a fine grid of bumps in a `pair` of the columns of `design`."""
-        finest = min(int(np.sqrt(len(design) / _ROWS_A_BUMP)), _FINEST_GRID)
+        finest = int(np.sqrt(min(len(design) / _ROWS_A_BUMP, _MOST_ENTRIES / len(design))))
         for count in {_KNOTS[0]: None, max(finest, _KNOTS[0]): None}:
             axes = [(at, *_knots(design[:, at], count)) for at in pair]
             self.add_terms(partial(_grid_bumps, axes), [count**2])
