@@ -106,12 +106,14 @@ def _check_types(node: Node, premises: Premises) -> None:
 def _judge_written(written: Written) -> list[Judgement]:
     """Return the verdict on each step of a derivation, and then on each label of a brace.
 
-    A step is refuted only in a model that also meets the tacit premises. It is proved only if it
-    also holds where the reference symbols are fixed levels.
+    A step is refuted only in a model that also meets the tacit premises and follows the implied
+    causal order. It is proved only if it also holds where the reference symbols are fixed levels.
     """
     premises = with_positivity_waived(written.premises)
     chains = [*written.chains, *([label] for label in written.labels)]
-    steps = [step for chain in chains for step in judge_chain(chain, premises, decide)]
-    steps = [under_tacit_premises(step, premises, written.tacit) for step in steps]
+    steps = [
+        x for chain in chains for x in judge_chain(chain, premises, decide, written.treatments)
+    ]
+    steps = [under_tacit_premises(step, premises, written.tacit, written.order) for step in steps]
     pairs = zip(steps, (claim for chain in chains for claim in chain), strict=True)
     return [under_fixed_references(*pair, premises, written.references) for pair in pairs]

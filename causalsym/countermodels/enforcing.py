@@ -255,6 +255,21 @@ def _with_table_and_levels(
     return FiniteModel(model.exogenous, variables)
 
 
+def movable_parameters(model: FiniteModel, gap: Expr, fixed: Collection[Expr]) -> list[e.Parameter]:
+    """Return the parameters of `model` that `gap` reads, except those in `fixed`.
+
+    Under a sum over w, `h(w, 1)` reads `h(0, 1)`, `h(1, 1)` and so on.
+    """
+    found: list[e.Parameter] = []
+    for part in e.parts_of(gap):
+        if isinstance(part, e.Parameter) and part not in fixed:
+            for values in assignments(model, e.free_symbols(part), MAX_ROWS):
+                read = e.substitute(part, {symbol: Literal(x) for symbol, x in values.items()})
+                if isinstance(read, e.Parameter) and read in model.parameters and read not in fixed:
+                    found.append(read)
+    return list(dict.fromkeys(found))
+
+
 def with_solved_parameters(
     model: FiniteModel, gaps: Sequence[tuple[Expr, Values]], fixed: Collection[Expr]
 ) -> FiniteModel:
@@ -268,7 +283,7 @@ def with_solved_parameters(
     """Each solved parameter's change, as a constant and multiples of the changes of the others."""
     for gap, values in gaps:
         ground = e.substitute(gap, {symbol: Literal(level) for symbol, level in values.items()})
-        free = [p for p in e.parts_of(ground) if p in start and p not in fixed]
+        free = movable_parameters(model, ground, fixed)
         if not free or (here := value_in(model, gap, values)) is None:
             continue
         row = defaultdict[e.Parameter | None, Fraction](Fraction, {None: here})

@@ -12,7 +12,7 @@ from functools import partial
 from itertools import islice, product
 from typing import NamedTuple
 
-from causalsym.countermodels.enforcing import with_solved_parameters
+from causalsym.countermodels.enforcing import movable_parameters, with_solved_parameters
 from causalsym.countermodels.rounding import with_table
 from causalsym.language import expressions as e
 from causalsym.language.effects import expand
@@ -108,9 +108,8 @@ def _moves(
 ) -> Iterator[_Move]:
     """Yield the moves to try: of parameters, of the case's own tables, then of other tables."""
     literals = {symbol: Literal(level) for symbol, level in case.values.items()}
-    for part in e.parts_of(e.substitute(case.gap, literals)):
-        if isinstance(part, e.Parameter) and part not in fixed:
-            yield partial(_shift_parameter, part)
+    for parameter in movable_parameters(model, e.substitute(case.gap, literals), fixed):
+        yield partial(_shift_parameter, parameter)
     chances = [as_probability(term) for term in e.terms_in(case.gap)]
     about = {event.variable.name for chance in chances for event in chance.events}
     order = sorted(model.mechanisms, key=lambda name: (name not in about, -model.wiring.rank[name]))

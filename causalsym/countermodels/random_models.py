@@ -126,8 +126,18 @@ def is_large(premises: Premises) -> bool:
 class Sampler:
     """Draws models over the variables that `roots` and the premises name, and their ancestors."""
 
-    def __init__(self, premises: Premises, *roots: Expr, ordered: bool = False) -> None:
-        """`ordered` says that the models are to test an inequality."""
+    def __init__(
+        self,
+        premises: Premises,
+        *roots: Expr,
+        ordered: bool = False,
+        causal_order: Diagram | None = None,
+    ) -> None:
+        """`ordered` says that the models are to test an inequality.
+
+        With no graph, the edges that are drawn follow `causal_order`, if one is given.
+        """
+        self._causal_order = causal_order
         self._premises, self._rng = premises, random.Random(0)
         self.types = types.check(premises, *roots)
         graph = premises.graph
@@ -489,10 +499,13 @@ class Sampler:
             arcs = [edge for edge in graph.bidirected if inside.issuperset(edge)]
         else:
             order = self._rng.sample(self._nodes, len(self._nodes))
+            required = self._causal_order.directed if self._causal_order else ()
+            order = list(Diagram(order, required).rank)
             with suppress(GraphError):
                 # Mostly, what a subscript sets comes before the variable that bears it.
                 causes = self._causes if self._rng.random() < 0.8 else self._premises.monotone
-                order = list(Diagram(order, causes).rank)
+                order = list(Diagram(order, [*required, *causes]).rank)
+            order = [name for name in order if name in self._nodes]
             arrows = arcs = list(islice(combinations(order, 2), 10 * MAX_EDGES))
         return [("->", edge) for edge in arrows] + [("<->", edge) for edge in arcs]
 

@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 from causalsym.countermodels.random_models import MAX_ASSIGNMENTS, SUSPECT_MODELS, Sampler, is_large
 from causalsym.countermodels.rounding import shrink, with_table
-from causalsym.errors import LimitError, QueryError
+from causalsym.errors import GraphError, LimitError, QueryError
+from causalsym.language.diagram import Diagram
 from causalsym.language.effects import expand
 from causalsym.language.expressions import SIGNS, free_symbols
 from causalsym.language.premises import Premises
@@ -51,13 +52,34 @@ class Evidence(NamedTuple):
     """Why a model could not be used, if one could not."""
 
 
+def follows_order(model: FiniteModel, causal_order: Diagram | None) -> bool:
+    """Whether the edges of `model` and of `causal_order` together form no cycle."""
+    if causal_order is None:
+        return True
+    own = model.variables
+    edges = [(cause, name) for name in own for cause in own[name].inputs if cause in own]
+    try:
+        Diagram((), [*edges, *causal_order.directed])
+    except GraphError:
+        return False
+    return True
+
+
 class CounterexampleSearch:
     """The search for a model of `premises` in which the step `left sign right` is false.
 
-    `sign` is "=" or an inequality.
+    `sign` is "=" or an inequality. Only models that follow `causal_order` are tried.
     """
 
-    def __init__(self, left: Expr, right: Expr, premises: Premises, sign: str = "=") -> None:
+    def __init__(
+        self,
+        left: Expr,
+        right: Expr,
+        premises: Premises,
+        sign: str = "=",
+        causal_order: Diagram | None = None,
+    ) -> None:
+        self._causal_order = causal_order
         self._sides, self._premises, self._sign = (left, right), premises, sign
         self._found = Evidence()
         self._quick = islice(
@@ -83,7 +105,9 @@ class CounterexampleSearch:
         """
         premises, self._budget = self._premises, exact_budget(steps)
         self._sides = left, right = tuple([expand(side, premises.graph) for side in self._sides])  # type: ignore[assignment]
-        self._sampler = Sampler(premises, left, right, ordered=self._sign != "=")
+        self._sampler = Sampler(
+            premises, left, right, ordered=self._sign != "=", causal_order=self._causal_order
+        )
         named = (left, right, *premises.comparisons)
         symbols = dict.fromkeys(symbol for node in named for symbol in free_symbols(node))
         nearest: list[Counterexample] = []
@@ -100,7 +124,11 @@ class CounterexampleSearch:
                         for values in every
                     )
                 )
-                is_met = not is_idle and meets(model, premises, self._sampler.types)
+                is_met = (
+                    not is_idle
+                    and follows_order(model, self._causal_order)
+                    and meets(model, premises, self._sampler.types)
+                )
                 for values in every if is_met else ():
                     if meets_side_conditions(model, premises, values) and (
                         one := self._evaluate_sides(model, values)

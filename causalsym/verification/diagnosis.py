@@ -4,7 +4,7 @@ The slip may be a wrong reason, a do-calculus rule whose d-separation fails, or 
 leave unsaid: that a treatment has two levels, or that x' is not x, or is below it.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
@@ -150,7 +150,9 @@ _Unsaid = Comparison | tuple[str, tuple[Level, ...]]
 """That two symbols differ; or a variable with all its levels."""
 
 
-def missing_lines(claim: Claim, premises: Premises, found: Counterexample) -> list[str]:
+def missing_lines(
+    claim: Claim, premises: Premises, found: Counterexample, treatments: Sequence[str]
+) -> list[str]:
     """Return the header lines under which a refuted step is proved; empty if none do."""
     sides = claim.left, claim.right
     equation = sides if claim.sign == "=" else (relation(claim.left, claim.sign, claim.right), ONE)
@@ -168,10 +170,10 @@ def missing_lines(claim: Claim, premises: Premises, found: Counterexample) -> li
             return bool(theorem and has_example(replace(theorem, premises=narrow)))
         return False
 
-    lines = dict(_likely_header_lines(claim, premises, found, "!="))
+    lines = dict(_likely_header_lines(claim, premises, found, treatments, "!="))
     if not suffice(lines):
         # Pearl's x and x' are true and false, so the plain symbol is the higher.
-        ordered = dict(_likely_header_lines(claim, premises, found, ">"))
+        ordered = dict(_likely_header_lines(claim, premises, found, treatments, ">"))
         if ordered.keys() <= lines.keys() or not suffice(lines := ordered):
             return []
     for line in list(lines):
@@ -181,7 +183,7 @@ def missing_lines(claim: Claim, premises: Premises, found: Counterexample) -> li
 
 
 def _likely_header_lines(
-    claim: Claim, premises: Premises, found: Counterexample, sign: str
+    claim: Claim, premises: Premises, found: Counterexample, treatments: Sequence[str], sign: str
 ) -> Iterator[tuple[str, _Unsaid]]:
     """Yield the header lines that the author may have left out, each with its meaning.
 
@@ -194,6 +196,7 @@ def _likely_header_lines(
             first, second = symbols if sign == "!=" else sorted(symbols, key=lambda s: s.name)
             yield f"assume: {first.name} {sign} {second.name}", Comparison(first, sign, second)
         own = named if named[1:] else [0, 1]
-        if name not in premises.levels and (named or is_pair) and {*named} <= {*own}:
+        may_be_binary = named or is_pair or name in treatments
+        if name not in premises.levels and may_be_binary and {*named} <= {*own}:
             own = own if str in map(type, own) else sorted(own)
             yield f"levels: {name} = {', '.join(map(str, own))}", (name, tuple(own))

@@ -40,20 +40,24 @@ _NO_EXAMPLE = "No model of the premises was found in which both sides have a val
 
 
 def judge_chain(
-    claims: Sequence[Claim], premises: Premises, decide: Engine | None = None
+    claims: Sequence[Claim],
+    premises: Premises,
+    decide: Engine | None = None,
+    treatments: Sequence[str] = (),
 ) -> list[Judgement]:
     """Return a verdict for each step of one chain.
 
     Each step is judged alone first. Verdicts are then revised where a middle line may have no
     value, so that proved steps may not add up to a proof about the chain's ends. `decide` is the
     engine that identifies under assumptions, whose derivations may then prove steps too.
+    A step that is proved once some of `treatments` have the levels 0 and 1 is not refuted.
     """
     if not claims:
         return []
     ends = claims[0].left, claims[-1].right
     outline = Outline(*ends, premises, decide, is_thorough=is_large(premises))
     examples = ExampleSearch()
-    verdicts = [_judge(claim, premises, outline, examples, decide) for claim in claims]
+    verdicts = [_judge(claim, premises, outline, examples, decide, treatments) for claim in claims]
     start = 0
     for end in range(len(claims) + 1):
         if end == len(claims) or verdicts[end].status != "proved":
@@ -84,6 +88,7 @@ def _judge(
     outline: Outline,
     examples: ExampleSearch,
     decide: Engine | None,
+    treatments: Sequence[str],
 ) -> Judgement:
     """Return the verdict on one step, ignoring the steps around it.
 
@@ -117,12 +122,13 @@ def _judge(
     found = verdict.counterexample
     if found and claim.sign == "=" and (note := _rounding_note(sides, found.results)):
         return replace(verdict, notes=(note,))
-    if found and (lines := diagnosis.missing_lines(claim, premises, found)):
+    if found and (lines := diagnosis.missing_lines(claim, premises, found, treatments)):
         cause = "It fails only in a case that the text may mean to leave out."
         note = f"{cause} If so, add  {'  and  '.join(lines)}  to the header, and it is proved."
         verdict = replace(verdict, notes=(note,))
-        if all(line.startswith("assume:") for line in lines):
-            # Authors rarely say that x' is not x, or is below it.
+        binary = {f"levels: {name} = 0, 1" for name in treatments}
+        if all(line.startswith("assume:") for line in lines) or binary.issuperset(lines):
+            # Authors rarely say that x' is not x, or is below it, or that a treatment is 0 or 1.
             return replace(verdict, status="unknown", counterexample=None)
     failure = diagnosis.failed_rule(claim, premises, guess=bool(claim.rules))
     failure = failure or diagnosis.false_licence(claim, premises)

@@ -28,6 +28,7 @@ from causalsym.language.premises import Premises
 from causalsym.language.statements import Always, Independence
 from causalsym.language.terms import Expr, Symbol, Variable
 from causalsym.syntax.derivations.citations import cited
+from causalsym.syntax.derivations.doubts.causal_order import implied_order
 from causalsym.syntax.derivations.doubts.guards import (
     TRIVIAL,
     declare_functions,
@@ -142,6 +143,10 @@ class Written:
     """The symbols that each assumption may mean as fixed levels; see `references`."""
     open_levels: Sequence[OpenLevel] = ()
     """The bare levels that may set either of two treatments; see `textbook.short_lists`."""
+    order: Diagram | None = None
+    """With no graph, the order that a refuting model must follow; see `causal_order`."""
+    treatments: tuple[str, ...] = ()
+    """The variables of the `treatment:` line."""
 
 
 def read_derivation(
@@ -226,8 +231,10 @@ def read_derivation(
     remarks = tuple(unchecked), tuple(notes), has_doubts
     # Version 1 defined its own notation to be about every value.
     references = {} if may_be_old and "_<" in text else reading.references(text, quantified)
-    unsettled = reading.tacit, references, reading.open_levels()
-    return Written(reading.premises, claims, *remarks, tuple(labelled), *unsettled)
+    names, premises = header.names, reading.premises
+    order = None if premises.graph else implied_order(reading.expressions.values(), premises, names)
+    unsettled = reading.tacit, references, reading.open_levels(), order
+    return Written(premises, claims, *remarks, tuple(labelled), *unsettled, header.treatments)
 
 
 @dataclass
