@@ -233,8 +233,8 @@ def read_derivation(
     references = {} if may_be_old and "_<" in text else reading.references(text, quantified)
     names, premises = header.names, reading.premises
     order = None if premises.graph else implied_order(reading.expressions.values(), premises, names)
-    unsettled = reading.tacit, references, reading.open_levels(), order
-    return Written(premises, claims, *remarks, tuple(labelled), *unsettled, header.treatments)
+    unsettled = reading.tacit, references, reading.open_levels(), order, header.treatments
+    return Written(premises, claims, *remarks, tuple(labelled), *unsettled)
 
 
 @dataclass
