@@ -233,8 +233,17 @@ def read_derivation(
     references = {} if may_be_old and "_<" in text else reading.references(text, quantified)
     names, premises = header.names, reading.premises
     order = None if premises.graph else implied_order(reading.expressions.values(), premises, names)
-    unsettled = reading.tacit, references, reading.open_levels(), order, header.treatments
-    return Written(premises, claims, *remarks, tuple(labelled), *unsettled)
+    return Written(
+        premises,
+        claims,
+        *remarks,
+        labels=tuple(labelled),
+        tacit=reading.tacit,
+        references=references,
+        open_levels=reading.open_levels(),
+        order=order,
+        treatments=header.treatments,
+    )
 
 
 @dataclass
