@@ -24,7 +24,7 @@ def in_another_process():
     ("call", "graph", "options"),
     [
         (cs.estimate, GRAPH, {}),
-        (cs.estimate, GRAPH, {"learner": "linear", "resamples": 40}),
+        (cs.estimate, GRAPH, {"learner": "admit ~ gender * dept", "resamples": 40}),
         (cs.decompose, GRAPH, {}),
         (cs.bounds, CONFOUNDED, {}),
     ],
