@@ -114,6 +114,7 @@ def _judge_written(written: Written) -> list[Judgement]:
     steps = [
         x for chain in chains for x in judge_chain(chain, premises, decide, written.treatments)
     ]
-    steps = [under_tacit_premises(step, premises, written.tacit, written.order) for step in steps]
+    unsaid = written.tacit, written.order, written.treatments
+    steps = [under_tacit_premises(step, premises, *unsaid) for step in steps]
     pairs = zip(steps, (claim for chain in chains for claim in chain), strict=True)
     return [under_fixed_references(*pair, premises, written.references) for pair in pairs]

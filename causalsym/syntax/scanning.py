@@ -334,6 +334,8 @@ def _read_command(text: str, token: Token, knows: Knows) -> Token:
         raise ParseFault(token, "this environment is not part of the notation")
     if command in ("iff", "therefore") or re.match("L.*rightarrow$", command):
         raise stray_arrow(token)
+    if command in ("approx", "simeq", "approxeq"):
+        raise ParseFault(token, "approximate steps are not checked: write = and the exact value")
     if command:
         advice = r"; if it is a macro, put its \newcommand in the derivation"
         advice = f"; {NO_FUNCTIONS}" if FUNCTIONS.fullmatch(command) else advice

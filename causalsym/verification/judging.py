@@ -21,6 +21,7 @@ from causalsym.language.expressions import ONE, ZERO, Add, Number, relation
 from causalsym.language.node import postorder
 from causalsym.language.premises import Premises
 from causalsym.language.proofs import Proof
+from causalsym.language.statements import Always
 from causalsym.language.terms import Expr
 from causalsym.render.proof_lines import distinct_licences, rule_names
 from causalsym.render.proofs import licence_text
@@ -112,6 +113,8 @@ def _judge(
     evidence = Evidence() if theorem else trial.evidence()
     if not (theorem or evidence.counterexample) and claim.sign == "=":
         theorem = Outline(*sides, premises, decide, is_thorough=True).prove(*sides, ())
+    if not (theorem or evidence.counterexample):
+        theorem = _without_unit_equations(equation, premises, is_spelled_out)
     if theorem:
         # The proof may have done without a side condition that the example must still meet.
         stated = replace(theorem, premises=premises)
@@ -121,7 +124,7 @@ def _judge(
     verdict = _from_models(verdict, evidence, premises)
     found = verdict.counterexample
     if found and claim.sign == "=" and (note := _rounding_note(sides, found.results)):
-        return replace(verdict, notes=(note,))
+        return replace(verdict, status="unknown", counterexample=None, notes=(note,))
     if found and (lines := diagnosis.missing_lines(claim, premises, found, treatments)):
         cause = "It fails only in a case that the text may mean to leave out."
         note = f"{cause} If so, add  {'  and  '.join(lines)}  to the header, and it is proved."
@@ -133,6 +136,27 @@ def _judge(
     failure = diagnosis.failed_rule(claim, premises, guess=bool(claim.rules))
     failure = failure or diagnosis.false_licence(claim, premises)
     return _with_failure(verdict, failure, premises) if failure else verdict
+
+
+def _without_unit_equations(
+    equation: tuple[Expr, Expr], premises: Premises, is_spelled_out: bool
+) -> Theorem | None:
+    """Return a proof of `equation` that uses no assumed equation about units, or None.
+
+    A redundant assumption, such as `Y = A Y(1) + (1-A) Y(0)`, can lead the search astray.
+    """
+    kept = [
+        stated
+        for stated in premises.assumptions
+        if not (isinstance(stated, Always) and getattr(stated.claim, "sign", "=") == "=")
+    ]
+    if len(kept) == len(premises.assumptions):
+        return None
+    fewer = replace(premises, assumptions=tuple(kept))
+    if found := prove(*equation, fewer, is_spelled_out=is_spelled_out):
+        with suppress(ProofError, LimitError):
+            return replay(found.proof, beside(premises, *equation))
+    return None
 
 
 def _rounding_note(sides: Sequence[Expr], results: Sequence[Fraction]) -> str:

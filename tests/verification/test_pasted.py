@@ -164,6 +164,47 @@ def test_a_step_that_needs_a_tacit_premise_is_not_refuted_and_the_named_line_pro
     assert cs.verify("\n".join([*lines, text])).status == "proved"
 
 
+SWITCHING = """treatment: A
+assume: Y = A Y(1) + (1-A) Y(0)
+assume: Y(a) \\perp A | X
+let: e(X) = P(A=1|X)
+E[AY/e(X)] = E[Y(1)]"""
+TRENDS = D + (
+    "assume: E[POST(0) - PRE(0) | D=1] = E[POST(0) - PRE(0) | D=0]\n"
+    "E[POST(1) - POST(0) | D=1] = E[POST - PRE | D=1] - E[POST - PRE | D=0]"
+)
+
+
+@pytest.mark.parametrize(
+    ("text", "line"),
+    [
+        (SWITCHING, "levels: A = 0, 1"),
+        ("graph: A [exposure]; A -> Y\nE[A] = P(A=1)", "levels: A = 0, 1"),
+        ("E[(1-A) Y] = E[Y | A=0] P(A=0)", "levels: A = 0, 1"),
+        (
+            "treatment: Z\nassume: D(1) >= D(0)\nE[D(1) - D(0)] = P(D(1) > D(0))",
+            "levels: D = 0, 1",
+        ),
+        (
+            TRENDS.replace("PRE", "Y_{pre}").replace("POST", "Y_{post}"),
+            "assume: Y_{pre}(1) = Y_{pre}(0)",
+        ),
+        (TRENDS.replace("PRE", "Y_0").replace("POST", "Y_1"), "assume: Y_0(1) = Y_0(0)"),
+    ],
+)
+def test_a_third_level_or_anticipation_refutes_no_step_but_a_slip_is_refuted(text, line):
+    [step] = cs.verify(text).steps
+    assert step.status == "unknown"
+    assert line in step.notes[0]
+    assert cs.verify(f"{line}\n{text}").status == "proved"
+    assert cs.verify(text + " + 1").status == "refuted"
+
+
+def test_an_approximate_step_is_refused_as_such():
+    with pytest.raises(ParseError, match="approximate steps are not checked"):
+        cs.verify(r"7/13 \approx 0.54")
+
+
 def test_a_refuting_model_leaves_the_covariates_alone():
     [step] = cs.verify(D + "E[Y | do(D=1), X=x] = E[Y | do(D=1)]").steps
     assert step.status == "refuted"
@@ -206,9 +247,9 @@ def test_a_step_that_needs_an_order_of_its_symbols_says_so(header):
     ("step", "is_rounded"),
     [("81/87 = 0.93", True), ("81/87 = 0.94", False), ("P(X=1) = 0.5", False)],
 )
-def test_a_rounded_number_is_refuted_with_a_note(step, is_rounded):
+def test_a_rounded_number_is_unknown_with_a_note(step, is_rounded):
     [verdict] = cs.verify(step).steps
-    assert verdict.status == "refuted"
+    assert verdict.status == ("unknown" if is_rounded else "refuted")
     assert any("right to the digits" in note for note in verdict.notes) == is_rounded
 
 

@@ -146,7 +146,7 @@ class Written:
     order: Diagram | None = None
     """With no graph, the order that a refuting model must follow; see `causal_order`."""
     treatments: tuple[str, ...] = ()
-    """The variables of the `treatment:` line."""
+    """The variables of the `treatment:` line, or else those that the graph marks as exposures."""
 
 
 def read_derivation(
@@ -242,7 +242,7 @@ def read_derivation(
         references=references,
         open_levels=reading.open_levels(),
         order=order,
-        treatments=header.treatments,
+        treatments=tuple([name for name in names.treatments if name not in names.mediators]),
     )
 
 
