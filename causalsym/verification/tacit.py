@@ -159,7 +159,10 @@ def _period(name: str) -> tuple[str, int] | None:
 def _no_anticipation_line(stated: Always) -> str:
     """Return the header line for an assumption from `_no_anticipation`."""
     outcome = stated.events[0].variable
-    name = re.sub(r"_([^{].+)", r"_{\1}", outcome.name)
+    # The reader stores Y_{pre} as y_pre and Y_0 as Y0; the line needs the author's spelling.
+    name = re.sub(r"^([A-Za-z])(\d+)$", r"\1_\2", outcome.name)
+    name = re.sub(r"_([^{].+)", r"_{\1}", name)
+    name = re.sub(r"^[a-z]_", lambda stem: stem[0].upper(), name)
     return f"assume: {name}(1) = {name}(0)"
 
 
