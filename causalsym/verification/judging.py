@@ -11,18 +11,21 @@ from itertools import pairwise
 
 from causalsym.countermodels.examples import ExampleSearch
 from causalsym.countermodels.random_models import is_large
-from causalsym.countermodels.refuting import CounterexampleSearch, Evidence
+from causalsym.countermodels.refuting import Counterexample, CounterexampleSearch, Evidence
 from causalsym.errors import LimitError, ProofError, QueryError
 from causalsym.explanation.sentences import obligations_text
 from causalsym.kernel.obligations import Obligations
 from causalsym.kernel.replay import Theorem, check, replay
 from causalsym.language import types
-from causalsym.language.expressions import ONE, ZERO, Add, Number, relation
+from causalsym.language.effects import expand
+from causalsym.language.expressions import ONE, ZERO, Add, Number, number, relation
 from causalsym.language.node import postorder
+from causalsym.language.node import replace as replaced
 from causalsym.language.premises import Premises
 from causalsym.language.proofs import Proof
 from causalsym.language.statements import Always
 from causalsym.language.terms import Expr
+from causalsym.models.premises import value_in
 from causalsym.render.proof_lines import distinct_licences, rule_names
 from causalsym.render.proofs import licence_text
 from causalsym.render.prose import listed
@@ -123,7 +126,7 @@ def _judge(
         return _proved(verdict, claim, theorem)
     verdict = _from_models(verdict, evidence, premises)
     found = verdict.counterexample
-    if found and claim.sign == "=" and (note := _rounding_note(sides, found.results)):
+    if found and claim.sign == "=" and (note := _rounding_note(sides, found, premises)):
         return replace(verdict, status="unknown", counterexample=None, notes=(note,))
     if found and (lines := diagnosis.missing_lines(claim, premises, found, treatments)):
         cause = "It fails only in a case that the text may mean to leave out."
@@ -159,19 +162,44 @@ def _without_unit_equations(
     return None
 
 
-def _rounding_note(sides: Sequence[Expr], results: Sequence[Fraction]) -> str:
-    """Return a note if one side is a decimal and the other is plain arithmetic that rounds to it.
+def _rounding_note(sides: Sequence[Expr], found: Counterexample, premises: Premises) -> str:
+    """Return a note if rounding the decimals of one side explains the gap between `sides`.
 
-    `results` has the values of the sides. In any other case the note is empty.
+    The note is empty if the gap in `found` is too wide for that, or is so in another model.
     """
-    parts = (part for side in sides for part in postorder(side))
-    if any(not part.children() and not isinstance(part, Number) for part in parts):
-        return ""
-    for side, exact in zip(sides, results[::-1], strict=True):
-        places = len(to_text(side).partition(".")[2])
-        if isinstance(side, Number) and places and 2 * abs(exact - side.value) * 10**places <= 1:
-            return f"The step is right to the digits of {to_text(side)}, but = means exactly."
+    gap = abs(found.results[0] - found.results[1])
+    for side, value in zip(sides, found.results, strict=True):
+        decimals = [x for x in postorder(side) if isinstance(x, Number) and x.value.denominator > 1]
+        whole = expand(side, premises.graph) if decimals else side
+        slack = sum((_rounding_error(whole, x, value, found) for x in decimals), Fraction(0))
+        # A tie may be rounded either way, but 0.5 - 0.3 = 0.3 would need two opposite ties.
+        is_near = gap < slack or (gap == slack and len(decimals) == 1)
+        if is_near and not _can_differ_by(sides, 2 * slack, premises):
+            digits = listed([to_text(x) for x in decimals])
+            return f"The step is right to the digits of {digits}, but = means exactly."
     return ""
+
+
+def _rounding_error(
+    side: Expr, decimal: Number, value: Fraction, found: Counterexample
+) -> Fraction:
+    """Return how far half a unit in the last place of `decimal` can move `side` from `value`."""
+    half = Fraction(1, 2 * 10 ** len(to_text(decimal).partition(".")[2]))
+    moved = (replaced(side, {decimal: Number(decimal.value + shift)}) for shift in (half, -half))
+    results = (value_in(found.model, one, found.values) for one in moved)
+    return max((abs(x - value) for x in results if x is not None), default=Fraction(0))
+
+
+def _can_differ_by(sides: Sequence[Expr], gap: Fraction, premises: Premises) -> bool:
+    """Whether a model of `premises` is found in which `sides` are more than `gap` apart.
+
+    The first counterexample to `P(X=1) = 0.5` may be near 0.5 by chance.
+    """
+    searches = (
+        CounterexampleSearch(one, Add((other, number(gap))), premises, "<=")
+        for one, other in (sides, sides[::-1])
+    )
+    return any(search.is_false() for search in searches)
 
 
 def _term_by_term(left: Expr, right: Expr, premises: Premises) -> Theorem | None:

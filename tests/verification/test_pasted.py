@@ -258,3 +258,30 @@ def test_manskis_bounds_may_be_numbered_parameters(letter):
     header = "treatment: z\nparameters: K_0, K_1\nassume: K_0 <= y(t) <= K_1\n"
     report = cs.verify((header + "K_0 <= E[y(t)] <= K_0").replace("K", letter))
     assert [step.status for step in report.steps] == ["proved", "refuted"]
+
+
+RISKS = "levels: Y = 0, 1; A = 0, 1\nassume: P(Y=1|A=1) = 0.5\nassume: P(Y=1|A=0) = 0.3\n"
+
+
+@pytest.mark.parametrize(
+    ("start", "rounded", "wrong"),
+    [
+        (RISKS + "P(Y=1|A=1)/P(Y=1|A=0)", "1.67", "1.66"),
+        ("levels: Y = 0, 1\nassume: P(Y=1) = 7/13\nP(Y=1)", "0.54", "0.53"),
+        ("7/13 - 3/7", "0.54 - 0.43", "0.54 - 0.45"),
+        (r"0.93 \times 0.51 + 0.73 \times 0.49", "0.47 + 0.36", "0.47 + 0.39"),
+    ],
+)
+def test_rounding_is_allowed_for_in_assumed_values_and_in_each_term(start, rounded, wrong):
+    [step] = cs.verify(f"{start} = {rounded}").steps
+    assert step.status == "unknown"
+    assert "right to the digits" in step.notes[0]
+    assert cs.verify(f"{start} = {wrong}").status == "refuted"
+
+
+def test_a_covariate_under_do_is_still_taken_to_precede_the_treatment():
+    header = "treatment: T\nassume: Y(t) \\perp T | X\n"
+    [step] = cs.verify(header + "P(x|do(t)) = P(x)").steps
+    assert step.status == "unknown"
+    assert "assume: X_<t> = X" in step.notes[0]
+    assert cs.verify(header + "P(y|do(t)) = P(y)").status == "refuted"

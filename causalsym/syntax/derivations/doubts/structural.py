@@ -4,6 +4,7 @@
 may be a regression instead, so that form is only a tacit premise. A tacit premise proves no step,
 but a step is refuted only in a model that meets it. With no graph, it is also tacit that a
 treatment leaves alone the variables to which the text gives no potential outcome or equation.
+Standing under a `do` in a step gives none to a covariate, such as the X of `Y(t) ⫫ T | X`.
 """
 
 import re
@@ -13,7 +14,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from causalsym.language import expressions as e
 from causalsym.language.diagram import reach
 from causalsym.language.node import Node, postorder
-from causalsym.language.statements import Always
+from causalsym.language.statements import Always, Independence
 from causalsym.language.terms import FACTUAL, Event, Expr, Symbol, Value, Variable, world_of
 from causalsym.syntax.names import ERRORS, Names
 
@@ -56,10 +57,7 @@ class Interventions:
             self._reads[name].extend(x.variable.name for x in node.events)
         self._responsive = {*written, *self._reads, *names.treatments}
         self._unaffected = {*filter(None, map(_unaffected_by, stated))}
-        for part in (part for root in (*steps, *stated) for part in postorder(root)):
-            if isinstance(part, e.Term):
-                about = part.variables[: len(part.variables) - len(part.given)]
-                self._responsive.update(v.name for v in about if v.world.settings)
+        self._responsive |= _outcomes(stated) | (_outcomes(steps) - _covariates(stated))
 
     def under_interventions(self, equations: Iterable[Node]) -> list[Always]:
         """Return the structural `equations` as they hold under the steps' interventions.
@@ -114,6 +112,24 @@ class Interventions:
             if name not in causes
         ]
         return Always(stated.claim, tuple(events)) if events[0].variable.world.settings else stated
+
+
+def _outcomes(roots: Iterable[Node]) -> set[str]:
+    """Return the variables whose probability or mean under an intervention is in `roots`."""
+    terms = (part for root in roots for part in postorder(root) if isinstance(part, e.Term))
+    about = (v for term in terms for v in term.variables[: len(term.variables) - len(term.given)])
+    return {v.name for v in about if v.world.settings}
+
+
+def _covariates(stated: Iterable[Node]) -> set[str]:
+    """Return the observed variables on which an assumption about interventions conditions."""
+    given: list[Variable] = []
+    for part in (part for root in stated if _intervened([root]) for part in postorder(root)):
+        if isinstance(part, Independence):
+            given += [*part.given, *(event.variable for event in part.at)]
+        elif isinstance(part, e.Term):
+            given += [event.variable for event in part.given]
+    return {v.name for v in given if v.world is FACTUAL}
 
 
 def _intervened(roots: Iterable[Node]) -> list[tuple[str, tuple[str, ...]]]:
