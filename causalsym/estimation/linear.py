@@ -238,12 +238,8 @@ def _rows_freedom(columns: ScaledColumns, step: Step) -> float:
     resamples of a few rows show too little noise. Too few raise `DataError`.
     """
     cells, freedom = columns.cells, inf
-    given = columns.matrix[:, [at for name in step.given for at in columns.places[name]]]
-    root = np.sqrt(cells.weights)
     for name in (row.variable for row in step.instruments if row.variable not in step.given):
-        own = columns.matrix[:, columns.places[name][0]]
-        rest = own - given @ np.linalg.lstsq(given * root[:, None], own * root, rcond=None)[0]
-        shares = cells.weights * rest**2
+        shares = cells.weights * columns.residuals(name, step.given) ** 2
         count = shares.sum() ** 2 / (shares**2 / np.maximum(cells.nominal_units, _ROUNDING)).sum()
         if round(count) < FEWEST_ROWS:
             raise DataError(

@@ -83,8 +83,11 @@ def _levels_of(name: str, levels: int | Mapping[str, int | Sequence[Level]]) -> 
 
 
 def _random_distribution(size: int, rng: random.Random) -> tuple[Fraction, ...]:
-    """Return `size` positive random probabilities that sum to 1."""
-    whole = 100 * (1 + size // 10)
+    return random_shares(size, 100 * (1 + size // 10), rng)
+
+
+def random_shares(size: int, whole: int, rng: random.Random) -> tuple[Fraction, ...]:
+    """Return `size` positive random probabilities that sum to 1, as multiples of 1 / `whole`."""
     cuts = [0, *sorted(rng.sample(range(1, whole), size - 1)), whole]
     return tuple([Fraction(high - low, whole) for low, high in pairwise(cuts)])
 

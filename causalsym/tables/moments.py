@@ -1,6 +1,6 @@
 """Computes the means and covariances of columns under any row weights, for linear models."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import cache
 
 import numpy as np
@@ -97,6 +97,13 @@ class ScaledColumns:
                 f"a linear model needs {levels.variable} as a number, but it "
                 f"{why_not_numbers(levels.all)}; code it as numbers"
             ) from None
+
+    def residuals(self, name: str, given: Iterable[str]) -> Floats:
+        """Return the residuals of the column `name` from its weighted regression on `given`."""
+        design = self.matrix[:, [at for other in given for at in self.places[other]]]
+        own, root = self.matrix[:, self.places[name][0]], np.sqrt(self.cells.weights)
+        slopes = np.linalg.lstsq(design * root[:, None], own * root, rcond=None)[0]
+        return np.asarray(own - design @ slopes)
 
     def refuse_collinear(self, names: Sequence[str]) -> None:
         """Refuse any of `names` that is a linear function of those before it."""

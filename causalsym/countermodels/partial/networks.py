@@ -10,7 +10,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from fractions import Fraction
 from functools import cached_property
-from itertools import pairwise, product
+from itertools import product
 from math import lcm, prod
 from typing import NamedTuple
 
@@ -20,7 +20,7 @@ from causalsym.language.diagram import Diagram, reach
 from causalsym.language.premises import RECORDED, Distribution
 from causalsym.language.terms import Level, Literal
 from causalsym.models.finite import FiniteModel, Mechanism
-from causalsym.models.sampling import unused_name
+from causalsym.models.sampling import random_shares, unused_name
 
 MAX_STATES = 2_000
 """The most combinations of levels to list. A larger network is judged by some of its cells."""
@@ -293,6 +293,4 @@ class Network:
 
 def _random_row(size: int, rng: random.Random) -> list[Fraction]:
     """Return `size` positive, round, random probabilities that sum to 1."""
-    whole = 10 * (1 + size // 4)
-    cuts = [0, *sorted(rng.sample(range(1, whole), size - 1)), whole]
-    return [Fraction(high - low, whole) for low, high in pairwise(cuts)]
+    return list(random_shares(size, 10 * (1 + size // 4), rng))

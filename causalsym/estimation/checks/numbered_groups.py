@@ -4,7 +4,7 @@ The mean at one age is near those at the ages beside it. The mean in one hospita
 regression on its number leaves its confounding in the estimate.
 """
 
-from collections.abc import Iterable, Set
+from collections.abc import Set
 
 import numpy as np
 
@@ -59,15 +59,7 @@ def refuse_uneven_covariates(columns: ScaledColumns, step: Step, cluster: str | 
     The bias is the part of an instrument's moment condition that lies between the covariate's
     values. It must pass `_BEYOND_CHANCE` of its own standard errors, and one of the moment's.
     """
-    cells, matrix, units = columns.cells, columns.matrix, columns.cells.nominal_units
-    root = np.sqrt(cells.weights)[:, None]
-
-    def residuals(name: str, given: Iterable[str]) -> Floats:
-        design = matrix[:, [at for v in given for at in columns.places[v]]]
-        own = matrix[:, columns.places[name][0]]
-        return np.asarray(
-            own - design @ np.linalg.lstsq(root * design, root[:, 0] * own, rcond=None)[0]
-        )
+    cells, units = columns.cells, columns.cells.nominal_units
 
     def error(scores: Floats) -> float:
         if cluster and cluster in cells.codes:
@@ -79,9 +71,9 @@ def refuse_uneven_covariates(columns: ScaledColumns, step: Step, cluster: str | 
     instruments = [row.variable for row in step.instruments if row.variable not in step.given]
     if not names or step.target.variable in instruments:
         return
-    noise = residuals(step.target.variable, [*step.given, *instruments])
+    noise = columns.residuals(step.target.variable, [*step.given, *instruments])
     for instrument in instruments:
-        varied = residuals(instrument, step.given)
+        varied = columns.residuals(instrument, step.given)
         for name in names:
             codes = cells.codes[name]
             sizes = np.bincount(codes, cells.weights).clip(1e-300)
