@@ -71,6 +71,9 @@ class Draft:
         """The nodes' `label` attributes."""
         self.names: dict[str, str] = {}
         """The nodes' `name` attributes."""
+        self._shapes: dict[str, str] = {}
+        self._captioned: set[str] = set()
+        """The nodes that have an `xlabel`."""
 
     def node(self, name: str) -> str:
         """Add the node if it is new, and return its name in Unicode's normal form NFC."""
@@ -136,6 +139,10 @@ class Draft:
             # pydot leaves the quotes on, and an HTML label has angle brackets.
             text = re.sub(r'^"(.*)"$|^<(.*)>$', r"\1\2", str(value))
             (self.labels if key == "label" else self.names)[node] = text
+        elif key == "shape":
+            self._shapes[node] = str(value).strip('"')
+        elif key == "xlabel":
+            self._captioned.add(node)
         elif key in _KIND_KEYS and str(value).strip('"').lower() in _LATENT:
             self.roles["latent"][node] = True
         elif key in ("roles", "role"):
@@ -161,6 +168,13 @@ class Draft:
             raise GraphError(f'the position of {node} must be two numbers, as in pos="1.5,-2"')
         return x, (y if self.dagitty else 0.0 - y)
 
+    def _mark_points(self) -> None:
+        """Make latent each node that is drawn as a nameless point among others, as in pyAgrum."""
+        points = [node for node, shape in self._shapes.items() if shape == "point"]
+        for node in points if len(points) < len(self.nodes) else ():
+            if node not in self._captioned:
+                self.roles["latent"].setdefault(node, True)
+
     def _rename_numbered(self) -> None:
         """Call nodes by their `name` attribute where they are only numbered, as igraph's are."""
         if not all(node.isdigit() and node in self.names for node in self.nodes):
@@ -184,6 +198,7 @@ class Draft:
         """Check the graph's size and its names, and return it as an immutable `Diagram`."""
         self.check_size()
         if not self.dagitty:
+            self._mark_points()
             self._rename_numbered()
         if "" in self.nodes:
             raise GraphError("a node has an empty name")

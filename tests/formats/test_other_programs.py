@@ -228,3 +228,17 @@ def test_defaults_that_change_nothing_are_read():
     source = nx.DiGraph([("U", "X"), ("U", "Y"), ("X", "Y")], **defaults)
     source.nodes["U"]["observed"] = "no"
     assert Graph(source) == Graph(CONFOUNDED)
+
+
+@pytest.mark.parametrize(
+    ("marks", "latent"),
+    [
+        ('"U" [style=filled,shape=point]; "X" [shape="ellipse"];', {"U"}),
+        ("U [shape=point, observed=yes];", set()),
+        ('U [shape=point, xlabel="U"];', set()),
+        ("node [shape=point];", set()),
+    ],
+)
+def test_pyagrums_points_are_latent(marks, latent):
+    graph = cs.Graph(f"digraph {{ {marks} U -> X; U -> Y; X -> Y }}")
+    assert set(graph.nodes) - set(graph.observed) == latent
