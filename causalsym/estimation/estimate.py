@@ -387,4 +387,6 @@ def interval_sentences(estimates: Estimates, options: Options) -> list[str]:
             "The weights are not counts, so the sample's size is unknown: no interval. If they "
             'are survey weights, one for each unit, pass weight_type="survey".'
         ] * bool(options.resamples)
-    return [f"The {units} are sampled independently ({how}, seed {options.seed})."]
+    doubt = " The data cast doubt on the models' form, so the interval covers that of richer ones."
+    sentence = f"The {units} are sampled independently ({how}, seed {options.seed})."
+    return [sentence + doubt * (estimates.richer is not None)]

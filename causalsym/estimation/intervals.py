@@ -26,6 +26,14 @@ class Summary(NamedTuple):
     interval: tuple[float, float] | None = None
 
 
+class Richer(NamedTuple):
+    """How each of some estimates would change, were its models given more terms."""
+
+    shifts: Floats
+    widenings: Floats
+    """The factor by which each standard error would grow."""
+
+
 @dataclass(frozen=True)
 class Estimates:
     """Point estimates from the same data, with their resamples or covariance if there are any."""
@@ -42,6 +50,8 @@ class Estimates:
     """Why there is no interval, if the data are too few for one."""
     is_never_negative: bool = False
     """Whether every mean in the estimates is of values that are 0 or more, as a risk is."""
+    richer: Richer | None = None
+    """Set if the data cast doubt on the models' form. Intervals then cover the richer models'."""
 
     @property
     def errors(self) -> Floats:
@@ -67,10 +77,13 @@ class Estimates:
             ends = np.quantile(values, [tail, 1 - tail], method="weibull")
             # Stretched, since the resamples of a few units do not reach as far as Student's t.
             stretch = reach * widening / shrinkage / t_quantile(confidence, inf) - 1
-            if is_ratio and min(value, *ends) > 0:
-                low, high = (ends * (ends / value) ** stretch).tolist()
-            else:
-                low, high = (ends + (ends - value) * stretch).tolist()
+            in_logs = is_ratio and min(value, *ends) > 0
+            sides = (np.log(ends / value) if in_logs else ends - value) * (1 + stretch)
+            if self.richer is not None:
+                shift = slopes @ self.richer.shifts / (value if in_logs else 1)
+                others = shift + sides * np.where(slopes != 0, self.richer.widenings, 1).max()
+                sides = np.array([min(sides[0], others[0]), max(sides[1], others[1])])
+            low, high = (value * np.exp(sides) if in_logs else value + sides).tolist()
             return Summary(value, float(np.std(values) * widening / shrinkage), (low, high))
         if self.covariance is None:
             return Summary(value)

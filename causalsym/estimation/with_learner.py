@@ -13,7 +13,8 @@ from causalsym.errors import DataError
 from causalsym.estimation.asked import compared_in, conditions_asked, outcomes_of, treatments_of
 from causalsym.estimation.checks import diagnostics
 from causalsym.estimation.checks.numbered_groups import refuse_numbered_groups
-from causalsym.estimation.intervals import Estimates, derivatives, t_quantile
+from causalsym.estimation.intervals import Estimates, Richer, derivatives, t_quantile
+from causalsym.estimation.parametric import specification
 from causalsym.estimation.parametric.designs import Linear
 from causalsym.estimation.parametric.plug_in import PlugIn
 from causalsym.estimation.regressions.nested import NestedFormulas
@@ -75,9 +76,8 @@ def prepare(
         study.modifiers |= compared_in(query) - treatments
         study.grades = {v for v in study.features if _has_few_grades(study, v, v in treatments)}
     diagnostics.refuse_treatment_of_whole_levels(nested, study, treatments)
-    if not (form and form.modelled):  # A model formula says how each column enters.
-        causes = reach(question.graph.children, treatments & question.graph.rank.keys())
-        refuse_numbered_groups(nested, study, causes)
+    causes = reach(question.graph.children, treatments & question.graph.rank.keys())
+    refuse_numbered_groups(nested, study, causes, form.categories if form else ())
     return nested, study
 
 
@@ -122,8 +122,10 @@ def checked_plug_in(plug_in: PlugIn, cluster: str | None) -> Estimates:
         nested, study, plug_in.means, f"the learner {form.name}", advice
     )
     points, slopes = _values_and_slopes(nested, study, plug_in.means, nested.formulas)
-    diagnostics.refuse_wrong_form(plug_in, points.tolist(), slopes, cluster)
-    return Estimates(points)
+    checks = specification.check(plug_in, slopes, cluster)
+    diagnostics.refuse_wrong_form(plug_in, points.tolist(), checks)
+    richer = Richer(*np.array([[each.shift, each.widening] for each in checks]).T)
+    return Estimates(points, richer=richer if richer.shifts.any() else None)
 
 
 def checked_one_step(

@@ -62,3 +62,14 @@ def test_a_line_through_a_wave_is_refused(days, shape):
     day = np.random.default_rng(0).integers(days, size=ROWS)
     with pytest.raises(cs.DataError, match=r"that it lacks|as a category"):
         value("treatment", day, shape(day))
+
+
+def test_a_model_formula_must_not_give_codes_one_slope():
+    rng = np.random.default_rng(0)
+    site = rng.integers(80, size=ROWS)
+    graph, query, columns = designs(0.7 * rng.normal(size=80)[site])["treatment"]
+    data = pd.DataFrame({"L": site, **columns})
+    with pytest.raises(cs.DataError, match="store L as a category"):
+        cs.estimate(graph, query, data, learner="Y ~ A + L", resamples=0)
+    found = cs.estimate(graph, query, data, learner="Y ~ A + C(L)", resamples=0)
+    assert found.value == pytest.approx(0, abs=0.1)

@@ -423,3 +423,69 @@ def test_following_the_advice_reaches_a_curved_dose():
             value(EFFECT, study, learner)
         learner = advice(refusal)[-1]
     assert value(EFFECT, study, learner) == pytest.approx(2 * np.tanh(1), abs=0.1)
+
+
+def test_a_model_shown_to_be_wrong_is_refused_though_the_shift_is_noisy():
+    """The outcome's model plainly lacks Z:L, while the mediator's noise hides what that does."""
+    graph, refused = "L -> {A M Z Y}; A -> {M Z Y}; M -> {Z Y}; Z -> Y", 0
+    for seed in range(10):
+        rng = np.random.default_rng(seed)
+        c, a, m, z = rng.random((4, 5000))
+        a = a < 0.2 + 0.6 * (c := c < 0.5)
+        m = m < 0.2 + 0.5 * a * c
+        z = z < 0.2 + 0.3 * m + 0.4 * a * ~c
+        study = pd.DataFrame({"L": c, "A": a, "M": m, "Z": z}) * 1
+        study = noisy(study, study.eval("A * M + 2 * Z * L + M * Z"))
+        try:
+            value("NIE(A=1, A=0; Y; M)", study, "linear", graph)
+        except cs.DataError as error:
+            refused += "that it lacks" in str(error)
+    assert refused >= 8
+
+
+@pytest.mark.parametrize(("scale", "truth"), [("-", 0.5), ("/", 3.5 / 3)])
+def test_the_interval_allows_for_a_bias_too_faint_to_refuse(scale, truth):
+    """The effect is in the group with more treated, which least squares weighs too much."""
+    covered = []
+    for seed in range(50):
+        rng = np.random.default_rng(seed)
+        c = rng.integers(2, size=200)
+        a = 1 * (rng.random(200) < 0.1 + 0.4 * c)
+        study = pd.DataFrame({"L": c, "A": a, "Y": 3 + a * c + rng.normal(size=200)})
+        query = f"E[Y_<A=1>] {scale} E[Y_<A=0>]"
+        try:
+            found = cs.estimate(CONFOUNDED, query, study, learner="linear", resamples=400)
+        except cs.DataError:
+            continue
+        covered.append(found.interval[0] < truth < found.interval[1])
+        if abs(found.value - truth) > 2.5 * found.standard_error and covered[-1]:
+            assert "covers that of richer ones" in found.assumptions[-1]
+    assert len(covered) >= 30
+    assert np.mean(covered) >= 0.85  # The plain interval covers 0.75 of these.
+
+
+@pytest.mark.parametrize("cluster", [None, "site"])
+def test_uneven_noise_and_clusters_are_not_taken_for_a_wrong_form(cluster):
+    for seed in range(10):
+        rng = np.random.default_rng(seed)
+        site = np.arange(2000) % (40 if cluster else 2000)
+        c, chance, shared = rng.normal(size=(3, 2000))[:, site]
+        y = (chance < c) + c + shared * (1 + c**2) + rng.normal(size=2000)
+        study = pd.DataFrame({"L": c, "A": chance < c, "Y": y, "site": site})
+        assert np.isfinite(value(EFFECT, study, "linear", cluster=cluster))
+
+
+@pytest.mark.parametrize("rare", [0, 130])
+def test_a_wide_model_is_refitted_as_exactly_by_iteration(monkeypatch, rare):
+    """With `rare` levels of two rows each, resamples differ too much for iteration to converge."""
+    rng = np.random.default_rng(0)
+    names = [f"L{at}" for at in range(1 if rare else 125)]
+    study = pd.DataFrame(rng.normal(size=(600, len(names))), columns=names)
+    study["V"] = pd.Categorical(np.minimum(np.arange(600) // 2, rare))
+    study = noisy(study.assign(A=np.arange(600) % 2), np.arange(600) % 2 + study.L0)
+    options = {"columns": {"L": names + ["V"] * bool(rare)}, "learner": "linear", "resamples": 40}
+    iterated = cs.estimate(CONFOUNDED, EFFECT, study, **options)
+    monkeypatch.setattr("causalsym.estimation.parametric.spans._WIDE", 1000)
+    solved = cs.estimate(CONFOUNDED, EFFECT, study, **options)
+    assert iterated.interval == pytest.approx(solved.interval, abs=1e-4)
+    assert solved.interval[0] < 1 < solved.interval[1]

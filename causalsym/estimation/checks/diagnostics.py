@@ -7,8 +7,8 @@ from math import inf, log10, prod
 import numpy as np
 
 from causalsym.errors import DataError, QueryError
-from causalsym.estimation.parametric import specification
 from causalsym.estimation.parametric.plug_in import PlugIn
+from causalsym.estimation.parametric.specification import Check
 from causalsym.estimation.regressions.nested import NestedFormulas
 from causalsym.estimation.regressions.nesting import KnownFactor, Reading
 from causalsym.estimation.regressions.rows import Study
@@ -138,16 +138,14 @@ def refuse_treatment_of_whole_levels(
                 )
 
 
-def refuse_wrong_form(
-    plug_in: PlugIn, values: Sequence[float], slopes: Floats, cluster: str | None
-) -> None:
+def refuse_wrong_form(plug_in: PlugIn, values: Sequence[float], checks: Sequence[Check]) -> None:
     """Refuse an estimate that the models' form forces, or that richer models would move.
 
-    `values` are the estimates, and `slopes` their derivatives, with a row for each mean.
+    `values` are the estimates, and `checks` the results of their specification tests.
     """
     name = plug_in.form.name
     advice = learner_advice(plug_in, "a model formula that has those terms")
-    for value, found in zip(values, specification.check(plug_in, slopes, cluster), strict=True):
+    for value, found in zip(values, checks, strict=True):
         if found.is_forced or found.ignored:
             data = "data" if found.is_forced else f"data on {listed(found.ignored)}"
             raise QueryError(
@@ -159,7 +157,7 @@ def refuse_wrong_form(
                 f"the learner {name} lacks the interaction that this query asks about, so its "
                 f"value, {value:.3g}, comes from the logistic curve and not from the data: {advice}"
             )
-        if found.shift:
+        if found.is_biased:
             digits = max(3, 2 + int(log10(1 + abs(value / found.shift))))
             raise DataError(
                 f"the learner {name} gives {value:.{digits}g}, but the data have interactions or "
@@ -178,10 +176,12 @@ def learner_advice(plug_in: PlugIn, formula: str) -> str:
     has_levels = not any(study.is_continuous(v) for r in readings for v, _ in r.at + r.copied)
     direct = [r for r in readings if len(r.regression.summed) == 1 and not r.regression.inputs]
     widest = max(direct, key=lambda reading: len(reading.regression.features), default=None)
-    example = _richer_formula(study, widest) if widest and widest.regression.features else ""
-    if widest and example and "".join(example.split()) in "".join(plug_in.form.name.split()):
-        example = _richer_formula(study, widest, in_pairs=True)  # The first has just failed.
-        example *= example not in plug_in.form.name
+    example = ""
+    if widest and widest.regression.features:
+        for candidate in (_richer_formula(study, widest, in_pairs) for in_pairs in (True, False)):
+            if "".join(candidate.split()) in "".join(plug_in.form.name.split()):
+                break  # This one has just failed, and so would a plainer one.
+            example = candidate
     return (
         counting_advice(study)
         + "pass "
@@ -200,7 +200,7 @@ def counting_advice(study: Study) -> str:
     return "leave out the learner, to count the cells, or " * is_filled
 
 
-def _richer_formula(study: Study, reading: Reading, in_pairs: bool = False) -> str:
+def _richer_formula(study: Study, reading: Reading, in_pairs: bool) -> str:
     """An example model formula, with treatment interactions and squares of the measurements.
 
     `in_pairs` adds the products of the other columns, two at a time, and has splines for squares.

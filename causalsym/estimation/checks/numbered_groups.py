@@ -4,7 +4,7 @@ The mean at one age is near those at the ages beside it. The mean in one hospita
 regression on its number leaves its confounding in the estimate.
 """
 
-from collections.abc import Set
+from collections.abc import Container, Set
 
 import numpy as np
 
@@ -24,13 +24,16 @@ _OVERLAPPING = 1.94
 """Neighbouring second differences share means, which raises their sum's variance by this."""
 
 
-def refuse_numbered_groups(nested: NestedFormulas, study: Study, causes: Set[str]) -> None:
+def refuse_numbered_groups(
+    nested: NestedFormulas, study: Study, causes: Set[str], categories: Container[str]
+) -> None:
     """Raise `DataError` if a covariate that is read as a quantity behaves like codes of groups.
 
     `causes` are the treatments and their descendants: those whose effects it could confound.
+    `categories` are columns of numbers that a model formula codes as categories.
     """
     for fit, reading in {each.regression: each for each in nested.readings}.items():
-        names = [v for v in reading.reads if not study.is_categorical(v)]
+        names = [v for v in reading.reads if not (study.is_categorical(v) or v in categories)]
         if not (names and fit.is_innermost):
             continue
         rows = study.all_rows(fit.frame)

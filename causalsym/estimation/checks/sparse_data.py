@@ -13,7 +13,7 @@ import numpy as np
 from causalsym.errors import DataError
 from causalsym.estimation.counting import Counting
 from causalsym.estimation.parametric.plug_in import Model, PlugIn
-from causalsym.estimation.parametric.specification import residual_weights
+from causalsym.estimation.parametric.residuals import residuals_of
 from causalsym.estimation.regressions import glm
 from causalsym.estimation.regressions.nesting import Reading, Regression
 from causalsym.estimation.regressions.rows import Study, fingerprints
@@ -85,7 +85,8 @@ def _leverage_corrections(
     study, clusters = plug_in.study, inf
     parts: dict[Frame, Floats] = {}
     absorbed = np.zeros((2, slopes.shape[1]))
-    for model, pulls, _, spreads in residual_weights(plug_in, slopes, is_richer=False):
+    for found in residuals_of(plug_in, slopes, is_richer=False):
+        model, pulls, spreads = found.model, found.pulls, found.variances
         if not model.fit.features:  # Plain averages, whose errors mostly cancel in an effect.
             continue
         cells, origin = study.cells_in[model.fit.frame], model.rows.origin

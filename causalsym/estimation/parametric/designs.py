@@ -46,6 +46,8 @@ class Linear:
     is_additive = True
     modelled: Sequence[str] = ()
     """The variables that have a model formula."""
+    categories: Sequence[str] = ()
+    """The columns that a model formula wraps in `C()`."""
 
     def prepare(self, study: Study, readings: Sequence[Reading]) -> None:
         """Set the form up for these data and regressions. Call before any other method."""
@@ -139,6 +141,7 @@ class Formulas(Linear):
                 raise QueryError(f"{factors[0].expr} has two model formulas")
             self._written[factors[0].expr] = text, [term for term in right or () if term.degree]
         self.modelled = list(self._written)
+        self.categories = re.findall(r"\bC\(\s*`?(.+?)`?\s*[,)]", self.name)
 
     def has_product(self, outcome: str, first: Set[str], second: Set[str]) -> bool:
         """Whether a term of the formula for `outcome` has a column from each of the two sets."""

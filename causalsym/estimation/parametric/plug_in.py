@@ -4,7 +4,7 @@ Design matrices are built once, and a resample only changes the rows' weights. "
 coefficients of a whitened design.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from typing import Any
@@ -14,7 +14,7 @@ import numpy as np
 from causalsym.errors import DataError, LimitError
 from causalsym.estimation.parametric.curves import ExtraTerms, curved_regressions, extra_terms
 from causalsym.estimation.parametric.designs import Columns, Linear
-from causalsym.estimation.parametric.spans import Span, WeightedSpan
+from causalsym.estimation.parametric.spans import Span, WeightedSpan, iterate
 from causalsym.estimation.regressions import glm
 from causalsym.estimation.regressions.nested import NestedFormulas
 from causalsym.estimation.regressions.nesting import Reading, Regression
@@ -84,11 +84,15 @@ class PlugIn:
         """The fitted models, each after those whose predictions it uses."""
         self._spans = _spans([model for model in self.models if not model.is_logistic])
         self._target_transform = cache(self._find_target_transform)
+        self._inverse_gram: Callable[[Model], Any] = cache(
+            lambda model: np.linalg.inv(glm.gram(model.design, model.rows.weights))
+        )
         self.slopes: dict[Model, Floats] = {}
         fitted = self._fit({cells: as_counted(cells) for cells in study.samples})
         self.slopes = {model: slopes[0] for model, slopes in fitted.items()}
         self.means = np.array([top(self.slopes)[0] for top in self.tops])
-        squares = sum(span.base.shape[1] ** 2 for span in set(self._spans.values()))
+        spans = [span for span in set(self._spans.values()) if not span.is_iterated]
+        squares = sum(span.base.shape[1] ** 2 for span in spans)
         self.size = 4 * max([1, *[len(m.rows) for m in self.models]]) + 2 * squares
         """About how many numbers one resample holds at a time."""
 
@@ -122,7 +126,10 @@ class PlugIn:
                 start, each = self.slopes.get(model), zip(targets, weightings, strict=True)
                 slopes[model] = np.array([glm.logistic(design, *pair, start) for pair in each])
                 continue
-            if (span := self._spans[id(design)]) not in weighted:
+            if (span := self._spans[id(design)]).is_iterated and model in self.slopes:
+                slopes[model] = self._refit(model, weightings, self.target(model, slopes))
+                continue
+            if span not in weighted:
                 weighted[span] = WeightedSpan(span, weightings)
             if (transform := self._target_transform(model)) is not None:
                 sums = weighted[span].sums(design, slopes[model.inputs[0].model] @ transform.T)
@@ -130,6 +137,18 @@ class PlugIn:
                 sums = (weightings * self.target(model, slopes)) @ design
             slopes[model] = weighted[span].solve(design, sums)
         return slopes
+
+    def _refit(self, model: Model, weightings: Floats, targets: Floats) -> Floats:
+        """Return a wide linear model's slopes under each weighting, starting from its own."""
+        design, start = model.design, self.slopes[model]
+        residuals = np.broadcast_to(targets - design @ start, weightings.shape)
+        # Where a few resamples are asked for, they are compared to many digits.
+        if len(weightings) > 2:
+            found = iterate(design, weightings, residuals, self._inverse_gram(model))
+            if found is not None:
+                return start + found
+        pairs = zip(weightings, residuals, strict=True)
+        return start + [np.linalg.solve(glm.gram(design, w), (w * r) @ design) for w, r in pairs]
 
     def _find_target_transform(self, model: Model) -> Floats | None:
         """Return the matrix that maps the inner model's slopes to the target, in the span's base.
