@@ -240,5 +240,5 @@ def test_defaults_that_change_nothing_are_read():
     ],
 )
 def test_pyagrums_points_are_latent(marks, latent):
-    graph = cs.Graph(f"digraph {{ {marks} U -> X; U -> Y; X -> Y }}")
+    graph = Graph(f"digraph {{ {marks} U -> X; U -> Y; X -> Y }}")
     assert set(graph.nodes) - set(graph.observed) == latent
