@@ -1,7 +1,5 @@
 """Limits on the size of the linear programmes. Past a limit, a coarser programme is solved."""
 
-import math
-
 from causalsym.errors import LimitError
 from causalsym.language.budget import Budget
 
@@ -51,15 +49,6 @@ MAX_PARTS = 400
 
 class TooLarge(LimitError):
     """A programme exceeds a limit of this module. The message names the limit."""
-
-
-def supported_cells(rows: int) -> int:
-    """Return the most cells that a sample may fill in one table, once variables are added.
-
-    The confidence interval resamples as for rows^(2/3) units. With less than one of those in each
-    cell, it no longer sees how far noise has narrowed the range. Three binary variables always fit.
-    """
-    return max(8, round(math.pow(rows, 2 / 3)))
 
 
 def allowance(most: int, unit: str) -> Budget:

@@ -25,6 +25,7 @@ from causalsym.language.node import postorder
 from causalsym.language.premises import Question
 from causalsym.language.terms import Setting, Variable
 from causalsym.render.prose import listed
+from causalsym.tables.evaluation import supported_cells
 
 
 @dataclass(frozen=True)
@@ -105,7 +106,7 @@ class Projection:
     def require_enough_rows(self) -> None:
         """Raise `TooLarge` if a sample is spread over more cells than its rows can support."""
         for cells, rows in self._occupied_cells:
-            if cells > (most := limits.supported_cells(rows)):
+            if cells > (most := supported_cells(rows)):
                 raise limits.TooLarge(
                     f"a table of {cells:,} occupied cells, and {rows:,} rows support only {most:,}"
                     ": try fewer levels or more data"

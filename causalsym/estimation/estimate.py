@@ -6,7 +6,6 @@ the one-step estimator.
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from fractions import Fraction
 from math import inf
 from numbers import Integral
 from typing import Any
@@ -32,7 +31,6 @@ from causalsym.estimation.counting import (
     with_shared_weights,
 )
 from causalsym.estimation.intervals import Estimates
-from causalsym.estimation.origins import moved, new_origins
 from causalsym.estimation.parametric.designs import Linear
 from causalsym.estimation.parametric.plug_in import PlugIn
 from causalsym.estimation.progress import Progress, reporter
@@ -43,7 +41,7 @@ from causalsym.estimation.robust.overlap import Overlap
 from causalsym.estimation.samples import Sample, samples_of
 from causalsym.language.diagram import Diagram
 from causalsym.language.effects import expand
-from causalsym.language.expressions import Add, Probability, Ratio, free_symbols, number, terms_in
+from causalsym.language.expressions import Probability, Ratio, free_symbols, terms_in
 from causalsym.language.premises import Question
 from causalsym.language.terms import Expr, Level, Symbol
 from causalsym.render.prose import listed
@@ -51,6 +49,7 @@ from causalsym.tables.evaluation import needs_of
 from causalsym.tables.levels import Codes, Floats, cell_text
 from causalsym.tables.margins import Margins, Table, Weight, read_tables
 from causalsym.tables.needs import Need, variables_left_of_bar
+from causalsym.tables.origins import new_origins, recentred
 from causalsym.tables.plan import Plan, continuous_advice
 from causalsym.tables.selection import refuse_selected
 from causalsym.tables.values import check_values, resolve, symbol_levels
@@ -180,10 +179,7 @@ def fit(
 
     query = asked if may_move else None
     if learner is None:
-        origins, offset = new_origins(query, formulas, margins, (), is_eager=False)
-        formulas = [moved(formula, origins) for formula in formulas]
-        if offset:
-            formulas[0] = Add((formulas[0], number(Fraction(offset))))
+        formulas = recentred(query, formulas, margins)
     else:
         # The user's own regressor may count on the outcome's sign, as one with a log link does.
         is_eager = isinstance(learner, Linear) or isinstance(learner.numbers, Flexible)

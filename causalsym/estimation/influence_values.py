@@ -17,6 +17,7 @@ from causalsym.tables.evaluation import needs_of
 from causalsym.tables.levels import Floats
 from causalsym.tables.margins import Margins, Table, table_for
 from causalsym.tables.needs import Need
+from causalsym.tables.origins import recentred
 from causalsym.tables.selection import refuse_selected
 from causalsym.tables.steps import Axis
 from causalsym.tables.values import check_values
@@ -34,8 +35,6 @@ def influence_values(
 
     for table in (table for table in tables if table.is_completed):
         raise DataError(f"{table.frame.label} needs rows for the units that were not selected")
-    influence = InfluenceFunction(formula, question.graph, source_of)
-    parts = {source.number: part for source, part in influence.parts.items()}
     needs, wanted = needs_of([formula], values, tables)
     # Gaps that are harmless to the formula's own terms are harmless to its derivative too.
     any_cell = {need.frame: Need(need.frame, ()) for need in wanted}
@@ -43,6 +42,9 @@ def influence_values(
     refuse_selected(needs, tables, question)
     check_values(question.comparisons, values, margins.levels)
     Counting([formula], values, needs, margins)  # It refuses data that leave the formula undefined.
+    [formula] = recentred(formula, [formula], margins)
+    influence = InfluenceFunction(formula, question.graph, source_of)
+    parts = {source.number: part for source, part in influence.parts.items()}
     used = [copy_with(table, lacks_unselected=False) for table in tables if table.frame in any_cell]
 
     def in_rows(part: Expr, table: Table) -> Floats:
@@ -70,12 +72,15 @@ def influence_values(
         )
         axis = Axis(len(first), dict(zip(keys, codes[first].T, strict=False)))
 
+        lows = {s: float(np.nanmin(numbers[s.variable])) for s in outcomes}
+        widths = {s: float(np.nanmax(numbers[s.variable])) - lows[s] or 1.0 for s in outcomes}
+
         def at(outcome: Symbol | None) -> Floats:
-            """Evaluate `part` in each row, with `outcome` at 1 and the other outcomes at 0."""
+            """Evaluate `part` in each row, with `outcome` at its greatest and others least."""
             scope = {
                 **values,
                 **dict.fromkeys(keys, axis),
-                **{s: int(s is outcome) for s in outcomes},
+                **{s: lows[s] + widths[s] * (s is outcome) for s in outcomes},
             }
             with np.errstate(all="ignore"):
                 return np.resize(plan(part, scope).value, axis.size)[places]
@@ -83,8 +88,8 @@ def influence_values(
         # `part` is linear in each outcome, so a continuous one needs no cell for each value.
         total = base = at(None)
         for outcome in outcomes:
-            slope = at(outcome) - base
-            total = total + np.where(slope == 0, 0, slope * numbers[outcome.variable])
+            rise, share = at(outcome) - base, numbers[outcome.variable] - lows[outcome]
+            total = total + np.where(rise == 0, 0, rise * share / widths[outcome])
         return total
 
     return [

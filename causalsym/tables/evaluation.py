@@ -4,14 +4,17 @@ This is the entry point of the package: `margins` reads and counts the tables, a
 arithmetic.
 """
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from causalsym.language.expressions import Sum, Term, free_symbols, parts_of, terms_in
+from causalsym.errors import DataError
+from causalsym.language.expressions import Extreme, Sum, Term, free_symbols, parts_of, terms_in
 from causalsym.language.premises import Premises, Question
 from causalsym.language.terms import Expr, Level, Symbol
 from causalsym.tables.margins import Margins, Table, Weight, read_tables, table_for
 from causalsym.tables.needs import Need, need_of
+from causalsym.tables.origins import recentred
 from causalsym.tables.plan import Plan
 from causalsym.tables.selection import refuse_selected
 from causalsym.tables.values import check_values, symbol_levels
@@ -54,8 +57,34 @@ def evaluate_on_tables(
     margins = Margins(wanted, premises, drop_missing=drop_missing)
     if isinstance(premises, Question):
         refuse_selected(needs, tables, premises)
+        _refuse_thin_strata(expr, needs, margins)
     check_values(premises.comparisons, levels, margins.levels)
-    return Plan([expr], levels, needs, margins).values[0], margins.assumptions()
+    formulas = recentred(expr, [expr], margins)
+    return Plan(formulas, levels, needs, margins).values[0], margins.assumptions()
+
+
+def supported_cells(rows: int) -> int:
+    """Return the most cells that a sample may fill in a table from which bounds are taken.
+
+    Their interval resamples as for rows^(2/3) units. With less than one of those in each cell, it
+    no longer sees how far noise has narrowed the range. Three binary variables always fit.
+    """
+    return max(8, round(math.pow(rows, 2 / 3)))
+
+
+def _refuse_thin_strata(expr: Expr, needs: Mapping[Term, Need], margins: Margins) -> None:
+    """Refuse to average a max or min of estimates over strata so thin that noise would bias it."""
+    sums = [part for part in parts_of(expr) if isinstance(part, Sum)]
+    extremes = [part for each in sums for part in parts_of(each) if isinstance(part, Extreme)]
+    for term in dict.fromkeys(term for part in extremes for term in terms_in(part)):
+        cells = margins.cells[needs[term]]
+        rows = 0 if cells.units is None else round(cells.units.sum())
+        if rows and len(cells.weights) > supported_cells(rows):
+            raise DataError(
+                f"the {rows:,} rows of {needs[term].frame.label} are spread over "
+                f"{len(cells.weights):,} cells, too thinly for a max or a min in each stratum, "
+                "where noise would narrow the bounds: use cs.bounds, or merge levels"
+            )
 
 
 def needs_of(

@@ -5,6 +5,8 @@ import pickle
 import random
 from fractions import Fraction
 
+import numpy as np
+import pandas as pd
 import pytest
 import sympy
 
@@ -216,3 +218,14 @@ def test_only_an_instrument_that_narrows_the_bounds_offers_them():
         return "take the bounds" in str(cs.identify(graph, "P(Y=1 | do(X=1))").remedies)
 
     assert offers(INSTRUMENT) and not offers(f"Z <-> {BOW}")
+
+
+def test_bounds_are_not_evaluated_on_strata_so_thin_that_noise_narrows_them():
+    graph, levels = "W -> {X Y}; X -> Y", {"X": [0, 1], "Y": [0, 1]}
+    bounds = cs.identify(graph, "PNS(X=1, X=0; Y=1, Y=0)", levels=levels).bounds
+    rows = pd.DataFrame({"W": np.arange(200) // 2, "X": np.arange(200) % 2})
+    rows["Y"] = np.random.default_rng(0).integers(2, size=200)
+    with pytest.raises(cs.DataError, match="too thinly"):
+        bounds.evaluate(rows)
+    low, high = bounds.evaluate(rows.assign(W=rows.W % 2))
+    assert low < 0.25 < high

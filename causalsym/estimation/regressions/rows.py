@@ -14,7 +14,6 @@ import narwhals as nw
 import numpy as np
 
 from causalsym.errors import DataError, LimitError
-from causalsym.estimation.origins import moved
 from causalsym.estimation.regressions.nesting import KnownFactor, Reading, Regression
 from causalsym.language.expressions import free_symbols
 from causalsym.language.premises import Premises
@@ -34,6 +33,7 @@ from causalsym.tables.levels import (
 )
 from causalsym.tables.margins import Margins, Table
 from causalsym.tables.needs import Fixed, Need
+from causalsym.tables.origins import moved
 from causalsym.tables.plan import Plan
 from causalsym.tables.steps import Axis
 

@@ -36,7 +36,8 @@ _SHEET_ROWS = 2**20
 _TEXT = (nw.String, nw.Categorical, nw.Enum)
 _STATISTICS: dict[str, Callable[[NDArray[np.float64]], Any]] = {
     **dict.fromkeys(("n", "count"), len),
-    **dict.fromkeys(("mean", "average", "avg"), np.mean),
+    **dict.fromkeys(("mean", "average", "avg", "mittelwert", "moyenne", "media"), np.mean),
+    **dict.fromkeys(("var", "variance"), partial(np.var, ddof=1)),
     **dict.fromkeys(("sd", "std", "stdev", "stddev", "standarddeviation"), partial(np.std, ddof=1)),
     "median": np.median,
 }
@@ -90,7 +91,7 @@ def may_hold_total(frame: "nw.LazyFrame[Any]", rows: int, places: Iterable[int])
 
 
 def refuse_statistics(table: "nw.DataFrame[Any]", places: Iterable[int], source: str) -> None:
-    """Refuse a row near the end that holds the count, mean, median or SD of the rows above.
+    """Refuse a row near the end that holds a statistic of the rows above, such as their mean.
 
     The row's numbers must bear out its label, since N and SD are also an answer and a state.
     """

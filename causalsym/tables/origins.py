@@ -36,9 +36,9 @@ def new_origins(
 ) -> tuple[dict[str, float], float]:
     """Return the origin of each column to recentre, and the offset to add to the query's value.
 
-    `measured` has each frame's columns that are not in `margins`. Unless `is_eager`, a column is
-    recentred only where rounding would do harm. With no `query`, none is. Raises `DataError` if too
-    few digits would be left.
+    For a learner, `measured` has each frame's columns that are not in `margins`; for counting it
+    is empty. Unless `is_eager`, a column is recentred only where rounding would do harm. With no
+    `query`, none is. Raises `DataError` if too few digits would be left.
     """
     names = dict.fromkeys(name for formula in formulas for name in _numbers_in(formula))
     columns = {v: values for v in names if len(values := _typical_values(v, margins, measured)) > 1}
@@ -47,9 +47,9 @@ def new_origins(
     origins, offset = {}, 0.0
     for name, values in columns.items():
         is_wanted = distances[name] > _AWAY and (is_eager or is_costly)
-        may_move = len(values) > 2 and not (
-            name in margins.levels and margins.levels[name].is_declared
-        )
+        # A regression takes its link, and its range, from two or declared levels.
+        is_declared = name in margins.levels and margins.levels[name].is_declared
+        may_move = not measured or (len(values) > 2 and not is_declared)
         if (
             is_wanted
             and may_move
@@ -67,6 +67,16 @@ def new_origins(
             "origin near all of its values, and ask the query in those units"
         )
     return origins, offset
+
+
+def recentred(query: Expr | None, formulas: Sequence[Expr], margins: Margins) -> list[Expr]:
+    """Return counted `formulas` with new origins where rounding calls for them.
+
+    The first formula equals `query`, and keeps its value. See `new_origins`.
+    """
+    origins, offset = new_origins(query, formulas, margins, (), is_eager=False)
+    first, *others = [moved(formula, origins) for formula in formulas]
+    return [e.Add((first, e.number(Fraction(offset)))) if offset else first, *others]
 
 
 def moved(formula: Expr, origins: Mapping[str, float]) -> Expr:

@@ -83,3 +83,19 @@ def test_neighbouring_dates_are_different_treatments():
     data = pd.DataFrame({"A": 20240101 + day, "Y": day + rng.normal(size=2000) / 10})
     found = cs.estimate("A -> Y", "TE(A=20240102, A=20240101; Y)", data, learner=PAIR)
     assert found.value == pytest.approx(1, abs=0.05)
+
+
+@pytest.mark.parametrize("query", ["Var(Z(1))", "E[Z(1)]", "E[Z(1)] - E[Z(0)]"])
+def test_an_estimand_its_influence_and_bounds_do_not_depend_on_the_origin(query):
+    estimand, moves = cs.identify(GRAPH, query).estimand, FAR * (query == "E[Z(1)]")
+    near, far = study()[["W", "A", "Z"]], study(FAR)[["W", "A", "Z"]]
+    wanted = pytest.approx(estimand.evaluate(near), abs=1e-5)
+    assert estimand.evaluate(far) - moves == wanted
+    assert cs.bounds(GRAPH, query, far).lower - moves == wanted
+    influence = estimand.influence()
+    assert influence.evaluate(far) == pytest.approx(influence.evaluate(near), abs=1e-4)
+
+
+def test_an_estimand_that_cannot_be_recentred_is_refused():
+    with pytest.raises(cs.DataError, match="rounding would swamp"):
+        cs.identify(GRAPH, "E[Z(1)^2] - E[Z(0)]^2").estimand.evaluate(study(FAR))
