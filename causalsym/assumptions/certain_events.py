@@ -13,9 +13,9 @@ from causalsym.identification.simplify.layout import simplify_outermost
 from causalsym.language import expressions as e
 from causalsym.language.premises import Premises
 from causalsym.language.proofs import Grain, Proof, Step
-from causalsym.language.terms import Event, Expr, Literal
+from causalsym.language.terms import Event, Literal
 from causalsym.rewriting import laws
-from causalsym.rewriting.builder import Rewrite, start
+from causalsym.rewriting.builder import Rewrite, innermost_first, start
 from causalsym.rewriting.naming import Naming
 from causalsym.verification.search import prove
 
@@ -44,7 +44,9 @@ def drop_certain_events(found: Outcome) -> Outcome:
     if not parts:
         return found
     rewrite = start(theorem.proof.start).then(theorem.proof).within(*parts)
-    checked = engine.check_candidate(question, rewrite.then(_tidied(rewrite.end)), needs)
+    checked = engine.check_candidate(
+        question, rewrite.then(innermost_first(rewrite.end, simplify_outermost)), needs
+    )
     return checked if checked.theorem else found
 
 
@@ -77,12 +79,7 @@ def _without_event(
         if not zero:
             return None
         rewrite = rewrite.within(zero.proof)
-    return rewrite.then(_tidied(rewrite.end))
-
-
-def _tidied(formula: Expr) -> Rewrite:
-    """Return the rewrite that drops the zeros and ones from `formula`, innermost first."""
-    return simplify_outermost(start(formula).within(*map(_tidied, formula.operands)))
+    return rewrite.then(innermost_first(rewrite.end, simplify_outermost))
 
 
 def _on_one_line(proof: Proof) -> Rewrite:

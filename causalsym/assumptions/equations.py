@@ -14,8 +14,8 @@ from causalsym.language.terms import Event, Expr, Literal
 from causalsym.language.types import named_levels
 from causalsym.rewriting import laws
 from causalsym.rewriting.builder import Rewrite, inside, start
-from causalsym.rewriting.polynomials import Multiplier, as_printed
-from causalsym.verification.certificates.monomials import matching_substitution, multiply_powers
+from causalsym.rewriting.polynomials import Multiplier, as_printed, multiply_powers
+from causalsym.verification.certificates.monomials import matching_substitution
 from causalsym.verification.certificates.units import unit_assumptions
 
 Move = tuple[Node, Rewrite]

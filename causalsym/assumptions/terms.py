@@ -35,8 +35,8 @@ from causalsym.language.terms import (
 )
 from causalsym.rewriting import laws
 from causalsym.rewriting.builder import Rewrite, start
-from causalsym.rewriting.laws import Events, without
-from causalsym.verification.certificates.monomials import matching_substitution, symbols_in
+from causalsym.rewriting.laws import Events, symbols_in, without
+from causalsym.verification.certificates.monomials import matching_substitution
 from causalsym.verification.certificates.units import unit_assumptions
 from causalsym.verification.search import prove
 from causalsym.verification.state import SearchState

@@ -16,7 +16,7 @@ from typing import NamedTuple
 from causalsym.bounding import limits
 from causalsym.bounding.polynomials import Conjunction
 from causalsym.bounding.programme import Form
-from causalsym.rewriting.closing import components
+from causalsym.graphs.walks import components
 
 Group = tuple[tuple[int, Conjunction], ...]
 """Undecided conjunctions: the index of each, and the pairs of it that remain to be met."""

@@ -3,6 +3,9 @@
 A *response* is one variable's mechanism at given levels of its parents. A *conjunction* gives
 levels to some responses that confounding joins. Once each summed variable is given a level, the
 probability of any counterfactual event is a sum of products of conjunctions' probabilities.
+
+These polynomials hold no expressions, and their coefficients come from data, so terms cancel only
+up to rounding. The exact algebra of formulas is `rewriting.polynomials`.
 """
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence

@@ -7,6 +7,7 @@ from typing import Any
 import sympy
 
 from causalsym.errors import LimitError, QueryError
+from causalsym.graphs.walks import components
 from causalsym.language.node import Recursion, run
 
 Formula = Any
@@ -90,17 +91,13 @@ def average(formula: Formula, noise: Collection[Formula]) -> Formula:
     """
     terms = []
     for term in sympy.Add.make_args(expanded(formula)):
-        constants, groups = [], list[tuple[set[Formula], list[Formula]]]()
-        for factor in sympy.Mul.make_args(term):
-            inside = {symbol for symbol in factor.free_symbols if symbol in noise}
-            if not inside:
-                constants.append(factor)
-                continue
-            linked = [group for group in groups if group[0] & inside]
-            groups = [group for group in groups if not group[0] & inside]
-            members = [factor, *[member for group in linked for member in group[1]]]
-            groups.append((inside.union(*[group[0] for group in linked]), members))
-        terms.append(sympy.Mul(*constants, *[MEAN(sympy.Mul(*group[1])) for group in groups]))
+        factors = sympy.Mul.make_args(term)
+        inside = {f: [s for s in f.free_symbols if s in noise] for f in factors}
+        first: dict[Formula, Formula] = {}
+        links = [(f, first.setdefault(symbol, f)) for f in factors for symbol in inside[f]]
+        groups = components(filter(inside.get, factors), links)
+        constants = [factor for factor in factors if not inside[factor]]
+        terms.append(sympy.Mul(*constants, *[MEAN(sympy.Mul(*group)) for group in groups]))
     return sympy.Add(*terms)
 
 

@@ -17,9 +17,9 @@ from causalsym.errors import DataError, LimitError, QueryError
 from causalsym.estimation.regressions.nested import outer_parts
 from causalsym.estimation.regressions.products import (
     Monomial,
-    MultiplyingOut,
     SumIndex,
     is_known,
+    monomials_of,
     summed_inside,
 )
 from causalsym.graphs.separation import separated
@@ -230,9 +230,10 @@ def cut_into_bands(
     names = [v for v in sorted(conditions_of(margins)) if margins.levels[v].is_measured]
     if not names or any(frame.incomplete for frame in margins.frames):
         return {}
-    multiplied = MultiplyingOut(tables)
     try:
-        products = [each for part in outer_parts(formulas) for each in multiplied(part, values)]
+        products = [
+            each for part in outer_parts(formulas) for each in monomials_of(part, values, tables)
+        ]
     except (QueryError, LimitError):
         return {}
     codings = {}

@@ -3,8 +3,9 @@
 Nothing here checks a step. The kernel does that when it replays the finished proof.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
+from causalsym.language.expressions import parts_of
 from causalsym.language.node import Recursion, run
 from causalsym.language.proofs import Grain, Inside, Proof, Step, from_entries, to_entries
 from causalsym.language.terms import Expr
@@ -70,6 +71,14 @@ def inside(node: Expr, parts: Mapping[int, Proof]) -> Rewrite:
     operands = (changed[at].end if at in changed else old for at, old in enumerate(node.operands))
     end = node.with_operands(operands)
     return Rewrite(node, end, (Inside(node, end, tuple(changed.items())),))
+
+
+def innermost_first(expression: Expr, extend: Callable[[Rewrite], Rewrite]) -> Rewrite:
+    """Rewrite every part of `expression`, after its operands: `extend` continues a part's proof."""
+    done: dict[Expr, Rewrite] = {}
+    for part in parts_of(expression):
+        done[part] = extend(inside(part, dict(enumerate(map(done.__getitem__, part.operands)))))
+    return done[expression]
 
 
 def as_one_line(proof: Proof) -> Rewrite:

@@ -13,13 +13,12 @@ follows the factorisation of Correa, Lee and Bareinboim (2021).
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeVar
 
+from causalsym.graphs.walks import components
 from causalsym.language.diagram import Diagram
+from causalsym.language.node import T
 from causalsym.language.statements import Comparison
 from causalsym.language.terms import Event, Literal, Symbol, Value, Variable, World
-
-T = TypeVar("T")
 
 
 class Row:
@@ -62,12 +61,7 @@ class Closed:
 
     def _confounding_links(self) -> Iterable[tuple[Row, Row]]:
         """Yield links between rows that share a variable, a bidirected edge or a latent row."""
-        first: dict[str, Row] = {}
-        for row in self.atoms:
-            yield row, first.setdefault(row.variable, row)
-            for spouse in self.graph.spouses[row.variable]:
-                if spouse in first:
-                    yield row, first[spouse]
+        yield from district_links(self.graph, [(row, row.variable) for row in self.atoms])
         yield from (
             link for link in self._argument_links() if link[1].variable in self.graph.hidden
         )
@@ -82,22 +76,14 @@ class Closed:
         return [{row: self.atoms[row] for row in group} for group in groups]
 
 
-def components(items: Iterable[T], links: Iterable[tuple[T, T]]) -> list[list[T]]:
-    """Return the connected components of the undirected `links`, in the order of `items`."""
-    leader = {item: item for item in items}
-
-    def find(item: T) -> T:
-        while (above := leader[item]) != item:
-            leader[item] = leader[above]
-            item = leader[item]
-        return item
-
-    for a, b in links:
-        leader[find(a)] = find(b)
-    groups: dict[T, list[T]] = {}
-    for item in leader:
-        groups.setdefault(find(item), []).append(item)
-    return list(groups.values())
+def district_links(graph: Diagram, items: Iterable[tuple[T, str]]) -> Iterable[tuple[T, T]]:
+    """Yield links that join the (item, variable) pairs whose variables are equal or confounded."""
+    first: dict[str, T] = {}
+    for item, name in items:
+        yield item, first.setdefault(name, item)
+        for spouse in graph.spouses[name]:
+            if spouse in first:
+                yield item, first[spouse]
 
 
 class Closer:

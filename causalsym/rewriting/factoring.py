@@ -1,13 +1,18 @@
 """Writing a counterfactual probability as a sum of products of Q-factors, one for each district.
 
 Rows, atoms and blocks are defined in `closing`. Whether the data identify each factor is decided
-later, in `identification`.
+later, in `identification`. `Factoring` goes there at once and keeps latent variables out of sight.
+The search for derivations takes the same two steps one at a time, `as_mechanisms` and
+`by_districts`, since an author's lines may name latent variables.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property, partial
 
+from causalsym.graphs.walks import components
+from causalsym.kernel.shapes import same_set, sort_settings
+from causalsym.language.diagram import Diagram
 from causalsym.language.expressions import (
     ONE,
     ZERO,
@@ -23,8 +28,8 @@ from causalsym.language.expressions import (
 from causalsym.language.one_world import DoTerm, without
 from causalsym.language.terms import Event, Expr, Symbol, Value, Variable, world_of
 from causalsym.rewriting.builder import Rewrite, start
-from causalsym.rewriting.closing import Argument, Atoms, Closed, Closer, Row
-from causalsym.rewriting.laws import refine
+from causalsym.rewriting.closing import Argument, Atoms, Closed, Closer, Row, district_links
+from causalsym.rewriting.laws import factorise, joint, refine
 from causalsym.rewriting.naming import Naming
 
 
@@ -69,6 +74,77 @@ def close_term(closer: Closer, term: Probability) -> tuple[Closed | None, Closed
     return closer.close(term.given + term.events), condition
 
 
+class _RowWriter:
+    """Writes the rows of one closed term as events V_<parents>=v, with a symbol for each summed v.
+
+    `inputs` may give a row other settings than its parents, such as those behind a latent parent.
+    """
+
+    def __init__(
+        self,
+        graph: Diagram,
+        naming: Naming,
+        term: Probability,
+        inputs: Mapping[Row, Mapping[str, Argument] | None],
+    ) -> None:
+        self._graph, self._naming, self._inputs = graph, naming, inputs
+        self._symbols: dict[Row, Symbol] = {}
+        self._in_use = set(free_symbols(term))
+
+    def value(self, argument: Argument) -> Value:
+        """Return a value unchanged, and a row as the symbol that is summed over for it."""
+        return self.symbol(argument) if isinstance(argument, Row) else argument
+
+    def symbol(self, row: Row) -> Symbol:
+        """Return the symbol for the value of a summed row, making a fresh one on first use."""
+        if row not in self._symbols:
+            self._symbols[row] = self._naming.new(row.variable, self._in_use)
+            self._in_use.add(self._symbols[row])
+        return self._symbols[row]
+
+    def events(self, rows: Iterable[Row], atoms: Atoms, summed: Container[Row]) -> list[Event]:
+        """Return the event of each of `rows`, which are among `atoms`.
+
+        A row outside `summed` has no symbol, so it is nested in the subscripts of its readers.
+        """
+        variables: dict[Argument, Variable] = {}
+        for row in atoms:
+            inputs = self._inputs.get(row)
+            if inputs is None:
+                inputs = dict(zip(self._graph.parents[row.variable], row.arguments, strict=True))
+            settings = {
+                name: variables[a] if a in variables and a not in summed else self.value(a)
+                for name, a in inputs.items()
+            }
+            variables[row] = Variable(row.variable, world_of(settings))
+        return [Event(variables[row], self.value(atoms[row])) for row in rows]
+
+
+def as_mechanisms(term: Probability, closed: Closed | None, naming: Naming) -> Rewrite | None:
+    """Rewrite a joint probability to a sum with an event for every row, latent ones included.
+
+    `closed` is its closed event. Return None if the term has that form already.
+    """
+    if closed is None:
+        return start(term).by("consistency", ZERO)
+    writer, atoms = _RowWriter(closed.graph, naming, term, {}), closed.atoms
+    summed = {row: writer.symbol(row) for row, value in atoms.items() if value is row}
+    events = dict(zip(atoms, map(sort_settings, writer.events(atoms, atoms, summed)), strict=True))
+    whole = tuple(events.values())
+    if same_set(whole, term.events):
+        return None
+    equal = [Indicator(*pair) for pair in closed.equalities.items()]
+    return refine(term.events, [events[row] for row in summed], product([*equal, joint(whole)]))
+
+
+def by_districts(term: Probability, graph: Diagram) -> Rewrite | None:
+    """Split a probability that `as_mechanisms` wrote by districts; None if it has only one."""
+    links = district_links(graph, enumerate(variable.name for variable in term.variables))
+    groups = components(range(len(term.events)), links)
+    factors = [joint(tuple([term.events[at] for at in group])) for group in groups]
+    return factorise(term.events, factors) if len(factors) > 1 else None
+
+
 class Factoring:
     """The factorisation of one probability over districts, with its proof.
 
@@ -84,9 +160,8 @@ class Factoring:
         self, closer: Closer, naming: Naming, term: Probability, by_rows: bool = False
     ) -> None:
         self._graph, self._naming, self._term, self._by_rows = closer.graph, naming, term, by_rows
-        self._symbols: dict[Row, Symbol] = {}
-        self._in_use = set(free_symbols(term))
         self._inputs: dict[Row, dict[str, Argument] | None] = {}
+        self._writer = _RowWriter(self._graph, naming, term, self._inputs)
         self.simpler: Probability | None = None
         self.top: list[Factor] = []
         self.bottom: list[Factor] = []
@@ -118,12 +193,12 @@ class Factoring:
             result = Ratio(result, self._sum_of_product(self.bottom))
         if result is ONE or result is term:
             return start(term).by("consistency", result)
-        joint = self._prove_factorisation(term.given + term.events, self._all[0])
+        whole = self._prove_factorisation(term.given + term.events, self._all[0])
         if not term.given:
-            return joint
+            return whole
         condition = self._prove_factorisation(term.given, self._all[1])
-        ratio = start(term).by("chain rule", Ratio(joint.start, condition.start))
-        return ratio.within(joint, condition).by("algebra", result)
+        ratio = start(term).by("chain rule", Ratio(whole.start, condition.start))
+        return ratio.within(whole, condition).by("algebra", result)
 
     def _sum_of_product(self, factors: list[Factor]) -> Expr:
         """Return the product of the factors' terms, summed over their summed rows."""
@@ -132,23 +207,17 @@ class Factoring:
         )
 
     def _summed_symbols(self, factors: list[Factor]) -> list[Symbol]:
-        return [self._symbol_for_row(row) for factor in factors for row in factor.summed]
+        return [self._writer.symbol(row) for factor in factors for row in factor.summed]
 
     def _prove_factorisation(self, events: tuple[Event, ...], factors: list[Factor]) -> Rewrite:
         """Return the proof from P(events) to the summed product of `factors`."""
         if not factors:
             return start(Probability(events)).by("consistency", ONE)
-        closed = factors[0].closed
-        summed = {row for factor in factors for row in factor.summed}
-        variables = self._rows_as_counterfactuals(closed.atoms, summed)
-        added = [
-            Event(variables[row], self._symbol_for_row(row))
-            for factor in factors
-            for row in factor.summed
-        ]
+        summed = [row for factor in factors for row in factor.summed]
+        added = self._writer.events(summed, factors[0].closed.atoms, set(summed))
         terms = [factor.term for factor in reversed(factors)]
-        joint = Probability(tuple(event for term in terms for event in term.events))
-        return refine(events, added, joint).within(start(joint).by("independence", product(terms)))
+        split = factorise(tuple(event for term in terms for event in term.events), terms)
+        return refine(events, added, split.start).within(split)
 
     def _build_factors(self, closed: Closed) -> list[Factor]:
         """Return a `Factor` for each independent group of atoms in a closed event."""
@@ -197,9 +266,9 @@ class Factoring:
         query = None
         if one_world:
             shown = [row for row in rows if atoms[row] is not row or row in exported or not compact]
-            head = {row.variable: self._value_or_symbol(atoms[row]) for row in shown}
+            head = {row.variable: self._writer.value(atoms[row]) for row in shown}
             outside = without(values, set(district))
-            do = {name: self._value_or_symbol(value) for name, value in outside.items()}
+            do = {name: self._writer.value(value) for name, value in outside.items()}
             query = DoTerm(head, {}, self._naming.treatments_first(do))
         write = (
             query.term
@@ -216,39 +285,7 @@ class Factoring:
         def place(event: Event) -> tuple[int, str]:
             return self._graph.rank[event.variable.name], repr(event.variable.world.constants)
 
-        variables = self._rows_as_counterfactuals(atoms, set(summed))
-        events = [Event(variables[row], self._value_or_symbol(atoms[row])) for row in rows]
-        return Probability(tuple(sorted(events, key=place)))
-
-    def _value_or_symbol(self, argument: Argument) -> Value:
-        """Return a value unchanged, and a row as the symbol that is summed over for it."""
-        return self._symbol_for_row(argument) if isinstance(argument, Row) else argument
-
-    def _symbol_for_row(self, row: Row) -> Symbol:
-        """Return the symbol for the value of a summed row, making a fresh one on first use."""
-        if row not in self._symbols:
-            self._symbols[row] = self._naming.new(row.variable, self._in_use)
-            self._in_use.add(self._symbols[row])
-        return self._symbols[row]
-
-    def _rows_as_counterfactuals(self, atoms: Atoms, summed: set[Row]) -> dict[Argument, Variable]:
-        """Map each row to its counterfactual variable, V_<parents>.
-
-        A row outside `summed` has no symbol, so it is nested in the subscripts of its readers.
-        """
-        variables: dict[Argument, Variable] = {}
-        for row in atoms:
-            inputs = self._inputs[row]
-            if inputs is None:
-                inputs = dict(zip(self._graph.parents[row.variable], row.arguments, strict=True))
-            settings = {
-                name: variables[a]
-                if a in variables and a not in summed
-                else self._value_or_symbol(a)
-                for name, a in inputs.items()
-            }
-            variables[row] = Variable(row.variable, world_of(settings))
-        return variables
+        return Probability(tuple(sorted(self._writer.events(rows, atoms, set(summed)), key=place)))
 
 
 def agree(values: dict[str, Argument], more: Iterable[tuple[str, Argument]]) -> bool:

@@ -28,6 +28,11 @@ def without(events: Events, *dropped: Event) -> Events:
     return tuple([event for event in events if event not in dropped])
 
 
+def symbols_in(events: Events) -> list[Symbol]:
+    """Return the symbols among the values of `events`."""
+    return [event.value for event in events if isinstance(event.value, Symbol)]
+
+
 def definitions(expression: Expr, graph: Diagram | None, *, sort: bool = False) -> Rewrite:
     """Replace each named effect by its definition; `sort` puts subscripts in the kernel's order."""
     effects = [part for part in e.parts_of(expression) if isinstance(part, e.Effect)]
@@ -98,15 +103,45 @@ def sum_out(factor: Rewrite, symbol: Symbol) -> Rewrite | None:
     return start(total).at([0], factor).by("total probability", rest) if rest else None
 
 
-def refine(events: Events, added: Sequence[Event], closed: Expr) -> Rewrite:
-    """Rewrite P(events) to the sum of P(events, added) over the added symbols.
+def sum_away(
+    total: Expr, prepare: Callable[[Rewrite, Symbol], Rewrite] = lambda factor, symbol: factor
+) -> Rewrite | None:
+    """Sum out each bound symbol that occurs in only one factor: sum_<b> P(a, b) = P(a).
 
-    The summand is then rewritten to `closed`, by consistency.
+    `prepare` may first rewrite that factor. Return None if no symbol can be summed out.
     """
-    wider = e.Probability((*events, *added))
-    summed = e.sum_over([event.value for event in added if isinstance(event.value, Symbol)], wider)
-    rewrite = start(e.Probability(events)).by("total probability", summed, Grain.LEADING)
-    return rewrite.within(start(wider).by("consistency", closed))
+    if not isinstance(total, e.Sum):
+        return None
+    factors = [start(factor) for factor in e.factors_of(total.body)]
+    users: dict[Symbol, list[int]] = {symbol: [] for symbol in total.bound}
+    for place, factor in enumerate(factors):
+        for symbol in e.free_symbols(factor.start):
+            users.get(symbol, []).append(place)
+    for symbol, places in list(users.items()):
+        if len(places) == 1 and (summed := sum_out(prepare(factors[places[0]], symbol), symbol)):
+            del users[symbol]
+            factors[places[0]] = summed
+    if len(users) == len(total.bound):
+        return None
+    grouped = e.sum_over(users, e.product(factor.start for factor in factors))
+    return start(total).by("algebra", grouped).within(*factors)
+
+
+def widened(events: Events, added: Events, grain: Grain = Grain.SHOWN) -> Rewrite:
+    """Rewrite P(events) as the sum of P(events, added) over the new symbols of `added`."""
+    summed = e.sum_over(symbols_in(added), joint(events + added))
+    return start(joint(events)).by("total probability", summed, grain)
+
+
+def refine(events: Events, added: Sequence[Event], closed: Expr) -> Rewrite:
+    """Rewrite P(events) as `widened` does, and then the summand to `closed`, by consistency."""
+    inner = start(joint((*events, *added))).by("consistency", closed)
+    return widened(events, tuple(added), Grain.LEADING).within(inner)
+
+
+def factorise(events: Events, factors: Sequence[Expr]) -> Rewrite:
+    """Rewrite P(events) to the product of `factors`, which no confounding joins."""
+    return start(joint(events)).by("independence", e.product(factors))
 
 
 def use_indicator(part: Expr, *, summed_only: bool = False) -> Rewrite | None:

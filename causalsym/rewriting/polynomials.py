@@ -10,25 +10,30 @@ from fractions import Fraction
 from functools import cache
 
 from causalsym.errors import ProofError
+from causalsym.graphs.walks import components
 from causalsym.kernel.algebra import Algebra
 from causalsym.language import expressions as e
 from causalsym.language.budget import Budget
 from causalsym.language.fold import Fold, Scope
 from causalsym.language.terms import Expr, Literal, Symbol
-from causalsym.rewriting.closing import components
 
 Powers = dict[Expr, int]
 Polynomial = list[tuple[Fraction, Powers]]
 """A list of monomials, each as its coefficient and the power of each of its atoms."""
 
 
-def added_powers(*groups: Iterable[tuple[Expr, int]]) -> Powers:
-    """Multiply monomials, each given as (atom, power) pairs, and drop the atoms that cancel."""
-    total: Powers = {}
-    for group in groups:
-        for atom, power in group:
+def multiply_powers(*factors: Powers, over: Powers | None = None) -> Powers:
+    """Multiply the monomials `factors`, divide by `over`, and drop the atoms that cancel."""
+    total = {atom: -power for atom, power in over.items()} if over else {}
+    for factor in factors:
+        for atom, power in factor.items():
             total[atom] = total.get(atom, 0) + power
     return {atom: power for atom, power in total.items() if power}
+
+
+def as_vector(polynomial: Polynomial) -> dict[Hashable, Fraction]:
+    """Return a polynomial as a map from each monomial to its coefficient."""
+    return {frozenset(powers.items()): value for value, powers in polynomial}
 
 
 def _collect_like_terms(terms: Iterable[tuple[Fraction, Powers]]) -> Polynomial:
@@ -68,6 +73,11 @@ def with_reciprocals(polynomial: Polynomial) -> Expr:
             factors += [atom if power > 0 else e.Ratio(e.ONE, atom)] * abs(power)
         terms.append(e.product(factors))
     return e.add(terms)
+
+
+def monomial(powers: Powers) -> Expr:
+    """Return the product of the atoms in `powers`, each raised to its power."""
+    return with_reciprocals([(Fraction(1), powers)])
 
 
 def as_printed(polynomial: Polynomial) -> Expr:
@@ -122,7 +132,7 @@ class Multiplier(Fold[Polynomial]):
         match node:
             case e.Indicator(a, b) if a is b or (type(a) is Literal and type(b) is Literal):
                 return self.number(Fraction(a is b))
-        return [(Fraction(1), {self._canonical_atom(node): 1})]
+        return [(Fraction(1), {self.spelling(node): 1})]
 
     def add(self, node: e.Add, terms: list[Polynomial]) -> Polynomial:
         return _collect_like_terms(term for part in terms for term in part)
@@ -154,18 +164,18 @@ class Multiplier(Fold[Polynomial]):
         )
 
     def _multiply_all(self, factors: Sequence[Polynomial]) -> Polynomial:
-        partial: list[tuple[Fraction, list[tuple[Expr, int]]]] = [(Fraction(1), [])]
+        partial: list[tuple[Fraction, list[Powers]]] = [(Fraction(1), [])]
         for factor in sorted(factors, key=len):
             self._budget.spend(len(partial) * len(factor))
-            partial = [(a * b, [*p, *q.items()]) for a, p in partial for b, q in factor]
-        return _collect_like_terms((value, added_powers(powers)) for value, powers in partial)
+            partial = [(a * b, [*p, q]) for a, p in partial for b, q in factor]
+        return _collect_like_terms((value, multiply_powers(*powers)) for value, powers in partial)
 
     def _inverse(self, divisor: Polynomial) -> list[Polynomial]:
         """Return polynomials whose product is 1 / `divisor`. Raise `ZeroDivisor` if it is 0."""
         if not divisor:
             raise ZeroDivisor("it divides by zero")
         if len(divisor) > 1:
-            return [[(Fraction(1), {self._canonical_atom(self._write(divisor)): -1})]]
+            return [[(Fraction(1), {self.spelling(self._write(divisor)): -1})]]
         [(value, powers)] = divisor
         factors: list[Polynomial] = [[(1 / value, {})]]
         for atom, power in powers.items():
@@ -197,7 +207,7 @@ class Multiplier(Fold[Polynomial]):
         own, groups = set(bound), []
         for atom, power in powers.items():
             if type(atom) is not e.Sum or power < 0 or own.isdisjoint(e.free_symbols(atom)):
-                groups.append([(atom, power)])
+                groups.append({atom: power})
                 continue
             for _ in range(power):
                 names = {}
@@ -207,8 +217,8 @@ class Multiplier(Fold[Polynomial]):
                 bound += names.values()
                 self._budget.spend(sum(1 for _ in e.parts_of(atom)))
                 [(_, body)] = self(e.substitute(atom.body, names))
-                groups.append(list(body.items()))
-        return added_powers(*groups)
+                groups.append(body)
+        return multiply_powers(*groups)
 
     def _split_sum(self, bound: Collection[Symbol], powers: Powers) -> Powers:
         """Write the sum of a monomial over `bound` as a product of sums that share no symbol.
@@ -228,9 +238,9 @@ class Multiplier(Fold[Polynomial]):
             e.Sum(tuple(g), self._write([(Fraction(1), b)]))
             for g, b in zip(groups, bodies, strict=True)
         )
-        return added_powers(outside.items(), [(self._canonical_atom(total), 1) for total in sums])
+        return multiply_powers(outside, *[{self.spelling(total): 1} for total in sums])
 
-    def _canonical_atom(self, atom: Expr) -> Expr:
+    def spelling(self, atom: Expr) -> Expr:
         """Return the first atom seen that is algebraically equal to `atom`, or else `atom`."""
         if isinstance(atom, e.Probability):
             atom = e.Probability(tuple(dict.fromkeys(atom.events)), atom.given)

@@ -17,7 +17,8 @@ from causalsym.language import expressions as e
 from causalsym.language.budget import Budget
 from causalsym.language.node import postorder
 from causalsym.language.terms import Event, Expr, Setting, Symbol
-from causalsym.rewriting.laws import marginal
+from causalsym.rewriting.builder import Rewrite, innermost_first
+from causalsym.rewriting.laws import sum_away
 from causalsym.rewriting.polynomials import Multiplier, with_reciprocals
 from causalsym.tables.levels import MANY_LEVELS, Floats
 from causalsym.tables.margins import Margins
@@ -172,15 +173,10 @@ def _response_to_shift(query: Expr, name: str) -> int | None:
 
 def _summed_out(formula: Expr) -> Expr:
     """Return `formula` with each bound symbol that only one probability has marginalised out."""
-    done: dict[Expr, Expr] = {}
-    for part in e.parts_of(formula):
-        done[part] = new = part.with_operands([done[each] for each in part.operands])
-        if isinstance(new, e.Sum):
-            bound, factors = list(new.bound), list(e.factors_of(new.body))
-            for symbol in new.bound * len(bound):
-                users = [at for at, each in enumerate(factors) if symbol in e.free_symbols(each)]
-                if len(users) == 1 and (rest := marginal(factors[users[0]], symbol)):
-                    factors[users[0]] = rest
-                    bound.remove(symbol)
-            done[part] = e.sum_over(bound, e.product(factors))
-    return done[formula]
+
+    def summed_out(part: Rewrite) -> Rewrite:
+        while step := sum_away(part.end):
+            part = part.then(step)
+        return part
+
+    return innermost_first(formula, summed_out).end

@@ -15,10 +15,11 @@ from causalsym.kernel.shapes import same_set, sort_settings
 from causalsym.language import expressions as e
 from causalsym.language.node import replace
 from causalsym.language.statements import Independence
-from causalsym.language.terms import Event, Expr, Symbol, Value, Variable, world_of
+from causalsym.language.terms import Event, Expr, Symbol, Value, Variable
 from causalsym.rewriting import laws
 from causalsym.rewriting.builder import Rewrite, start
-from causalsym.rewriting.closing import Argument, Closer, Row, components
+from causalsym.rewriting.closing import Closer
+from causalsym.rewriting.factoring import as_mechanisms, by_districts
 from causalsym.rewriting.laws import Events, joint, without
 from causalsym.verification.state import SearchState
 
@@ -37,28 +38,9 @@ def unfold(part: Expr, state: SearchState) -> Rewrite | None:
     return None
 
 
-def sum_away(part: Expr, state: SearchState, *, nest: bool = False) -> Rewrite | None:
-    """Sum out each bound symbol that occurs in only one factor: sum_<b> P(a, b) = P(a).
-
-    With `nest`, a symbol that also stands in a subscript is summed out too, as in `nest`.
-    """
-    if not isinstance(part, e.Sum):
-        return None
-    factors = [start(factor) for factor in e.factors_of(part.body)]
-    users: dict[Symbol, list[int]] = {symbol: [] for symbol in part.bound}
-    for place, factor in enumerate(factors):
-        for symbol in e.free_symbols(factor.start):
-            users.get(symbol, []).append(place)
-    for symbol, places in list(users.items()):
-        if len(places) == 1:
-            factor = _nest_in_subscripts(factors[places[0]], symbol) if nest else factors[places[0]]
-            if summed := laws.sum_out(factor, symbol):
-                del users[symbol]
-                factors[places[0]] = summed
-    if len(users) == len(part.bound):
-        return None
-    grouped = e.sum_over(users, e.product(factor.start for factor in factors))
-    return start(part).by("algebra", grouped).within(*factors)
+def sum_away(part: Expr, state: SearchState) -> Rewrite | None:
+    """Sum out each bound symbol that occurs in only one factor: sum_<b> P(a, b) = P(a)."""
+    return laws.sum_away(part)
 
 
 def nest(part: Expr, state: SearchState) -> Rewrite | None:
@@ -66,7 +48,7 @@ def nest(part: Expr, state: SearchState) -> Rewrite | None:
 
     For example, sum_<m> P(Y_<m>=y, M_<x>=m) = P(Y_<M_<x>>=y).
     """
-    return sum_away(part, state, nest=True)
+    return laws.sum_away(part, _nest_in_subscripts)
 
 
 def _nest_in_subscripts(factor: Rewrite, symbol: Symbol) -> Rewrite:
@@ -109,30 +91,9 @@ def close(part: Expr, state: SearchState) -> Rewrite | None:
     if not isinstance(part, e.Probability) or graph is None:
         return None
     closed = Closer(graph, state.premises.comparisons).close(part.events)
-    if closed is None:
-        return start(part).by("consistency", e.ZERO)
-    state.spend(sum(3 + len(row.arguments) for row in closed.atoms))
-    taken = set(e.free_symbols(part))
-    summed: dict[Row, Symbol] = {}
-    for row in (row for row, value in closed.atoms.items() if value is row):
-        summed[row] = state.naming.new(row.variable, taken)
-        taken.add(summed[row])
-
-    def named(argument: Argument) -> Value:
-        return summed[argument] if isinstance(argument, Row) else argument
-
-    events: dict[Row, Event] = {}
-    for row, value in closed.atoms.items():
-        settings = zip(graph.parents[row.variable], map(named, row.arguments), strict=True)
-        events[row] = sort_settings(
-            Event(Variable(row.variable, world_of(dict(settings))), named(value))
-        )
-    atoms = tuple(events.values())
-    if same_set(atoms, part.events):
-        return None
-    indicators = [e.Indicator(*pair) for pair in closed.equalities.items()]
-    added = [events[row] for row in summed]
-    return laws.refine(part.events, added, e.product([*indicators, joint(atoms)]))
+    if closed is not None:
+        state.spend(sum(3 + len(row.arguments) for row in closed.atoms))
+    return as_mechanisms(part, closed, state.naming)
 
 
 def factorise(part: Expr, state: SearchState) -> Rewrite | None:
@@ -140,14 +101,7 @@ def factorise(part: Expr, state: SearchState) -> Rewrite | None:
     graph = state.premises.graph
     if not isinstance(part, e.Probability) or graph is None:
         return None
-    names = dict.fromkeys(variable.name for variable in part.variables)
-    links = ((name, other) for name in names for other in graph.spouses[name] if other in names)
-    district = {name: group[0] for group in components(names, links) for name in group}
-    factors: dict[str, list[Event]] = {}
-    for event in part.events:
-        factors.setdefault(district[event.variable.name], []).append(event)
-    split = e.product(joint(tuple(factor)) for factor in factors.values())
-    return start(part).by("independence", split) if len(factors) > 1 else None
+    return by_districts(part, graph)
 
 
 def separate(left: Events, right: Events, given: Events, state: SearchState) -> Rewrite | None:

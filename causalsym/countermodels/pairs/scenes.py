@@ -12,12 +12,13 @@ from typing import NamedTuple
 
 from causalsym.countermodels.pairs.instances import Instance
 from causalsym.graphs.projection import project
+from causalsym.graphs.walks import components
 from causalsym.language.budget import Budget
 from causalsym.language.diagram import Diagram, Edge
 from causalsym.language.expressions import Expectation, Term
 from causalsym.language.terms import Event, Literal, Symbol, Value
 from causalsym.models.sampling import rising_edges
-from causalsym.rewriting.closing import Argument, Atoms, Closed, Closer, Row, components
+from causalsym.rewriting.closing import Argument, Atoms, Closed, Closer, Row
 
 
 class Atom(NamedTuple):

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from causalsym.errors import DataError, LimitError, QueryError
 from causalsym.estimation.regressions.nesting import KnownFactor, Nest, Nesting, Reading
-from causalsym.estimation.regressions.products import MultiplyingOut, is_known, summed_inside
+from causalsym.estimation.regressions.products import is_known, monomials_of, summed_inside
 from causalsym.language.expressions import Add, Negate, Product, Ratio, Sum, parts_of
 from causalsym.language.fold import NO_SCOPE, Fold, Scope
 from causalsym.language.node import Node, Recursion, postorder, replace
@@ -43,9 +43,9 @@ class NestedFormulas:
         self.formulas = formulas = list(map(_with_divisors_outside, formulas))
         self.offset = 0.0
         """The constant added to the first formula, to undo a shift of its outcome's origin."""
-        multiplied = MultiplyingOut(tables)
         self.parts: dict[Expr, Sequence[Nest]] = {
-            node: nesting.nests(multiplied(node, values)) for node in outer_parts(formulas)
+            node: nesting.nests(monomials_of(node, values, tables))
+            for node in outer_parts(formulas)
         }
         """Each outermost sum or term, as a sum of products of means."""
         self.products = [items for nests in self.parts.values() for _, items in nests]

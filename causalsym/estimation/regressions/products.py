@@ -1,19 +1,24 @@
-"""Multiplies a formula out into monomials: products of terms, each with all its sums in front.
+"""Reads a formula as monomials: products of terms in tables, each with all its sums in front.
 
-This is the first step from an estimand to regressions; `nesting` takes the monomials from here. A
-factor is "known" if it holds no probability, expectation or sum, like `1[y > 0]`.
+This is the first step from an estimand to regressions. `rewriting.polynomials` multiplies the
+formula out, and `nesting` takes the monomials from here. A factor is "known" if it holds no
+probability, expectation or sum, like `1[y > 0]`.
 """
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from math import prod
+from sys import float_info
 from typing import cast
 
 from causalsym.errors import LimitError, QueryError
 from causalsym.language import expressions as e
-from causalsym.language.fold import NO_SCOPE, Fold, Scope
+from causalsym.language.budget import Budget
+from causalsym.language.fold import NO_SCOPE, Scope
 from causalsym.language.node import Recursion, run
 from causalsym.language.terms import Event, Expr, Level, Literal, Symbol, Value
+from causalsym.rewriting.polynomials import Multiplier, Polynomial, with_reciprocals
 from causalsym.tables.margins import Table, table_for
 from causalsym.tables.needs import Fixed
 
@@ -33,7 +38,7 @@ class SumIndex:
 
 
 Meaning = SumIndex | Symbol | Level
-"""What a symbol stands for: a sum's index, a level, or itself until its sum is reached."""
+"""What a symbol stands for: a sum's index, a level, or itself if it has neither."""
 Values = Mapping[str, Meaning]
 
 
@@ -62,21 +67,6 @@ class Monomial:
     known: tuple[tuple[Expr, tuple[tuple[Symbol, Meaning], ...]], ...] = ()
     """The factors that hold no term, each with the meanings of its symbols."""
 
-    def replaced(self, new: Mapping[Meaning, Meaning]) -> "Monomial":
-        """Return a copy with values replaced as in `new`, summed over each new `SumIndex` too.
-
-        A `SumIndex` that is replaced is no longer summed over.
-        """
-
-        def changed(values: Values) -> Values:
-            return {name: new.get(value, value) for name, value in values.items()}
-
-        factors = [replace(f, heads=changed(f.heads), given=changed(f.given)) for f in self.factors]
-        known = [(f, tuple([(s, new.get(v, v)) for s, v in pairs])) for f, pairs in self.known]
-        bound = [b for b in self.bound if b not in new]
-        bound += [value for value in new.values() if isinstance(value, SumIndex)]
-        return Monomial(self.coefficient, tuple(bound), tuple(factors), tuple(known))
-
     def at(self, bound: SumIndex, level_in: Callable[[str], Level]) -> "Monomial":
         """Return the term of the sum over `bound` at one level.
 
@@ -88,17 +78,12 @@ class Monomial:
             return {name: level_in(name) if v is bound else v for name, v in values.items()}
 
         factors = [replace(f, heads=changed(f.heads), given=changed(f.given)) for f in self.factors]
-        return replace(self, factors=tuple(factors)).replaced({bound: level_in(bound.variable)})
-
-    def times(self, other: "Monomial") -> "Monomial":
-        if not set(self.bound).isdisjoint(other.bound):  # One sum that is a factor twice.
-            other = other.replaced({bound: SumIndex(bound.variable) for bound in other.bound})
-        return Monomial(
-            self.coefficient * other.coefficient,
-            self.bound + other.bound,
-            self.factors + other.factors,
-            self.known + other.known,
-        )
+        own = level_in(bound.variable)
+        known = [
+            (f, tuple([(s, own if v is bound else v) for s, v in pairs])) for f, pairs in self.known
+        ]
+        others = [other for other in self.bound if other is not bound]
+        return Monomial(self.coefficient, tuple(others), tuple(factors), tuple(known))
 
 
 def bound_in(values: Values) -> list[SumIndex]:
@@ -129,67 +114,94 @@ def refuse_more_than_limit(count: int) -> None:
         )
 
 
-class MultiplyingOut(Fold[list[Monomial]]):
-    """Turns a formula into the list of monomials whose sum it is."""
+class _KeepingKnownFactors(Multiplier):
+    """Multiplies out all but the known factors, and refuses what no regression can average.
 
-    def __init__(self, tables: Sequence[Table]) -> None:
-        super().__init__()
-        self._tables = tables
+    A known factor is worked out in each row as it is written: `(y - c)^2` keeps digits that
+    `y^2 - 2 c y + c^2` would lose.
+    """
 
-    def refusal(self, node: Expr) -> Exception:
-        kinds: dict[type, str] = {e.Relation: "comparison", e.Extreme: "max or a min"}
-        return refusal(
-            f"it has a {kinds.get(type(node), 'ratio')} of probabilities or means in a sum"
-        )
+    def __init__(self) -> None:
+        message = "multiplying the estimand out takes more than {} steps, the limit for a learner"
+        super().__init__(with_reciprocals, Budget(MAX_PRODUCTS**2, message))
 
-    def value(self, node: Expr, scope: Scope = NO_SCOPE) -> Recursion[list[Monomial]]:
+    def value(self, node: Expr, scope: Scope = NO_SCOPE) -> Recursion[Polynomial]:
         if not isinstance(node, e.Number) and is_known(node):
-            meanings = tuple([(s, scope.get(s, s)) for s in e.free_symbols(node)])
-            return [Monomial(known=((node, meanings),))]
+            return [(Fraction(1), {node: 1})]
         if isinstance(node, e.Ratio) and is_known(node.denominator):
             node = e.Product((node.numerator, e.Ratio(e.ONE, node.denominator)))
-        return (yield from super().value(node, scope))
+        kinds: dict[type, str] = {
+            e.Ratio: "ratio",
+            e.Relation: "comparison",
+            e.Extreme: "max or a min",
+        }
+        if kind := kinds.get(type(node)):
+            raise refusal(f"it has a {kind} of probabilities or means in a sum")
+        polynomial = yield from super().value(node, scope)
+        refuse_more_than_limit(len(polynomial))
+        return polynomial
 
-    def number(self, value: Fraction) -> list[Monomial]:
-        return [Monomial(float(value))]
+    def multiply(self, node: e.Product, factors: list[Polynomial]) -> Polynomial:
+        refuse_more_than_limit(prod(map(len, factors)))
+        return super().multiply(node, factors)
 
-    def leaf(self, node: Expr, scope: Scope) -> list[Monomial]:
-        term = cast(e.Term, node)
+    def spelling(self, atom: Expr) -> Expr:
+        return atom  # Sums that algebra calls equal may round differently.
 
-        def look_up(value: Value) -> Meaning:
-            return value.level if isinstance(value, Literal) else scope.get(value, value)
 
-        def of(events: Sequence[Event]) -> Values:
-            return {event.variable.name: look_up(event.value) for event in events}
+def monomials_of(
+    formula: Expr, values: Mapping[Symbol, Level], tables: Sequence[Table]
+) -> list[Monomial]:
+    """Return the monomials whose sum is `formula`, with its free symbols at `values`."""
+    found = []
+    for coefficient, powers in _KeepingKnownFactors()(formula):
+        refuse_more_than_limit(sum(n * len(_summand(atom)[1]) for atom, n in powers.items()))
+        bound: list[SumIndex] = []
+        factors, known = [], []
+        for atom in [atom for atom, power in powers.items() for _ in range(power)]:
+            symbols, parts = _summand(atom)
+            indices = {symbol: SumIndex(symbol.variable) for symbol in symbols}
+            bound += indices.values()
+            scope: Scope = {**values, **indices}
+            for part in parts:
+                if is_known(part):
+                    known.append(
+                        (part, tuple([(s, scope.get(s, s)) for s in e.free_symbols(part)]))
+                    )
+                else:
+                    factors.append(_factor(cast(e.Term, part), scope, tables))
+        if abs(coefficient) > float_info.max:
+            raise LimitError(
+                "a coefficient of the estimand is too large for a floating-point number"
+            )
+        found.append(Monomial(float(coefficient), tuple(bound), tuple(factors), tuple(known)))
+    return found
 
-        table = table_for(term, self._tables)
-        do = {name: look_up(cast(Value, v)) for name, v in term.variables[0].world.values.items()}
-        names = [*do, *[variable.name for variable in term.variables]]
-        if len(set(names)) < len(names):
-            raise refusal("a term names a variable twice")
-        given = {**do, **of(term.given)}
-        if isinstance(term, e.Expectation):
-            return [Monomial(factors=(Factor({}, given, tuple(do), term.of.name, table),))]
-        return [Monomial(factors=(Factor(of(term.events), given, tuple(do), None, table),))]
 
-    def add(self, node: e.Add, terms: list[list[Monomial]]) -> list[Monomial]:
-        refuse_more_than_limit(sum(map(len, terms)))
-        return [monomial for term in terms for monomial in term]
+def _summand(atom: Expr) -> tuple[Sequence[Symbol], Sequence[Expr]]:
+    """Return the symbols that an atom sums over, and the terms and known factors that it sums."""
+    bound, body = (atom.bound, atom.body) if isinstance(atom, e.Sum) else ((), atom)
+    return bound, [part for part in (e.factors_of(body) if bound else [body]) if part is not e.ONE]
 
-    def negate(self, node: e.Negate, operand: list[Monomial]) -> list[Monomial]:
-        return [replace(monomial, coefficient=-monomial.coefficient) for monomial in operand]
 
-    def multiply(self, node: e.Product, factors: list[list[Monomial]]) -> list[Monomial]:
-        result = [Monomial()]
-        for factor in factors:
-            refuse_more_than_limit(len(result) * len(factor))
-            result = [left.times(right) for left in result for right in factor]
-            refuse_more_than_limit(max(len(monomial.factors) for monomial in result))
-        return result
+def _factor(term: e.Term, scope: Scope, tables: Sequence[Table]) -> Factor:
+    """Return `term` as a `Factor`, with the table that holds it and its symbols as in `scope`."""
 
-    def summed(self, node: e.Sum, body: list[Monomial]) -> list[Monomial]:
-        bound: dict[Meaning, Meaning] = {s: SumIndex(s.variable) for s in node.bound}
-        return [monomial.replaced(bound) for monomial in body]
+    def look_up(value: Value) -> Meaning:
+        return value.level if isinstance(value, Literal) else scope.get(value, value)
+
+    def of(events: Sequence[Event]) -> Values:
+        return {event.variable.name: look_up(event.value) for event in events}
+
+    table = table_for(term, tables)
+    do = {name: look_up(cast(Value, v)) for name, v in term.variables[0].world.values.items()}
+    names = [*do, *[variable.name for variable in term.variables]]
+    if len(set(names)) < len(names):
+        raise refusal("a term names a variable twice")
+    given = {**do, **of(term.given)}
+    if isinstance(term, e.Expectation):
+        return Factor({}, given, tuple(do), term.of.name, table)
+    return Factor(of(term.events), given, tuple(do), None, table)
 
 
 def is_known(node: Expr) -> bool:

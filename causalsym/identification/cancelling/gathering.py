@@ -19,7 +19,7 @@ from causalsym.language.node import replace
 from causalsym.language.premises import Premises
 from causalsym.language.proofs import Grain
 from causalsym.language.terms import Event, Expr
-from causalsym.rewriting.builder import Rewrite, start
+from causalsym.rewriting.builder import Rewrite, innermost_first, start
 from causalsym.rewriting.laws import without
 from causalsym.rewriting.polynomials import Multiplier, ZeroDivisor, as_printed
 
@@ -32,16 +32,15 @@ def gather_summands(rewrite: Rewrite, context: Context, premises: Premises) -> R
     if e.count_terms(rewrite.end) > MAX_TERMS:
         return rewrite
     try:
-        shorter = _gather(rewrite.end, context, premises)
+        shorter = innermost_first(rewrite.end, lambda part: _gather(part, context, premises))
     except (LimitError, ZeroDivisor):
         return rewrite
     is_shorter = e.count_terms(shorter.end) < e.count_terms(rewrite.end)
     return rewrite.then(shorter) if is_shorter else rewrite
 
 
-def _gather(node: Expr, context: Context, premises: Premises) -> Rewrite:
-    """Return the rewrite that merges summands in every addition within `node`, innermost first."""
-    rewrite = start(node).within(*(_gather(part, context, premises) for part in node.operands))
+def _gather(rewrite: Rewrite, context: Context, premises: Premises) -> Rewrite:
+    """Extend `rewrite` by merging the summands of its outermost addition, if it ends in one."""
     if isinstance(total := rewrite.end, e.Add):
         budget = Budget(MAX_TERMS**2, "multiplying out takes over {} steps")
         compared = [symbol for pair in premises.comparisons for symbol in e.free_symbols(pair)]

@@ -17,12 +17,12 @@ from causalsym.kernel.obligations import Obligations
 from causalsym.language import expressions as e
 from causalsym.language.budget import Budget
 from causalsym.language.diagram import reach, walk
-from causalsym.language.node import Recursion, postorder, run
+from causalsym.language.node import postorder, run
 from causalsym.language.premises import Premises
 from causalsym.language.statements import Comparison
 from causalsym.language.terms import Event, Expr, Literal, Setting, Symbol, Value, Variable
 from causalsym.rewriting import laws
-from causalsym.rewriting.builder import Rewrite, start
+from causalsym.rewriting.builder import Rewrite, innermost_first, start
 from causalsym.rewriting.polynomials import Multiplier, ZeroDivisor, as_printed
 
 MAX_PRODUCTS = 50_000
@@ -205,7 +205,7 @@ class _Canceller:
 
     def _sum_out_if_possible(self, expanded: Rewrite) -> Rewrite | None:
         """Extend `expanded` by summing out each symbol that only one event has; None if none."""
-        shorter = run(_sum_out_everywhere(self._solver.context, expanded.end))
+        shorter = _sum_out_everywhere(self._solver.context, expanded.end)
         return (
             None
             if _count_summed_symbols(shorter.end) == _count_summed_symbols(expanded.end)
@@ -213,13 +213,13 @@ class _Canceller:
         )
 
 
-def _sum_out_everywhere(context: Context, expression: Expr) -> Recursion[Rewrite]:
+def _sum_out_everywhere(context: Context, expression: Expr) -> Rewrite:
     """Rewrite every sum in `expression` by summing out the symbols that only one event has."""
-    parts = []
-    for child in expression.operands:
-        parts.append((yield _sum_out_everywhere(context, child)))
-    rewrite = start(expression).within(*parts)
-    return tidy(context, rewrite, join=False) if isinstance(expression, e.Sum) else rewrite
+
+    def summed_out(part: Rewrite) -> Rewrite:
+        return tidy(context, part, join=False) if isinstance(part.start, e.Sum) else part
+
+    return innermost_first(expression, summed_out)
 
 
 def _count_summed_symbols(expression: Expr) -> int:

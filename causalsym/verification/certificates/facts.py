@@ -15,9 +15,9 @@ from causalsym.language.statements import Always, Equality
 from causalsym.language.terms import FACTUAL, Event, Expr, Symbol, Variable
 from causalsym.rewriting.builder import Rewrite, start
 from causalsym.rewriting.laws import joint
-from causalsym.rewriting.polynomials import Powers
+from causalsym.rewriting.polynomials import Powers, monomial, multiply_powers
 from causalsym.verification.certificates.forms import Form
-from causalsym.verification.certificates.monomials import flat, monomial, multiply_powers
+from causalsym.verification.certificates.monomials import flat
 from causalsym.verification.state import SearchState
 
 MAX_INSTANCES = 64

@@ -20,16 +20,13 @@ from causalsym.rewriting.polynomials import (
     Multiplier,
     Polynomial,
     Powers,
-    is_divisor,
-    with_reciprocals,
-)
-from causalsym.verification import moves
-from causalsym.verification.certificates.monomials import (
     as_vector,
-    by_levels,
+    is_divisor,
     monomial,
     multiply_powers,
+    with_reciprocals,
 )
+from causalsym.verification.certificates.monomials import by_levels
 from causalsym.verification.state import SearchState
 
 Move = Callable[[Expr, "Form"], Rewrite | None]
@@ -227,7 +224,7 @@ def _rewrite_operands(node: Expr, parts: Mapping[int, Rewrite | None]) -> Rewrit
 
 
 def _sum_away(part: Expr, form: Form) -> Rewrite | None:
-    return laws.use_indicator(part) or moves.sum_away(part, form.state)
+    return laws.use_indicator(part) or laws.sum_away(part)
 
 
 def _write_out(part: Expr, form: Form) -> Rewrite | None:

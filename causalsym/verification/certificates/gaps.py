@@ -17,18 +17,18 @@ from causalsym.language import expressions as e
 from causalsym.language.terms import Expr, Variable
 from causalsym.rewriting import laws
 from causalsym.rewriting.builder import Rewrite, inside, start
-from causalsym.rewriting.laws import Events
-from causalsym.rewriting.polynomials import Polynomial, Powers, as_printed
-from causalsym.verification.certificates.facts import Multiple, averages, multiples, stated_facts
-from causalsym.verification.certificates.forms import Form, without_divisors
-from causalsym.verification.certificates.monomials import (
+from causalsym.rewriting.laws import Events, symbols_in, widened
+from causalsym.rewriting.polynomials import (
+    Polynomial,
+    Powers,
+    as_printed,
     as_vector,
-    events_on,
     monomial,
     multiply_powers,
-    symbols_in,
-    widened,
 )
+from causalsym.verification.certificates.facts import Multiple, averages, multiples, stated_facts
+from causalsym.verification.certificates.forms import Form, without_divisors
+from causalsym.verification.certificates.monomials import events_on
 from causalsym.verification.certificates.parts import Flat, Parts
 from causalsym.verification.certificates.simplex import combination
 

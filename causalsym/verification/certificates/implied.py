@@ -10,9 +10,9 @@ from causalsym.language import expressions as e
 from causalsym.language.statements import Always
 from causalsym.language.terms import Event, Expr, Variable
 from causalsym.rewriting.builder import Rewrite
-from causalsym.rewriting.laws import Events, joint, without
+from causalsym.rewriting.laws import Events, joint, symbols_in, without
 from causalsym.verification.certificates.forms import Form
-from causalsym.verification.certificates.monomials import by_levels, events_on, symbols_in
+from causalsym.verification.certificates.monomials import by_levels, events_on
 from causalsym.verification.certificates.units import (
     Impossible,
     instance_at,

@@ -1,30 +1,12 @@
-"""Helpers for the monomials of a polynomial and for the joint probabilities in them."""
+"""Helpers for the sums and the joint probabilities in the monomials of a certificate."""
 
-from collections.abc import Hashable, Iterable, Sequence
-from fractions import Fraction
+from collections.abc import Iterable, Sequence
 
 from causalsym.language import expressions as e
 from causalsym.language.terms import Event, Expr, Symbol, Value, Variable
-from causalsym.rewriting.builder import Rewrite, start
-from causalsym.rewriting.laws import Events, joint
-from causalsym.rewriting.polynomials import Polynomial, Powers, added_powers, with_reciprocals
+from causalsym.rewriting.builder import Rewrite
+from causalsym.rewriting.laws import Events, joint, widened
 from causalsym.verification.state import SearchState
-
-
-def monomial(powers: Powers) -> Expr:
-    """Return the product of the atoms in `powers`, each raised to its power."""
-    return with_reciprocals([(Fraction(1), powers)])
-
-
-def multiply_powers(*factors: Powers, over: Powers | None = None) -> Powers:
-    """Multiply the monomials `factors`, and divide by the monomial `over`."""
-    inverse = [(atom, -power) for atom, power in (over or {}).items()]
-    return added_powers(inverse, *(factor.items() for factor in factors))
-
-
-def as_vector(polynomial: Polynomial) -> dict[Hashable, Fraction]:
-    """Return a polynomial as a map from each monomial to its coefficient."""
-    return {frozenset(powers.items()): value for value, powers in polynomial}
 
 
 def flat(term: Expr, state: SearchState) -> tuple[list[Symbol], list[Expr]]:
@@ -54,18 +36,6 @@ def events_on(variables: Iterable[Variable], beside: Iterable[Expr], state: Sear
         taken.add(symbol)
         events.append(Event(variable, symbol))
     return tuple(events)
-
-
-def symbols_in(events: Events) -> list[Symbol]:
-    """Return the symbols among the values of `events`."""
-    return [event.value for event in events if isinstance(event.value, Symbol)]
-
-
-def widened(events: Events, added: Events) -> Rewrite:
-    """Rewrite P(events) as the sum of P(events, added) over the new symbols of `added`."""
-    return start(joint(events)).by(
-        "total probability", e.sum_over(symbols_in(added), joint(events + added))
-    )
 
 
 def by_levels(

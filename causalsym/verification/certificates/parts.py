@@ -12,10 +12,10 @@ from causalsym.kernel.counterfactuals import above
 from causalsym.language import expressions as e
 from causalsym.language.statements import Always
 from causalsym.language.terms import Event, Expr, Symbol, Value, Variable
-from causalsym.rewriting.laws import Events, joint, without
-from causalsym.rewriting.polynomials import Polynomial
+from causalsym.rewriting.laws import Events, joint, symbols_in, without
+from causalsym.rewriting.polynomials import Polynomial, monomial
 from causalsym.verification.certificates.forms import Form
-from causalsym.verification.certificates.monomials import events_on, flat, monomial, symbols_in
+from causalsym.verification.certificates.monomials import events_on, flat
 from causalsym.verification.certificates.units import instance_at, unit_assumptions
 
 Flat = tuple[Sequence[Symbol], Sequence[Expr]]
@@ -133,9 +133,12 @@ class Parts:
     def _squares(
         self, bound: Sequence[Symbol], others: list[Expr], chance: e.Probability, event: Event
     ) -> Iterator[Frame]:
-        """Yield frames for the variance of `event`'s variable within and between groups.
+        """Yield sums of squares, which are never negative, as candidate parts of the gap.
 
-        The other events of `chance` define the groups.
+        Say `event` is Y=y, and the other events of `chance` are G=g. The sums are the two terms of
+        the law of total variance: `(y - E[Y | g])^2` and `(E[Y | g] - E[Y])^2`, each weighted by
+        `chance`. If y is among the monomial's other factors, `others`, the first square is also
+        tried in its place, with the rest of those factors as further weights.
         """
         group = without(chance.events, event)
         value, mean = e.as_number(event.value), e.Expectation(event.variable, group)

@@ -19,10 +19,10 @@ from causalsym.language.statements import Always, Independence
 from causalsym.language.terms import Event, Expr, Variable, world_of
 from causalsym.rewriting import laws
 from causalsym.rewriting.builder import Rewrite, start
-from causalsym.rewriting.laws import Events, joint, without
+from causalsym.rewriting.laws import Events, joint, widened, without
 from causalsym.verification import moves
 from causalsym.verification.certificates.forms import Form
-from causalsym.verification.certificates.monomials import events_on, widened
+from causalsym.verification.certificates.monomials import events_on
 from causalsym.verification.state import SearchState
 
 

@@ -10,8 +10,8 @@ from causalsym.language import expressions as e
 from causalsym.language.node import Node, replace
 from causalsym.language.terms import Expr
 from causalsym.rewriting.builder import Rewrite, start
+from causalsym.rewriting.polynomials import monomial, multiply_powers
 from causalsym.verification.certificates.forms import Form
-from causalsym.verification.certificates.monomials import monomial, multiply_powers
 
 
 def standard_relation(part: Expr, form: Form) -> Rewrite | None:

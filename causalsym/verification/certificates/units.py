@@ -19,7 +19,7 @@ from causalsym.language.terms import FACTUAL, Event, Expr, Literal, Variable
 from causalsym.language.types import named_levels
 from causalsym.rewriting import laws
 from causalsym.rewriting.builder import Rewrite, start
-from causalsym.rewriting.laws import Events, joint, without
+from causalsym.rewriting.laws import Events, joint, symbols_in, widened, without
 from causalsym.rewriting.polynomials import as_printed
 from causalsym.verification import moves
 from causalsym.verification.certificates.forms import Form
@@ -27,8 +27,6 @@ from causalsym.verification.certificates.monomials import (
     by_levels,
     events_on,
     matching_substitution,
-    symbols_in,
-    widened,
 )
 from causalsym.verification.state import SearchState
 
