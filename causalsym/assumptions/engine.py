@@ -25,6 +25,7 @@ from causalsym.identification.outcome import UNKNOWN, Outcome
 from causalsym.kernel.answers import check_undefined
 from causalsym.kernel.obligations import Obligations
 from causalsym.language import expressions as e
+from causalsym.language.budget import Budget
 from causalsym.language.node import Node, postorder, run
 from causalsym.language.premises import Question, observation
 from causalsym.language.proofs import Grain
@@ -143,7 +144,7 @@ class _Search:
         self._solvers: dict[tuple[Comparison, ...], AssumingSolver] = {}
         self._solver = self._solver_for(self._context)
         self._lines: set[Expr] = set()
-        self._far_lines = 0
+        self._far_lines = Budget(MAX_FAR_LINES)
 
     def _solver_for(self, context: Context) -> AssumingSolver:
         if context.comparisons not in self._solvers:
@@ -188,9 +189,10 @@ class _Search:
                 yield from self._candidates_from(line, used | {spent: term}, {**origins, **new})
             if moves:
                 break
-        self._far_lines += (is_far := len(used) > NEAR)
-        if is_far and self._far_lines > MAX_FAR_LINES:
-            return
+        if len(used) > NEAR:
+            if not self._far_lines.left:
+                return
+            self._far_lines.spend()
         held = list(context.naming.treatments)
         forms = cancel_unknowns(
             context, self._question.granted, rewrite.end, held, self._solver_for, ResponseForm

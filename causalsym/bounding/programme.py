@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from causalsym.bounding.limits import MAX_SOLVER_WORK
 from causalsym.errors import MissingExtraError
+from causalsym.language.budget import Budget
 
 Form = Mapping[int, float]
 """A linear form: the coefficient of each unknown, by the unknown's index."""
@@ -69,8 +70,8 @@ class Programme:
         self._sent_box: list[tuple[float, float]] = []
         self._ranges = np.empty((0, 2))
         """The box that the solver has, as an array."""
-        self.work = 0
-        """The solver's work so far, as pivots times coefficients."""
+        self.work = Budget(MAX_SOLVER_WORK)
+        """The solver's work, as pivots times coefficients."""
 
     def unknown(self, low: float = 0.0, high: float = 1.0) -> int:
         """Add an unknown with the given range, and return its index."""
@@ -89,7 +90,7 @@ class Programme:
         costs = np.zeros(len(self.box))
         costs[list(objective)] = np.array(list(objective.values())) / scale
         box = self._ranges if self.box == self._sent_box else np.array(self.box).reshape(-1, 2)
-        if self.work >= MAX_SOLVER_WORK:
+        if self.work.left <= 0:
             return Minimum(scale * _least(costs, box), None)
         rows, columns, values = map(np.array, (self._rows, self._columns, self._values))
         sides = np.array(self._sides).reshape(-1, 2)
@@ -112,7 +113,7 @@ class Programme:
     def _run(self, unknowns: int, coefficients: int) -> bool:
         """Run the solver within the remaining work. Return whether it found an optimum."""
         solver, size = self._solver, coefficients + 1_000
-        solver.setOptionValue("simplex_iteration_limit", (MAX_SOLVER_WORK - self.work) // size)
+        solver.setOptionValue("simplex_iteration_limit", self.work.left // size)
         solver.setOptionValue("solver", "ipm" if unknowns > 3_000 else "simplex")
         self._runs += 1
         key = self._runs, solver.getNumRow(), unknowns
@@ -120,7 +121,8 @@ class Programme:
             solver.setBasis(self._bases[key])
         solver.run()
         info, solved = solver.getInfo(), solver.getModelStatus() == self._optimal
-        self.work += size * (200 + info.simplex_iteration_count + 100 * info.ipm_iteration_count)
+        pivots = 200 + info.simplex_iteration_count + 100 * info.ipm_iteration_count
+        self.work.record(size * pivots)
         if solved:
             self._bases[key] = solver.getBasis()
         else:

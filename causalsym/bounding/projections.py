@@ -77,7 +77,7 @@ class Projection:
         self, graph: Diagram, question: Question, kept: Sequence[str], data: Data, counts: Counts
     ) -> None:
         """`graph` is the whole graph, with every unmeasured variable latent."""
-        self._graph, self._problem, self._kept, self._data = graph, question, kept, data
+        self._graph, self._question, self._kept, self._data = graph, question, kept, data
         self.monotone = [pair for pair in question.monotone if set(pair) <= set(kept)]
         """The monotone pairs that the programme uses."""
         self._sources = data.over(kept, counts)
@@ -130,7 +130,7 @@ class Projection:
         opened = evidence.responses.graph.ordered(relaxation.open)
         tables = [held for _, held in self._data.tables]
         wanted = sharpness.variables_to_add(graph, kept, opened, tables)
-        ordered = {name for pair in self._problem.monotone for name in pair}
+        ordered = {name for pair in self._question.monotone for name in pair}
         wanted += graph.ordered(ordered.difference(kept, wanted))
         doubt = self._why_relaxed
         if isinstance(objective.root, Operation):
@@ -159,7 +159,7 @@ class Projection:
 
     def _programme(self, evidence: Evidence) -> tuple[Objective, Relaxation]:
         """Build the objective and the programme, relaxed if the exact one is too large."""
-        objective = Objective(self._problem.query, evidence, self._data)
+        objective = Objective(self._question.query, evidence, self._data)
         targets = [side for each in objective.quotients for side in (each.above, each.below)]
         reversals = [equation for pair in self.monotone for equation in evidence.reversals(*pair)]
         parts = evidence, targets, reversals, self._solver
@@ -179,10 +179,10 @@ class Projection:
         They are the same in every world, so their joint distribution is read from the table as it
         stands, whatever edges the graph has among them.
         """
-        sources, query = self._sources, self._problem.query
+        sources, query = self._sources, self._question.query
         held = next((source.outcomes for source in sources if source.is_joint), ())
         treated = {node.variable for node in postorder(query) if isinstance(node, Setting)}
-        treated.update(cause for cause, _ in self._problem.monotone)
+        treated.update(cause for cause, _ in self._question.monotone)
         treated.update(name for source in sources for name in source.distribution.do)
         others = [name for name in graph.nodes if name in treated or name not in held]
         reached = walk(others, graph.children, graph.spouses)
@@ -197,7 +197,7 @@ class Projection:
                 "which the graph does not allow"
             )
         nodes, _ = sharpness.districts_and_parents(graph, opened)
-        if counted := graph.ordered(nodes.intersection(graph.hidden, self._problem.levels)):
+        if counted := graph.ordered(nodes.intersection(graph.hidden, self._question.levels)):
             return f"the declared levels of the unmeasured {listed(counted)} were not used"
         return None
 

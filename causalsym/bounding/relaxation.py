@@ -238,9 +238,10 @@ class Relaxation:
         attained = self.attained
         ranges: dict[tuple[Conjunction, ...], Interval] = {}
         factors = dict.fromkeys((c,) for conjunctions in self._products for c in conjunctions)
-        most = self._programme.work + limits.MAX_ENVELOPE_WORK
+        work = self._programme.work
+        most = work.spent + limits.MAX_ENVELOPE_WORK
         for factor in factors:
-            low, high = self._range({factor: 1.0}) if self._programme.work < most else (0.0, 1.0)
+            low, high = self._range({factor: 1.0}) if work.spent < most else (0.0, 1.0)
             ranges[factor] = max(low, 0.0), min(high, 1.0)
         for whole in self._products:
             left, right = whole[:-1], whole[-1:]
@@ -283,7 +284,7 @@ class Relaxation:
             gap, names = slack[worst], self._variables_needing_slack(slack)
             inequality = strictly and self._meets_equalities()
             within = self._least_slack({u: min(1.0, e.noise) for u, e in self._slack.items()})
-            if self._programme.work >= limits.MAX_SOLVER_WORK:
+            if self._programme.work.left <= 0:
                 raise _solver_limit_error()
             if within is None or inequality:
                 slight = within is not None and self._evidence.counted

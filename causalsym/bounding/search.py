@@ -21,6 +21,7 @@ from causalsym.bounding.limits import ROUNDING
 from causalsym.bounding.objective import widest
 from causalsym.bounding.projections import Projection, ProjectionBounds, sharp_if_point
 from causalsym.bounding.sources import Counts, Data
+from causalsym.language.budget import Budget
 from causalsym.language.diagram import Diagram
 from causalsym.language.expressions import terms_in
 from causalsym.language.one_world import as_probability
@@ -51,7 +52,7 @@ class Search:
         An identified query may use thin strata: its formula takes no max or min within them.
         """
         self._is_identified = is_identified
-        graph, self._problem, self._data = question.graph, question, data
+        graph, self._question, self._data = question.graph, question, data
         ordered = {name for pair in question.monotone for name in pair}
         seen = data.measured.union(named, ordered)
         hidden = [node for node in graph.nodes if node not in seen]
@@ -59,13 +60,14 @@ class Search:
             graph = Diagram(graph.nodes, graph.directed, graph.bidirected, {"latent": hidden})
         self._graph, self._named = graph, graph.ordered(named)
         self._found: list[ResolvableBounds] = []
-        self._attempts, self._trial_unknowns_left = 0, limits.MAX_TRIAL_UNKNOWNS
+        self._attempts = Budget(limits.MAX_ATTEMPTS)
+        self._trial_unknowns = Budget(limits.MAX_TRIAL_UNKNOWNS)
         self._why_stopped = f"the search stopped after {limits.MAX_ATTEMPTS} sets of variables"
 
     @cached_property
     def widest(self) -> tuple[float, float]:
         """The range of the query that follows from the variables' levels alone."""
-        return widest(self._problem.query, self._data)
+        return widest(self._question.query, self._data)
 
     def run(self) -> ProjectionBounds:
         """Return the sharp bounds, or else the intersection of the outer bounds that were found."""
@@ -124,11 +126,11 @@ class Search:
             added = [name for name in waiting.pop(0) if name not in current.kept]
             # A variable multiplies the size of the programme by its number of levels.
             expected = current.unknowns * prod(len(self._data[name]) for name in added)
-            if not added or expected > self._trial_unknowns_left:
+            if not added or expected > self._trial_unknowns.left:
                 continue
             if not (more := self._try_projection([*current.kept, *added])):
                 continue
-            self._trial_unknowns_left -= more.unknowns
+            self._trial_unknowns.record(more.unknowns)
             if not (
                 more.doubt or more.wanted or more.coarser_may_narrow or more.violated_independence
             ):
@@ -142,7 +144,7 @@ class Search:
     def _witnesses_and_children(self) -> list[str]:
         """Return the unnamed variables that one term needs in two worlds, and their children."""
         closer, found = Closer(self._graph), set[str]()
-        for term in map(as_probability, terms_in(self._problem.query)):
+        for term in map(as_probability, terms_in(self._question.query)):
             closed = closer.close(term.events + term.given)
             worlds = Counter(row.variable for row in (closed.atoms if closed else ()))
             for name, count in worlds.items():
@@ -155,9 +157,9 @@ class Search:
 
         Returns None, and records why, if the programme is too large or the data are too thin.
         """
-        if self._attempts == limits.MAX_ATTEMPTS:
+        if not self._attempts.left:
             return None
-        self._attempts += 1
+        self._attempts.spend()
         added = [name for name in kept if name not in self._named]
         using = f"using {listed(added)}" if added else "even the smallest programme"
         try:
@@ -185,7 +187,7 @@ class Search:
     def _solve(self, kept: Sequence[str]) -> ResolvableBounds:
         """Solve the programme on `kept`, without monotonicity if that would make it too large."""
         counts = self._data.counted(kept)
-        projection = Projection(self._graph, self._problem, kept, self._data, counts)
+        projection = Projection(self._graph, self._question, kept, self._data, counts)
         if not self._is_identified and len(kept) > len(self._named):
             projection.require_enough_rows()
         try:

@@ -87,7 +87,7 @@ class Data(dict[str, Levels]):
     """The available tables, and a mapping from each variable to its levels, read on first use."""
 
     def __init__(self, tables: Sequence[Table], question: Question) -> None:
-        self._problem, self._declared, self._graph = question, question.levels, question.graph
+        self._question, self._declared, self._graph = question, question.levels, question.graph
         self.tables = [(_table_giving(held, tables), held) for held in question.available or ()]
         self._columns = [(t, {*h.variables, *h.do, *h.given}) for t, h in self.tables]
         self.measured = {name for _, columns in self._columns for name in columns}
@@ -110,7 +110,7 @@ class Data(dict[str, Levels]):
         seen = [cells.levels[name] for cells in counted]
         if any(name in frame.fixed for frame in frames):  # The units left out have a level too.
             own = [level for column in seen for level in column]
-            own += [level for v, level in named_levels(self._problem.query) if v == name]
+            own += [level for v, level in named_levels(self._question.query) if v == name]
             seen = [own if len(set(own)) > 1 else [*own, another_level(own[0])]]
         typed = any(cells.categorical for cells in counted)
         self[name] = Levels(name, seen, self._declared.get(name), typed)
@@ -126,7 +126,7 @@ class Data(dict[str, Levels]):
 
     def missing(self, frame: Frame, name: str, rows: int) -> DataError:
         """Return the error for missing values in a column, since a programme needs whole rows."""
-        return missing_error(frame, name, rows, (), self._problem)
+        return missing_error(frame, name, rows, (), self._question)
 
     def drop_missing(self) -> None:
         """Leave out rows that lack any of the graph's columns, so that all projections agree."""
@@ -138,7 +138,7 @@ class Data(dict[str, Levels]):
                 measured = tuple([name for name in whole if name in held.variables])
                 need = Need(frame, held.do + held.given, measured)
                 for name in whole:
-                    refuse_biased_dropping(name, [need], self, self._problem)
+                    refuse_biased_dropping(name, [need], self, self._question)
                 frame.drop_missing(whole)
 
     def counted(self, kept: Sequence[str]) -> Counts:

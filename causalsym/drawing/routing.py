@@ -9,6 +9,7 @@ from math import inf
 
 from causalsym.drawing.geometry import Box, BoxIndex, Curve, arc, samples, spline, unit
 from causalsym.drawing.layers import Layout
+from causalsym.language.budget import Budget
 from causalsym.language.diagram import Edge
 
 CLEARANCE = 7
@@ -34,7 +35,7 @@ class Router:
         self._index = BoxIndex(boxes.values())
         self._middle = sum(box.centre for box in boxes.values()) / max(len(boxes), 1)
         self._occupied: set[complex] = set()
-        self._points_left = POINTS + POINTS_PER_EDGE * edge_count
+        self._points = Budget(POINTS + POINTS_PER_EDGE * edge_count)
 
     def directed(self, edge: Edge) -> Curve:
         """Return a directed edge's curve: straight if that misses all nodes, else the best bend."""
@@ -45,7 +46,7 @@ class Router:
         is_long = lane and abs(end - start) > LONGEST_BEND
         if not is_long and self._cost(options[0][1], ends, 1, counts_overlap=False) < 1:
             return self._take_cheapest(options, ends)
-        if lane and self._points_left <= 0:
+        if lane and self._points.left <= 0:
             return self._curve_through(lane, *ends)
         if is_long:
             options.clear()
@@ -96,14 +97,14 @@ class Router:
         The best has the least sum of price and `_cost`.
         """
         least, best = inf, options[0][1]
-        has_budget = self._points_left > 0
+        has_budget = self._points.left > 0
         for price, curve in options if len(options) > 1 else ():
             if (cost := price + self._cost(curve, ends, least - price, has_budget)) < least:
                 least, best = cost, curve
         if has_budget:
             cells = list(map(_grid_cell, samples(best, step=3)))
             self._occupied.update(cells)
-            self._points_left -= len(cells)
+            self._points.record(len(cells))
         return best
 
     def _cost(
@@ -118,7 +119,7 @@ class Router:
         for point in samples(curve):
             if cost >= limit:
                 break
-            self._points_left -= 1
+            self._points.record()
             at_end = False
             for box in self._index.near(point):
                 distance = box.distance(point)

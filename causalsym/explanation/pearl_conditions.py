@@ -122,7 +122,7 @@ class Conditions:
 
 
 def natural_effect_conditions(
-    problem: Question,
+    question: Question,
     *,
     covariates: str | Iterable[str] | None = None,
     back_door: str | Iterable[str] | None = None,
@@ -131,22 +131,26 @@ def natural_effect_conditions(
 
     `covariates` is the set W and `back_door` is the set S. A set that is not given is searched for.
     """
-    effect = problem.query
-    if not isinstance(effect, Effect) or effect.kind not in ("NDE", "NIE") or not problem.has_graph:
+    effect = question.query
+    if (
+        not isinstance(effect, Effect)
+        or effect.kind not in ("NDE", "NIE")
+        or not question.has_graph
+    ):
         return None
-    define(effect, problem.graph)
+    define(effect, question.graph)
     given = [event.variable for event in effect.given]
     plain = len(set(given)) == len(given) and all(v.world is FACTUAL for v in given)
-    if not plain or not mediators_of(effect, problem.graph):
+    if not plain or not mediators_of(effect, question.graph):
         return None
-    return _ConditionTester(problem, effect).report(covariates, back_door)
+    return _ConditionTester(question, effect).report(covariates, back_door)
 
 
 class _ConditionTester:
     """Tests Pearl's conditions for one natural direct or indirect effect."""
 
-    def __init__(self, problem: Question, effect: Effect) -> None:
-        self.problem, self.effect, self.graph = problem, effect, problem.graph
+    def __init__(self, question: Question, effect: Effect) -> None:
+        self.question, self.effect, self.graph = question, effect, question.graph
         self.x, self.y = effect.treatment, outcome_of(effect)
         self.z = mediators_of(effect, self.graph)
         self.graph.require(self.z)
@@ -177,7 +181,7 @@ class _ConditionTester:
             self._find_covariates(self.z),
             self.graph.ordered(widest),
         ]
-        if tables := self.problem.available:
+        if tables := self.question.available:
             shown = {name for table in tables for name in table.variables + table.given}
             found.append(self._find_covariates(self.z, set(self.graph.nodes) - shown))
         reports = []
@@ -235,7 +239,7 @@ class _ConditionTester:
         adjusted = None
         if s is not None and door.holds and not path and not self._open_back_door_path([*s, *w]):
             # Without positivity, some condition of that formula may be impossible.
-            is_positive = set(self.problem.exempt).isdisjoint([*self.cut, *w, *s])
+            is_positive = set(self.question.exempt).isdisjoint([*self.cut, *w, *s])
             adjusted = self._formula(w, s, do=False) if is_positive else None
         checks = (independence, door, outcome_door, *pieces)
         holds = all(piece.holds for piece in pieces)
@@ -321,7 +325,7 @@ class _ConditionTester:
 
     def _check_identified(self, name: str, piece: Expr) -> Check:
         """Return the check, called `name`, of whether the available data identify `piece`."""
-        status = solve(replace(self.problem, query=piece)).status
+        status = solve(replace(self.question, query=piece)).status
         holds = {"identified": True, "not identifiable": False}.get(status)
         return Check(name, holds, f"From the available data, {to_text(piece)} is {status}.")
 

@@ -12,12 +12,12 @@ from causalsym.language.terms import Value, world_of
 _FAMILIES = {"NDE": ("DE",), "IDE": ("DE",), "NIE": ("IE",), "IIE": ("IE",), "CDE": ("DE",)}
 
 
-def nearby_questions(problem: Question, obstacle: Obstacle | None) -> Iterator[tuple[str, Effect]]:
+def nearby_questions(question: Question, obstacle: Obstacle | None) -> Iterator[tuple[str, Effect]]:
     """Yield (name in words, effect) for each effect that the user might ask for instead.
 
     Among effects with the same name, the one closest to the query comes first.
     """
-    effect, graph = problem.query, problem.graph
+    effect, graph = question.query, question.graph
     if not isinstance(effect, Effect):
         return
     x, y = effect.treatment, outcome_of(effect)

@@ -1,4 +1,4 @@
-"""Running the engine on changed problems, within a budget, in the search for hints and remedies."""
+"""Running the engine on changed questions, within a budget, to search for hints and remedies."""
 
 from collections.abc import Callable, Container
 from contextlib import suppress
@@ -26,7 +26,7 @@ REFUTING_RUN_COST = 10_000
 
 
 class Trials:
-    """Cached runs of the engine on changed problems. LimitError is raised past the budget."""
+    """Cached runs of the engine on changed questions. LimitError is raised past the budget."""
 
     def __init__(self, budget: int) -> None:
         self._budget = Budget(budget, "the search for remedies passes its budget of {}")
@@ -37,23 +37,23 @@ class Trials:
         self.tried_all = True
         """False if some set failed that could have been used in a way that was not tried."""
 
-    def run(self, key: Any, problem: Callable[[], Question]) -> Outcome:
-        """Return the verdict on `problem()`, cached under `key`, with no search for two models."""
+    def run(self, key: Any, ask: Callable[[], Question]) -> Outcome:
+        """Return the verdict on `ask()`, cached under `key`, with no search for two models."""
         if key not in self._done and key in self._solved:
-            self._done[key] = solve(problem(), refute=False)  # Paid for already.
+            self._done[key] = solve(ask(), refute=False)  # Paid for already.
         elif key not in self._done:
-            self._done[key] = self._solve(problem(), refute=False)
+            self._done[key] = self._solve(ask(), refute=False)
         return self._done[key]
 
-    def seems_identified(self, key: Any, problem: Callable[[], Question]) -> bool:
-        """Whether the general algorithm solves every term of `problem()`, with no proof checked.
+    def seems_identified(self, key: Any, ask: Callable[[], Question]) -> bool:
+        """Whether the general algorithm solves every term of `ask()`, with no proof checked.
 
         This only steers a search. It spares the replay of the many formulas that no remedy uses.
         """
         if key not in self._solved and key not in self._done:
             self._budget.spend(0)
-            question = problem()
-            self._budget.left -= _size(question) + RUN_COST
+            question = ask()
+            self._budget.record(_size(question) + RUN_COST)
             with suppress(LimitError):
                 if has_full_tables(question) and not Attempt(question).unsolved:
                     self._solved.add(key)
@@ -79,7 +79,7 @@ class Trials:
     def _solve(self, question: Question, *, refute: bool) -> Outcome:
         self._budget.spend(0)  # A run is paid for afterwards, so that even a huge graph gets one.
         outcome = solve(question, refute=refute, steps=STEPS_FOR_A_RUN)
-        self._budget.left -= (
+        self._budget.record(
             _size(question) + (REFUTING_RUN_COST if refute else RUN_COST) + 2 * outcome.steps
         )
         return outcome

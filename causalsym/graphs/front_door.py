@@ -35,6 +35,7 @@ def front_door_set(
     if not after_treatment.isdisjoint(outcomes):
         return None
     taken = {door for door in doors if not after_treatment.isdisjoint(graph.parents[door])}
+    # Written out, since `walk` on states makes the whole search three times as slow.
     rising, risen, fallen = list(taken), set(taken), set()
     for node in rising:
         reached = list(graph.parents[node])
@@ -59,7 +60,7 @@ def _nearest_valid_mediators(
 
     The search climbs from the outcomes, within their ancestors `region`, and stops at candidates. A
     candidate that a descent reaches has an open back-door path to an outcome, so it is dropped and
-    the climb goes on through it.
+    the climb goes on through it, which `walk` cannot do.
     """
     rising, risen, fallen = list(outcomes), set(outcomes), set()
     doors: set[str] = set()

@@ -10,11 +10,12 @@ both on one side and given counts as given. Everything takes linear time.
 
 from collections.abc import Collection, Iterable, Iterator, Set
 from dataclasses import dataclass
-from itertools import chain, islice
-from typing import Literal
+from itertools import chain, islice, product
+from typing import Literal, get_args
 
 from causalsym.graphs.separator_search import Separators
 from causalsym.graphs.sweep import sweep
+from causalsym.graphs.walks import Moves
 from causalsym.language.diagram import Diagram, walk
 
 Arrow = Literal["->", "<-", "<->"]
@@ -123,32 +124,29 @@ def open_path(
 ) -> Path | None:
     """Return a shortest open path from `left` to `right`, or None if they are separated."""
     given, cut_in, cut_out = set(given), set(cut_in), set(cut_out)
-    goal = set(right) - given
     opened = ancestors(graph, given, cut_in, cut_out)
-    # A state is a node, and whether the walk came to it by an arrowhead.
-    queue = [(node, False) for node in graph.ordered(set(left) - given)]
-    came_from: dict[tuple[str, bool], tuple[tuple[str, bool], Arrow] | None] = dict.fromkeys(queue)
-    for state in queue:
-        node, by_head = state
-        if node in goal:
-            nodes, arrows = [node], []
-            while step := came_from[state]:
-                state = step[0]
-                nodes.append(state[0])
-                arrows.append(step[1])
-            return Path(tuple(reversed(nodes)), tuple(reversed(arrows)))
-        moves: list[tuple[Arrow, tuple[str, ...], set[str]]] = []
+
+    # A state is a node, and the arrow by which the walk came to it.
+    def onward(state: tuple[str, Arrow]) -> list[tuple[str, Arrow]]:
+        node, arrow = state
+        found: list[tuple[str, Arrow]] = []
         if node not in given and node not in cut_out:
-            moves.append(("->", graph.children[node], cut_in))
-        if node not in cut_in and (node in opened if by_head else node not in given):
-            moves += ("<-", graph.parents[node], cut_out), ("<->", graph.spouses[node], cut_in)
-        for arrow, neighbours, cut in moves:
-            for other in neighbours:
-                following = (other, arrow != "<-")
-                if other not in cut and following not in came_from:
-                    came_from[following] = (state, arrow)
-                    queue.append(following)
-    return None
+            found += [(other, "->") for other in graph.children[node] if other not in cut_in]
+        if node not in cut_in and (node not in given if arrow == "<-" else node in opened):
+            found += [(other, "<-") for other in graph.parents[node] if other not in cut_out]
+            found += [(other, "<->") for other in graph.spouses[node] if other not in cut_in]
+        return found
+
+    start: list[tuple[str, Arrow]] = [(node, "<-") for node in graph.ordered(set(left) - given)]
+    goal = set(product(set(right) - given, get_args(Arrow)))
+    came_from = walk(start, Moves(onward), until=goal)
+    states = list(islice(filter(goal.__contains__, came_from), 1))
+    if not states:
+        return None
+    while (before := came_from[states[-1]]) != states[-1]:
+        states.append(before)
+    nodes, arrows = zip(*reversed(states), strict=True)
+    return Path(nodes, arrows[1:])
 
 
 def ancestors(graph: Diagram, seeds: Set[str], cut_in: Set[str], cut_out: Set[str]) -> set[str]:
@@ -160,7 +158,8 @@ def causes_among(graph: Diagram, names: Collection[str], effects: Iterable[str])
     """Return the `names` that have a directed path to one of `effects` through no other of `names`.
 
     Unlike `walk`, the search is depth first and stops once all are found, so a distant cause costs
-    one path and not every node in between.
+    one path and not every node in between. With `walk`, `identify` takes a fifth longer on a large
+    graph.
     """
     parents, rank = graph.parents, graph.rank
     floor = min(map(rank.__getitem__, names))

@@ -139,6 +139,7 @@ def requisite_observations(graph: Diagram, query: DoTerm) -> set[str]:
     given, do, rank = query.given, query.do, graph.rank
     ceiling = max(map(rank.__getitem__, [*query.head, *given]))
     met: set[str] = set()
+    # Written out, since `walk` on states makes a conditional query two to four times as slow.
     rising, risen, fallen = list(query.head), {*query.head, *do}, set(do)
     for node in rising:
         for parent in graph.parents[node]:

@@ -224,18 +224,19 @@ def walk(
     within: Container[T] | None = None,
     avoiding: Container[T] = (),
     stop_at: Container[T] = (),
+    until: Container[T] = (),
     most: int | None = None,
 ) -> dict[T, T]:
     """Search breadth first from `start`, and map each node reached to its predecessor.
 
     Each of `links` is an adjacency map, such as `graph.parents`. A start node maps to itself. The
     search enters only nodes of `within` and none of `avoiding`. It enters nodes of `stop_at` but
-    does not leave them, and it ends early once it has more than `most` nodes.
+    does not leave them. It ends early at a node of `until`, or with more than `most` nodes.
     """
     found = {node: node for node in start}
     queue = list(found)
     for node in queue:
-        if most is not None and len(queue) > most:
+        if node in until or (most is not None and len(queue) > most):
             break
         for neighbours in () if node in stop_at else links:
             for other in neighbours[node]:

@@ -7,10 +7,12 @@ So for an isolated L, `evaluation` can read P(y, l) as P(y) P(l), and P(y | l) a
 
 from collections import Counter
 from collections.abc import Collection
+from fractions import Fraction
 from functools import reduce
 from itertools import chain
 
 from causalsym.language import expressions as e
+from causalsym.language.fold import Fold, Scope
 from causalsym.language.node import Node, postorder, replace
 from causalsym.language.terms import Event, Expr, Symbol, Variable, World
 from causalsym.models.finite import FiniteModel
@@ -35,15 +37,7 @@ def factor_out_isolated(expression: Expr, model: FiniteModel) -> Expr:
         and isinstance(own.table[0], tuple)
         and all(own.table[0])
     }
-    if not isolated:
-        return expression
-    done: dict[Expr, Split] = {}
-    for part in e.parts_of(expression):
-        if isinstance(part, e.Term):
-            done[part] = _split_term(part, isolated)
-        else:
-            done[part] = _split_operation(part, [done[operand] for operand in part.operands])
-    return _multiply_back(*done[expression])
+    return _multiply_back(*_Splitting(isolated)(expression)) if isolated else expression
 
 
 def _multiply_back(rest: Expr, chances: IsolatedFactors) -> Expr:
@@ -58,31 +52,54 @@ def _times(chances: IsolatedFactors, others: IsolatedFactors, power: int = 1) ->
     return {p: n for p, n in powers.items() if n}
 
 
-def _split_operation(part: Expr, operands: list[Split]) -> Split:
-    """Move isolated factors out of an operation such as a sum or ratio, where algebra allows.
+class _Splitting(Fold[Split]):
+    """Moves isolated factors out of each operation, as far as algebra allows.
 
-    `operands` are the operands of `part`, already split. The isolated factors are positive, so
-    moving them makes no factor 0 and no value undefined.
+    They are positive, so moving them makes no factor 0 and no value undefined.
     """
-    outside: IsolatedFactors = {}
-    inside = [chances for _, chances in operands]
-    match part:
-        case e.Product() | e.Negate():
-            outside, inside = reduce(_times, inside), [outside] * len(inside)
-        case e.Add():
-            # A term that is 0 has every factor.
-            kept = {at: x for at, (rest, x) in enumerate(operands) if rest not in _ZEROS}
-            every = dict.fromkeys(chain(*kept.values()))
-            outside = {p: n for p in every if (n := min(x.get(p, 0) for x in kept.values()))}
-            inside = [_times(kept.get(at, outside), outside, -1) for at in range(len(inside))]
-        case e.Ratio():
-            outside, inside = _times(inside[0], inside[1], -1), [outside, outside]
-        case e.Sum(bound):
-            own, [chances] = set(bound), inside
-            outside = {p: n for p, n in chances.items() if own.isdisjoint(e.free_symbols(p))}
-            inside = [_times(chances, outside, -1)]
-    rests = map(_multiply_back, [rest for rest, _ in operands], inside)
-    return part if part.is_leaf else part.with_operands(rests), outside
+
+    def __init__(self, isolated: Collection[str]) -> None:
+        super().__init__()
+        self._isolated = isolated
+
+    def number(self, value: Fraction) -> Split:
+        return e.Number(value), {}
+
+    def leaf(self, node: Expr, scope: Scope) -> Split:
+        return _split_term(node, self._isolated) if isinstance(node, e.Term) else (node, {})
+
+    def add(self, node: e.Add, terms: list[Split]) -> Split:
+        kept = [chances for rest, chances in terms if rest not in _ZEROS]  # 0 has every factor.
+        every = dict.fromkeys(chain(*kept))
+        shared = {p: n for p in every if (n := min(chances.get(p, 0) for chances in kept))}
+        rests = [(x, {} if x in _ZEROS else _times(chances, shared, -1)) for x, chances in terms]
+        return _rebuilt(node, rests), shared
+
+    def negate(self, node: e.Negate, operand: Split) -> Split:
+        return e.Negate(operand[0]), operand[1]
+
+    def multiply(self, node: e.Product, factors: list[Split]) -> Split:
+        rests, chances = zip(*factors, strict=True)
+        return e.Product(rests), reduce(_times, chances)
+
+    def divide(self, node: e.Ratio, numerator: Split, denominator: Split) -> Split:
+        return e.Ratio(numerator[0], denominator[0]), _times(numerator[1], denominator[1], -1)
+
+    def compare(self, node: e.Relation, left: Split, right: Split) -> Split:
+        return _rebuilt(node, [left, right]), {}
+
+    def extreme(self, node: e.Extreme, terms: list[Split]) -> Split:
+        return _rebuilt(node, terms), {}
+
+    def summed(self, node: e.Sum, body: Split) -> Split:
+        own, (rest, chances) = set(node.bound), body
+        outside = {p: n for p, n in chances.items() if own.isdisjoint(e.free_symbols(p))}
+        return _rebuilt(node, [(rest, _times(chances, outside, -1))]), outside
+
+
+def _rebuilt(node: Expr, operands: list[Split]) -> Expr:
+    """Return `node` with new operands, each of which keeps its isolated factors."""
+    return node.with_operands(_multiply_back(*operand) for operand in operands)
 
 
 def _split_term(term: e.Term, isolated: Collection[str]) -> Split:

@@ -68,12 +68,12 @@ class Comparer:
         self._premises, self._graph = premises, premises.graph
         self._mechanisms: dict[frozenset[str], Mechanisms] = {}
         self._expansions: dict[object, Expansion] = {}
-        self._budget = Budget(MAX_WORK, "")
+        self._budget = Budget(MAX_WORK)
         self._depth = 0
 
     def prove(self, high: Expr, low: Expr) -> Rewrite | None:
         """Return a proof that `1[high >= low]` is 1, or None if none is found within the budget."""
-        self._budget, self._depth = Budget(MAX_WORK, ""), 0
+        self._budget, self._depth = Budget(MAX_WORK), 0
         with suppress(LimitError, ProofError, QueryError):
             sides = [laws.definitions(side, self._graph) for side in (high, low)]
             rewrite = inside(e.Relation(">=", high, low), dict(enumerate(sides)))

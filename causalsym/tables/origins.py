@@ -160,7 +160,7 @@ def _response_to_shift(query: Expr, name: str) -> int | None:
                 return None
         if isinstance(node, (e.Indicator, e.Extreme)) and name in map(_variable, postorder(node)):
             return None
-    multiplier = Multiplier(with_reciprocals, Budget(_MOST_WORK, ""))
+    multiplier = Multiplier(with_reciprocals, Budget(_MOST_WORK))
     try:
         before, after = (
             _summed_out(multiplier.multiply_out(each)) for each in (query, moved(query, {name: 1}))

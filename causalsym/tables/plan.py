@@ -96,7 +96,7 @@ class Plan(Fold[Step]):
         self._counted = {cells: as_counted(cells) for cells in margins.samples}
         self._steps: list[Step] = []
         self._axes: dict[tuple[Symbol, ...], Axis] = {}
-        self._entries = 0
+        self._entries = Budget(MAX_ENTRIES)
         self._length = Budget(MAX_STEPS, "the formula takes more than {} steps, the limit")
         self._reads = Budget(
             MAX_READS, "the formula's terms read more than {} counted cells, the limit"
@@ -104,7 +104,7 @@ class Plan(Fold[Step]):
         with np.errstate(all="ignore"):
             self._results = [self._result(formula, values) for formula in formulas]
         self.values = [float(step.value[0]) for step in self._results]
-        self.size = self._entries + sum(len(cells.weights) for cells in margins.samples)
+        self.size = self._entries.spent + sum(len(cells.weights) for cells in margins.samples)
         """How many numbers one resample takes."""
 
     def run(self, draws: Draws) -> list[Floats]:
@@ -152,9 +152,9 @@ class Plan(Fold[Step]):
 
     def _record(self, step: Step) -> Step:
         """Run `step` on the data, within the size limits, and append it to the plan."""
-        self._entries += prod(shape(step.axes))
+        self._entries.record(prod(shape(step.axes)))
         work = prod(shape(union(step.inputs)))
-        if self._entries > MAX_ENTRIES or work > _MAX_MULTIPLICATIONS:
+        if self._entries.left < 0 or work > _MAX_MULTIPLICATIONS:
             raise self._too_large(union([step, *step.inputs]))
         self._length.spend()
         step.run_on_data(self._counted)

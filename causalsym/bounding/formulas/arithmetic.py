@@ -71,7 +71,7 @@ class Bounder:
 
     def bound(self, turn: int) -> Bounded:
         """Return the query's `LOWER` or `UPPER` bound."""
-        query, self._work.left = self._query.end, limits.MAX_PARTS
+        query, self._work = self._query.end, limits.allowance(limits.MAX_PARTS, "parts")
         symbols = [s for s in e.free_symbols(query) if s.variable in self._listed]
         if prod(len(self._listed[symbol.variable]) for symbol in symbols) > limits.MAX_PROGRAMMES:
             symbols = []

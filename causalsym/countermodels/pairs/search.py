@@ -7,6 +7,7 @@ the question with concrete levels in a small subgraph, and a *style*, how generi
 
 import random
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from fractions import Fraction
 
@@ -110,17 +111,12 @@ def _differing_values(scene: Scene, tables: Tables) -> tuple[Fraction, Fraction]
     models = _models(scene.instance, tables, {**target.named, **tables.first})
     scene.work.spend(100 * len(models[0].variables) * (1 + len(target.terms)))
     # One candidate may not use up what all the later ones need.
-    allowance = scene.work.left // 2
-    budget = exact_budget(allowance)
-    try:
+    with scene.work.share(scene.work.left // 2) as budget, suppress(QueryError, LimitError):
         first, second = (
             evaluate(model, target.query, scene.instance.values, budget=budget) for model in models
         )
-    except (QueryError, LimitError):
-        return None
-    finally:
-        scene.work.spend(allowance - max(budget.left, 0))
-    return (first, second) if first != second else None
+        return (first, second) if first != second else None
+    return None
 
 
 def _models(instance: Instance, tables: Tables, names: Iterable[str]) -> list[FiniteModel]:

@@ -11,9 +11,10 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import reduce
 from operator import or_
 
+from causalsym.graphs.walks import Moves
 from causalsym.identification.fusion.lattice import add_to
 from causalsym.language.budget import Budget
-from causalsym.language.diagram import Diagram
+from causalsym.language.diagram import Diagram, walk
 
 Bits = int
 """A set of variables, with one bit for each. Causes have lower bits than their effects."""
@@ -151,19 +152,19 @@ class Blocks:
         """Split a margin into its blocks. Every member must be shown, or cause one that is."""
         self.budget.spend(4 + members.bit_count() // 2)
         summed, found = members & ~shown, []
+
+        def parents(name: Bits) -> Bits:
+            return self._parents[name.bit_length()]
+
+        def border(name: Bits) -> Bits:
+            place = name.bit_length()
+            return self._spouses[place] | (self._children[place] if name & summed else 0)
+
+        joined: Moves[Bits] = Moves(lambda v: each_bit(border(v) & members | parents(v) & summed))
         while shown:
-            part = waiting = shown & -shown
-            parents = border = 0
-            while waiting:
-                place = waiting.bit_length()
-                waiting ^= (name := 1 << place - 1)
-                parents |= self._parents[place]
-                border |= self._spouses[place]
-                if name & summed:
-                    border |= self._children[place]
-                waiting |= (border & members | parents & summed) & ~part
-                part |= waiting
-            found.append(self._block(part, part & shown, parents & ~part, border))
+            part = union(names := walk([shown & -shown], joined))
+            reads = union(map(parents, names)) & ~part
+            found.append(self._block(part, part & shown, reads, union(map(border, names))))
             shown &= ~part
         return tuple(sorted(found))
 

@@ -233,13 +233,9 @@ class Planner:
 
     def _search_within_steps(self, steps: int, goal: _Goal, graph: Diagram) -> Plan | None:
         """Search in `graph` for at most `steps`; return None if it fails or runs out of steps."""
-        budget = search_budget(steps := min(steps, self._budget.left))
-        try:
+        with self._budget.share(steps) as budget, suppress(LimitError):
             return self._search(goal, graph, budget, thorough=False)
-        except LimitError:
-            return None
-        finally:
-            self._budget.spend(steps - max(budget.left, 0))
+        return None
 
     def _shorten(self, goal: _Goal, best: Plan) -> Plan:
         """Return a plan no longer than `best`, by searching again without each variable in turn."""

@@ -49,7 +49,8 @@ class Fusion:
         )
         self._budget = search_budget(steps)
         self._cutting = search_budget(MAX_STEPS_TO_CUT + 2_000 * len(question.graph.nodes))
-        self._allowed = self._budget.left + self._cutting.left
+        self._spent_aside = 0
+        """The steps of the searches that had budgets of their own."""
         self.unsolved: list[e.Term] = []
         """The terms that the last search did not find."""
         self._is_small = False
@@ -58,7 +59,7 @@ class Fusion:
     @property
     def steps(self) -> int:
         """The steps that all these searches have spent so far."""
-        return self._allowed - self._budget.left - self._cutting.left
+        return self._budget.spent + self._cutting.spent + self._spent_aside
 
     def formula(self, with_full_tables: Rewrite) -> Rewrite | None:
         """Return a rewrite of the query to a formula in the partial tables; None if none is found.
@@ -105,7 +106,7 @@ class Fusion:
         except LimitError:
             return None
         finally:
-            self._allowed += steps - max(budget.left, 0)
+            self._spent_aside += min(budget.spent, steps)
 
     def thoroughly(self, with_full_tables: Rewrite) -> Rewrite | None:
         """Repeat a failed `formula`, trying every margin; return None if the graph is too large."""
