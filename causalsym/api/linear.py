@@ -81,13 +81,13 @@ class LinearEstimand(Estimand):
         `values` gives each symbol a number, `weight` names a column of counts or weights, and
         `drop_missing` leaves out incomplete rows.
         """
-        from causalsym.estimation.linear import evaluate_solution
+        from causalsym.estimation.linear.study import evaluate_solution
 
         assert isinstance(self._outcome, LinearOutcome) and self._outcome.finding.solution
         return evaluate_solution(self._outcome.finding.solution, data, values, weight, drop_missing)
 
     def _influence_values(self, influence: Expr, data: Any, values: Any, weight: Any) -> Any:
-        from causalsym.estimation.linear import influence_in_rows
+        from causalsym.estimation.linear.study import influence_in_rows
 
         assert isinstance(self._outcome, LinearOutcome) and self._outcome.finding.solution
         return influence_in_rows(self._outcome.finding.solution, influence, data, values, weight)

@@ -31,7 +31,7 @@ from causalsym.language.premises import Question
 from causalsym.language.terms import Event, Expr, Level, Literal, Setting, Symbol, Variable
 from causalsym.render.prose import listed
 from causalsym.render.text import to_text
-from causalsym.tables.counting.frame import DEFAULT_LABEL
+from causalsym.tables.counting.wrapper import DEFAULT_LABEL
 from causalsym.tables.evaluation import evaluate_on_tables
 from causalsym.tables.gaps import MissingValuesError
 from causalsym.tables.labels import code_and_label

@@ -30,6 +30,7 @@ from causalsym.estimation.progress import reporter
 from causalsym.estimation.resampling import bootstrap
 from causalsym.tables.counting.cells import Cells
 from causalsym.tables.counting.frame import Frame
+from causalsym.tables.counting.layout import refuse_summaries
 from causalsym.tables.levels import Floats
 from causalsym.tables.steps import Draws
 
@@ -49,7 +50,7 @@ def bound_interval(
     resolvers = list(dict.fromkeys(filter(None, bounds.resolvers)))
     for frame, cells in (item for resolver in resolvers for item in resolver.counts.items()):
         frame.refuse_unclear_weights()
-        frame.refuse_summaries(outcomes)
+        refuse_summaries(frame, outcomes)
         if cells.units is None:
             return None
     if (size := max([own.found.unknowns for own in resolvers], default=0)) * resamples > MAX_WORK:

@@ -45,6 +45,7 @@ from causalsym.language.expressions import Probability, Ratio, free_symbols, ter
 from causalsym.language.premises import Question
 from causalsym.language.terms import Expr, Level, Symbol
 from causalsym.render.prose import listed
+from causalsym.tables.counting.layout import refuse_summaries
 from causalsym.tables.evaluation import needs_of
 from causalsym.tables.levels import Codes, Floats, cell_text
 from causalsym.tables.margins import Margins, Table, Weight, read_tables
@@ -173,7 +174,7 @@ def fit(
     check_values(question.comparisons, values, margins.levels)
     for frame in margins.frames if options.resamples or isinstance(learner, Learners) else ():
         frame.refuse_unclear_weights()
-        frame.refuse_summaries(variables_left_of_bar(asked))
+        refuse_summaries(frame, variables_left_of_bar(asked))
     has_interval = bool(options.resamples) and all(c.units is not None for c in margins.samples)
     freedom = cluster_freedom(margins, options.cluster) if has_interval else inf
 

@@ -12,7 +12,8 @@ from typing import NamedTuple
 from causalsym.errors import DataError
 from causalsym.estimation.estimate import Fit
 from causalsym.estimation.intervals import Summary
-from causalsym.estimation.linear import STRONG, asked_divisors
+from causalsym.estimation.linear.checks import STRONG
+from causalsym.estimation.linear.study import asked_divisors
 from causalsym.explanation.linear import LinearOutcome
 from causalsym.identification.outcome import Outcome
 from causalsym.kernel.algebra import rearranges

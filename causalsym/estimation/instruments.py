@@ -10,7 +10,7 @@ from typing import Any
 
 from causalsym.errors import DataError
 from causalsym.estimation.estimate import Options
-from causalsym.estimation.linear import instrument_strengths
+from causalsym.estimation.linear.study import instrument_strengths
 from causalsym.linear.engine import LinearResult, with_other_instruments
 
 MAX_RIVALS = 30

@@ -3,7 +3,8 @@
 | Modules | Job |
 |---|---|
 | `source`, `tex`, `scanning` | from characters to tokens |
-| `names`, `brackets`, `tokens` | which word is a keyword, a variable or a defined name |
+| `names`, `brackets`, `cursor`, `tokens` | which word is a keyword, a variable or a defined name |
+| `lookalikes`, `coefficients` | refusing notation that may mean something else |
 | `habits`, `regressions` | what a whole text shows about its notation |
 | `implications` | assumptions with `⇒`, `:=` or an interval |
 | `parser`, `trees` | from tokens to parse trees, by the grammars |

@@ -23,6 +23,7 @@ from causalsym.language.node import run
 from causalsym.language.premises import Distribution
 from causalsym.language.statements import Assumption, Comparison, Independence
 from causalsym.language.terms import Expr, Level
+from causalsym.syntax.coefficients import varying_parameters
 from causalsym.syntax.implications import as_statement
 from causalsym.syntax.names import Names
 from causalsym.syntax.own_values import ambiguous_variables, as_query, for_every_value, put
@@ -38,7 +39,6 @@ from causalsym.syntax.regressions import function_uses_in
 from causalsym.syntax.scanning import EVERY_LEVEL, scan, sign_of, stray_arrow
 from causalsym.syntax.source import ParseFault, Token, clipped, placing
 from causalsym.syntax.textbook.arguments import expand_binary_rules, move_powers_outside
-from causalsym.syntax.textbook.coefficients import varying_parameters
 from causalsym.syntax.textbook.connectives import expand_connectives
 from causalsym.syntax.textbook.families import expand_families
 from causalsym.syntax.textbook.histories import expand_histories

@@ -7,7 +7,7 @@ that takes brackets, such as P, E or Var.
 """
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 
 from causalsym.errors import suggestion
@@ -21,19 +21,15 @@ from causalsym.syntax.brackets import (
     SUMS,
     TERMS,
     Contents,
-    contents_of,
-    defined_in,
     without_grouping,
 )
+from causalsym.syntax.cursor import Cursor, Frame
+from causalsym.syntax.lookalikes import refuse_lookalikes, refuse_world_of_factor
 from causalsym.syntax.names import Names, is_greek
-from causalsym.syntax.scanning import EVERY_LEVEL, FUNCTIONS, NO_FUNCTIONS, SPELLINGS
+from causalsym.syntax.scanning import EVERY_LEVEL, FUNCTIONS, NO_FUNCTIONS
 from causalsym.syntax.source import CLOSING, OPENING, ParseFault, Token, clipped, two_readings
 from causalsym.syntax.textbook.arguments import (
-    has_treatment_value,
-    may_be_rule,
     refuse_rule,
-    summarize_bracket,
-    variables_without_world,
 )
 from causalsym.syntax.textbook.operators import end_at
 
@@ -44,29 +40,9 @@ _NEAR = 40
 _HEADS_OF_BRACKETS = frozenset([*TERMS, "SUM", "FUNCTION"])
 _COMPARING = frozenset([*OPERATORS, "RELATION"])
 _BEFORE_EVENT, _AFTER_EVENT = (",", "|", *OPENING), (",", "|", *CLOSING)
-_LONGEST_ARGUMENT = 100
 _MULTIPLE = re.compile(r"([0-9]+(?:\.[0-9]+)?)([a-z])")
 _INDEXED = tuple([word + "_" for word in (*SUMS, *HEADS)])
 """The keywords with a subscript, in which the marks of `sum_z'` belong to the index."""
-
-
-@dataclass(slots=True)
-class _Frame:
-    """The classifier's state inside one pair of brackets."""
-
-    mode: str
-    """"arithmetic", "mean" (the arithmetic inside E), or "events"."""
-    opener: str = ""
-    of_name: bool = False
-    """Whether the brackets hold a variable's subscript or arguments, so that `(u)` may follow."""
-    within: str = ""
-    """For a list of settings, the sign that opened the list; see `Token.within`."""
-    head: str = ""
-    """For the subscript of a keyword such as P or sum, that keyword."""
-    owner: str = ""
-    """For the brackets of a term or of a `do`, its keyword. Events there may be comparisons."""
-    of_effect: bool = False
-    """Whether the brackets hold the arguments of a named effect."""
 
 
 def classify(
@@ -83,28 +59,18 @@ def classify(
     return classifier.run()
 
 
-class _Classifier:
-    """One left-to-right pass that moves tokens from the stack `waiting` to the list `done`."""
+class _Classifier(Cursor):
+    """One left-to-right pass that gives each token its terminal."""
 
     def __init__(
         self, tokens: list[Token], text: str, names: Names, arithmetic: bool, units: bool
     ) -> None:
-        self.tokens, self.text, self.names = tokens, text, names
-        self.waiting = [END, END, *reversed(tokens)]
-        self.current = END
-        self.done: list[Token] = []
+        super().__init__(tokens, text, names)
         self.knows = names.knows
         self.units = units
         self.stated = False
-        self.frames = [_Frame("arithmetic" if arithmetic else "events")]
-        self.defined = defined_in(tokens)
-        self.head = ""
-        """The keyword whose brackets come next."""
-        self.after_name = False
-        """Whether a name, with any subscript of its own, has just ended."""
+        self.frames = [Frame("arithmetic" if arithmetic else "events")]
         self.in_integral = self.is_defining = False
-        self.after_sum = False
-        """Whether the subscript of a sum or an integral has just ended."""
 
     def run(self) -> list[Token]:
         """Classify every token, and return the classified list."""
@@ -119,7 +85,10 @@ class _Classifier:
                 self._split_multiple(token)
             if token.type == "WORD" and token.form != "quoted" and (has_index or not token.marks):
                 self._classify_word(token, frame)
-            self._refuse_lookalikes(token, self.waiting[-1], frame)
+            following = self.waiting[-1]
+            if token.text == "^" and token.type == "_":
+                self._classify_superscript(token, frame)
+            refuse_lookalikes(self, token, following, frame)
             after_name = token.type == "WORD" and self.head == ""
             if token.type == "INDICATOR":
                 self._lift_indicator_subscript()
@@ -161,10 +130,10 @@ class _Classifier:
             and self.done[-1].type in _BEFORE_EVENT
             and self._is_comparison(token, frame)
         ):
-            self.frames.append(_Frame("mean", "COMPARED"))
+            self.frames.append(Frame("mean", "COMPARED"))
             self.done.append(Token("COMPARED", "", token.start, token.start))
 
-    def _is_comparison(self, token: Token, frame: _Frame) -> bool:
+    def _is_comparison(self, token: Token, frame: Frame) -> bool:
         """Whether the event that starts with `token` is more than a variable and its value."""
         depth, before, place, signs = 0, ",", len(self.waiting), 0
         while token is not END and (depth or token.type not in _AFTER_EVENT):
@@ -203,7 +172,7 @@ class _Classifier:
                         del self.waiting[place], self.waiting[-1]
                         break
 
-    def _classify_word(self, token: Token, frame: _Frame) -> None:
+    def _classify_word(self, token: Token, frame: Frame) -> None:
         """Change the type of a word that is a keyword in this place. Refuse unknown functions."""
         if frame.mode == "mean" or (frame.mode == "arithmetic" and self.stated):
             self._split_product(token)
@@ -239,7 +208,7 @@ class _Classifier:
 
         A square bracket does, and so does any bracket that holds a conditioning bar.
         """
-        return bracket.type == "[" or (bracket.type in OPENING and self._inside(bracket).bar)
+        return bracket.type == "[" or (bracket.type in OPENING and self.inside(bracket).bar)
 
     def _split_multiple(self, token: Token) -> None:
         """Split `2a` into a number, left in `token`, and the symbol a, which is read next."""
@@ -279,14 +248,14 @@ class _Classifier:
         in_integral = self.in_integral and self.frames[-1].mode != "events"
         after_d = bool(self.done) and self.done[-1].type == "D"
         heads = {**HEADS, **dict.fromkeys(_MEASURES, "PROBABILITY")} if after_d else HEADS
-        if text == "f" and self.knows(text) and (self.units or self._inside(following).arithmetic):
+        if text == "f" and self.knows(text) and (self.units or self.inside(following).arithmetic):
             return
         in_world = following.type == "_<" and self.frames[-1].mode == "mean"
         is_variable = text == "I" or in_world or (self.units and self.knows(text))
         if text in heads and (applied or (subscripted and not is_variable)):
             token.type = heads[text]
         elif text in ("I", "1") and following.text == "_" and not self.names.has(text):
-            token.type = "INDICATOR" if self._inside(self.waiting[-2]).relates else token.type
+            token.type = "INDICATOR" if self.inside(self.waiting[-2]).relates else token.type
         elif text in SUMS and subscripted:
             token.type = "SUM"
         elif text == "1" and following.start == token.end and self._is_indicator(following):
@@ -310,7 +279,7 @@ class _Classifier:
 
     def _is_indicator(self, bracket: Token) -> bool:
         """Whether the bracket after a `1` makes an indicator, as in `1[...]` and `1(A=a)`."""
-        return bracket.type == "[" or self._inside(bracket).equals
+        return bracket.type == "[" or self.inside(bracket).equals
 
     def _is_differential(self, d: Token, following: Token) -> bool:
         """Whether `d` starts a differential, and is not a value of a variable D.
@@ -322,81 +291,7 @@ class _Classifier:
         measure = following.text.partition("_")[0] == "F" and not self.knows(following.text)
         return d.form != "bare" or measure or following.start == d.end
 
-    def _refuse_lookalikes(self, token: Token, following: Token, frame: _Frame) -> None:
-        """Resolve a `^`, and refuse adjacent words that may not be a product, such as `Y 1`."""
-        if token.text == "^" and token.type == "_":
-            self._classify_superscript(token, frame)
-        if frame.owner and frame.owner != "do":
-            self._refuse_unmarked_intervention(token)
-        if frame.of_effect and token.type == "RELATION":
-            advice = "write out its means, as in  E[Y(A=1) - Y(A=0) | L > 1]"
-            raise ParseFault(token, f"a named effect takes no inequality; {advice}")
-        if token.form == "numeral" and token.type == "WORD" and frame.mode != "events":
-            self._refuse_lost_power(token, following)
-        if token.type != "WORD" or following.type != "WORD" or frame.mode == "events":
-            return
-        first, second = clipped(token.spelled), clipped(following.spelled)
-        if frame.mode == "mean" and token.marks.endswith("*") and following.start == token.end:
-            product, marked = f"{first[:-1]} * {second}", f"{first} {second}"
-            raise two_readings(token, first + second, product, marked)
-        self._refuse_lost_superscript(token, following, frame)
-        if following.form == "numeral" and self.waiting[-2].type not in OPENING and not self.head:
-            if token.form == "numeral" and not token.within:
-                raise two_readings(
-                    token, f"{first} {second}", f"{first} * {second}", first + second
-                )
-            if frame.mode == "mean":
-                product, level = f"{first} * {second}", f"{first}({second})"
-                raise two_readings(token, f"{first} {second}", product, level)
-
-    def _refuse_unmarked_intervention(self, sign: Token) -> None:
-        """Refuse or doubt `P(y | X := x)` and `P(y \\| x)`, which some books write for a `do`.
-
-        Markdown escapes a plain bar in the same way, which is likely where the text has a `do`.
-        """
-        is_double_bar = (sign.type, sign.text) == ("|", r"\|")
-        if not (is_double_bar or (sign.type == "=" and sign.text in SPELLINGS[":="].split())):
-            return
-        fault = two_readings(sign, f"{sign.text} here", "P(y | x)", "P(y | do(x))")
-        habits = self.names.habits_around(self.text)
-        is_escaped = habits.has_do or (self.names.is_derivation and not habits.has_single_bar)
-        if not (is_double_bar and is_escaped):
-            raise fault
-        if habits.has_single_bar or not habits.has_do:
-            self.names.doubt(fault)
-
-    def _refuse_lost_power(self, number: Token, following: Token) -> None:
-        """Refuse or doubt the 2 of `(A + B)2` and `E[Y] 2`, which a PDF gives for a square."""
-        last = self.done[-1] if self.done else END
-        is_typed = self.text[number.start : number.end].isdigit() and last.end <= number.start
-        if last.type not in (")", "]") or self.after_sum or not is_typed:
-            return
-        text = clipped(number.text)
-        fault = two_readings(number, f"{text} after a bracket", f"* {text}", f"^{text}")
-        if last.end == number.start and following.type not in OPENING:
-            raise fault
-        self.names.doubt(fault)
-
-    def _refuse_lost_superscript(self, name: Token, value: Token, frame: _Frame) -> None:
-        """Refuse or doubt `Y a=1` and `Y a`, which a PDF gives for `Y^{a=1}` and `Y^a`."""
-        names, is_set = self.names, self.waiting[-2].type == "="
-        if name.within or self.head or not (name.text[:1].isupper() and self._is_variable(name)):
-            return
-        if (
-            not re.fullmatch("[a-z]_?[0-9]?", value.text)
-            or not self.text[name.end : value.start].isspace()
-        ):
-            return
-        is_arm = names.is_treatment(value.text) and not names.is_treatment(name.text)
-        y, a = clipped(name.spelled), value.spelled
-        world = f"{y}^{{{a}=...}}" if is_set else f"{y}^{a}"
-        fault = two_readings(name, f"{y} {a}", f"{y} * {a}", world)
-        if frame.opener == "COMPARED" and (is_set or is_arm):
-            raise fault
-        if is_arm:
-            names.doubt(fault)
-
-    def _classify_superscript(self, sign: Token, frame: _Frame) -> None:
+    def _classify_superscript(self, sign: Token, frame: Frame) -> None:
         """Turn the `^` of `Y^2` into a power, and leave that of the potential outcome `Y^1`.
 
         A number that may be either an exponent or a treatment's level is refused.
@@ -436,7 +331,7 @@ class _Classifier:
         del self.waiting[-(1 + 2 * is_braced + negative) :]
         sign.type, sign.text = "POWER", text
 
-    def _binary_power(self, sign: Token, frame: _Frame) -> bool:
+    def _binary_power(self, sign: Token, frame: Frame) -> bool:
         """Read `^a` or `^{1-a}` after a bracket as a power, and return whether there was one."""
         last, ahead = self.done[-1] if self.done else END, [*self.waiting[:-6:-1], *[END] * 5]
         is_number = last.type == "NAMED" or (last.type in CLOSING and not self.after_name)
@@ -454,7 +349,7 @@ class _Classifier:
         sign.type, sign.text = "BINARY_POWER", "1-" * (length == 5)
         return True
 
-    def _may_be_level(self, name: Token, level: str, frame: _Frame) -> bool:
+    def _may_be_level(self, name: Token, level: str, frame: Frame) -> bool:
         """Whether the superscript `level` on the variable `name` could be a treatment's level."""
         if self.names.split_subscript(name) or not (found := self.names.find(name)):
             return False
@@ -484,66 +379,32 @@ class _Classifier:
         if GLUED.fullmatch(index.text) and self.waiting[-1].type in ("(", "["):
             self._cut(index, 1)
 
-    def _push_frame(self, token: Token, frame: _Frame) -> None:
+    def _push_frame(self, token: Token, frame: Frame) -> None:
         """Start the frame for the opening bracket `token`, and mark one that holds arguments."""
         before = self.done[-1] if self.done else END
         if token.type == "_<" or before.type == "_":
             within = "_<" if token.type == "_<" else before.text
-            self.frames.append(_Frame("events", token.type, self.after_name, within, self.head))
+            self.frames.append(Frame("events", token.type, self.after_name, within, self.head))
             self.head = ""
         elif self.head and frame.mode != "events":
             modes = {"EXPECTATION": "mean", "MOMENT": "mean", "EXTREME": frame.mode}
             owner = "" if self.head in ("EFFECT", "FUNCTION", "SUM") else self.head
             token.type = "_CALL" if self.head == "FUNCTION" else token.type
-            self.frames.append(_Frame(modes.get(self.head, "events"), owner=owner))
+            self.frames.append(Frame(modes.get(self.head, "events"), owner=owner))
             self.frames[-1].of_effect = self.head == "EFFECT"
             self.head = ""
         elif before.type == "do":
-            self.frames.append(_Frame("events", owner="do"))
+            self.frames.append(Frame("events", owner="do"))
         elif self.after_name and self._holds_arguments(before, token, frame):
             token.type = "_CALL"
-            self.frames.append(_Frame("events", of_name=True, within="("))
+            self.frames.append(Frame("events", of_name=True, within="("))
         else:
             is_seen = token.type != "{" or token.text == r"\{"
             if is_seen and frame.mode != "events" and not self.after_name:
-                self._refuse_world_of_factor(token)
-            self.frames.append(_Frame(frame.mode, within="(" * bool(frame.within)))
+                refuse_world_of_factor(self, token)
+            self.frames.append(Frame(frame.mode, within="(" * bool(frame.within)))
 
-    def _refuse_world_of_factor(self, bracket: Token) -> None:
-        """Refuse `(Y - X)(0)` and `Y^2(a + δ)`, where the bracket may be an intervention."""
-        if not self.done or self.done[-1].type not in ("POWER", "EXPONENT", "NAMED", *CLOSING):
-            return
-        names, inside = self.names, self._inside(bracket)
-        variables, is_name = variables_without_world(self.done, names)
-        if not variables or not (tokens := self._bracket_tokens()):
-            return
-        held, touches = summarize_bracket(tokens, names), self._touches(self.done[-1], bracket)
-        if not inside.arithmetic:
-            is_lone = len(tokens) == 3 and not held.terms
-            is_value = (is_lone or inside.equals) and not (held.variables or held.symbols)
-            is_value |= is_lone and any(map(names.is_treatment, held.variables | held.symbols))
-            is_value |= is_lone and touches and bool(held.symbols)
-            is_value |= touches and len(tokens) == 4 and tokens[1].type == "-"
-        elif is_name or not held.operates:
-            is_value = touches and any(may_be_rule(v, held, names) for v in variables)
-        else:
-            is_value = touches and not (held.variables or held.is_weight)
-            is_value &= any(has_treatment_value(v, held, names) for v in variables)
-        if is_value:
-            readings = "(...) * (...)", "the world on each variable, as in  Y(0) - X  or  Y(0)^2"
-            raise two_readings(bracket, "this bracket after a random variable", *readings)
-
-    def _bracket_tokens(self) -> list[Token]:
-        """Return the tokens of the bracket that has just opened, or none if it is very long."""
-        tokens = [self.current, *self.waiting[:-_LONGEST_ARGUMENT:-1]]
-        return tokens[: end_at(tokens, 0)]
-
-    def _touches(self, name: Token, bracket: Token) -> bool:
-        """Whether no space, typed or in LaTeX, stands between `name` and `bracket`."""
-        between = self.text[name.end : bracket.start]
-        return not re.search(r"\s|\\[,;:]", re.sub(r"\\[a-zA-Z]+\s*$", "", between))
-
-    def _holds_arguments(self, name: Token, bracket: Token, frame: _Frame) -> bool:
+    def _holds_arguments(self, name: Token, bracket: Token, frame: Frame) -> bool:
         """Whether the bracket after `name` holds its arguments, as in `Y (1)`, and is no factor.
 
         A bracket is a factor if it holds arithmetic, however it is spaced. One that may be either
@@ -555,29 +416,29 @@ class _Classifier:
             return False
         if name.form == "numeral" and not name.within and not self.knows(name.text):
             return False
-        inside = self._inside(bracket)
+        inside = self.inside(bracket)
         if name.form == "greek":
             return bracket.type == "(" and not inside.arithmetic
         if bracket.type == "(" and not inside.arithmetic and self._holds_descendant(name, inside):
             return False
-        is_random = frame.mode == "mean" or (self.units and self._is_variable(name))
+        is_random = frame.mode == "mean" or (self.units and self.is_variable(name))
         shown = clipped(name.spelled) if name.type == "WORD" and not name.within else "Y"
         product = f"{shown} * (...)"
         is_factor = inside.arithmetic or (inside.term and not is_random)
         if not is_factor:
             scripted = name.type != "WORD" or name.within or self.names.split_subscript(name)
-            is_stated = self.stated and self._is_variable(name)
+            is_stated = self.stated and self.is_variable(name)
             if bracket.type == "(" and (is_random or scripted or self.units or is_stated):
                 return True
-            if is_random or self._is_variable(name):
+            if is_random or self.is_variable(name):
                 what = f"{shown} before this bracket"
                 raise two_readings(name, what, product, f"{shown}(...) inside E or P")
-        touches = self._touches(name, bracket)
+        touches = self.touches(name, bracket)
         is_name = name.type == "WORD" and not name.within and bracket.text != "{"
-        if is_factor and is_name and (is_random or (self.stated and self._is_variable(name))):
+        if is_factor and is_name and (is_random or (self.stated and self.is_variable(name))):
             is_close = touches and bracket.type != "["
             refuse_rule(
-                name, self._bracket_tokens(), self.names, touches=is_close, in_mean=is_random
+                name, self.bracket_tokens(), self.names, touches=is_close, in_mean=is_random
             )
         if is_random and name.type == "WORD" and not name.within:
             may_call = bracket.type == "(" or (inside.term and self._has_treatment(name))
@@ -638,13 +499,6 @@ class _Classifier:
         causes = [*names.treatments_before(outcome[0]), *names.observed_ancestors(outcome[0])]
         return touches and inside.variables.issubset(causes)
 
-    def _is_variable(self, word: Token) -> bool:
-        """Whether `word` names a random variable or ends a counterfactual, and is no symbol."""
-        found = self.names.matches(word.text)
-        is_name = word.spelled in found or word.spelled.replace("_", "") in found
-        is_name |= not word.marks and word.text[:1].isupper() and self.names.has(word.text)
-        return word.type != "WORD" or bool(word.within) or is_name
-
     def _may_be_function(self, word: Token) -> bool:
         """Whether, with no graph, `word` only ever stands before a bracket, as a function does."""
         has_levels = self.names.treatments and re.fullmatch("[A-Z]_[01]+", word.underscored)
@@ -660,11 +514,3 @@ class _Classifier:
         """The words, in lower case, that stand somewhere with no round bracket after them."""
         pairs = zip(self.tokens, [*self.tokens[1:], END], strict=True)
         return {word.text.lower() for word, after in pairs if after.type not in ("(", "_CALL")}
-
-    def _inside(self, bracket: Token) -> Contents:
-        """Return the summary of what `bracket` encloses."""
-        return self._contents.get(id(bracket)) or Contents()
-
-    @cached_property
-    def _contents(self) -> dict[int, Contents]:
-        return contents_of([self.current, *reversed(self.waiting)], self.names, self.defined)

@@ -19,8 +19,9 @@ from causalsym.render.prose import listed
 from causalsym.render.text import to_text
 from causalsym.syntax.parser import parse_distribution
 from causalsym.tables.counting.cells import Cells
-from causalsym.tables.counting.frame import DEFAULT_LABEL, Frame
+from causalsym.tables.counting.frame import Frame
 from causalsym.tables.counting.weights import PROBABILITIES
+from causalsym.tables.counting.wrapper import DEFAULT_LABEL
 from causalsym.tables.gaps import (
     Gaps,
     missing_error,

@@ -26,7 +26,8 @@ from causalsym.estimation.first_stage import (
 )
 from causalsym.estimation.instruments import choose_instruments
 from causalsym.estimation.intervals import Summary
-from causalsym.estimation.linear import fit_linear, is_forced
+from causalsym.estimation.linear.fit import fit_linear
+from causalsym.estimation.linear.study import is_forced
 from causalsym.estimation.parametric.designs import Formulas
 from causalsym.estimation.progress import Progress
 from causalsym.estimation.robust.learners import as_learner

@@ -8,7 +8,6 @@
 | `numerals` | `2\\frac{1}{2}` and `P(y).2`, to refuse them | tokens |
 | `labels` | `X^{obs}` where that is a variable, and `Y1i` | tokens |
 | `named` | what a header defines, and Greek letters | tokens |
-| `coefficients` | a `τ_x` that may vary with x, to refuse it | tokens |
 | `indices` | the unit's index in `Y_i` | tokens |
 | `arguments` | `Y^2(1)`, and `Y(a + δ)`, to refuse it | tokens |
 | `families` | `{Y(d) : d ∈ {0, 1}}` in an independence | tokens |
@@ -17,5 +16,5 @@
 | `connectives` | `A=1 or Y=1`, `A \\in \\{1, 2\\}` | tokens |
 | `densities` | `f_{Y|X}(y|x)`, `\\int ... dF(x)` | parse trees |
 | `implied` | which variables a text means when there is no graph | parse trees |
-| `bare_levels` | which treatment the 1 of `Y(1)` sets | settings |
+| `bare_levels`, `short_lists` | which treatment the 1 of `Y(1)` sets | settings |
 """

@@ -1,0 +1,1 @@
+"""Estimates in linear models: `study` evaluates, `fit` resamples, `checks` judges the interval."""
