@@ -22,7 +22,7 @@ from causalsym.errors import LimitError, QueryError
 from causalsym.language import expressions as e
 from causalsym.language.diagram import Diagram
 from causalsym.language.fold import NO_SCOPE, Fold, Scope
-from causalsym.language.node import Recursion, postorder, run
+from causalsym.language.node import Recursion, postorder
 from causalsym.language.one_world import conditions_in
 from causalsym.language.premises import Distribution
 from causalsym.language.terms import (
@@ -38,6 +38,7 @@ from causalsym.language.terms import (
     world_of,
 )
 from causalsym.render.text import to_text
+from causalsym.rewriting.laws import without_shadowing
 
 MAX_TERMS = 500
 _STATISTICS = e.Probability, e.Expectation, e.Covariance
@@ -105,7 +106,7 @@ class InfluenceFunction:
         """The name of a variable that tells which table a unit is from."""
         while self.table in graph.rank:
             self.table += "0"
-        formula = run(_with_distinct_symbols(formula, (*free, *self.own.values())))
+        formula = without_shadowing(formula, (*free, *self.own.values())).end
         sources = sorted({source_of(term): None for term in _statistics(formula)}, key=_number)
         self.parts = {source: _flat_sum(_Derivative(self, source)(formula)) for source in sources}
 
@@ -401,19 +402,3 @@ def _chain_probabilities(
         e.Probability(chain[cut:], (*fixed, *sorted(chain[:cut], key=lambda v: v.value in own)))
         for cut, chain in runs
     ]
-
-
-def _with_distinct_symbols(node: Expr, taken: tuple[Symbol, ...]) -> Recursion[Expr]:
-    """`node` with primes on each bound symbol that would shadow a free or an outer one."""
-    if isinstance(node, e.Sum):
-        names: dict[Symbol, Value] = {}
-        for symbol in node.bound:
-            names[symbol] = new = e.fresh(symbol, taken, node.bound) if symbol in taken else symbol
-            taken += (new,)
-        bound = cast(tuple[Symbol, ...], tuple(names.values()))
-        body = e.substitute(node.body, {old: new for old, new in names.items() if old is not new})
-        return e.Sum(bound, (yield _with_distinct_symbols(body, taken)))
-    operands = []
-    for operand in node.operands:
-        operands.append((yield _with_distinct_symbols(operand, taken)))
-    return node.with_operands(operands)

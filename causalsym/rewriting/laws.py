@@ -4,16 +4,17 @@ Identification and the checking of derivations both choose among these. A new la
 the kernel, and its step here.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from causalsym.kernel.events import literal_first
 from causalsym.kernel.shapes import sort_settings
 from causalsym.language import expressions as e
 from causalsym.language.diagram import Diagram
 from causalsym.language.effects import define
+from causalsym.language.node import Recursion, run
 from causalsym.language.proofs import Grain
 from causalsym.language.terms import Event, Expr, Symbol, Value, Variable, world_of
-from causalsym.rewriting.builder import Rewrite, start
+from causalsym.rewriting.builder import Rewrite, inside, start
 from causalsym.rewriting.naming import Naming
 
 Events = tuple[Event, ...]
@@ -212,3 +213,28 @@ def as_response(events: Events, cause: str, outcome: str) -> Events:
     seen, response = Variable(outcome), Variable(outcome, world_of({cause: doses[0]}))
     renamed = (Event(response, x.value) if x.variable is seen else x for x in events)
     return tuple(dict.fromkeys(renamed))
+
+
+def without_shadowing(formula: Expr, taken: Iterable[Symbol]) -> Rewrite:
+    """Add primes to each bound symbol that is among `taken`, or that an outer sum binds."""
+
+    def visit(node: Expr, around: set[Symbol]) -> Recursion[Rewrite]:
+        renamed = start(node)
+        if isinstance(node, e.Sum):
+            names: dict[Symbol, Symbol] = {}
+            for symbol in node.bound:
+                clash = symbol in around
+                names[symbol] = (
+                    e.fresh(symbol, around, node.bound, names.values()) if clash else symbol
+                )
+            body = e.substitute(
+                node.body, {old: new for old, new in names.items() if old is not new}
+            )
+            renamed = renamed.by("algebra", e.Sum(tuple(names.values()), body), Grain.TRAILING)
+            around = around.union(names.values())
+        parts = {}
+        for position, operand in enumerate(renamed.end.operands):
+            parts[position] = start(operand) if operand.is_leaf else (yield visit(operand, around))
+        return renamed.then(inside(renamed.end, parts))
+
+    return run(visit(formula, set(taken)))

@@ -14,18 +14,15 @@ from causalsym.language.expressions import (
     count_terms,
     factors_of,
     free_symbols,
-    fresh,
     parts_of,
     product,
-    substitute,
     subtract,
     sum_over,
 )
 from causalsym.language.node import Recursion, run
-from causalsym.language.proofs import Grain
 from causalsym.language.terms import Expr, Symbol
-from causalsym.rewriting.builder import Rewrite, inside, start
-from causalsym.rewriting.laws import marginal
+from causalsym.rewriting.builder import Rewrite
+from causalsym.rewriting.laws import marginal, without_shadowing
 
 MAX_TERMS_TO_RENAME = 200
 """A larger formula is printed with shared subterms, which renaming would pull apart."""
@@ -128,22 +125,4 @@ def rename_shadowing_symbols(rewrite: Rewrite) -> Rewrite:
         return rewrite
     if count_terms(formula) > MAX_TERMS_TO_RENAME:
         return rewrite
-
-    def visit(node: Expr, around: set[Symbol]) -> Recursion[Rewrite]:
-        renamed = start(node)
-        if isinstance(node, Sum):
-            names: dict[Symbol, Symbol] = {}
-            for symbol in node.bound:
-                clash = symbol in around
-                names[symbol] = (
-                    fresh(symbol, around, node.bound, names.values()) if clash else symbol
-                )
-            body = substitute(node.body, {old: new for old, new in names.items() if old is not new})
-            renamed = renamed.by("algebra", Sum(tuple(names.values()), body), Grain.TRAILING)
-            around = around.union(names.values())
-        parts = {}
-        for position, operand in enumerate(renamed.end.operands):
-            parts[position] = start(operand) if operand.is_leaf else (yield visit(operand, around))
-        return renamed.then(inside(renamed.end, parts))
-
-    return rewrite.then(run(visit(formula, set(free_symbols(formula)))))
+    return rewrite.then(without_shadowing(formula, free_symbols(formula)))
