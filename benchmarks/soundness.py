@@ -16,7 +16,7 @@ from tests.kernel.chains import check_chain
 from tests.kernel.orders import check_order
 from tests.linear.oracle import check_linear_answer, check_linear_forgery
 from tests.verification.populations import check_claim
-from tests.verification.tampering import check_tampering
+from tests.verification.saved.tampering import check_tampering
 
 CHECKS = {
     "chains": (check_chain, 0.199),

@@ -12,9 +12,9 @@ from causalsym.rewriting.builder import start
 from causalsym.verification.saved import saving
 from tests.generators import random_question
 from tests.kernel.test_forgeries import chain
-from tests.verification.tampering import check_tampering
+from tests.verification.saved.tampering import check_tampering
 
-STORED = Path(__file__).parents[1] / "stored"
+STORED = Path(__file__).parents[2] / "stored"
 
 
 def saved(*arguments, **options):
