@@ -46,9 +46,9 @@ def constant_variables(table: Table, question: Question) -> dict[str, Level]:
     """Map each variable that is constant in the table, and so suggests selection, to its level.
 
     Variables that the table's distribution sets, fixes or conditions on do not count. Nor does one
-    with declared levels, if the query is about it or the table holds probabilities: its other
-    levels then have probability 0. A column that the distribution omits does count, unless the
-    graph separates it from the distribution's variables.
+    with declared levels, if the table holds probabilities, or has a name and the query is about the
+    variable: its other levels then have probability 0. A column that the distribution omits does
+    count, unless the graph separates it from the distribution's variables.
     """
     graph, frame, held, fixed = (
         question.graph,
@@ -62,7 +62,7 @@ def constant_variables(table: Table, question: Question) -> dict[str, Level]:
             return separated(graph, held.variables, [name], held.do + held.given, cut_in=held.do)
         return (
             name in question.levels
-            and (frame.holds_shares or name in _outcomes_and_treatments(question))
+            and (frame.holds_shares or (bool(held) and name in _outcomes_and_treatments(question)))
             and not _is_made_constant(frame, name)
         )
 
@@ -82,12 +82,15 @@ def selection_error(table: Table, name: str, level: Level, question: Question) -
     fault += ", which goes against positivity"
     if frame.count([name]).missing:
         fault += " (its empty cells aside: fill them in if they stand for another level)"
-    node = next((node for node, names in table.columns.items() if name in names), name)
+    node = _node_of(table, name)
     is_part = len(table.columns.get(node, ())) > 1
     if not table.has(name):
         otherwise = f"If no unit was left out for its {name}, delete that column from the frame"
     elif name in _outcomes_and_treatments(question):
         otherwise = f"If no unit was left out for its {name}, declare the levels of {node}"
+        if table.distribution is None:  # People declare levels for other reasons too.
+            whole = _name_of(table, Distribution(_seen(table, graph, ())))
+            otherwise += f', and say so by passing the frame as {{"{whole}": frame}}'
     else:
         removal = f"{name} out of columns" if is_part else f"{node} out of the graph"
         if is_root(graph, name):
@@ -107,19 +110,34 @@ def _how_to_declare(table: Table, name: str, level: Level, graph: Diagram) -> st
     It is empty if the declared table would have no other variable.
     """
     fixed, held = _design_variables(table), table.distribution
-    seen = tuple([v for v in graph.observed if table.has(v) and v not in (*fixed, name)])
+    seen = _seen(table, graph, (*fixed, name))
     levels = world_of({**(held.frozen.values if held else {}), name: Literal(level)})
     do, known, gaps = (held.do, held.given, held.gaps) if held else ((), (), ())
     seen += tuple([v for v in fixed if held and v in held.measured])
     if not seen:
         return ""
-    nodes = {column: [node] for node, names in table.columns.items() for column in names}
-    given = to_text(in_columns(Distribution(seen, do, (*known, name), levels, gaps), nodes))
+    given = _name_of(table, Distribution(seen, do, (*known, name), levels, gaps))
     text = f'If the rows were selected on {name}, pass the frame as {{"{given}": frame}} '
     text += f'("{given}=FILE")'
     if level == 1 and held is None:  # A table's name overrules the mark.
-        text += f", or mark {name_text(nodes.get(name, [name])[0])} [selected] in the graph"
+        text += f", or mark {name_text(_node_of(table, name))} [selected] in the graph"
     return f"{text}. "
+
+
+def _seen(table: Table, graph: Diagram, but: Collection[str]) -> tuple[str, ...]:
+    """Return the graph's variables that the table has, other than those in `but`."""
+    return tuple([v for v in graph.observed if table.has(v) and v not in but])
+
+
+def _node_of(table: Table, column: str) -> str:
+    """Return the node that stands for a column in the user's graph."""
+    return next((node for node, names in table.columns.items() if column in names), column)
+
+
+def _name_of(table: Table, distribution: Distribution) -> str:
+    """Return a distribution over columns as the user would write it, with their nodes' names."""
+    nodes = {column: [node] for node, names in table.columns.items() for column in names}
+    return to_text(in_columns(distribution, nodes))
 
 
 def is_root(graph: Diagram, name: str) -> bool:

@@ -135,7 +135,17 @@ def test_an_outcome_that_never_occurred_needs_its_levels():
     study = pd.DataFrame({"A": [0, 1] * 5, "Y": 0})
     with pytest.raises(cs.CausalsymError, match="left out for its Y, declare the levels of Y"):
         cs.estimate("A -> Y", EFFECT, study)
-    assert cs.estimate("A -> Y", EFFECT, study, levels={"Y": 2}, resamples=0).value == 0
+    with pytest.raises(cs.CausalsymError, match=r'frame as \{"P\(A, Y\)": frame\}'):
+        cs.estimate("A -> Y", EFFECT, study, levels={"Y": 2}, resamples=0)
+    named = {"P(A, Y)": study}
+    assert cs.estimate("A -> Y", EFFECT, named, levels={"Y": 2}, resamples=0).value == 0
+
+
+@pytest.mark.parametrize("call", [cs.estimate, cs.bounds, by_learner, by_evaluate])
+def test_declared_levels_do_not_excuse_a_frame_of_the_uncensored(call):
+    rows = pd.DataFrame({"L": [0, 0, 0, 1] * 10, "C": 0, "Y": [0, 0, 1, 1] * 10})
+    with pytest.raises(cs.CausalsymError, match="C is 0 in every row"):
+        call("L -> C -> Y; L -> Y", "E[Y_<C=0>]", rows, levels={"C": [0, 1]})
 
 
 def test_a_linear_model_sees_a_column_that_the_name_of_its_table_leaves_out():

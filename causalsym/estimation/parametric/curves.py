@@ -7,7 +7,7 @@ uses them to test a model's form. A "wave" is the sine of a random combination o
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import reduce
-from itertools import chain, combinations, islice, product
+from itertools import accumulate, chain, combinations, islice, pairwise, product
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from causalsym.estimation.regressions.rows import Rows, Study
 from causalsym.tables.levels import MANY_LEVELS, Floats
 
 _MOST_PRODUCTS, _ENTRIES, _SAMPLE = 200, 10_000_000, 5_000
-_BEYOND_CHANCE, _MOST_PAIRS = 5, 20
+_BEYOND_CHANCE, _MOST_PAIRS, _MOST_LEADING = 5, 20, 5
 _ROWS_A_BAND, _MOST_BANDS = 40, 60
 
 ExtraTerms = Callable[[Columns, int], Floats]
@@ -54,7 +54,8 @@ def extra_terms(
 
     There are `waves` waves, the main effects of the `treated` columns, and at most one product or
     power for every `units_for_each` units. Confounding products and those with a treatment come
-    first. With waves come the shapes of `_treatment_shapes`.
+    first. With waves come the shapes of `_treatment_shapes` and the longer products, which given
+    room make the model saturated in its discrete columns.
     """
     some = rows.where(slice(None, None, 1 + len(rows) // _SAMPLE))
     own = {name: study.column(some, name) for name in features}
@@ -82,25 +83,32 @@ def extra_terms(
     first = range(sum(coded(v, own[v][:1]).size for v in names if v in treated))
     others = places[: len(places) - sum(map(study.width, wide))]
     curved = [a for a in places if len(np.unique(seen[:1000, a])) > 2]
-    telling = _confounding_pairs((seen - centre) / scale, first, others[len(first) :])
+    standard = (seen - centre) / scale
+    telling = _confounding_pairs(standard, first, others[len(first) :])
+    ends = accumulate([0, *[coded(v, own[v][:1]).size for v in names]])
+    groups = [range(*pair) for pair in pairwise(ends)] if waves else []
+    leading = _most_confounding(standard, first, [g for g in groups if g and g[0] in others])
+    discrete = [group for group in groups if group and group[0] not in curved]
     candidates: Iterator[Sequence[int]] = chain(
         telling,
         ((a, b) for a in first for b in others if a < b),
         ((a,) * power for power in (2, 3) for a in curved if power == 2 or a in first),
         ((a, b, b) for a in first for b in curved if a < b),
-        (pair for pair in combinations(others[len(first) :], 2) if pair not in telling),
+        islice(_longer_products(leading, 3), 4 * _MOST_LEADING),
+        combinations(others[len(first) :], 2),
         ((a, b) for a in places for b in places[max(a + 1, len(others)) :]),
         ((a, b, c) for a in first for b, c in combinations(places[a + 1 :], 2)),
+        _longer_products(discrete, len(discrete)),
     )
     units = study.units(rows.frame).sum()
     room = max(_ENTRIES // len(rows), 2 * len(places) + 2)
     most = int(min(_MOST_PRODUCTS, units // units_for_each, room))
-    chosen = [*[(a,) for a in first], *islice(candidates, most)]
+    chosen = [*[(a,) for a in first], *islice(_distinct(candidates), most)]
     # A wave in all the columns at once stands for any term that was left out.
     turns = np.random.default_rng(0).normal(size=(len(places), waves)) / np.sqrt(len(places) or 1)
 
     covariates = [a for a in curved if a not in first] if waves else []
-    shapes = _treatment_shapes((seen - centre) / scale, first, covariates)
+    shapes = _treatment_shapes(standard, first, covariates)
 
     def build(columns: Columns, height: int) -> Floats:
         z = (main_effects(columns, height) - centre) / scale
@@ -113,6 +121,29 @@ def extra_terms(
         return terms.T
 
     return build
+
+
+def _distinct(products: Iterator[Sequence[int]]) -> Iterator[Sequence[int]]:
+    """Yield each product once, whatever the order of its factors."""
+    seen = set()
+    for factors in products:
+        if (key := tuple(sorted(factors))) not in seen:
+            seen.add(key)
+            yield factors
+
+
+def _longer_products(groups: Sequence[range], longest: int) -> Iterator[Sequence[int]]:
+    """Yield the products of 3 to `longest` factors, each from another of the `groups` of places."""
+    for length in range(3, longest + 1):
+        for some in combinations(groups, length):
+            yield from product(*some)
+
+
+def _most_confounding(z: Floats, treated: range, groups: Sequence[range]) -> list[range]:
+    """Return the few `groups` of the standardised columns `z` that go most with a `treated` one."""
+    strengths = np.abs(z[:, treated].T @ z).max(axis=0, initial=0)
+    covariates = [group for group in groups if group[0] not in treated]
+    return sorted(covariates, key=lambda group: -strengths[group].max())[:_MOST_LEADING]
 
 
 def _treatment_shapes(

@@ -489,3 +489,15 @@ def test_a_wide_model_is_refitted_as_exactly_by_iteration(monkeypatch, rare):
     solved = cs.estimate(CONFOUNDED, EFFECT, study, **options)
     assert iterated.interval == pytest.approx(solved.interval, abs=1e-4)
     assert solved.interval[0] < 1 < solved.interval[1]
+
+
+@pytest.mark.parametrize("others", [0, 25])
+@pytest.mark.parametrize("learner", ["linear", "Y ~ A * ({})"])
+def test_a_product_of_three_covariates_that_confounds_is_found(others, learner):
+    """Treatment and risk both follow "two of three risk factors", which no pair's product shows."""
+    rng, names = np.random.default_rng(0), [f"L{at}" for at in range(3 + others)]
+    study = pd.DataFrame(rng.integers(2, size=(10_000, len(names))), columns=names)
+    high = study[names[-3:]].sum(axis=1) > 1
+    study["A"], study["Y"] = 1 * (rng.random((2, 10_000)) < [0.2 + 0.6 * high, 0.1 + 0.3 * high])
+    with pytest.raises(cs.DataError, match="that it lacks"):
+        value(EFFECT, study, learner.format(" + ".join(names)), columns={"L": names})
