@@ -27,7 +27,7 @@ _LATENT = ("latent", "unobserved", "unmeasured", "hidden")
 _MARKS = {role: role for role in ROLES} | dict.fromkeys(_LATENT, "latent")
 OBSERVED_KEYS = ("observed", "measured", "observable")
 CAUSAL_KEYS = (*_MARKS, *OBSERVED_KEYS)
-_KIND_KEYS = ("type", "node_type", "nodetype", "kind", "status")
+_KIND_KEYS = ("type", "node_type", "nodetype", "kind", "status", "class", "group")
 """igraph's GML drops the underscores from an attribute's name."""
 _IS = re.compile(rf"^is[_.]?(?=(?:{'|'.join(CAUSAL_KEYS)})$)")
 _SHORT_MARKS = {
