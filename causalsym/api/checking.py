@@ -20,11 +20,7 @@ from causalsym.language.premises import Premises
 from causalsym.language.terms import Level
 from causalsym.syntax.derivations import Claim, Written, read_derivation, with_assumptions
 from causalsym.syntax.parser import parse_equation
-from causalsym.verification.judgement import Judgement
-from causalsym.verification.judging import judge_chain
-from causalsym.verification.references import under_fixed_references
-from causalsym.verification.tacit import under_tacit_premises
-from causalsym.verification.two_readings import under_both_readings
+from causalsym.verification.readings.weighing import judge_derivation
 
 
 def verify(text: "str | os.PathLike[str] | Derivation") -> Report:
@@ -43,15 +39,13 @@ def verify(text: "str | os.PathLike[str] | Derivation") -> Report:
 
         return Report(*recheck(text.removeprefix("\ufeff"), as_graph, decide))
     written = read_derivation(text, as_graph, _check_types)
-    premises, judged = with_positivity_waived(written.premises), _judge_written(written)
-    verdicts = under_both_readings(
-        judged,
-        written.open_levels,
-        lambda: _judge_written(read_derivation(text, as_graph, _check_types, sets_first=True)),
+    verdicts = judge_derivation(
+        written, decide, lambda: read_derivation(text, as_graph, _check_types, sets_first=True)
     )
+    premises = with_positivity_waived(written.premises)
     report = Report(verdicts, premises, written.unchecked, written.notes)
     claims = [*(claim for chain in written.chains for claim in chain), *written.labels]
-    steps = zip(claims, judged, strict=True)
+    steps = zip(claims, verdicts, strict=True)
     refuted = [claim for claim, step in steps if step.status == "refuted"]
     if any(written.has_doubts or claim.may_be_supposed for claim in refuted):
         # An ambiguous line must not be refuted: this raises an error that shows both readings.
@@ -85,7 +79,7 @@ def equal(
     types.check(premises, *sides, *stated)
     premises = with_positivity_waived(with_assumptions(premises, stated))
     claim = Claim(0, sides[0], sides[1])
-    report = Report(_judge_written(Written(premises, [[claim]])), premises, (), ())
+    report = Report(judge_derivation(Written(premises, [[claim]]), decide), premises, (), ())
     if report.status == "refuted":
         parse_equation(*arguments, is_strict=True)  # Raises if the text was ambiguous.
     return report
@@ -101,20 +95,3 @@ def _source_text(source: object) -> str:
 
 def _check_types(node: Node, premises: Premises) -> None:
     types.check(premises, node)
-
-
-def _judge_written(written: Written) -> list[Judgement]:
-    """Return the verdict on each step of a derivation, and then on each label of a brace.
-
-    A step is refuted only in a model that also meets the tacit premises and follows the implied
-    causal order. It is proved only if it also holds where the reference symbols are fixed levels.
-    """
-    premises = with_positivity_waived(written.premises)
-    chains = [*written.chains, *([label] for label in written.labels)]
-    steps = [
-        x for chain in chains for x in judge_chain(chain, premises, decide, written.treatments)
-    ]
-    unsaid = written.tacit, written.order, written.treatments
-    steps = [under_tacit_premises(step, premises, *unsaid) for step in steps]
-    pairs = zip(steps, (claim for chain in chains for claim in chain), strict=True)
-    return [under_fixed_references(*pair, premises, written.references) for pair in pairs]

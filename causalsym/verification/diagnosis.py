@@ -1,33 +1,27 @@
 """Diagnosing the author's slip in a step, for the notes of its verdict.
 
-The slip may be a wrong reason, a do-calculus rule whose d-separation fails, or something that books
-leave unsaid: that a treatment has two levels, or that x' is not x, or is below it.
+The slip may be a wrong reason, or a do-calculus rule whose d-separation fails.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
 from itertools import islice
 from typing import NamedTuple
 
-from causalsym.countermodels.examples import has_example
-from causalsym.countermodels.refuting import Counterexample, CounterexampleSearch
-from causalsym.errors import ProofError, QueryError
+from causalsym.errors import ProofError
 from causalsym.graphs.separation import Path, open_path
 from causalsym.kernel.docalculus import condition
 from causalsym.kernel.replay import Theorem
 from causalsym.kernel.shapes import sort_settings
-from causalsym.language import types
 from causalsym.language.effects import expand
-from causalsym.language.expressions import ONE, Term, relation, terms_in
+from causalsym.language.expressions import Term, terms_in
 from causalsym.language.premises import Premises
 from causalsym.language.proofs import steps_in
-from causalsym.language.statements import Comparison, Independence
-from causalsym.language.terms import FACTUAL, Expr, Level
-from causalsym.models.premises import meets_side_conditions
+from causalsym.language.statements import Independence
+from causalsym.language.terms import FACTUAL, Expr
 from causalsym.syntax.derivations import Claim
 from causalsym.verification import term_steps
-from causalsym.verification.search import HELPERS, ORDER_RULES, prove
+from causalsym.verification.search import HELPERS, ORDER_RULES
 
 MAX_PAIRS = 200
 """The most pairs of terms tried in the search for the use of a rule that fails."""
@@ -144,59 +138,3 @@ def named_rules_suffice(claim: Claim, theorem: Theorem) -> bool | None:
     # What the graph's normal form proves, a longer run of the do-calculus might too.
     possible = "independence" in needed and not set(term_steps.DO_CALCULUS).isdisjoint(named)
     return None if possible or needed.intersection(named) else False
-
-
-_Unsaid = Comparison | tuple[str, tuple[Level, ...]]
-"""That two symbols differ; or a variable with all its levels."""
-
-
-def missing_lines(
-    claim: Claim, premises: Premises, found: Counterexample, treatments: Sequence[str]
-) -> list[str]:
-    """Return the header lines under which a refuted step is proved; empty if none do."""
-    sides = claim.left, claim.right
-    equation = sides if claim.sign == "=" else (relation(claim.left, claim.sign, claim.right), ONE)
-
-    def suffice(lines: Mapping[str, _Unsaid]) -> bool:
-        levels = dict(x for x in lines.values() if not isinstance(x, Comparison))
-        pairs = (*premises.comparisons, *(x for x in lines.values() if isinstance(x, Comparison)))
-        narrow = replace(premises, levels={**premises.levels, **levels}, comparisons=pairs)
-        fits = all({*found.model.levels(name)} == {*own} for name, own in levels.items())
-        if fits and meets_side_conditions(found.model, narrow, found.values):
-            return False
-        with suppress(QueryError):
-            is_false = CounterexampleSearch(*sides, narrow, claim.sign).is_false()
-            theorem = not is_false and prove(*equation, narrow, is_spelled_out=claim.is_spelled_out)
-            return bool(theorem and has_example(replace(theorem, premises=narrow)))
-        return False
-
-    lines = dict(_likely_header_lines(claim, premises, found, treatments, "!="))
-    if not suffice(lines):
-        # Pearl's x and x' are true and false, so the plain symbol is the higher.
-        ordered = dict(_likely_header_lines(claim, premises, found, treatments, ">"))
-        if ordered.keys() <= lines.keys() or not suffice(lines := ordered):
-            return []
-    for line in list(lines):
-        fewer = {other: meaning for other, meaning in lines.items() if other != line}
-        lines = fewer if suffice(fewer) else lines
-    return list(lines)
-
-
-def _likely_header_lines(
-    claim: Claim, premises: Premises, found: Counterexample, treatments: Sequence[str], sign: str
-) -> Iterator[tuple[str, _Unsaid]]:
-    """Yield the header lines that the author may have left out, each with its meaning.
-
-    `sign` is "!=" or ">", and relates a symbol such as x to the marked symbol x' beside it.
-    """
-    typed = types.check(premises, claim.left, claim.right)
-    for name in found.model.variables:
-        named, symbols = typed.known_levels(name), [s for s in found.values if s.variable == name]
-        if is_pair := len(symbols) == 2:
-            first, second = symbols if sign == "!=" else sorted(symbols, key=lambda s: s.name)
-            yield f"assume: {first.name} {sign} {second.name}", Comparison(first, sign, second)
-        own = named if named[1:] else [0, 1]
-        may_be_binary = named or is_pair or name in treatments
-        if name not in premises.levels and may_be_binary and {*named} <= {*own}:
-            own = own if str in map(type, own) else sorted(own)
-            yield f"levels: {name} = {', '.join(map(str, own))}", (name, tuple(own))

@@ -1,36 +1,30 @@
-"""Giving a verdict to each step of a chain of equalities and inequalities.
+"""Giving a verdict to one step, exactly as it was read.
 
 A step is proved by `search` or `outline`, or else tried in random models, which may refute it.
+What else its author may have meant is left to `readings`.
 """
 
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from fractions import Fraction
-from itertools import pairwise
 
 from causalsym.countermodels.examples import ExampleSearch
 from causalsym.countermodels.random_models import is_large
-from causalsym.countermodels.refuting import Counterexample, CounterexampleSearch, Evidence
-from causalsym.errors import LimitError, ProofError, QueryError
+from causalsym.countermodels.refuting import CounterexampleSearch, Evidence
+from causalsym.errors import LimitError, ProofError
 from causalsym.explanation.sentences import obligations_text
 from causalsym.kernel.obligations import Obligations
 from causalsym.kernel.replay import Theorem, check, replay
-from causalsym.language import types
-from causalsym.language.effects import expand
-from causalsym.language.expressions import ONE, ZERO, Add, Number, number, relation
-from causalsym.language.node import postorder
-from causalsym.language.node import replace as replaced
+from causalsym.language.expressions import ONE, ZERO, Add, relation
 from causalsym.language.premises import Premises
 from causalsym.language.proofs import Proof
 from causalsym.language.statements import Always
 from causalsym.language.terms import Expr
-from causalsym.models.premises import value_in
 from causalsym.render.proof_lines import distinct_licences, rule_names
 from causalsym.render.proofs import licence_text
 from causalsym.render.prose import listed
 from causalsym.render.text import to_text
-from causalsym.rewriting.builder import Rewrite, inside, start
+from causalsym.rewriting.builder import Rewrite, inside
 from causalsym.syntax.derivations import Claim
 from causalsym.verification import diagnosis
 from causalsym.verification.granting import LACKS_POSITIVITY, is_positive_enough
@@ -40,59 +34,15 @@ from causalsym.verification.search import HELPERS, beside, prove
 
 MAX_TERMS = 4
 """The most terms of a side that each get a search of their own."""
-_NO_EXAMPLE = "No model of the premises was found in which both sides have a value."
+NO_EXAMPLE = "No model of the premises was found in which both sides have a value."
 
 
-def judge_chain(
-    claims: Sequence[Claim],
-    premises: Premises,
-    decide: Engine | None = None,
-    treatments: Sequence[str] = (),
-) -> list[Judgement]:
-    """Return a verdict for each step of one chain.
-
-    Each step is judged alone first. Verdicts are then revised where a middle line may have no
-    value, so that proved steps may not add up to a proof about the chain's ends. `decide` is the
-    engine that identifies under assumptions, whose derivations may then prove steps too.
-    A step that is proved once some of `treatments` have the levels 0 and 1 is not refuted.
-    """
-    if not claims:
-        return []
-    ends = claims[0].left, claims[-1].right
-    outline = Outline(*ends, premises, decide, is_thorough=is_large(premises))
-    examples = ExampleSearch()
-    verdicts = [_judge(claim, premises, outline, examples, decide, treatments) for claim in claims]
-    start = 0
-    for end in range(len(claims) + 1):
-        if end == len(claims) or verdicts[end].status != "proved":
-            verdicts[start:end] = _revise_proved_run(
-                claims[start:end], verdicts[start:end], premises, examples
-            )
-            start = end + 1
-    return [
-        _as_label_verdict(c, v) if c.is_label else v for c, v in zip(claims, verdicts, strict=True)
-    ]
-
-
-def _as_label_verdict(claim: Claim, verdict: Judgement) -> Judgement:
-    """Adapt a verdict to an equation that comes from the label of an underbrace.
-
-    A label that may be meant only in its context is "unknown" where it is false on its own.
-    """
-    note = "This is what the label of a brace says."
-    if claim.may_be_local and verdict.status == "refuted":
-        note += " As an equation on its own it is false, but it may be meant only where it stands."
-        verdict = replace(verdict, status="unknown", counterexample=None)
-    return replace(verdict, notes=(note, *verdict.notes))
-
-
-def _judge(
+def judge_step(
     claim: Claim,
     premises: Premises,
     outline: Outline,
     examples: ExampleSearch,
     decide: Engine | None,
-    treatments: Sequence[str],
 ) -> Judgement:
     """Return the verdict on one step, ignoring the steps around it.
 
@@ -104,7 +54,7 @@ def _judge(
         shown = to_text(zero, graph=premises.graph)
         return replace(verdict, notes=(f"A side has no value: {shown} is 0 in every model.",))
     trial = CounterexampleSearch(*sides, premises, claim.sign)
-    equation, is_spelled_out = _as_equation(*sides, claim.sign), claim.is_spelled_out
+    equation, is_spelled_out = as_equation(*sides, claim.sign), claim.is_spelled_out
     # With no rule named, the search finds the plainest proof, where it is quick enough.
     is_outlined = claim.sign == "=" and (claim.rules or is_large(premises))
     theorem = outline.prove(*sides, claim.rules) if is_outlined else None
@@ -122,20 +72,9 @@ def _judge(
         # The proof may have done without a side condition that the example must still meet.
         stated = replace(theorem, premises=premises)
         if (theorem.may_be_empty or premises.comparisons) and not examples.has_example(stated):
-            return replace(verdict, notes=(_NO_EXAMPLE,))
+            return replace(verdict, notes=(NO_EXAMPLE,))
         return _proved(verdict, claim, theorem)
-    verdict = _from_models(verdict, evidence, premises)
-    found = verdict.counterexample
-    if found and claim.sign == "=" and (note := _rounding_note(sides, found, premises)):
-        return replace(verdict, status="unknown", counterexample=None, notes=(note,))
-    if found and (lines := diagnosis.missing_lines(claim, premises, found, treatments)):
-        cause = "It fails only in a case that the text may mean to leave out."
-        note = f"{cause} If so, add  {'  and  '.join(lines)}  to the header, and it is proved."
-        verdict = replace(verdict, notes=(note,))
-        binary = {f"levels: {name} = 0, 1" for name in treatments}
-        if all(line.startswith("assume:") for line in lines) or binary.issuperset(lines):
-            # Authors rarely say that x' is not x, or is below it, or that a treatment is 0 or 1.
-            return replace(verdict, status="unknown", counterexample=None)
+    verdict = from_models(verdict, evidence, premises)
     failure = diagnosis.failed_rule(claim, premises, guess=bool(claim.rules))
     failure = failure or diagnosis.false_licence(claim, premises)
     return _with_failure(verdict, failure, premises) if failure else verdict
@@ -162,46 +101,6 @@ def _without_unit_equations(
     return None
 
 
-def _rounding_note(sides: Sequence[Expr], found: Counterexample, premises: Premises) -> str:
-    """Return a note if rounding the decimals of one side explains the gap between `sides`.
-
-    The note is empty if the gap in `found` is too wide for that, or is so in another model.
-    """
-    gap = abs(found.results[0] - found.results[1])
-    for side, value in zip(sides, found.results, strict=True):
-        decimals = [x for x in postorder(side) if isinstance(x, Number) and x.value.denominator > 1]
-        whole = expand(side, premises.graph) if decimals else side
-        slack = sum((_rounding_error(whole, x, value, found) for x in decimals), Fraction(0))
-        # A tie may be rounded either way, but 0.5 - 0.3 = 0.3 would need two opposite ties.
-        is_near = gap < slack or (gap == slack and len(decimals) == 1)
-        if is_near and not _can_differ_by(sides, 2 * slack, premises):
-            digits = listed([to_text(x) for x in decimals])
-            return f"The step is right to the digits of {digits}, but = means exactly."
-    return ""
-
-
-def _rounding_error(
-    side: Expr, decimal: Number, value: Fraction, found: Counterexample
-) -> Fraction:
-    """Return how far half a unit in the last place of `decimal` can move `side` from `value`."""
-    half = Fraction(1, 2 * 10 ** len(to_text(decimal).partition(".")[2]))
-    moved = (replaced(side, {decimal: Number(decimal.value + shift)}) for shift in (half, -half))
-    results = (value_in(found.model, one, found.values) for one in moved)
-    return max((abs(x - value) for x in results if x is not None), default=Fraction(0))
-
-
-def _can_differ_by(sides: Sequence[Expr], gap: Fraction, premises: Premises) -> bool:
-    """Whether a model of `premises` is found in which `sides` are more than `gap` apart.
-
-    The first counterexample to `P(X=1) = 0.5` may be near 0.5 by chance.
-    """
-    searches = (
-        CounterexampleSearch(one, Add((other, number(gap))), premises, "<=")
-        for one, other in (sides, sides[::-1])
-    )
-    return any(search.is_false() for search in searches)
-
-
 def _term_by_term(left: Expr, right: Expr, premises: Premises) -> Theorem | None:
     """Prove `A - B = C - D` from A = C and B = D, which may each need another method."""
     if not (isinstance(left, Add) and isinstance(right, Add)):
@@ -215,13 +114,13 @@ def _term_by_term(left: Expr, right: Expr, premises: Premises) -> Theorem | None
     for place, (ours, theirs) in enumerate(pairs):
         if not (found := prove(ours, theirs, premises)):
             return None
-        parts[place] = _concatenated([found.proof], ours)
+        parts[place] = concatenated([found.proof], ours)
     with suppress(ProofError, LimitError):
         return replay(inside(left, parts), beside(premises, left, right))
     return None
 
 
-def _as_equation(left: Expr, right: Expr, sign: str) -> tuple[Expr, Expr]:
+def as_equation(left: Expr, right: Expr, sign: str) -> tuple[Expr, Expr]:
     """The claim as an equation. An inequality becomes "its indicator is 1"."""
     return (left, right) if sign == "=" else (relation(left, sign, right), ONE)
 
@@ -277,7 +176,7 @@ def _with_failure(verdict: Judgement, failure: diagnosis.Failure, premises: Prem
     return replace(verdict, path=failure.path, notes=(*verdict.notes, note))
 
 
-def _from_models(verdict: Judgement, evidence: Evidence, premises: Premises) -> Judgement:
+def from_models(verdict: Judgement, evidence: Evidence, premises: Premises) -> Judgement:
     """Return `verdict` as refuted, tested or unknown, by the evidence from random models."""
     if evidence.counterexample:
         if not is_positive_enough(evidence.counterexample.model, premises):
@@ -296,109 +195,7 @@ def _from_models(verdict: Judgement, evidence: Evidence, premises: Premises) -> 
     return replace(verdict, status="unknown", notes=(f"No proof was found, and {why}.",))
 
 
-def _revise_proved_run(
-    claims: Sequence[Claim], verdicts: list[Judgement], premises: Premises, examples: ExampleSearch
-) -> list[Judgement]:
-    """Return the verdicts on a run of proved steps, revised where a line may have no value.
-
-    A step holds only where both its sides have a value, so such a line can break the chain. A line
-    is safe if it has a value wherever the first and the last have. Across the other lines, the safe
-    lines on either side must be compared directly.
-    """
-    if len(claims) < 2:
-        return verdicts
-    lines = [claims[0].left, *(claim.right for claim in claims)]
-    obligations, ends = Obligations(premises), (lines[0], lines[-1])
-    # A middle line may name a level that the ends do not, and so speak of fewer models.
-    typed = types.check(premises, *ends)
-    typed.close()
-    safe = [
-        at
-        for at, x in enumerate(lines)
-        if obligations.is_defined_given(x, *ends) and _is_well_typed(x, typed)
-    ]
-    for first, last in pairwise(safe):
-        sign = _overall_sign(claims[first:last]) if last > first + 1 else None
-        if sign and not _ends_are_proved(
-            lines[first], lines[last], sign, verdicts[first:last], premises
-        ):
-            evidence = CounterexampleSearch(lines[first], lines[last], premises, sign).evidence()
-            verdict = replace(verdicts[last - 1], sign=sign)
-            verdicts[last - 1] = _judged_from_anchor(verdict, lines[first], evidence, premises)
-    if all(verdict.status == "proved" for verdict in verdicts) and all(map(obligations.of, ends)):
-        # Each line may have a value somewhere, and still the two ends nowhere together.
-        whole = replay(start(Add(ends)), beside(premises, *ends))
-        if not examples.has_example(replace(whole, premises=premises)):
-            last_step, sign = verdicts[-1], _overall_sign(claims)
-            sides = ends if sign else last_step.equation
-            verdicts[-1] = Judgement(
-                "unknown",
-                sides,
-                line=last_step.line,
-                notes=(_NO_EXAMPLE,),
-                sign=sign or last_step.sign,
-            )
-    return verdicts
-
-
-def _overall_sign(claims: Sequence[Claim]) -> str | None:
-    """Return the relation of the first line to the last; None if inequalities point both ways."""
-    signs = sorted({claim.sign for claim in claims} - {"="}, key=len)
-    return None if len({sign[0] for sign in signs}) > 1 else [*signs, "="][0]
-
-
-def _is_well_typed(line: Expr, typed: types.Types) -> bool:
-    """Whether `line` passes the type check `typed`, and so names no level that it lacks."""
-    with suppress(QueryError):
-        typed.check(line)
-        return True
-    return False
-
-
-def _ends_are_proved(
-    first: Expr, last: Expr, sign: str, verdicts: Sequence[Judgement], premises: Premises
-) -> bool:
-    """Whether `first sign last` is proved, by chaining the steps' proofs or by a new search."""
-    proofs = [v.theorem.proof for v in verdicts if v.theorem]
-    places = [at for at, verdict in enumerate(verdicts) if verdict.sign != "="]
-    with suppress(ProofError, LimitError):
-        if sign == "=":
-            return bool(replay(_concatenated(proofs, first), beside(premises, first, last)))
-        if len(places) == 1:
-            # The equalities before and after the one inequality rewrite its two sides.
-            [at], whole = places, _as_equation(first, last, sign)[0]
-            after = _concatenated(proofs[at + 1 :], proofs[at].start.operands["<" not in sign])
-            sides = [_concatenated(proofs[:at], first), after.backwards()][
-                :: -1 if "<" in sign else 1
-            ]
-            rewrite = inside(whole, dict(enumerate(sides))).then(proofs[at])
-            return bool(replay(rewrite, beside(premises, first, last)))
-    return bool(prove(*_as_equation(first, last, sign), premises))
-
-
-def _concatenated(proofs: Sequence[Proof], first: Expr) -> Rewrite:
+def concatenated(proofs: Sequence[Proof], first: Expr) -> Rewrite:
     """Return the rewrite of `first` by each of `proofs` in turn."""
     steps = tuple([step for proof in proofs for step in proof.steps])
     return Rewrite(first, proofs[-1].end if proofs else first, steps)
-
-
-def _judged_from_anchor(
-    verdict: Judgement, anchor: Expr, evidence: Evidence, premises: Premises
-) -> Judgement:
-    """Return the verdict on a step that follows lines which may have no value.
-
-    The step's right side is compared with `anchor`, the last line known to have a value.
-    """
-    assert verdict.equation is not None
-    left, safe = (to_text(x, graph=premises.graph) for x in (verdict.equation[0], anchor))
-    note = (
-        f"The step holds where {left} has a value, but the lines before it may have none "
-        f"where {safe} has one. So it is judged from there."
-    )
-    sides = anchor, verdict.equation[1]
-    judged = _from_models(
-        Judgement("unknown", sides, line=verdict.line, reason=verdict.reason, sign=verdict.sign),
-        evidence,
-        premises,
-    )
-    return replace(judged, notes=(note, *judged.notes))

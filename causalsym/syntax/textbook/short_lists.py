@@ -1,7 +1,7 @@
 """Choosing among treatments for a short list: fewer bare levels than there are treatments to set.
 
 Under `treatment: Z, D`, the 1 of `Y(1)` may set Z or D. Where neither the graph nor a time index
-settles that, a derivation is read and judged in both ways; see `verification.two_readings`.
+settles that, a derivation is read and judged in both ways; see `verification.readings`.
 """
 
 from collections.abc import Collection, Sequence

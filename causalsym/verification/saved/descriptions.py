@@ -40,7 +40,7 @@ from causalsym.render.proof_lines import Line, lines_of, rule_names
 from causalsym.render.proofs import reason_text
 from causalsym.syntax.derivations import Claim, read_derivation
 from causalsym.syntax.parser import parse_distribution, parse_stored
-from causalsym.verification.judging import judge_chain
+from causalsym.verification.chains import judge_chain
 from causalsym.verification.saved.saving import derivation_text
 
 _PREMISES = ("graph", "variables", "assume", "available", "levels", "monotone", "missing")
@@ -211,7 +211,8 @@ class Descriptions:
             raise Unproved(f"Nothing vouches for the {piece:.60} on its line {line}.")
         for label in written.labels:
             [step] = judge_chain([label], written.premises)
-            _require(step.status != "refuted", f"the label on its line {step.line} is false")
+            is_false = step.status == "refuted" and not label.may_be_local
+            _require(not is_false, f"the label on its line {step.line} is false")
             if step.status != "proved" or (step.reason and not step.reason_holds):
                 raise Unproved(f"The label on its line {step.line} is unproved.")
         _require(

@@ -1,7 +1,7 @@
 """Finding the symbols of an assumption that its author may mean as fixed reference levels.
 
 An assumption is read for every value of its symbols. But the a* of `Y(a*) ⫫ A` is as often one arm,
-and the z and z' of `E[D | z] - E[D | z'] = π` are two given values. `verification.references`
+and the z and z' of `E[D | z] - E[D | z'] = π` are two given values. `verification.readings`
 withholds a proof that fails under that reading. A marked symbol has a star, a prime or a number.
 """
 

@@ -21,14 +21,24 @@ from causalsym.syntax.names import ERRORS, Names
 _ERROR_TERM = re.compile(rf"[Uu{ERRORS}](?:[0-9]*|_.+)")
 
 
+def is_error_term(name: str) -> bool:
+    """Whether `name` is one that authors give to the error of an equation: U, `U_1` or ε."""
+    return bool(_ERROR_TERM.fullmatch(name))
+
+
 def defined_variable(stated: Node) -> str | None:
-    """Return Y for an equation `Y = ...` among observed variables; None for any other statement."""
+    """Return Y for an equation `Y = ...` among observed variables; None for any other statement.
+
+    The right side may also have one potential outcome of Y, as `Y = Y(0) + ρ D` has.
+    """
     if not (isinstance(stated, Always) and stated.events):
         return None
     claim, first = stated.claim, stated.events[0]
     is_solved = isinstance(claim, e.Relation) and claim.sign == "=" and claim.left is first.value
-    is_observed = all(event.variable.world is FACTUAL for event in stated.events)
-    return first.variable.name if is_solved and is_observed else None
+    name = first.variable.name
+    potential = [x.variable.name for x in stated.events if x.variable.world is not FACTUAL]
+    is_observed = first.variable.world is FACTUAL and potential in ([], [name])
+    return name if is_solved and is_observed else None
 
 
 def _unaffected_by(stated: Node) -> tuple[str, tuple[str, ...]] | None:
@@ -95,7 +105,9 @@ class Interventions:
     def _instance(self, stated: Always, causes: Sequence[str], is_tacit: bool) -> Always:
         """Return the equation `stated` with each variable in `causes` set to any value."""
         graph, used = self._names.graph, e.free_symbols(stated)
-        own: dict[str, Value] = {event.variable.name: event.value for event in stated.events}
+        potential = [event for event in stated.events if event.variable.world is not FACTUAL]
+        observed = (event for event in stated.events if event not in potential)
+        own: dict[str, Value] = {event.variable.name: event.value for event in observed}
         values: list[Symbol] = [e.fresh(self._names.symbol(cause), used) for cause in causes]
         world = world_of({x: own.get(x, value) for x, value in zip(causes, values, strict=True)})
 
@@ -104,13 +116,13 @@ class Interventions:
                 return False
             if graph:
                 return name in reach(graph.children, causes)
-            return name in self._responsive or not (is_tacit or _ERROR_TERM.fullmatch(name))
+            return name in self._responsive or not (is_tacit or is_error_term(name))
 
         events = [
             Event(Variable(name, world if responds(name) else FACTUAL), value)
             for name, value in own.items()
             if name not in causes
-        ]
+        ] + potential
         return Always(stated.claim, tuple(events)) if events[0].variable.world.settings else stated
 
 

@@ -1,17 +1,15 @@
-"""Withholding a verdict that needs an assumption at more values than its author may mean.
+"""The reading in which an assumption holds at one level, and not at every value of a symbol.
 
 A reference symbol is one that an assumption may use for a single level, as `Y(a*) ⫫ A` may use a*;
-see `syntax.derivations.references`. A step that rests on such an assumption is judged again with
-levels in place of those symbols, and stays proved only if it is proved that way too.
+see `syntax.derivations.doubts.references`. A step that rests on such an assumption is judged again
+with levels in place of those symbols, and stays proved only if it is proved that way too.
 """
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from itertools import count, islice, permutations, product
 
-from causalsym.errors import QueryError
 from causalsym.language import types
 from causalsym.language.expressions import free_symbols, substitute
 from causalsym.language.node import Node
@@ -22,7 +20,7 @@ from causalsym.render.prose import listed
 from causalsym.render.text import to_text
 from causalsym.syntax.derivations import Claim
 from causalsym.verification.judgement import Judgement
-from causalsym.verification.judging import judge_chain
+from causalsym.verification.readings.reading import Rival, Step
 
 MAX_CHOICES = 12
 """The most choices of levels for the reference symbols of one step. With more, it is unknown."""
@@ -31,22 +29,19 @@ References = Mapping[Node, Sequence[Symbol]]
 """The reference symbols of each assumption that has some."""
 
 
-def under_fixed_references(
-    verdict: Judgement, claim: Claim, premises: Premises, references: References
-) -> Judgement:
-    """Return `verdict`, or else "unknown" if it may depend on how reference symbols are read.
+def reference_levels(step: Step, verdict: Judgement) -> Iterator[Rival]:
+    """Yield the reading with levels for the reference symbols, if the verdict may depend on it.
 
-    A refutation stands, since its model meets the assumptions under either reading.
+    A refutation does not, since its model meets the assumptions under either reading.
     """
-    if not references or verdict.status == "refuted":
-        return verdict
-    used = [*references]
+    references, premises = step.written.references, step.premises
+    used = [] if verdict.status == "refuted" else [*references]
     if verdict.theorem:
         licences = verdict.theorem.licences.values()
         cited = {x for y in licences for x in (y.statements if isinstance(y, Together) else [y])}
         used = [stated for stated in used if stated in cited]
-        if not used or _is_proved_at_levels(claim, premises, references):
-            return verdict
+    if not used:
+        return
     symbols = references[used[0]]
     names, variable = [symbol.name for symbol in symbols], symbols[-1].variable
     # A quantifier lists a whole word only with a mark.
@@ -59,39 +54,26 @@ def under_fixed_references(
         f"{'are fixed levels' if names[1:] else 'is one fixed level'}, write a level such as  "
         f"{variable}={level}  for {'each' if names[1:] else 'it'}, there and in the steps."
     )
-    notes = (*verdict.notes, note) if verdict.status == "unknown" else (note,)
-    sides, reason = verdict.equation, verdict.reason
-    return Judgement(
-        "unknown", sides, line=verdict.line, reason=reason, notes=notes, sign=verdict.sign
-    )
+    yield Rival(note, [*_at_levels(step)] if verdict.theorem else [])
 
 
-def _is_proved_at_levels(claim: Claim, premises: Premises, references: References) -> bool:
-    """Whether the step is proved for each choice of levels for the reference symbols."""
+def _at_levels(step: Step) -> Iterator[Step]:
+    """Yield the step at each choice of levels for the reference symbols, unless there are many."""
+    claim, premises, references = step.claim, step.premises, step.written.references
     choices = [*islice(_choices_of_levels(claim, premises, references), MAX_CHOICES + 1)]
-    verdicts = []
-    with suppress(QueryError):
-        for values in choices if len(choices) <= MAX_CHOICES else ():
-            pairs = [substitute(pair, values) for pair in premises.comparisons]
-            if not all(_may_hold(pair, premises) for pair in pairs):
-                continue
-            assumptions = [
-                substitute(
-                    stated, {symbol: values[symbol] for symbol in references.get(stated, ())}
-                )
-                for stated in premises.assumptions
-            ]
-            fixed = replace(
-                premises,
-                assumptions=tuple(assumptions),
-                comparisons=tuple(filter(free_symbols, pairs)),
-            )
-            left, right = substitute(claim.left, values), substitute(claim.right, values)
-            verdicts += judge_chain([replace(claim, left=left, right=right, rules=())], fixed)
-            if verdicts[-1].status != "proved":
-                return False
-        return bool(verdicts)
-    return False
+    for values in choices if len(choices) <= MAX_CHOICES else ():
+        pairs = [substitute(pair, values) for pair in premises.comparisons]
+        if not all(_may_hold(pair, premises) for pair in pairs):
+            continue
+        assumptions = [
+            substitute(stated, {symbol: values[symbol] for symbol in references.get(stated, ())})
+            for stated in premises.assumptions
+        ]
+        fixed = replace(
+            premises, assumptions=tuple(assumptions), comparisons=tuple(filter(free_symbols, pairs))
+        )
+        left, right = substitute(claim.left, values), substitute(claim.right, values)
+        yield replace(step, claim=replace(claim, left=left, right=right), premises=fixed)
 
 
 def _choices_of_levels(
