@@ -13,6 +13,7 @@ from causalsym.api.expression import Expression
 from causalsym.api.models.finite import Model
 from causalsym.explanation.sentences import header_of
 from causalsym.language.diagram import Diagram
+from causalsym.language.expressions import terms_in
 from causalsym.language.premises import Premises, Question
 from causalsym.language.terms import Level
 from causalsym.render import proofs
@@ -26,6 +27,7 @@ from causalsym.verification.judgement import Judgement, Status
 _WORST_FIRST: tuple[Status, ...] = ("refuted", "unknown", "tested", "proved")
 _SIGNS = {"<=": "≤", ">=": "≥"}
 _LICENCES_SHOWN = 4
+_ROWS_ARE_DRAWS = "A unit draws once from each row, independently, and keeps that in every world."
 _LARGEST_MODEL_SHOWN = 3_000
 """The most characters of a model that a report prints."""
 
@@ -106,7 +108,12 @@ class Verdict(Judgement):
     def model_text(self) -> str:
         """Return the counterexample's tables as text, or a short note if they are too large."""
         text = str(self.model or "")
-        return text if len(text) <= _LARGEST_MODEL_SHOWN else "(too large to show; see .model)"
+        if len(text) > _LARGEST_MODEL_SHOWN:
+            return "(too large to show; see .model)"
+        mechanisms = self.model.variables.values() if self.model else ()
+        has_draws = any(own.is_random and own.inputs for own in mechanisms)
+        spans_worlds = any(t.world is None for side in self.sides for t in terms_in(side.tree))
+        return f"{text}\n\n{_ROWS_ARE_DRAWS}" if has_draws and spans_worlds else text
 
     def details(self, notation: str = "auto") -> str:
         """Return the step, its `sentences` and any counterexample, as text.

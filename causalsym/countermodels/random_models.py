@@ -160,6 +160,7 @@ class Sampler:
             for name, level in midpoints(root):
                 self._thresholds[name][level] = None
         named.update(dict.fromkeys(name for node in nodes for name in self._names_in(node)))
+        self._computes_with_levels = any(Symbol in map(type, parts_of(root)) for root in roots)
         self._terms = [node for node in nodes if isinstance(node, Term)]
         self._parameters = [node for node in nodes if isinstance(node, Parameter)]
         self._is_ordered = ordered or not {Relation, Extreme}.isdisjoint(map(type, nodes))
@@ -172,7 +173,7 @@ class Sampler:
         """Earlier answers of `_assumptions_hold`, by set of edges and `fit_equalities`."""
         self._failures = 0
         """How many fits in a row have failed."""
-        self._preferred_levels: list[int] = []
+        self._preferred_levels: list[float] = []
         """Levels to use before 0, 1, 2, ..., where none are declared."""
         self._unit_assumptions = [
             s for s in premises.assumptions if isinstance(s, Always) and s.events
@@ -353,6 +354,11 @@ class Sampler:
             Sample(self._fitted(model), False) for model in self._nonmonotone_mediator_models()
         )
         yield from (Sample(model, False) for model in self._models_around_thresholds())
+        # 1/X has no mean where X may be 0, and X² is below X only between 0 and 1.
+        if self._computes_with_levels and self._is_small_enough(links := self._links(), 3):
+            self._preferred_levels = [0.5, 2, 3]
+            model, self._preferred_levels = self._model(self._allowed_links(links), 3), []
+            yield Sample(self._fitted(model), False)
         if (self._premises.assumptions or self.compares_probabilities) and not (
             self._parameters or self._unit_assumptions
         ):

@@ -14,7 +14,7 @@ from causalsym.models.elimination import exact_budget
 from causalsym.models.sampling import random_model
 from causalsym.syntax.derivations import read_derivation
 from causalsym.syntax.parser import parse_expression
-from causalsym.verification import judging
+from causalsym.verification import chains, judging
 
 NAMES = [f"l{number}" for number in range(1, 31)]
 CONFOUNDED = f"{{{' '.join(NAMES).upper()}}} -> {{X Y}}; X -> Y"
@@ -130,7 +130,7 @@ def test_a_derivation_under_assumptions_verifies_without_a_search(monkeypatch):
     answer = cs.identify(graph, LATE, levels=BINARY, assume="X_<Z=1> >= X_<Z=0>")
     written = read_derivation(str(answer.derivation), as_graph, lambda node, premises: None)
     monkeypatch.setattr(judging, "prove", None)
-    steps = judging.judge_chain(*written.chains, written.premises, decide)
+    steps = chains.judge_chain(*written.chains, written.premises, decide)
     assert {(step.status, step.reason_holds) for step in steps} == {("proved", True)}
 
 

@@ -6,12 +6,14 @@ mathematics.
 
 | Module | Job |
 |---|---|
-| `reading` | runs the others, and parses each formula |
+| `reading` | runs the others |
+| `written` | the result: premises, and chains of claims |
 | `page` | takes out the header lines and the comments |
 | `macros` | expands `\\newcommand` and its kin |
 | `header` | reads the header lines, by grammar/header.lark |
 | `layout` | sorts the body into formulas, reasons and prose |
-| `labels` | writes a formula and the label of its brace as a chain |
+| `formulas` | parses each formula, and gives it its meaning |
+| `labels` | reads the label of a brace as further steps |
 | `respelling` | rewrites some authors' notation in the text |
 | `doubts` | finds signs that a reading is not the author's |
 | `reasons`, `citations` | the rules that a reason names, and the statements that it cites |
@@ -19,6 +21,7 @@ mathematics.
 """
 
 from causalsym.syntax.derivations.header import with_assumptions
-from causalsym.syntax.derivations.reading import MAX_STEPS, Claim, Written, read_derivation
+from causalsym.syntax.derivations.reading import MAX_STEPS, read_derivation
+from causalsym.syntax.derivations.written import Claim, Written
 
 __all__ = ["MAX_STEPS", "Claim", "Written", "read_derivation", "with_assumptions"]

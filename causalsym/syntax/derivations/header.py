@@ -218,6 +218,9 @@ class Header:
 
     def _listed(self, word: Token, line: str) -> str:
         """Declare and return a variable of a `variables:` line. A second spelling is refused."""
+        if self.names.graph and not self.names.matches(word.text):
+            advice = f"for an error term, add an edge such as  {word.spelled} -> Y  to the graph"
+            raise ParseFault(word, f"beside a graph, every variable is one of its nodes; {advice}")
         name, written = self._variable(word), "".join(line[word.start : word.end].split())
         if (first := self._written.setdefault(name, written)) != written:
             advice = "list only one of them, or give one of them another letter"

@@ -1,13 +1,19 @@
-"""Turning the label of a brace, as in `\\underbrace{A}_{= 1}`, into a chain that can be checked."""
+"""Reading the label of a brace, as in `\\underbrace{A}_{= 1}`, as steps that can be checked."""
 
 import re
+from dataclasses import replace
 from typing import NamedTuple
 
+from causalsym.language.expressions import Indicator, Relation, free_symbols, parts_of
+from causalsym.language.node import Node, postorder
+from causalsym.language.terms import Expr, Symbol, Variable
+from causalsym.syntax.derivations.formulas import Check, Reading
 from causalsym.syntax.derivations.layout.chains import read_chains
 from causalsym.syntax.derivations.layout.pieces import pieces
 from causalsym.syntax.derivations.layout.sides import Side
 from causalsym.syntax.derivations.layout.words import mathematics_in
 from causalsym.syntax.derivations.passages import Faults, Passage
+from causalsym.syntax.derivations.written import Claim
 from causalsym.syntax.names import Names
 from causalsym.syntax.source import blanked
 from causalsym.syntax.textbook.decoration import Label, holds_mathematics
@@ -65,3 +71,49 @@ def as_chain(
         return None
     reasons = [written[slice(*span)] for side in chains[0] for span in side.reason]
     return Labelled(chain, chains[0], has_sign and not name and all(map(_GROUNDS.search, reasons)))
+
+
+def label_claims(reading: Reading, label: Label, text: str, check: Check) -> list[Claim]:
+    """Return the claims of a brace's label. A doubtful one is listed as not checked instead."""
+    if not is_mathematical_label(text, reading.names):
+        return []
+    start, end = label.formula
+    around = [
+        line
+        for side, line in reading.expressions.items()
+        if side.formula[0].start < end and start < side.formula[-1].end
+    ]
+    claims = _plain_claims(reading, label, text, around[0], check) if around else []
+    if not claims:
+        reading.faults.unchecked[reading.body.origin(label.words[0])] = " ".join(text.split())
+    return claims
+
+
+def _plain_claims(
+    reading: Reading, label: Label, text: str, around: Expr, check: Check
+) -> list[Claim]:
+    """Read a label so that its faults do not reach the page; empty if it is not plainly a claim.
+
+    `around` is the side that holds the brace.
+    """
+    faults = Faults("")
+    if not (chain := as_chain(label, reading.body, text, reading.names, faults)):
+        return []
+    inner = reading.read_aside(chain.body, chain.sides, faults, check)
+    if faults or faults.unchecked or len(inner.expressions) < len(chain.sides):
+        return []
+    formula, *said = inner.expressions.values()
+    page = _variables_in(*reading.expressions.values(), *reading.premises.assumptions)
+    if Symbol in map(type, said) or not _variables_in(*said) <= page:
+        return []  # It may give the formula a name.
+    # A factor such as 1[a = 1] may narrow the values for which the label is meant.
+    is_narrowed = free_symbols(formula) and any(
+        isinstance(part, (Symbol, Indicator, Relation)) for part in parts_of(around)
+    )
+    may_be_local = bool(is_narrowed) or not chain.is_plain or chain.sides[0] in inner.random
+    return [replace(c, is_label=True, may_be_local=may_be_local) for c in inner.claims(chain.sides)]
+
+
+def _variables_in(*nodes: Node) -> set[str]:
+    """Return the names of the variables that the nodes mention."""
+    return {part.name for node in nodes for part in postorder(node) if isinstance(part, Variable)}

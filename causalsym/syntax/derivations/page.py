@@ -33,6 +33,8 @@ _COMMENT = re.compile(
 )
 _NOT_A_COMMENT = re.compile(r"(?<=[0-9])%|#\\?[{(]")
 """A percentage, or the sign that counts a set."""
+_MEMBERSHIP = re.compile(r"[\w\s,]+(?:∈|\\in\b)\s*\\?\{(?:\s*-?[\d.]+\s*,)+\s*-?[\d.]+\s*\\?\}\s*")
+"""An assumption such as `Y ∈ {0, 1}`, which declares levels."""
 _TWIN = re.compile(r"\\(?:var)?(epsilon|theta|kappa|pi|rho|phi)(?![A-Za-z])")
 
 
@@ -76,7 +78,8 @@ def read_page(text: str, faults: Faults) -> Page:
         with faults.within(file):
             if key not in ("graph", "title"):
                 value = macros.expand(_without_comments(value, False, faults), start)
-            entries.append(Entry(key, value))
+            is_levels = key == "assume" and _MEMBERSHIP.fullmatch(value.text)
+            entries.append(Entry("levels" if is_levels else key, value))
     _refuse_letter_variants(
         [body, *(entry.value for entry in entries if entry.key != "title")], faults
     )

@@ -54,10 +54,8 @@ def two_levels(step: Step) -> Iterator[Tacit]:
                 case e.Add((e.ONE, e.Negate(Symbol(name) | e.Expectation(Variable(name))))):
                     expected.add(name)
                 case e.Relation(_, Symbol(name), Symbol(other)) if name == other:
-                    if (
-                        sum(v.name == name and v.world is not FACTUAL for v in variables_in(root))
-                        > 1
-                    ):
+                    worlds = {v.world for v in variables_in(root) if v.name == name}
+                    if len(worlds - {FACTUAL}) > 1:
                         expected.add(name)
     paired = _symbol_pairs(step)
     names = {name for v in step.variables for name in (v.name, *v.world.values)}
@@ -106,8 +104,8 @@ def centred_errors(step: Step) -> Iterator[Tacit]:
 def randomised_treatment(step: Step) -> Iterator[Tacit]:
     """A treatment is independent of several things together, and not only of each.
 
-    `Y(a) ⫫ A` may stand for `(Y(0), Y(1)) ⫫ A`. With no conditions it may also say that A is
-    randomised, and so independent of a baseline X of which the header says nothing.
+    `Y(d) ⫫ Z` beside `D(z) ⫫ Z` may stand for one independence of all four. With no conditions it
+    may also say that Z is randomised, and so independent of a baseline X that the header omits.
     """
     stated = step.premises.assumptions
     groups: dict[tuple[Variable, tuple[Variable, ...]], list[tuple[Variable, ...]]] = {}
@@ -126,7 +124,8 @@ def randomised_treatment(step: Step) -> Iterator[Tacit]:
             continue
         extra = [] if given or step.premises.graph else baseline
         together = {x: None for side in (*sides, extra) for v in side for x in _instances(v, step)}
-        if len(together) <= MAX_JOINT and all(len(side) < len(together) for side in sides):
+        is_more = all(len(side) < len(together) for side in sides)
+        if is_more and len(together) <= MAX_JOINT and sum(map(len, (*sides, extra))) > 1:
             joint = Independence((*together,), (treatment,), given)
             unless = f"{treatment.name} depends on {', '.join(map(to_text, together))} together"
             yield Tacit(unless, f"assume: {to_text(joint)}", False, [joint])

@@ -64,9 +64,8 @@ def judge_derivation(
             if verdict.counterexample and verdict.equation:
                 # The step may have been judged from an earlier line.
                 left, right = verdict.equation
-                step = replace(
-                    step, claim=replace(claim, left=left, right=right, sign=verdict.sign)
-                )
+                judged = replace(claim, left=left, right=right, sign=verdict.sign)
+                step = replace(step, claim=judged)
             verdict = _under_tacit_premises(verdict, step)
             for rivals in RIVALS:
                 verdict = _under_rivals(verdict, rivals(step, verdict))
@@ -112,7 +111,8 @@ def _under_tacit_premises(verdict: Judgement, step: Step) -> Judgement:
     """Return `verdict` with a counterexample that meets the tacit premises, or else withhold it.
 
     The expected premises come first, and the counterexample must meet them. If none is found that
-    meets the others too, the refutation stands unless the step is then proved or tested.
+    meets the others too, the refutation stands unless the step is then proved or tested. Only a
+    proof will do for a side condition, since a symbol may be one that the author never wrote.
     """
     if not (found := verdict.counterexample):
         return verdict
@@ -131,7 +131,7 @@ def _under_tacit_premises(verdict: Judgement, step: Step) -> Judgement:
             better, _, holds, _ = search.evidence()
         if better and is_positive_enough(better.model, narrow.premises):
             found = better
-        elif holds or group is expected:
+        elif group is expected or (holds and not any(x.comparisons for x in broken)):
             return _withheld(verdict, _advice(broken, ""))
     return replace(verdict, counterexample=found)
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 
 from causalsym.errors import LimitError, ProofError
 from causalsym.kernel.algebra import rearranges
@@ -213,3 +213,28 @@ def refuse_two_fonts(passages: Sequence[Passage], faults: Faults) -> None:
                 advice = "spell them alike, or give one of them another letter"
                 message = f"{found[1]} in two fonts may be one name or two; {advice}"
                 faults.add(passage, ParseFault(found.start(), message))
+
+
+_ADVICE = {
+    re.compile(r"[)}\w] ?[-+] ?[A-Z\\][^|]*(?:⫫|⊥|_\|\|_|\\perp|\\ind)"): (
+        "an independence is between variables, and not sums or differences; state the equality of "
+        "means that it gives, as in  assume: E[Y_2(0) - Y_1(0) | D=1] = E[Y_2(0) - Y_1(0) | D=0]"
+    ),
+    re.compile(r"[A-Z]\^\{?\d\}?_\{?i?,?t|[A-Z]_\{?i?,?t[-+\d]*\}?\^\{?\d"): (
+        "a period beside a level is read only in the form  Y_t(0),  with a line such as  "
+        "variables: Y_t, Y_{t-1}"
+    ),
+}
+"""Notations that are not read, each with what to write instead."""
+
+
+@contextmanager
+def with_advice(text: str) -> Iterator[None]:
+    """Replace the grammar's complaint about `text`, if it has a notation that is not read."""
+    try:
+        yield
+    except ParseFault as fault:
+        for pattern, advice in _ADVICE.items():
+            if fault.message.startswith("expected") and pattern.search(text):
+                raise ParseFault(fault.place, advice) from None
+        raise

@@ -1,7 +1,8 @@
 """Refusing a derivation with no graph that writes potential outcomes in two styles.
 
 A style is the place of the intervention: a subscript, a superscript or brackets. An author keeps to
-one, so the `Y_0` beside `Y(0)` is likely a baseline, and the `Y(1)` beside `Y^1` a period.
+one, so the `Y_0` beside `Y(0)` is likely a baseline, and the `Y(1)` beside `Y^1` a period. An `X_1`
+is likely the first covariate, whatever else the text has.
 """
 
 from collections.abc import Iterator, Sequence
@@ -12,6 +13,8 @@ from causalsym.syntax.names import Names
 from causalsym.syntax.readers.events import Script
 from causalsym.syntax.source import ParseFault, two_readings
 
+_COVARIATES = ("C", "L", "U", "V", "X")
+"""The usual letters for covariates, which authors number: `X_1`, `X_2`."""
 _SPELLINGS = {"_": "{}_{}", "^": "{}^{}", "(": "{}({})"}
 
 
@@ -34,6 +37,7 @@ def digits_in_second_style(
         return
     shared = {s.kind for f in formulas for s in f.scripts if f.is_step or s.has_level}
     refused: set[tuple[str, str]] = set()
+    affected = {s.outcome for f in formulas for s in f.scripts if not s.is_digit}
     for passage, scripts, _ in formulas:
         kinds = shared | {script.kind for script in scripts}
         for script in scripts:
@@ -48,6 +52,13 @@ def digits_in_second_style(
                     own = f"{name}_{digit} with a line  variables: {name}_{digit} (a period)"
                 what = f"the text has potential outcomes in another style, so {shown}"
                 yield passage, two_readings(script.word, what, own, usual)
+            elif (
+                style == "_" and name in _COVARIATES and name not in (*affected, *names.treatments)
+            ):
+                refused.add((name, style))
+                own = f"variables: {name}_{digit} (a variable of its own)"
+                potential = f"{name}({digit}) (a potential outcome)"
+                yield passage, two_readings(script.word, f"{name}_{digit}", own, potential)
 
 
 def _rival_styles(
