@@ -38,7 +38,7 @@ CONFOUNDED = "graph: L -> A -> Y; L -> Y\n"
         (r"F(y) = P(Y \le y)", r"let: F\(x\)"),
         ("assume: E[\\epsilon] = 0\nE[\\epsilon_i] = 0", "variables: ε"),
         ("assume: E[Y(z)] = 1  (z = 0, 1)\nE[Y(z)] = 1", "levels: Z = 0, 1"),
-        (r"z z = z P(z) / P(z) \quad (z = 0, 1)", "levels: Z = 0, 1"),
+        (r"z z = 2 z P(z) / P(z) \quad (z = 0, 1)", "levels: Z = 0, 1"),
         (r"P(y | x) \neq P(y)", "is no step"),
     ],
 )
@@ -95,7 +95,7 @@ ARMS = "treatment: A\nlevels: A = 0, 1\n"
         (ARMS + r"E[Y] = \pi E[Y | A=1] + (1 - \pi) E[Y | A=0]", "let: π = "),
         (ARMS + "E[A Y] = p E[Y | A=1]", "let: p = "),
         (ARMS + "assume: Y(1) ⫫ A | X\nE[A Y / p(X)] = E[Y(1)]", "let: p(X) = "),
-        ("treatment: A, M\nE[Y(1)] = E[Y(1, M(1))]", "mediator: M"),
+        ("treatment: A, M\nE[Y(1)] = E[Y(1, M(0))]", "mediator: M"),
         ("graph: A -> M -> Y; A -> Y; A [exposure]; M [exposure]\nE[Y(1)] = 0", "Y(A=1)"),
         ("treatment: T\nlevels: T = t, c\nE[Y(t) | t] = E[Y | t]", "(the level)"),
         ("parameters: b\nvariables: X, U, Y\nassume: y = b X + U\nE[Y] = 0", "name the variables"),

@@ -187,9 +187,9 @@ TRENDS = D + (
         ),
         (
             TRENDS.replace("PRE", "Y_{pre}").replace("POST", "Y_{post}"),
-            "assume: Y_{pre}(1) = Y_{pre}(0)",
+            "assume: Y_{pre}(D=1) = Y_{pre}(D=0)",
         ),
-        (TRENDS.replace("PRE", "Y_0").replace("POST", "Y_1"), "assume: Y_0(1) = Y_0(0)"),
+        (TRENDS.replace("PRE", "Y_0").replace("POST", "Y_1"), "assume: Y_0(D=1) = Y_0(D=0)"),
     ],
 )
 def test_a_third_level_or_anticipation_refutes_no_step_but_a_slip_is_refuted(text, line):
@@ -198,6 +198,75 @@ def test_a_third_level_or_anticipation_refutes_no_step_but_a_slip_is_refuted(tex
     assert line in step.notes[0]
     assert cs.verify(f"{line}\n{text}").status == "proved"
     assert cs.verify(text + " + 1").status == "refuted"
+
+
+CELLS = D + (
+    "assume: E[Y^0|D=1,T=1] - E[Y^0|D=1,T=0] = E[Y^0|D=0,T=1] - E[Y^0|D=0,T=0]\n"
+    "E[Y^1 - Y^0|D=1,T=1] = E[Y|D=1,T=1] - E[Y|D=1,T=0] - E[Y|D=0,T=1] + E[Y|D=0,T=0]"
+)
+RANDOMISED = D + "assume: D ⫫ (Y(0), Y(1))\nE[Y | D=1, X=x] = E[Y(1) | X=x]"
+LINE = "parameters: a, b\nvariables: U\nassume: Y = a + b X + U\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "line"),
+    [
+        (CELLS, "assume: T = 0 => Y(D=1) = Y(D=0)"),
+        (CELLS.replace("T=0", "T=pre").replace("T=1", "T=post"), "assume: T = pre =>"),
+        (D + "levels: Post = 0, 1\nE[Y | Post=0] = E[Y(0) | Post=0]", "= 0 => Y(D=1) = Y(D=0)"),
+        (D + "variables: Y_{pre}\nE[Y_{pre} | D=1] = E[Y_{pre}(0) | D=1]", "Y_{pre}(D=1) ="),
+        (D + "levels: G = 0, 1\nE[Y_2 - Y_1 | G=1] = E[Y_2(1) - Y_1(1) | G=1]", "assume: D = G"),
+        (LINE + "E[Y] = a + b E[X]", "assume: E[U] = 0"),
+        (RANDOMISED, "X ⫫ D"),
+        (D + "parameters: r\nassume: Y = Y(0) + r D\nE[Y(1) - Y(0)] = r", "Y_<D=0> + r d"),
+        (D + "assume: Y(d) ⫫ D\nE[Y(1)] = P(Y=1 | D=1)", "levels: Y = 0, 1"),
+    ],
+)
+def test_what_authors_leave_unsaid_is_named_and_then_proves_the_step(text, line):
+    [step] = cs.verify(text).steps
+    [named] = re.findall(r"add  (.*)  to the header, and it is proved", step.notes[0])
+    assert step.status == "unknown" and line in named
+    assert cs.verify(f"{named}\n{text}").status == "proved"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        D + "levels: Post = 0, 1\nE[Y | D=1, Post=1] = E[Y(0) | D=1, Post=1]",
+        D + "variables: Y_{post}\nE[Y_{post} | D=1] = E[Y_{post}(0) | D=1]",
+        LINE + "Cov(X, Y) = b Var(X)",
+        RANDOMISED.replace("X=x", "M=m"),
+        "assume: X >= 0\nE[X^2] >= E[X]",
+        "E[1/X] = 1/E[X]",
+        "treatment: A\nmediator: M\nassume: Y(a,m) ⫫ A; Y(a,m) ⫫ M | A; M(a) ⫫ A\n"
+        "E[Y(1, M(0))] = sum_m E[Y | A=1, m] P(m | A=0)",
+    ],
+)
+def test_a_slip_that_no_reading_mends_is_refuted(text):
+    assert cs.verify(text).status == "refuted"
+
+
+def test_a_model_of_several_worlds_says_how_its_rows_are_drawn():
+    assert "draws once from each row" in str(cs.verify(RANDOMISED.replace("X=x", "M=m")))
+    assert "draws once" not in str(cs.verify("P(y | do(x)) = P(y | x)"))
+
+
+def test_an_assumed_set_of_numbers_declares_levels():
+    assert cs.verify(D + "assume: Y_i \\in \\{0, 1\\}\nE[Y(1)] = P(Y(1)=1)").valid
+
+
+@pytest.mark.parametrize(
+    ("text", "advice"),
+    [
+        (D + "E[X_1 | D=1] = E[X | D=1]", r"variables: X_1 .* X\(1\)"),
+        (D + "E[Y^0_t | D=1] = E[Y^0_{t-1} | D=1]", r"Y_t\(0\)"),
+        (D + "assume: Y_2(0) - Y_1(0) ⫫ D\nE[Y_2] = 0", "equality of means"),
+        ("graph: X -> Y\nvariables: U\nE[Y] = 0", "U -> Y"),
+    ],
+)
+def test_a_refusal_says_what_to_write(text, advice):
+    with pytest.raises(ParseError, match=advice):
+        cs.verify(text)
 
 
 def test_an_approximate_step_is_refused_as_such():

@@ -90,7 +90,7 @@ def test_no_random_claim_is_judged_wrongly():
 )
 def test_a_step_that_fails_only_in_an_unsaid_case_names_the_line_to_add(text, line):
     report = cs.verify(text)
-    assert report.status == "refuted"
+    assert report.status == "unknown"
     assert f"add  {line}  to the header" in str(report)
     assert cs.verify("\n".join([*line.split("  and  "), text])).valid
 

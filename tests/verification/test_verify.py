@@ -116,9 +116,9 @@ def test_search_fills_a_wide_gap(text):
     "text",
     [
         "P(y | do(x)) = P(y | x)",
-        "P(Y=0) = 1 - P(Y=1)",  # Y may have a third level
+        "levels: Y = 0, 1, 2\nP(Y=0) = 1 - P(Y=1)",
         "graph: X -> Y\nP(y_<x>, y'_<x*>) = P(y_<x>) P(y'_<x*>)",
-        "assume: x != x*\nP(x) + P(x*) = 1",
+        "levels: X = 0, 1, 2\nassume: x != x*\nP(x) + P(x*) = 1",
         "assume: x != x*\nsum_<x> P(x, x*) = 0",
         FRONT_DOOR + "P(y | do(x)) = sum_<z, x> P(z | x) P(y | x, z) P(x)",  # a captured x
         "graph: sex -> admit\nP(admit=yes | sex=female) = P(admit=yes)",

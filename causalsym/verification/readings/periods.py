@@ -140,7 +140,7 @@ def _period_variables(step: Step) -> dict[str, list[Level]]:
 
 
 def _no_effect(name: str, cause: str, step: Step) -> tuple[str, e.Indicator, tuple[Event, Event]]:
-    """Return `Y(1) = Y(0)` as the author would spell it, and as a claim with its events."""
+    """Return `Y(1) = Y(0)` as a header line spells it, and as a claim with its events."""
     is_binary = {*step.types.known_levels(cause)} <= {0, 1}
     treated = Literal(1) if is_binary else Symbol(cause, cause.lower())
     value, same = (Symbol(name, name.lower() + mark) for mark in ("", "'"))
@@ -149,5 +149,6 @@ def _no_effect(name: str, cause: str, step: Step) -> tuple[str, e.Indicator, tup
     spelled = re.sub(r"^([A-Za-z])(\d+)$", r"\1_\2", name)
     spelled = re.sub(r"_([^{].+)", r"_{\1}", spelled)
     spelled = re.sub(r"^[a-z]_", lambda stem: stem[0].upper(), spelled)
-    line = f"{spelled}({1 if is_binary else cause.lower()}) = {spelled}(0)"
+    # Bare levels would have to be in the text's own style.
+    line = f"{spelled}({cause}={1 if is_binary else cause.lower()}) = {spelled}({cause}=0)"
     return line, e.Indicator(value, same), (Event(one, value), Event(other, same))

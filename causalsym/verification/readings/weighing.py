@@ -110,15 +110,16 @@ def _status_of(step: Step) -> str:
 def _under_tacit_premises(verdict: Judgement, step: Step) -> Judgement:
     """Return `verdict` with a counterexample that meets the tacit premises, or else withhold it.
 
-    The expected premises come first, and the counterexample must meet them. If none is found that
-    meets the others too, the refutation stands unless the step is then proved or tested. Only a
-    proof will do for a side condition, since a symbol may be one that the author never wrote.
+    A counterexample must meet the expected premises. The others count where they prove the step.
+    Fewer levels also count where the step is then tested; the models of any other premise are too
+    few for that.
     """
     if not (found := verdict.counterexample):
         return verdict
     every = [premise for premises in TACIT for premise in premises(step)]
     expected = [premise for premise in every if premise.is_expected]
-    for group in expected, every:
+    with_levels = [premise for premise in every if premise.is_expected or premise.levels]
+    for group in expected, with_levels, every:
         broken = [premise for premise in group if not premise.is_met_by(found, step)]
         if not broken:
             continue
@@ -126,12 +127,14 @@ def _under_tacit_premises(verdict: Judgement, step: Step) -> Judgement:
         with suppress(QueryError):  # The side conditions may need more than two levels.
             narrow = _narrowed(step, group)
             search = _search_against(narrow)
-            if not search.is_false() and (needed := _enough_to_prove(step, broken, group, every)):
+            is_false = search.is_false()
+            if not is_false and (needed := _enough_to_prove(step, broken, group, every)):
                 return _withheld(verdict, _advice(needed, ", and it is proved"))
-            better, _, holds, _ = search.evidence()
+            if is_false or group is not every:
+                better, _, holds, _ = search.evidence()
         if better and is_positive_enough(better.model, narrow.premises):
             found = better
-        elif group is expected or (holds and not any(x.comparisons for x in broken)):
+        elif holds or group is expected:
             return _withheld(verdict, _advice(broken, ""))
     return replace(verdict, counterexample=found)
 

@@ -82,7 +82,7 @@ def test_a_chain_that_plainly_goes_on_keeps_its_verdict(text, statuses):
         CONFOUNDED + r"P(y \| x)" + ADJUSTED,
         CONFOUNDED + r"P(y \| x) = P(y | x)",
         CONFOUNDED + "P(y | X := x)" + ADJUSTED,
-        "P(A) + P(A') = 1",
+        "P(A) + P(A') = 2",
         ARMS + "P(A | X) = E[A | X]",
         "P_s(y) = P(y | S=1)",
         r"\sum_j P(y | x_j) P(x_j) = P(y)",

@@ -21,7 +21,7 @@ HEADER = "treatment: A\nlevels: A = 0, 1\n"
         r"Let $A=1$. Then \[ Y = Y(1) \]",
         r"Under random assignment, \[ E[Y(1)] = E[Y | A=1] \]",
         "E[Y(1)] = E[Y | A=1]   by randomization",
-        r"Since Y is binary, \[ E[Y] = P(Y=1) \]",
+        r"Since Y is binary, \[ E[Y^2] = E[Y] \]",
         r"As they are uncorrelated, \[ E[A Y] = E[A] E[Y] \]",
     ],
 )

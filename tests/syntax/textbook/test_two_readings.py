@@ -28,7 +28,7 @@ from tests.syntax.reading import sides
         ("treatment: A\nE[X(Y(1))] = E[X Y(1)]", r"X \* \(\.\.\.\)"),
         ("treatment: T\nE[Y(t-1)] = E[Y(t)]", "not computed"),
         ("treatment: T\nlevels: T = 0, 1, 2\n" + r"\sum_{t=0}^1 E[Y(t-1)] = 0", "no level of T"),
-        ("graph: X -> Y\nP(y) = P(y, x_0) + P(y, x_1)", "levels: X = 0, 1"),
+        ("graph: X -> Y\nP(y) = P(y, x_0) - P(y, x_1)", "levels: X = 0, 1"),
         (r"E[Y] = E[Y | A=1] \quad \text{if } Y \perp A", "this condition is not read"),
         (r"P(a) = P(A=1) \quad \text{for } a = 1", "a stands for every value"),
         (r"P(Y=1 \text{ given } X=1) = P(Y=1 | X=1)", "two events"),

@@ -221,8 +221,7 @@ _ADVICE = {
         "means that it gives, as in  assume: E[Y_2(0) - Y_1(0) | D=1] = E[Y_2(0) - Y_1(0) | D=0]"
     ),
     re.compile(r"[A-Z]\^\{?\d\}?_\{?i?,?t|[A-Z]_\{?i?,?t[-+\d]*\}?\^\{?\d"): (
-        "a period beside a level is read only in the form  Y_t(0),  with a line such as  "
-        "variables: Y_t, Y_{t-1}"
+        "write a period beside a level as in  Y_t(0),  with a line such as  variables: Y_t, Y_{t-1}"
     ),
 }
 """Notations that are not read, each with what to write instead."""

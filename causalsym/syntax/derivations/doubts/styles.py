@@ -13,7 +13,7 @@ from causalsym.syntax.names import Names
 from causalsym.syntax.readers.events import Script
 from causalsym.syntax.source import ParseFault, two_readings
 
-_COVARIATES = ("C", "L", "U", "V", "X")
+_COVARIATES = ("C", "L", "V", "X")
 """The usual letters for covariates, which authors number: `X_1`, `X_2`."""
 _SPELLINGS = {"_": "{}_{}", "^": "{}^{}", "(": "{}({})"}
 
@@ -38,6 +38,7 @@ def digits_in_second_style(
     shared = {s.kind for f in formulas for s in f.scripts if f.is_step or s.has_level}
     refused: set[tuple[str, str]] = set()
     affected = {s.outcome for f in formulas for s in f.scripts if not s.is_digit}
+    affected.update(names.treatments)
     for passage, scripts, _ in formulas:
         kinds = shared | {script.kind for script in scripts}
         for script in scripts:
@@ -52,9 +53,7 @@ def digits_in_second_style(
                     own = f"{name}_{digit} with a line  variables: {name}_{digit} (a period)"
                 what = f"the text has potential outcomes in another style, so {shown}"
                 yield passage, two_readings(script.word, what, own, usual)
-            elif (
-                style == "_" and name in _COVARIATES and name not in (*affected, *names.treatments)
-            ):
+            elif style == "_" and name in _COVARIATES and name not in affected:
                 refused.add((name, style))
                 own = f"variables: {name}_{digit} (a variable of its own)"
                 potential = f"{name}({digit}) (a potential outcome)"
