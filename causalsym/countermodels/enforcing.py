@@ -47,7 +47,14 @@ def causes_first(units: Sequence[Always], graph: Diagram | None) -> list[Always]
     reads = defaultdict[str, list[str]](list)
     for stated in units:
         reads[lead_event(stated, graph).variable.name] += [x.variable.name for x in stated.events]
-    return sorted(units, key=lambda x: len({*reach(reads, [lead_event(x, graph).variable.name])}))
+
+    def rank(stated: Always) -> tuple[int, bool]:
+        name = lead_event(stated, graph).variable.name
+        # `Y(0) = α + U` must come before the `Y(1) - Y(0) = ρ` that builds on it.
+        compares_worlds = sum(event.variable.name == name for event in stated.events) > 1
+        return len({*reach(reads, [name])}), compares_worlds
+
+    return sorted(units, key=rank)
 
 
 def is_about_some_levels(stated: object) -> bool:

@@ -7,6 +7,7 @@ What else its author may have meant is left to `readings`.
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import permutations, product
 
 from causalsym.countermodels.examples import ExampleSearch
 from causalsym.countermodels.random_models import is_large
@@ -15,16 +16,16 @@ from causalsym.errors import LimitError, ProofError
 from causalsym.explanation.sentences import obligations_text
 from causalsym.kernel.obligations import Obligations
 from causalsym.kernel.replay import Theorem, check, replay
-from causalsym.language.expressions import ONE, ZERO, Add, relation
+from causalsym.language.expressions import ONE, ZERO, Add, Parameter, parts_of, relation, substitute
 from causalsym.language.premises import Premises
 from causalsym.language.proofs import Proof
-from causalsym.language.statements import Always
-from causalsym.language.terms import Expr
+from causalsym.language.statements import Always, Equality
+from causalsym.language.terms import Expr, Symbol
 from causalsym.render.proof_lines import distinct_licences, rule_names
 from causalsym.render.proofs import licence_text
 from causalsym.render.prose import listed
 from causalsym.render.text import to_text
-from causalsym.rewriting.builder import Rewrite, inside
+from causalsym.rewriting.builder import Rewrite, inside, start
 from causalsym.syntax.derivations import Claim
 from causalsym.verification import diagnosis
 from causalsym.verification.granting import LACKS_POSITIVITY, is_positive_enough
@@ -68,6 +69,7 @@ def judge_step(
         theorem = Outline(*sides, premises, decide, is_thorough=True).prove(*sides, ())
     if not (theorem or evidence.counterexample):
         theorem = _without_unit_equations(equation, premises, is_spelled_out)
+        theorem = theorem or _with_parameters_replaced(equation, premises, is_spelled_out)
     if theorem:
         # The proof may have done without a side condition that the example must still meet.
         stated = replace(theorem, premises=premises)
@@ -98,6 +100,31 @@ def _without_unit_equations(
     if found := prove(*equation, fewer, is_spelled_out=is_spelled_out):
         with suppress(ProofError, LimitError):
             return replay(found.proof, beside(premises, *equation))
+    return None
+
+
+def _with_parameters_replaced(
+    equation: tuple[Expr, Expr], premises: Premises, is_spelled_out: bool
+) -> Theorem | None:
+    """Return a proof of `equation` that starts by using `e(x) = P(A=1 | x)` as a definition."""
+    meanings: list[Rewrite] = []
+    kept = [*premises.assumptions]
+    used = [part for side in equation for part in parts_of(side) if isinstance(part, Parameter)]
+    for stated, part in product(premises.assumptions, used):
+        sides = stated.fields if isinstance(stated, Equality) else ()
+        for name, meaning in permutations(sides, 2):
+            if isinstance(name, Parameter) and len(name.arguments) == len(part.arguments):
+                pairs = zip(name.arguments, part.arguments, strict=True)
+                values = {a.value: b.value for a, b in pairs if isinstance(a.value, Symbol)}
+                if substitute(name, values) is part:
+                    meanings.append(start(part).by("assumption", substitute(meaning, values)))
+                    kept = [other for other in kept if other is not stated]
+    there, back = (start(side).within(*meanings) for side in equation)
+    fewer = replace(premises, assumptions=tuple(kept))
+    if meanings and (found := prove(there.end, back.end, fewer, is_spelled_out=is_spelled_out)):
+        with suppress(ProofError, LimitError):
+            whole = there.then(found.proof).then(back.backwards())
+            return replay(whole, beside(premises, *equation))
     return None
 
 

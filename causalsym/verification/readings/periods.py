@@ -128,11 +128,12 @@ def _trend_conditions(step: Step) -> set[str]:
 
 def _period_variables(step: Step) -> dict[str, list[Level]]:
     """Return each variable that may be the period, with its levels that may precede treatment."""
-    cause, trend, found = _treatment(step), _trend_conditions(step), {}
+    cause, trend = _treatment(step), _trend_conditions(step)
+    found: dict[str, list[Level]] = {}
     for name in (v.name for v in step.variables if v.world is FACTUAL and v.name != cause):
         levels = [*(step.premises.levels.get(name) or step.types.known_levels(name))]
         if early := [x for x in levels if isinstance(x, str) and _EARLY.fullmatch(x)]:
-            found[name] = early
+            found[name] = [*early]
         elif _TIME.fullmatch(name) or {name, cause} == trend:
             levels = levels if str in map(type, levels) else sorted(levels)
             found[name] = levels[:-1] or [level for level in levels if level == 0]

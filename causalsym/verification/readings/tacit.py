@@ -10,7 +10,7 @@ from itertools import combinations, product
 from causalsym.language import expressions as e
 from causalsym.language.node import postorder
 from causalsym.language.statements import Always, Comparison, Equality, Independence
-from causalsym.language.terms import FACTUAL, Literal, Symbol, Variable
+from causalsym.language.terms import FACTUAL, Literal, Symbol, Value, Variable
 from causalsym.render.text import level_text, to_text
 from causalsym.syntax.derivations.doubts.structural import is_error_term
 from causalsym.verification.readings.reading import Step, Tacit, variables_in
@@ -106,6 +106,7 @@ def randomised_treatment(step: Step) -> Iterator[Tacit]:
 
     `Y(d) ⫫ Z` beside `D(z) ⫫ Z` may stand for one independence of all four. With no conditions it
     may also say that Z is randomised, and so independent of a baseline X that the header omits.
+    For one outcome alone, authors do tell `Y(a) ⫫ A` from `(Y(0), Y(1)) ⫫ A`.
     """
     stated = step.premises.assumptions
     groups: dict[tuple[Variable, tuple[Variable, ...]], list[tuple[Variable, ...]]] = {}
@@ -125,7 +126,7 @@ def randomised_treatment(step: Step) -> Iterator[Tacit]:
         extra = [] if given or step.premises.graph else baseline
         together = {x: None for side in (*sides, extra) for v in side for x in _instances(v, step)}
         is_more = all(len(side) < len(together) for side in sides)
-        if is_more and len(together) <= MAX_JOINT and sum(map(len, (*sides, extra))) > 1:
+        if is_more and len(together) <= MAX_JOINT and len({v.name for v in together}) > 1:
             joint = Independence((*together,), (treatment,), given)
             unless = f"{treatment.name} depends on {', '.join(map(to_text, together))} together"
             yield Tacit(unless, f"assume: {to_text(joint)}", False, [joint])
@@ -135,7 +136,7 @@ def _instances(outcome: Variable, step: Step) -> Iterator[Variable]:
     """Yield `Y(0)` and `Y(1)` for `Y(a)`. The symbols of a reference level are left as they are."""
     fixed = {symbol for own in step.written.references.values() for symbol in own}
     symbols = [symbol for symbol in e.free_symbols(outcome) if symbol not in fixed]
-    options = (
+    options: Iterator[list[Value]] = (
         [*map(Literal, step.premises.levels.get(s.variable) or step.types.known_levels(s.variable))]
         or [s]
         for s in symbols
