@@ -217,6 +217,7 @@ LINE = "parameters: a, b\nvariables: U\nassume: Y = a + b X + U\n"
         (D + "variables: Y_{pre}\nE[Y_{pre} | D=1] = E[Y_{pre}(0) | D=1]", "Y_{pre}(D=1) ="),
         (D + "levels: G = 0, 1\nE[Y_2 - Y_1 | G=1] = E[Y_2(1) - Y_1(1) | G=1]", "assume: D = G"),
         (LINE + "E[Y] = a + b E[X]", "assume: E[U] = 0"),
+        ("parameters: w(X), c\nsum_x w(x) (E[Y | x] + c) = c + sum_x w(x) E[Y | x]", "w(x) = 1"),
         (RANDOMISED, "X ⫫ D"),
         (D + "parameters: r\nassume: Y = Y(0) + r D\nE[Y(1) - Y(0)] = r", "Y_<D=0> + r d"),
         (D + "assume: Y(d) ⫫ D\nE[Y(1)] = P(Y=1 | D=1)", "levels: Y = 0, 1"),

@@ -10,7 +10,16 @@ from collections.abc import Iterator
 from causalsym.language import expressions as e
 from causalsym.language.node import postorder
 from causalsym.language.statements import Always, Equality
-from causalsym.language.terms import FACTUAL, Event, Level, Literal, Symbol, Variable, world_of
+from causalsym.language.terms import (
+    FACTUAL,
+    Event,
+    Expr,
+    Level,
+    Literal,
+    Symbol,
+    Variable,
+    world_of,
+)
 from causalsym.render.text import level_text, name_text
 from causalsym.verification.readings.reading import Step, Tacit, variables_in
 
@@ -53,30 +62,52 @@ def no_anticipation(step: Step) -> Iterator[Tacit]:
 
 
 def treated_group(step: Step) -> Iterator[Tacit]:
-    """Where the text has periods but never shows the treatment, it is the group G=1 that has it.
+    """Where the text has periods but never shows the treatment, one group has it.
 
-    If the period is a variable T of 0 and 1, the group has it only when T=1.
+    If the period is a variable, the group has it only in the later period.
     """
-    if not (factors := _treated_cell(step)):
+    if not (cell := _treated_cell(step)):
         return
-    names = [_treatment(step) or "", *factors]
+    names = [_treatment(step) or "", *cell]
     taken, *others = values = [Symbol(name, name.lower()) for name in names]
+    factors: list[Expr] = []
+    spelled = []
+    for value, (name, level) in zip(others, cell.items(), strict=True):
+        is_dummy = level == 1 and {*step.types.known_levels(name)} <= {0, 1}
+        factors.append(value if is_dummy else e.Indicator(value, Literal(level)))
+        spelled.append(name_text(name) if is_dummy else f"1[{name}={level_text(level)}]")
     events = tuple(map(Event, map(Variable, names), values))
-    stated = Always(e.Relation("=", taken, e.product(others)), events)
-    line = f"assume: {names[0]} = {' '.join(map(name_text, factors))}"
-    yield Tacit(f"the treated are not the group {factors[0]}=1", line, True, [stated])
+    stated = Always(e.Relation("=", taken, e.product(factors)), events)
+    line = f"assume: {names[0]} = {' '.join(spelled)}"
+    yield Tacit(f"{names[1]} does not say who is treated", line, True, [stated])
 
 
-def _treated_cell(step: Step) -> list[str]:
-    """Return the group G, and any period T, whose product is the treatment; empty if none."""
+def _treated_cell(step: Step) -> dict[str, Level]:
+    """Return the group, and any period variable, with their levels in the treated cell.
+
+    The group is the one whose `Y(1)` the step has, or else G=1. Empty if there is no such cell.
+    """
     cause, times = _treatment(step), _period_variables(step)
     if not cause or Variable(cause) in step.variables or not (times or _earlier_outcomes(step)):
-        return []
+        return {}
     parts = (part for root in (*step.sides, *step.premises.assumptions) for part in postorder(root))
-    given = [event for part in parts if isinstance(part, e.Term) for event in part.given]
-    ones = {x.variable.name for x in given if x.value is Literal(1) and x.variable.world is FACTUAL}
-    groups = [*(ones - times.keys())]
-    return groups + [name for name in times if times[name] == [0]] if len(groups) == 1 else []
+    given = [
+        (x.variable.name, x.value.level, term.variables[0].world.values.get(cause) is Literal(1))
+        for term in parts
+        if isinstance(term, e.Term)
+        for x in term.given
+        if isinstance(x.value, Literal) and x.variable.world is FACTUAL
+    ]
+    groups = {
+        (name, level) for name, level, is_treated in given if is_treated and name not in times
+    }
+    groups = groups or {
+        (name, level) for name, level, _ in given if level == 1 and name not in times
+    }
+    if len(groups) != 1:
+        return {}
+    later = {(name, level) for name, level, _ in given if level not in times.get(name, [level])}
+    return dict([*groups, *(later if len(later) == 1 else ())])
 
 
 def _treatment(step: Step) -> str | None:

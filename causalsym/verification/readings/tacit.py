@@ -101,6 +101,22 @@ def centred_errors(step: Step) -> Iterator[Tacit]:
             yield Tacit(unless, f"assume: {to_text(centred)}", False, [centred])
 
 
+def normalised_weights(step: Step) -> Iterator[Tacit]:
+    """Weights w(x), of which the header says nothing but their name, add up to 1."""
+    known = {part for stated in step.premises.assumptions for part in postorder(stated)}
+    named = {part.name for part in known if isinstance(part, e.Parameter)}
+    sums = (part for side in step.sides for part in e.parts_of(side) if isinstance(part, e.Sum))
+    for total in sums:
+        for weight in e.factors_of(total.body):
+            if not isinstance(weight, e.Parameter) or weight.name not in {"w", "ω"} - named:
+                continue
+            if {*e.free_symbols(weight)} == {*total.bound}:
+                named.add(weight.name)
+                stated = Equality(e.sum_over(total.bound, weight), e.ONE)
+                unless = "the weights do not add up to 1"
+                yield Tacit(unless, f"assume: {to_text(stated)}", False, [stated])
+
+
 def randomised_treatment(step: Step) -> Iterator[Tacit]:
     """A treatment is independent of several things together, and not only of each.
 

@@ -27,6 +27,7 @@ TACIT: tuple[Callable[[Step], Iterable[Tacit]], ...] = (
     periods.no_anticipation,
     periods.treated_group,
     tacit.centred_errors,
+    tacit.normalised_weights,
     tacit.randomised_treatment,
     tacit.causal_order,
 )
