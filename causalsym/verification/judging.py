@@ -20,7 +20,7 @@ from causalsym.language.expressions import ONE, ZERO, Add, Parameter, parts_of, 
 from causalsym.language.premises import Premises
 from causalsym.language.proofs import Proof
 from causalsym.language.statements import Always, Equality
-from causalsym.language.terms import Expr, Symbol
+from causalsym.language.terms import Expr, Literal, Symbol
 from causalsym.render.proof_lines import distinct_licences, rule_names
 from causalsym.render.proofs import licence_text
 from causalsym.render.prose import listed
@@ -115,7 +115,11 @@ def _with_parameters_replaced(
         for name, meaning in permutations(sides, 2):
             if isinstance(name, Parameter) and len(name.arguments) == len(part.arguments):
                 pairs = zip(name.arguments, part.arguments, strict=True)
-                values = {a.value: b.value for a, b in pairs if isinstance(a.value, Symbol)}
+                values = {
+                    a.value: b.value
+                    for a, b in pairs
+                    if isinstance(a.value, Symbol) and isinstance(b.value, (Symbol, Literal))
+                }
                 if substitute(name, values) is part:
                     meanings.append(start(part).by("assumption", substitute(meaning, values)))
                     kept = [other for other in kept if other is not stated]
