@@ -5,6 +5,7 @@ from bisect import bisect_right
 from typing import NamedTuple
 
 from causalsym.errors import LimitError
+from causalsym.language.budget import Budget
 from causalsym.syntax.derivations.passages import Passage
 from causalsym.syntax.scanning import SPELLINGS
 from causalsym.syntax.source import ParseFault, blanked
@@ -55,7 +56,7 @@ class Macros:
 
     def __init__(self) -> None:
         self._defined: dict[str, list[_Macro]] = {}
-        self._added = 0
+        self._characters = Budget(MAX_EXPANSION, "macros expand past the limit of {} characters")
 
     def take_definitions(self, text: str) -> str:
         """Record the definitions in `text`, and return it with those left blank."""
@@ -148,10 +149,10 @@ class Macros:
                 else [_Token(text, use.origin, makers)]
             )
             found += new
-            self._added += sum([len(token.text) for token in new])
-            if self._added > MAX_EXPANSION:
-                message = f"macros expand past the limit of {MAX_EXPANSION:,} characters"
-                raise ParseFault(use.origin, message, LimitError)
+            try:
+                self._characters.spend(sum([len(token.text) for token in new]))
+            except LimitError as error:
+                raise ParseFault(use.origin, str(error), LimitError) from None
         return found
 
 
