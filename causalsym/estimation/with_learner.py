@@ -21,6 +21,7 @@ from causalsym.estimation.regressions.nested import NestedFormulas
 from causalsym.estimation.regressions.nesting import KnownFactor, Nesting, Reading, Regression
 from causalsym.estimation.regressions.rows import Study, few_levels
 from causalsym.estimation.robust import overlap
+from causalsym.estimation.robust.balance import refuse_confounding
 from causalsym.estimation.robust.learners import Flexible
 from causalsym.estimation.robust.one_step import OneStep
 from causalsym.estimation.samples import with_indicators
@@ -150,10 +151,11 @@ def checked_one_step(
     diagnostics.refuse_impossible_means(nested, study, model.means, "the learner", advice)
     formulas, count = [*nested.formulas, *nested.divisors], len(nested.formulas)
     points, slopes = _values_and_slopes(nested, study, model.means, formulas)
-    if confidence is None:
-        return Estimates(points[:count]), overlap.worst(found)
     covariance = model.covariance(slopes)
     errors = np.sqrt(covariance.diagonal())
+    refuse_confounding(list(model.imbalances.values()), slopes[:, :count], points, errors)
+    if confidence is None:
+        return Estimates(points[:count]), overlap.worst(found)
     for divisor, value, error in zip(nested.divisors, points[count:], errors[count:], strict=True):
         if abs(value) < t_quantile(confidence, freedom) * error:
             raise DataError(

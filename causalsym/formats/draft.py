@@ -187,6 +187,16 @@ class Draft:
         self.positions = {new[node]: at for node, at in self.positions.items()}
         self.labels = {new[node]: label for node, label in self.labels.items()}
 
+    def _refuse_miscased_latents(self) -> None:
+        """Refuse a latent node with no edge whose name, in another letter case, has edges."""
+        if not (marked := list(filter(self.roles["latent"].get, self.roles["latent"]))):
+            return
+        joined = dict.fromkeys(node for edge in self.directed + self.bidirected for node in edge)
+        spelled = {node.casefold(): node for node in joined}
+        for node in marked:
+            if node not in joined and (other := spelled.get(node.casefold())):
+                raise GraphError(f"{node} is marked latent but has no edge; did you mean {other}?")
+
     def check_size(self, more_edges: int = 0) -> None:
         """Raise a `LimitError` if the graph, with `more_edges` added, would be too large."""
         if len(self.nodes) > MAX_NODES:
@@ -212,6 +222,7 @@ class Draft:
             # A sentence's full stop, or a space after a comma, would split a node in two.
             if (bare := name.strip().removesuffix(".")) != name and bare in self.nodes:
                 raise GraphError(f'the graph has both "{bare}" and "{name}": spell it one way')
+        self._refuse_miscased_latents()
         if not self.dagitty:
             for node in self.nodes:
                 if is_dowhy_latent(node) or is_dowhy_latent(self.labels.get(node, "")):

@@ -242,3 +242,8 @@ def test_defaults_that_change_nothing_are_read():
 def test_pyagrums_points_are_latent(marks, latent):
     graph = Graph(f"digraph {{ {marks} U -> X; U -> Y; X -> Y }}")
     assert set(graph.nodes) - set(graph.observed) == latent
+
+
+def test_a_latent_mark_in_another_letter_case_is_refused():
+    with pytest.raises(GraphError, match="u is marked latent but has no edge; did you mean U"):
+        Graph("U -> {X Y}; u [latent]")

@@ -178,7 +178,7 @@ def learner_advice(plug_in: PlugIn, formula: str) -> str:
     widest = max(direct, key=lambda reading: len(reading.regression.features), default=None)
     example = ""
     if widest and widest.regression.features:
-        for candidate in (_richer_formula(study, widest, in_pairs) for in_pairs in (True, False)):
+        for candidate in (_richer_formula(study, widest, knots) for knots in (15, 6, 0)):
             if "".join(candidate.split()) in "".join(plug_in.form.name.split()):
                 break  # This one has just failed, and so would a plainer one.
             example = candidate
@@ -200,10 +200,10 @@ def counting_advice(study: Study) -> str:
     return "leave out the learner, to count the cells, or " * is_filled
 
 
-def _richer_formula(study: Study, reading: Reading, in_pairs: bool) -> str:
+def _richer_formula(study: Study, reading: Reading, knots: int) -> str:
     """An example model formula, with treatment interactions and squares of the measurements.
 
-    `in_pairs` adds the products of the other columns, two at a time, and has splines for squares.
+    With `knots`, it has splines for squares, and products of the other columns, two at a time.
     """
     fit, treated = reading.regression, dict(reading.at + reading.copied)
     spelled = {v: v if v.isidentifier() else f"`{v}`" for v in (*fit.features, *fit.summed)}
@@ -214,8 +214,8 @@ def _richer_formula(study: Study, reading: Reading, in_pairs: bool) -> str:
         if v in treated
     ]
     rest = " + ".join(spelled[v] for v in fit.features if v not in treated)
-    rest = f"({rest})" + "**2" * in_pairs if "+" in rest else rest
+    rest = f"({rest})" + "**2" * bool(knots) if "+" in rest else rest
     product = " * ".join([*factors, *filter(None, [rest])])
-    curve = " + cr({}, df=6)" if in_pairs else " + I({}**2)"
+    curve = f" + cr({{}}, df={knots})" if knots else " + I({}**2)"
     squares = [curve.format(spelled[v]) for v in measured]
     return f"{spelled[fit.summed[0]]} ~ {product}{''.join(squares)}"

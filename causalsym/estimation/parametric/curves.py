@@ -5,20 +5,24 @@ is linear. So a regression of such a function is "curved": it gets these terms. 
 uses them to test a model's form. A "wave" is the sine of a random combination of columns.
 """
 
-from collections.abc import Callable, Collection, Iterator, Sequence
-from functools import reduce
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from functools import partial, reduce
 from itertools import accumulate, chain, combinations, islice, pairwise, product
+from typing import Any
 
 import numpy as np
 
 from causalsym.estimation.parametric.designs import Columns, Linear
+from causalsym.estimation.regressions.nested import NestedFormulas
 from causalsym.estimation.regressions.nesting import KnownFactor, Reading, Regression
 from causalsym.estimation.regressions.rows import Rows, Study
-from causalsym.tables.levels import MANY_LEVELS, Floats
+from causalsym.language.expressions import Number, Relation, free_symbols, parts_of
+from causalsym.tables.levels import MANY_LEVELS, Floats, as_float
 
 _MOST_PRODUCTS, _ENTRIES, _SAMPLE = 200, 10_000_000, 5_000
 _BEYOND_CHANCE, _MOST_PAIRS, _MOST_LEADING = 5, 20, 5
 _ROWS_A_BAND, _MOST_BANDS = 40, 60
+_KINKS, _ROUNDING = 5, 1e-9
 
 ExtraTerms = Callable[[Columns, int], Floats]
 """A function from columns, and their number of rows, to the matrix of the extra terms."""
@@ -42,6 +46,21 @@ def curved_regressions(readings: Sequence[Reading], form: Linear) -> set[Regress
     return {fit for fit in fits if (fit.frame, fit.features) in columns}
 
 
+def cuts_of(nested: NestedFormulas) -> dict[str, set[float]]:
+    """Return the numbers with which the formulas compare each column."""
+    found: dict[str, set[float]] = {}
+    for known in nested.known:
+        for part in parts_of(known.expression):
+            if isinstance(part, Relation):
+                levels = [p.value for p in parts_of(part) if isinstance(p, Number)]
+                numbers = [*map(float, levels), *[as_float(level) for _, level in known.values]]
+                for symbol in free_symbols(part):
+                    found.setdefault(symbol.variable, set()).update(
+                        n for n in numbers if n is not None
+                    )
+    return found
+
+
 def extra_terms(
     study: Study,
     features: Sequence[str],
@@ -49,13 +68,15 @@ def extra_terms(
     treated: Collection[str],
     units_for_each: float,
     waves: int,
+    cuts: Mapping[str, Collection[float]],
 ) -> ExtraTerms:
     """Choose extra terms for a regression on `features`, and return the function that builds them.
 
     There are `waves` waves, the main effects of the `treated` columns, and at most one product or
     power for every `units_for_each` units. Confounding products and those with a treatment come
     first. With waves come the shapes of `_treatment_shapes` and the longer products, which given
-    room make the model saturated in its discrete columns.
+    room make the model saturated in its discrete columns, and the terms of `_local_terms`.
+    `cuts` has the values at which the query splits each column.
     """
     some = rows.where(slice(None, None, 1 + len(rows) // _SAMPLE))
     own = {name: study.column(some, name) for name in features}
@@ -89,13 +110,32 @@ def extra_terms(
     groups = [range(*pair) for pair in pairwise(ends)] if waves else []
     leading = _most_confounding(standard, first, [g for g in groups if g and g[0] in others])
     discrete = [group for group in groups if group and group[0] not in curved]
+    named = {
+        group[0]: (np.array(sorted(cuts.get(name, ()))) - centre[group[0]]) / scale[group[0]]
+        for name, group in zip(names, groups, strict=False)
+        if group and group[0] in curved
+    }
+    asked = [a for a in named if a in first or len(named[a])]
+    near = [group[0] for group in leading if group[0] in named and group[0] not in asked]
+    local = [_local_terms(standard, {a: named[a] for a in each}) for each in (asked, near)]
+    # They take the places after the columns' own.
+    urgent = range(len(places), len(places) + len(local[0]))
+    later = range(urgent.stop, urgent.stop + len(local[1]))
+    sources = [at for at, _ in local[0] + local[1]]
+
+    def with_treatments(some: range) -> Iterator[Sequence[int]]:
+        yield from ((b,) for b in some)
+        yield from ((a, b) for a in first for b in some if sources[b - len(places)] not in first)
+
     candidates: Iterator[Sequence[int]] = chain(
         telling,
+        with_treatments(urgent),
         ((a, b) for a in first for b in others if a < b),
         ((a,) * power for power in (2, 3) for a in curved if power == 2 or a in first),
         ((a, b, b) for a in first for b in curved if a < b),
         islice(_longer_products(leading, 3), 4 * _MOST_LEADING),
         combinations(others[len(first) :], 2),
+        with_treatments(later),
         ((a, b) for a in places for b in places[max(a + 1, len(others)) :]),
         ((a, b, c) for a in first for b, c in combinations(places[a + 1 :], 2)),
         _longer_products(discrete, len(discrete)),
@@ -112,15 +152,37 @@ def extra_terms(
 
     def build(columns: Columns, height: int) -> Floats:
         z = (main_effects(columns, height) - centre) / scale
+        factor = [*z.T, *[of(z[:, at]) for at, of in local[0] + local[1]]]
         terms = np.empty((waves + len(chosen) + len(shapes), height))
         for term, (at, edges, means) in zip(terms[::-1], shapes, strict=False):
             term[:] = means[edges.searchsorted(z[:, at])]
         terms[:waves] = np.sin(z @ turns + 1).T
         for term, factors in zip(terms[waves:], chosen, strict=False):
-            term[:] = reduce(np.multiply, [z[:, a] for a in factors])
+            term[:] = reduce(np.multiply, [factor[a] for a in factors])
         return terms.T
 
     return build
+
+
+def _local_terms(
+    z: Floats, cuts: Mapping[int, Floats]
+) -> list[tuple[int, Callable[[Floats], Any]]]:
+    """Return (place, function) for terms that can follow a threshold or a plateau, as no power can.
+
+    Each column of `z` with a place in `cuts` gets a step and a kink at each of its cuts, and kinks
+    at some quantiles. A kink is a tent, which unlike a hinge is far from any polynomial.
+    """
+    found: list[tuple[int, Callable[[Floats], Any]]] = []
+    for at, own in cuts.items():
+        knots = np.quantile(z[:, at], np.linspace(0, 1, _KINKS + 2))
+        own = own[(knots[0] < own) & (own < knots[-1])][:_KINKS]
+        knots = np.union1d(knots, own)
+        found += [(at, partial(np.interp, xp=knots, fp=tent)) for tent in np.eye(len(knots))[1:-1]]
+        # A column of whole numbers has rows at the cut, on one side of it or the other.
+        edges = [cut + side for cut in own for side in (-_ROUNDING, _ROUNDING)]
+        steps = {int((z[:, at] > edge).sum()): edge for edge in edges}.values()
+        found += [(at, partial(np.less, edge)) for edge in steps]
+    return found
 
 
 def _distinct(products: Iterator[Sequence[int]]) -> Iterator[Sequence[int]]:

@@ -208,7 +208,7 @@ class PlugIn:
             events = study.observed_target(rows, fit)
             share = np.average(events, weights=rows.weights)
             units /= max(2 * min(share, 1 - share), 1e-9)
-        return extra_terms(study, fit.features, rows, self._treated, units, waves=0)
+        return extra_terms(study, fit.features, rows, self._treated, units, waves=0, cuts={})
 
     def _matrix(self, fit: Regression, fitted: Rows, columns: Columns, height: int) -> Floats:
         """Return the unwhitened design at `columns`, with any extra terms chosen on `fitted`."""

@@ -10,7 +10,7 @@ from functools import partial
 
 import numpy as np
 
-from causalsym.estimation.parametric.curves import ExtraTerms, extra_terms
+from causalsym.estimation.parametric.curves import ExtraTerms, cuts_of, extra_terms
 from causalsym.estimation.parametric.plug_in import Model, PlugIn, Prediction
 from causalsym.estimation.regressions import glm
 from causalsym.estimation.regressions.nesting import Reading
@@ -48,6 +48,7 @@ def residuals_of(plug_in: PlugIn, slopes: Floats, is_richer: bool) -> Iterator[R
     readers: dict[Model, list[tuple[Prediction, Floats]]] = {m: [] for m in plug_in.models}
     for top, slope in zip(plug_in.tops, slopes, strict=True):
         readers[top.model].append((top, np.tile(slope, (1, 1 + is_richer))))
+    cuts = cuts_of(plug_in.nested)
     curvatures: dict[Hashable, _Curvature] = {}
     for model in reversed(plug_in.models):
         reads, weights = readers.pop(model), model.rows.weights
@@ -57,7 +58,7 @@ def residuals_of(plug_in: PlugIn, slopes: Floats, is_richer: bool) -> Iterator[R
         features, extra = model.fit.features, None
         if is_richer:
             extra = extra_terms(
-                plug_in.study, features, model.rows, treated, _UNITS_FOR_A_PRODUCT, waves
+                plug_in.study, features, model.rows, treated, _UNITS_FOR_A_PRODUCT, waves, cuts
             )
         means = model.design @ fitted[model]
         means = glm.expit(means) if model.is_logistic else means

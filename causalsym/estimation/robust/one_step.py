@@ -26,8 +26,9 @@ from causalsym.estimation.progress import Progress
 from causalsym.estimation.regressions.nested import NestedFormulas
 from causalsym.estimation.regressions.nesting import Reading, Regression
 from causalsym.estimation.regressions.rows import Rows, Study, fingerprints
+from causalsym.estimation.robust.balance import Imbalance
 from causalsym.estimation.robust.fitting import Fits
-from causalsym.estimation.robust.learners import Learners, Predictor
+from causalsym.estimation.robust.learners import Estimator, Learners, Predictor
 from causalsym.estimation.robust.overlap import Tally
 from causalsym.estimation.robust.support import Support
 from causalsym.tables.counting.frame import Frame
@@ -88,6 +89,7 @@ class OneStep:
         self.fits = Fits(study, learners, is_exact)
         self._refuse_empty_strata()
         self.tallies: dict[Path, Tally] = {}
+        self.imbalances = {mean: Imbalance() for mean in nested.means}
         self._scores = {mean: dict[Frame, Floats]() for mean in nested.means}
         """For each mean and frame, the sum of the weighted scores of each unit."""
 
@@ -258,6 +260,16 @@ class _CrossFittingFold:
                 tally.support.add(readers, units)
                 residuals = residuals - self._predictor(reading)(rows)
                 self._fits.refuse_divergence(residuals[inside], reading)
+                is_own = isinstance(self._fits.regression_learners.get(reading), Estimator)
+                if is_own and min(pulls.min(), weights.min()) >= 0 and self._estimator.folds > 1:
+                    group = replace(rows, weights=rows.weights * weights).where(inside)
+                    self._estimator.imbalances[mean].add(
+                        study,
+                        reading.reads,
+                        (readers, units),
+                        (group, self._held_out_blocks(fit)[inside]),
+                        residuals[inside],
+                    )
             if pulls is not None and pulls.min() >= 0 and (mass := rows.weights @ weights) > 0:
                 # The weights should add up to those of the rows that they stand for.
                 scale *= (

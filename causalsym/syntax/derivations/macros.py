@@ -140,7 +140,7 @@ class Macros:
             arguments.append(_enclosed(use, waiting, "]") if given else default)
         while len(arguments) < macro.parameters:
             arguments.append(_argument(use, waiting))
-        self._added += 1 + sum(map(len, arguments))
+        self._characters.record(1 + sum(map(len, arguments)))
         found: list[_Token] = []
         for text in macro.body:
             new = (

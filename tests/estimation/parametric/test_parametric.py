@@ -414,17 +414,6 @@ def test_the_advice_is_never_the_formula_that_has_just_failed():
     assert value("E[Y_<A=1>]", study, advice(refusal)[-1], graph) == pytest.approx(1, abs=0.1)
 
 
-def test_following_the_advice_reaches_a_curved_dose():
-    c, own = np.random.default_rng(0).normal(size=(2, 6000))
-    study = noisy(pd.DataFrame({"L": c, "A": c + own}), 2 * np.tanh(c + own) + c)
-    learner = "linear"
-    for _ in range(2):
-        with pytest.raises(cs.DataError, match="that it lacks") as refusal:
-            value(EFFECT, study, learner)
-        learner = advice(refusal)[-1]
-    assert value(EFFECT, study, learner) == pytest.approx(2 * np.tanh(1), abs=0.1)
-
-
 def test_a_model_shown_to_be_wrong_is_refused_though_the_shift_is_noisy():
     """The outcome's model plainly lacks Z:L, while the mediator's noise hides what that does."""
     graph, refused = "L -> {A M Z Y}; A -> {M Z Y}; M -> {Z Y}; Z -> Y", 0
@@ -501,3 +490,29 @@ def test_a_product_of_three_covariates_that_confounds_is_found(others, learner):
     study["A"], study["Y"] = 1 * (rng.random((2, 10_000)) < [0.2 + 0.6 * high, 0.1 + 0.3 * high])
     with pytest.raises(cs.DataError, match="that it lacks"):
         value(EFFECT, study, learner.format(" + ".join(names)), columns={"L": names})
+
+
+@pytest.mark.parametrize(
+    "response", [lambda a: np.maximum(a - 5, 0), lambda a: abs(a - 5), lambda a: np.tanh(a - 5)]
+)
+def test_a_threshold_or_plateau_in_a_dose_is_refused_until_the_form_can_follow_it(response):
+    c, own = np.random.default_rng(0).normal(size=(2, 4000))
+    dose = (5 + c + 2 * own).clip(0, 10)
+    study, learner = noisy(pd.DataFrame({"L": c, "A": dose}), response(dose) + c), "linear"
+    for _ in range(4):
+        try:
+            found = value("TE(A=8, A=6; Y)", study, learner)
+        except cs.DataError as error:
+            learner = re.findall(r'such as "(.+)"', str(error))[0]
+    assert "cr(A" in learner
+    assert found == pytest.approx(response(8) - response(6), abs=0.06)
+
+
+def test_an_effect_that_starts_at_the_subgroups_cut_needs_that_step():
+    c, chance = np.random.default_rng(0).normal(size=(2, 4000))
+    study = pd.DataFrame({"L": c, "A": 1 * (2 * chance < c)})
+    study, query = noisy(study, 2 * study.A * (c > 1) + c), "E[Y(A=1) - Y(A=0) | L > 1]"
+    for learner in "linear", "Y ~ A * (L + I(L**2))", "Y ~ A * cr(L, df=6)":
+        with pytest.raises(cs.DataError, match="that it lacks"):
+            value(query, study, learner)
+    assert value(query, study, "Y ~ A * I(L > 1) + L") == pytest.approx(2, abs=0.1)
