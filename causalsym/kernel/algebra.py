@@ -9,11 +9,13 @@ algebra too.
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from fractions import Fraction
 from itertools import count
 
 from causalsym.errors import LimitError, ProofError
 from causalsym.kernel.shapes import Local
+from causalsym.kernel.sharing import unshared_difference
 from causalsym.language import expressions as e
 from causalsym.language.node import Node, Recursion, replace_with_memo, run
 from causalsym.language.terms import Event, Expr, Literal, Symbol
@@ -147,25 +149,6 @@ def rearranges(left: Expr, right: Expr) -> bool:
     return Algebra(unfold=False).equal(left, right)
 
 
-def _flatten(expression: Expr) -> tuple[set[Symbol], Counter[Expr]]:
-    """Return the summed symbols and the factors of nested sums and products, with no renaming."""
-    bound: set[Symbol] = set()
-    factors: Counter[Expr] = Counter()
-    parts, opened = [expression], set()
-    for part in parts:
-        if isinstance(part, e.Product) and part not in opened:
-            opened.add(part)
-            parts += part.factors
-        elif isinstance(part, e.Sum) and not any(
-            symbol in bound or symbol in e.free_symbols(expression) for symbol in part.bound
-        ):
-            bound.update(part.bound)
-            parts.append(part.body)
-        elif part is not e.ONE:
-            factors[part] += 1
-    return bound, factors
-
-
 def _same_up_to_renaming(left: Expr, right: Expr) -> bool:
     """Whether the sides are the same sum up to the names of its bound symbols."""
     if not (isinstance(left, e.Sum) and isinstance(right, e.Sum)):
@@ -223,26 +206,26 @@ class Algebra:
     def equal(self, left: Expr, right: Expr) -> bool:
         """Whether the sides have the same normal form.
 
-        Cheaper tests come first: with shared factors set aside and every sum taken as an atom; up
-        to renaming; and with the deeply nested sums that both sides share taken as atoms.
+        Cheaper tests come first: with what the sides share set aside, and each sum that is left
+        taken as an atom; up to renaming; and with those sums opened.
         """
-        (bound, ours), (same, theirs) = _flatten(left), _flatten(right)
-        if bound == same:
-            shared = ours & theirs
-            rests = [e.product((side - shared).elements()) for side in (ours, theirs)]
-            if ours == theirs or Algebra(self._unfold, lambda _: True)._difference_is_zero(*rests):
+        rest, difference = unshared_difference(left, right), e.subtract(left, right)
+        with suppress(ProofError, LimitError):  # If the rest is refused, the whole sides decide.
+            if rest is e.ZERO or Algebra(self._unfold, lambda _: True)._is_zero(rest):
                 return True
         if _same_up_to_renaming(left, right):
             return True
         deep = _deeply_nested_sums(left)
         deep = deep and deep & _deeply_nested_sums(right)
-        if deep and Algebra(self._unfold, deep.__contains__)._difference_is_zero(left, right):
-            return True
-        return self._difference_is_zero(left, right)
+        # The deeply nested sums that both sides share are first taken as atoms.
+        algebras = [Algebra(self._unfold, deep.__contains__), self] if deep else [self]
+        with suppress(ProofError, LimitError):
+            if rest is not difference and any(algebra._is_zero(rest) for algebra in algebras):
+                return True
+        return any(algebra._is_zero(difference) for algebra in algebras)
 
-    def _difference_is_zero(self, left: Expr, right: Expr) -> bool:
-        """Whether `left - right` reduces to 0, once its divisors are cleared."""
-        difference = e.subtract(left, right)
+    def _is_zero(self, difference: Expr) -> bool:
+        """Whether `difference` reduces to 0, once its divisors are cleared."""
         gap: Polynomial = run(self._normal_form(difference))
         if self._has_indicator:
             _check_indicators(difference)
