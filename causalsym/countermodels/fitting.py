@@ -13,7 +13,6 @@ from itertools import islice, product
 from typing import NamedTuple
 
 from causalsym.countermodels.enforcing import movable_parameters, with_solved_parameters
-from causalsym.countermodels.rounding import with_table
 from causalsym.language import expressions as e
 from causalsym.language.effects import expand
 from causalsym.language.one_world import as_probability
@@ -178,4 +177,4 @@ def _shift_rows(
             )
             if min(cell) < 0 or (min(cell) == 0 and not may_vanish):
                 return None
-    return with_table(model, name, table)
+    return model.with_table(name, table)

@@ -9,7 +9,6 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from itertools import product
 
-from causalsym.countermodels.rounding import with_table
 from causalsym.language.diagram import Edge
 from causalsym.language.terms import Level
 from causalsym.models.finite import Cell, FiniteModel
@@ -28,7 +27,7 @@ def with_nonmonotone_mediators(
             cells, at = dict(model.rows(name)), model.variables[name].inputs.index(source)
             first = model.levels(source)[0]
             table = [cells[(*key[:at], first, *key[at + 1 :])] for key in cells]
-            model = with_table(model, name, table)
+            model = model.with_table(name, table)
     sources = {source for source, _ in rising}
     for name in dict.fromkeys(name for _, name in rising if name in sources):
         if name not in named or rng.random() < 0.5:

@@ -8,7 +8,7 @@ from itertools import chain, islice
 from typing import NamedTuple
 
 from causalsym.countermodels.random_models import MAX_ASSIGNMENTS, SUSPECT_MODELS, Sampler, is_large
-from causalsym.countermodels.rounding import shrink, with_table
+from causalsym.countermodels.rounding import shrink
 from causalsym.errors import GraphError, LimitError, QueryError
 from causalsym.language.diagram import Diagram
 from causalsym.language.effects import expand
@@ -181,7 +181,7 @@ class CounterexampleSearch:
                     if count < 50
                     else table[row]
                 )
-            tried = self._evaluate_sides(with_table(best.model, name, table), best.values)
+            tried = self._evaluate_sides(best.model.with_table(name, table), best.values)
             if tried is None or not (self._refutes(tried) or _margin(tried) <= _margin(best)):
                 continue
             is_safe = not (premises.assumptions or premises.monotone or self._refutes(tried))

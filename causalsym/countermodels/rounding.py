@@ -1,11 +1,10 @@
 """Small edits to finite models, and their use to make a model simple enough to check by hand."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from fractions import Fraction
-from typing import cast
+from math import lcm
 
-from causalsym.models.finite import Cell, FiniteModel, Mechanism
+from causalsym.models.finite import FiniteModel, Mechanism
 
 MAX_TRIES = 80
 
@@ -34,16 +33,6 @@ def without_private_noise(model: FiniteModel) -> FiniteModel:
     return model
 
 
-def with_table(model: FiniteModel, name: str, table: Sequence[Cell]) -> FiniteModel:
-    """Return the model with a new table for `name`, which has one cell if `name` is exogenous."""
-    exogenous, variables = dict(model.exogenous), dict(model.variables)
-    if name in exogenous:
-        exogenous[name] = cast(tuple[Fraction, ...], table[0])
-    else:
-        variables[name] = replace(variables[name], table=table)
-    return FiniteModel(exogenous, variables).with_parameters(model.parameters)
-
-
 def _round(chances: Sequence[Fraction], parts: int) -> tuple[Fraction, ...]:
     """Return `chances` rounded to multiples of 1 / `parts` that still sum to 1.
 
@@ -52,15 +41,19 @@ def _round(chances: Sequence[Fraction], parts: int) -> tuple[Fraction, ...]:
     least = int(parts >= 4)
     parts = max(parts, least * len(chances))
     counts = [least] * len(chances)
-    while sum(counts) < parts:
-        counts[max(range(len(counts)), key=lambda at: chances[at] * parts - counts[at])] += 1
+    whole = lcm(*[chance.denominator for chance in chances])
+    lacking = [p.numerator * (whole // p.denominator) * parts - least * whole for p in chances]
+    for _ in range(parts - sum(counts)):
+        at = lacking.index(max(lacking))
+        counts[at] += 1
+        lacking[at] -= whole
     return tuple([Fraction(count, parts) for count in counts])
 
 
 def rounded(model: FiniteModel, name: str, parts: int) -> FiniteModel:
     """The model with the probabilities of `name` rounded to multiples of 1 / `parts`."""
     table = model.mechanisms[name].table
-    return with_table(model, name, [_round(c, parts) if isinstance(c, tuple) else c for c in table])
+    return model.with_table(name, [_round(c, parts) if isinstance(c, tuple) else c for c in table])
 
 
 def shrink(model: FiniteModel, serves: Callable[[FiniteModel], bool]) -> FiniteModel:

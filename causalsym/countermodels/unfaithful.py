@@ -12,7 +12,6 @@ import random
 from collections.abc import Hashable, Iterator, Sequence
 from fractions import Fraction
 
-from causalsym.countermodels.rounding import with_table
 from causalsym.language.diagram import Diagram
 from causalsym.language.expressions import free_symbols, subtract
 from causalsym.language.statements import Equality, Independence
@@ -64,7 +63,7 @@ def _with_solved_table(
         """The flat table, moved by `direction` until some chance has changed by four fifths."""
         cells = [(1 + Fraction(4, 5) * change) / count for change in direction]
         rows = [tuple(cells[at : at + count]) for at in range(0, len(cells), count)]
-        return with_table(model, name, rows)
+        return model.with_table(name, rows)
 
     def gaps(direction: Sequence[Fraction]) -> _Vector:
         return {key: gap for key, gap in _gaps(moved(direction), stated, graph) if gap}

@@ -103,9 +103,17 @@ class _TwinNetwork:
         budget.spend(prod([len(self.domains[copy]) for copy in counted]))
         picked = [self._cell_indices(name, inputs, sources) for inputs in copies]
         allowed = [set(self.domains[copy]) for copy in copies.values()]
+        givens = product(*[self.domains[source] for source in sources])
+        if len(copies) == 1:
+            drawn_once = {
+                (*given, level): chance
+                for given, cell in zip(givens, picked[0], strict=True)
+                for level, chance in mechanism.weights[cell].items()
+                if level in allowed[0]
+            }
+            return Factor(scope, drawn_once)
         outcomes: dict[tuple[int, ...], Weights] = {}
         entries, certain = {}, mechanism.denominator
-        givens = product(*[self.domains[source] for source in sources])
         for given, cells in zip(givens, zip(*picked, strict=True), strict=True):
             if cells not in outcomes:
                 found: Weights = {(): 1}

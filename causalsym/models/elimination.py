@@ -84,8 +84,8 @@ def contract(
 def _multiply(parts: list[Factor], keep: Collection[Hashable], budget: Budget) -> Factor:
     """Return the product of `parts`, summed over the axes that are not in `keep`."""
     *smaller, largest = sorted(parts, key=lambda part: len(part.entries)) or [Factor((), {(): 1})]
-    result = Factor((), {(): 1})
-    for part in smaller:
+    result = smaller[0] if smaller else Factor((), {(): 1})
+    for part in smaller[1:]:
         result = _join(part, result, {*part.scope, *result.scope}, budget)
     return _join(largest, result, keep, budget)
 

@@ -7,10 +7,10 @@ multiplies a division by 0.
 
 from collections.abc import Mapping, Sequence
 from fractions import Fraction
-from itertools import product
+from itertools import islice, product
 from math import prod
 from types import MappingProxyType
-from typing import Any, Self
+from typing import Any, Self, cast
 
 from causalsym.errors import QueryError
 from causalsym.language.budget import Budget
@@ -46,6 +46,7 @@ from causalsym.language.terms import (
     Setting,
     Symbol,
     Variable,
+    World,
     as_level,
     world_of,
 )
@@ -55,6 +56,7 @@ from causalsym.models.finite import FiniteModel
 from causalsym.models.isolated import factor_out_isolated
 
 _LARGEST_KEPT_MARGIN = 10_000
+_MARGINS_TO_REUSE = 16
 _NOTHING: Mapping[Any, Level] = MappingProxyType({})
 
 Values = Mapping[Symbol, Level]
@@ -145,7 +147,7 @@ def _as_number(name: str, level: Level) -> Fraction:
             f'{name} has the level "{level}", which is not a number, so {name} has no mean; '
             f'ask about an event such as {name}="{level}"'
         )
-    return Fraction(str(level))
+    return Fraction(level if isinstance(level, int) else str(level))
 
 
 def _zero_divisor_in(values: list[Any]) -> _ZeroDivisor | None:
@@ -238,6 +240,12 @@ class _Evaluator(Fold[Any]):
 
     def _term(self, node: Probability | Expectation, values: Values) -> Fraction | Undefined:
         """Evaluate a probability or a mean, which is undefined if its condition is impossible."""
+        # The joint comes first, so that the condition is a margin of it.
+        if isinstance(node, Probability):
+            total = self._probability(node.events + node.given, values)
+        else:
+            given = [(event.variable, level_of(event.value, values)) for event in node.given]
+            weights, whole = self._joint([node.of], given, values)
         condition = self._probability(node.given, values) if node.given else Fraction(1)
         if not condition:
             shown = ", ".join(f"{e.variable.name}={level_of(e.value, values)}" for e in node.given)
@@ -245,12 +253,10 @@ class _Evaluator(Fold[Any]):
                 f"the value is undefined in this model: the condition on {shown} has probability 0"
             )
         if isinstance(node, Probability):
-            return self._probability(node.events + node.given, values) / condition
+            return total / condition
         name = node.of.name
-        given = [(event.variable, level_of(event.value, values)) for event in node.given]
-        weights, whole = self._joint([node.of], given, values)
-        total = sum(_as_number(name, v) * weights.get((v,), 0) for v in self._model.levels(name))
-        return total / (whole * condition)
+        summed = sum(_as_number(name, v) * weights.get((v,), 0) for v in self._model.levels(name))
+        return summed / (whole * condition)
 
     def _probability(self, events: Sequence[Event], values: Values) -> Fraction:
         ground = [(event.variable, level_of(event.value, values)) for event in events]
@@ -272,14 +278,25 @@ class _Evaluator(Fold[Any]):
             or prod([len(model.levels(name)) for name in names]) > _LARGEST_KEPT_MARGIN
         ):
             return joint(model, asked, events, values, self._budget)
-        key = (names, world, *[values[symbol] for symbol in free_symbols(world)])
-        if key not in model.margins:
-            margin = [Variable(name, world) for name in names]
-            model.margins[key] = joint(model, margin, (), values, self._budget)
-        weights, whole = model.margins[key]
+        weights, whole = self._margin(names, world, values)
         seen = {variable.name: level for variable, level in events}
         found = {}
         for outcome in product(*[model.levels(variable.name) for variable in asked]):
             seen.update(zip([variable.name for variable in asked], outcome, strict=True))
             found[outcome] = weights.get(tuple([seen[name] for name in names]), 0)
+        return found, whole
+
+    def _margin(self, names: tuple[str, ...], world: World, values: Values) -> tuple[Weights, int]:
+        """Return the joint distribution of `names` in a flat world, from a wider one if known."""
+        kept = self._model.margins.setdefault((world, *map(values.get, free_symbols(world))), {})
+        if names in kept:
+            return cast(tuple[Weights, int], kept[names])
+        recent = islice(reversed(kept), _MARGINS_TO_REUSE)
+        if wider := min(filter(set(names).issubset, recent), key=len, default=None):
+            weights, whole = kept[wider]
+            found = contract([Factor(wider, weights)], names, dict.fromkeys(wider, 1), self._budget)
+        else:
+            margin = [Variable(name, world) for name in names]
+            found, whole = joint(self._model, margin, (), values, self._budget)
+        kept[names] = found, whole
         return found, whole

@@ -8,7 +8,7 @@ an independent draw, made once per unit and shared by all worlds.
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from fractions import Fraction
 from functools import cached_property
@@ -18,7 +18,7 @@ from numbers import Rational, Real
 from typing import Any, Self
 
 from causalsym.errors import GraphError, LimitError, ModelError, QueryError, suggestion
-from causalsym.language.diagram import Diagram, Edge
+from causalsym.language.diagram import Diagram, Edge, reach
 from causalsym.language.expressions import Parameter
 from causalsym.language.terms import Level, as_level
 
@@ -78,8 +78,7 @@ class FiniteModel:
             for name, mechanism in _checked_mapping(variables, "variables").items()
         }
         self.mechanisms = {
-            name: Mechanism(tuple(range(len(chances))), (), (chances,))
-            for name, chances in self.exogenous.items()
+            name: _exogenous_mechanism(chances) for name, chances in self.exogenous.items()
         } | self.variables
         """The mechanisms of all variables. An exogenous variable's is a single random cell."""
         for name in self.variables:
@@ -87,8 +86,8 @@ class FiniteModel:
         edges = [(source, name) for name, m in self.variables.items() for source in m.inputs]
         self.wiring = wiring_of(self.mechanisms, edges)
         """The graph with an arrow from each input to its variable, exogenous inputs included."""
-        self.margins: dict[Any, Any] = {}
-        """The evaluator's cache of marginal tables."""
+        self.margins: dict[Any, dict[tuple[str, ...], Any]] = {}
+        """The evaluator's cache of marginal tables, by world and then by the variables' names."""
         self.parameters: Mapping[Parameter, Fraction] = {}
         """The value of each parameter, at each choice of levels for its arguments."""
 
@@ -96,6 +95,25 @@ class FiniteModel:
         """Return a copy of the model in which the symbolic parameters have these values."""
         other = copy(self)
         other.parameters = parameters
+        return other
+
+    def with_table(self, name: str, table: Sequence[Cell]) -> Self:
+        """Return a copy with a new table for `name`, which has one cell if `name` is exogenous."""
+        other = copy(self)
+        if name in self.exogenous:
+            chances = _checked_distribution(table[0], f"the exogenous variable {name}")
+            other.exogenous = self.exogenous | {name: chances}
+            other.mechanisms = self.mechanisms | {name: _exogenous_mechanism(chances)}
+        else:
+            new = _checked_mechanism(name, replace(self.variables[name], table=table))
+            other.variables = self.variables | {name: new}
+            other.mechanisms = self.mechanisms | {name: new}
+            other._check_inputs(name)
+        changed = reach(self.wiring.children, [name])
+        other.margins = {
+            world: {names: kept for names, kept in own.items() if changed.isdisjoint(names)}
+            for world, own in self.margins.items()
+        }
         return other
 
     def _check_inputs(self, name: str) -> None:
@@ -186,6 +204,10 @@ class FiniteModel:
         return hash(frozenset(self.mechanisms.items()))
 
 
+def _exogenous_mechanism(chances: tuple[Fraction, ...]) -> Mechanism:
+    return Mechanism(tuple(range(len(chances))), (), (chances,))
+
+
 def wiring_of(names: Iterable[str], inputs: Iterable[Edge]) -> Diagram:
     """The graph with an arrow from each input to its variable, exogenous inputs included."""
     try:
@@ -249,6 +271,8 @@ def _checked_mechanism(name: str, given: Any) -> Mechanism:
     if not isinstance(given, Mechanism):
         _check_keys(given, f"the variable {name}", ("levels", "table"), ("inputs",))
         given = Mechanism(given["levels"], given.get("inputs", ()), given["table"])
+    elif "_is_checked" in given.__dict__:
+        return given
     place = f"the levels of {name}"
     levels = tuple([checked_level(level, place) for level in _checked_list(given.levels, place)])
     known = set(levels)
@@ -268,7 +292,9 @@ def _checked_mechanism(name: str, given: Any) -> Mechanism:
             table.append(level)
         else:
             raise ModelError(f"{place} is {cell!r}, which is not one of its levels {list(levels)}")
-    return Mechanism(levels, inputs, tuple(table))
+    checked = Mechanism(levels, inputs, tuple(table))
+    checked.__dict__["_is_checked"] = True  # A search makes many models that share mechanisms.
+    return checked
 
 
 def checked_level(value: Any, place: str) -> Level:
