@@ -8,7 +8,7 @@ set to a value that meets it. The caller checks the resulting model.
 
 import random
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from fractions import Fraction
 from functools import cache
@@ -22,6 +22,8 @@ from causalsym.language.premises import Premises
 from causalsym.language.statements import Always
 from causalsym.language.terms import Event, Expr, Level, Literal, Symbol, Value, as_level
 from causalsym.models.counterfactuals import level_of
+from causalsym.models.elimination import exact_budget
+from causalsym.models.evaluation import Evaluator, Undefined
 from causalsym.models.finite import Cell, FiniteModel, Mechanism
 from causalsym.models.premises import Values, assignments, value_in
 from causalsym.models.sampling import unused_name
@@ -29,6 +31,8 @@ from causalsym.models.sampling import unused_name
 MAX_ROWS = 2_000
 SPARE_RESPONSES = 3
 """How many random response types to add to those that are constant at each level."""
+
+_Valuation = Callable[[Expr, Values], Fraction | None]
 
 
 def lead_event(stated: Always, graph: Diagram | None) -> Event:
@@ -136,10 +140,12 @@ def enforced(
         same = [x for x in unseen if x.variable.world is world]
         return {x.variable.name: x.value for x in (*alike, *same)} | dict(world.constants)
 
+    value_at = _valuation(model, stated.claim)
+
     @cache
     def repaired(values: tuple[tuple[Symbol, Level], ...]) -> Level:
         return _satisfying_level(
-            model, stated.claim, dict(values), lead.value, levels, name in premises.levels
+            value_at, stated.claim, dict(values), lead.value, levels, name in premises.levels
         )
 
     for row, setting in product(table, list(assignments(model, open_symbols))):
@@ -176,8 +182,24 @@ def _row_in_world(
     )
 
 
+def _valuation(model: FiniteModel, claim: Expr) -> _Valuation:
+    """Return a function that evaluates parts of `claim`, even at levels that the model lacks."""
+    evaluator = Evaluator(model, exact_budget())
+
+    def by_arithmetic(expression: Expr, values: Values) -> Fraction | None:
+        found = evaluator(expression, values)
+        return None if isinstance(found, Undefined) else Fraction(found)
+
+    def in_model(expression: Expr, values: Values) -> Fraction | None:
+        literals = {symbol: Literal(level) for symbol, level in values.items()}
+        return value_in(model, e.substitute(expression, literals), {})
+
+    reads_model = any(isinstance(part, e.Term | e.Effect | e.Sum) for part in e.parts_of(claim))
+    return in_model if reads_model else by_arithmetic
+
+
 def _satisfying_level(
-    model: FiniteModel,
+    value_at: _Valuation,
     claim: Expr,
     values: dict[Symbol, Level],
     lead: Value,
@@ -192,8 +214,7 @@ def _satisfying_level(
     assert isinstance(lead, Symbol)
 
     def at(expression: Expr, level: Level) -> Fraction | None:
-        literals = {symbol: Literal(v) for symbol, v in (values | {lead: level}).items()}
-        return value_in(model, e.substitute(expression, literals), {})
+        return value_at(expression, values | {lead: level})
 
     options = [values[lead], *levels]
     if isinstance(claim, e.Relation) and not is_declared:

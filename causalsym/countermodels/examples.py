@@ -19,6 +19,7 @@ from causalsym.language.expressions import Effect, Parameter, Term, free_symbols
 from causalsym.language.one_world import as_probability
 from causalsym.language.premises import Premises
 from causalsym.language.statements import Always, Assumption, Equality, Independence
+from causalsym.language.terms import FACTUAL
 from causalsym.models.finite import FiniteModel
 from causalsym.models.premises import (
     assignments,
@@ -141,7 +142,17 @@ def with_positivity_waived(premises: Premises) -> Premises:
     for option in exempting(equations), exempting([*equations, *unmet], latest=True):
         if set(option.exempt) != set(most.exempt):
             options.setdefault(frozenset(option.exempt), option)
+    # Positivity gives each combination of factual levels to some unit, the one that fails too.
+    hidden = premises.graph.hidden if premises.graph else frozenset()
+    restricted = [
+        {event.variable.name for event in stated.events}
+        for stated in units
+        if not _has_unknowns(stated, premises)
+        and all(event.variable.world is FACTUAL for event in stated.events)
+    ]
     for tried in options.values():
+        if any(names.isdisjoint([*tried.exempt, *hidden]) for names in restricted):
+            continue
         sampler = Sampler(tried)
         models = chain(sampler.plain_models(), (sample.model for sample in sampler.samples()))
         with suppress(LimitError, QueryError):

@@ -170,11 +170,12 @@ def _shift_rows(
     `may_vanish`.
     """
     table: list[Cell] = list(model.mechanisms[name].table)
+    rest = 1 - share
     for row in rows:
         if isinstance(cell := table[row], tuple):
-            table[row] = cell = tuple(
-                [(1 - share) * chance + share * (at == place) for at, chance in enumerate(cell)]
-            )
-            if min(cell) < 0 or (min(cell) == 0 and not may_vanish):
+            shifted = [rest * chance for chance in cell]
+            shifted[place] += share
+            if min([chance.numerator for chance in shifted]) < (not may_vanish):
                 return None
+            table[row] = tuple(shifted)
     return model.with_table(name, table)

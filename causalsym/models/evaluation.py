@@ -10,7 +10,7 @@ from fractions import Fraction
 from itertools import islice, product
 from math import prod
 from types import MappingProxyType
-from typing import Any, Self, cast
+from typing import Any, Self
 
 from causalsym.errors import QueryError
 from causalsym.language.budget import Budget
@@ -46,16 +46,16 @@ from causalsym.language.terms import (
     Setting,
     Symbol,
     Variable,
-    World,
     as_level,
     world_of,
 )
 from causalsym.models.counterfactuals import Weights, joint, level_of
 from causalsym.models.elimination import Factor, contract, exact_budget
-from causalsym.models.finite import FiniteModel
+from causalsym.models.finite import Axis, FiniteModel
 from causalsym.models.isolated import factor_out_isolated
 
-_LARGEST_KEPT_MARGIN = 10_000
+_LARGEST_MARGIN, _LARGEST_CROSS_WORLD_MARGIN = 10_000, 128
+"""The most cells of a joint distribution that is worked out whole, and kept."""
 _MARGINS_TO_REUSE = 16
 _NOTHING: Mapping[Any, Level] = MappingProxyType({})
 
@@ -98,7 +98,7 @@ def evaluate(
         graph = model.diagram()
     expr = expand(expr, graph)
     check(model, expr, values)
-    result = _Evaluator(model, budget or exact_budget())(factor_out_isolated(expr, model), values)
+    result = Evaluator(model, budget or exact_budget())(factor_out_isolated(expr, model), values)
     if isinstance(result, Undefined):
         raise result
     return Fraction(result)
@@ -159,7 +159,7 @@ def _undefined_in(values: list[Any]) -> Undefined | None:
     return _zero_divisor_in(values) or next((v for v in values if isinstance(v, Undefined)), None)
 
 
-class _Evaluator(Fold[Any]):
+class Evaluator(Fold[Any]):
     """Evaluates an expression to a fraction, or to an instance of `Undefined`."""
 
     def __init__(self, model: FiniteModel, budget: Budget) -> None:
@@ -266,37 +266,35 @@ class _Evaluator(Fold[Any]):
     def _joint(
         self, asked: list[Variable], events: list[tuple[Variable, Level]], values: Values
     ) -> tuple[Weights, int]:
-        """Return what `joint` does, but cache small single-world marginals whole on the model."""
+        """Return what `joint` does, but cache small margins whole on the model."""
         model = self._model
         variables = asked + [variable for variable, _ in events]
-        world = variables[0].world
-        names = tuple(sorted({variable.name for variable in variables}))
+        axes = [(v, *map(values.get, free_symbols(v.world))) for v in variables]
+        worlds = {variable.world for variable in variables}
+        largest = _LARGEST_MARGIN if len(worlds) == 1 else _LARGEST_CROSS_WORLD_MARGIN
         if (
-            not world.is_flat
-            or len(names) < len(variables)
-            or any(variable.world is not world for variable in variables)
-            or prod([len(model.levels(name)) for name in names]) > _LARGEST_KEPT_MARGIN
+            len(set(axes)) < len(axes)
+            or not all(world.is_flat for world in worlds)
+            or prod([len(model.levels(variable.name)) for variable in variables]) > largest
         ):
             return joint(model, asked, events, values, self._budget)
-        weights, whole = self._margin(names, world, values)
-        seen = {variable.name: level for variable, level in events}
-        found = {}
+        margin, whole = self._margin(axes, values)
+        found, levels = {}, [level for _, level in events]
         for outcome in product(*[model.levels(variable.name) for variable in asked]):
-            seen.update(zip([variable.name for variable in asked], outcome, strict=True))
-            found[outcome] = weights.get(tuple([seen[name] for name in names]), 0)
+            seen = dict(zip(axes, (*outcome, *levels), strict=True))
+            found[outcome] = margin.entries.get(tuple(map(seen.get, margin.scope)), 0)
         return found, whole
 
-    def _margin(self, names: tuple[str, ...], world: World, values: Values) -> tuple[Weights, int]:
-        """Return the joint distribution of `names` in a flat world, from a wider one if known."""
-        kept = self._model.margins.setdefault((world, *map(values.get, free_symbols(world))), {})
-        if names in kept:
-            return cast(tuple[Weights, int], kept[names])
-        recent = islice(reversed(kept), _MARGINS_TO_REUSE)
-        if wider := min(filter(set(names).issubset, recent), key=len, default=None):
-            weights, whole = kept[wider]
-            found = contract([Factor(wider, weights)], names, dict.fromkeys(wider, 1), self._budget)
-        else:
-            margin = [Variable(name, world) for name in names]
-            found, whole = joint(self._model, margin, (), values, self._budget)
-        kept[names] = found, whole
-        return found, whole
+    def _margin(self, axes: list[Axis], values: Values) -> tuple[Factor, int]:
+        """Return the joint weights of `axes` and their denominator, from a wider margin if any."""
+        kept: dict[frozenset[Axis], tuple[Factor, int]] = self._model.margins
+        if (key := frozenset(axes)) not in kept:
+            recent = islice(reversed(kept), _MARGINS_TO_REUSE)
+            if wider := min(filter(key.issubset, recent), key=len, default=None):
+                margin, whole = kept[wider]
+                weights = contract([margin], axes, dict.fromkeys(wider, 1), self._budget)
+            else:
+                variables = [variable for variable, *_ in axes]
+                weights, whole = joint(self._model, variables, (), values, self._budget)
+            kept[key] = Factor(tuple(axes), weights), whole
+        return kept[key]

@@ -20,9 +20,11 @@ from typing import Any, Self
 from causalsym.errors import GraphError, LimitError, ModelError, QueryError, suggestion
 from causalsym.language.diagram import Diagram, Edge, reach
 from causalsym.language.expressions import Parameter
-from causalsym.language.terms import Level, as_level
+from causalsym.language.terms import Level, Variable, as_level
 
 Cell = Level | tuple[Fraction, ...]
+Axis = tuple[Variable, *tuple[Level | None, ...]]
+"""A variable in a world with nothing nested, and the levels of the symbols that the world sets."""
 
 MAX_CONFOUNDED_PAIRS = 1_000_000
 
@@ -86,8 +88,8 @@ class FiniteModel:
         edges = [(source, name) for name, m in self.variables.items() for source in m.inputs]
         self.wiring = wiring_of(self.mechanisms, edges)
         """The graph with an arrow from each input to its variable, exogenous inputs included."""
-        self.margins: dict[Any, dict[tuple[str, ...], Any]] = {}
-        """The evaluator's cache of marginal tables, by world and then by the variables' names."""
+        self.margins: dict[frozenset[Axis], Any] = {}
+        """The evaluator's cache of marginal tables."""
         self.parameters: Mapping[Parameter, Fraction] = {}
         """The value of each parameter, at each choice of levels for its arguments."""
 
@@ -111,8 +113,9 @@ class FiniteModel:
             other._check_inputs(name)
         changed = reach(self.wiring.children, [name])
         other.margins = {
-            world: {names: kept for names, kept in own.items() if changed.isdisjoint(names)}
-            for world, own in self.margins.items()
+            axes: kept
+            for axes, kept in self.margins.items()
+            if not any(variable.name in changed for variable, *_ in axes)
         }
         return other
 
