@@ -240,6 +240,7 @@ class Multiplier(Fold[Polynomial]):
             summed += (
                 *(symbol.variable for symbol in atom.bound),
                 *map(self._term_signature, e.terms_in(atom)),
+                e.count_terms(atom),
             )
         alike = self._atoms.setdefault((type(atom), frozenset([*parts, *summed])), [])
         self._budget.spend(len(alike))
