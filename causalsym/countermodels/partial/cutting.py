@@ -7,7 +7,7 @@ that it is given or selected on.
 
 import random
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property, partial
 from itertools import chain, combinations, pairwise, product
 
@@ -28,10 +28,11 @@ _GROUPS = 8
 """Paths are first tested in this many groups, which shrinks the graph in few tests."""
 
 
-def _links_on_path(path: Iterable[str] | None, links: Sequence[Link]) -> list[Link]:
-    """Return the `links` that join neighbouring nodes of `path`; empty if `path` is None."""
-    edges = {frozenset(edge) for edge in pairwise(path or ())}
-    return [link for link in links if frozenset(link[:2]) in edges]
+def _links_on_path(path: Iterable[str] | None, places: Mapping[Link, int]) -> list[Link]:
+    """Return the links that join neighbouring nodes of `path`, in the order of their `places`."""
+    ends = [pair for edge in pairwise(path or ()) for pair in (edge, edge[::-1])]
+    links = {Link(*pair, is_directed) for pair in ends for is_directed in (True, False)}
+    return sorted(filter(places.__contains__, links), key=places.__getitem__)
 
 
 class SubgraphSearch:
@@ -87,10 +88,11 @@ class SubgraphSearch:
         """
         target, found = self._target, []
         if not all(isinstance(part, (Term, Add, Negate)) for part in parts_of(target.query)):
+            places = {link: place for place, link in enumerate(links)}
             for ends in combinations(target.named, 2):
                 held = [name for name in ends if name in target.held]
                 path = open_path(self._question.graph, ends[:1], ends[1:], (), cut_in=held)
-                found += _links_on_path(path, links)
+                found += _links_on_path(path, places)
         return list(dict.fromkeys(found))
 
     @cached_property
@@ -106,11 +108,13 @@ class SubgraphSearch:
         links += [Link(*edge, False) for edge in graph.bidirected]
         links.sort(key=lambda link: far[link.start] + far[link.end] - link.is_directed)
         first: list[Link] = []
+        places = {link: place for place, link in enumerate(links)}
         for _ in range(_ROUTES):
-            rest = self._subgraph(graph.nodes, [link for link in links if link not in first])
+            used = set(first)
+            rest = self._subgraph(graph.nodes, [link for link in links if link not in used])
             for ends in dict.fromkeys(product(self._target.asked, [*asked, *self._fixed])):
                 path = open_path(rest, ends[:1], ends[1:], {*asked}.difference(ends))
-                first += _links_on_path(path, links)
+                first += _links_on_path(path, places)
         return first, list(dict.fromkeys(first + links))
 
     def _distances_from(self, seeds: Iterable[str]) -> dict[str, int]:

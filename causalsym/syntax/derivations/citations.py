@@ -88,8 +88,8 @@ def _statement_around(
     for start, end in dict.fromkeys(_spans(parts, sign, names)):
         try:
             formula = parse_formula(text[start:end], names, None)
-            statement = formula.statements(assumed=True)[0]
-            if sort_settings(statement) not in assumed:
+            statement = formula.statements(assumed=bool(assumed))[0]
+            if assumed and sort_settings(statement) not in assumed:
                 statement = formula.statements(assumed=False)[0]
         except ParseFault as fault:
             faults.append(ParseFault(start + fault.place, fault.message, fault.kind))

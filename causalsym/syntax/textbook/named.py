@@ -197,7 +197,9 @@ def merge_names(tokens: list[Token], names: Names) -> list[Token]:
     if names.definitions or any("_" in token.text for token in tokens):
         pairs = zip([None, *tokens], tokens, strict=False)
         tokens = [part for pair in pairs for part in _split_glued_word(*pair, names)]
-    if not names.definitions and all(t.text.isascii() and t.type != "ACCENT" for t in tokens):
+    if not names.definitions and all(
+        (t.text.isascii() or t.type == "⫫") and t.type != "ACCENT" for t in tokens
+    ):
         return tokens
     tokens = _with_powers_last(tokens)
     found: list[Token] = []
