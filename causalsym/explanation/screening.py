@@ -109,6 +109,12 @@ class Screen:
         ]
         return graph.ordered({name for pair in pairs for name in pair})
 
+    @cached_property
+    def _unread_causes(self) -> list[list[str]]:
+        """For each event, the treatments and the variables that act on it only through them."""
+        graph = self._question.graph
+        return [graph.ordered(reach(graph.parents, needs) - {*needs}) for needs in self._events]
+
     def _joined(self, change: Change) -> Sequence[str]:
         """Return the ends of an edge, a latent and its children, or an observed variable alone."""
         if not isinstance(change, str):
@@ -129,10 +135,12 @@ class Screen:
         """Whether a district fails after every candidate change but those in `unchanged`."""
         self._budget.spend(TEST_COST + (len(self._fixed) + len(unchanged)) // 8)
         graph, settable = self._confounded(unchanged), self._settable.difference(unchanged)
-        for needs in self._events:
-            # A district with no treatment and no child of one is in one world, and has no hedge.
+        for needs, unread in zip(self._events, self._unread_causes, strict=True):
+            # A district with no treatment and no child of one is in one world. It can have a hedge
+            # only if it is confounded with a cause that the event does not read.
+            confounded = [other for name in unread for other in graph.spouses[name]]
             seen: set[str] = set()
-            for name in self._treatments_and_children:
+            for name in [*self._treatments_and_children, *confounded]:
                 if name in needs and name not in seen:
                     seen |= (district := reach(graph.spouses, [name], within=needs))
                     if not agree({}, (pair for member in district for pair in needs[member])):
