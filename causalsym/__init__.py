@@ -38,7 +38,7 @@ if TYPE_CHECKING:
     from causalsym.drawing.picture import Picture
     from causalsym.estimation.estimate import NotIdentifiedError
     from causalsym.explanation.pearl_conditions import Conditions
-    from causalsym.explanation.remedies import Remedies, Remedy
+    from causalsym.explanation.remedies.remedy import Remedies, Remedy
 else:
     # Each name is imported when first used, so that a verdict does not wait for numpy or sympy.
     _HOMES = {
@@ -63,8 +63,8 @@ else:
         "Model": "api.models.finite",
         "NotIdentifiedError": "estimation.estimate",
         "Picture": "drawing.picture",
-        "Remedies": "explanation.remedies",
-        "Remedy": "explanation.remedies",
+        "Remedies": "explanation.remedies.remedy",
+        "Remedy": "explanation.remedies.remedy",
         "Report": "api.report",
         "Separation": "api.verdicts",
         "SymbolicModel": "api.models.symbolic",

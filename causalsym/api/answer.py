@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from causalsym.api.formula_bounds import FormulaBounds
     from causalsym.drawing.picture import Picture
     from causalsym.explanation.pearl_conditions import Conditions
-    from causalsym.explanation.remedies import Remedies
+    from causalsym.explanation.remedies.remedy import Remedies
     from causalsym.files import FileName
 
 
@@ -74,7 +74,7 @@ class Answer:
 
         Each is confirmed by running identification again.
         """
-        from causalsym.explanation.remedies import find_remedies
+        from causalsym.explanation.remedies.finding import find_remedies
 
         return find_remedies(self.outcome)
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from causalsym.display import html, selection, views
 from causalsym.display.highlights import of_outcome
 from causalsym.explanation.linear import LinearOutcome
-from causalsym.explanation.remedies import find_remedies
+from causalsym.explanation.remedies.finding import find_remedies
 from causalsym.explanation.sentences import assumptions, explanation, remarks
 from causalsym.identification.outcome import NOT_IDENTIFIABLE, Outcome
 from causalsym.language.effects import expand

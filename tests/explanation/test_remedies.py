@@ -10,8 +10,8 @@ import pytest
 import causalsym as cs
 from causalsym.countermodels.pairs import search as pair_search
 from causalsym.explanation import trials
-from causalsym.explanation.remedies import find_remedies
-from causalsym.explanation.screening import Screen
+from causalsym.explanation.remedies.finding import find_remedies
+from causalsym.explanation.remedies.screening import Screen
 from causalsym.explanation.smallest_sets import MOST_SETS, Smallest, smallest_sets
 from causalsym.explanation.trials import BUDGET, RUN_COST
 from causalsym.identification.engine import solve
@@ -275,3 +275,12 @@ def test_a_clash_that_needs_a_third_level_is_refuted_at_once(monkeypatch):
     graph = "A -> B -> X -> M -> Y; C -> Y; X <-> C <-> A <-> M"
     assert cs.identify(graph, "ETT(X=1, X=0; Y)").status == "not identifiable"
     assert sum(bool(scene.instance.sizes) for scene, *_ in tried) == 1
+
+
+def test_the_screen_sees_a_hedge_in_a_district_with_no_child_of_the_treatment():
+    answer = cs.identify("W -> X -> M -> Y; M <-> W <-> Y <-> X", "P(y | do(x))")
+    arcs = answer.problem.graph.bidirected
+    screen = Screen(answer.problem, arcs, BUDGET)
+    assert answer.status == "not identifiable"
+    assert not screen.suffice([])
+    assert all(screen.suffice([arc]) for arc in arcs)

@@ -18,7 +18,8 @@ from causalsym.errors import CausalsymError, ProofError
 from causalsym.explanation import sentences
 from causalsym.explanation.hints import Hints
 from causalsym.explanation.pearl_conditions import natural_effect_conditions
-from causalsym.explanation.remedies import Remedy, find_remedies
+from causalsym.explanation.remedies.finding import find_remedies
+from causalsym.explanation.remedies.remedy import Remedy
 from causalsym.formats.reading import read_text
 from causalsym.identification.engine import obstacle_to
 from causalsym.identification.obstacles import Obstacle

@@ -13,7 +13,7 @@ from typing import Any
 
 from causalsym.errors import ParseError, ProofError
 from causalsym.explanation.linear import LinearOutcome
-from causalsym.explanation.remedies import find_remedies
+from causalsym.explanation.remedies.finding import find_remedies
 from causalsym.formats.reading import read_text
 from causalsym.formats.writing import to_inline
 from causalsym.identification.outcome import IDENTIFIED, NOT_IDENTIFIABLE, UNKNOWN, Outcome

@@ -1,0 +1,1 @@
+"""Remedies: the changes that would turn a "no" into a "yes"."""
