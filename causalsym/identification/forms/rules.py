@@ -76,6 +76,9 @@ def _condition_on_summed(context: Context, term: e.Term, summed: set[Symbol]) ->
     early = [x for x in events if x.variable.name != events[-1].variable.name]
     if not (weighed := tuple([event for event in early if event.value in summed])):
         return None
+    names = {event.variable.name for event in weighed}
+    if all(names <= reach(context.graph.children, [name]) for name in dict.fromkeys(treatments)):
+        return None  # These are mediators, whose weights do depend on every treatment.
     rest = tuple([event for event in term.events if event not in weighed])
     weights = [e.Probability((x,), term.given + weighed[:at]) for at, x in enumerate(weighed)]
     outcome = e.Probability(rest, term.given + weighed)
