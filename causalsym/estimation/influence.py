@@ -203,9 +203,10 @@ class InfluenceFunction:
         world = world_of({name: at[name] for name in term.variables[0].world.values})
         conditions = events_in(world, {v: x for v, x in at.items() if v not in world.values})
         others = [symbol for symbol in left if symbol not in drawn]
+        summed = set(left)
 
         def varies(factor: Expr) -> bool:
-            return not set(left).isdisjoint(e.free_symbols(factor))
+            return not summed.isdisjoint(e.free_symbols(factor))
 
         def inner(bound: Sequence[Symbol], middle: Sequence[Expr]) -> Expr:
             factors = [*filter(varies, before), *middle, *filter(varies, after)]

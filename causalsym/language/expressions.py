@@ -273,6 +273,8 @@ def fresh(symbol: Symbol, *taken: Container[Symbol]) -> Symbol:
 
 def substitute(root: N, values: Mapping[Symbol, Value]) -> N:
     """Replace free symbols all at once, renaming any bound symbol that would capture one."""
+    if values.keys().isdisjoint(free_symbols(root)):
+        return root
     done: dict[tuple[Node, tuple[tuple[Symbol, Value], ...]], Node] = {}
 
     def visit(node: Node, values: Mapping[Symbol, Value], as_factor: bool) -> Recursion[Node]:
