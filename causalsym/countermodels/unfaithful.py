@@ -11,6 +11,8 @@ direction along which the assumption stays true. The caller checks the model tha
 import random
 from collections.abc import Hashable, Iterator, Sequence
 from fractions import Fraction
+from math import gcd, lcm
+from operator import mul
 
 from causalsym.language.diagram import Diagram
 from causalsym.language.expressions import free_symbols, subtract
@@ -23,7 +25,9 @@ MAX_DIRECTIONS = 20
 """The most directions tried for one table. One more is needed than there are equations."""
 
 Statement = Independence | Equality
-_Vector = dict[Hashable, Fraction]
+_Vector = dict[Hashable, int]
+_Row = tuple[_Vector, _Vector]
+"""The gaps of a combination of directions, and the weight of each direction in it."""
 
 
 def with_cancellation(
@@ -59,38 +63,40 @@ def _with_solved_table(
     if is_condition or not all(isinstance(cell, tuple) for cell in table):
         return None
 
-    def moved(direction: Sequence[Fraction]) -> FiniteModel:
+    def moved(direction: Sequence[int]) -> FiniteModel:
         """The flat table, moved by `direction` until some chance has changed by four fifths."""
-        cells = [(1 + Fraction(4, 5) * change) / count for change in direction]
+        most = max(map(abs, direction)) or 1
+        cells = [Fraction(5 * most + 4 * change, 5 * most * count) for change in direction]
         rows = [tuple(cells[at : at + count]) for at in range(0, len(cells), count)]
         return model.with_table(name, rows)
 
-    def gaps(direction: Sequence[Fraction]) -> _Vector:
-        return {key: gap for key, gap in _gaps(moved(direction), stated, graph) if gap}
+    def gaps(direction: Sequence[int]) -> tuple[_Vector, int]:
+        """The gaps that are not 0, as whole numbers, and their common denominator."""
+        found = {key: gap for key, gap in _gaps(moved(direction), stated, graph) if gap}
+        whole = lcm(*[gap.denominator for gap in found.values()])
+        return {
+            key: gap.numerator * (whole // gap.denominator) for key, gap in found.items()
+        }, whole
 
-    if gaps([Fraction(0)] * (len(table) * count)):
+    if gaps([0] * (len(table) * count))[0]:
         return None
     # Gaussian elimination on the gaps, until those of a new direction depend on the earlier ones.
-    directions: list[list[Fraction]] = []
-    basis: list[tuple[_Vector, _Vector]] = []
+    directions: list[list[int]] = []
+    basis: list[_Row] = []
     for place in range(MAX_DIRECTIONS):
-        changes = [Fraction(1), Fraction(-1), *[Fraction(0)] * (count - 2)]
+        changes = [1, -1, *[0] * (count - 2)]
         directions.append([change for _ in table for change in rng.sample(changes, count)])
-        left, weights = gaps(directions[-1]), dict[Hashable, Fraction]({place: Fraction(1)})
-        for known, known_weights in basis:
-            pivot = next(iter(known))
-            if share := left.get(pivot, 0) / known[pivot]:
-                left, weights = _less(left, share, known), _less(weights, share, known_weights)
+        left, whole = gaps(directions[-1])
+        weights: _Vector = {place: whole}
+        for row in basis:
+            left, weights = _eliminated((left, weights), row)
         if left:
             basis.append((left, weights))
             continue
         shares = [weights.get(at, 0) for at in range(len(directions))]
-        total = [
-            sum((share * change for share, change in zip(shares, own, strict=True)), Fraction(0))
-            for own in zip(*directions, strict=True)
-        ]
-        if largest := max(map(abs, total)):
-            return moved([change / largest for change in total])
+        total = [sum(map(mul, shares, own)) for own in zip(*directions, strict=True)]
+        if any(total):
+            return moved(total)
     return None
 
 
@@ -112,7 +118,15 @@ def _gaps(
                 yield (statement, at), gap
 
 
-def _less(vector: _Vector, share: Fraction, other: _Vector) -> _Vector:
-    """Return `vector - share * other`, without the entries that are 0."""
-    entries = ((key, vector.get(key, 0) - share * other.get(key, 0)) for key in vector | other)
-    return {key: value for key, value in entries if value}
+def _eliminated(row: _Row, known: _Row) -> _Row:
+    """Return a positive multiple of `row` less one of `known`, without the first gap of `known`."""
+    pivot, size = next(iter(known[0].items()))
+    if not (share := row[0].get(pivot, 0) * (1 if size > 0 else -1)):
+        return row
+    left, weights = (
+        {key: abs(size) * own.get(key, 0) - share * other.get(key, 0) for key in own | other}
+        for own, other in zip(row, known, strict=True)
+    )
+    common = gcd(*weights.values(), *left.values())
+    left, weights = ({key: x // common for key, x in part.items() if x} for part in (left, weights))
+    return left, weights
