@@ -10,6 +10,7 @@ import causalsym as cs
 from causalsym.identification import engine
 from causalsym.identification.forms import adjustment
 from causalsym.identification.outcome import Outcome
+from causalsym.language.expressions import count_terms
 from tests.generators import random_graph, random_query
 from tests.identification.oracle import check_answer, check_identified
 
@@ -186,3 +187,17 @@ def test_a_formula_from_data_with_gaps_holds_with_correlated_covariates(cause, q
     drawn = f"{{L V}} -> {{A Y}}; A -> Y; {cause}"
     formula = str(cs.identify(drawn, query, missing={"V": "R"}).estimand)
     assert cs.equal(f"{drawn}; L <-> V", query, formula).status != "refuted"
+
+
+def test_a_binary_effect_on_the_treated_needs_no_covariates_beside_a_trial():
+    graph, tables = "L -> {Z X Y}; Z -> X -> Y; X <-> Y", ["P(L, Z, X, Y)", "P(L, Z, Y | do(X))"]
+    answer = cs.identify(graph, "E[Y_<X=0> | X=1]", levels={"X": 2}, available=tables)
+    assert not re.search("[lz]", str(answer.estimand))
+    assert check_identified(answer.outcome, random.Random(0))
+
+
+def test_the_weights_of_drawn_mediators_stay_one_distribution():
+    graph = "W -> X -> {A M Y}; A -> B -> C -> Y; M -> Y; C <-> W <-> Y"
+    answer = cs.identify(graph, "IDE(X=1, X=0; Y)")
+    assert count_terms(answer.estimand.tree) <= 9
+    assert check_identified(answer.outcome, random.Random(0))

@@ -11,6 +11,7 @@ from itertools import permutations
 
 from causalsym.identification.solver import Solver
 from causalsym.kernel.counterfactuals import above
+from causalsym.kernel.events import drop_redundant_subscripts
 from causalsym.language.budget import Budget
 from causalsym.language.expressions import (
     ZERO,
@@ -80,7 +81,7 @@ class NormalForm:
             return laws.write_out(expression, self._listings.get)
         if isinstance(expression, Expectation):
             return laws.mean_as_sum(expression, self._solver.context.naming)[0]
-        if rewrite := self._by_monotonicity(expression):
+        if rewrite := self._by_monotonicity(expression) or self._by_other_arm(expression):
             return rewrite
         naming = self._solver.context.naming
         try:
@@ -98,6 +99,25 @@ class NormalForm:
                 reference = levels[1 if agreed and read.get(name) is levels[0] else 0]
                 if event.value is reference:
                     return laws.complement(expression, event, levels)[0]
+        return None
+
+    def _by_other_arm(self, term: Probability) -> Rewrite | None:
+        """Rewrite P(Y_<x>=y, x') as P(Y_<x>=y) - P(y, x), if X is binary and both are identified.
+
+        Splitting the term by districts first would bring in every ancestor of Y. None otherwise.
+        """
+        whole = Probability(term.events + term.given)
+        for event in () if self._thorough else whole.events:
+            name = event.variable.name
+            held = {v.world.values[name] for v in whole.variables if name in v.world.values}
+            levels = self._listings.get(name, ())
+            if len(levels) == 2 and len(held) == 1 and held | {event.value} == set(levels):
+                rewrite, [other] = laws.complement(whole, event, levels)
+                assert isinstance(other, Probability)
+                seen = laws.joint(tuple(drop_redundant_subscripts(other.events)))
+                rewrite = rewrite.within(start(other).by("consistency", seen))
+                if all(map(self._solver.solve, terms_in(rewrite.end))):
+                    return laws.conditional_as_ratio(term) if term.given else rewrite
         return None
 
     @staticmethod
