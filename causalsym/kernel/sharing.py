@@ -60,7 +60,7 @@ def _flatten(expression: Expr, whole: set[Expr]) -> tuple[dict[Symbol, None], Co
     """
     bound: dict[Symbol, None] = {}
     factors: Counter[Expr] = Counter()
-    parts, opened = [expression], set()
+    parts, opened = [expression], set[Expr]()
     for part in parts:
         if isinstance(part, e.Product) and part not in opened:
             opened.add(part)

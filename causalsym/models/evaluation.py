@@ -269,7 +269,7 @@ class Evaluator(Fold[Any]):
         """Return what `joint` does, but cache small margins whole on the model."""
         model = self._model
         variables = asked + [variable for variable, _ in events]
-        axes = [(v, *map(values.get, free_symbols(v.world))) for v in variables]
+        axes = [(v, tuple([values[s] for s in free_symbols(v.world)])) for v in variables]
         worlds = {variable.world for variable in variables}
         largest = _LARGEST_MARGIN if len(worlds) == 1 else _LARGEST_CROSS_WORLD_MARGIN
         if (
@@ -281,7 +281,7 @@ class Evaluator(Fold[Any]):
         margin, whole = self._margin(axes, values)
         found, levels = {}, [level for _, level in events]
         for outcome in product(*[model.levels(variable.name) for variable in asked]):
-            seen = dict(zip(axes, (*outcome, *levels), strict=True))
+            seen: dict[Any, Level] = dict(zip(axes, (*outcome, *levels), strict=True))
             found[outcome] = margin.entries.get(tuple(map(seen.get, margin.scope)), 0)
         return found, whole
 
@@ -294,7 +294,7 @@ class Evaluator(Fold[Any]):
                 margin, whole = kept[wider]
                 weights = contract([margin], axes, dict.fromkeys(wider, 1), self._budget)
             else:
-                variables = [variable for variable, *_ in axes]
+                variables = [variable for variable, _ in axes]
                 weights, whole = joint(self._model, variables, (), values, self._budget)
             kept[key] = Factor(tuple(axes), weights), whole
         return kept[key]

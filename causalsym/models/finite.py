@@ -23,7 +23,7 @@ from causalsym.language.expressions import Parameter
 from causalsym.language.terms import Level, Variable, as_level
 
 Cell = Level | tuple[Fraction, ...]
-Axis = tuple[Variable, *tuple[Level | None, ...]]
+Axis = tuple[Variable, tuple[Level, ...]]
 """A variable in a world with nothing nested, and the levels of the symbols that the world sets."""
 
 MAX_CONFOUNDED_PAIRS = 1_000_000
@@ -115,7 +115,7 @@ class FiniteModel:
         other.margins = {
             axes: kept
             for axes, kept in self.margins.items()
-            if not any(variable.name in changed for variable, *_ in axes)
+            if not any(variable.name in changed for variable, _ in axes)
         }
         return other
 
