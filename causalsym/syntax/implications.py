@@ -1,4 +1,4 @@
-"""Rewriting the tokens of assumptions that use `:=`, an implication or an interval.
+"""Rewriting the tokens of assumptions that use `:=`, an implication, an interval or a certainty.
 
 The results are plain equations and inequalities, which the grammar can parse.
 """
@@ -11,11 +11,12 @@ from causalsym.syntax.source import ParseFault, Token
 from causalsym.syntax.textbook.operators import end_at, new_tokens
 
 _IF = ("if", "when", "whenever")
+_DENIED = {"<": ">=", ">": "<=", "<=": ">", ">=": "<"}
 
 
 def as_statement(tokens: list[Token]) -> list[Token]:
     """Rewrite `Y := X + U` as an equation, and `A ⇒ L >= R` as `1[A] * (L - (R)) >= 0`."""
-    tokens = _without_interval(_with_arrow(tokens))
+    tokens = _without_interval(_with_arrow(_without_certainty(tokens)))
     outer, at = list[int](), 0
     while at < len(tokens) and tokens[at].text != "where":
         outer.append(at)
@@ -41,6 +42,28 @@ def as_statement(tokens: list[Token]) -> list[Token]:
         same = *new_tokens(sign, "INDICATOR", "["), *left, replace(sign), *right
         gap = one, *new_tokens(sign, "-"), *same, *new_tokens(tokens[-1], "]", ")")
     return [*when, *gap, sign, Token("WORD", "0", sign.start, sign.end, form="numeral")]
+
+
+def _without_certainty(tokens: list[Token]) -> list[Token]:
+    """Rewrite `P(D(1) >= D(0)) = 1`, or `P(D(1) < D(0) | X) = 0`, as `D(1) >= D(0)`."""
+    texts = [token.text for token in tokens]
+    is_chance = tokens[0].type == "PROBABILITY" or texts[0] in ("P", "Pr")
+    if not is_chance or texts[-2:] not in (["=", "0"], ["=", "1"]):
+        return tokens
+    event = tokens[2:-3] if end_at(tokens, 1) == len(tokens) - 2 else []
+    if [token.type for token in event[-2:]] == ["|", "WORD"] and event[-1].text.isupper():
+        event = event[:-2]
+    at = next((at for at, token in enumerate(event) if token.type == "RELATION"), 0)
+    sides = event[:at], event[at + 1 :]
+    if not all(_is_variable_or_number(s) and s[0].text[0].isupper() for s in sides):
+        return tokens
+    if (sign := sign_of(event[at])) not in _DENIED:
+        return tokens
+    return [
+        *sides[0],
+        replace(event[at], text=_DENIED[sign] if texts[-1] == "0" else sign),
+        *sides[1],
+    ]
 
 
 def _without_interval(tokens: list[Token]) -> list[Token]:

@@ -224,6 +224,9 @@ def parse_formula(
         names.doubt(fault)
     if not tokens:
         raise ParseFault(0, "the text is empty")
+    for word, name in pairwise(tokens):
+        if word.text == "where" and name.type in ("FUNCTION", "NAMED"):
+            raise ParseFault(name, "the header defines this already; delete the where clause")
     tokens = expand_connectives(as_statement(tokens) if start is None else tokens, names)
     if arrow := next((token for token in tokens if token.type == "⇒"), None):
         raise stray_arrow(arrow)

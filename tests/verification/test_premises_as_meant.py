@@ -108,3 +108,31 @@ def test_a_step_that_fails_only_at_equal_or_reversed_symbols_is_unknown(text):
     [step] = cs.verify(text).steps
     assert step.status == "unknown"
     assert cs.verify("\n".join([*re.findall(r"(assume: .*?)  ", step.notes[0]), text])).valid
+
+
+@pytest.mark.parametrize(
+    "monotone", ["P(D(1) >= D(0)) = 1", "P(D(1) < D(0)) = 0", r"\Pr[D(1) \geq D(0) | X] = 1"]
+)
+def test_monotonicity_with_probability_one_is_about_every_unit(monotone):
+    header = f"""treatment: Z, D
+levels: Z = 0, 1; D = 0, 1
+assume: {monotone}
+assume: Y(z, d) = Y(d)
+assume: Z ⫫ Y(0), Y(1), D(0), D(1)
+(E[Y | Z=1] - E[Y | Z=0]) / (E[D | Z=1] - E[D | Z=0]) = """
+    assert cs.verify(header + "E[Y(1) - Y(0) | D(1) > D(0)]").status == "proved"
+    assert cs.verify(header + "E[Y(1) - Y(0)]").status == "refuted"
+
+
+def test_a_threshold_is_not_taken_for_a_rounded_number():
+    text = """treatment: D
+levels: D = 0, 1
+assume: Y(d) ⫫ D | X
+let: e(X) = P(D=1 | X)
+E[Y(1)] = E[1[e(X) > 0.1] D Y / e(X)]"""
+    assert cs.verify(text).status == "refuted"
+
+
+def test_a_sum_whose_limit_lacks_its_brace_is_refused():
+    with pytest.raises(cs.ParseError, match="line 2"):
+        cs.verify("levels: D = 0, 1\n" + r"E[\sum_{i=1^n D_i] = E[D]")

@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from itertools import pairwise
+from typing import cast
 
 from causalsym.language import expressions as e
 from causalsym.language.node import Recursion
@@ -97,11 +98,15 @@ class ConditionReader(EventReader):
         event = yield from self.event(tree)
         head, given = tree.children
         word, value = first_token(given or head), event.value
-        if isinstance(value, Symbol) and (given or head).data != "typed":
-            is_symbol = word.text == value.name and not (self.means or self.is_stated)
-            if not is_symbol and word.key not in self.bound and self.is_capital(word):
-                return Event(event.variable, self.value_in_unit(event.variable))
+        is_word = isinstance(value, Symbol) and (given or head).data != "typed"
+        if is_word and self.is_own_value(word, cast(Symbol, value)):
+            return Event(event.variable, self.value_in_unit(event.variable))
         return event
+
+    def is_own_value(self, word: Token, symbol: Symbol) -> bool:
+        """Whether `word`, which was read as `symbol`, stands for the unit's own value."""
+        is_symbol = word.text == symbol.name and not (self.means or self.is_stated)
+        return not is_symbol and word.key not in self.bound and self.is_capital(word)
 
     def outcomes(self, items: Sequence[Branch]) -> Recursion[tuple[list[Event], list[Expr]]]:
         """Read a list of events. Return the plain events, and the indicators of the comparisons."""

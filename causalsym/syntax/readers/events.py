@@ -5,7 +5,7 @@ The readers are generators that `language.node.run` drives, so nesting uses no c
 """
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from fractions import Fraction
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -482,14 +482,20 @@ class EventReader:
             raise ParseFault(
                 word, f"{word.text} takes {len(parameters)} values, not {len(arguments)}"
             )
-        changes = {}
+        values = {}
         for parameter, argument in zip(parameters, arguments, strict=True):
-            value = yield self.value_of(argument, parameter.variable)
-            if value is not parameter:
-                changes[parameter] = value
-        if changes:
+            values[parameter] = yield self.value_of(argument, parameter.variable)
+        if kind == "named_number":
+            values = self.with_own_values(body, values, arguments)
+        if changes := {old: new for old, new in values.items() if old is not new}:
             self._substitutions.spend(sum(1 for _ in postorder(body)))
         return substitute(body, changes) if changes else body
+
+    def with_own_values(
+        self, body: Node, values: dict[Symbol, Value], arguments: Sequence[Branch]
+    ) -> dict[Symbol, Value]:
+        """Return the `values` to put into a named subterm, allowing for random variables."""
+        return values
 
     def value_of(self, tree: Branch, variable: str) -> Recursion[Value]:
         """Read a value of `variable` that is written `x*`, `X=0` or just `0`."""

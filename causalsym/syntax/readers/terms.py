@@ -1,12 +1,13 @@
 """From parse trees to probabilities, means, covariances, and the values of names."""
 
 import re
+from collections.abc import Sequence
 from functools import cached_property
 from unicodedata import normalize
 
 from causalsym.language import expressions as e
-from causalsym.language.node import Recursion, postorder
-from causalsym.language.terms import Expr, Setting, Symbol, Value, Variable
+from causalsym.language.node import Node, Recursion, postorder
+from causalsym.language.terms import FACTUAL, Expr, Setting, Symbol, Value, Variable
 from causalsym.syntax.names import ERRORS, is_implicit_parameter
 from causalsym.syntax.own_values import Own, as_query, own, placeholders_in, put, unaveraged_in
 from causalsym.syntax.readers.conditions import ConditionReader
@@ -35,7 +36,25 @@ class TermReader(ConditionReader):
         self.means = means
         if any(value.of.world.settings for value in unaveraged_in([found])):
             raise ParseFault(first_token(tree), "name a random variable by a let: line")
-        return as_query(found, self.names, self.text)
+        if placeholders_in(found):
+            as_query(found, self.names, self.text)  # It refuses an X that may or may not be x.
+        return found
+
+    def with_own_values(
+        self, body: Node, values: dict[Symbol, Value], arguments: Sequence[Branch]
+    ) -> dict[Symbol, Value]:
+        """Keep capitals random, in the arguments as in the body: `e(X)` varies between units."""
+        random = [value for value in placeholders_in(body) if value.of.world is FACTUAL]
+        found: dict[Symbol, Value] = {value: self.value_in_unit(value.of) for value in random}
+        for (formal, value), argument in zip(values.items(), arguments, strict=True):
+            variable, word = Variable(formal.variable), bare_word(argument)
+            is_own = word and isinstance(value, Symbol) and self.is_own_value(word, value)
+            is_plain = formal is self.names.symbol(formal.variable)
+            takes_in = is_plain and own(variable) in random and formal not in e.free_symbols(body)
+            found[own(variable) if takes_in else formal] = (
+                self.value_in_unit(variable) if is_own else value
+            )
+        return found
 
     def probability(self, tree: Branch) -> Recursion[Expr]:
         """Read `P(...)`. One with comparisons, scores or treatment rules is spelled out as sums."""

@@ -290,6 +290,8 @@ def _limits_at(tokens: Sequence[Token], at: int) -> tuple[list[str], int]:
     if types[:3] != ["_", "{", "WORD"] or types[3:] not in (["="], ["in"]):
         return [], 0
     end = end_at(tokens, at + 1)
+    if any(t.text == "^" for t in tokens[at:end]):
+        return [], 0
     listed = [t.spelled for t in tokens[at + 4 : end] if t.type not in ("{", "}", ",")]
     if _text(tokens, end) == "^" and (after := end_at(tokens, end + 1)):
         ends = listed + [t.spelled for t in tokens[end + 1 : after] if t.type not in "{}"]

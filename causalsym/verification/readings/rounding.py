@@ -6,7 +6,7 @@ from fractions import Fraction
 
 from causalsym.countermodels.refuting import Counterexample
 from causalsym.language.effects import expand
-from causalsym.language.expressions import Add, Number, number
+from causalsym.language.expressions import Add, Number, Relation, number
 from causalsym.language.node import postorder
 from causalsym.language.node import replace as replaced
 from causalsym.language.terms import Expr
@@ -27,7 +27,9 @@ def rounded_decimals(step: Step, verdict: Judgement) -> Iterator[Rival]:
         return
     gap = abs(found.results[0] - found.results[1])
     for side, value in zip(sides, found.results, strict=True):
-        decimals = [x for x in postorder(side) if isinstance(x, Number) and x.value.denominator > 1]
+        # A number that is compared, as in 1[e(X) > 0.1], is a threshold and not a result.
+        parts = postorder(side, lambda part: isinstance(part, Relation))
+        decimals = [x for x in parts if isinstance(x, Number) and x.value.denominator > 1]
         whole = expand(side, step.premises.graph) if decimals else side
         slack = sum((_rounding_error(whole, x, value, found) for x in decimals), Fraction(0))
         # A tie may be rounded either way, but 0.5 - 0.3 = 0.3 would need two opposite ties.
