@@ -120,7 +120,10 @@ def compare_word_levels(left: Value, sign: str, right: Value, levels: Levels, at
     words = [value.level for value in (left, right) if isinstance(value, Literal)]
     alike = all(list(levels.get(symbol.variable, ())) == order for symbol in symbols)
     if not (alike and set(words) <= set(order) and (cells := _level_combinations(symbols, levels))):
-        advice = f"declare them lowest first, as in  levels: {name} = low, high"
+        advice = (
+            f"declare them lowest first, as in  levels: {name} = low, high  in a derivation, "
+            f'or levels={{"{name}": ["low", "high"]}} (--levels)'
+        )
         raise ParseFault(at, f"this needs the order of the levels of {name}; {advice}")
 
     def place(value: Value, cell: Mapping[Symbol, Value]) -> Expr:

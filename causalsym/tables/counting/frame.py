@@ -60,6 +60,7 @@ class Frame(Wrapper):
 
     def drop_missing(self, names: Sequence[str]) -> None:
         """Keep only the rows that are complete in these columns and in the weight."""
+        self.refuse_blank_counts()
         if names and self.as_given is None:
             self.as_given = copy(self)
         with in_engine(self.label):

@@ -23,6 +23,8 @@ from causalsym.tables.levels import quoted_level
 _TOTAL = r"(?:grand |column |overall )?(?:totals?|sum|summe|gesamt|totale|totaal|mean|average)"
 _MARGIN = rf"(?:.*\b(?:sub-?)?totals?\b.*|sum\b.*|{_TOTAL}|\(?all\)?|overall)"
 """What spreadsheets, R's addmargins and pandas call a total over one of several columns."""
+_EVERYONE = re.compile(rf"(?i)\s*(?:{_MARGIN}|(?:all|both)\b.*|persons|everyone|combined):?\s*")
+"""The same, with what official statistics call one, such as "Both sexes"."""
 
 _FEWEST = 20
 """The fewest units whose sum is evidence of a total. With fewer, a match may be chance."""
@@ -31,6 +33,8 @@ _FOOT = 10
 _SAMPLE = 20_000
 """The most rows that are searched for subtotals."""
 _ROUNDING = 1 / 200
+_LEAST_OF_SUM = 0.8
+"""How far a named total may fall short of its parts, which may overlap, as races do."""
 _SHEET_ROWS = 2**20
 """The most rows that a spreadsheet holds. A longer frame has had no total typed under it."""
 _TEXT = (nw.String, nw.Categorical, nw.Enum)
@@ -261,20 +265,19 @@ def _refusal(table: "nw.DataFrame[Any]", place: int, source: str) -> DataError:
 def refuse_margins(cells: Cells, source: str, declared: Container[str]) -> None:
     """Refuse a level whose weight is the sum of its column's other levels in every stratum.
 
-    Such a level is a margin, whatever its name. Columns in `declared`, whose levels the user has
+    Such a level is a margin, whatever its name. One that is named like a total may also exceed that
+    sum, by the units whose level was not stated. Columns in `declared`, whose levels the user has
     listed, are exempt. So are matches that chance could give: small counts, numeric levels in a
     table of probabilities, and levels that share one distribution.
     """
     for name, codes in cells.codes.items():
         totals = np.bincount(codes + 1, cells.weights)
         others = np.count_nonzero(totals) - 1
-        if (
-            name in declared
-            or others < 2
-            or not _nearly_equal(totals.max(), totals.sum() / 2, np.inf)
-        ):
-            continue
         level = ["", *cells.levels[name]][totals.argmax()]
+        is_named = isinstance(level, str) and _EVERYONE.fullmatch(level) is not None
+        is_half = _nearly_equal(totals.max(), totals.sum() / 2, np.inf)
+        if name in declared or others < 2 or not (is_half or is_named):
+            continue
         inside = codes + 1 == totals.argmax()
         # A column in which those rows have values of their own, such as a rate, makes no strata.
         columns = [c for c in cells.codes.values() if np.isin(c[inside], c[~inside]).all()]
@@ -289,7 +292,8 @@ def refuse_margins(cells: Cells, source: str, declared: Container[str]) -> None:
         # Levels that all have one distribution, as the arms of a 2:1:1 trial may, prove nothing.
         differ = not np.allclose(one / one.sum(), rest / rest.sum())
         is_enough = cells.weight_type != COUNTS or totals.max() >= _FEWEST
-        if differ and is_enough and _nearly_equal(ours, rest, others / 2):  # Counts may be rounded.
+        is_sum = differ and _nearly_equal(ours, rest, others / 2)  # Counts may be rounded.
+        if is_enough and (is_sum or (is_named and (ours >= _LEAST_OF_SUM * rest).all())):
             called = "empty" if level == "" else quoted_level(level)
             raise DataError(
                 f"the rows of {source} where {name} is {called} add up the other rows, so "

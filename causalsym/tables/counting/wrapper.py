@@ -13,6 +13,7 @@ from causalsym.tables.counting.cells import Cells, factorise
 from causalsym.tables.counting.grouping import count_cells, in_engine
 from causalsym.tables.counting.weights import (
     COUNTS,
+    SURVEY,
     UNCLEAR,
     WEIGHT_TYPES,
     Columns,
@@ -162,6 +163,7 @@ class Wrapper:
         if not rows:
             raise DataError(f"there are no rows in {self.label}")
         if absent := int(rows - present):
+            self.refuse_blank_counts()
             raise DataError(
                 f"the column {self.weight} of {self.label} is missing in {absent:,} "
                 f"row{'s' * (absent > 1)}; fill in the weights, with 0 for rows outside the "
@@ -172,6 +174,19 @@ class Wrapper:
         if not isfinite(total):
             raise DataError(f"the column {self.weight} of {self.label} holds an infinity")
         return WeightColumn(self.weight, int(rows), float(total), float(high), not part)
+
+    def refuse_blank_counts(self) -> None:
+        """Refuse a table that has a cell with no count: leaving it out would take it for 0."""
+        if self.weight is None or self.stated_type == SURVEY:
+            return
+        if blank := self.rows_where(~self.has_value(self.weight)):
+            rows = self.head(MOST_CELLS)
+            if self.stated_type or is_tabulated(rows, self.variables, self.weight):
+                raise DataError(
+                    f"the column {self.weight} of {self.label} is missing in {blank:,} of the "
+                    "table's cells, and leaving a cell out would count it as 0: fill in each "
+                    "count, with 0 for an empty cell, or merge suppressed cells with others"
+                )
 
     def _refuse_text_weights(self, weight: str, frame: "nw.LazyFrame[Any]") -> None:
         """Raise `DataError` if the weights, in the column w of `frame`, include text."""

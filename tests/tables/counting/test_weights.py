@@ -400,3 +400,35 @@ def test_shares_within_groups_are_no_joint_distribution(whole, groups):
     tables = {"P(Y | A, L)": table, "P(L)": study[["L"]]}
     found = cs.estimate(CONFOUNDED, EFFECT, tables, weight={"P(Y | A, L)": "p"}, resamples=0)
     assert found.value == pytest.approx(wanted)
+
+
+def published(label="Total", unstated=1.0):
+    """A table by sex with a margin. The effect is 0.35."""
+    parts = pd.DataFrame({"L": [*"FFFFMMMM"], "A": [0, 0, 1, 1] * 2, "Y": [0, 1] * 4})
+    parts["n"] = [540, 60, 280, 1120, 1260, 140, 540, 60]
+    margin = parts.groupby(["A", "Y"], as_index=False).n.sum().assign(L=label)
+    return pd.concat([parts, margin.assign(n=(margin.n * unstated).round().astype(int))])
+
+
+@pytest.mark.parametrize("graph", ["L -> A -> Y; L -> Y", "A -> Y"])
+@pytest.mark.parametrize("unstated", [0.9, 1.004, 1.3])
+@pytest.mark.parametrize("label", ["Total", "All races", "Both sexes", "Persons"])
+def test_a_named_total_is_refused_though_it_is_not_the_exact_sum(graph, label, unstated):
+    with pytest.raises(cs.DataError, match="look like totals"):
+        cs.estimate(graph, "TE(A=1, A=0; Y)", published(label, unstated), weight="n")
+
+
+def test_a_real_level_called_all_is_kept_if_it_is_small_or_declared():
+    asked = "L -> A -> Y; L -> Y", "TE(A=1, A=0; Y)"
+    assert 0.35 < cs.estimate(*asked, published("all", 0.3), weight="n").value < 0.42
+    levels = {"L": ["F", "M", "all"]}
+    found = cs.estimate(*asked, published("all", 1.3), weight="n", levels=levels)
+    assert 0.42 < found.value < 0.49
+
+
+@pytest.mark.parametrize("call", [cs.estimate, cs.bounds])
+@pytest.mark.parametrize("drop", [False, True])
+def test_a_suppressed_count_is_never_taken_for_0(call, drop):
+    table = published().head(8).assign(n=lambda cells: cells.n.where(cells.n != 140))
+    with pytest.raises(cs.DataError, match="would count it as 0"):
+        call("L -> A -> Y; L -> Y", "TE(A=1, A=0; Y)", table, weight="n", drop_missing=drop)
