@@ -40,7 +40,7 @@ def derivations(first_seed=0):
     """For each identified problem its seed and its derivation, which the kernel has replayed."""
     for seed in count(first_seed):
         try:
-            theorem = solve(random_problem(seed), refute=False).theorem
+            theorem = solve(random_problem(seed), seeks_models=False).theorem
         except cs.QueryError:  # The levels that were drawn do not fit the query.
             continue
         if theorem:

@@ -21,10 +21,10 @@ if TYPE_CHECKING:
     from causalsym.api.data.bounds import Bounds, bounds
     from causalsym.api.data.estimate import decompose, estimate
     from causalsym.api.data.results import Estimate, MediationTable
-    from causalsym.api.derivation import Derivation
+    from causalsym.api.derivation import Derivation, DerivationStep
     from causalsym.api.estimand import Estimand, Influence
     from causalsym.api.expression import Expression
-    from causalsym.api.formula_bounds import FormulaBounds
+    from causalsym.api.formula_bounds import FormulaBounds, Inequality
     from causalsym.api.graph import Graph
     from causalsym.api.linear import LinearModel
     from causalsym.api.models.finite import Finding, Model
@@ -35,10 +35,14 @@ if TYPE_CHECKING:
     from causalsym.api.verdicts import AdjustmentCheck, Implication, Instrument, Separation
     from causalsym.api.witness import Witness
     from causalsym.bounding.evidence import Contradiction
+    from causalsym.display.forest import Forest
     from causalsym.drawing.picture import Picture
     from causalsym.estimation.estimate import NotIdentifiedError
+    from causalsym.estimation.robust.overlap import Overlap
+    from causalsym.estimation.samples import Sample
     from causalsym.explanation.pearl_conditions import Conditions
     from causalsym.explanation.remedies.remedy import Remedies, Remedy
+    from causalsym.models.units import Unit
 else:
     # Each name is imported when first used, so that a verdict does not wait for numpy or sympy.
     _HOMES = {
@@ -49,25 +53,31 @@ else:
         "Contradiction": "bounding.evidence",
         "Decomposition": "api.models.queries",
         "Derivation": "api.derivation",
+        "DerivationStep": "api.derivation",
         "Estimand": "api.estimand",
         "Estimate": "api.data.results",
         "Expression": "api.expression",
         "Finding": "api.models.finite",
+        "Forest": "display.forest",
         "FormulaBounds": "api.formula_bounds",
         "Graph": "api.graph",
         "Implication": "api.verdicts",
+        "Inequality": "api.formula_bounds",
         "Influence": "api.estimand",
         "Instrument": "api.verdicts",
         "LinearModel": "api.linear",
         "MediationTable": "api.data.results",
         "Model": "api.models.finite",
         "NotIdentifiedError": "estimation.estimate",
+        "Overlap": "estimation.robust.overlap",
         "Picture": "drawing.picture",
         "Remedies": "explanation.remedies.remedy",
         "Remedy": "explanation.remedies.remedy",
         "Report": "api.report",
+        "Sample": "estimation.samples",
         "Separation": "api.verdicts",
         "SymbolicModel": "api.models.symbolic",
+        "Unit": "models.units",
         "Verdict": "api.report",
         "Witness": "api.witness",
         "bounds": "api.data.bounds",
@@ -102,14 +112,17 @@ __all__ = [
     "DataError",
     "Decomposition",
     "Derivation",
+    "DerivationStep",
     "Estimand",
     "Estimate",
     "Expression",
     "Finding",
+    "Forest",
     "FormulaBounds",
     "Graph",
     "GraphError",
     "Implication",
+    "Inequality",
     "Influence",
     "Instrument",
     "LimitError",
@@ -119,6 +132,7 @@ __all__ = [
     "Model",
     "ModelError",
     "NotIdentifiedError",
+    "Overlap",
     "ParseError",
     "Picture",
     "ProofError",
@@ -126,8 +140,10 @@ __all__ = [
     "Remedies",
     "Remedy",
     "Report",
+    "Sample",
     "Separation",
     "SymbolicModel",
+    "Unit",
     "Verdict",
     "Witness",
     "bounds",

@@ -57,7 +57,7 @@ def solve(question: Question, adjust: Sequence[str] | None = None) -> Outcome:
     """
     refusal = None
     try:
-        plain = engine.solve(question, adjust, refute=False) if question.has_graph else None
+        plain = engine.solve(question, adjust, seeks_models=False) if question.has_graph else None
         if plain and plain.status != UNKNOWN:
             return plain
     except QueryError as error:  # The graph alone does not allow the set to adjust for.
@@ -115,7 +115,7 @@ def _formula_from_partial_tables(
     if full is None or full.theorem is None:
         return None
     first = full.theorem.proof
-    rest = engine.solve(replace(question, query=first.end), refute=False).theorem
+    rest = engine.solve(replace(question, query=first.end), seeks_models=False).theorem
     needs = (*full.premises.comparisons, *rest.premises.comparisons) if rest else ()
     found = rest and engine.check_candidate(
         question, start(first.start).then(first).then(rest.proof), needs

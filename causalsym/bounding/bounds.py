@@ -133,7 +133,7 @@ def _evaluate_or_search(
         ]
         return replace(found, notes=[*dropped, *found.notes]), searched
 
-    outcome = solve(question, refute=False)
+    outcome = solve(question, seeks_models=False)
     if outcome.status == UNDEFINED:
         raise QueryError(f"the query is undefined: {outcome.reason}")
     if outcome.estimand is None:

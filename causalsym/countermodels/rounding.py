@@ -58,9 +58,8 @@ def rounded(model: FiniteModel, name: str, parts: int) -> FiniteModel:
 
 def shrink(model: FiniteModel, serves: Callable[[FiniteModel], bool]) -> FiniteModel:
     """Drop inputs, then round probabilities, for as long as `serves` accepts the model."""
-    tries = iter(range(MAX_TRIES))
     inputs = [(name, source) for name, m in model.variables.items() for source in m.inputs[::-1]]
-    for (name, source), _ in zip(inputs, tries, strict=False):
+    for name, source in inputs[:MAX_TRIES]:
         # A deterministic mechanism needs its exogenous inputs for positivity.
         if model.variables[name].is_random or source in model.variables:
             smaller = without_input(model, name, source)
@@ -70,6 +69,6 @@ def shrink(model: FiniteModel, serves: Callable[[FiniteModel], bool]) -> FiniteM
         for name, own in model.mechanisms.items()
         if any(isinstance(cell, tuple) and cell != _round(cell, 4) for cell in own.table)
     ]
-    for name, _ in zip(rough, tries, strict=False):
+    for name in rough[: max(MAX_TRIES - len(inputs), 0)]:
         model = next(filter(serves, (rounded(model, name, parts) for parts in (4, 10))), model)
     return model

@@ -15,7 +15,7 @@ import numpy as np
 
 from causalsym.errors import LimitError, QueryError
 from causalsym.estimation.progress import Progress
-from causalsym.tables.counting.cells import Cells, Outcome
+from causalsym.tables.counting.cells import Cells, OutcomeSummary
 from causalsym.tables.levels import Floats
 from causalsym.tables.steps import Draw, Draws, as_counted
 
@@ -71,7 +71,7 @@ def bootstrap(
     return np.concatenate(results, axis=1)
 
 
-def _means(outcome: Outcome, counts: Floats, size: int, rng: np.random.Generator) -> Floats:
+def _means(outcome: OutcomeSummary, counts: Floats, size: int, rng: np.random.Generator) -> Floats:
     """Draw the outcome's mean in each cell, for each of `size` resamples."""
     means = np.repeat(outcome.mean[:, None], size, axis=1)
     varied = outcome.variance > 0

@@ -53,7 +53,7 @@ class Hints:
         wider = replace(self._question, available=None)
         if (pair := self._outcome.found_pair) and Attempt(wider).unsolved and _refutes(pair, wider):
             return replace(self._outcome, question=wider, memo={})
-        found = solve(wider, refute=False)
+        found = solve(wider, seeks_models=False)
         return solve(wider) if found.status == UNKNOWN else found
 
     @property
@@ -117,7 +117,7 @@ class Hints:
         """Return the "yes" that adding `table` would give; None if it gives none."""
         if table not in self._with_table:
             tables = (*(self._question.available or ()), table)
-            found = solve(replace(self._question, available=tables), refute=False)
+            found = solve(replace(self._question, available=tables), seeks_models=False)
             self._with_table[table] = found if found.status == IDENTIFIED else None
         return self._with_table[table]
 
@@ -152,7 +152,7 @@ class Hints:
                 attempt = Attempt(question)
                 is_open = attempt.try_cancelling_first and not attempt.failure_is_proof
                 if is_open and not self._is_refuted_too(question):
-                    found = solve(question, refute=False)
+                    found = solve(question, seeks_models=False)
                     self._binary[key] = found if found.status == IDENTIFIED else None
         return self._binary[key]
 

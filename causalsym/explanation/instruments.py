@@ -54,7 +54,7 @@ def _identify_in_linear_models(question: Question, query: Expr) -> LinearOutcome
     """Return the outcome for `query` in linear models; None unless it is identified there."""
     with suppress(QueryError, LimitError):
         asked = LinearQuestion(graph=question.graph, query=query, available=question.available)
-        if (found := solve(asked, refute=False)).solution:
+        if (found := solve(asked, seeks_models=False)).solution:
             return LinearOutcome.of(found)
     return None
 
@@ -97,7 +97,7 @@ def offer_compliers_effect(design: Instrumented) -> Offer | None:
     query = e.Effect("LATE", x, doses[1], doses[0], outcome, given=given)
     monotone = tuple(dict.fromkeys([*question.monotone, (z, x)]))
     with suppress(QueryError):
-        found = engine.solve(replace(binary, query=query, monotone=monotone), refute=False)
+        found = engine.solve(replace(binary, query=query, monotone=monotone), seeks_models=False)
         if found.theorem:
             shown, two = (
                 to_text(query, graph=question.graph),

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
 from causalsym.errors import LimitError
+from causalsym.language.budget import Budget
 from causalsym.minimal import minimal_part
 
 T = TypeVar("T")
@@ -33,7 +34,7 @@ class Smallest(Generic[T]):
 
         The search must have finished, with some set found.
         """
-        size, branches = len(self.sets[0]) - 1, iter(range(_MOST_BRANCHES))
+        size, branches = len(self.sets[0]) - 1, Budget(_MOST_BRANCHES)
 
         def rule_out_smaller(cores: list[list[T]]) -> bool:
             return next(_hitting_sets(cores, size, branches), None) is None
@@ -74,7 +75,7 @@ def smallest_sets(
         first = minimal_part(everything, lambda places: passes(chosen(places)))
         result.sets = [chosen(first)]
         cores: list[list[int]] = []
-        branches = iter(range(_MOST_BRANCHES))
+        branches = Budget(_MOST_BRANCHES)
         for size in range(len(first) + 1):
             result.finished = size == len(first)
             for guess in _hitting_sets(cores, size, branches):
@@ -94,18 +95,12 @@ def smallest_sets(
     return result
 
 
-def _hitting_sets(
-    cores: list[list[T]], size: int, branches: Iterator[int]
-) -> Iterator[frozenset[T]]:
-    """Yield sets of at most `size` that meet every core. `cores` may grow between two yields.
-
-    `branches` is the budget: LimitError is raised when that iterator runs out.
-    """
+def _hitting_sets(cores: list[list[T]], size: int, branches: Budget) -> Iterator[frozenset[T]]:
+    """Yield sets of at most `size` that meet every core. `cores` may grow between two yields."""
     stack: list[frozenset[T]] = [frozenset()]
     seen = set(stack)
     while stack:
-        if next(branches, None) is None:
-            raise LimitError("too many sets to try")
+        branches.spend()
         guess = stack.pop()
         if not any(map(guess.isdisjoint, cores)):
             yield guess

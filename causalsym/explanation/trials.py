@@ -40,9 +40,9 @@ class Trials:
     def run(self, key: Any, ask: Callable[[], Question]) -> Outcome:
         """Return the verdict on `ask()`, cached under `key`, with no search for two models."""
         if key not in self._done and key in self._solved:
-            self._done[key] = solve(ask(), refute=False)  # Paid for already.
+            self._done[key] = solve(ask(), seeks_models=False)  # Paid for already.
         elif key not in self._done:
-            self._done[key] = self._solve(ask(), refute=False)
+            self._done[key] = self._solve(ask(), seeks_models=False)
         return self._done[key]
 
     def seems_identified(self, key: Any, ask: Callable[[], Question]) -> bool:
@@ -70,17 +70,17 @@ class Trials:
         failures = {k: v for k, v in self.failures.items() if among is None or k in among}
         with suppress(LimitError):
             return all(
-                self._solve(outcome.question, refute=True).status == NOT_IDENTIFIABLE
+                self._solve(outcome.question, seeks_models=True).status == NOT_IDENTIFIABLE
                 for changes, outcome in failures.items()
                 if outcome.status == UNKNOWN and not any(changes < other for other in failures)
             )
         return False
 
-    def _solve(self, question: Question, *, refute: bool) -> Outcome:
+    def _solve(self, question: Question, *, seeks_models: bool) -> Outcome:
         self._budget.spend(0)  # A run is paid for afterwards, so that even a huge graph gets one.
-        outcome = solve(question, refute=refute, steps=STEPS_FOR_A_RUN)
+        outcome = solve(question, seeks_models=seeks_models, steps=STEPS_FOR_A_RUN)
         self._budget.record(
-            _size(question) + (REFUTING_RUN_COST if refute else RUN_COST) + 2 * outcome.steps
+            _size(question) + (REFUTING_RUN_COST if seeks_models else RUN_COST) + 2 * outcome.steps
         )
         return outcome
 

@@ -74,7 +74,7 @@ class Separators:
         return [node for node in self.region if not marks[node] and node not in walls]
 
     def _marks_with_walls(self, walls: set[int]) -> bytearray:
-        """Return fresh marks for the region, with `walls` given and every other node open."""
+        """Return a mark for each node of the region: `walls` block a search, and others do not."""
         marks = self._open.copy()
         for node in walls:
             marks[node] = _WALL

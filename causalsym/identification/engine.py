@@ -50,29 +50,28 @@ def solve(
     question: Question,
     adjust: Sequence[str] | None = None,
     *,
-    refute: bool = True,
+    seeks_models: bool = True,
     steps: int = MAX_STEPS,
 ) -> Outcome:
     """Return the verdict on a question, from the first stage that reaches one.
 
-    `adjust` is the user's own adjustment set. Without `refute`, a "no" that would need a search for
-    two models is left "unknown". `steps` is the budget for combining tables.
+    `adjust` is the user's own adjustment set. Without `seeks_models`, a "no" that would need a
+    search for two models is left "unknown". `steps` is the budget for combining tables.
     """
     types.check(question, question.query)
     try:
-        search = _Search(question, adjust, refute, steps)
+        search = _Search(question, adjust, seeks_models, steps)
     except LimitError as error:
         return Outcome(question, reason=str(error))
     for stage in STAGES:
         try:
             if outcome := stage(search):
-                if refute and outcome.theorem and not search.has_full_tables:
+                if seeks_models and outcome.theorem and not search.has_full_tables:
                     outcome = _safer_formula(outcome, adjust) or outcome
                 return replace(outcome, steps=search.steps)
         except LimitError as error:
             search.reason = f"{error}, and no two models that disagree were found"
-    stopped_at = vars(search).get("with_full_tables", search.attempt).obstacle
-    return Outcome(question, stopped_at=stopped_at, reason=search.reason, steps=search.steps)
+    return search.unknown()
 
 
 def _safer_formula(found: Outcome, adjust: Sequence[str] | None) -> Outcome | None:
@@ -81,7 +80,8 @@ def _safer_formula(found: Outcome, adjust: Sequence[str] | None) -> Outcome | No
     with suppress(LimitError, QueryError):
         wider = with_related_covariates(found.question, found.theorem)
         other = (
-            wider and solve(wider, adjust, refute=False, steps=_STEPS_FOR_A_SAFER_FORMULA).theorem
+            wider
+            and solve(wider, adjust, seeks_models=False, steps=_STEPS_FOR_A_SAFER_FORMULA).theorem
         )
         if (
             other
@@ -98,7 +98,7 @@ def refute(question: Question) -> Pair | None:
 
     Only the stages that look for such models are run, and None proves nothing.
     """
-    search = _Search(question, None, refute=True)
+    search = _Search(question, None, seeks_models=True)
     outcome = two_models_for_these_tables(search) or search.refuted()
     return outcome.found_pair if outcome else None
 
@@ -156,7 +156,7 @@ def obstacle_to(question: Question, pair: Pair | None) -> Obstacle | None:
     """
     if question.goes_beyond_graph:
         return weak_assumptions_obstacle(question)
-    return _Search(question, None, refute=False).obstacle(pair)
+    return _Search(question, None, seeks_models=False).obstacle(pair)
 
 
 class _Refuted(Exception):
@@ -167,14 +167,19 @@ class _Search:
     """The state that the stages share while they work on one question."""
 
     def __init__(
-        self, question: Question, adjust: Sequence[str] | None, refute: bool, steps: int = MAX_STEPS
+        self,
+        question: Question,
+        adjust: Sequence[str] | None,
+        seeks_models: bool,
+        steps: int = MAX_STEPS,
     ) -> None:
         self._allowed = steps
-        self.question, self.adjust, self.refute = question, adjust, refute
+        self.question, self.adjust, self.seeks_models = question, adjust, seeks_models
         self.reason = _NOTHING_FOUND
         self.is_restricted = any(table.is_restricted for table in question.available or ())
         self.has_full_tables = has_full_tables(question)
         self.attempt = Attempt(question, None if self.is_restricted else adjust)
+        """The terms of the query, each solved on its own. Every stage starts from these."""
 
     @cached_property
     def with_full_tables(self) -> Attempt:
@@ -202,7 +207,12 @@ class _Search:
         return PairSearch(self.question, self.fusion.fails_in)
 
     def _stop_if_refuted(self) -> None:
-        if self.refute and self.adjust is None and self.needs_fusion and self.pairs.quick_pair:
+        if (
+            self.seeks_models
+            and self.adjust is None
+            and self.needs_fusion
+            and self.pairs.quick_pair
+        ):
             raise _Refuted
 
     @property
@@ -230,10 +240,16 @@ class _Search:
         self.reason = found.reason or self.reason
         return found if found.theorem else None
 
+    def unknown(self) -> Outcome:
+        """Return "unknown", with the obstacle to full tables if that attempt was finished."""
+        furthest = self.with_full_tables if "with_full_tables" in vars(self) else self.attempt
+        obstacle = furthest.obstacle
+        return Outcome(self.question, stopped_at=obstacle, reason=self.reason, steps=self.steps)
+
     def refuted(self) -> Outcome | None:
         """Return a "no" if full tables meet an obstacle and two models are found; else None."""
         obstacle = self.with_full_tables.obstacle
-        pair = self._pair if obstacle and self.refute else None
+        pair = self._pair if obstacle and self.seeks_models else None
         return Outcome(self.question, found_pair=pair, stopped_at=obstacle) if pair else None
 
     @cached_property
@@ -280,7 +296,7 @@ def formula_by_fusion(search: _Search) -> Outcome | None:
 
 def two_models_for_these_tables(search: _Search) -> Outcome | None:
     """Stage: return a "no" from two models, where full tables would have given a formula."""
-    if not (search.refute and search.needs_fusion):
+    if not (search.seeks_models and search.needs_fusion):
         return None
     if (pair := search.pairs.pair) is None:
         return None
@@ -290,14 +306,14 @@ def two_models_for_these_tables(search: _Search) -> Outcome | None:
 def formula_by_thorough_fusion(search: _Search) -> Outcome | None:
     """Stage: combine partial tables again, trying every margin of a small graph."""
     question = search.question
-    is_wanted = search.refute or question.levels.keys() - question.missing.values()
+    is_wanted = search.seeks_models or question.levels.keys() - question.missing.values()
     if not (is_wanted and search.needs_fusion):
         return None
     found = search.fusion.thoroughly(search.with_full_tables.rewrite)
     return search.identified(found) if found else None
 
 
-def two_models_at_once(search: _Search) -> Outcome | None:
+def two_models_before_cancelling(search: _Search) -> Outcome | None:
     """Stage: return a "no" from two models, unless cancelling is the likelier way to a verdict."""
     return None if search.with_full_tables.try_cancelling_first else search.refuted()
 
@@ -306,7 +322,8 @@ def formula_by_cancelling(search: _Search) -> Outcome | None:
     """Stage: return a "yes" if algebra, levels or monotonicity cancel the unidentified terms."""
     attempt, best = search.attempt, search.with_full_tables
     if not (
-        attempt.unsolved and (search.refute or search.question.levels or best.try_cancelling_first)
+        attempt.unsolved
+        and (search.seeks_models or search.question.levels or best.try_cancelling_first)
     ):
         return None
 
@@ -322,14 +339,14 @@ def formula_by_cancelling(search: _Search) -> Outcome | None:
     for rewrite, comparisons in (
         _candidate_formulas(best, is_refuted) if best.unsolved and best is not attempt else ()
     ):
-        search.refute = False  # No two models agree on full tables.
+        search.seeks_models = False  # No two models agree on full tables.
         found = search.fusion.recover(rewrite)
         if found and (outcome := search.identified(found, comparisons)):
             return outcome
     return None
 
 
-def two_models_at_last(search: _Search) -> Outcome | None:
+def two_models_after_cancelling(search: _Search) -> Outcome | None:
     """Stage: return a "no" from two models, if that search was put off until after cancelling."""
     return search.refuted() if search.with_full_tables.try_cancelling_first else None
 
@@ -363,9 +380,9 @@ STAGES: tuple[Callable[[_Search], Outcome | None], ...] = (
     formula_by_fusion,
     two_models_for_these_tables,
     formula_by_thorough_fusion,
-    two_models_at_once,
+    two_models_before_cancelling,
     formula_by_cancelling,
-    two_models_at_last,
+    two_models_after_cancelling,
     zero_divisor,
 )
 

@@ -100,11 +100,11 @@ def verdict_from_evidence(
 
 
 def solve(
-    question: LinearQuestion, adjust: Sequence[str] | None = None, *, refute: bool = True
+    question: LinearQuestion, adjust: Sequence[str] | None = None, *, seeks_models: bool = True
 ) -> LinearResult:
     """Search for a formula or for two linear models that disagree, and return the checked verdict.
 
-    `adjust` lists covariates that the formula must condition on. Without `refute`, no models are
+    `adjust` lists covariates that the formula must condition on. Without `seeks_models`, none are
     sought, so a query that is not identifiable is left "unknown".
     """
     if (outcome := verdict_from_evidence(question, None)).is_undefined:
@@ -115,7 +115,7 @@ def solve(
             return verdict_from_evidence(
                 question, _certificate_adjusting_for(question, steps, adjust)
             )
-        return _search(question, steps, refute)
+        return _search(question, steps, seeks_models)
     except LimitError as error:
         return LinearResult(question, reason=str(error))
     except ZeroDivisionError:
@@ -156,16 +156,16 @@ def _by_simple_steps(question: LinearQuestion, steps: StepSearch) -> Certificate
     return _EquationPlanner(question, steps, at_once, patient=False).certificate()
 
 
-def _search(question: LinearQuestion, steps: StepSearch, refute: bool) -> LinearResult:
+def _search(question: LinearQuestion, steps: StepSearch, seeks_models: bool) -> LinearResult:
     """Try simple steps, then two models that disagree, then systems of several instruments."""
     if certificate := _by_simple_steps(question, steps):
         return verdict_from_evidence(question, certificate)
     steps.learn_edges()
     directions = Directions(question, steps)
-    if refute and (pair := find_pair(question, steps, directions.of_one_variable())):
+    if seeks_models and (pair := find_pair(question, steps, directions.of_one_variable())):
         return verdict_from_evidence(question, pair)
     if directions.is_free():
-        pair = find_pair(question, steps, directions.of_several()) if refute else None
+        pair = find_pair(question, steps, directions.of_several()) if seeks_models else None
         return (
             verdict_from_evidence(question, pair)
             if pair

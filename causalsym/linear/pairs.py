@@ -115,7 +115,7 @@ class Directions:
 
     @cached_property
     def _basis(self) -> list[Vector]:
-        """A basis of all the directions."""
+        """A basis of the changes to the edges' coefficients that keep the observed covariances."""
         return list(self._basis_among(self._edges))
 
     def changes(self, formula: Expr, direction: Vector) -> bool:
@@ -336,7 +336,7 @@ class _SecondModelBuilder:
         return found
 
     def _covariance_gaps(self, vector: Vector) -> Vector:
-        """Return the vector g that measures how far the two forms of `vector` disagree.
+        """Return how a covariance with `vector` differs when written in errors, not in observables.
 
         `dot(other, g)` is the covariance of `vector` and `other` in observed form less that in
         error form, with the first model's error covariances.

@@ -7,6 +7,7 @@ from typing import cast
 
 from causalsym.kernel.shapes import head, same_set, sort_settings
 from causalsym.language import expressions as e
+from causalsym.language.budget import Budget
 from causalsym.language.premises import Premises
 from causalsym.language.statements import Equality
 from causalsym.language.terms import Expr, Value, Variable, World, events_in, values_of, world_of
@@ -151,13 +152,13 @@ def _by_do_calculus(left: e.Term, right: e.Term, state: SearchState) -> Rewrite 
     seen = {tuple(first.values())}
     # Depth first, since the first moves offered are those that lead straight to the goal.
     stack = [(start(left), first, _changes(first, goal))]
-    tried = 0
-    while stack and tried < MAX_TERMS_TRIED:
+    terms = Budget(MAX_TERMS_TRIED)
+    while stack and terms.left > 0:
         rewrite, now, changes = stack[-1]
         for rule, change in changes:
             roles = now | change
             if rule in state.rules and tuple(roles.values()) not in seen:
-                tried += 1
+                terms.record()
                 term = right if roles == goal else _with_roles(left, roles)
                 if state.holds(rule, rewrite.end, term):
                     if term is right:

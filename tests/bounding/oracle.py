@@ -92,7 +92,7 @@ def check_formula_bounds(seed):
     rng = random.Random(seed)
     try:
         question = random_question(rng)
-        answer = Answer(solve(question, refute=False))
+        answer = Answer(solve(question, seeks_models=False))
         if answer or answer.status == "undefined":
             return answer.status
         bounds = answer.bounds

@@ -261,7 +261,7 @@ def test_many_hidden_causes_take_few_runs_of_the_engine(monkeypatch):
     assert remedies.complete
     assert [len(r.edges) for r in remedies if r.kind == "rule out"] == [2] * MOST_SETS
     assert len(runs) <= 20
-    assert sum(run.get("refute", False) for run in runs) == 2
+    assert sum(run.get("seeks_models", False) for run in runs) == 2
 
 
 def test_only_the_cores_that_bound_the_size_are_decisive():

@@ -25,7 +25,7 @@ from tests.identification.oracle import check_identified, check_undefined
 def judge(problems, rng):
     counts = Counter()
     for problem in problems:
-        outcome = solve(problem, refute=False)
+        outcome = solve(problem, seeks_models=False)
         assert "kernel" not in outcome.reason
         if outcome.status == "identified":
             counts["compared"] += check_identified(outcome, rng) > 0

@@ -49,7 +49,7 @@ class IdentifiedTerms:
             is_plain = term.world is not None or not self.question.monotone
             with suppress(QueryError):
                 asked = replace(self._plain if is_plain else self.question, query=term)
-                found = solve(asked, refute=False).theorem
+                found = solve(asked, seeks_models=False).theorem
                 self._proofs[term] = (
                     found.proof if found and not found.premises.comparisons else None
                 )

@@ -16,7 +16,7 @@ from causalsym.countermodels.pairs.gadgets import (
     extend_to_helpers,
     signed_hedges,
 )
-from causalsym.countermodels.pairs.obstacles import Obstacle, obstacles, unidentified_blocks
+from causalsym.countermodels.pairs.obstacles import BlockObstacle, obstacles, unidentified_blocks
 from causalsym.countermodels.pairs.scenes import Atom, Scene
 from causalsym.language.diagram import Edge
 from causalsym.language.terms import Literal
@@ -112,7 +112,7 @@ def _hide_in_hedges(
     return gadgets, [name for name in helpers if name not in uneven]
 
 
-def _draw_obstacle(scene: Scene, style: Style, rng: random.Random) -> Obstacle | None:
+def _draw_obstacle(scene: Scene, style: Style, rng: random.Random) -> BlockObstacle | None:
     """Pick an obstacle of the query, at random levels of its summed values, or return None."""
     blocks = unidentified_blocks(scene)
     partly = style >= Style.CONFOUNDED and rng.random() < 0.6

@@ -13,7 +13,7 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 from itertools import product
 
-from causalsym.countermodels.pairs.obstacles import Obstacle
+from causalsym.countermodels.pairs.obstacles import BlockObstacle
 from causalsym.countermodels.pairs.scenes import Atom, Scene
 from causalsym.graphs.hedges import district_chain, least_hedge
 from causalsym.language.terms import Literal
@@ -47,7 +47,7 @@ class Gadget:
     """
 
 
-def direct_gadget(scene: Scene, obstacle: Obstacle, rng: random.Random) -> Gadget:
+def direct_gadget(scene: Scene, obstacle: BlockObstacle, rng: random.Random) -> Gadget:
     """Return the gadget with one member for each atom of `obstacle`, shifting that atom's cell.
 
     All the obstacle's values must be literals.

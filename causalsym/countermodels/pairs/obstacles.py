@@ -22,7 +22,7 @@ _PRIME = 2**61 - 1
 
 
 @dataclass(frozen=True)
-class Obstacle:
+class BlockObstacle:
     """Atoms, joined by confounding, whose joint probability can change while the data do not."""
 
     kind: str
@@ -34,7 +34,7 @@ class Obstacle:
     atoms: list[Atom]
 
 
-def obstacles(scene: Scene, atoms: list[Atom]) -> Iterator[Obstacle]:
+def obstacles(scene: Scene, atoms: list[Atom]) -> Iterator[BlockObstacle]:
     """Yield the obstacles among the factors of `atoms`.
 
     A binary variable that has one value and is read at the other, or whose two responses
@@ -56,11 +56,11 @@ def obstacles(scene: Scene, atoms: list[Atom]) -> Iterator[Obstacle]:
             or len(set(names)) < len(names)
             or any(len(scene.instance.levels(atom.variable)) > 2 for atom in clashing)
         ):
-            yield Obstacle("conflict", factor)
+            yield BlockObstacle("conflict", factor)
         elif any(v in scene.instance.valued and not isinstance(x, Row) for v, x in mentioned):
-            yield Obstacle("hidden", factor)
+            yield BlockObstacle("hidden", factor)
         elif _is_hedged(scene, set(names)):
-            yield Obstacle("hedge", factor)
+            yield BlockObstacle("hedge", factor)
         for dropped in clashing:
             for rest in scene.factors([atom for atom in factor if atom is not dropped]):
                 if (key := tuple(rest)) not in seen:

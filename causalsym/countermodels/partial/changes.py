@@ -105,7 +105,11 @@ class Changes:
                     yield from self._tilted_twice(free, first, second)
 
     def _tilted_twice(self, free: list[Move], first: list[str], second: list[str]) -> Candidates:
-        """Yield at most one pair, from a tilt along `first` corrected by one along `second`."""
+        """Yield at most one pair of models, whose second differs from the first in two steps.
+
+        A small change along the route `first` moves the data a little. One along `second` is then
+        solved for, which moves them back exactly.
+        """
         zeros = [0] * len(free)
         rows = [row + row for row in self._slopes_along(free)]
         rows += [row + zeros for row in self._route_constraints(first)]

@@ -138,7 +138,7 @@ def _add_assumption_remedy(outcome: Outcome, remedies: Remedies) -> None:
 def _solve_if_identified(problem: Question) -> Outcome | None:
     """Return the outcome if `problem` is a valid question and is identified; otherwise None."""
     with suppress(QueryError):
-        outcome = solve(problem, refute=False)
+        outcome = solve(problem, seeks_models=False)
         return outcome if outcome.theorem else None
     return None
 

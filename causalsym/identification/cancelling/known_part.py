@@ -18,6 +18,8 @@ from causalsym.language.terms import Expr
 from causalsym.rewriting.polynomials import Multiplier, Polynomial, as_printed, is_divisor
 
 MAX_MONOMIALS_TO_CANCEL = 300
+_PRIME = 2**61 - 1
+"""Values are taken modulo this, since exact fractions of random numbers grow very long."""
 
 
 def known_part(
@@ -48,18 +50,24 @@ def _depends_on_unknowns(
 
     This quick test spares loading sympy. False proves nothing.
     """
-    rng, points = random.Random(0), dict[tuple[Expr, bool], Fraction]()
+    rng = random.Random(0)
 
-    def value(terms: Polynomial, second: bool) -> Fraction:
-        products = (c * prod(at(a, second) ** k for a, k in ks.items()) for c, ks in terms)
-        return sum(products, Fraction(0))
+    def value(terms: Polynomial, second: bool) -> int:
+        products = (
+            c.numerator
+            * pow(c.denominator, -1, _PRIME)
+            * prod(pow(at(atom, second), k, _PRIME) for atom, k in powers.items())
+            for c, powers in terms
+        )
+        return sum(products) % _PRIME
 
-    def at(atom: Expr, second: bool) -> Fraction:
+    @cache
+    def at(atom: Expr, second: bool) -> int:
         if is_divisor(atom):
             return value(multiplier(atom), second)
-        return points.setdefault((atom, second and not known(atom)), Fraction(rng.getrandbits(40)))
+        return at(atom, False) if second and known(atom) else rng.randrange(1, _PRIME)
 
-    with suppress(ZeroDivisionError):
+    with suppress(ValueError):  # A divisor is 0.
         return value(polynomial, False) != value(polynomial, True)
     return False
 

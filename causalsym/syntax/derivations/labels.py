@@ -103,8 +103,8 @@ def _plain_claims(
     if faults or faults.unchecked or len(inner.expressions) < len(chain.sides):
         return []
     formula, *said = inner.expressions.values()
-    page = _variables_in(*reading.expressions.values(), *reading.premises.assumptions)
-    if Symbol in map(type, said) or not _variables_in(*said) <= page:
+    page = _names_in(*reading.expressions.values(), *reading.premises.assumptions)
+    if Symbol in map(type, said) or not _names_in(*said) <= page:
         return []  # It may give the formula a name.
     # A factor such as 1[a = 1] may narrow the values for which the label is meant.
     is_narrowed = free_symbols(formula) and any(
@@ -114,6 +114,6 @@ def _plain_claims(
     return [replace(c, is_label=True, may_be_local=may_be_local) for c in inner.claims(chain.sides)]
 
 
-def _variables_in(*nodes: Node) -> set[str]:
+def _names_in(*nodes: Node) -> set[str]:
     """Return the names of the variables that the nodes mention."""
     return {part.name for node in nodes for part in postorder(node) if isinstance(part, Variable)}

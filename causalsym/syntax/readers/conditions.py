@@ -30,7 +30,7 @@ from causalsym.syntax.readers.comparing import (
     is_indicator,
 )
 from causalsym.syntax.readers.events import EventReader
-from causalsym.syntax.readers.means import Conditions, as_event
+from causalsym.syntax.readers.means import Given, as_event
 from causalsym.syntax.scanning import sign_of
 from causalsym.syntax.source import ParseFault, Token, two_readings
 from causalsym.syntax.trees import Branch, as_value, bare_word, first_token, tokens_in
@@ -317,9 +317,9 @@ class ConditionReader(EventReader):
 
     def conditions(
         self, term: Branch, listed: Sequence[Branch], sets: Branch | None = None
-    ) -> Recursion[Conditions]:
+    ) -> Recursion[Given]:
         """Read the conditions `listed` of `term`. `sets` is the intervening subscript of `P_x`."""
-        found = Conditions(term)
+        found = Given(term)
         items = self.items(sets) if sets else []
         for condition in listed:
             if condition.data == "do":
@@ -362,7 +362,7 @@ class ConditionReader(EventReader):
             raise ParseFault(first_token(tree), _NOT_RANDOM)
         return e.substitute(score, {s: own(Variable(v)) for v, s in symbols.items()}), score
 
-    def _intervention(self, items: Sequence[Branch], found: Conditions) -> Recursion[None]:
+    def _intervention(self, items: Sequence[Branch], found: Given) -> Recursion[None]:
         """Read the settings and treatment rules of a `do`, and store them in `found`."""
         plain = [item for item in items if item.data != "compared"]
         settings = yield self.settings(plain)

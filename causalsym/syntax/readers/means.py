@@ -19,7 +19,7 @@ from causalsym.syntax.trees import Branch, first_token
 
 
 @dataclass
-class Conditions:
+class Given:
     """What stands right of the bar of a probability or a mean."""
 
     at: Branch
@@ -66,7 +66,7 @@ def as_event(indicator: Expr) -> Event | None:
     return None
 
 
-def mean_of(body: Expr, conditions: Conditions, names: Names) -> Expr:
+def mean_of(body: Expr, conditions: Given, names: Names) -> Expr:
     """Return the mean of `body` given `conditions`, in single means, probabilities and sums.
 
     By linearity, sums and constant multiples stand as they are. Any other function of random
@@ -100,7 +100,7 @@ def mean_of(body: Expr, conditions: Conditions, names: Names) -> Expr:
     return weighted(body, (), conditions, names) if isinstance(body, Own) else run(visit(body))
 
 
-def weighted(body: Expr, events: Sequence[Event], conditions: Conditions, names: Names) -> Expr:
+def weighted(body: Expr, events: Sequence[Event], conditions: Given, names: Names) -> Expr:
     """Return the mean of `body` times the indicator of `events`, given `conditions`.
 
     Under a comparison, a score or a treatment rule, conditioning is written as a ratio.
@@ -150,7 +150,7 @@ def cancel_condition_weights(factors: list[Expr], names: Names) -> list[Expr]:
 class _MeanBuilder:
     """Writes one mean as a sum over the values of its random variables."""
 
-    conditions: Conditions
+    conditions: Given
     names: Names
 
     def __call__(

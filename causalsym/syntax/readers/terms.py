@@ -12,7 +12,7 @@ from causalsym.syntax.names import ERRORS, is_implicit_parameter
 from causalsym.syntax.own_values import Own, as_query, own, placeholders_in, put, unaveraged_in
 from causalsym.syntax.readers.conditions import ConditionReader
 from causalsym.syntax.readers.events import exact_number
-from causalsym.syntax.readers.means import Conditions, mean_of, weighted
+from causalsym.syntax.readers.means import Given, mean_of, weighted
 from causalsym.syntax.source import ParseFault, Token, clipped, two_readings
 from causalsym.syntax.textbook.densities import resolve_density_subscript
 from causalsym.syntax.trees import Branch, bare_word, events_in, first_token
@@ -107,7 +107,7 @@ class TermReader(ConditionReader):
         self._check_random(found, body, conditions)
         return mean_of(found, conditions, self.names)
 
-    def _check_random(self, found: Expr, body: Branch, conditions: Conditions) -> None:
+    def _check_random(self, found: Expr, body: Branch, conditions: Given) -> None:
         """Refuse a constant in a mean that its author may have meant as a random variable.
 
         Examples are the x of `E[A Y / e(x)]`, the ω of an assumption `E[ω X] = 0`, an estimator
@@ -192,7 +192,7 @@ class TermReader(ConditionReader):
             variables.append((yield from self.variable(item.children[0])))
         return variables
 
-    def _checked_average(self, body: Expr, over: list[Variable], conditions: Conditions) -> Expr:
+    def _checked_average(self, body: Expr, over: list[Variable], conditions: Given) -> Expr:
         """Return the body of `E_X[...]` with x read as X. Refuse it if more than X is random."""
         symbols = {self.names.symbol(variable.name): own(variable) for variable in over}
         free = e.free_symbols(body)

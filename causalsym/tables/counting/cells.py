@@ -30,7 +30,7 @@ _FAR = 1000
 
 
 @dataclass(frozen=True)
-class Outcome:
+class OutcomeSummary:
     """A numeric column, summarised within each cell."""
 
     name: str
@@ -56,7 +56,7 @@ class Cells:
     rows: Floats
     """How many of the frame's rows each cell holds."""
     weight_type: str
-    outcome: Outcome | None
+    outcome: OutcomeSummary | None
     missing: Mapping[str, Mask]
     """For each column that has gaps, the cells that lack it."""
     categorical: Sequence[str]
@@ -79,8 +79,10 @@ class Cells:
 
 
 @np.errstate(over="ignore", invalid="ignore")
-def outcome_of(name: str, summary: Mapping[str, Floats], weights: Floats, centre: float) -> Outcome:
-    """Build an `Outcome` from the cells' aggregates in `summary`.
+def outcome_of(
+    name: str, summary: Mapping[str, Floats], weights: Floats, centre: float
+) -> OutcomeSummary:
+    """Build an `OutcomeSummary` from the cells' aggregates in `summary`.
 
     "y" is the weighted sum, and "square" the weighted sum of squares about `centre`. "low" and
     "high", the range, may be absent.
@@ -93,7 +95,7 @@ def outcome_of(name: str, summary: Mapping[str, Floats], weights: Floats, centre
     low = summary.get("low", np.where(binary, 0, mean - _FAR * np.sqrt(variance)))
     high = summary.get("high", np.where(binary, 1, mean + _FAR * np.sqrt(variance)))
     mean = np.clip(mean, low, high)
-    return Outcome(name, mean, np.minimum(variance, (high - mean) * (mean - low)), low, high)
+    return OutcomeSummary(name, mean, np.minimum(variance, (high - mean) * (mean - low)), low, high)
 
 
 def summaries_of(groups: "nw.DataFrame[Any]") -> dict[str, Floats]:

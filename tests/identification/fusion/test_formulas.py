@@ -174,7 +174,7 @@ THOROUGH = "A -> Q -> Y -> RQ; {RQ Q} -> RA; {RQ A} -> RY"
 def test_a_formula_that_only_the_thorough_search_finds():
     answer = cs.identify(THOROUGH, "P(y | do(q))", missing={v: f"R{v}" for v in "AQY"})
     assert check_identified(answer.outcome, random.Random(0))
-    assert solve(answer.problem, refute=False).status == "unknown"
+    assert solve(answer.problem, seeks_models=False).status == "unknown"
 
 
 def test_many_variables_with_gaps_need_no_table_for_each_pattern():

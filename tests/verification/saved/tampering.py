@@ -61,7 +61,7 @@ def assert_true(data, rng):
         *(data.get(key) for key in ("graph", "query", "available", "levels", "monotone", "missing"))
     )
     if data["status"] == "not identifiable":
-        assert solve(question, refute=False).status in ("not identifiable", "unknown")
+        assert solve(question, seeks_models=False).status in ("not identifiable", "unknown")
         return
     formula = cs.parse(data.get("estimand") or "0", question.graph).tree
     model = model_for(question, rng)
