@@ -234,7 +234,9 @@ class Sampler:
                 for n in chain(self._preferred_levels, count())
                 if n not in known and n not in first
             )
-            wanted = max(size - len(known), size - 2, len(first))
+            # The levels beside a threshold must not crowd out the negative or distant ones.
+            more = bool(self._preferred_levels) and source in self._thresholds
+            wanted = max(size - len(known), size - 2, len(first) + more)
             spare = () if source in self._premises.levels else islice(chain(first, others), wanted)
             levels.update(dict.fromkeys([*known, *spare]))
         return sorted(levels, key=lambda level: (isinstance(level, str), level))

@@ -6,6 +6,8 @@ They settle what one formula leaves ambiguous, such as whether `x_1` is a value 
 import re
 from dataclasses import dataclass, field
 
+from causalsym.syntax.tex import greek
+
 _INDEX = r"(?:_\{?i\}?)?"
 _TIMED = re.compile(r"(?<![A-Za-z])([A-Z])\}?_?\{?([0-9])")
 _NUMBERED = re.compile(r"(?<![A-Za-z])([a-z])_\{?[0-9]")
@@ -24,6 +26,10 @@ _POWER_INSIDE = re.compile(r"\^\{?[2-9]\}?\s*(?:\\right|\\[bB]igg?[rm]?)?\s*(?:[
 _POWER_OUTSIDE = re.compile(
     r"[(\[{]\s*(?:E|𝔼|\\E|\\math[a-z]+\{E\})\s*(?:\\left)?[(\[][^()\[\]]{1,40}[)\]]"
     r"\s*(?:\\right|\\[bB]igg?r?)?(?:[)\]]|\\\})\s*\^"
+)
+_GREEK_USE = re.compile(
+    r"(?:([α-ωϕϑ])|\\([a-z]{2,10})(?![A-Za-z]))"
+    r"(?=(?:_(?:\{[^{}]{0,20}\}|\\[a-z]+|\w))?(?:\s|\\!|\\left|\\[bB]igg?l?){0,6}([(\[])|)"
 )
 _DO = re.compile(r"(?<![A-Za-z])[dD]o(?![A-Za-z])|\\hat")
 _SINGLE_BAR = re.compile(r"(?<!\\)\||∣|\\(?:mid|vert|given)")
@@ -47,6 +53,8 @@ class Habits:
     """The capitals that have the unit's index, as `Y_i` has, and so are variables."""
     as_potential_outcomes: set[str] = field(default_factory=set)
     """The capitals that are written as potential outcomes somewhere, as in `Y(1)` or `Y^a`."""
+    before_brackets: set[str] = field(default_factory=set)
+    """The Greek letters that the formulas have only before a bracket, as a function would be."""
     sets_natural_value: bool = False
     """Whether the text sets a treatment to its natural value, as in `Y(A)`."""
     has_scripts: bool = False
@@ -59,6 +67,13 @@ class Habits:
     """Whether the text writes an intervention with `do` or a hat."""
     has_single_bar: bool = False
     """Whether the text has a bar that is not LaTeX's double bar."""
+
+
+def only_before_brackets(text: str) -> set[str]:
+    """Return the Greek letters, in Unicode, that a bracket follows wherever `text` has them."""
+    found = _GREEK_USE.findall(text)
+    uses = [(letter or greek(command) or "", bracket) for letter, command, bracket in found]
+    return {letter for letter, _ in uses} - {letter for letter, bracket in uses if not bracket}
 
 
 def habits_of(text: str) -> Habits:
@@ -76,6 +91,7 @@ def habits_of(text: str) -> Habits:
         values(_STARRED) - values(_PLAIN),
         {*_OF_UNITS.findall(text)},
         {*_WORLD.findall(text)},
+        only_before_brackets(text),
         bool(_OWN.search(text)),
         bool(_SCRIPT.search(text)) and not (_CALL.search(text) or _OWN.search(text)),
         bool(_POWER_INSIDE.search(text)),

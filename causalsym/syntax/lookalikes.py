@@ -29,6 +29,8 @@ def refuse_lookalikes(cursor: Cursor, token: Token, following: Token, frame: Fra
         raise ParseFault(token, f"a named effect takes no inequality; {advice}")
     if token.form == "numeral" and token.type == "WORD" and frame.mode != "events":
         _refuse_lost_power(cursor, token, following)
+    if following.type in ("(", "[") and (token.form == "greek" or token.type == "NAMED"):
+        _refuse_function_of_sum(cursor, token, following)
     if token.type != "WORD" or following.type != "WORD" or frame.mode == "events":
         return
     first, second = clipped(token.spelled), clipped(following.spelled)
@@ -42,6 +44,23 @@ def refuse_lookalikes(cursor: Cursor, token: Token, following: Token, frame: Fra
         if frame.mode == "mean":
             product, level = f"{first} * {second}", f"{first}({second})"
             raise two_readings(token, f"{first} {second}", product, level)
+
+
+def _refuse_function_of_sum(cursor: Cursor, name: Token, bracket: Token) -> None:
+    """Refuse `σ(α + β X)` where σ is nowhere a plain factor, since it is likely a function.
+
+    Declaring the letter as a number settles it, unless books mostly use it for a link or a density.
+    """
+    names, letter = cursor.names, name.text[0]
+    if name.type == "NAMED":
+        is_open = letter in "σφϕψ" and names.definition(name).is_parameter
+    else:
+        is_open = names.is_parameter(name)
+    is_open = is_open and bool(cursor.inside(bracket).arithmetic)
+    if is_open and letter in names.habits_around(cursor.text).before_brackets:
+        product = f"{letter} * (...) (a product)"
+        function = "p(X), with  parameters: p(X)  (a function of a sum is not read)"
+        raise two_readings(name, f"{letter}(...)", product, function)
 
 
 def _refuse_unmarked_intervention(cursor: Cursor, sign: Token) -> None:

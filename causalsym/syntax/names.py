@@ -271,7 +271,11 @@ class Names:
             raise ParseFault(at, f"{definition.name} spells a variable, so it cannot name a number")
         if definition.is_parameter and has_unit_index(definition.name):
             raise self.varying_parameter(at, definition.name, definition)
+        root = definition.name.removesuffix("^2")
         others.append(definition)
+        if all(self.definitions.get(name) for name in (root, f"{root}^2")):
+            advice = f"to tie them, delete the second and write  assume: {root}^2 = ..."
+            raise ParseFault(at, f"{root} and {root}^2 would be two unrelated names; {advice}")
 
     def varying_parameter(self, at: Token, name: str, declared: Definition) -> ParseFault:
         """Return the fault for a parameter that is written with the unit's index."""

@@ -38,7 +38,11 @@ from causalsym.syntax.readers.statements import (
 from causalsym.syntax.regressions import function_uses_in
 from causalsym.syntax.scanning import EVERY_LEVEL, scan, sign_of, stray_arrow
 from causalsym.syntax.source import ParseFault, Token, clipped, placing
-from causalsym.syntax.textbook.arguments import expand_binary_rules, move_powers_outside
+from causalsym.syntax.textbook.arguments import (
+    expand_binary_rules,
+    move_powers_outside,
+    with_switch_products,
+)
 from causalsym.syntax.textbook.connectives import expand_connectives
 from causalsym.syntax.textbook.families import expand_families
 from causalsym.syntax.textbook.histories import expand_histories
@@ -217,7 +221,7 @@ def parse_formula(
     tokens = capitalize_variables(without_unit_index(merge_names(tokens, names), names), names)
     tokens = expand_binary_rules(with_treatment_symbols(tokens, names), names)
     tokens = expand_families(move_powers_outside(tokens, names), names)
-    tokens = expand_values(tokens, names, is_step=is_step)
+    tokens = expand_values(with_switch_products(tokens, names), names, is_step=is_step)
     for fault in varying_parameters(tokens, text, names, is_assumed=start is None):
         if start is None:
             raise fault

@@ -67,6 +67,13 @@ def read_independence(
                 reader.names.is_derivation
                 and event.value is not reader.names.symbol(event.variable.name)
             )
+            symbol = reader.names.symbol(event.variable.name)
+            is_symbol = valued and valued.spelled == symbol.name != symbol.variable
+            if valued and is_symbol and symbol in tied and type(event.value) is Literal:
+                condition = f"{symbol.variable}={event.value.level} (a condition)"
+                raise two_readings(
+                    valued, f"{symbol.name} = ...", condition, "the level in each subscript"
+                )
             is_one_value = is_special and assumed and not graph and group is groups[2]
             if valued and (is_one_value or event.value in tied or type(event.value) is Literal):
                 if not assumed or graph or group is not groups[2]:

@@ -195,6 +195,20 @@ def has_treatment_value(outcome: str, held: BracketSummary, names: Names) -> boo
     return bool(values) and outcome not in held.mentioned
 
 
+def with_switch_products(tokens: list[Token], names: Names) -> list[Token]:
+    """Put a sign of product into `D(Y(1) - Y(0))`, where nothing can set the treatment D."""
+    found = []
+    for at, token in enumerate(tokens):
+        found.append(token)
+        opens = at + 1 < len(tokens) and tokens[at + 1].type == "("
+        if opens and token.type == "WORD" and names.treatments[:1] == (token.text,):
+            held = summarize_bracket(tokens[at + 1 : end_at(tokens, at + 1)], names)
+            outcomes = held.mentioned & names.habits.as_potential_outcomes - {token.text}
+            if held.adds and outcomes and not _causes(token.text, names):
+                found += new_tokens(tokens[at + 1], "*")
+    return found
+
+
 def may_be_rule(outcome: str, held: BracketSummary, names: Names) -> bool:
     """Whether arithmetic after the name `outcome` may be the value that a treatment is given."""
     if has_treatment_value(outcome, held, names):

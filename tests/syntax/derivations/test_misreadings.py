@@ -199,3 +199,54 @@ def test_an_effect_given_an_inequality_points_to_a_spelling_that_works():
 def test_an_empty_name_before_a_bracket_is_refused():
     with pytest.raises(ParseError):
         read(r"Var(X) = Var(Y) + \text{}(X:)")
+
+
+LOGISTIC = r"""assume: P(Y=1 | X) = F(\alpha + \beta X)
+P(Y=1) = F(\alpha + \beta E[X])"""
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *[LOGISTIC.replace("F", name) for name in (r"\sigma", r"\lambda", r"\rho_\tau", "φ ")],
+        LOGISTIC.replace("F(", r"\sigma\left(").replace("X)\n", "X\\right)\n")[:-1] + r"\right)",
+        "parameters: \\alpha, \\beta, \\sigma\n" + LOGISTIC.replace("F", r"\sigma"),
+    ],
+)
+def test_a_greek_function_of_a_sum_is_not_a_product(text):
+    with pytest.raises(cs.ParseError, match="a function of a sum is not read"):
+        cs.verify(text)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        LOGISTIC.replace("F", r"\sigma * "),
+        "parameters: \\lambda\n" + LOGISTIC.replace("F", r"\lambda"),
+        "assume: E[Y | x] = \\beta x\nE[Y | x] - E[Y | x^*] = \\beta (x - x^*)",
+        "treatment: D\nlevels: D = 0, 1\nY_i = Y_i(0) + D_i(Y_i(1) - Y_i(0))",
+        "treatment: D\nlevels: D = 0, 1\nY = Y(0) + D(Y(1) - Y(0))",
+    ],
+)
+def test_a_factor_before_a_bracket_is_a_product(text):
+    assert cs.verify(text).status == "proved"
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_defined_square_is_not_unrelated_to_its_root(order):
+    header = ["parameters: \\sigma\n", "let: \\sigma^2 = Var(Y)\n"][::order]
+    with pytest.raises(cs.ParseError, match="two unrelated names"):
+        cs.verify("".join(header) + r"Var(Y / \sigma) = 1")
+
+
+def test_a_final_value_of_a_subscripts_symbol_is_not_a_condition():
+    text = "treatment: A\nassume: Y^a ⫫ S | X, \\quad a = 0\nE[Y^0 | X, S=1] = E[Y^0 | X, S=0]"
+    with pytest.raises(cs.ParseError, match="two readings"):
+        cs.verify(text)
+
+
+@pytest.mark.parametrize("step", ["E[Y(1)] >= E[A Y]", "E[Y(1) | A=0] >= 0"])
+def test_an_upper_bound_leaves_negative_outcomes_possible(step):
+    assert (
+        cs.verify(f"treatment: A\nlevels: A = 0, 1\nassume: Y(a) <= 1\n{step}").status == "refuted"
+    )

@@ -162,7 +162,8 @@ class Remarks:
             return True
         if not (row.has_step or is_indented):
             if _states_independence(row.written):
-                raise ParseFault(start, 'start this line with "assume:"')
+                check = "to check it, write it as an equation, such as  P(y | x, z) = P(y | z)"
+                raise ParseFault(start, f'start this line with "assume:" or, {check}')
             if _EDGE.search("".join([piece.text for piece in row.written if not piece.depth])):
                 raise ParseFault(start, 'start this line with "graph:"')
         return False
