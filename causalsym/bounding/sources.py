@@ -1,6 +1,7 @@
 """Read the user's tables for numerical bounds, counting only the variables of one projection."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import cached_property
 from itertools import product
 from math import prod
 
@@ -10,9 +11,12 @@ from causalsym.bounding import limits
 from causalsym.bounding.kernels import Array
 from causalsym.bounding.sharpness import fixed_outside
 from causalsym.errors import DataError, QueryError
+from causalsym.language.diagram import walk
+from causalsym.language.effects import expand
+from causalsym.language.node import postorder
 from causalsym.language.one_world import only
 from causalsym.language.premises import RECORDED, Distribution, Question
-from causalsym.language.terms import Literal, world_of
+from causalsym.language.terms import Literal, Variable, world_of
 from causalsym.language.types import named_levels
 from causalsym.render.text import to_text
 from causalsym.tables.counting.cells import Cells
@@ -20,9 +24,10 @@ from causalsym.tables.counting.frame import Frame
 from causalsym.tables.counting.weights import PROBABILITIES, SURVEY
 from causalsym.tables.gaps import is_censored, missing_error, refuse_biased_dropping
 from causalsym.tables.levels import Levels
-from causalsym.tables.margins import Table
+from causalsym.tables.margins import Table, refuse_conditional_shares
 from causalsym.tables.markers import another_level, fixed_levels
 from causalsym.tables.needs import Need
+from causalsym.tables.selection import is_root
 
 Counts = Mapping[Frame, Cells]
 """The counted cells of each data frame."""
@@ -35,6 +40,7 @@ class Source:
         self, table: Table, held: Distribution, kept: Sequence[str], data: "Data", cells: Cells
     ) -> None:
         """`held` is the distribution that the table gives. `cells` may have further columns."""
+        refuse_conditional_shares(table.frame, [(*held.do, *held.given, *data.idle_roots)])
         self.distribution = held
         self.outcomes = set(held.variables).intersection(kept)
         self.columns = {*self.outcomes, *held.do, *held.given}
@@ -93,6 +99,15 @@ class Data(dict[str, Levels]):
         self.measured = {name for _, columns in self._columns for name in columns}
         self.censored: set[str] = set()
         """The censored outcomes, whose missing values do not bear on the query."""
+
+    @cached_property
+    def idle_roots(self) -> list[str]:
+        """The variables with no cause whose own shares do not bear on the query: instruments."""
+        graph, causes = self._graph, set[str]()
+        for node in postorder(expand(self._question.query, graph)):
+            if isinstance(node, Variable):
+                causes.update(walk([node.name], graph.parents, avoiding=node.world.values))
+        return [name for name in graph.observed if is_root(graph, name) and name not in causes]
 
     def __missing__(self, name: str) -> Levels:
         frames = [table.frame for table, columns in self._columns if name in columns]

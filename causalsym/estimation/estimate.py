@@ -53,6 +53,7 @@ from causalsym.tables.needs import Need, variables_left_of_bar
 from causalsym.tables.origins import new_origins, recentred
 from causalsym.tables.plan import Plan, continuous_advice
 from causalsym.tables.selection import refuse_selected
+from causalsym.tables.sentinels import refuse_sentinels
 from causalsym.tables.values import check_values, resolve, symbol_levels
 
 MAX_FOLDS = 100
@@ -214,6 +215,7 @@ def fit(
     else:
         notes, limits = with_learner.model_sentences(model), with_learner.limits(nested, study)
         codings = with_learner.codings(model)
+    refuse_sentinels(margins, [v for v in codings if codings[v] == "as a number"])
     low, high = range_of(asked, margins.levels)
     if high - low < inf and low - _ROUNDING <= estimates.points[0] <= high + _ROUNDING:
         limits[0] = low, high

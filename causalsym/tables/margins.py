@@ -261,7 +261,7 @@ class Margins:
                 frame.drop_missing([])
         self._count()
         for frame, wanted in self.needs.items():
-            _refuse_conditional_shares(frame, wanted)
+            refuse_conditional_shares(frame, [need.given for need in wanted if need.measured])
         dropped = False
         for frame, wanted in self.needs.items():
             lacking = self._harmful_gap_counts(frame)
@@ -363,15 +363,16 @@ class Margins:
         return replace(cells, levels={name: self.levels[name].all for name in codes}, codes=codes)
 
 
-def _refuse_conditional_shares(frame: Frame, needs: Sequence[Need]) -> None:
-    """Refuse shares within groups, if some term needs the groups' own shares."""
+def refuse_conditional_shares(frame: Frame, conditions: Iterable[Iterable[str]]) -> None:
+    """Refuse shares within groups, unless each term's `conditions` include those groups."""
     groups = frame.normalised_within() if frame.weight_type == PROBABILITIES else []
     names = {name.strip().casefold() for name in groups}
-    if any(names - {v.casefold() for v in need.given} for need in needs if need.measured):
+    if any(names - {v.casefold() for v in given} for given in conditions):
         raise DataError(
             f"the weight {frame.weight} of {frame.label} adds up to the same total in each group "
             f"of {listed(groups)}, so it may hold shares within those groups: pass the counts or, "
-            "if the groups are of one size, weights that add up to 1 in all"
+            "if the groups are of one size, weights that add up to 1 in all. If these are the "
+            'counts, pass weight_type="counts"'
         )
 
 

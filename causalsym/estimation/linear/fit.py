@@ -30,6 +30,7 @@ from causalsym.estimation.samples import samples_of, with_indicators
 from causalsym.language.terms import Expr
 from causalsym.linear.kernel.formulas import Solution
 from causalsym.tables.counting.layout import refuse_summaries
+from causalsym.tables.sentinels import refuse_sentinels
 
 FEWEST_TESTS = 200
 """The fewest resamples used to test an instrument, even when no interval is asked for."""
@@ -89,6 +90,7 @@ def fit_linear(
     if resampled is not None:
         for step in (step for solution in solutions for step in solution.certificate.steps):
             refuse_constant_arms(study, step, estimates)
+    refuse_sentinels(columns.margins, [v for v in columns.places if v not in columns.categories])
     codings = dict.fromkeys(columns.places, "as a number")
     for name in columns.categories:
         codings[name] = with_indicators(columns.margins.levels[name])

@@ -7,7 +7,7 @@ the indices of the columns to examine, and `source` names the table in the error
 import re
 from collections.abc import Callable, Container, Iterable, Sequence
 from functools import partial
-from itertools import accumulate, groupby, pairwise
+from itertools import accumulate, combinations, groupby, pairwise
 from math import isclose
 from typing import Any
 
@@ -16,9 +16,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from causalsym.errors import DataError
+from causalsym.language.terms import Level
+from causalsym.render.prose import listed
 from causalsym.tables.counting.cells import Cells
 from causalsym.tables.counting.weights import COUNTS, PROBABILITIES
-from causalsym.tables.levels import quoted_level
+from causalsym.tables.levels import MANY_LEVELS, quoted_level
 
 _TOTAL = r"(?:grand |column |overall )?(?:totals?|sum|summe|gesamt|totale|totaal|mean|average)"
 _MARGIN = rf"(?:.*\b(?:sub-?)?totals?\b.*|sum\b.*|{_TOTAL}|\(?all\)?|overall)"
@@ -294,12 +296,40 @@ def refuse_margins(cells: Cells, source: str, declared: Container[str]) -> None:
         is_enough = cells.weight_type != COUNTS or totals.max() >= _FEWEST
         is_sum = differ and _nearly_equal(ours, rest, others / 2)  # Counts may be rounded.
         if is_enough and (is_sum or (is_named and (ours >= _LEAST_OF_SUM * rest).all())):
-            called = "empty" if level == "" else quoted_level(level)
-            raise DataError(
-                f"the rows of {source} where {name} is {called} add up the other rows, so "
-                "they look like totals: delete them or, if they are data, declare the levels of "
-                f"{name} (or remove that column, if the graph lacks it)"
-            )
+            raise _margin_refusal(source, name, level, "the other rows")
+    for name in cells.codes if cells.weight_type == COUNTS else ():
+        if name not in declared:
+            _refuse_sum_of_some_levels(cells, source, name)
+
+
+def _refuse_sum_of_some_levels(cells: Cells, source: str, name: str) -> None:
+    """Refuse a word, such as the band 18-64, whose counts add up a few others' in every stratum."""
+    levels, codes = cells.levels[name], cells.codes[name] + 1
+    if not (3 < len(levels) <= MANY_LEVELS and all(isinstance(level, str) for level in levels)):
+        return
+    others = np.column_stack([c for other, c in cells.codes.items() if other != name])
+    strata = np.unique(others, axis=0, return_inverse=True)[1].ravel()
+    counts = np.zeros((len(levels) + 1, strata.max() + 1))
+    np.add.at(counts, (codes, strata), cells.weights)
+    totals = {at: total for at, total in enumerate(counts[1:].sum(axis=1).tolist()) if total}
+    for parts in (some for size in (2, 3, 4) for some in combinations(totals, size)):
+        if (total := sum(map(totals.__getitem__, parts))) not in totals.values():
+            continue
+        first, together = counts[1 + parts[0]], counts[1:][list(parts)].sum(axis=0)
+        is_telling = np.count_nonzero(together >= _FEWEST) > 2
+        if is_telling and not np.allclose(first / first.sum(), together / total):
+            for at in np.flatnonzero((counts[1:] == together).all(axis=1)).tolist():
+                summed = "those where it is " + listed([quoted_level(levels[p]) for p in parts])
+                raise _margin_refusal(source, name, levels[at], summed)
+
+
+def _margin_refusal(source: str, name: str, level: Level, summed: str) -> DataError:
+    called = "empty" if level == "" else quoted_level(level)
+    return DataError(
+        f"the rows of {source} where {name} is {called} add up {summed}, so they look like "
+        f"totals: delete them or, if they are data, declare the levels of {name} (or remove that "
+        "column, if the graph lacks it)"
+    )
 
 
 def _nearly_equal(first: Any, second: Any, most: float) -> bool:

@@ -6,6 +6,7 @@ units from a contingency table or a table of group summaries. They take the fram
 `columns`, and the names of the columns that are in the graph as `variables`.
 """
 
+import re
 from collections import Counter
 from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -24,6 +25,12 @@ NOMINAL_UNITS = 2_500
 _COUNT_NAMES = ("count", "counts", "n", "freq", "frequency")
 _AMBIGUOUS_COUNT_NAMES = ("size", "len", "proportion")
 """Names that pandas and polars give to counts or shares, but that a measurement may have too."""
+_SHARE_NAME = re.compile(r"(?i)%|percent|prozent|pourcent|(?<![a-z])(?:pct|perc|share)(?![a-z])")
+_SIZE_NAME = re.compile(
+    r"(?i)(?<![a-z])(?:pop|population|total|at.?risk|denom|denominator|persons?|people|patients"
+    r"|subjects|participants|pyears|py|n|size)(?![a-z])"
+)
+"""What a table of risks or means calls the size of each group."""
 _FEWEST_SURVEYED, _MOST_TRIED = 100, 5
 _MOST_KEYS, _ROUNDED = 8, 0.011
 MIN_GROUP_SIZE = 5
@@ -41,11 +48,16 @@ class WeightColumn:
     is_whole: bool
     """Whether every weight is a whole number."""
 
-    def likely_type(self, is_table: Callable[[], bool]) -> str:
+    def likely_type(self, is_table: Callable[[], bool], adds_up: Callable[[], object]) -> str:
         """Return the likeliest of `WEIGHT_TYPES`, or `UNCLEAR` for counts or survey weights.
 
-        `is_table()` says whether each combination of levels has one row.
+        `is_table()` says whether each combination of levels has one row, and `adds_up()` whether
+        the weights add up to 100 in each of some groups.
         """
+        is_count = self.name.casefold() in _COUNT_NAMES
+        may_be_percents = self.is_whole and 1 < self.largest <= 100 and not is_count
+        if may_be_percents and (_SHARE_NAME.search(self.name) or (is_table() and adds_up())):
+            return PROBABILITIES
         if not self.is_whole:
             # Probabilities average a half at most, and percentages a little less than 100 / rows.
             large = self.rows > _FEWEST_SURVEYED and self.total > max(self.rows / 2, 101)
@@ -183,8 +195,14 @@ def forgotten_weight(columns: Columns, variables: Container[str]) -> str | None:
         are_counts = all(isinstance(n, int | float) and n >= 1 and not n % 1 for n in columns[name])
         if are_counts and sizes[name] > 1 and all(2 * sizes[v] <= rows for v in sizes if v != name):
             return name
-    if named and _is_table_of_means(columns, set(columns) - set(spare), columns[named[-1]]):
-        return named[-1]
+    for name in named[-1:] or filter(_SIZE_NAME.search, spare):
+        # In a panel, with a population beside it, the treatment's other level has no row.
+        most = 2 if named else 1.5
+        # The groups may be split by columns that the graph lacks.
+        own = set(columns) - set(spare)
+        split = own | {v for v in spare if v != name and 2 * sizes[v] <= rows}
+        if any(_is_table_of_means(columns, each, columns[name], most) for each in (own, split)):
+            return name
     # Small counts may have fewer values than a site, and must not then be taken for a key.
     whole = [v for v in spare if all(isinstance(n, int) and n > 0 for n in columns[v])]
     orders = [spare, *[[*[v for v in spare if v != last], last] for last in whole[:_MOST_TRIED]]]
@@ -229,10 +247,13 @@ def _counts_beside_keys(columns: Columns, spare: Sequence[str]) -> str | None:
     return max(reversed(amounts), key=amounts.__getitem__, default=None)
 
 
-def _is_table_of_means(columns: Columns, variables: set[str], sizes: Sequence[Level]) -> bool:
+def _is_table_of_means(
+    columns: Columns, variables: set[str], sizes: Sequence[Level], most: float
+) -> bool:
     """Whether the rows are groups of many units, one for each combination of some `variables`.
 
-    At least one other variable varies like a group mean. `sizes` are the supposed group sizes.
+    At least one other variable varies like a group mean. `sizes` are the supposed group sizes,
+    and `most` is the most combinations that there may be for each row.
     """
     rows = len(sizes)
     keys = [name for name in variables if 2 * _possible_combinations(columns, [name]) <= rows]
@@ -240,7 +261,7 @@ def _is_table_of_means(columns: Columns, variables: set[str], sizes: Sequence[Le
     return (
         1 < len(keys) < len(variables)
         and _seen_combinations(columns, keys) == rows == len(counts)
-        and _possible_combinations(columns, keys) <= 2 * rows
+        and _possible_combinations(columns, keys) <= most * rows
         and sum(counts) >= MIN_GROUP_SIZE * rows
     )
 

@@ -205,7 +205,9 @@ class Wrapper:
             raise DataError(
                 f"the weight {self.weight} of {self.label} has fractions, so it is not counts"
             )
-        return self.stated_type or column.likely_type(lambda: self.is_tabulated)
+        return self.stated_type or column.likely_type(
+            lambda: self.is_tabulated, self.normalised_within
+        )
 
     @property
     def holds_shares(self) -> bool:
@@ -224,7 +226,7 @@ class Wrapper:
     def normalised_within(self) -> list[str]:
         """Return the columns within whose groups the weights add up to 1 or to 100, if any do."""
         column = self.weight_column
-        if column is None or column.is_whole or column.rows > MOST_CELLS:
+        if column is None or (column.is_whole and column.largest <= 1) or column.rows > MOST_CELLS:
             return []
         with in_engine(self.label):
             weights = self._select({"w": column.name}).collect()["w"].cast(nw.Float64).to_list()

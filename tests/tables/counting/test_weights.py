@@ -432,3 +432,44 @@ def test_a_suppressed_count_is_never_taken_for_0(call, drop):
     table = published().head(8).assign(n=lambda cells: cells.n.where(cells.n != 140))
     with pytest.raises(cs.DataError, match="would count it as 0"):
         call("L -> A -> Y; L -> Y", "TE(A=1, A=0; Y)", table, weight="n", drop_missing=drop)
+
+
+ADJUSTED = "L -> A -> Y; L -> Y", "TE(A=1, A=0; Y)"
+
+
+@pytest.mark.parametrize("name", ["percent", "row %", "value"])
+@pytest.mark.parametrize("call", [cs.estimate, cs.bounds])
+def test_whole_row_percents_are_not_counts(call, name):
+    table = published().head(8).assign(n=[10, 90, 15, 85, 30, 71, 70, 30])
+    with pytest.raises(cs.DataError, match="shares within those groups"):
+        call(*ADJUSTED, table.rename(columns={"n": name}), weight=name)
+
+
+def test_groups_of_a_hundred_are_counts_if_called_or_stated_so():
+    table = published().head(8).assign(n=[10, 90, 15, 85, 30, 70, 70, 30])
+    called = cs.estimate(*ADJUSTED, table, weight="n")
+    renamed = table.rename(columns={"n": "value"})
+    stated = cs.estimate(*ADJUSTED, renamed, weight="value", weight_type="counts")
+    assert called.value == pytest.approx(-0.225)
+    assert called.interval == stated.interval
+
+
+@pytest.mark.parametrize("name", ["population", "Pop", "at_risk", "person_years", "total"])
+@pytest.mark.parametrize("regions", [1, 5])
+def test_a_table_of_risks_needs_its_denominators(name, regions):
+    risks = pd.DataFrame({"L": [*"yymmoo"], "A": [0, 1] * 3, "Y": [2, 3, 7, 18, 12, 33]})
+    risks = risks.assign(Y=risks.Y / 100, **{name: [16000, 4000, 2200, 2300, 200, 800]})
+    table = pd.concat([risks.assign(region=at, Y=risks.Y + at / 999) for at in range(regions)])
+    table[name] += np.arange(len(table)) // 6
+    with pytest.raises(cs.DataError, match=f'pass weight="{name}"'):
+        cs.estimate(*ADJUSTED, table)
+    found = cs.estimate(*ADJUSTED, table, weight=name, resamples=0)
+    assert found.value == pytest.approx(0.0355, abs=1e-3)
+
+
+def test_a_band_that_adds_up_two_others_is_refused():
+    table = published("18-64").replace({"L": {"F": "18-44", "M": "45-64"}})
+    table = pd.concat([table, table.head(4).assign(L="65+", n=[300, 200, 150, 410])])
+    with pytest.raises(cs.DataError, match='"18-64" add up those where it is "18-44" and "45-64"'):
+        cs.estimate(*ADJUSTED, table, weight="n")
+    assert cs.estimate(*ADJUSTED, table[table.L != "18-64"], weight="n").interval
