@@ -38,6 +38,7 @@ from causalsym.tables.labels import code_and_label
 from causalsym.tables.levels import MANY_LEVELS
 from causalsym.tables.margins import Table, Weight, read_tables
 from causalsym.tables.selection import constant_variables, is_root, selection_error
+from causalsym.tables.sentinels import computed_with, refuse_sentinels
 from causalsym.tables.values import symbol_levels, variable_of
 
 
@@ -85,6 +86,8 @@ def bound(
     asked = substitute(question.query, literals)
 
     tree, named = _with_data_levels(expand(question.query, question.graph), read)
+    numbers = [name for name in computed_with([tree]) if name in read.measured]
+    refuse_sentinels([t.frame for t in tables], numbers, lambda v: read[v].numbers.tolist())
     known = {**_levels_to_declare(tree, named, question, read), **question.levels}
     question = replace(question, query=substitute(tree, literals), levels=known)
     try:

@@ -53,7 +53,7 @@ from causalsym.tables.needs import Need, variables_left_of_bar
 from causalsym.tables.origins import new_origins, recentred
 from causalsym.tables.plan import Plan, continuous_advice
 from causalsym.tables.selection import refuse_selected
-from causalsym.tables.sentinels import refuse_sentinels
+from causalsym.tables.sentinels import computed_with, refuse_sentinels
 from causalsym.tables.values import check_values, resolve, symbol_levels
 
 MAX_FOLDS = 100
@@ -159,6 +159,7 @@ def fit(
             [*wanted, *used], question, jointly=True, drop_missing=options.drop_missing
         )
         keys = dict.fromkeys(key for need in wanted for key in need.keys)
+        refuse_sentinels(margins.frames, computed_with(formulas), margins.extremes)
         banded = cut_into_bands(formulas, values, tables, question.graph, margins)
         for name in sorted(conditions_of(margins)):
             if margins.levels[name].is_continuous:
@@ -169,6 +170,8 @@ def fit(
             formulas, values, tables, question, form, clusters, options.drop_missing
         )
         margins = study
+        numbers = [name for name in study.features if not study.is_categorical(name)]
+        refuse_sentinels(study.frames, computed_with(formulas) + numbers, study.extremes)
     refuse_selected([term for formula in formulas for term in terms_in(formula)], tables, question)
     if options.cluster is None:  # The arms of a trial of a few clusters differ by chance.
         refuse_unlike_arms(tables, margins, question.graph)
@@ -215,7 +218,6 @@ def fit(
     else:
         notes, limits = with_learner.model_sentences(model), with_learner.limits(nested, study)
         codings = with_learner.codings(model)
-    refuse_sentinels(margins, [v for v in codings if codings[v] == "as a number"])
     low, high = range_of(asked, margins.levels)
     if high - low < inf and low - _ROUNDING <= estimates.points[0] <= high + _ROUNDING:
         limits[0] = low, high
@@ -384,6 +386,7 @@ def interval_sentences(estimates: Estimates, options: Options) -> list[str]:
     else:
         return [
             "The weights are not counts, so the sample's size is unknown: no interval. If they "
+            'are counts after all, pass weight_type="counts". If they '
             'are survey weights, one for each unit, pass weight_type="survey".'
         ] * bool(options.resamples)
     doubt = " The data cast doubt on the models' form, so the interval covers that of richer ones."

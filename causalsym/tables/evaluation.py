@@ -17,6 +17,7 @@ from causalsym.tables.needs import Need, need_of
 from causalsym.tables.origins import recentred
 from causalsym.tables.plan import Plan
 from causalsym.tables.selection import refuse_selected
+from causalsym.tables.sentinels import computed_with, refuse_sentinels
 from causalsym.tables.values import check_values, symbol_levels
 
 _NO_PREMISES = Premises()
@@ -59,6 +60,7 @@ def evaluate_on_tables(
         refuse_selected(needs, tables, premises)
         _refuse_thin_strata(expr, needs, margins)
     check_values(premises.comparisons, levels, margins.levels)
+    refuse_sentinels(margins.frames, computed_with([expr]), margins.extremes)
     formulas = recentred(expr, [expr], margins)
     return Plan(formulas, levels, needs, margins).values[0], margins.assumptions()
 

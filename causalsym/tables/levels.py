@@ -37,7 +37,7 @@ NO_VALUE = (
 )
 """What programs write in a cell that has no value."""
 
-_NUMBER_OR_BAND = r"[\W_]*\d[\W\d_]*"
+_NUMBER_OR_BAND = r"[\W_]*\d[\W\d_]*(?:(?:or|and) (?:more|over|above|less|fewer|under|older))?"
 _SLIPS = re.compile(r"[\s\0\u200b]|[.,]$")
 _TRUTH = {"true": 1, "false": 0}
 _SINGLE_DIGITS = 7, 6
@@ -246,7 +246,7 @@ class Levels:
                 "missing value: set those cells to missing, or declare the levels if it is one"
             )
         words = [word for word in self._words if not re.fullmatch(_NUMBER_OR_BAND, word)]
-        numbers = len(self) - len(words)
+        numbers = sum(not isinstance(level, str) or looks_numeric(level) for level in self.all)
         if words and numbers >= max(2, len(words)) and len(self._labelled) < len(self):
             if parts := self._labelled.get(words[0]):
                 raise DataError(f"{self.variable} holds numbers, but {not_a_quantity(*parts)}")

@@ -291,7 +291,8 @@ class Margins:
         for cells in self.samples:
             if cells.outcome and cells.outcome.name == name:
                 has = ~cells.missing.get(name, np.zeros(len(cells.weights), dtype=bool))
-                found += [cells.outcome.low[has].min(), cells.outcome.high[has].max()]
+                ends = cells.outcome.low[has], cells.outcome.high[has]
+                found += [ends[0].min(), ends[1].max()] if has.any() else []
         return found
 
     def assumptions(self) -> list[str]:

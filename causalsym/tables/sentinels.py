@@ -1,47 +1,80 @@
-"""Refuses to average a column in which a code such as 9, 99 or -999 stands for a missing value."""
+"""Refuses to compute with a column in which a code such as 9, 99.9 or -999 stands for a gap.
 
-from collections.abc import Iterable
+Surveys put such codes at one end of a column, often several in a row, as 7 for "refused" and 9 for
+"don't know". They are told from real values by their digits, and by the empty stretch before them.
+"""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
 
 import narwhals as nw
 
 from causalsym.errors import DataError
+from causalsym.language import expressions as e
+from causalsym.language.terms import Expr, Symbol
 from causalsym.tables.counting.frame import Frame
 from causalsym.tables.counting.grouping import in_engine
-from causalsym.tables.margins import Margins
+from causalsym.tables.levels import MANY_LEVELS, level_as_typed
 
-_CODES = {sign * (10**digits - 1) for digits in range(1, 8) for sign in (1, -1)}
+_CODE = re.compile(r"-?(?:9+\.9+|9+[0-9]|9|7{2,}|8{2,}|6{3,})|-[1-8]")
+_SHORT_KIN, _MOST_CODES = (7, 8), 6
 _FEWEST_ROWS, _LARGEST_SHARE = 3, 0.4
-_KIN = 0.75
-"""The codes for "refused" and "don't know", such as 7 or 88, are at least this share of 9 or 99."""
+"""What a code of one digit needs, which could well be a real value. A longer one needs two rows."""
 
 
-def refuse_sentinels(margins: Margins, names: Iterable[str]) -> None:
-    """Raise `DataError` if one of the columns `names`, which are used as numbers, has such a code.
+def computed_with(formulas: Iterable[Expr]) -> list[str]:
+    """Return the variables whose values the formulas average, multiply or put in order."""
+    parts = [part for formula in formulas for part in e.parts_of(formula)]
+    means = [part.of.name for part in parts if isinstance(part, e.Expectation)]
+    return list(dict.fromkeys(means + [p.variable for p in parts if isinstance(p, Symbol)]))
 
-    A code is a run of nines that recurs, and lies as far from the other values as those are wide.
+
+def refuse_sentinels(
+    frames: Sequence[Frame], names: Iterable[str], values_of: Callable[[str], Sequence[float]]
+) -> None:
+    """Raise `DataError` if one of the columns `names` has such a code.
+
+    `values_of` gives some values of a column, with its least and greatest. It spares most a count.
     """
-    for name in names:
-        ends = margins.extremes(name)
-        for code in sorted({min(ends), max(ends)} & _CODES) if ends else ():
-            for frame, needs in margins.needs.items():
-                is_read = any(name in need.columns for need in needs)
-                if is_read and name not in frame.declared and _is_sentinel(frame, name, code):
+    for name in dict.fromkeys(names):
+        try:
+            values = values_of(name)
+        except DataError:  # Words have an error of their own, where a number is needed.
+            continue
+        ends = {-1: min(values), 1: max(values)} if values else {}
+        for side in [side for side, end in ends.items() if _is_code(end) and end * side > 0]:
+            for frame in frames:
+                is_open = frame.has(name) and name not in frame.declared and frame.is_numeric(name)
+                if is_open and _ends_in_codes(frame, name, side):
                     raise DataError(
-                        f"{name} is {code:.0f} in some rows of {frame.label}, far from its other "
-                        "values, so that looks like a code for a missing value: empty those cells "
-                        f"or, if it is real, declare the levels of {name} or change its units"
+                        f"{name} is {level_as_typed(ends[side]):.10g} in some rows of "
+                        f"{frame.label}, apart from its other values, so that looks like a code "
+                        "for a missing value: empty those cells or, if it is real, declare the "
+                        f"levels of {name} or change its units"
                     )
 
 
-def _is_sentinel(frame: Frame, name: str, code: float) -> bool:
-    if not frame.is_numeric(name):
-        return False
-    size = nw.col("size")
+def _is_code(value: float) -> bool:
+    return _CODE.fullmatch(f"{value:.7g}") is not None
+
+
+def _ends_in_codes(frame: Frame, name: str, side: int) -> bool:
+    """Whether the column's greatest values, or with `side` -1 its least, are codes."""
     with in_engine(frame.label):
         known = frame.lazy.filter(frame.has_value(name))
-        scaled = known.select(size=frame.column(name).cast(nw.Float64) / code)
-        others = scaled.filter(size < _KIN).select(n=nw.len(), low=size.min(), high=size.max())
-        count, low, high = others.collect().rows()[0]
-        coded = scaled.filter(size == 1).select(nw.len()).collect().item()
-    is_few = _FEWEST_ROWS <= coded <= _LARGEST_SHARE * (coded + count)
-    return bool(is_few and 0 < high - low <= 1 - high + 1e-9)
+        column = known.select(value=frame.column(name).cast(nw.Float64) * side)
+        counts = column.group_by("value").agg(rows=nw.len()).sort("value").collect()
+    values, rows = counts["value"].to_numpy(), counts["rows"].to_numpy()
+    last = float(values[-1])
+    for cut in range(len(values) - 1, max(len(values) - 1 - _MOST_CODES, 1), -1):
+        if not (_is_code(side * values[cut]) or (last == 9 and values[cut] in _SHORT_KIN)):
+            return False
+        low, high, coded = values[0], values[cut - 1], rows[cut:].sum()
+        is_few = _FEWEST_ROWS <= coded <= _LARGEST_SHARE * rows.sum()
+        is_far = last - high >= high - low and values[cut] - high > (high - low) / (cut - 1)
+        # A column that is otherwise never negative needs no distance.
+        is_apart = side < 0 and high <= 0 and values[cut] - high > 1
+        is_apart &= cut > MANY_LEVELS or last >= 7
+        if (is_far and last >= 7) or is_apart:
+            return bool(is_few or (coded > 1 and last >= 99))
+    return False

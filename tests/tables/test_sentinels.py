@@ -21,7 +21,13 @@ def study(values, codes=(), column="Y"):
 @pytest.mark.parametrize("options", [{}, {"learner": "linear"}, {"linear": True}])
 @pytest.mark.parametrize(
     ("values", "codes"),
-    [([0, 1], [9]), ([1, 2, 3, 4, 5], [7, 9]), ([0, 1], [-99]), (np.arange(15, 45, 0.1), [999])],
+    [
+        ([0, 1], [9]),
+        ([1, 2, 3, 4, 5], [7, 9]),
+        ([0, 1], [-99]),
+        *[(np.arange(15, 45, 0.1), c) for c in ([999], [99.9], [888], [-1], [-1, -8, -9])],
+        (range(1000, 90_000), [-999]),
+    ],
 )
 def test_a_code_in_an_outcome_is_refused(values, codes, options):
     rows = study(values, codes)
@@ -37,8 +43,34 @@ def test_a_code_in_a_covariate_that_enters_as_a_number_is_refused():
 
 @pytest.mark.parametrize(
     ("values", "levels"),
-    [(range(10), None), (range(100), None), ([0, 9], None), ([0, 0, 1, 1, 9], {"Y": [0, 1, 9]})],
+    [
+        (range(10), None),
+        (range(100), None),
+        ([0, 9], None),
+        (range(60, 100), None),
+        (range(5, 10), None),
+        (range(-1, 30), None),
+        ([-1, 0, 1], None),
+        (range(-9, 10), None),
+        ([0, 0, 1, 1, 9], {"Y": [0, 1, 9]}),
+    ],
 )
 def test_a_real_nine_is_averaged(values, levels):
     rows = study(values)
     assert cs.estimate("Y", "E[Y]", rows, levels=levels).value == pytest.approx(rows.Y.mean())
+
+
+@pytest.mark.parametrize("query", ["P(L >= 65)", "E[Y(A=1) - Y(A=0) | L >= 65]", "E[L]"])
+def test_a_code_is_refused_by_every_call_that_compares_or_averages_it(query):
+    rows, graph = study(range(20, 80), [999], "L"), "L -> Y; A -> Y"
+    estimand = cs.identify(graph, query).estimand
+    for call in cs.estimate, cs.bounds, lambda *_: estimand.evaluate(rows):
+        with pytest.raises(cs.DataError, match="L is 999 in some rows"):
+            call(graph, query, rows)
+
+
+@pytest.mark.parametrize("labels", [["Norm", ">7", ">8"], ["1", "2", "3", "4 or more"]])
+def test_bands_beside_a_word_are_levels(labels):
+    rows = study(range(len(labels)), column="L")
+    worded = rows.assign(L=np.array(labels)[rows.L.astype(int)])
+    assert cs.estimate(*ASKED, worded).value == pytest.approx(cs.estimate(*ASKED, rows).value)

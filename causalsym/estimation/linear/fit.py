@@ -90,7 +90,8 @@ def fit_linear(
     if resampled is not None:
         for step in (step for solution in solutions for step in solution.certificate.steps):
             refuse_constant_arms(study, step, estimates)
-    refuse_sentinels(columns.margins, [v for v in columns.places if v not in columns.categories])
+    numbers = [name for name in columns.places if name not in columns.categories]
+    refuse_sentinels(columns.margins.frames, numbers, columns.margins.extremes)
     codings = dict.fromkeys(columns.places, "as a number")
     for name in columns.categories:
         codings[name] = with_indicators(columns.margins.levels[name])
