@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 from causalsym.api.derivation import Derivation
@@ -38,14 +39,10 @@ def verify(text: "str | os.PathLike[str] | Derivation") -> Report:
         from causalsym.verification.saved.rechecking import recheck
 
         return Report(*recheck(text.removeprefix("\ufeff"), as_graph, decide))
-    written = read_derivation(text, as_graph, _check_types)
-    verdicts = judge_derivation(
-        written, decide, lambda: read_derivation(text, as_graph, _check_types, sets_first=True)
-    )
-    premises = with_positivity_waived(written.premises)
-    report = Report(verdicts, premises, written.unchecked, written.notes)
-    claims = [*(claim for chain in written.chains for claim in chain), *written.labels]
-    steps = zip(claims, verdicts, strict=True)
+    written = _read(text)
+    verdicts = judge_derivation(written, decide, lambda: _read(text, sets_first=True))
+    report = Report(verdicts, written.premises, written.unchecked, written.notes)
+    steps = zip(written.claims, verdicts, strict=True)
     refuted = [claim for claim, step in steps if step.status == "refuted"]
     if any(written.has_doubts or claim.may_be_supposed for claim in refuted):
         # An ambiguous line must not be refuted: this raises an error that shows both readings.
@@ -83,6 +80,11 @@ def equal(
     if report.status == "refuted":
         parse_equation(*arguments, is_strict=True)  # Raises if the text was ambiguous.
     return report
+
+
+def _read(text: str, *, sets_first: bool = False) -> Written:
+    written = read_derivation(text, as_graph, _check_types, sets_first=sets_first)
+    return replace(written, premises=with_positivity_waived(written.premises))
 
 
 def _source_text(source: object) -> str:

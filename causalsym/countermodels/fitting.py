@@ -20,7 +20,7 @@ from causalsym.language.premises import Premises
 from causalsym.language.statements import Always, Equality
 from causalsym.language.terms import Expr, Literal
 from causalsym.models.counterfactuals import level_of
-from causalsym.models.finite import Cell, FiniteModel
+from causalsym.models.finite import Cell, FiniteModel, as_chances, in_proportion
 from causalsym.models.premises import Values, assignments, possible_assignments, value_in
 from causalsym.rewriting.response_types import names_in
 
@@ -170,12 +170,13 @@ def _shift_rows(
     `may_vanish`.
     """
     table: list[Cell] = list(model.mechanisms[name].table)
-    rest = 1 - share
+    top, bottom = share.as_integer_ratio()
     for row in rows:
         if isinstance(cell := table[row], tuple):
-            shifted = [rest * chance for chance in cell]
-            shifted[place] += share
-            if min([chance.numerator for chance in shifted]) < (not may_vanish):
+            chances = as_chances(cell)
+            shifted = [(bottom - top) * count for count in chances.counts]
+            shifted[place] += top * chances.whole
+            if min(shifted) < (not may_vanish):
                 return None
-            table[row] = tuple(shifted)
+            table[row] = in_proportion(*shifted)
     return model.with_table(name, table)

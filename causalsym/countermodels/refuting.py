@@ -82,9 +82,8 @@ class CounterexampleSearch:
         self._causal_order = causal_order
         self._sides, self._premises, self._sign = (left, right), premises, sign
         self._found = Evidence()
-        self._quick = islice(
-            self._search(QUICK_STEPS), SUSPECT_MODELS if is_large(premises) else QUICK_MODELS
-        )
+        self._budget, self._trials = exact_budget(QUICK_STEPS), self._search()
+        self._quick = islice(self._trials, SUSPECT_MODELS if is_large(premises) else QUICK_MODELS)
 
     def is_false(self) -> bool:
         """Whether one of the first few models refutes the step. False proves nothing."""
@@ -93,17 +92,21 @@ class CounterexampleSearch:
     def evidence(self) -> Evidence:
         """Run the full search, unless a counterexample is known, and return the findings."""
         if self._found.counterexample is None:
-            self._found = Evidence()
-            any(self._search(MAX_STEPS))
+            spent, self._budget = self._budget.spent, exact_budget(MAX_STEPS)
+            if self._found.obstacle:  # The first models may only have lacked the budget.
+                self._found, self._trials = Evidence(), self._search()
+            else:
+                self._budget.record(spent)
+            any(self._trials)
         return self._found
 
-    def _search(self, steps: int) -> Iterator[bool]:
-        """Try models in turn within a budget of `steps`, and yield whether each refutes the step.
+    def _search(self) -> Iterator[bool]:
+        """Try models in turn within `_budget`, and yield whether each refutes the step.
 
         The evidence is kept in `_found`. For an inequality, hill climbing follows the random
         models.
         """
-        premises, self._budget = self._premises, exact_budget(steps)
+        premises = self._premises
         self._sides = left, right = tuple([expand(side, premises.graph) for side in self._sides])  # type: ignore[assignment]
         self._sampler = Sampler(
             premises, left, right, ordered=self._sign != "=", causal_order=self._causal_order

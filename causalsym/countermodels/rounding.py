@@ -2,9 +2,8 @@
 
 from collections.abc import Callable, Sequence
 from fractions import Fraction
-from math import lcm
 
-from causalsym.models.finite import FiniteModel, Mechanism
+from causalsym.models.finite import FiniteModel, Mechanism, as_chances, in_proportion
 
 MAX_TRIES = 80
 
@@ -41,13 +40,13 @@ def _round(chances: Sequence[Fraction], parts: int) -> tuple[Fraction, ...]:
     least = int(parts >= 4)
     parts = max(parts, least * len(chances))
     counts = [least] * len(chances)
-    whole = lcm(*[chance.denominator for chance in chances])
-    lacking = [p.numerator * (whole // p.denominator) * parts - least * whole for p in chances]
+    whole = (exact := as_chances(chances)).whole
+    lacking = [count * parts - least * whole for count in exact.counts]
     for _ in range(parts - sum(counts)):
         at = lacking.index(max(lacking))
         counts[at] += 1
         lacking[at] -= whole
-    return tuple([Fraction(count, parts) for count in counts])
+    return in_proportion(*counts)
 
 
 def rounded(model: FiniteModel, name: str, parts: int) -> FiniteModel:

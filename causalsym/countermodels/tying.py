@@ -11,7 +11,7 @@ from itertools import product
 
 from causalsym.language.diagram import Edge
 from causalsym.language.terms import Level
-from causalsym.models.finite import Cell, FiniteModel, Mechanism
+from causalsym.models.finite import Cell, FiniteModel, Mechanism, as_chances, in_proportion
 from causalsym.models.sampling import unused_name
 
 _HALF = Fraction(1, 2)
@@ -46,7 +46,7 @@ def with_cross_world_dependence(
             keys = enumerate(key[old.inputs.index(cause)] for key, _ in model.rows(name))
             chosen = {row for row, level in keys if level == every[place] and rng.random() < 0.6}
         gates = range(len(every)) if is_gated and name == pair[0] else places[1:]
-        toss = tuple([_HALF * (at < 2) for at in range(len(old.levels))])
+        toss = in_proportion(*[int(at < 2) for at in range(len(old.levels))])
         table: list[Cell] = [
             cell if row not in chosen else old.levels[side] if gate == places[1] else toss
             for (row, cell), side, gate in product(enumerate(old.table), (0, 1), gates)
@@ -84,8 +84,9 @@ def with_one_arm_confounding(
 
     def leaning(cell: Cell, levels: Sequence[Level], side: int) -> Cell:
         """Return an even mixture of `cell` and certainty of the level at index `side`."""
-        chances = cell if isinstance(cell, tuple) else [Fraction(v == cell) for v in levels]
-        return tuple([(chance + (at == side)) / 2 for at, chance in enumerate(chances)])
+        counts = as_chances(cell).counts if isinstance(cell, tuple) else [v == cell for v in levels]
+        whole = sum(counts)
+        return in_proportion(*[count + whole * (at == side) for at, count in enumerate(counts)])
 
     # With `is_unseen`, the second coin is a die that picks the level which the cause takes.
     taken = model.levels(cause)

@@ -17,7 +17,7 @@ from operator import mul
 from causalsym.language.diagram import Diagram
 from causalsym.language.expressions import free_symbols, subtract
 from causalsym.language.statements import Equality, Independence
-from causalsym.models.finite import FiniteModel
+from causalsym.models.finite import FiniteModel, in_proportion
 from causalsym.models.premises import assignments, dependence, value_in
 from causalsym.rewriting.response_types import names_in
 
@@ -66,8 +66,8 @@ def _with_solved_table(
     def moved(direction: Sequence[int]) -> FiniteModel:
         """The flat table, moved by `direction` until some chance has changed by four fifths."""
         most = max(map(abs, direction)) or 1
-        cells = [Fraction(5 * most + 4 * change, 5 * most * count) for change in direction]
-        rows = [tuple(cells[at : at + count]) for at in range(0, len(cells), count)]
+        cells = [5 * most + 4 * change for change in direction]
+        rows = [in_proportion(*cells[at : at + count]) for at in range(0, len(cells), count)]
         return model.with_table(name, rows)
 
     def gaps(direction: Sequence[int]) -> tuple[_Vector, int]:

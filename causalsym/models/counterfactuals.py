@@ -17,6 +17,12 @@ from causalsym.models.finite import FiniteModel
 
 Weights = dict[tuple[Level, ...], int]
 """Probabilities times a common denominator. An outcome that cannot happen is left out."""
+Copies = dict[tuple[int, ...], int]
+"""Copies of one variable, each under the copies of its inputs."""
+
+_LARGEST_KEPT = 5_000
+"""The most entries of a factor that is kept for later models with the same mechanism."""
+_MANY_LEVELS = 16
 
 
 def level_of(value: Value, values: Mapping[Symbol, Level]) -> Level:
@@ -48,9 +54,8 @@ def joint(
     ]
     denominator = 1
     for name, copies in network.readings.items():
-        # The copies of a deterministic variable share no draw, so each gets its own factor.
-        groups = [copies] if model.mechanisms[name].is_random else [{a: copies[a]} for a in copies]
-        factors += [network.factor(name, group, budget) for group in groups]
+        for group in network.sharing_draws(name):
+            factors += network.factors(name, group, budget)
         denominator *= model.mechanisms[name].denominator ** len(copies)
     sizes = dict(enumerate(map(len, network.domains)))
     return contract(factors, keep, sizes, budget), denominator
@@ -66,7 +71,7 @@ class _TwinNetwork:
         self._constants: dict[Level, int] = {}
         self.domains: list[Sequence[Level]] = []
         """The levels that each copy can take, by the copy's number."""
-        self.readings: dict[str, dict[tuple[int, ...], int]] = {}
+        self.readings: dict[str, Copies] = {}
         """For each variable, a map from the copies of its inputs to its own copy."""
         self.constant_copies = self._constants.values()
         """The copies that stand for the levels which interventions set."""
@@ -94,14 +99,69 @@ class _TwinNetwork:
             self._found[name, world] = found
         return self._found[name, world]
 
-    def factor(self, name: str, copies: Mapping[tuple[int, ...], int], budget: Budget) -> Factor:
-        """Return the joint weights of some copies of variable `name`, given all their inputs."""
+    def sharing_draws(self, name: str) -> Iterable[Copies]:
+        """Group the copies of `name` so that no two groups can share a draw.
+
+        A deterministic variable has no draws. Copies with an input that is set to different levels
+        read different cells.
+        """
+        copies = self.readings[name]
+        if len(copies) == 1 or not self._model.mechanisms[name].is_random:
+            return [{inputs: copy} for inputs, copy in copies.items()]
+        constants, groups = set(self.constant_copies), dict[tuple[int, ...], Copies]()
+        places = [at for at, own in enumerate(zip(*copies, strict=True)) if constants >= {*own}]
+        for inputs, copy in copies.items():
+            groups.setdefault(tuple([inputs[at] for at in places]), {})[inputs] = copy
+        return groups.values()
+
+    def factors(self, name: str, copies: Copies, budget: Budget) -> list[Factor]:
+        """Return factors for the joint weights of some copies of `name`, given all their inputs."""
         mechanism = self._model.mechanisms[name]
         sources = list(dict.fromkeys([source for inputs in copies for source in inputs]))
         scope = (*sources, *copies.values())
+        if mechanism.is_random and len(copies) == 1 and len(self.domains[scope[-1]]) > _MANY_LEVELS:
+            return self._through_kind_of_cell(name, *copies, sources, scope[-1], budget)
         counted = scope if mechanism.is_random else sources
-        budget.spend(prod([len(self.domains[copy]) for copy in counted]))
-        picked = [self._cell_indices(name, inputs, sources) for inputs in copies]
+        budget.spend(size := prod([len(self.domains[copy]) for copy in counted]))
+        if size > _LARGEST_KEPT or len(set(scope)) < len(scope):
+            return [self._factor(name, copies, sources)]
+        key = (
+            *[tuple(map(sources.index, inputs)) for inputs in copies],
+            tuple([tuple(self.domains[copy]) for copy in scope]),
+            tuple(map(self._model.levels, mechanism.inputs)),
+        )
+        if (entries := mechanism.factors.get(key)) is None:
+            entries = mechanism.factors[key] = self._factor(name, copies, sources).entries
+        return [Factor(scope, entries)]
+
+    def _through_kind_of_cell(
+        self, name: str, inputs: Sequence[int], sources: Sequence[int], copy: int, budget: Budget
+    ) -> list[Factor]:
+        """Return two factors for one copy: the inputs pick a kind of cell, which picks the level.
+
+        Where many cells are alike, these are far smaller than their product.
+        """
+        budget.spend(prod([len(self.domains[source]) for source in sources]))
+        weights, allowed = self._model.mechanisms[name].weights, set(self.domains[copy])
+        first: dict[int, int] = {}
+        kinds = [first.setdefault(id(weights[c]), c) for c in self._cells(name, inputs, sources)]
+        budget.spend(len(first) * len(self._model.levels(name)))
+        givens = product(*[self.domains[source] for source in sources])
+        picks = {(*given, kind): 1 for given, kind in zip(givens, kinds, strict=True)}
+        draws = {
+            (kind, level): chance
+            for kind in first.values()
+            for level, chance in weights[kind].items()
+            if level in allowed
+        }
+        axis = len(self.domains)
+        self.domains.append(list(first.values()))
+        return [Factor((*sources, axis), picks), Factor((axis, copy), draws)]
+
+    def _factor(self, name: str, copies: Copies, sources: Sequence[int]) -> Factor:
+        """Return the joint weights of some copies of `name`, whose inputs are `sources`."""
+        mechanism, scope = self._model.mechanisms[name], (*sources, *copies.values())
+        picked = [self._cells(name, inputs, sources) for inputs in copies]
         allowed = [set(self.domains[copy]) for copy in copies.values()]
         givens = product(*[self.domains[source] for source in sources])
         if len(copies) == 1:
@@ -137,7 +197,7 @@ class _TwinNetwork:
             scope = scope[:drawn] + scope[drawn + 1 :]
         return Factor(scope, entries)
 
-    def _cell_indices(self, name: str, inputs: Sequence[int], sources: Sequence[int]) -> list[int]:
+    def _cells(self, name: str, inputs: Sequence[int], sources: Sequence[int]) -> list[int]:
         """Return the index of the cell that the copies `inputs` select in the table of `name`.
 
         The list has an index for each combination of values of `sources`, which include `inputs`.

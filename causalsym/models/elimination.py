@@ -105,9 +105,10 @@ def _join(left: Factor, right: Factor, keep: Collection[Hashable], budget: Budge
     budget.spend(len(left.entries) * max(map(len, matches.values()), default=0))
     left_shared, left_head = _key_projection(left.scope, shared), _key_projection(left.scope, head)
     entries: dict[Key, Any] = {}
-    for key, value in left.entries.items():
-        start = left_head(key)
-        for end, other in matches.get(left_shared(key), ()):
+    partners = map(matches.get, map(left_shared, left.entries))
+    starts = map(left_head, left.entries)
+    for start, value, found in zip(starts, left.entries.values(), partners, strict=True):
+        for end, other in found or ():
             joined = start + end
             entries[joined] = entries.get(joined, 0) + value * other
     return Factor((*head, *tail), entries)

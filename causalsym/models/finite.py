@@ -11,15 +11,16 @@ from copy import copy
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from fractions import Fraction
-from functools import cached_property
+from functools import lru_cache
 from itertools import combinations, product
-from math import comb, isfinite, lcm, prod
+from math import comb, gcd, isfinite, lcm, prod
 from numbers import Rational, Real
 from typing import Any, Self
 
 from causalsym.errors import GraphError, LimitError, ModelError, QueryError, suggestion
 from causalsym.language.diagram import Diagram, Edge, reach
 from causalsym.language.expressions import Parameter
+from causalsym.language.node import cached_field
 from causalsym.language.terms import Level, Variable, as_level
 
 Cell = Level | tuple[Fraction, ...]
@@ -31,6 +32,29 @@ MAX_CONFOUNDED_PAIRS = 1_000_000
 _PROBABILITY = re.compile(r"[-+]?(\d+\s*/\s*\d+|(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,3})?)")
 
 
+class Chances(tuple[Fraction, ...]):
+    """Probabilities known to sum to 1. They are `counts` over their least denominator, `whole`."""
+
+    counts: Sequence[int]
+    whole: int
+
+
+@lru_cache(maxsize=4096)
+def in_proportion(*counts: int) -> Chances:
+    """Return the probabilities that are in proportion to `counts`."""
+    if min(counts) < 0 or not (common := gcd(*counts)):
+        raise ModelError("no probabilities are in proportion to negative numbers, or to zeros")
+    total = sum(counts)
+    found = Chances([Fraction(count, total) for count in counts])
+    found.counts, found.whole = [count // common for count in counts], total // common
+    return found
+
+
+def as_chances(cell: Sequence[Fraction]) -> Chances:
+    """Return the probabilities of a cell, with their counts."""
+    return _checked_distribution(cell, "a cell")
+
+
 @dataclass(frozen=True)
 class Mechanism:
     """A variable's structural equation, as a table in which the last input changes fastest."""
@@ -39,30 +63,34 @@ class Mechanism:
     inputs: Sequence[str]
     table: Sequence[Cell]
 
-    @cached_property
+    @cached_field
     def is_random(self) -> bool:
         """Whether any cell holds probabilities instead of a fixed level."""
         return any(isinstance(cell, tuple) for cell in self.table)
 
-    @cached_property
+    @cached_field
     def denominator(self) -> int:
         """The least common denominator of all the probabilities in the table."""
-        return lcm(*{p.denominator for cell in self.table if isinstance(cell, tuple) for p in cell})
+        return lcm(*{as_chances(cell).whole for cell in self.table if isinstance(cell, tuple)})
 
-    @cached_property
+    @cached_field
     def weights(self) -> list[dict[Level, int]]:
         """The levels that each cell can take, with their probabilities times `denominator`."""
-        whole = self.denominator
-        return [
-            {
-                level: p.numerator * (whole // p.denominator)
-                for level, p in zip(self.levels, cell, strict=True)
-                if p
-            }
-            if isinstance(cell, tuple)
-            else {cell: whole}
-            for cell in self.table
-        ]
+        whole, found = self.denominator, dict[int, dict[Level, int]]()
+        # Cells that are one object get one object, so a wide table of few kinds of cell is cheap.
+        for key, cell in {id(cell): cell for cell in self.table}.items():
+            if isinstance(cell, tuple):
+                chances = as_chances(cell)
+                scale, pairs = whole // chances.whole, zip(self.levels, chances.counts, strict=True)
+                found[key] = {level: count * scale for level, count in pairs if count}
+            else:
+                found[key] = {cell: whole}
+        return [found[id(cell)] for cell in self.table]
+
+    @cached_field
+    def factors(self) -> dict[Any, Any]:
+        """The evaluator's cache of joint weights for copies of the variable."""
+        return {}
 
 
 class FiniteModel:
@@ -286,6 +314,9 @@ def _checked_mechanism(name: str, given: Any) -> Mechanism:
         raise ModelError(f"the inputs of {name} must be names, each given once")
     table: list[Cell] = []
     for number, cell in enumerate(_checked_list(given.table, f"the table of {name}"), 1):
+        if type(cell) is Chances and len(cell) == len(levels):
+            table.append(cell)
+            continue
         place = f"cell {number} in the table of {name}"
         if isinstance(cell := without_numpy(cell), (list, tuple)):
             if len(cell) != len(levels):
@@ -319,11 +350,14 @@ def checked_level(value: Any, place: str) -> Level:
     raise ModelError(f"{place}: a level is a finite number or a word, not {value!r:.40}")
 
 
-def _checked_distribution(chances: Any, place: str) -> tuple[Fraction, ...]:
+def _checked_distribution(chances: Any, place: str) -> Chances:
     """Return `chances` as exact probabilities, or raise `ModelError` unless they sum to 1."""
-    found = tuple([_checked_probability(p, place) for p in _checked_list(chances, place)])
-    whole = lcm(*[p.denominator for p in found])
-    if sum([p.numerator * (whole // p.denominator) for p in found]) != whole:
+    if type(chances) is Chances:
+        return chances
+    found = Chances([_checked_probability(p, place) for p in _checked_list(chances, place)])
+    found.whole = whole = lcm(*[p.denominator for p in found])
+    found.counts = [p.numerator * (whole // p.denominator) for p in found]
+    if sum(found.counts) != whole:
         total = sum(found) if whole < 10**100 else f"about {float(sum(found))}"
         hint = '; write exact fractions as text, such as "1/3"' * (0.98 < sum(found) < 1.02)
         raise ModelError(f"the probabilities of {place} sum to {total}, not to 1{hint}")

@@ -9,7 +9,7 @@ from math import prod
 from causalsym.errors import LimitError
 from causalsym.language.diagram import Diagram, reach
 from causalsym.language.terms import Level
-from causalsym.models.finite import Cell, FiniteModel, Mechanism
+from causalsym.models.finite import Cell, FiniteModel, Mechanism, in_proportion
 
 MAX_CELLS = 200_000
 """The most cells in one variable's table."""
@@ -67,7 +67,7 @@ def random_model(
 
 def fair_die(levels: Sequence[Level]) -> Mechanism:
     """Return a uniform mechanism with no inputs, for a variable that plays no part."""
-    return Mechanism(levels, (), [(Fraction(1, len(levels)),) * len(levels)])
+    return Mechanism(levels, (), [in_proportion(*[1] * len(levels))])
 
 
 def unused_name(name: str, *taken: Container[str]) -> str:
@@ -89,7 +89,7 @@ def _random_distribution(size: int, rng: random.Random) -> tuple[Fraction, ...]:
 def random_shares(size: int, whole: int, rng: random.Random) -> tuple[Fraction, ...]:
     """Return `size` positive random probabilities that sum to 1, as multiples of 1 / `whole`."""
     cuts = [0, *sorted(rng.sample(range(1, whole), size - 1)), whole]
-    return tuple([Fraction(high - low, whole) for low, high in pairwise(cuts)])
+    return in_proportion(*[high - low for low, high in pairwise(cuts)])
 
 
 def rising_edges(graph: Diagram, monotone: Iterable[tuple[str, str]]) -> set[tuple[str, str]]:

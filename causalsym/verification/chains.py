@@ -23,6 +23,7 @@ from causalsym.verification.judging import (
     NO_EXAMPLE,
     as_equation,
     concatenated,
+    find_proof,
     from_models,
     judge_step,
 )
@@ -53,6 +54,14 @@ def judge_chain(
             )
             first = end + 1
     return verdicts
+
+
+def has_proof(claim: Claim, premises: Premises, decide: Engine | None) -> bool:
+    """Whether one step has a proof. That is quicker than a verdict, which may need many models."""
+    sides = claim.left, claim.right
+    outline = Outline(*sides, premises, decide, is_thorough=is_large(premises))
+    trial = CounterexampleSearch(*sides, premises, claim.sign)
+    return bool(find_proof(claim, premises, outline, decide, trial.is_false))
 
 
 def _revise_proved_run(

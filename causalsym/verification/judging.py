@@ -4,7 +4,7 @@ A step is proved by `search` or `outline`, or else tried in random models, which
 What else its author may have meant is left to `readings`.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import permutations, product
@@ -45,41 +45,51 @@ def judge_step(
     examples: ExampleSearch,
     decide: Engine | None,
 ) -> Judgement:
-    """Return the verdict on one step, ignoring the steps around it.
-
-    A step that is neither proved nor refuted is last tried as a query and its formula.
-    """
+    """Return the verdict on one step, ignoring the steps around it."""
     sides = claim.left, claim.right
     verdict = Judgement("unknown", sides, line=claim.line, reason=claim.reason, sign=claim.sign)
     if zero := _zero_divisor(sides, premises):
         shown = to_text(zero, graph=premises.graph)
         return replace(verdict, notes=(f"A side has no value: {shown} is 0 in every model.",))
     trial = CounterexampleSearch(*sides, premises, claim.sign)
-    equation, is_spelled_out = as_equation(*sides, claim.sign), claim.is_spelled_out
-    # With no rule named, the search finds the plainest proof, where it is quick enough.
-    is_outlined = claim.sign == "=" and (claim.rules or is_large(premises))
-    theorem = outline.prove(*sides, claim.rules) if is_outlined else None
-    theorem = theorem or prove(
-        *equation, premises, claim.rules, is_spelled_out=is_spelled_out, is_false=trial.is_false
-    )
-    if not theorem and claim.sign == "=" and not trial.is_false():
-        theorem = _term_by_term(*sides, premises)
-    evidence = Evidence() if theorem else trial.evidence()
-    if not (theorem or evidence.counterexample) and claim.sign == "=":
-        theorem = Outline(*sides, premises, decide, is_thorough=True).prove(*sides, ())
-    if not (theorem or evidence.counterexample):
-        theorem = _without_unit_equations(equation, premises, is_spelled_out)
-        theorem = theorem or _with_parameters_replaced(equation, premises, is_spelled_out)
-    if theorem:
+    if theorem := find_proof(claim, premises, outline, decide, trial.is_false):
         # The proof may have done without a side condition that the example must still meet.
         stated = replace(theorem, premises=premises)
         if (theorem.may_be_empty or premises.comparisons) and not examples.has_example(stated):
             return replace(verdict, notes=(NO_EXAMPLE,))
         return _proved(verdict, claim, theorem)
-    verdict = from_models(verdict, evidence, premises)
+    verdict = from_models(verdict, trial.evidence(), premises)
     failure = diagnosis.failed_rule(claim, premises, guess=bool(claim.rules))
     failure = failure or diagnosis.false_licence(claim, premises)
     return _with_failure(verdict, failure, premises) if failure else verdict
+
+
+def find_proof(
+    claim: Claim,
+    premises: Premises,
+    outline: Outline,
+    decide: Engine | None,
+    is_false: Callable[[], bool],
+) -> Theorem | None:
+    """Return a proof of one step, or None. `is_false` looks briefly for a counterexample.
+
+    A step that the usual search does not prove is also tried as a query and its formula.
+    """
+    sides = claim.left, claim.right
+    equation, is_spelled_out = as_equation(*sides, claim.sign), claim.is_spelled_out
+    # With no rule named, the search finds the plainest proof, where it is quick enough.
+    is_outlined = claim.sign == "=" and (claim.rules or is_large(premises))
+    theorem = outline.prove(*sides, claim.rules) if is_outlined else None
+    theorem = theorem or prove(
+        *equation, premises, claim.rules, is_spelled_out=is_spelled_out, is_false=is_false
+    )
+    if theorem or is_false():
+        return theorem
+    if claim.sign == "=":
+        theorem = _term_by_term(*sides, premises)
+        theorem = theorem or Outline(*sides, premises, decide, is_thorough=True).prove(*sides, ())
+    theorem = theorem or _without_unit_equations(equation, premises, is_spelled_out)
+    return theorem or _with_parameters_replaced(equation, premises, is_spelled_out)
 
 
 def _without_unit_equations(

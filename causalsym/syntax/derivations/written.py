@@ -60,3 +60,8 @@ class Written:
     """With no graph, the order that a refuting model must follow; see `causal_order`."""
     treatments: tuple[str, ...] = ()
     """The variables of the `treatment:` line, or else those that the graph marks as exposures."""
+
+    @property
+    def claims(self) -> list[Claim]:
+        """The claim of each step, and then of each label."""
+        return [*(claim for chain in self.chains for claim in chain), *self.labels]

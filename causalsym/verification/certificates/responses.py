@@ -11,10 +11,11 @@ from itertools import chain
 
 from causalsym.kernel.assumptions import instances
 from causalsym.kernel.events import drop_redundant_subscripts
-from causalsym.kernel.shapes import sort_settings
+from causalsym.kernel.shapes import same_set, sort_settings
 from causalsym.language import expressions as e
 from causalsym.language.diagram import walk
 from causalsym.language.node import Node, postorder, replace
+from causalsym.language.one_world import as_probability
 from causalsym.language.statements import Always, Independence
 from causalsym.language.terms import Event, Expr, Variable, world_of
 from causalsym.rewriting import laws
@@ -116,19 +117,20 @@ class Subscripts:
             variable = event.variable
             for names in sorted(self._sets.get(variable.name, {}).values(), key=len, reverse=True):
                 if set(names) > variable.world.values.keys() and (
-                    found := self._extend_subscript(part, event, names, form.state)
+                    found := self._extend_subscript(part, event, names, form)
                 ):
                     return found
         return None
 
     def _extend_subscript(
-        self, part: e.Probability, event: Event, names: list[str], state: SearchState
+        self, part: e.Probability, event: Event, names: list[str], form: Form
     ) -> Rewrite | None:
         """Rewrite `part` so that the subscript of `event` sets all of `names`; or return None.
 
-        A variable of `names` on which `part` has no event is summed in.
+        A variable of `names` on which `part` has no event is summed in, unless `split` would
+        take it out again.
         """
-        world = event.variable.world
+        world, state = event.variable.world, form.state
         causes = [Variable(name, world) for name in names if name not in world.values]
         seen = {
             x.variable: x.value for x in (*drop_redundant_subscripts(part.events), *part.events)
@@ -150,8 +152,13 @@ class Subscripts:
         longer = world_of({**world.values, **{cause.name: seen[cause] for cause in causes}})
         new = sort_settings(Event(Variable(event.variable.name, longer), event.value))
         closed = joint((*[new if x is event else x for x in part.events], *added))
-        holds = state.holds("consistency", joint(part.events + added), closed)
-        return laws.refine(part.events, added, closed) if holds else None
+        if not state.holds("consistency", joint(part.events + added), closed):
+            return None
+        apart = added and "assumption" in state.rules and split(closed, form)
+        factors = e.terms_in(apart.end) if apart else ()
+        if any(same_set(as_probability(factor).events, part.events) for factor in factors):
+            return None
+        return laws.refine(part.events, added, closed)
 
 
 def split(part: Expr, form: Form) -> Rewrite | None:

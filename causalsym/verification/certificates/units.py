@@ -260,7 +260,7 @@ class Impossible:
                 )
                 return start(part).by("chain rule", weighted).at([1], rewrite).by("algebra", e.ZERO)
         for claim in _claims_at(part, state):
-            if not e.free_symbols(claim) and state.holds("algebra", claim, e.ZERO):
+            if state.holds("algebra", claim, e.ZERO):
                 return with_claim(claim, part).by("algebra", e.ZERO)
         return moves.rule_out(part, state)
 
@@ -274,10 +274,14 @@ def _ordered_partners(part: e.Probability, form: Form) -> Iterator[Variable]:
 
 
 def _claims_at(chance: e.Probability, state: SearchState) -> Iterator[Expr]:
-    """Yield the indicators that the assumptions make 1 wherever the events of `chance` hold."""
-    if unit_assumptions(state):
+    """Yield the indicators without symbols that the assumptions make 1 at `chance`'s events."""
+    if stated := unit_assumptions(state):
         state.visit(chance, 10)
-        yield from known_relations(chance, chance, state.premises)
+        named = {name for name, _ in named_levels(chance)}
+        # Listing an assumption's instances is slow, and only levels can replace its symbols.
+        if any(named >= {s.variable for s in e.free_symbols(node.claim)} for node in stated):
+            known = known_relations(chance, chance, state.premises)
+            yield from (claim for claim in known if not e.free_symbols(claim))
 
 
 def decide_relation(part: Expr, form: Form) -> Rewrite | None:

@@ -16,15 +16,20 @@ def first_treatment_set(
     verdicts: Sequence[Judgement],
     levels: Sequence[OpenLevel],
     judge_other_reading: Callable[[], Sequence[Judgement]],
+    other_has_proof: Callable[[int], bool],
 ) -> dict[int, list[Rival]]:
     """Return the other reading for the place of each step that it bears on.
 
     After an instrument it bears only on refutations, unless some step is proved that way alone.
+    `other_has_proof` says whether the step at a place has a proof in that reading.
     """
     is_likely = all(level.is_instrument for level in levels)
-    if is_likely and all(verdict.status == "proved" for verdict in verdicts):
-        return {}
+    unproved = {at: x.status for at, x in enumerate(verdicts) if x.status != "proved"}
     try:
+        if is_likely and not (
+            "refuted" in unproved.values() or any(map(other_has_proof, unproved))
+        ):
+            return {}
         others = [verdict.status for verdict in judge_other_reading()]
     except QueryError:
         return {}  # That reading is ill-typed: the first treatment lacks one of the levels.

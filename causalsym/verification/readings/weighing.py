@@ -3,12 +3,13 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import cache
 
 from causalsym.countermodels.examples import has_example, with_positivity_waived
 from causalsym.countermodels.refuting import CounterexampleSearch
 from causalsym.errors import QueryError
 from causalsym.syntax.derivations import Written
-from causalsym.verification.chains import judge_chain
+from causalsym.verification.chains import has_proof, judge_chain
 from causalsym.verification.granting import is_positive_enough
 from causalsym.verification.judgement import Judgement
 from causalsym.verification.judging import as_equation
@@ -55,10 +56,10 @@ def judge_derivation(
 ) -> list[Judgement]:
     """Return the verdict on each step of a derivation, and then on each label of a brace.
 
-    `decide` is as for `judge_chain`. `read_again` reads the text with its bare levels setting the
-    first of two treatments.
+    The premises must come from `with_positivity_waived`. `decide` is as for `judge_chain`.
+    `read_again` reads the text with its bare levels setting the first of two treatments.
     """
-    premises, verdicts = with_positivity_waived(written.premises), []
+    premises, verdicts = written.premises, []
     for chain in (*written.chains, *([label] for label in written.labels)):
         for claim, verdict in zip(chain, judge_chain(chain, premises, decide), strict=True):
             step = Step(claim, premises, written)
@@ -74,8 +75,14 @@ def judge_derivation(
             verdicts.append(replace(verdict, notes=(*label, *verdict.notes)))
     if not (read_again and written.open_levels):
         return verdicts
+    other = cache(read_again)
+
+    def other_has_proof(place: int) -> bool:
+        claims = other().claims
+        return len(claims) == len(verdicts) and has_proof(claims[place], other().premises, decide)
+
     others = first_treatment_set(
-        verdicts, written.open_levels, lambda: judge_derivation(read_again(), decide)
+        verdicts, written.open_levels, lambda: judge_derivation(other(), decide), other_has_proof
     )
     return [_under_rivals(verdict, others.get(at, ())) for at, verdict in enumerate(verdicts)]
 
