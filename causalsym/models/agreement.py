@@ -14,7 +14,7 @@ from collections.abc import Collection, Container, Hashable, Mapping, Sequence
 from contextlib import suppress
 from fractions import Fraction
 from itertools import chain, product
-from math import prod
+from math import gcd, prod
 from typing import Any
 
 from causalsym.errors import LimitError, ProofError
@@ -206,6 +206,8 @@ def _same_q_factor(
     of selection variables: the Q-factors then need only be proportional at those levels, which
     makes the distributions given those levels equal.
     """
+    if not sample and (square := _squared_difference(first, second, graph, members, switches)):
+        return not contract(square.factors, (), square.sizes, exact_budget()).get((), 0)
     # A parent that only one model reads must be summed over in all three sums.
     shared = dict.fromkeys(
         source
@@ -229,6 +231,36 @@ def _same_q_factor(
     if sample:  # The case of equality in Cauchy and Schwarz's inequality.
         return inner(first, first) * inner(second, second) == inner(first, second) ** 2 > 0
     return inner(first, first) + inner(second, second) == 2 * inner(first, second)
+
+
+def _squared_difference(
+    first: FiniteModel, second: FiniteModel, graph: Diagram, members: list[str], switches: bool
+) -> _QFactorProduct | None:
+    """Return a positive multiple of (Q1 - Q2)² as one product; None unless one factor differs.
+
+    Then Q1 - Q2 is the product with that factor's difference in its place, which is often sparse.
+    """
+    one, other = _QFactorProduct(graph), _QFactorProduct(graph)
+    one.add(first, members, switches)
+    other.add(second, members, switches)
+    if [own.scope for own in one.factors] != [own.scope for own in other.factors]:
+        return None
+    changed = [at for at, own in enumerate(one.factors) if own != other.factors[at]]
+    if len(changed) != 1:
+        return None
+    [at], count = changed, len(one.factors)
+    ours, theirs = one.factors[at].entries, other.factors[at].entries
+    difference = {
+        key: gap
+        for key in ours | theirs
+        if (gap := ours.get(key, 0) * other.denominator - theirs.get(key, 0) * one.denominator)
+    }
+    common = gcd(*difference.values())
+    difference = {key: gap // common for key, gap in difference.items()}
+    one.add(first, members, switches)
+    for place in at, at + count:
+        one.factors[place] = Factor(one.factors[place].scope, difference)
+    return one
 
 
 def _connected_variables(changed: Sequence[Sequence[str]], *models: FiniteModel) -> set[str]:

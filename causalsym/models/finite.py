@@ -205,8 +205,12 @@ class FiniteModel:
     def to_data(self) -> dict[str, Any]:
         """The model as JSON data, with probabilities as exact text."""
 
+        texts: dict[int, list[str]] = {}
+
         def written(cell: Cell) -> Any:
-            return [str(p) for p in cell] if isinstance(cell, tuple) else cell
+            if isinstance(cell, tuple) and id(cell) not in texts:
+                texts[id(cell)] = [str(p) for p in cell]
+            return [*texts[id(cell)]] if isinstance(cell, tuple) else cell
 
         return {
             "exogenous": {name: written(chances) for name, chances in self.exogenous.items()},
@@ -313,6 +317,7 @@ def _checked_mechanism(name: str, given: Any) -> Mechanism:
     if not all(isinstance(source, str) for source in inputs) or len(set(inputs)) < len(inputs):
         raise ModelError(f"the inputs of {name} must be names, each given once")
     table: list[Cell] = []
+    read: dict[tuple[str, ...], Chances] = {}
     for number, cell in enumerate(_checked_list(given.table, f"the table of {name}"), 1):
         if type(cell) is Chances and len(cell) == len(levels):
             table.append(cell)
@@ -321,7 +326,12 @@ def _checked_mechanism(name: str, given: Any) -> Mechanism:
         if isinstance(cell := without_numpy(cell), (list, tuple)):
             if len(cell) != len(levels):
                 raise ModelError(f"{place} needs {len(levels)} probabilities, one for each level")
-            table.append(_checked_distribution(cell, place))
+            if {*map(type, cell)} != {str}:
+                table.append(_checked_distribution(cell, place))
+                continue
+            if (key := tuple(cell)) not in read:  # A saved table may repeat a wide cell often.
+                read[key] = _checked_distribution(cell, place)
+            table.append(read[key])
         elif (level := checked_level(cell, place)) in known:
             table.append(level)
         else:

@@ -16,6 +16,7 @@ from causalsym.countermodels.pairs import monotone
 from causalsym.countermodels.pairs.bases import base_table
 from causalsym.countermodels.pairs.designs import Design, Style
 from causalsym.countermodels.pairs.gadgets import Member, Vector
+from causalsym.countermodels.pairs.instances import FEW_LEVELS
 from causalsym.countermodels.pairs.wiring import Signal, Wiring
 from causalsym.language.diagram import Diagram, walk
 from causalsym.models.finite import Mechanism
@@ -60,7 +61,8 @@ def assemble(design: Design, rng: random.Random) -> Tables:
     scales: dict[str, Fraction] = {}
     for name in sorted(scene.projection.nodes, key=lambda name: name == design.pivot):
         levels = scene.instance.levels(name)
-        signals = wiring.signals(name, len(levels))
+        is_plain = name not in parts and not monotone.rising_ports(scene, name)
+        signals = wiring.signals(name, len(levels), is_plain and len(levels) > FEW_LEVELS)
         base = base_table(design, name, signals, confounders[name], rng)
         steps = monotone.ordered_cells(scene, name, signals)
         tables = [base] * (1 + (name == design.pivot))

@@ -6,13 +6,14 @@ difference between the models upstream reaches the query.
 
 import random
 from collections.abc import Hashable, Sequence
-from fractions import Fraction
 from itertools import pairwise
 
 from causalsym.countermodels.pairs.designs import Design, Style
 from causalsym.countermodels.pairs.gadgets import Vector
+from causalsym.countermodels.pairs.instances import FEW_LEVELS
 from causalsym.countermodels.pairs.monotone import rising_ports
 from causalsym.countermodels.pairs.wiring import Signal
+from causalsym.models.finite import in_proportion
 
 
 def base_table(
@@ -26,12 +27,21 @@ def base_table(
 
     They depend only on a signal's ports and on the confounding coins that `coins` names.
     """
-    size, ports = len(design.scene.instance.levels(name)), design.scene.ports[name]
+    instance, ports = design.scene.instance, design.scene.ports[name]
+    size = len(instance.levels(name))
     rising = rising_ports(design.scene, name)
     read = [at for at, cause in enumerate(ports) if cause != design.unread or at in rising]
     highest = sum(max(signal.ports[at] for signal in signals) for at in rising)
+    # Two cells that are equal by chance can cut every path, and a larger scene has more of those.
+    fineness = design.style + (len(design.scene.graph.nodes) // 8).bit_length()
 
-    def weights(signal: Signal) -> Sequence[int]:
+    def places(at: int) -> list[int]:
+        """For each level at a port, the index of the level that it is treated as."""
+        every = instance.levels(ports[at])
+        kept = set(every if at in rising else instance.distinct_levels(ports[at]))
+        return [place if level in kept else 0 for place, level in enumerate(every)]
+
+    def weights(signal: Signal, seen: Sequence[int]) -> Sequence[int]:
         if rising:
             # Weight moves from the lowest level to the highest as the ports rise.
             whole = _next_power_of_two(size + 2 * highest + bool(design.style))
@@ -41,21 +51,21 @@ def base_table(
         if name in design.uniform or not (read or design.style):
             return [1] * size
         if design.style is Style.PLAIN:
-            likely = sum(signal.ports[at] for at in read) % size
-            return [
-                _next_power_of_two(size + 1) - size + 1 if at == likely else 1 for at in range(size)
-            ]
-        whole = _next_power_of_two(size + 1) << design.style
+            likely = sum(seen) % size
+            most = _next_power_of_two(size + 1) - size + 1
+            return [most if at == likely else 1 for at in range(size)]
+        whole = _next_power_of_two(size + 1) << fineness
         cuts = [0, *sorted(rng.sample(range(1, whole), size - 1)), whole]
         return [high - low for low, high in pairwise(cuts)]
 
     cells: dict[tuple[int, ...], Vector] = {}
-    table = []
+    table, treated_as = [], {at: places(at) for at in read}
     for signal in signals:
-        key = (*[signal.ports[at] for at in read], *[signal.coins[coin] for coin in coins])
+        seen = [treated_as[at][signal.ports[at]] for at in read]
+        key = (*seen, *[signal.coins[coin] for coin in coins])
         if key not in cells:
-            found = weights(signal)
-            cells[key] = tuple([Fraction(weight, sum(found)) for weight in found])
+            design.scene.work.spend(size if size > FEW_LEVELS else 0)
+            cells[key] = in_proportion(*weights(signal, seen))
         table.append(cells[key])
     return table
 

@@ -143,7 +143,7 @@ def _assign_levels(scene: Scene, atoms: list[Atom], apart: bool, rng: random.Ran
         if isinstance(value, Literal):
             return value
         if value not in chosen:
-            levels = [Literal(level) for level in scene.instance.levels(name)]
+            levels = [Literal(level) for level in scene.instance.distinct_levels(name)]
             unused = [level for level in levels if apart and (name, level) not in used]
             chosen[value] = rng.choice(unused or levels)
             used.add((name, chosen[value]))

@@ -24,6 +24,9 @@ MAX_ASSIGNMENTS = 32
 MAX_WIDENED = 6
 """The most variables that are tried, one at a time, with a level to spare."""
 
+FEW_LEVELS = 8
+"""How many levels of a variable its children tell apart, besides those that the query names."""
+
 
 class Target:
     """A question with its effects expanded, and what the search needs to know about its query."""
@@ -96,6 +99,13 @@ class Instance:
 
     def levels(self, name: str) -> Sequence[Level]:
         return self.target.levels(name, self.sizes.get(name, 2))
+
+    def distinct_levels(self, name: str) -> Sequence[Level]:
+        """Return the levels that obstacles use. Base tables treat any other like the first."""
+        if len(levels := self.levels(name)) <= FEW_LEVELS:
+            return levels
+        named = {*levels[:FEW_LEVELS], *self.target.literals.get(name, ()), *self.values.values()}
+        return [level for level in levels if level in named]
 
 
 def instance_families(target: Target, rng: random.Random) -> Iterator[list[Instance]]:

@@ -18,6 +18,8 @@ from causalsym.models.finite import Mechanism
 
 MAX_ENTRIES = 40_000
 """The most probabilities in one variable's table."""
+MAX_REPEATED_ENTRIES = 4_000_000
+"""The same for a table that repeats a few wide cells, which are worked out once each."""
 
 
 class Signal(NamedTuple):
@@ -88,13 +90,16 @@ class Wiring:
             *self._attached[name]
         ]
 
-    def signals(self, name: str, width: int) -> list[Signal]:
+    def signals(self, name: str, width: int, repeats: bool = False) -> list[Signal]:
         """Return the signal for each cell of the table of `name`.
 
-        `width`, the count of numbers in a cell, serves to charge the budget.
+        `width`, the count of numbers in a cell, serves to charge the budget. `repeats` says that
+        the table will have few different cells, for which the caller is charged.
         """
         parts = [self._signals_from(name, source) for source in self.inputs(name)]
-        self.charge_for_table(width * prod(map(len, parts)))
+        rows = prod(map(len, parts))
+        is_cheap = repeats and width * rows <= MAX_REPEATED_ENTRIES
+        self.charge_for_table(rows if is_cheap else width * rows)
         return [
             Signal(
                 tuple([value for part in row for value in part.ports]),
