@@ -23,7 +23,7 @@ from causalsym.errors import QueryError
 from causalsym.graphs.projection import project
 from causalsym.identification.engine import solve
 from causalsym.language import expressions as e
-from causalsym.language.one_world import only
+from causalsym.language.one_world import as_do_term, only
 from causalsym.language.premises import RECORDED, Question
 from causalsym.language.proofs import Proof
 from causalsym.language.terms import Event, Expr, Value, events_in, values_of, world_of
@@ -41,11 +41,17 @@ class IdentifiedTerms:
         indicators = only(question.levels, list(question.missing.values()))
         self._plain = replace(question, levels=indicators, monotone=())
         self._proofs: dict[Expr, Proof | None] = {}
+        self._failed: set[object] = set()
+        """The shapes of the terms for which no formula was found."""
+        tables = question.available or ()
+        self._fixable = {*question.missing.values(), *[v for t in tables for v in t.frozen.values]}
 
     def proof(self, term: e.Term) -> Proof | None:
         """Return the proof that identifies the term; None if none is found."""
         if term not in self._proofs:
             self._proofs[term] = None
+            if (shape := self._shape(term)) in self._failed:
+                return None
             is_plain = term.world is not None or not self.question.monotone
             with suppress(QueryError):
                 asked = replace(self._plain if is_plain else self.question, query=term)
@@ -53,7 +59,18 @@ class IdentifiedTerms:
                 self._proofs[term] = (
                     found.proof if found and not found.premises.comparisons else None
                 )
+                self._failed.update(() if found else [shape])
         return self._proofs[term]
+
+    def _shape(self, term: e.Term) -> object:
+        """Return a key for the terms that one search decides, such as P(X=1) and P(x).
+
+        A level matters only where a table depends on it, or the term names a variable twice.
+        """
+        if (plain := as_do_term(term)) is None or plain.mean:
+            return term
+        sides = plain.head, plain.given, plain.do
+        return tuple([tuple([(v, v in self._fixable and x[v]) for v in x]) for x in sides])
 
     def has(self, formula: Expr) -> bool:
         """Whether every probability and mean in the formula is identified."""

@@ -5,7 +5,7 @@ the query or in a table. They are polynomially many for a fixed number of tables
 only rarely. See `blocks` for margins and blocks.
 """
 
-from bisect import insort
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import combinations
 from typing import NamedTuple
@@ -130,18 +130,21 @@ class Candidates:
             return margin
         key = margin, names
         if key not in self._hidden:
-            blocks = list(margin)
-            while names:
-                names ^= (last := 1 << names.bit_length() - 1)
-                step = self._blocks.marginalisation(blocks, last)
+            # Each block waits under the last of `names` that it mentions, or under 0.
+            waiting, count = defaultdict[int, list[Block]](list), len(margin)
+            for block in margin:
+                waiting[(block.mentions & names).bit_length()].append(block)
+            while place := names.bit_length():
+                names ^= (last := 1 << place - 1)
+                self._blocks.budget.spend(count // 16)
+                step = self._blocks.marginalisation(sorted(waiting.pop(place, ())), last)
                 if step not in self._seen:
                     self._seen.add(step)
                     self._new.append(step)
-                for block in step.before:
-                    blocks.remove(block)
+                count += len(step.after) - len(step.before)
                 for block in step.after:
-                    insort(blocks, block)
-            self._hidden[key] = tuple(blocks)
+                    waiting[(block.mentions & names).bit_length()].append(block)
+            self._hidden[key] = tuple(sorted(waiting[0]))
         return self._hidden[key]
 
     def _descend(self, goal: Block, margin: Margin, stuck: Bits) -> None:
