@@ -1,7 +1,9 @@
 """Sums of products by variable elimination, on sparse tables of exact numbers."""
 
 from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
+from functools import lru_cache
 from heapq import heappop, heappush
+from itertools import chain
 from math import prod
 from operator import itemgetter
 from typing import Any, NamedTuple
@@ -11,14 +13,22 @@ from causalsym.language.budget import Budget
 MAX_STEPS = 10_000_000
 """The limit on table entries and multiplications in one evaluation."""
 
+_FEW_AXES = 64
+
 Key = tuple[Any, ...]
+Scope = tuple[Hashable, ...]
+Axes = frozenset[Hashable]
+Projection = Callable[[Key], Key]
 
 
 class Factor(NamedTuple):
     """A sparse table with a number for each combination of values of `scope`; 0 if left out."""
 
-    scope: tuple[Hashable, ...]
+    scope: Scope
     entries: dict[Key, Any]
+
+
+_ONE = Factor((), {(): 1})
 
 
 def exact_budget(steps: int = MAX_STEPS) -> Budget:
@@ -38,14 +48,35 @@ def contract(
     The result is keyed by the values of `keep`, in that order. `sizes` gives each axis's number of
     values, so that the axis with the smallest intermediate table is eliminated first.
     """
+    scopes = tuple([factor.scope for factor in factors])
+    axes = dict.fromkeys(chain(*scopes))
+    # A search contracts many small networks of one shape, which share their order.
+    order = _order_of_small if len(axes) <= _FEW_AXES else _order
     live = dict(enumerate(factors))
+    for group, staying in order(scopes, frozenset(keep), tuple(map(sizes.get, axes))):
+        live[group[0]] = _multiply([live.pop(number) for number in group], staying, budget)
+    result = _multiply(list(live.values()), frozenset(keep), budget)
+    if result.scope == tuple(keep):
+        return result.entries
+    arranged = map(_key_projection(result.scope, keep), result.entries)
+    return dict(zip(arranged, result.entries.values(), strict=True))
+
+
+def _order(
+    scopes: Sequence[Scope], kept: Axes, lengths: Sequence[Any]
+) -> list[tuple[list[int], Axes]]:
+    """Return each step's factors, by number, and the axes that stay in their product.
+
+    The product takes the number of the first. `lengths` has the size of each axis, in order of
+    first appearance.
+    """
+    live: dict[int, Collection[Hashable]] = dict(enumerate(scopes))
     holders: dict[Hashable, set[int]] = {}
-    for number, factor in live.items():
-        for axis in factor.scope:
+    for number, scope in live.items():
+        for axis in scope:
             holders.setdefault(axis, set()).add(number)
-    axes = list(holders)
+    axes, sizes = list(holders), dict(zip(holders, lengths, strict=True))
     place = {axis: index for index, axis in enumerate(axes)}
-    kept = set(keep)
     costs: dict[Hashable, float] = {}
     queue: list[tuple[float, int]] = []
 
@@ -54,56 +85,49 @@ def contract(
             if len(holders[axis]) > 64:  # An axis in many factors is slow to cost, so goes last.
                 costs[axis] = float("inf")
             else:
-                around = {other for number in holders[axis] for other in live[number].scope}
+                around = {other for number in holders[axis] for other in live[number]}
                 costs[axis] = prod([sizes[other] for other in around])
             heappush(queue, (costs[axis], place[axis]))
 
     for axis in axes:
         offer(axis)
+    steps = []
     while queue:
         cost, index = heappop(queue)
         if costs.get(axes[index]) != cost:
             continue
         group = sorted(holders[axes[index]])
-        parts = [live.pop(number) for number in group]
-        touched = dict.fromkeys([axis for part in parts for axis in part.scope])
+        touched = dict.fromkeys([axis for number in group for axis in live.pop(number)])
         for axis in touched:
             holders[axis].difference_update(group)
-        staying = [axis for axis in touched if axis in kept or holders[axis]]
-        live[group[0]] = _multiply(parts, staying, budget)
-        for axis in touched:
             costs.pop(axis, None)
+        staying = live[group[0]] = [axis for axis in touched if axis in kept or holders[axis]]
+        steps.append((group, frozenset(staying)))
         for axis in staying:
             holders[axis].add(group[0])
             offer(axis)
-    result = _multiply(list(live.values()), kept, budget)
-    arrange = _key_projection(result.scope, keep)
-    return {arrange(key): value for key, value in result.entries.items()}
+    return steps
 
 
-def _multiply(parts: list[Factor], keep: Collection[Hashable], budget: Budget) -> Factor:
+_order_of_small = lru_cache(maxsize=512)(_order)
+
+
+def _multiply(parts: list[Factor], keep: Axes, budget: Budget) -> Factor:
     """Return the product of `parts`, summed over the axes that are not in `keep`."""
-    *smaller, largest = sorted(parts, key=lambda part: len(part.entries)) or [Factor((), {(): 1})]
-    result = smaller[0] if smaller else Factor((), {(): 1})
+    *smaller, largest = sorted(parts, key=lambda part: len(part.entries)) or [_ONE]
+    result = smaller[0] if smaller else _ONE
     for part in smaller[1:]:
-        result = _join(part, result, {*part.scope, *result.scope}, budget)
+        result = _join(part, result, None, budget)
     return _join(largest, result, keep, budget)
 
 
-def _join(left: Factor, right: Factor, keep: Collection[Hashable], budget: Budget) -> Factor:
-    """Return the product of two factors, summed over the axes that are not in `keep`."""
-    shared = [axis for axis in left.scope if axis in right.scope]
-    head = [axis for axis in left.scope if axis in keep]
-    tail = [axis for axis in right.scope if axis in keep and axis not in shared]
-    right_shared, right_tail = (
-        _key_projection(right.scope, shared),
-        _key_projection(right.scope, tail),
-    )
+def _join(left: Factor, right: Factor, keep: Axes | None, budget: Budget) -> Factor:
+    """Return the product of two factors, summed over the axes that are not in `keep`, if given."""
+    scope, left_shared, left_head, right_shared, right_tail = _layout(left.scope, right.scope, keep)
     matches: dict[Key, list[tuple[Key, Any]]] = {}
     for key, value in right.entries.items():
         matches.setdefault(right_shared(key), []).append((right_tail(key), value))
     budget.spend(len(left.entries) * max(map(len, matches.values()), default=0))
-    left_shared, left_head = _key_projection(left.scope, shared), _key_projection(left.scope, head)
     entries: dict[Key, Any] = {}
     partners = map(matches.get, map(left_shared, left.entries))
     starts = map(left_head, left.entries)
@@ -111,10 +135,22 @@ def _join(left: Factor, right: Factor, keep: Collection[Hashable], budget: Budge
         for end, other in found or ():
             joined = start + end
             entries[joined] = entries.get(joined, 0) + value * other
-    return Factor((*head, *tail), entries)
+    return Factor(scope, entries)
 
 
-def _key_projection(scope: Sequence[Hashable], wanted: Sequence[Hashable]) -> Callable[[Key], Key]:
+@lru_cache(maxsize=4096)
+def _layout(
+    left: Scope, right: Scope, keep: Axes | None
+) -> tuple[Scope, Projection, Projection, Projection, Projection]:
+    """Return the scope of a product, and each side's projections on its shared and kept axes."""
+    shared = [axis for axis in left if axis in right]
+    head = [axis for axis in left if keep is None or axis in keep]
+    tail = [axis for axis in right if (keep is None or axis in keep) and axis not in shared]
+    ours = _key_projection(left, shared), _key_projection(left, head)
+    return (*head, *tail), *ours, _key_projection(right, shared), _key_projection(right, tail)
+
+
+def _key_projection(scope: Sequence[Hashable], wanted: Sequence[Hashable]) -> Projection:
     """Return a function that takes a key over `scope` to the tuple of its values at `wanted`."""
     places = [scope.index(axis) for axis in wanted]
     if len(places) > 1:
