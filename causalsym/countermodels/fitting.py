@@ -7,9 +7,11 @@ checks the resulting model.
 """
 
 from collections.abc import Callable, Collection, Iterator, Sequence
+from copy import copy
 from fractions import Fraction
 from functools import partial
 from itertools import islice, product
+from math import gcd
 from typing import NamedTuple
 
 from causalsym.countermodels.enforcing import movable_parameters, with_solved_parameters
@@ -20,6 +22,7 @@ from causalsym.language.premises import Premises
 from causalsym.language.statements import Always, Equality
 from causalsym.language.terms import Expr, Literal
 from causalsym.models.counterfactuals import level_of
+from causalsym.models.elimination import Factor
 from causalsym.models.finite import Cell, FiniteModel, as_chances, in_proportion
 from causalsym.models.premises import Values, assignments, possible_assignments, value_in
 from causalsym.rewriting.response_types import names_in
@@ -28,6 +31,8 @@ MAX_MOVES, MIN_MOVES = 60, 6
 """The adjustments tried for one case: an assumption at given values of its symbols."""
 MAX_CASES = 60
 """The most cases in all."""
+_NEAR = Fraction(1, 4)
+"""The first amount by which each move is tried."""
 
 _Move = Callable[[FiniteModel, Fraction], FiniteModel | None]
 """A function that shifts a model by an amount, or returns None if the amount is too large."""
@@ -53,7 +58,20 @@ def fitted(
     Parameters in `fixed` do not move. Each of the earlier `failures` halves the effort, since an
     assumption that no model meets would otherwise cost the most.
     """
-    most = max(MAX_MOVES >> failures, MIN_MOVES)
+    model, is_met = _fit(model, stated, premises, fixed, max(MAX_MOVES >> failures, MIN_MOVES))
+    model = copy(model)
+    model.margins = {}  # The caller's check must not rest on those that `_along` worked out.
+    return model, is_met
+
+
+def _fit(
+    model: FiniteModel,
+    stated: Sequence[Equality | Always],
+    premises: Premises,
+    fixed: Collection[Expr],
+    most: int,
+) -> tuple[FiniteModel, bool]:
+    """As `fitted`, with at most `most` moves for each case."""
     # Changing a table leaves its ancestors alone, so assumptions about causes are met first.
     rank = model.wiring.rank
     stated = sorted(stated, key=lambda s: max((rank.get(v, 0) for v in names_in(s)), default=0))
@@ -72,15 +90,16 @@ def fitted(
     for place, case in enumerate(cases):
         here = None if holds(model, case) else gap(model, case)
         for move in () if here is None else islice(_moves(model, case, premises, fixed), most):
-            half = gap(move(model, Fraction(1, 4)), case)
-            far = None if half in (None, here) else gap(move(model, Fraction(1, 2)), case)
-            if here is None or half is None or far is None:
+            half = gap(near := move(model, _NEAR), case)
+            if near is None or here is None or half is None or half == here:
+                continue
+            if (far := gap(_along(move, model, near, 2 * _NEAR), case)) is None:
                 continue
             below = here * half - 2 * here * far + half * far
             root = here * (half - far) / (2 * below) if below else Fraction(0)
             # An inequality may have to pass its root.
             shares = [root, *[root * Fraction(9, 8), root + (half - here)] * (case.sign != "=")]
-            options = filter(None, (move(model, share) for share in shares))
+            options = filter(None, (_along(move, model, near, share) for share in shares))
             moved = next((m for m in options if all(holds(m, c) for c in cases[place::-1])), None)
             if moved:
                 model = moved
@@ -88,6 +107,31 @@ def fitted(
         if not holds(model, case):
             return model, False
     return model, True
+
+
+def _along(
+    move: _Move, model: FiniteModel, near: FiniteModel, share: Fraction
+) -> FiniteModel | None:
+    """Return `move(model, share)`, with the margins that `model` and `near`, at `_NEAR`, imply.
+
+    One world reads a table once, so its margins are linear in the share, and need no evaluation.
+    """
+    if (moved := move(model, share)) is None:
+        return None
+    top, bottom = (share / _NEAR).as_integer_ratio()
+    for axes in [axes for axes in near.margins if axes in model.margins]:
+        (start, first), (end, second) = model.margins[axes], near.margins[axes]
+        is_one_world = len({(variable.world, levels) for variable, levels in axes}) == 1
+        if is_one_world and start.scope == end.scope and axes not in moved.margins:
+            weights = {
+                key: (bottom - top) * second * start.entries.get(key, 0)
+                + top * first * end.entries.get(key, 0)
+                for key in start.entries | end.entries
+            }
+            common = gcd(whole := bottom * first * second, *weights.values())
+            weights = {key: weight // common for key, weight in weights.items() if weight}
+            moved.margins[axes] = Factor(start.scope, weights), whole // common
+    return moved
 
 
 def _cases(model: FiniteModel, stated: Equality | Always, premises: Premises) -> Iterator[_Case]:
