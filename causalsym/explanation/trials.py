@@ -32,6 +32,8 @@ class Trials:
         self._budget = Budget(budget, "the search for remedies passes its budget of {}")
         self._done: dict[Any, Outcome] = {}
         self._solved: set[Any] = set()
+        self._attempts: dict[Any, Attempt] = {}
+        """The latest run of the general algorithm, under its key, for the engine to go on from."""
         self.failures: dict[frozenset[Any], Outcome] = {}
         """For each set of changes with which no formula was found, the last run that it needed."""
         self.tried_all = True
@@ -39,10 +41,11 @@ class Trials:
 
     def run(self, key: Any, ask: Callable[[], Question]) -> Outcome:
         """Return the verdict on `ask()`, cached under `key`, with no search for two models."""
-        if key not in self._done and key in self._solved:
-            self._done[key] = solve(ask(), refute=False)  # Paid for already.
-        elif key not in self._done:
-            self._done[key] = self._solve(ask(), refute=False)
+        if key not in self._done:
+            attempt = self._attempts.pop(key, None)
+            question = attempt.question if attempt else ask()
+            run = solve if key in self._solved else self._solve  # The first is paid for already.
+            self._done[key] = run(question, refute=False, attempt=attempt)
         return self._done[key]
 
     def seems_identified(self, key: Any, ask: Callable[[], Question]) -> bool:
@@ -55,8 +58,9 @@ class Trials:
             question = ask()
             self._budget.record(_size(question) + RUN_COST)
             with suppress(LimitError):
-                if has_full_tables(question) and not Attempt(question).unsolved:
-                    self._solved.add(key)
+                if has_full_tables(question):
+                    self._attempts = {key: (attempt := Attempt(question))}
+                    self._solved.update(() if attempt.unsolved else [key])
         return key in self._solved
 
     def failures_are_proved(self, among: Container[frozenset[Any]] | None = None) -> bool:
@@ -76,9 +80,11 @@ class Trials:
             )
         return False
 
-    def _solve(self, question: Question, *, refute: bool) -> Outcome:
+    def _solve(
+        self, question: Question, *, refute: bool, attempt: Attempt | None = None
+    ) -> Outcome:
         self._budget.spend(0)  # A run is paid for afterwards, so that even a huge graph gets one.
-        outcome = solve(question, refute=refute, steps=STEPS_FOR_A_RUN)
+        outcome = solve(question, refute=refute, steps=STEPS_FOR_A_RUN, attempt=attempt)
         self._budget.record(
             _size(question) + (REFUTING_RUN_COST if refute else RUN_COST) + 2 * outcome.steps
         )

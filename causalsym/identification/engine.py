@@ -52,15 +52,17 @@ def solve(
     *,
     refute: bool = True,
     steps: int = MAX_STEPS,
+    attempt: Attempt | None = None,
 ) -> Outcome:
     """Return the verdict on a question, from the first stage that reaches one.
 
     `adjust` is the user's own adjustment set. Without `refute`, a "no" that would need a search for
-    two models is left "unknown". `steps` is the budget for combining tables.
+    two models is left "unknown". `steps` is the budget for combining tables. `attempt` is the
+    general algorithm's run on this question, if the caller has made it already.
     """
     types.check(question, question.query)
     try:
-        search = _Search(question, adjust, refute, steps)
+        search = _Search(question, adjust, refute, steps, attempt)
     except LimitError as error:
         return Outcome(question, reason=str(error))
     for stage in STAGES:
@@ -167,14 +169,19 @@ class _Search:
     """The state that the stages share while they work on one question."""
 
     def __init__(
-        self, question: Question, adjust: Sequence[str] | None, refute: bool, steps: int = MAX_STEPS
+        self,
+        question: Question,
+        adjust: Sequence[str] | None,
+        refute: bool,
+        steps: int = MAX_STEPS,
+        attempt: Attempt | None = None,
     ) -> None:
         self._allowed = steps
         self.question, self.adjust, self.refute = question, adjust, refute
         self.reason = _NOTHING_FOUND
         self.is_restricted = any(table.is_restricted for table in question.available or ())
         self.has_full_tables = has_full_tables(question)
-        self.attempt = Attempt(question, None if self.is_restricted else adjust)
+        self.attempt = attempt or Attempt(question, None if self.is_restricted else adjust)
 
     @cached_property
     def with_full_tables(self) -> Attempt:
