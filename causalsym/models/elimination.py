@@ -13,12 +13,16 @@ from causalsym.language.budget import Budget
 MAX_STEPS = 10_000_000
 """The limit on table entries and multiplications in one evaluation."""
 
-_FEW_AXES = 64
+_FEW_AXES, _LARGE_WORK = 100, 20_000
 
 Key = tuple[Any, ...]
 Scope = tuple[Hashable, ...]
 Axes = frozenset[Hashable]
 Projection = Callable[[Key], Key]
+Around = Callable[[Hashable], set[Hashable]]
+"""Gives the axes that share a factor with an axis, itself included."""
+Step = tuple[list[int], Axes]
+"""The numbers of factors to multiply, and the axes that stay. The product gets the first number."""
 
 
 class Factor(NamedTuple):
@@ -46,14 +50,14 @@ def contract(
     """Return the product of `factors`, summed over every axis that is not in `keep`.
 
     The result is keyed by the values of `keep`, in that order. `sizes` gives each axis's number of
-    values, so that the axis with the smallest intermediate table is eliminated first.
+    values, from which the order of elimination is chosen.
     """
     scopes = tuple([factor.scope for factor in factors])
     axes = dict.fromkeys(chain(*scopes))
     # A search contracts many small networks of one shape, which share their order.
     order = _order_of_small if len(axes) <= _FEW_AXES else _order
     live = dict(enumerate(factors))
-    for group, staying in order(scopes, frozenset(keep), tuple(map(sizes.get, axes))):
+    for group, staying in order(scopes, frozenset(keep), tuple([sizes[x] for x in axes])):
         live[group[0]] = _multiply([live.pop(number) for number in group], staying, budget)
     result = _multiply(list(live.values()), frozenset(keep), budget)
     if result.scope == tuple(keep):
@@ -62,42 +66,65 @@ def contract(
     return dict(zip(arranged, result.entries.values(), strict=True))
 
 
-def _order(
-    scopes: Sequence[Scope], kept: Axes, lengths: Sequence[Any]
-) -> list[tuple[list[int], Axes]]:
-    """Return each step's factors, by number, and the axes that stay in their product.
+def _order(scopes: Sequence[Scope], kept: Axes, lengths: Sequence[int]) -> list[Step]:
+    """Return the steps of an elimination. `lengths` has the axes' sizes, in order of appearance.
 
-    The product takes the number of the first. `lengths` has the size of each axis, in order of
-    first appearance.
+    No one greedy rule is always good, so where the work is large the best of three is taken.
     """
+    sizes = dict(zip(dict.fromkeys(chain(*scopes)), lengths, strict=True))
+
+    def product(axis: Hashable, around: Around) -> float:
+        return prod([sizes[other] for other in around(axis)])
+
+    def result(axis: Hashable, around: Around) -> float:
+        return prod([sizes[other] for other in around(axis) if other != axis])
+
+    def new_links(axis: Hashable, around: Around) -> float:
+        near = around(axis)
+        return sum([sizes[one] * sizes[other] for one in near for other in near - around(one)])
+
+    orders = [_greedy(scopes, kept, sizes, product)]
+    if len(sizes) <= _FEW_AXES and _LARGE_WORK < orders[0][0] < 100 * MAX_STEPS:
+        orders += [_greedy(scopes, kept, sizes, score) for score in (result, new_links)]
+    return min(orders, key=itemgetter(0))[1]
+
+
+def _greedy(
+    scopes: Sequence[Scope],
+    kept: Axes,
+    sizes: Mapping[Hashable, int],
+    score: Callable[[Hashable, Around], float],
+) -> tuple[int, list[Step]]:
+    """Eliminate the axis of least `score` each time. Return the work at most, and the steps."""
     live: dict[int, Collection[Hashable]] = dict(enumerate(scopes))
     holders: dict[Hashable, set[int]] = {}
     for number, scope in live.items():
         for axis in scope:
             holders.setdefault(axis, set()).add(number)
-    axes, sizes = list(holders), dict(zip(holders, lengths, strict=True))
+    axes = list(holders)
     place = {axis: index for index, axis in enumerate(axes)}
     costs: dict[Hashable, float] = {}
     queue: list[tuple[float, int]] = []
 
+    def around(axis: Hashable) -> set[Hashable]:
+        return {other for number in holders[axis] for other in live[number]}
+
     def offer(axis: Hashable) -> None:
         if axis not in kept:
-            if len(holders[axis]) > 64:  # An axis in many factors is slow to cost, so goes last.
-                costs[axis] = float("inf")
-            else:
-                around = {other for number in holders[axis] for other in live[number]}
-                costs[axis] = prod([sizes[other] for other in around])
+            # An axis in many factors is slow to score, so goes last.
+            costs[axis] = float("inf") if len(holders[axis]) > 64 else score(axis, around)
             heappush(queue, (costs[axis], place[axis]))
 
     for axis in axes:
         offer(axis)
-    steps = []
+    work, steps = 0, []
     while queue:
         cost, index = heappop(queue)
         if costs.get(axes[index]) != cost:
             continue
         group = sorted(holders[axes[index]])
         touched = dict.fromkeys([axis for number in group for axis in live.pop(number)])
+        work += prod([sizes[axis] for axis in touched])
         for axis in touched:
             holders[axis].difference_update(group)
             costs.pop(axis, None)
@@ -105,8 +132,9 @@ def _order(
         steps.append((group, frozenset(staying)))
         for axis in staying:
             holders[axis].add(group[0])
+        for axis in staying:
             offer(axis)
-    return steps
+    return work, steps
 
 
 _order_of_small = lru_cache(maxsize=512)(_order)

@@ -33,7 +33,7 @@ def base_table(
     read = [at for at, cause in enumerate(ports) if cause != design.unread or at in rising]
     highest = sum(max(signal.ports[at] for signal in signals) for at in rising)
     # Two cells that are equal by chance can cut every path, and a larger scene has more of those.
-    fineness = design.style + (len(design.scene.graph.nodes) // 8).bit_length()
+    fineness = design.style + 3 * (len(design.scene.graph.nodes) // 8).bit_length()
 
     def places(at: int) -> list[int]:
         """For each level at a port, the index of the level that it is treated as."""
