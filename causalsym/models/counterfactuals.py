@@ -23,6 +23,7 @@ Copies = dict[tuple[int, ...], int]
 _LARGEST_KEPT = 5_000
 """The most entries of a factor that is kept for later models with the same mechanism."""
 _MANY_LEVELS = 16
+"""With more levels than this, a table's repeated cells are read once each."""
 
 
 def level_of(value: Value, values: Mapping[Symbol, Level]) -> Level:
@@ -120,7 +121,8 @@ class _TwinNetwork:
         sources = list(dict.fromkeys([source for inputs in copies for source in inputs]))
         scope = (*sources, *copies.values())
         if mechanism.is_random and len(copies) == 1 and len(self.domains[scope[-1]]) > _MANY_LEVELS:
-            return self._through_kind_of_cell(name, *copies, sources, scope[-1], budget)
+            [(inputs, copy)] = copies.items()
+            return self._through_kind_of_cell(name, inputs, sources, copy, budget)
         counted = scope if mechanism.is_random else sources
         budget.spend(size := prod([len(self.domains[copy]) for copy in counted]))
         if size > _LARGEST_KEPT or len(set(scope)) < len(scope):

@@ -14,6 +14,7 @@ MAX_STEPS = 10_000_000
 """The limit on table entries and multiplications in one evaluation."""
 
 _FEW_AXES, _LARGE_WORK = 100, 20_000
+"""A network with this many axes at most, and more work than this, is ordered with more care."""
 
 Key = tuple[Any, ...]
 Scope = tuple[Hashable, ...]

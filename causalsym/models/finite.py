@@ -99,7 +99,7 @@ class FiniteModel:
     def __init__(
         self, exogenous: Mapping[str, Sequence[Fraction]], variables: Mapping[str, Mechanism]
     ) -> None:
-        self.exogenous = {
+        self.exogenous: dict[str, tuple[Fraction, ...]] = {
             name: _checked_distribution(chances, f"the exogenous variable {name}")
             for name, chances in _checked_mapping(exogenous, "exogenous").items()
         }

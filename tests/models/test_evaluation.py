@@ -17,6 +17,7 @@ from causalsym.language.expressions import (
     Sum,
 )
 from causalsym.language.terms import Event, Literal, Symbol, Variable, world_of
+from causalsym.models import counterfactuals, elimination
 from causalsym.models.elimination import exact_budget
 from causalsym.models.evaluation import Undefined, evaluate, table
 from causalsym.models.finite import FiniteModel
@@ -44,10 +45,14 @@ def chance(*events, given=()):
     return Probability(events, tuple(given))
 
 
+@pytest.mark.parametrize("as_if_large", [False, True])
 @pytest.mark.parametrize("kind", QUERY_KINDS)
-def test_agrees_with_listing_every_unit(kind):
+def test_agrees_with_listing_every_unit(kind, as_if_large, monkeypatch):
+    if as_if_large:
+        monkeypatch.setattr(counterfactuals, "_MANY_LEVELS", 1)
+        monkeypatch.setattr(elimination, "_LARGE_WORK", 0)
     nonzero = 0
-    for seed in range(40):
+    for seed in range(20 if as_if_large else 40):
         rng = random.Random(f"{kind} {seed}")
         graph = random_graph(rng, rng.randint(3, 4))
         model, query = small_model(graph, rng), random_query(rng, graph, kind)

@@ -2,13 +2,15 @@
 
 import random
 from fractions import Fraction
+from functools import partial
 
 import pytest
 
 import causalsym as cs
+from causalsym.countermodels import fitting
 from causalsym.errors import ModelError
 from causalsym.models.evaluation import evaluate
-from causalsym.models.finite import FiniteModel
+from causalsym.models.finite import FiniteModel, in_proportion
 from causalsym.models.sampling import random_model, random_shares
 
 GRAPH = cs.Graph("L -> X -> M -> Y; L -> Y; X <-> Y")
@@ -30,6 +32,24 @@ def test_values_follow_each_change_of_a_table():
         model = model.with_table(name, [random_shares(2, 100, rng) for _ in own.table])
         for term in terms:
             assert evaluate(model, term) == evaluate(FiniteModel.from_data(model.to_data()), term)
+
+
+@pytest.mark.parametrize("share", [Fraction(1, 2), Fraction(-1, 500)])
+def test_margins_along_a_move_are_those_of_the_moved_model(share):
+    model, terms = random_model(GRAPH, random.Random(1)), [cs.parse(text).tree for text in TERMS]
+    move = partial(fitting._shift_rows, "M", [0, 3], 1, False)
+    near = move(model, fitting._NEAR)
+    assert [evaluate(model, term) for term in terms] != [evaluate(near, term) for term in terms]
+    moved = fitting._along(move, model, near, share)
+    assert len(moved.margins) > len(move(model, share).margins)
+    for term in terms:
+        assert evaluate(moved, term) == evaluate(FiniteModel.from_data(moved.to_data()), term)
+
+
+@pytest.mark.parametrize("counts", [(0, 0), (3, -1)])
+def test_only_a_distribution_passes_unchecked(counts):
+    with pytest.raises(ModelError, match="in proportion"):
+        in_proportion(*counts)
 
 
 @pytest.mark.parametrize("table", [[(Fraction(1, 2), Fraction(1, 3))], [0, 1], [2]])

@@ -194,6 +194,27 @@ def test_a_small_obstacle_in_a_large_graph():
     assert len(plain) >= 1000 - 12
 
 
+def test_a_recanting_witness_with_many_levels():
+    levels = {"X": (0, 1), "W": tuple(range(120)), "M": (0, 1, 2), "Y": tuple(range(120))}
+    graph = "X -> {W M Y}; W -> {M Y}; M -> Y"
+    pair = find_pair(posed(graph, "NDE(X=1, X=0; Y; M)", levels=levels))
+    first, second = (FiniteModel.from_data(model.to_data()) for model in (pair.first, pair.second))
+    assert all(first.variables[name] == second.variables[name] for name in "XMY")
+    assert table(first, ["X", "W"]) == table(second, ["X", "W"])
+    assert pair.results[0] != pair.results[1]
+
+
+def test_a_long_hedge_in_both_terms_of_an_effect():
+    graph = """
+        A -> B -> C -> M -> D -> E -> F -> G -> H -> Y; I -> X -> {M Y}; X <-> N
+        J -> K -> L -> F; N -> O -> L; P1 -> Q -> R -> G; S -> H
+        S <-> I; J <-> {N S A}; A <-> {E P1}; I <-> {R D}; R <-> M; P1 <-> G
+    """
+    outcome = solve(posed(graph, "NDE(X=1, X=0; Y; M)"))
+    assert outcome.status == NOT_IDENTIFIABLE
+    assert outcome.found_pair.results[0] != outcome.found_pair.results[1]
+
+
 def test_the_search_ends_with_its_budget(monkeypatch):
     monkeypatch.setattr(search, "MAX_STEPS", 100)
     monkeypatch.setattr(search, "STEPS_PER_ITEM", 0)
