@@ -206,9 +206,10 @@ def test_a_recanting_witness_with_many_levels():
 
 def test_a_long_hedge_in_both_terms_of_an_effect():
     graph = """
-        A -> B -> C -> M -> D -> E -> F -> G -> H -> Y; I -> X -> {M Y}; X <-> N
+        I -> X -> {M Y}; X <-> N
         J -> K -> L -> F; N -> O -> L; P1 -> Q -> R -> G; S -> H
         S <-> I; J <-> {N S A}; A <-> {E P1}; I <-> {R D}; R <-> M; P1 <-> G
+        A -> B -> C -> M -> D -> E -> F -> G -> H -> Y
     """
     outcome = solve(posed(graph, "NDE(X=1, X=0; Y; M)"))
     assert outcome.status == NOT_IDENTIFIABLE
