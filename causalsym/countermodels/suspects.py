@@ -16,6 +16,8 @@ from causalsym.language.terms import Literal
 
 MAX_CAUSES = 3
 """The most (treatment, outcome) pairs that one part includes."""
+FEW_VARIABLES = 10
+"""A part gets fewer pairs if the paths between them would make it larger than this."""
 
 
 def suspect_parts(
@@ -41,16 +43,23 @@ def suspect_parts(
         near = {v for u in omission[:1] for v in (*graph.parents[u], *graph.children[u])}
         pairs = sorted(rng.sample(causes, len(causes)), key=lambda pair: pair[0] not in near)
         del pairs[MAX_CAUSES:]
-        part = dict.fromkeys(chain(omission, *pairs))
-        for start, end in permutations(list(part), 2):
-            onward = walk([end], graph.parents)
-            while start in onward and start != end:
-                part[start := onward[start]] = None
+        while len(part := _joined(graph, chain(omission, *pairs))) > FEW_VARIABLES and pairs[1:]:
+            pairs.pop()
         for cause, effect in pairs[:1] or pairwise(rng.sample(named, min(len(named), 2))):
             given = [name for name in named if name not in (cause, effect)]
             path = open_path(graph, [cause], [effect], given, cut_out=[cause])
             part.update(dict.fromkeys(path.nodes if path else ()))
         yield list(part)
+
+
+def _joined(graph: Diagram, names: Iterable[str]) -> dict[str, None]:
+    """Return `names`, and the variables on a shortest directed path from each to each other."""
+    part = dict.fromkeys(names)
+    for start, end in permutations(list(part), 2):
+        onward = walk([end], graph.parents)
+        while start in onward and start != end:
+            part[start := onward[start]] = None
+    return part
 
 
 def _omitted_parents(

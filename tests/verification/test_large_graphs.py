@@ -53,10 +53,11 @@ def test_a_wrong_reason_on_our_own_step_is_noticed():
     assert [step.reason_holds for step in report.steps][:2] == [False, True]
 
 
-def test_a_confounder_of_one_treatment_among_many_is_refuted():
-    study = studies.waves(30, random.Random(0))
+@pytest.mark.parametrize(("size", "seed"), [(30, 0), (50, "0 waves")])
+def test_a_confounder_of_one_treatment_among_many_is_refuted(size, seed):
+    study = studies.waves(size, random.Random(seed))
     graph = cs.Graph(study.graph).to_networkx()
-    graph.remove_edge("L15", "Y")
+    graph.remove_edge(f"L{size // 2}", "Y")
     formula = cs.identify(graph, *study.queries).estimand
     assert cs.equal(study.graph, *study.queries, str(formula)).status == "refuted"
 
