@@ -45,7 +45,7 @@ class Trials:
             attempt = self._attempts.pop(key, None)
             question = attempt.question if attempt else ask()
             run = solve if key in self._solved else self._solve  # The first is paid for already.
-            self._done[key] = run(question, refute=False, attempt=attempt)
+            self._done[key] = run(question, seeks_models=False, attempt=attempt)
         return self._done[key]
 
     def seems_identified(self, key: Any, ask: Callable[[], Question]) -> bool:
@@ -74,19 +74,19 @@ class Trials:
         failures = {k: v for k, v in self.failures.items() if among is None or k in among}
         with suppress(LimitError):
             return all(
-                self._solve(outcome.question, refute=True).status == NOT_IDENTIFIABLE
+                self._solve(outcome.question, seeks_models=True).status == NOT_IDENTIFIABLE
                 for changes, outcome in failures.items()
                 if outcome.status == UNKNOWN and not any(changes < other for other in failures)
             )
         return False
 
     def _solve(
-        self, question: Question, *, refute: bool, attempt: Attempt | None = None
+        self, question: Question, *, seeks_models: bool, attempt: Attempt | None = None
     ) -> Outcome:
         self._budget.spend(0)  # A run is paid for afterwards, so that even a huge graph gets one.
-        outcome = solve(question, refute=refute, steps=STEPS_FOR_A_RUN, attempt=attempt)
+        outcome = solve(question, seeks_models=seeks_models, steps=STEPS_FOR_A_RUN, attempt=attempt)
         self._budget.record(
-            _size(question) + (REFUTING_RUN_COST if refute else RUN_COST) + 2 * outcome.steps
+            _size(question) + (REFUTING_RUN_COST if seeks_models else RUN_COST) + 2 * outcome.steps
         )
         return outcome
 

@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from itertools import pairwise
+from typing import cast
 
 from causalsym.language import expressions as e
 from causalsym.language.node import Recursion
@@ -29,7 +30,7 @@ from causalsym.syntax.readers.comparing import (
     is_indicator,
 )
 from causalsym.syntax.readers.events import EventReader
-from causalsym.syntax.readers.means import Conditions, as_event
+from causalsym.syntax.readers.means import Given, as_event
 from causalsym.syntax.scanning import sign_of
 from causalsym.syntax.source import ParseFault, Token, two_readings
 from causalsym.syntax.trees import Branch, as_value, bare_word, first_token, tokens_in
@@ -97,11 +98,15 @@ class ConditionReader(EventReader):
         event = yield from self.event(tree)
         head, given = tree.children
         word, value = first_token(given or head), event.value
-        if isinstance(value, Symbol) and (given or head).data != "typed":
-            is_symbol = word.text == value.name and not (self.means or self.is_stated)
-            if not is_symbol and word.key not in self.bound and self.is_capital(word):
-                return Event(event.variable, self.value_in_unit(event.variable))
+        is_word = isinstance(value, Symbol) and (given or head).data != "typed"
+        if is_word and self.is_own_value(word, cast(Symbol, value)):
+            return Event(event.variable, self.value_in_unit(event.variable))
         return event
+
+    def is_own_value(self, word: Token, symbol: Symbol) -> bool:
+        """Whether `word`, which was read as `symbol`, stands for the unit's own value."""
+        is_symbol = word.text == symbol.name and not (self.means or self.is_stated)
+        return not is_symbol and word.key not in self.bound and self.is_capital(word)
 
     def outcomes(self, items: Sequence[Branch]) -> Recursion[tuple[list[Event], list[Expr]]]:
         """Read a list of events. Return the plain events, and the indicators of the comparisons."""
@@ -312,9 +317,9 @@ class ConditionReader(EventReader):
 
     def conditions(
         self, term: Branch, listed: Sequence[Branch], sets: Branch | None = None
-    ) -> Recursion[Conditions]:
+    ) -> Recursion[Given]:
         """Read the conditions `listed` of `term`. `sets` is the intervening subscript of `P_x`."""
-        found = Conditions(term)
+        found = Given(term)
         items = self.items(sets) if sets else []
         for condition in listed:
             if condition.data == "do":
@@ -357,7 +362,7 @@ class ConditionReader(EventReader):
             raise ParseFault(first_token(tree), _NOT_RANDOM)
         return e.substitute(score, {s: own(Variable(v)) for v, s in symbols.items()}), score
 
-    def _intervention(self, items: Sequence[Branch], found: Conditions) -> Recursion[None]:
+    def _intervention(self, items: Sequence[Branch], found: Given) -> Recursion[None]:
         """Read the settings and treatment rules of a `do`, and store them in `found`."""
         plain = [item for item in items if item.data != "compared"]
         settings = yield self.settings(plain)

@@ -1,17 +1,18 @@
 """From parse trees to probabilities, means, covariances, and the values of names."""
 
 import re
+from collections.abc import Sequence
 from functools import cached_property
 from unicodedata import normalize
 
 from causalsym.language import expressions as e
-from causalsym.language.node import Recursion, postorder
-from causalsym.language.terms import Expr, Setting, Symbol, Value, Variable
+from causalsym.language.node import Node, Recursion, postorder
+from causalsym.language.terms import FACTUAL, Expr, Setting, Symbol, Value, Variable
 from causalsym.syntax.names import ERRORS, is_implicit_parameter
 from causalsym.syntax.own_values import Own, as_query, own, placeholders_in, put, unaveraged_in
 from causalsym.syntax.readers.conditions import ConditionReader
 from causalsym.syntax.readers.events import exact_number
-from causalsym.syntax.readers.means import Conditions, mean_of, weighted
+from causalsym.syntax.readers.means import Given, mean_of, weighted
 from causalsym.syntax.source import ParseFault, Token, clipped, two_readings
 from causalsym.syntax.textbook.densities import resolve_density_subscript
 from causalsym.syntax.trees import Branch, bare_word, events_in, first_token
@@ -35,7 +36,25 @@ class TermReader(ConditionReader):
         self.means = means
         if any(value.of.world.settings for value in unaveraged_in([found])):
             raise ParseFault(first_token(tree), "name a random variable by a let: line")
-        return as_query(found, self.names, self.text)
+        if placeholders_in(found):
+            as_query(found, self.names, self.text)  # It refuses an X that may or may not be x.
+        return found
+
+    def with_own_values(
+        self, body: Node, values: dict[Symbol, Value], arguments: Sequence[Branch]
+    ) -> dict[Symbol, Value]:
+        """Keep capitals random, in the arguments as in the body: `e(X)` varies between units."""
+        random = [value for value in placeholders_in(body) if value.of.world is FACTUAL]
+        found: dict[Symbol, Value] = {value: self.value_in_unit(value.of) for value in random}
+        for (formal, value), argument in zip(values.items(), arguments, strict=True):
+            variable, word = Variable(formal.variable), bare_word(argument)
+            is_own = word and isinstance(value, Symbol) and self.is_own_value(word, value)
+            is_plain = formal is self.names.symbol(formal.variable)
+            takes_in = is_plain and own(variable) in random and formal not in e.free_symbols(body)
+            found[own(variable) if takes_in else formal] = (
+                self.value_in_unit(variable) if is_own else value
+            )
+        return found
 
     def probability(self, tree: Branch) -> Recursion[Expr]:
         """Read `P(...)`. One with comparisons, scores or treatment rules is spelled out as sums."""
@@ -88,7 +107,7 @@ class TermReader(ConditionReader):
         self._check_random(found, body, conditions)
         return mean_of(found, conditions, self.names)
 
-    def _check_random(self, found: Expr, body: Branch, conditions: Conditions) -> None:
+    def _check_random(self, found: Expr, body: Branch, conditions: Given) -> None:
         """Refuse a constant in a mean that its author may have meant as a random variable.
 
         Examples are the x of `E[A Y / e(x)]`, the ω of an assumption `E[ω X] = 0`, an estimator
@@ -173,7 +192,7 @@ class TermReader(ConditionReader):
             variables.append((yield from self.variable(item.children[0])))
         return variables
 
-    def _checked_average(self, body: Expr, over: list[Variable], conditions: Conditions) -> Expr:
+    def _checked_average(self, body: Expr, over: list[Variable], conditions: Given) -> Expr:
         """Return the body of `E_X[...]` with x read as X. Refuse it if more than X is random."""
         symbols = {self.names.symbol(variable.name): own(variable) for variable in over}
         free = e.free_symbols(body)
