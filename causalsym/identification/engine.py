@@ -52,15 +52,17 @@ def solve(
     *,
     seeks_models: bool = True,
     steps: int = MAX_STEPS,
+    attempt: Attempt | None = None,
 ) -> Outcome:
     """Return the verdict on a question, from the first stage that reaches one.
 
     `adjust` is the user's own adjustment set. Without `seeks_models`, a "no" that would need a
-    search for two models is left "unknown". `steps` is the budget for combining tables.
+    search for two models is left "unknown". `steps` is the budget for combining tables. `attempt`
+    is the general algorithm's run on this question, if the caller has made it already.
     """
     types.check(question, question.query)
     try:
-        search = _Search(question, adjust, seeks_models, steps)
+        search = _Search(question, adjust, seeks_models, steps, attempt)
     except LimitError as error:
         return Outcome(question, reason=str(error))
     for stage in STAGES:
@@ -172,13 +174,14 @@ class _Search:
         adjust: Sequence[str] | None,
         seeks_models: bool,
         steps: int = MAX_STEPS,
+        attempt: Attempt | None = None,
     ) -> None:
         self._allowed = steps
         self.question, self.adjust, self.seeks_models = question, adjust, seeks_models
         self.reason = _NOTHING_FOUND
         self.is_restricted = any(table.is_restricted for table in question.available or ())
         self.has_full_tables = has_full_tables(question)
-        self.attempt = Attempt(question, None if self.is_restricted else adjust)
+        self.attempt = attempt or Attempt(question, None if self.is_restricted else adjust)
         """The terms of the query, each solved on its own. Every stage starts from these."""
 
     @cached_property
