@@ -15,11 +15,19 @@ from causalsym.countermodels.enforcing import lead_event
 from causalsym.countermodels.random_models import MAX_ASSIGNMENTS, Sampler
 from causalsym.errors import LimitError, QueryError
 from causalsym.kernel.replay import Theorem
-from causalsym.language.expressions import Effect, Parameter, Term, free_symbols, parts_of, terms_in
+from causalsym.language.expressions import (
+    Effect,
+    Parameter,
+    Probability,
+    Term,
+    free_symbols,
+    parts_of,
+    terms_in,
+)
 from causalsym.language.one_world import as_probability
 from causalsym.language.premises import Premises
 from causalsym.language.statements import Always, Assumption, Equality, Independence
-from causalsym.language.terms import FACTUAL
+from causalsym.language.terms import FACTUAL, Event, Literal, Variable
 from causalsym.models.finite import FiniteModel
 from causalsym.models.premises import (
     assignments,
@@ -37,7 +45,7 @@ MAX_CHOICES = 1_024
 def has_example(theorem: Theorem) -> bool:
     """Whether a model of the premises was found in which both sides of the theorem are defined.
 
-    False proves nothing.
+    A variable that the premises let vary must vary in it. False proves nothing.
     """
     return ExampleSearch().has_example(theorem)
 
@@ -61,18 +69,36 @@ class ExampleSearch:
         named = (*theorem.doubtful, *premises.comparisons)
         symbols = dict.fromkeys(symbol for node in named for symbol in free_symbols(node))
         last = [sampler.extended(self._model)] if self._model else []
+        # Under D = 1[X > 0], a model in which all are treated does not show that arms overlap.
+        restricted = set(premises.exempt if theorem.doubtful else ())
+        varying: set[str] = set()
+        fixed_in_examples: list[set[str]] = []
         for model in chain(last, sampler.plain_models(), (s.model for s in sampler.samples())):
             known = self._defined if model is self._model else set()
             with suppress(LimitError, QueryError):
+                fixed = {name for name in restricted if _is_constant(model, name)}
+                if restricted - fixed - varying and meets(model, premises, sampler.types):
+                    varying |= restricted - fixed
                 for values in assignments(model, symbols, MAX_ASSIGNMENTS):
                     keys = {x: (x, *map(values.get, free_symbols(x))) for x in theorem.doubtful}
                     unknown = tuple([line for line, key in keys.items() if key not in known])
                     if is_example(replace(theorem, doubtful=unknown), model, values):
                         if not meets(model, premises, sampler.types):
                             break
+                        if fixed:
+                            fixed_in_examples.append(fixed)
+                            break
                         self._model, self._defined = model, known | {*keys.values()}
                         return True
+        return any(fixed.isdisjoint(varying) for fixed in fixed_in_examples)
+
+
+def _is_constant(model: FiniteModel, name: str) -> bool:
+    """Whether the model has the variable `name`, and every unit has the same level of it."""
+    if name not in model.mechanisms:
         return False
+    chances = (Probability((Event(Variable(name), Literal(v)),)) for v in model.levels(name))
+    return any(value_in(model, chance, {}) == 1 for chance in chances)
 
 
 def is_defined_wherever_query_is(theorem: Theorem) -> bool:

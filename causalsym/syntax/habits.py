@@ -31,6 +31,7 @@ _GREEK_USE = re.compile(
     r"(?:([α-ωϕϑ])|\\([a-z]{2,10})(?![A-Za-z]))"
     r"(?=(?:_(?:\{[^{}]{0,20}\}|\\[a-z]+|\w))?(?:\s|\\!|\\left|\\[bB]igg?l?){0,6}([(\[])|)"
 )
+_INTEGRAL = re.compile(r"∫|\\i+nt(?![a-z])")
 _DO = re.compile(r"(?<![A-Za-z])[dD]o(?![A-Za-z])|\\hat")
 _SINGLE_BAR = re.compile(r"(?<!\\)\||∣|\\(?:mid|vert|given)")
 
@@ -67,6 +68,7 @@ class Habits:
     """Whether the text writes an intervention with `do` or a hat."""
     has_single_bar: bool = False
     """Whether the text has a bar that is not LaTeX's double bar."""
+    has_integral: bool = False
 
 
 def only_before_brackets(text: str) -> set[str]:
@@ -98,4 +100,5 @@ def habits_of(text: str) -> Habits:
         bool(_POWER_OUTSIDE.search(text)),
         bool(_DO.search(text)),
         bool(_SINGLE_BAR.search(text)),
+        bool(_INTEGRAL.search(text)),
     )

@@ -44,6 +44,16 @@ def as_statement(tokens: list[Token]) -> list[Token]:
     return [*when, *gap, sign, Token("WORD", "0", sign.start, sign.end, form="numeral")]
 
 
+def refuse_lists(tokens: list[Token]) -> None:
+    """Refuse a relation of several things at once, such as `0 <= Y(0), Y(1) <= 1`."""
+    at = 0
+    while at < len(tokens) and tokens[at].text != "where":
+        if tokens[at].type == "," and at + 1 < len(tokens) and tokens[at + 1].text != "where":
+            advice = "give each its own line, or use a symbol, as in  0 <= Y(a) <= 1"
+            raise ParseFault(tokens[at], f"a relation is about one thing; {advice}")
+        at = end_at(tokens, at) or len(tokens)
+
+
 def _without_certainty(tokens: list[Token]) -> list[Token]:
     """Rewrite `P(D(1) >= D(0)) = 1`, or `P(D(1) < D(0) | X) = 0`, as `D(1) >= D(0)`."""
     texts = [token.text for token in tokens]

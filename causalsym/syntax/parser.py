@@ -24,7 +24,7 @@ from causalsym.language.premises import Distribution
 from causalsym.language.statements import Assumption, Comparison, Independence
 from causalsym.language.terms import Expr, Level
 from causalsym.syntax.coefficients import varying_parameters
-from causalsym.syntax.implications import as_statement
+from causalsym.syntax.implications import as_statement, refuse_lists
 from causalsym.syntax.names import Names
 from causalsym.syntax.own_values import ambiguous_variables, as_query, for_every_value, put
 from causalsym.syntax.readers.arithmetic import Reader
@@ -238,10 +238,12 @@ def parse_formula(
     if independence and start == "query":
         raise ParseFault(independence, "an independence is not a number; ask whether it holds")
     if further := [token for token in tokens if token.type == "⫫"][1:]:
-        advice = "for mutual independence, state both  X ⫫ Y, Z  and  Y ⫫ Z"
+        advice = "give each its own line; for mutual independence, state  X ⫫ Y, Z  and  Y ⫫ Z"
         raise ParseFault(further[0], f"an independence has two sides; {advice}")
     equation = as_equation(tokens) if independence and start is None else None
     tokens, independence = (equation, None) if equation else (tokens, independence)
+    if start is None and not independence:
+        refuse_lists(tokens)
     arithmetic = start != "statement" and independence is None
     stated |= start is None
     tokens = classify(tokens, text, names, arithmetic=arithmetic, units=units, stated=stated)

@@ -136,3 +136,38 @@ E[Y(1)] = E[1[e(X) > 0.1] D Y / e(X)]"""
 def test_a_sum_whose_limit_lacks_its_brace_is_refused():
     with pytest.raises(cs.ParseError, match="line 2"):
         cs.verify("levels: D = 0, 1\n" + r"E[\sum_{i=1^n D_i] = E[D]")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "assume: E[U | X] = 0\nCov(U, X) = 0",
+        "assume: Y = α + β X + U\nassume: E[U | X] = 0\nCov(Y, X) / Var(X) = β",
+        "assume: Y = α + β X + U\nassume: E[U | Z] = 0\nCov(Y, Z) / Cov(X, Z) = β",
+    ],
+)
+def test_a_conditional_mean_of_0_gives_no_covariance(text):
+    assert cs.verify(text).status == "proved"
+    assert (
+        cs.verify(text.replace("E[U | X] = 0", "E[U] = 0").replace("| Z]", "]")).status == "refuted"
+    )
+
+
+@pytest.mark.parametrize("arm", [0, 1])
+def test_adjustment_is_not_proved_where_a_threshold_decides_the_treatment(arm):
+    header = "treatment: D\nlevels: D = 0, 1\nassume: D = 1[X >= 0]\nassume: Y(0), Y(1) ⫫ D | X\n"
+    assert cs.verify(header + f"E[Y({arm})] = E[E[Y | D={arm}, X]]").status == "unknown"
+    assert cs.verify(header + f"E[Y({arm}) | D={arm}] = E[Y | D={arm}]").status == "proved"
+
+
+def test_a_small_p_beside_an_integral_may_be_a_density():
+    with pytest.raises(cs.ParseError, match="if p is a density"):
+        cs.verify(r"p(y) = \int p(y | x) p(x) dx \geq p(y | x') p(x')")
+    assert cs.verify(r"p(y) = \sum_x p(y | x) p(x) \geq p(y | x') p(x')").valid
+
+
+@pytest.mark.parametrize("line", ["0 <= Y(0), Y(1) <= 1", r"Y(0), Y(1) \in \{0, 1\}"])
+def test_a_relation_of_a_list_is_refused_with_a_spelling_that_works(line):
+    with pytest.raises(cs.ParseError, match="give each its own line"):
+        cs.verify(f"treatment: A\nassume: {line}\nE[Y(1)] <= 1")
+    assert cs.verify("treatment: A\nassume: 0 <= Y(a) <= 1\nE[Y(1)] <= 1").valid

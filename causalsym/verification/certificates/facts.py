@@ -67,7 +67,10 @@ def multiples(fact: e.Relation, term: Powers, form: Form) -> Iterator[Multiple]:
     bound, factors = flat(whole, state)
     view = e.product(factors)
     free = e.free_symbols(view)
-    for instance in instances(fact, view):
+    # In E[U] E[X], a fact about each x is summed over an x other than that of E[X].
+    clashing = [s for s in e.free_symbols(fact) if s in bound and len(term) > 1]
+    apart = e.substitute(fact, {s: e.fresh(s, free, e.free_symbols(fact)) for s in clashing})
+    for instance in dict.fromkeys([*instances(fact, view), *[apart] * bool(clashing)]):
         state.visit(instance)
         unseen = [symbol for symbol in e.free_symbols(instance) if symbol not in free]
         opened = tuple([symbol for symbol in e.free_symbols(instance) if symbol in bound])

@@ -37,7 +37,7 @@ _OBSERVED = re.compile(
     rf"(?<![A-Za-z\\])([A-Z]){_INDEX}[_^]\{{?(?:\\[a-z]+[ {{])?obs\b\}}*{_INDEX}"
 )
 _CALLED = re.compile(rf"([A-Z]){_INDEX}\(")
-_DENSITY = re.compile(r"(?<![A-Za-z\\])f\s*[_(\[]")
+_DENSITY = re.compile(r"(?<![A-Za-z\\])([fp])\s*[_(\[]")
 _STARRED = re.compile(r"(?<![\w\\])([a-z]\w*\*)([A-Za-z(\[])?")
 _NO_VALUES = {
     re.compile(r"(?<=[)\]\d] )(x)(?= [EP(\d])"): ("* (times)", "x* (a value of X)"),
@@ -171,16 +171,21 @@ def is_hidden_triviality(stated: Node, text: str) -> bool:
 
 
 def refuse_bound_on_density(left: Expr, right: Expr, text: str, names: Names) -> None:
-    """Refuse an inequality such as `f(y) <= 1`, which holds of a probability but not a density."""
-    if ZERO in (left, right) or names.is_known("f") or not _DENSITY.search(text):
+    """Refuse an inequality such as `f(y) <= 1`, which holds of a probability but not a density.
+
+    A small p is taken for a density too, in a text that has an integral.
+    """
+    letters = {*_DENSITY.findall(text)} - {"p" * (not names.habits.has_integral)}
+    if ZERO in (left, right) or all(map(names.is_known, letters)):
         return
     for symbol in (*free_symbols(left), *free_symbols(right)):
         is_free = symbol.variable not in names.levels
         if is_free and density_powers(left, symbol).isdisjoint(density_powers(right, symbol)):
             raise ParseFault(
                 0,
-                f"this inequality depends on the unit of {symbol.variable} if f is a density; for "
-                f"a probability, write P or add a line  levels: {symbol.variable} = ...",
+                f"this inequality depends on the unit of {symbol.variable} if {min(letters)} is a "
+                f"density; for a probability, write P or add a line  "
+                f"levels: {symbol.variable} = ...",
             )
 
 
