@@ -8,6 +8,7 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 
 import narwhals as nw
+import numpy as np
 
 from causalsym.errors import DataError
 from causalsym.language import expressions as e
@@ -16,8 +17,8 @@ from causalsym.tables.counting.frame import Frame
 from causalsym.tables.counting.grouping import in_engine
 from causalsym.tables.levels import MANY_LEVELS, level_as_typed
 
-_CODE = re.compile(r"-?(?:9+\.9+|9+[0-9]|9|7{2,}|8{2,}|6{3,})|-[1-8]")
-_SHORT_KIN, _MOST_CODES = (7, 8), 6
+_CODE = re.compile(r"-?(?:9+\.9+|9+[0-9]|9|7+|8+|6{3,})|-[1-6]")
+_MOST_CODES = 6
 _FEWEST_ROWS, _LARGEST_SHARE = 3, 0.4
 """What a code of one digit needs, which could well be a real value. A longer one needs two rows."""
 
@@ -50,7 +51,7 @@ def refuse_sentinels(
                         f"{name} is {level_as_typed(ends[side]):.10g} in some rows of "
                         f"{frame.label}, apart from its other values, so that looks like a code "
                         "for a missing value: empty those cells or, if it is real, declare the "
-                        f"levels of {name} or change its units"
+                        f"levels of {name}, or round it to another number, as 99999 to 100000"
                     )
 
 
@@ -67,14 +68,16 @@ def _ends_in_codes(frame: Frame, name: str, side: int) -> bool:
     values, rows = counts["value"].to_numpy(), counts["rows"].to_numpy()
     last = float(values[-1])
     for cut in range(len(values) - 1, max(len(values) - 1 - _MOST_CODES, 1), -1):
-        if not (_is_code(side * values[cut]) or (last == 9 and values[cut] in _SHORT_KIN)):
+        if not _is_code(side * values[cut]):
             return False
         low, high, coded = values[0], values[cut - 1], rows[cut:].sum()
         is_few = _FEWEST_ROWS <= coded <= _LARGEST_SHARE * rows.sum()
-        is_far = last - high >= high - low and values[cut] - high > (high - low) / (cut - 1)
-        # A column that is otherwise never negative needs no distance.
-        is_apart = side < 0 and high <= 0 and values[cut] - high > 1
-        is_apart &= cut > MANY_LEVELS or last >= 7
-        if (is_far and last >= 7) or is_apart:
+        gap, step = values[cut] - high, (high - low) / (cut - 1)
+        # A lone 8 is often the tail of a count.
+        is_far = last >= 8 and gap > step and last - high >= (high - low) * (1 if last >= 9 else 3)
+        # A column that is otherwise never negative needs only a gap.
+        widest = np.diff(values[cut - 1 :]).max()
+        is_apart = side < 0 and high <= 0 and widest > (1 if cut > MANY_LEVELS else max(step, 1))
+        if is_far or is_apart:
             return bool(is_few or (coded > 1 and last >= 99))
     return False

@@ -23,6 +23,10 @@ def study(values, codes=(), column="Y"):
     ("values", "codes"),
     [
         ([0, 1], [9]),
+        ([0, 1], [8]),
+        ([0, 1], [-3]),
+        (range(8), [-1, -3]),
+        (range(1, 6), [-1]),
         ([1, 2, 3, 4, 5], [7, 9]),
         ([0, 1], [-99]),
         *[(np.arange(15, 45, 0.1), c) for c in ([999], [99.9], [888], [-1], [-1, -8, -9])],
@@ -47,6 +51,8 @@ def test_a_code_in_a_covariate_that_enters_as_a_number_is_refused():
         (range(10), None),
         (range(100), None),
         ([0, 9], None),
+        ([-1, 1, 3], None),
+        ([0, 1, 2, 3, 7], None),
         (range(60, 100), None),
         (range(5, 10), None),
         (range(-1, 30), None),
@@ -74,3 +80,11 @@ def test_bands_beside_a_word_are_levels(labels):
     rows = study(range(len(labels)), column="L")
     worded = rows.assign(L=np.array(labels)[rows.L.astype(int)])
     assert cs.estimate(*ASKED, worded).value == pytest.approx(cs.estimate(*ASKED, rows).value)
+
+
+def test_a_real_top_code_is_used_once_it_is_rounded():
+    rows = study(range(0, 30_000, 50), [99_999])
+    with pytest.raises(cs.DataError, match="as 99999 to 100000"):
+        cs.estimate("Y", "E[Y]", rows)
+    rounded = rows.replace(99_999, 100_000)
+    assert cs.estimate("Y", "E[Y]", rounded).value == pytest.approx(rows.Y.mean(), abs=0.1)

@@ -208,12 +208,12 @@ def _richer_formula(study: Study, reading: Reading, knots: int) -> str:
     fit, treated = reading.regression, dict(reading.at + reading.copied)
     spelled = {v: v if v.isidentifier() else f"`{v}`" for v in (*fit.features, *fit.summed)}
     measured = [v for v in fit.features if study.is_continuous(v)]
-    factors = [
-        spelled[v] if v in measured or len(study.levels[v]) <= 2 else f"C({spelled[v]})"
+    entered = {
+        v: spelled[v] if v in measured or len(study.levels[v]) <= 2 else f"C({spelled[v]})"
         for v in fit.features
-        if v in treated
-    ]
-    rest = " + ".join(spelled[v] for v in fit.features if v not in treated)
+    }
+    factors = [entered[v] for v in fit.features if v in treated]
+    rest = " + ".join(entered[v] for v in fit.features if v not in treated)
     rest = f"({rest})" + "**2" * bool(knots) if "+" in rest else rest
     product = " * ".join([*factors, *filter(None, [rest])])
     curve = f" + cr({{}}, df={knots})" if knots else " + I({}**2)"

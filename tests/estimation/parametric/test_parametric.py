@@ -516,3 +516,14 @@ def test_an_effect_that_starts_at_the_subgroups_cut_needs_that_step():
         with pytest.raises(cs.DataError, match="that it lacks"):
             value(query, study, learner)
     assert value(query, study, "Y ~ A * I(L > 1) + L") == pytest.approx(2, abs=0.1)
+
+
+def test_the_advice_gives_a_few_numbered_sites_a_term_each():
+    rng = np.random.default_rng(0)
+    site = rng.integers(8, size=3000)
+    study = pd.DataFrame({"L": site, "A": 1 * (rng.random(3000) < 0.2 + 0.6 * (site % 3 == 1))})
+    study = noisy(study, study.A + 2 * (site % 3 == 1))
+    with pytest.raises(cs.DataError, match="that it lacks") as refusal:
+        value(EFFECT, study, "Y ~ A + L")
+    for learner in advice(refusal):
+        assert value(EFFECT, study, learner) == pytest.approx(1, abs=0.05)
