@@ -83,6 +83,10 @@ def samples_of(margins: Margins, codings: Mapping[str, str], cluster: str | None
                 coding[name] = codings.get(name) or f"as the levels {margins.levels[name]}"
             if coding[name] == "as a number" and name in margins.levels:
                 coding[name] += _labels_of(margins.levels[name])
+            # The range shows up a code for a missing value that passed for a number.
+            ends = margins.extremes(name) if coding[name] == "as a number" else ()
+            if ends and (min(ends), max(ends)) != (0, 1):
+                coding[name] += f", from {min(ends):.6g} to {max(ends):.6g}"
             if name in cells.missing:
                 rows = int(cells.rows[cells.missing[name]].sum())
                 coding[name] += f", missing in {rows:,} row{'s' * (rows > 1)}"

@@ -18,7 +18,11 @@ from causalsym.tables.counting.grouping import in_engine
 from causalsym.tables.levels import MANY_LEVELS, level_as_typed
 
 _CODE = re.compile(r"-?(?:9+\.9+|9+[0-9]|9|7+|8+|6{3,})|-[1-6]")
+_FILLERS = (2**15 - 1, 2**15, 2**31 - 1, 2**31)
+"""What programs store for a gap in a column of integers."""
 _MOST_CODES = 6
+_SURE = 8
+"""The width of a gap, or the rows at one value beyond it, that chance does not explain."""
 _FEWEST_ROWS, _LARGEST_SHARE = 3, 0.4
 """What a code of one digit needs, which could well be a real value. A longer one needs two rows."""
 
@@ -50,13 +54,13 @@ def refuse_sentinels(
                     raise DataError(
                         f"{name} is {level_as_typed(ends[side]):.10g} in some rows of "
                         f"{frame.label}, apart from its other values, so that looks like a code "
-                        "for a missing value: empty those cells or, if it is real, declare the "
+                        "for a missing value: empty every such code or, if it is real, declare the "
                         f"levels of {name}, or round it to another number, as 99999 to 100000"
                     )
 
 
 def _is_code(value: float) -> bool:
-    return _CODE.fullmatch(f"{value:.7g}") is not None
+    return abs(value) in _FILLERS or _CODE.fullmatch(f"{value:.7g}") is not None
 
 
 def _ends_in_codes(frame: Frame, name: str, side: int) -> bool:
@@ -73,11 +77,15 @@ def _ends_in_codes(frame: Frame, name: str, side: int) -> bool:
         low, high, coded = values[0], values[cut - 1], rows[cut:].sum()
         is_few = _FEWEST_ROWS <= coded <= _LARGEST_SHARE * rows.sum()
         gap, step = values[cut] - high, (high - low) / (cut - 1)
-        # A lone 8 is often the tail of a count.
-        is_far = last >= 8 and gap > step and last - high >= (high - low) * (1 if last >= 9 else 3)
+        # A lone 7 or 8 is often the tail of a count.
+        is_far = last >= 7 and gap > step and last - high >= (high - low) * (1 if last >= 9 else 3)
         # A column that is otherwise never negative needs only a gap.
-        widest = np.diff(values[cut - 1 :]).max()
-        is_apart = side < 0 and high <= 0 and widest > (1 if cut > MANY_LEVELS else max(step, 1))
+        gaps = np.diff(values[cut - 1 :])
+        is_apart = (
+            side < 0 and high <= 0 and gaps.max() > (1 if cut > MANY_LEVELS else max(step, 1))
+        )
+        # A thin tail skips values by chance.
+        is_apart &= gaps.max() >= _SURE or rows[cut + gaps.argmax() :].max() >= _SURE
         if is_far or is_apart:
             return bool(is_few or (coded > 1 and last >= 99))
     return False

@@ -63,7 +63,7 @@ def test_an_event_that_fails_needs_no_other_value():
 
 @pytest.mark.parametrize("learner", [None, "linear", DecisionTreeRegressor()])
 def test_what_is_left_of_a_censored_stratum_is_not_pooled(learner):
-    study = STUDY.assign(Y=STUDY.Y.mask((STUDY.C == 1) & (STUDY.index % 3 == 0), 7 * STUDY.L))
+    study = STUDY.assign(Y=STUDY.Y.mask((STUDY.C == 1) & (STUDY.index % 3 == 0), 5 * STUDY.L))
     found = cs.estimate(CENSORED, MEAN, study, learner=learner, resamples=0)
     assert found.value == pytest.approx(TRUTH, abs=1e-4)
 

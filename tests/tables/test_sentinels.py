@@ -24,6 +24,8 @@ def study(values, codes=(), column="Y"):
     [
         ([0, 1], [9]),
         ([0, 1], [8]),
+        ([1, 2], [7]),
+        ([0, 1], [-(2**31)]),
         ([0, 1], [-3]),
         (range(8), [-1, -3]),
         (range(1, 6), [-1]),
@@ -88,3 +90,16 @@ def test_a_real_top_code_is_used_once_it_is_rounded():
         cs.estimate("Y", "E[Y]", rows)
     rounded = rows.replace(99_999, 100_000)
     assert cs.estimate("Y", "E[Y]", rounded).value == pytest.approx(rows.Y.mean(), abs=0.1)
+
+
+@pytest.mark.parametrize("options", [{}, {"learner": "linear"}, {"linear": True}])
+def test_an_estimate_prints_the_range_that_would_show_any_other_code(options):
+    found = cs.estimate(*ASKED, study([0, 1], [-1]), resamples=0, **options)
+    assert "as a number, from -1 to 1" in found.samples[0].coding["Y"]
+
+
+def test_the_thin_tail_of_a_rounded_measurement_is_no_code():
+    rng = np.random.default_rng(0)
+    for size in [20, 50, 200, 2000] * 10:
+        rows = pd.DataFrame({"Y": rng.normal(rng.uniform(0, 10), rng.uniform(1, 5), size).round()})
+        assert cs.estimate("Y", "E[Y]", rows, resamples=0).value == pytest.approx(rows.Y.mean())
