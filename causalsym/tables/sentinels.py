@@ -17,14 +17,16 @@ from causalsym.tables.counting.frame import Frame
 from causalsym.tables.counting.grouping import in_engine
 from causalsym.tables.levels import MANY_LEVELS, level_as_typed
 
-_CODE = re.compile(r"-?(?:9+\.9+|9+[0-9]|9|7+|8+|6{3,})|-[1-6]")
+_CODE = re.compile(r"-?(?:9+\.9+|9[7-9]|99+[0-9]|9|7+|8+|6{2,}|5{2,})|-[1-6]")
 _FILLERS = (2**15 - 1, 2**15, 2**31 - 1, 2**31)
 """What programs store for a gap in a column of integers."""
 _MOST_CODES = 6
 _SURE = 8
 """The width of a gap, or the rows at one value beyond it, that chance does not explain."""
-_FEWEST_ROWS, _LARGEST_SHARE = 3, 0.4
-"""What a code of one digit needs, which could well be a real value. A longer one needs two rows."""
+_FEWEST_ROWS = 3
+"""What a short code needs, which could well be a real value. A longer one needs one row less."""
+_HUGE = 50
+"""A code that is so many times as large as any other value need not recur."""
 
 
 def computed_with(formulas: Iterable[Expr]) -> list[str]:
@@ -75,10 +77,10 @@ def _ends_in_codes(frame: Frame, name: str, side: int) -> bool:
         if not _is_code(side * values[cut]):
             return False
         low, high, coded = values[0], values[cut - 1], rows[cut:].sum()
-        is_few = _FEWEST_ROWS <= coded <= _LARGEST_SHARE * rows.sum()
         gap, step = values[cut] - high, (high - low) / (cut - 1)
-        # A lone 7 or 8 is often the tail of a count.
-        is_far = last >= 7 and gap > step and last - high >= (high - low) * (1 if last >= 9 else 3)
+        # A few rows at 7 or 8 are often the tail of a count.
+        is_tail = last < 9 and coded < _SURE
+        is_far = last >= 7 and gap > step and last - high >= (high - low) * (3 if is_tail else 1)
         # A column that is otherwise never negative needs only a gap.
         gaps = np.diff(values[cut - 1 :])
         is_apart = (
@@ -87,5 +89,5 @@ def _ends_in_codes(frame: Frame, name: str, side: int) -> bool:
         # A thin tail skips values by chance.
         is_apart &= gaps.max() >= _SURE or rows[cut + gaps.argmax() :].max() >= _SURE
         if is_far or is_apart:
-            return bool(is_few or (coded > 1 and last >= 99))
+            return bool(coded >= _FEWEST_ROWS - (last >= 99) or last > _HUGE * max(high, -low))
     return False

@@ -54,7 +54,6 @@ def test_a_code_in_a_covariate_that_enters_as_a_number_is_refused():
         (range(100), None),
         ([0, 9], None),
         ([-1, 1, 3], None),
-        ([0, 1, 2, 3, 7], None),
         (range(60, 100), None),
         (range(5, 10), None),
         (range(-1, 30), None),
@@ -103,3 +102,20 @@ def test_the_thin_tail_of_a_rounded_measurement_is_no_code():
     for size in [20, 50, 200, 2000] * 10:
         rows = pd.DataFrame({"Y": rng.normal(rng.uniform(0, 10), rng.uniform(1, 5), size).round()})
         assert cs.estimate("Y", "E[Y]", rows, resamples=0).value == pytest.approx(rows.Y.mean())
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        [88] * 600 + [*range(1, 21)] * 20,
+        [-4] * 450 + [*range(50)] * 11,
+        [0] * 300 + [1] * 250 + [9] * 450,
+        [1, 2, 3] * 300 + [7] * 100,
+        [1, 2, 3, 4] * 200 + [7, 8] * 50,
+        [*range(1, 31)] * 30 + [555] * 50 + [777, 999] * 5,
+        [0, 1] * 500 + [9999],
+    ],
+)
+def test_the_codes_of_large_surveys_are_refused(column):
+    with pytest.raises(cs.DataError, match="code for a missing value"):
+        cs.estimate("Y", "E[Y]", pd.DataFrame({"Y": column}))
