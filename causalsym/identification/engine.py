@@ -256,6 +256,17 @@ class _Search:
         return Outcome(self.question, found_pair=pair, stopped_at=obstacle) if pair else None
 
     @cached_property
+    def cancelling_is_futile(self) -> bool:
+        """Whether two models show that the slow part of cancelling would find no formula."""
+        from causalsym.countermodels.pairs.search import find_pair
+
+        best = self.with_full_tables
+        if self.seeks_models:  # In a large graph, two models come quicker than that search.
+            return len(self.question.graph.nodes) > MAX_NODES_FOR_ANY_CLASH and bool(self.refuted())
+        # The stage that would have put the models first was skipped.
+        return not best.try_cancelling_first and bool(find_pair(self.question, briefly=True))
+
+    @cached_property
     def _pair(self) -> Pair | None:
         from causalsym.countermodels.pairs.search import find_pair
 
@@ -331,8 +342,7 @@ def formula_by_cancelling(search: _Search) -> Outcome | None:
         return None
 
     def is_refuted() -> bool:
-        """In a large graph, two models come quicker than the rest of this search."""
-        return len(search.question.graph.nodes) > MAX_NODES_FOR_ANY_CLASH and bool(search.refuted())
+        return search.cancelling_is_futile
 
     for rewrite, comparisons in (
         () if search.is_restricted else _candidate_formulas(attempt, is_refuted)

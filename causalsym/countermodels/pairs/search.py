@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from fractions import Fraction
+from itertools import islice
 
 from causalsym.countermodels.pairs.assembly import Tables, assemble
 from causalsym.countermodels.pairs.designs import Style, draw_design
@@ -40,14 +41,17 @@ _SPARED_EDGES = (0, 0, 2, 0, 4, 0, 6, 12, 3) * 6
 _STYLES = (Style.PLAIN, Style.PLAIN, Style.RANDOM, Style.RANDOM, Style.CONFOUNDED, Style.GENERIC)
 
 
-def find_pair(question: Question) -> Pair | None:
+def find_pair(question: Question, *, briefly: bool = False) -> Pair | None:
     """Return two checked models that agree on the data and differ on the query.
 
-    None means that none were found within the budget, which proves nothing.
+    None means that none were found within the budget, which proves nothing. `briefly` tries only
+    the first few candidates, which find most pairs.
     """
     rng = random.Random(0)
     try:
-        for scene, style in _attempts(Target(question), rng):
+        for scene, style in islice(
+            _attempts(Target(question), rng), len(_STYLES) if briefly else None
+        ):
             if pair := _try_design(scene, style, rng):
                 return pair
     except LimitError:
