@@ -11,7 +11,7 @@ from contextlib import suppress
 from fractions import Fraction
 from functools import cached_property
 from itertools import chain, combinations, count, islice, pairwise, permutations, product
-from math import ceil
+from math import ceil, prod
 from typing import NamedTuple
 
 from causalsym.countermodels.enforcing import (
@@ -71,6 +71,8 @@ MAX_ASSIGNMENTS = 32
 """Choices of the symbols' values that are tried in each model."""
 FEW_EDGES = 16
 """With this many edges or fewer, a model of the whole graph is quick to evaluate."""
+FEW_CELLS = 50
+"""The most combinations of declared levels, of a variable and its parents, that count as few."""
 FEW_VARIABLES = 8
 """With no graph and more variables than this, models of small parts are tried first."""
 SUSPECT_MODELS = 6
@@ -114,13 +116,17 @@ class Sample(NamedTuple):
 
 
 def is_large(premises: Premises) -> bool:
-    """Whether the graph has more than `FEW_EDGES` edges.
+    """Whether the graph has more than `FEW_EDGES` edges, or its declared levels make a wide table.
 
     Models of small parts of such a graph are tried first.
     """
-    graph = premises.graph
-    edges = len(graph.directed) + len(graph.bidirected) if graph else 0
-    return edges > FEW_EDGES
+    graph, levels = premises.graph, premises.levels
+    if graph is None:
+        return False
+    return len(graph.directed) + len(graph.bidirected) > FEW_EDGES or any(
+        prod(len(levels[v]) for v in (name, *parents) if v in levels) > FEW_CELLS
+        for name, parents in graph.parents.items()
+    )
 
 
 class Sampler:

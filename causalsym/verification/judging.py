@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import permutations, product
-from math import prod
 
 from causalsym.countermodels.examples import ExampleSearch
 from causalsym.countermodels.random_models import is_large
@@ -27,7 +26,6 @@ from causalsym.render.proofs import licence_text
 from causalsym.render.prose import listed
 from causalsym.render.text import to_text
 from causalsym.rewriting.builder import Rewrite, inside, start
-from causalsym.rewriting.response_types import names_in
 from causalsym.syntax.derivations import Claim
 from causalsym.verification import diagnosis
 from causalsym.verification.granting import LACKS_POSITIVITY, is_positive_enough
@@ -37,8 +35,6 @@ from causalsym.verification.search import HELPERS, beside, prove
 
 MAX_TERMS = 4
 """The most terms of a side that each get a search of their own."""
-FEW_CELLS = 32
-"""The most combinations of levels that are written out before a counterexample is looked for."""
 NO_EXAMPLE = "No model of the premises was found in which both sides have a value."
 
 
@@ -84,8 +80,6 @@ def find_proof(
     # With no rule named, the search finds the plainest proof, where it is quick enough.
     is_outlined = claim.sign == "=" and (claim.rules or is_large(premises))
     theorem = outline.prove(*sides, claim.rules) if is_outlined else None
-    if not theorem and _has_many_cells(sides, premises) and is_false():
-        return None
     theorem = theorem or prove(
         *equation, premises, claim.rules, is_spelled_out=is_spelled_out, is_false=is_false
     )
@@ -96,11 +90,6 @@ def find_proof(
         theorem = theorem or Outline(*sides, premises, decide, is_thorough=True).prove(*sides, ())
     theorem = theorem or _without_unit_equations(equation, premises, is_spelled_out)
     return theorem or _with_parameters_replaced(equation, premises, is_spelled_out)
-
-
-def _has_many_cells(sides: tuple[Expr, Expr], premises: Premises) -> bool:
-    """Whether writing `sides` out by their declared levels would cost more than trying a model."""
-    return prod(len(premises.levels.get(name, [None])) for name in names_in(*sides)) > FEW_CELLS
 
 
 def _without_unit_equations(

@@ -13,6 +13,7 @@ from fractions import Fraction
 from functools import cached_property
 from itertools import product
 from math import prod
+from operator import mul
 from typing import NamedTuple
 
 from causalsym.bounding import limits
@@ -227,7 +228,14 @@ class Programme:
     def _add_margins(self, cells: Sequence[Events], view: TableView) -> None:
         """Record the identities that equate each margin of a table with the sum of its cells."""
         _, seen, frozen = view
-        parts = [part for part in subsets(seen) if set(part) >= frozen.keys()]
+        # The cells add up to no margin over a variable of which they lack a level.
+        shown, levels = {x for events in cells for x in events}, self._facts.mechanisms.levels
+        kept = frozen.keys() | {
+            name
+            for name in seen
+            if {x.value for x in shown if x.variable.name == name} != {*levels[name]}
+        }
+        parts = [part for part in subsets(seen) if set(part) >= kept]
         for larger, smaller in product(parts, parts):
             if set(smaller) < set(larger):
                 groups: dict[object, dict[Events, int]] = {}
@@ -245,7 +253,7 @@ class Programme:
         """Return the combination's value in each response type, with its denominators cleared."""
         times, _ = clear_denominators([*map(Fraction, combination.values())])
         columns = zip(*map(self._vector, combination), strict=True)
-        return [sum(a * b for a, b in zip(times, column, strict=True)) for column in columns]
+        return [sum(map(mul, times, column)) for column in columns]
 
     def ends(self, objective: Combination) -> Ends:
         """Return the terms of the objective's bounds, which are the dual programme's vertices."""
