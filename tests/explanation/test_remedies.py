@@ -14,6 +14,7 @@ from causalsym.explanation.remedies.finding import find_remedies
 from causalsym.explanation.remedies.screening import Screen
 from causalsym.explanation.smallest_sets import MOST_SETS, Smallest, smallest_sets
 from causalsym.explanation.trials import BUDGET, RUN_COST
+from causalsym.identification.cancelling.normal_form import NormalForm
 from causalsym.identification.engine import solve
 from causalsym.language.diagram import Diagram
 from causalsym.language.premises import Distribution, Question, observation
@@ -284,3 +285,20 @@ def test_the_screen_sees_a_hedge_in_a_district_with_no_child_of_the_treatment():
     assert answer.status == "not identifiable"
     assert not screen.suffice([])
     assert all(screen.suffice([arc]) for arc in arcs)
+
+
+def test_two_models_spare_the_remedies_from_writing_out_every_level(monkeypatch):
+    written, real = [], NormalForm.__init__
+
+    def recorded(form, solver, premises, listings, *rest):
+        written.append(len(listings))
+        real(form, solver, premises, listings, *rest)
+
+    monkeypatch.setattr(NormalForm, "__init__", recorded)
+    graph = "X -> L -> M -> Y; X -> M; L -> Y; X -> Y; C -> X; C -> Y; M <-> Y"
+    assert said(graph, "NDE(x, x*; Y; M)", levels=dict.fromkeys("XLMYC", 4)) == [
+        "Ask instead for the total effect: TE(x, x*; Y).",
+        "Ruling out every <-> edge is not enough.",
+        "No experiment can identify it.",
+    ]
+    assert max(written) == 1

@@ -26,15 +26,18 @@ from causalsym.bounding.formulas.shapes import (
     multiplied,
 )
 from causalsym.errors import QueryError
+from causalsym.kernel.events import drop_redundant_subscripts
 from causalsym.kernel.order import Signs
+from causalsym.kernel.shapes import sort_settings
 from causalsym.language import expressions as e
 from causalsym.language.diagram import reach
+from causalsym.language.node import replace
 from causalsym.language.one_world import as_probability
 from causalsym.language.terms import Event, Expr, Literal, Symbol, Value, Variable
 from causalsym.render.prose import listed
 from causalsym.render.text import to_text
 from causalsym.rewriting import laws
-from causalsym.rewriting.builder import inside, start
+from causalsym.rewriting.builder import Rewrite, inside, start
 from causalsym.rewriting.inequalities import Combination, expand_means, factual
 from causalsym.rewriting.laws import Events
 from causalsym.rewriting.naming import Naming
@@ -91,7 +94,8 @@ class Bounder:
     def _bound_by_cases(self, node: Expr, symbols: Sequence[Symbol], turn: int) -> Bounded:
         """Bound `node` at each level of the `symbols`, and join the cases by indicators."""
         if not symbols:
-            return self._bound_part(node, turn)
+            plain = start(node).within(*filter(None, map(_by_composition, e.terms_in(node))))
+            return self._bound_part(plain.end, turn).after(plain)
         split = laws.split_cases(node, symbols[0], self._listed[symbols[0].variable], self._naming)
         split = start(node).by("indicator", split.steps[0].end).by("levels", split.end)
         cases = [
@@ -324,3 +328,15 @@ class Bounder:
         self.doubts += filter(None, [solved.doubt])
         self.conditions |= dict.fromkeys(solved.conditions)
         return solved.ends[turn]
+
+
+def _by_composition(term: e.Term) -> Rewrite | None:
+    """Drop the subscripts that set a variable to what it would be anyway, as in Y_<x, M_<x>>."""
+    events = (Event(variable, Symbol(variable.name, "")) for variable in term.variables)
+    shorter = {
+        event.variable: plain.variable
+        for event in events
+        for plain in drop_redundant_subscripts([event])
+        if plain is not sort_settings(event)
+    }
+    return start(term).by("consistency", replace(term, shorter)) if shorter else None

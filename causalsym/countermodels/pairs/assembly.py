@@ -61,8 +61,8 @@ def assemble(design: Design, rng: random.Random) -> Tables:
     scales: dict[str, Fraction] = {}
     for name in sorted(scene.projection.nodes, key=lambda name: name == design.pivot):
         levels = scene.instance.levels(name)
-        is_plain = name not in parts and not monotone.rising_ports(scene, name)
-        signals = wiring.signals(name, len(levels), is_plain and len(levels) > FEW_LEVELS)
+        repeats = len(levels) > FEW_LEVELS and not monotone.rising_ports(scene, name)
+        signals = wiring.signals(name, len(levels), repeats)
         base = base_table(design, name, signals, confounders[name], rng)
         steps = monotone.ordered_cells(scene, name, signals)
         tables = [base] * (1 + (name == design.pivot))
@@ -72,6 +72,7 @@ def assemble(design: Design, rng: random.Random) -> Tables:
             # Opposite shifts read best, but a query quadratic in them would not differ.
             signs = (1, 0 if design.style is Style.GENERIC else -1)[: len(tables)]
             shifts = [_shifts(parts[name], signals, base, weights, sign) for sign in signs]
+            scene.work.spend(20 * len(levels) * len({*map(id, shifts[0])}) if repeats else 0)
             scales[name], tables = _scale_and_apply(base, shifts, steps)
         inputs = wiring.inputs(name)
         if steps:
@@ -166,20 +167,27 @@ def _shifts(
     """Return the unscaled change that the gadget members `parts` make to each cell of `base`.
 
     For the pivot, `weights` has a factor for each gadget, and `sign` tells the two models apart.
+    Cells that share a base and get the same change share one object, which no other cell has.
     """
     table = []
+    totals: dict[Hashable, Vector] = {}
     for signal, cell in zip(signals, base, strict=True):
-        total = [Fraction(0)] * len(cell)
-        for gadget, member, is_pivot, coins in parts:
+        active = []
+        for at, (gadget, member, is_pivot, coins) in enumerate(parts):
             factors = [weight[signal.ports[port]] for port, weight in member.weights]
             if all(factors):
                 flips = sum((signal.coins[key] & bits).bit_count() for key, bits in coins)
                 factor = prod(factors) * (-1) ** flips
                 if weights and is_pivot:
                     factor *= sign * weights[gadget]
-                shift = member.shift or [p - Fraction(1, len(cell)) for p in cell]
+                active.append((at, factor))
+        if (kind := (id(cell), *active)) not in totals:
+            total = [Fraction(0)] * len(cell)
+            for at, factor in active:
+                shift = parts[at].member.shift or [p - Fraction(1, len(cell)) for p in cell]
                 total = [before + factor * p for before, p in zip(total, shift, strict=True)]
-        table.append(tuple(total))
+            totals[kind] = tuple(total)
+        table.append(totals[kind])
     return table
 
 
@@ -191,19 +199,17 @@ def _scale_and_apply(
     The scale is halved until all probabilities are positive and respect the monotone `steps`.
     """
     scale = Fraction(1, len(base[0])) if len(set(base[0])) == 1 else Fraction(1, 2)
-    for table in shifts:
-        for cell, shift in zip(base, table, strict=True):
-            for p, change in zip(cell, shift, strict=True):
-                while change < 0 and p + scale * change <= 0:
-                    scale /= 2
+    kinds = {id(s): (cell, s) for table in shifts for cell, s in zip(base, table, strict=True)}
+    for cell, shift in kinds.values():
+        for p, change in zip(cell, shift, strict=True):
+            while change < 0 and p + scale * change <= 0:
+                scale /= 2
     while True:
-        tables = [
-            [
-                tuple([p + scale * change for p, change in zip(cell, shift, strict=True)])
-                for cell, shift in zip(base, table, strict=True)
-            ]
-            for table in shifts
-        ]
+        moved = {
+            kind: tuple([p + scale * change for p, change in zip(cell, shift, strict=True)])
+            for kind, (cell, shift) in kinds.items()
+        }
+        tables = [[moved[id(shift)] for shift in table] for table in shifts]
         if all(monotone.is_stochastically_ordered(table, steps) for table in tables):
             return scale, tables
         scale /= 2

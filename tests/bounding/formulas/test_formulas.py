@@ -13,6 +13,8 @@ import sympy
 import causalsym as cs
 from causalsym.bounding import limits
 from causalsym.bounding.formulas import programmes
+from causalsym.bounding.formulas.combinations import NO_PROOF
+from causalsym.bounding.formulas.proofs import prove_bounds
 from causalsym.language.expressions import Extreme, free_symbols
 from causalsym.models.sampling import random_model
 from tests.bounding.oracle import check_formula_bounds, check_in_model, numerical_bounds
@@ -229,3 +231,17 @@ def test_bounds_are_not_evaluated_on_strata_so_thin_that_noise_narrows_them():
         bounds.evaluate(rows)
     low, high = bounds.evaluate(rows.assign(W=rows.W % 2))
     assert low < 0.25 < high
+
+
+@pytest.mark.parametrize(("size", "uses_instrument"), [(2, True), (3, False)])
+def test_counterfactuals_bounded_apart_are_proved_at_the_first_attempt(size, uses_instrument):
+    graph, query = "Z -> X -> M -> Y; X -> Y; X <-> Y", "NDE(x, x*; Y; M)"
+    answer = answer_to(graph, query, dict.fromkeys("ZXMY", size))
+    question, bounds = answer.problem, answer.bounds
+    assert NO_PROOF not in prove_bounds(question).doubt
+    assert ("Z=" in str(bounds.lower)) == uses_instrument
+    model = random_model(question.graph, random.Random(0), question.levels)
+    x, other = free_symbols(question.query)
+    low, high = check_in_model(bounds, question, model, {x: 1, other: 0})
+    assert low < high
+    assert tuple(check_in_model(bounds, question, model, {x: 1, other: 1})) == (0, 0)

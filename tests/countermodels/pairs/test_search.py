@@ -3,6 +3,7 @@ import os
 import random
 import subprocess
 import sys
+from dataclasses import replace
 from fractions import Fraction
 from itertools import combinations, islice, product
 
@@ -22,6 +23,7 @@ from causalsym.language.effects import expand
 from causalsym.models.agreement import check_agreement
 from causalsym.models.evaluation import evaluate, table
 from causalsym.models.finite import FiniteModel
+from causalsym.models.pairs import check_pair
 from tests.countermodels.problems import band, posed, random_problem
 from tests.models.naive import all_units, naive_value
 
@@ -288,3 +290,11 @@ def test_a_clinical_study(cases):
     graph = read_file(cases / "graphs" / "paper_atelectasis_mediation_1.dag")
     problem = posed(graph, "NIE(BMI=1, BMI=0; spo2_VPO; atelectasis_percent)")
     assert_proves(problem, find_pair(problem))
+
+
+def test_a_gadget_in_a_table_of_many_levels_is_worked_out_once_for_each_kind_of_cell():
+    problem = posed("X -> M -> Y; X -> Y; M <-> Y", "NIE(x, x*; Y; M) / TE(x, x*; Y)")
+    problem = replace(problem, levels=dict.fromkeys("MY", tuple(range(100))))
+    pair = find_pair(problem)
+    assert pair is not None
+    check_pair(problem, pair)
