@@ -151,6 +151,7 @@ def fit(
     clusters = cluster_needs(tables, options.cluster)
 
     margins: Margins
+    chosen: dict[Symbol, Level] = {}
     if learner is None:
         formulas = [with_shared_weights(formula, question.graph) for formula in formulas]
         needs, wanted = needs_of(formulas, values, tables)
@@ -166,6 +167,8 @@ def fit(
                 raise DataError(continuous_advice(margins.levels[name]))
     else:
         form = learner if isinstance(learner, Linear) else None
+        chosen = with_learner.typical_levels(formulas, values, tables, question)
+        values |= chosen
         nested, study = with_learner.prepare(
             formulas, values, tables, question, form, clusters, options.drop_missing
         )
@@ -224,6 +227,9 @@ def fit(
     elif isinstance(model, PlugIn | OneStep) and isinstance(asked, Ratio):
         refuse_outside(estimates.points[0], low, high, _ROUNDING, "the learner", _FEW_EVENTS)
     notes += margins.assumptions()
+    if chosen:
+        at = cell_text([(symbol.name, level) for symbol, level in chosen.items()])
+        estimator += f", at {at} (the estimand is the same at any other)"
     if is_chance and not -_ROUNDING <= estimates.points[0] <= 1 + _ROUNDING:
         notes.append(
             "The estimate is not between 0 and 1: the data go against one of these assumptions, "
@@ -305,8 +311,7 @@ def _symbol_levels(
     symbols = dict.fromkeys(symbol for formula in formulas for symbol in free_symbols(formula))
     asked = free_symbols(question.query)
     optional = [symbol for symbol in asked if symbol not in symbols]
-    if options.learner is None:  # Counting averages over a symbol that changes nothing.
-        optional += [symbol for symbol in symbols if symbol not in asked]
+    optional += [symbol for symbol in symbols if symbol not in asked]  # These change nothing.
     return symbol_levels(options.values, symbols, optional, question)
 
 

@@ -5,6 +5,7 @@ Parametric models get the plug-in estimator, and all other learners the one-step
 
 from collections.abc import Mapping, Sequence
 from functools import cache, partial
+from itertools import product
 from math import inf, prod
 
 import numpy as np
@@ -27,13 +28,13 @@ from causalsym.estimation.robust.one_step import OneStep
 from causalsym.estimation.samples import with_indicators
 from causalsym.language.diagram import Diagram, reach
 from causalsym.language.effects import expand
-from causalsym.language.expressions import Sum, parts_of
+from causalsym.language.expressions import Sum, free_symbols, parts_of, terms_in
 from causalsym.language.premises import Question
 from causalsym.language.terms import Expr, Level, Symbol
 from causalsym.render.prose import listed
 from causalsym.render.text import to_text
 from causalsym.tables.levels import Floats, cell_text
-from causalsym.tables.margins import Table
+from causalsym.tables.margins import Table, table_for
 from causalsym.tables.needs import Need
 
 _MOST_GRADES, _UNITS_A_GRADE = 10, 5
@@ -80,6 +81,37 @@ def prepare(
     causes = reach(question.graph.children, treatments & question.graph.rank.keys())
     refuse_numbered_groups(nested, study, causes, form.categories if form else ())
     return nested, study
+
+
+def typical_levels(
+    formulas: Sequence[Expr],
+    values: Mapping[Symbol, Level],
+    tables: Sequence[Table],
+    question: Question,
+) -> dict[Symbol, Level]:
+    """Choose a level for each symbol that `values` lacks, on which the estimand does not depend.
+
+    A regression is read best where the data are: at the commonest level, or a quantity's median.
+    """
+    chosen: dict[Symbol, Level] = {}
+    for formula in formulas:
+        lacking = [s for s in free_symbols(formula) if s not in values and s not in chosen]
+        for symbol, term in product(lacking, terms_in(formula) if lacking else ()):
+            if symbol in chosen or symbol not in free_symbols(term):
+                continue
+            name, frame = symbol.variable, table_for(term, tables).frame
+            cells = frame.count([name], None)
+            levels, codes = cells.levels[name], cells.codes[name]
+            if not levels:
+                raise DataError(f"the column {name} of {frame.label} has no values")
+            sizes = np.bincount(codes[codes >= 0], cells.weights[codes >= 0], len(levels))
+            if frame.is_numeric(name) and not few_levels(name, tables, question):
+                order = np.argsort(np.array(levels, dtype=float))
+                place = order[np.searchsorted(sizes[order].cumsum(), sizes.sum() / 2)]
+            else:  # Ties go by spelling, so that the order of the rows does not matter.
+                place = min(np.flatnonzero(sizes == sizes.max()), key=lambda at: str(levels[at]))
+            chosen[symbol] = levels[place]
+    return chosen
 
 
 def _has_few_grades(study: Study, name: str, is_treatment: bool) -> bool:

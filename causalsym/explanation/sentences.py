@@ -3,9 +3,10 @@
 from collections.abc import Iterator, Sequence
 from functools import singledispatch
 
+from causalsym.countermodels.random_models import is_large
 from causalsym.explanation.further_tables import table_in_words
 from causalsym.explanation.hints import Hints
-from causalsym.formats.writing import to_inline
+from causalsym.formats.writing import to_inline, to_inline_in_order
 from causalsym.identification.obstacles import (
     LEFT_OPEN,
     PARTIAL_TABLE_KINDS,
@@ -49,7 +50,9 @@ NO_EXPERIMENT = "No experiment can help."
 
 def header_of(premises: Premises, *lines: Node) -> list[str]:
     """Return the header lines of a derivation file: `premises`, and the parameters in `lines`."""
-    return premise_lines(premises, to_inline(premises.graph) if premises.graph else None, lines)
+    # In a large graph `verify` derives the lines again, and the graph's order decides theirs.
+    write = to_inline_in_order if is_large(premises) else to_inline
+    return premise_lines(premises, write(premises.graph) if premises.graph else None, lines)
 
 
 @singledispatch

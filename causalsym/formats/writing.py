@@ -2,6 +2,7 @@
 
 import re
 from decimal import Decimal
+from itertools import pairwise
 
 from causalsym.formats.draft import is_dowhy_latent
 from causalsym.language.diagram import Diagram
@@ -23,9 +24,27 @@ def to_inline(graph: Diagram) -> str:
             chains[-1] += arrow, names[last := second]
     marks = [f"{names[v]} [{role}]" for role in ("latent", "selected") for v in graph.roles[role]]
     shown = set().union(*graph.directed, *graph.bidirected, graph.latent, graph.roles["selected"])
-    # A lone name with a dot is quoted, or it could be taken for a file's.
-    lone = [_quoted(v) if "." in v else names[v] for v in graph.nodes if v not in shown]
+    lone = [_lone_name(v) for v in graph.nodes if v not in shown]
     return "; ".join([*map(" ".join, chains), *marks, *lone]) or "dag {}"
+
+
+def to_inline_in_order(graph: Diagram) -> str:
+    """Write the graph on one line that reads back with the same topological order.
+
+    If the edges alone would give another order, the line starts with as few nodes as restore it.
+    """
+    edges = (*graph.directed, *graph.bidirected, graph.latent, graph.roles["selected"])
+    mentioned = dict.fromkeys(name for names in (*edges, graph.nodes) for name in names)
+    place = {name: at for at, name in enumerate(mentioned)}
+    falls = [at for at, (a, b) in enumerate(pairwise(graph.nodes), 1) if place[a] > place[b]]
+    if not falls or Diagram(mentioned, graph.directed).rank == graph.rank:
+        return to_inline(graph)
+    return "; ".join([*map(_lone_name, graph.nodes[: falls[-1]]), to_inline(graph)])
+
+
+def _lone_name(node: str) -> str:
+    """Return a name that stands alone. One with a dot is quoted, or it could be a file's."""
+    return _quoted(node) if "." in node else _quote_if_needed(node, _INLINE_WORD)
 
 
 def to_dagitty(graph: Diagram) -> str:

@@ -1,4 +1,4 @@
-"""Short formulas for a term of one world: adjustment and the front door, where a set exists.
+"""Short formulas for a term of one world: adjustment, in one stage or two, and the front door.
 
 These only ever shorten a "yes". Every "no" comes from the general algorithm.
 """
@@ -16,9 +16,10 @@ from causalsym.identification.do_calculus import (
     read_from_tables,
 )
 from causalsym.language.diagram import reach
-from causalsym.language.expressions import Product, Sum
-from causalsym.language.one_world import DoTerm
+from causalsym.language.expressions import Product, Sum, factors_of, free_symbols
+from causalsym.language.one_world import DoTerm, Values, as_do_term, only, without
 from causalsym.language.premises import Distribution
+from causalsym.language.proofs import Grain
 from causalsym.language.terms import Expr, Symbol
 from causalsym.rewriting.builder import Rewrite, start
 
@@ -86,6 +87,77 @@ def adjust(context: Context, source: Expr, query: DoTerm) -> Rewrite | None:
                     .within(first, second)
                 )
     return None
+
+
+def adjust_in_two_stages(context: Context, source: Expr, query: DoTerm) -> Rewrite | None:
+    """Rewrite `source` by the g-formula, for actions x that affect confounders of later actions m.
+
+    That is `P(y | do(x, m)) = sum_<w, l> P(y | x, m, w, l) P(l | x, w) P(w)`. The general algorithm
+    would split P(w) by districts, into a formula that regressions may be unable to estimate. Return
+    None if no table has such sets, with baseline covariates W.
+    """
+    if len(query.do) < 2:
+        return None
+    trail = drop_irrelevant(context, query)
+    query, graph = end_of(query, trail), context.graph
+    affected = reach(graph.children, [child for x in query.do for child in graph.children[x]])
+    later = only(query.do, affected)
+    if not later or not affected.isdisjoint(query.given):
+        return None
+    for table in context.tables:
+        usable = not (table.do or table.given) and table.measured.issuperset(query.head)
+        if not (usable and (names := _baseline_set(context, query, table, affected))):
+            continue
+        bound, refined, weight = stratify(context, query, names)
+        rest = query._replace(given={**without(query.do, later), **refined.given}, do=later)
+        inner = read_from_tables(context, rest.term(), rest) or adjust(context, rest.term(), rest)
+        if inner and (weights := read_from_tables(context, weight.term(), weight)):
+            outcome = start(refined.term()).by("rule 2", rest.term()).then(inner)
+            expanded = Sum(bound, Product((outcome.start, weights.start)))
+            rewrite = proof_of_trail(source, trail).by("total probability", expanded)
+            flat = _as_one_sum(bound, inner.end, weights.end, query.do)
+            return rewrite.within(outcome, weights).by("algebra", flat, Grain.TRAILING)
+    return None
+
+
+def _as_one_sum(bound: tuple[Symbol, ...], inner: Expr, weights: Expr, actions: Values) -> Expr:
+    """Return the sum of `inner` times `weights`, with `actions` first in each term's conditions."""
+    if isinstance(inner, Sum) and set(inner.bound).isdisjoint(free_symbols(weights)):
+        bound, inner = (*bound, *inner.bound), inner.body
+    factors = []
+    for factor in factors_of(inner):
+        term = as_do_term(factor)
+        given = {**only(actions, term.given), **term.given} if term else {}
+        factors.append(term._replace(given=given).term() if term else factor)
+    return Sum(bound, Product((*factors, weights)))
+
+
+def _baseline_set(
+    context: Context, query: DoTerm, table: Distribution, affected: set[str]
+) -> list[str] | None:
+    """Return covariates that block the back-door paths of the first actions, with the later set.
+
+    They include the baseline covariates that the later actions need, if that opens no path.
+    `affected` has all that an action affects. None means that one of the two stages has no set.
+    """
+    graph, later = context.graph, only(query.do, affected)
+    first = without(query.do, later)
+    never = affected.union(graph.rank.keys() - table.measured) - later.keys()
+
+    def blocking(kept: Iterable[str]) -> list[str] | None:
+        always = {*query.given, *later, *kept}
+        found = minimal_separator(
+            graph, query.head, first, always=always, never=never, cut_in=later, cut_out=first
+        )
+        return found and [name for name in found if name not in later and name not in query.given]
+
+    if (names := blocking(())) is None:
+        return None
+    strata = stratify(context, query, names)[1].given
+    second = back_door_set(context, DoTerm(query.head, {**first, **strata}, later), table)
+    if second is None:
+        return None
+    return blocking([*names, *(name for name in second if name not in affected)]) or names
 
 
 def front_door(context: Context, source: Expr, query: DoTerm) -> Rewrite | None:

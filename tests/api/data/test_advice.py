@@ -106,10 +106,9 @@ def test_a_learner_is_advised_only_with_a_way_back():
     study = STUDY.assign(W=JITTER)
     with pytest.raises(cs.CausalsymError, match=r'learner="linear".* cut it into bands'):
         cs.estimate(graph, query, study)
-    with pytest.raises(cs.CausalsymError, match="no value is given for l"):
-        cs.estimate(graph, query, study, learner="linear")
-    found = cs.estimate(graph, query, study, learner="linear", values={"l": 1}, resamples=0)
-    banded = cs.estimate(graph, query, study.assign(W=study.W > 0), values={"l": 1})
+    found = cs.estimate(graph, query, study, learner="linear", resamples=0)
+    commonest = {"l": study.L.mode()[0]}
+    banded = cs.estimate(graph, query, study.assign(W=study.W > 0), values=commonest)
     assert found.value == pytest.approx(banded.value, abs=0.01)
 
 
