@@ -110,7 +110,7 @@ def typical_levels(
                 place = order[np.searchsorted(sizes[order].cumsum(), sizes.sum() / 2)]
             else:  # Ties go by spelling, so that the order of the rows does not matter.
                 place = min(np.flatnonzero(sizes == sizes.max()), key=lambda at: str(levels[at]))
-            chosen[symbol] = levels[place]
+            chosen[symbol] = levels[int(place)]
     return chosen
 
 
