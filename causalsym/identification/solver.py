@@ -10,7 +10,7 @@ from causalsym.errors import LimitError
 from causalsym.identification.context import Context
 from causalsym.identification.do_calculus import read_from_tables, restore_strata
 from causalsym.identification.forms import cross_world
-from causalsym.identification.forms.adjustment import adjust, adjust_in_two_stages, front_door
+from causalsym.identification.forms.adjustment import adjust, adjust_in_stages, front_door
 from causalsym.identification.projections import candidate_projections
 from causalsym.identification.qfactors import Descent, descents
 from causalsym.identification.simplify.layout import as_mean
@@ -71,7 +71,7 @@ class Solver:
                 read_from_tables(context, term, query)
                 or adjust(context, term, query)
                 or front_door(context, term, query)
-                or adjust_in_two_stages(context, term, query)
+                or adjust_in_stages(context, term, query)
             )
         if aligned := cross_world.as_single_world(context, term):
             found = self._by_short_form(aligned)

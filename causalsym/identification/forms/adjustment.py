@@ -1,9 +1,10 @@
-"""Short formulas for a term of one world: adjustment, in one stage or two, and the front door.
+"""Short formulas for a term of one world: adjustment, at once or in stages, and the front door.
 
 These only ever shorten a "yes". Every "no" comes from the general algorithm.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 from causalsym.graphs.front_door import front_door_set
 from causalsym.graphs.separation import minimal_separator
@@ -15,13 +16,16 @@ from causalsym.identification.do_calculus import (
     proof_of_trail,
     read_from_tables,
 )
-from causalsym.language.diagram import reach
+from causalsym.language.diagram import Diagram, reach
 from causalsym.language.expressions import Product, Sum, factors_of, free_symbols
 from causalsym.language.one_world import DoTerm, Values, as_do_term, only, without
 from causalsym.language.premises import Distribution
 from causalsym.language.proofs import Grain
 from causalsym.language.terms import Expr, Symbol
 from causalsym.rewriting.builder import Rewrite, start
+
+MAX_STAGES = 8
+"""Past this the general algorithm is used, whose work grows more slowly with the stages."""
 
 
 def stratify(
@@ -89,35 +93,65 @@ def adjust(context: Context, source: Expr, query: DoTerm) -> Rewrite | None:
     return None
 
 
-def adjust_in_two_stages(context: Context, source: Expr, query: DoTerm) -> Rewrite | None:
+def adjust_in_stages(
+    context: Context, source: Expr, query: DoTerm, *, is_first: bool = True
+) -> Rewrite | None:
     """Rewrite `source` by the g-formula, for actions x that affect confounders of later actions m.
 
-    That is `P(y | do(x, m)) = sum_<w, l> P(y | x, m, w, l) P(l | x, w) P(w)`. The general algorithm
-    would split P(w) by districts, into a formula that regressions may be unable to estimate. Return
-    None if no table has such sets, with baseline covariates W.
+    That is `P(y | do(x, m)) = sum_<w, l> P(y | x, m, w, l) P(l | x, w) P(w)`, and so on for more
+    stages. The general algorithm would split P(w) by districts, into a formula that regressions may
+    be unable to estimate. Return None if no table has such sets or, if `is_first`, W is empty.
     """
     if len(query.do) < 2:
         return None
     trail = drop_irrelevant(context, query)
-    query, graph = end_of(query, trail), context.graph
-    affected = reach(graph.children, [child for x in query.do for child in graph.children[x]])
-    later = only(query.do, affected)
-    if not later or not affected.isdisjoint(query.given):
+    query = end_of(query, trail)
+    stages = _stages(context.graph, query.do)
+    if len(stages) < 2 or not stages[0].affected.isdisjoint(query.given):
         return None
     for table in context.tables:
         usable = not (table.do or table.given) and table.measured.issuperset(query.head)
-        if not (usable and (names := _baseline_set(context, query, table, affected))):
+        names = _baseline_set(context.graph, query, table, stages) if usable else None
+        if names is None or (is_first and not names):
             continue
         bound, refined, weight = stratify(context, query, names)
-        rest = query._replace(given={**without(query.do, later), **refined.given}, do=later)
-        inner = read_from_tables(context, rest.term(), rest) or adjust(context, rest.term(), rest)
-        if inner and (weights := read_from_tables(context, weight.term(), weight)):
-            outcome = start(refined.term()).by("rule 2", rest.term()).then(inner)
+        rest = query._replace(given={**stages[0].actions, **refined.given}, do=stages[0].later)
+        term = rest.term()
+        inner = (
+            read_from_tables(context, term, rest)
+            or adjust(context, term, rest)
+            or adjust_in_stages(context, term, rest, is_first=False)
+        )
+        if not inner:
+            continue
+        rewrite = proof_of_trail(source, trail)
+        outcome = start(refined.term()).by("rule 2", term).then(inner)
+        if not names:
+            return rewrite.then(outcome)
+        if weights := read_from_tables(context, weight.term(), weight):
             expanded = Sum(bound, Product((outcome.start, weights.start)))
-            rewrite = proof_of_trail(source, trail).by("total probability", expanded)
+            rewrite = rewrite.by("total probability", expanded).within(outcome, weights)
             flat = _as_one_sum(bound, inner.end, weights.end, query.do)
-            return rewrite.within(outcome, weights).by("algebra", flat, Grain.TRAILING)
+            return rewrite.by("algebra", flat, Grain.TRAILING)
     return None
+
+
+class _Stage(NamedTuple):
+    """The actions that only earlier stages affect, and the actions that are left after them."""
+
+    actions: Values
+    later: Values
+    affected: set[str]
+    """The descendants of all these actions."""
+
+
+def _stages(graph: Diagram, do: Values) -> list[_Stage]:
+    """Split actions into stages, earliest first. The list is empty past `MAX_STAGES`."""
+    stages: list[_Stage] = []
+    while do and len(stages) < MAX_STAGES:
+        affected = reach(graph.children, [child for name in do for child in graph.children[name]])
+        stages.append(_Stage(without(do, affected), do := only(do, affected), affected))
+    return [] if do else stages
 
 
 def _as_one_sum(bound: tuple[Symbol, ...], inner: Expr, weights: Expr, actions: Values) -> Expr:
@@ -133,31 +167,31 @@ def _as_one_sum(bound: tuple[Symbol, ...], inner: Expr, weights: Expr, actions: 
 
 
 def _baseline_set(
-    context: Context, query: DoTerm, table: Distribution, affected: set[str]
+    graph: Diagram, query: DoTerm, table: Distribution, stages: Sequence[_Stage]
 ) -> list[str] | None:
-    """Return covariates that block the back-door paths of the first actions, with the later set.
+    """Return the covariates of the first stage, by Pearl and Robins's sequential back door.
 
-    They include the baseline covariates that the later actions need, if that opens no path.
-    `affected` has all that an action affects. None means that one of the two stages has no set.
+    They include the baseline covariates that later stages need, if that opens no path. None means
+    that some stage has no set.
     """
-    graph, later = context.graph, only(query.do, affected)
-    first = without(query.do, later)
-    never = affected.union(graph.rank.keys() - table.measured) - later.keys()
+    unmeasured = graph.rank.keys() - table.measured
 
-    def blocking(kept: Iterable[str]) -> list[str] | None:
-        always = {*query.given, *later, *kept}
+    def blocking(stage: _Stage, known: Iterable[str]) -> list[str] | None:
+        actions, later, affected = stage
+        always, never = {*query.given, *later, *known}, (affected | unmeasured) - later.keys()
         found = minimal_separator(
-            graph, query.head, first, always=always, never=never, cut_in=later, cut_out=first
+            graph, query.head, actions, always=always, never=never, cut_in=later, cut_out=actions
         )
-        return found and [name for name in found if name not in later and name not in query.given]
+        return found and [v for v in found if v not in query.do and v not in query.given]
 
-    if (names := blocking(())) is None:
-        return None
-    strata = stratify(context, query, names)[1].given
-    second = back_door_set(context, DoTerm(query.head, {**first, **strata}, later), table)
-    if second is None:
-        return None
-    return blocking([*names, *(name for name in second if name not in affected)]) or names
+    sets: list[list[str]] = []
+    past: list[str] = []
+    for stage in stages:
+        if (names := blocking(stage, past)) is None:
+            return None
+        sets.append(names)
+        past += [*names, *stage.actions]
+    return blocking(stages[0], set(sets[-1]) - stages[0].affected) or sets[0]
 
 
 def front_door(context: Context, source: Expr, query: DoTerm) -> Rewrite | None:

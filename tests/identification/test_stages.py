@@ -14,6 +14,7 @@ from tests.identification.oracle import check_identified
 
 CORE = "X -> M -> Y; X -> Y; X -> L -> Y; L -> M"
 SPARSE = f"{CORE}; A -> C; B -> C; A -> L; B -> M; C -> M; D -> L; D -> Y"
+THIRD = "M -> K -> N -> Y; K -> Y; X -> K; C1 -> K; C2 -> N"
 NAPKIN = "W -> Z -> X -> Y; W <-> X; W <-> Y"
 IDE, IIE = "IDE(X=1, X=0; Y; M)", "IIE(X=1, X=0; Y; M)"
 
@@ -24,6 +25,16 @@ def cohort(count, seed):
     edges += [f"{a} -> {b}" for a in names for b in "XMLY" if rng.random() < 0.35]
     edges += [" <-> ".join(rng.sample(names, 2)) for _ in range(count // 4)]
     return "; ".join([*names, CORE, *edges])
+
+
+def linear_rows(graph):
+    """Rows in which each edge has the slope 0.3, and X, M and N are cut at 0."""
+    rng, columns = np.random.default_rng(0), {}
+    for name in graph.ordered(graph.nodes):
+        mean = sum(0.3 * columns[parent] for parent in graph.parents[name])
+        drawn = mean + rng.normal(size=4000) * (0.1 if name == "Y" else 1)
+        columns[name] = (drawn > 0).astype(int) if name in "XMN" else drawn
+    return pd.DataFrame(columns)
 
 
 def test_the_g_formula_has_one_factor_for_the_baseline():
@@ -44,13 +55,22 @@ def test_the_formula_has_the_value_of_the_query(query, seed):
 
 @pytest.mark.parametrize("text", [SPARSE, cohort(11, 2), cohort(46, 2)], ids=range(3))
 def test_regressions_recover_a_linear_direct_effect(text):
-    graph, rng, columns = cs.Graph(text), np.random.default_rng(0), {}
-    for name in graph.ordered(graph.nodes):
-        mean = sum(0.3 * columns[parent] for parent in graph.parents[name])
-        drawn = mean + rng.normal(size=4000) * (0.1 if name == "Y" else 1)
-        columns[name] = (drawn > 0).astype(int) if name in "XM" else drawn
-    found = cs.estimate(graph, IDE, pd.DataFrame(columns), learner="linear", resamples=0)
+    graph = cs.Graph(text)
+    found = cs.estimate(graph, IDE, linear_rows(graph), learner="linear", resamples=0)
     assert found.value == pytest.approx(0.3 + 0.3 * 0.3, abs=0.04)
+
+
+@pytest.mark.parametrize("query", ["IDE(X=1, X=0; Y; M, N)", "P(y | do(n, m, x), c0)"])
+def test_a_third_stage_has_the_value_of_the_query(query):
+    answer = cs.identify(f"{cohort(3, 1)}; {THIRD}", query)
+    assert check_identified(answer.outcome, random.Random(0), draws=1)
+
+
+def test_regressions_recover_a_linear_effect_of_three_actions():
+    graph = cs.Graph(f"{cohort(11, 2)}; {THIRD}")
+    query = "E[Y | do(X=1, M=1, N=1)] - E[Y | do(X=0, M=0, N=0)]"
+    found = cs.estimate(graph, query, linear_rows(graph), learner="linear", resamples=0)
+    assert found.value == pytest.approx(3 * 0.3 + 3 * 0.3 * 0.3, abs=0.06)
 
 
 @pytest.mark.parametrize("query", [IDE, "P(y | do(x))", "NDE(X=1, X=0; Y; L, M)"])
