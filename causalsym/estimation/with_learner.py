@@ -109,7 +109,7 @@ def typical_levels(
                 order = np.argsort(np.array(levels, dtype=float))
                 place = order[np.searchsorted(sizes[order].cumsum(), sizes.sum() / 2)]
             else:  # Ties go by spelling, so that the order of the rows does not matter.
-                place = min(np.flatnonzero(sizes == sizes.max()), key=lambda at: str(levels[at]))
+                place = min(np.flatnonzero(sizes == sizes.max()), key=lambda i: str(levels[int(i)]))
             chosen[symbol] = levels[int(place)]
     return chosen
 
