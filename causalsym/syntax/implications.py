@@ -45,12 +45,15 @@ def as_statement(tokens: list[Token]) -> list[Token]:
 
 
 def refuse_lists(tokens: list[Token]) -> None:
-    """Refuse a relation of several things at once, such as `0 <= Y(0), Y(1) <= 1`."""
+    """Refuse a relation with a list, such as `0 <= Y(0), Y(1) <= 1` or `Y(d) ∈ {0, 1}`."""
     at = 0
     while at < len(tokens) and tokens[at].text != "where":
         if tokens[at].type == "," and at + 1 < len(tokens) and tokens[at + 1].text != "where":
             advice = "give each its own line, or use a symbol, as in  0 <= Y(a) <= 1"
             raise ParseFault(tokens[at], f"a relation is about one thing; {advice}")
+        if tokens[at].type == "in" and tokens[-1].type == "}":
+            advice = "they hold for its potential outcomes too"
+            raise ParseFault(tokens[at], f"list values on a line  levels: Y = 0, 1; {advice}")
         at = end_at(tokens, at) or len(tokens)
 
 

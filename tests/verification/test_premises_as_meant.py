@@ -171,3 +171,9 @@ def test_a_relation_of_a_list_is_refused_with_a_spelling_that_works(line):
     with pytest.raises(cs.ParseError, match="give each its own line"):
         cs.verify(f"treatment: A\nassume: {line}\nE[Y(1)] <= 1")
     assert cs.verify("treatment: A\nassume: 0 <= Y(a) <= 1\nE[Y(1)] <= 1").valid
+
+
+def test_the_values_of_a_potential_outcome_belong_on_a_levels_line():
+    with pytest.raises(cs.ParseError, match="levels: Y = 0, 1"):
+        cs.verify("treatment: D\nassume: Y(d) \\in \\{0, 1\\}\nE[Y(1)] <= 1")
+    assert cs.verify("treatment: D\nlevels: Y = 0, 1\nE[Y(1)] <= 1").valid
