@@ -130,18 +130,24 @@ def coverage(studies):
             {"learner": "linear"},
         ),
     }
-    table = [["design", "rows", "studies", "truth", "bias (standard error)", "95% intervals cover"]]
+    table = [
+        ["design", "rows", "answered", "truth", "bias (standard error)", "95% intervals cover"]
+    ]
     for name, (draw, query, truth, options) in designs.items():
         rng, errors, covered = np.random.default_rng(0), [], []
         count, resamples = (studies // 4, 300) if "learner" in options else (studies, 1000)
         for seed in range(count):
             frame = pl.DataFrame(draw(rng))
-            found = cs.estimate(GRAPH, query, frame, seed=seed, resamples=resamples, **options)
+            try:
+                found = cs.estimate(GRAPH, query, frame, seed=seed, resamples=resamples, **options)
+            except cs.DataError:
+                continue
             errors.append(found.value - truth)
             covered.append(found.interval[0] <= truth <= found.interval[1])
-        bias = f"{np.mean(errors):+.4f} ({np.std(errors) / np.sqrt(count):.4f})"
+        bias = f"{np.mean(errors):+.4f} ({np.std(errors) / np.sqrt(len(errors)):.4f})"
+        answered = f"{len(errors):,} of {count:,}"
         table.append(
-            [name, f"{len(frame):,}", f"{count:,}", f"{truth:g}", bias, f"{np.mean(covered):.1%}"]
+            [name, f"{len(frame):,}", answered, f"{truth:g}", bias, f"{np.mean(covered):.1%}"]
         )
     show(*table)
 

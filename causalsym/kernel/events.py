@@ -74,10 +74,12 @@ class Mechanisms:
         passed: dict[str, frozenset[str]] = {}
         found = {}
         for name in graph.ordered(between):
-            sources: frozenset[str] = frozenset()
-            for parent in graph.parents[name]:
-                if (more := passed.get(parent)) and more is not sources:
-                    sources = sources | more if sources else more
+            # One set is passed on as it is, so that a long chain copies nothing.
+            sets = {
+                id(more): more for parent in graph.parents[name] if (more := passed.get(parent))
+            }
+            first, *others = sets.values() or [frozenset()]
+            sources = first.union(*others) if others else first
             if name in names:
                 found[name] = graph.ordered(sources)
             passed[name] = frozenset([name]) if name in names else sources

@@ -1,7 +1,7 @@
 """Refusing a frame whose rows are not sampled units, or cells of a table with their weights.
 
-Totals, subtotals and summaries of groups would be counted as if they were units. `totals` and
-`weights` recognise each kind; this module decides which rows and columns they are shown.
+Totals, subtotals and summaries of groups would be counted as if they were units. `totals`,
+`summed_levels` and `weights` recognise each kind; this module decides what they are shown.
 """
 
 from collections.abc import Sequence
@@ -11,6 +11,7 @@ import narwhals as nw
 
 from causalsym.errors import DataError, LimitError
 from causalsym.tables.counting import totals
+from causalsym.tables.counting.summed_levels import refuse_margins
 from causalsym.tables.counting.weights import (
     COUNTS,
     MIN_GROUP_SIZE,
@@ -60,7 +61,7 @@ def refuse_other_layouts(frame: Wrapper, read: Sequence[str], rows: int) -> None
             with suppress(DataError, LimitError):  # Such a column may hold anything.
                 cells = frame.count_unchecked(keys, None)
             if cells is not None:
-                totals.refuse_margins(cells, frame.label, declared)
+                refuse_margins(cells, frame.label, declared)
     elif (
         frame.weight is None
         and len(used) < len(frame.names) <= _MOST_COLUMNS
