@@ -71,15 +71,18 @@ class Habits:
     has_integral: bool = False
 
 
-def only_before_brackets(text: str) -> set[str]:
+def _only_before_brackets(text: str) -> set[str]:
     """Return the Greek letters, in Unicode, that a bracket follows wherever `text` has them."""
     found = _GREEK_USE.findall(text)
     uses = [(letter or greek(command) or "", bracket) for letter, command, bracket in found]
     return {letter for letter, _ in uses} - {letter for letter, bracket in uses if not bracket}
 
 
-def habits_of(text: str) -> Habits:
-    """Return the habits that the text of a derivation shows."""
+def habits_of(text: str, formulas: str | None = None) -> Habits:
+    """Return the habits that the text of a derivation shows.
+
+    `formulas` is the part of it that declares nothing, if that is not all.
+    """
     text = re.sub(r"\w{60,}", " ", text)
 
     def values(pattern: re.Pattern[str]) -> set[str]:
@@ -93,7 +96,7 @@ def habits_of(text: str) -> Habits:
         values(_STARRED) - values(_PLAIN),
         {*_OF_UNITS.findall(text)},
         {*_WORLD.findall(text)},
-        only_before_brackets(text),
+        _only_before_brackets(text if formulas is None else formulas),
         bool(_OWN.search(text)),
         bool(_SCRIPT.search(text)) and not (_CALL.search(text) or _OWN.search(text)),
         bool(_POWER_INSIDE.search(text)),

@@ -84,7 +84,7 @@ def moved(formula: Expr, origins: Mapping[str, float]) -> Expr:
     """Return `formula` with origins subtracted from values and means, except in comparisons."""
     done: dict[Expr, Expr] = {}
     for part in e.parts_of(formula) if origins else ():
-        if (name := _variable(part)) in origins:
+        if (name := variable_of(part)) in origins:
             # As a ratio, it is never multiplied out, which would bring the large terms back.
             done[part] = e.Ratio(e.subtract(part, e.number(Fraction(origins[name]))), e.ONE)
         elif not isinstance(part, e.Relation):
@@ -92,7 +92,7 @@ def moved(formula: Expr, origins: Mapping[str, float]) -> Expr:
     return done.get(formula, formula)
 
 
-def _variable(part: object) -> str:
+def variable_of(part: object) -> str:
     """Return the variable of which `part` is a value or a mean, or "" if there is none."""
     return part.of.name if isinstance(part, e.Expectation) else getattr(part, "variable", "")
 
@@ -102,7 +102,7 @@ def _numbers_in(formula: Expr) -> list[str]:
     found: dict[Expr, list[str]] = {}
     for part in e.parts_of(formula):
         inner = [] if isinstance(part, e.Relation) else [v for p in part.operands for v in found[p]]
-        found[part] = list(dict.fromkeys(filter(None, [_variable(part), *inner])))
+        found[part] = list(dict.fromkeys(filter(None, [variable_of(part), *inner])))
     return found[formula]
 
 
@@ -140,7 +140,7 @@ def _cancellation_factor(formulas: Sequence[Expr], distances: Mapping[str, float
     sizes: dict[Expr, float] = {}
     for part in (part for formula in formulas for part in e.parts_of(formula)):
         inner = [] if isinstance(part, e.Relation) else [sizes[each] for each in part.operands]
-        own = distances.get(_variable(part), 1.0)
+        own = distances.get(variable_of(part), 1.0)
         sizes[part] = prod(inner) if isinstance(part, e.Product) else max([own, *inner])
     sums = [part for part in sizes if isinstance(part, e.Add) and sizes[part] > _COSTLY]
     return max([sizes[part] for part in sums if e.terms_in(part)], default=1.0)
@@ -156,9 +156,9 @@ def _response_to_shift(query: Expr, name: str) -> int | None:
         if isinstance(node, (Event, Setting)):
             own = node.variable.name if isinstance(node, Event) else node.variable
             is_plain = isinstance(node.value, Symbol) and node.value.variable == own
-            if not is_plain and name in (own, _variable(node.value)):
+            if not is_plain and name in (own, variable_of(node.value)):
                 return None
-        if isinstance(node, (e.Indicator, e.Extreme)) and name in map(_variable, postorder(node)):
+        if isinstance(node, (e.Indicator, e.Extreme)) and name in map(variable_of, postorder(node)):
             return None
     multiplier = Multiplier(with_reciprocals, Budget(_MOST_WORK))
     try:

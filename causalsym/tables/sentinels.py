@@ -12,10 +12,11 @@ import numpy as np
 
 from causalsym.errors import DataError
 from causalsym.language import expressions as e
-from causalsym.language.terms import Expr, Symbol
+from causalsym.language.terms import Expr
 from causalsym.tables.counting.frame import Frame
 from causalsym.tables.counting.grouping import in_engine
 from causalsym.tables.levels import MANY_LEVELS, level_as_typed
+from causalsym.tables.origins import variable_of
 
 _CODE = re.compile(r"-?(?:9+\.9+|9[7-9]|99+[0-9]|9|7+|8+|6{2,}|5{2,})|-[1-6]")
 _FILLERS = (2**15 - 1, 2**15, 2**31 - 1, 2**31)
@@ -31,9 +32,8 @@ _HUGE = 50
 
 def computed_with(formulas: Iterable[Expr]) -> list[str]:
     """Return the variables whose values the formulas average, multiply or put in order."""
-    parts = [part for formula in formulas for part in e.parts_of(formula)]
-    means = [part.of.name for part in parts if isinstance(part, e.Expectation)]
-    return list(dict.fromkeys(means + [p.variable for p in parts if isinstance(p, Symbol)]))
+    names = (variable_of(part) for formula in formulas for part in e.parts_of(formula))
+    return list(dict.fromkeys(filter(None, names)))
 
 
 def refuse_sentinels(

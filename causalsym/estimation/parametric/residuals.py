@@ -83,9 +83,10 @@ def residuals_of(plug_in: PlugIn, slopes: Floats, is_richer: bool) -> Iterator[R
             hessian = sum(glm.gram(x, weights[part] * steepness[part]) for part, x in chunks())
             curvatures[key] = _Curvature(np.asarray(hessian), model.design.shape[1])
         residuals = plug_in.target(model, fitted) - means
-        score = np.asarray(sum((weights[part] * residuals[part]) @ x for part, x in chunks()))
-        turned = curvatures[key].solve(np.asarray(gradient), count)
-        both = np.hstack([turned, curvatures[key].most_wanted(score)])
+        both = turned = curvatures[key].solve(np.asarray(gradient), count)
+        if is_richer:
+            score = sum((weights[part] * residuals[part]) @ x for part, x in chunks())
+            both = np.hstack([turned, curvatures[key].most_wanted(np.asarray(score))])
         weighted = np.vstack([weights[part, None] * (x @ both) for part, x in chunks()])
         pulls, terms = np.hsplit(weighted, [turned.shape[1]])
         spreads = steepness * (weights @ residuals**2) / (weights @ steepness)

@@ -27,7 +27,7 @@ from causalsym.syntax.derivations.respelling.first_version import FirstVersion
 from causalsym.syntax.derivations.respelling.panels import without_single_period
 from causalsym.syntax.derivations.respelling.ranges import quantified_in, without_ranges
 from causalsym.syntax.derivations.written import Written
-from causalsym.syntax.habits import habits_of, only_before_brackets
+from causalsym.syntax.habits import habits_of
 from causalsym.syntax.scanning import MAX_CHARACTERS
 from causalsym.syntax.textbook.bare_levels import (
     note_orders,
@@ -68,11 +68,13 @@ def read_derivation(
     start = min((entry.value.origin(0) for entry in entries), default=0)
     header.names.is_strict, header.names.is_derivation = bool(refuted), True
     header.names.sets_first = sets_first
-    header.names.habits = habits_of("\n".join([body.text, *(e.value.text for e in entries)]))
-    header.names.habits.with_unit_index.update(word[0] for word in header.names.glued)
     formulas = [body, *(entry.value for entry in entries if entry.key in ("assume", "let"))]
-    header.names.habits.before_brackets = only_before_brackets("\n".join(p.text for p in formulas))
-    adopt_dialect("\n".join(passage.text for passage in formulas), header.names, faults)
+    written = "\n".join(passage.text for passage in formulas)
+    header.names.habits = habits_of(
+        "\n".join([body.text, *(e.value.text for e in entries)]), written
+    )
+    header.names.habits.with_unit_index.update(word[0] for word in header.names.glued)
+    adopt_dialect(written, header.names, faults)
     body = without_ranges(expand_cases(body, header.names, faults), header.names, faults)
     header.definitions = [(d, expand_cases(p, header.names, faults)) for d, p in header.definitions]
     header.assumptions = [(expand_cases(p, header.names, faults), t) for p, t in header.assumptions]

@@ -206,7 +206,7 @@ class Wrapper:
                 f"the weight {self.weight} of {self.label} has fractions, so it is not counts"
             )
         return self.stated_type or column.likely_type(
-            lambda: self.is_tabulated, self.normalised_within
+            lambda: self.is_tabulated, lambda: self.normalised_within
         )
 
     @property
@@ -223,8 +223,9 @@ class Wrapper:
     def is_tabulated(self) -> bool:
         return is_tabulated(self.first_rows, self.variables, str(self.weight))
 
+    @cached_property
     def normalised_within(self) -> list[str]:
-        """Return the columns within whose groups the weights add up to 1 or to 100, if any do."""
+        """The columns within whose groups the weights add up to 1 or to 100, if any do."""
         column = self.weight_column
         if column is None or (column.is_whole and column.largest <= 1) or column.rows > MOST_CELLS:
             return []
