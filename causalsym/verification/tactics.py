@@ -22,6 +22,7 @@ from causalsym.rewriting.builder import Rewrite, start
 from causalsym.rewriting.inequalities import Comparer
 from causalsym.verification import term_steps
 from causalsym.verification.certificates.tactic import by_certificate
+from causalsym.verification.intersection import by_intersection
 from causalsym.verification.normal_forms import Normaliser, graph_routes, plain_routes
 from causalsym.verification.state import SearchState
 
@@ -256,6 +257,7 @@ TACTICS = (
     by_substitution,
     cross_multiplied,
     by_cases,
+    by_intersection,
 )
 """Every tactic, simplest first."""
 ON_SUMS = (single_rules, by_certificate)
