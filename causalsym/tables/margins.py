@@ -366,7 +366,8 @@ class Margins:
 
 def refuse_conditional_shares(frame: Frame, conditions: Iterable[Iterable[str]]) -> None:
     """Refuse shares within groups, unless each term's `conditions` include those groups."""
-    groups = frame.normalised_within if frame.weight_type == PROBABILITIES else []
+    whole = frame.as_given or frame  # Without its incomplete rows, a group adds up to less.
+    groups = whole.normalised_within if frame.weight_type == PROBABILITIES else []
     names = {name.strip().casefold() for name in groups}
     if any(names - {v.casefold() for v in given} for given in conditions):
         raise DataError(

@@ -231,7 +231,7 @@ class Wrapper:
             return []
         with in_engine(self.label):
             weights = self._select({"w": column.name}).collect()["w"].cast(nw.Float64).to_list()
-        return normalising_columns(self.first_rows, weights)
+        return normalising_columns(self.head(MOST_CELLS), weights)
 
     @cached_property
     def first_rows(self) -> Columns:

@@ -473,3 +473,16 @@ def test_a_band_that_adds_up_two_others_is_refused():
     with pytest.raises(cs.DataError, match='"18-64" add up those where it is "18-44" and "45-64"'):
         cs.estimate(*ADJUSTED, table, weight="n")
     assert cs.estimate(*ADJUSTED, table[table.L != "18-64"], weight="n").interval
+
+
+def test_shares_within_groups_are_known_as_such_after_rows_are_left_out():
+    cells = pd.MultiIndex.from_product([[0, 1]] * 3, names=[*"ZXY"]).to_frame(index=False)
+    whole = cells.assign(p=[0.4, 0.3, 0.1, 0.2, 0.2, 0.1, 0.3, 0.4])
+    lost = whole.groupby(["Z", "X"], as_index=False).p.sum().assign(Y=np.nan)
+    table = pd.concat([whole.assign(p=whole.p * 0.98), lost.assign(p=lost.p * 0.02)])
+    asked = "Z -> X -> Y; X <-> Y", "P(Y=1 | do(X=1))"
+    found = cs.bounds(*asked, table, weight="p", drop_missing=True)
+    wanted = cs.bounds(*asked, whole, weight="p")
+    assert (found.lower, found.upper) == pytest.approx((wanted.lower, wanted.upper))
+    with pytest.raises(cs.DataError, match="shares within those groups"):
+        cs.bounds("Z -> {X Y}; X -> Y; X <-> Y", asked[1], table, weight="p", drop_missing=True)
