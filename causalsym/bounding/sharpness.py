@@ -9,21 +9,21 @@ programme. The result is a model of the graph that gives the same data, if each 
 - is seen by each table with all its parents, or else by a table that the projection keeps whole.
 """
 
-from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 
+from causalsym.graphs.walks import Moves
 from causalsym.language.diagram import Diagram, reach, walk
 from causalsym.language.premises import Distribution
 
 
 def districts_and_parents(graph: Diagram, names: Iterable[str]) -> tuple[set[str], set[str]]:
     """Return the districts of `names` (latent nodes included), and their observed parents."""
-    shared: defaultdict[str, list[str]] = defaultdict(list)
-    for latent in graph.hidden:
-        for child in graph.children[latent]:
-            shared[latent].append(child)
-            shared[child].append(latent)
-    found = set(walk(names, graph.spouses, shared))
+
+    def through_latents(name: str) -> list[str]:
+        children = graph.children[name] if name in graph.hidden else ()
+        return [*graph.hidden.intersection(graph.parents[name]), *children]
+
+    found = set(walk(names, graph.spouses, Moves(through_latents)))
     return found, {parent for node in found for parent in graph.parents[node]} - graph.hidden
 
 

@@ -29,7 +29,7 @@ def outcomes_of(query: Expr) -> set[str]:
     """
     found: set[str] = set()
     for term in e.terms_in(query.numerator if isinstance(query, e.Ratio) else query):
-        names = [v.name for v in term.variables[: len(term.variables) - len(term.given)]]
+        names = [v.name for v in term.subjects]
         found.update([name for name in names if names.count(name) == 1] or names)
     return found - compared_in(query) or found
 

@@ -164,11 +164,7 @@ def _find_instrument(question: Question) -> Instrumented | None:
     """Return the question with an instrument for its one treatment and one outcome; or None."""
     graph, query = question.graph, expand(question.query, question.graph)
     causes = {node.variable for node in postorder(query) if isinstance(node, Setting)}
-    outcomes = {
-        variable.name
-        for term in e.terms_in(query)
-        for variable in term.variables[: len(term.variables) - len(term.given)]
-    }
+    outcomes = {variable.name for term in e.terms_in(query) for variable in term.subjects}
     if isinstance(question.query, e.Effect):
         causes = {question.query.treatment}
     tables = [table for table in question.available or () if not table.do]

@@ -31,6 +31,11 @@ class _Conditional(Expr, operands=()):
         parts = self.children()
         return tuple([p.variable if isinstance(p, Event) else cast(Variable, p) for p in parts])
 
+    @property
+    def subjects(self) -> tuple[Variable, ...]:
+        """The term's random variables left of the bar."""
+        return self.variables[: len(self.variables) - len(cast("Term", self).given)]
+
     @cached_field
     def world(self) -> World | None:
         """The intervention that all the term's variables share; None if they differ or it nests."""

@@ -66,5 +66,5 @@ def need_of(term: Term, frame: Frame, values: Mapping[Symbol, Level]) -> Need:
 
 def variables_left_of_bar(query: Expr) -> list[str]:
     """Return the variables that some term of `query` has left of its conditioning bar."""
-    heads = [term.variables[: len(term.variables) - len(term.given)] for term in terms_in(query)]
+    heads = [term.subjects for term in terms_in(query)]
     return list(dict.fromkeys(variable.name for head in heads for variable in head))

@@ -6,7 +6,6 @@ difference between the models upstream reaches the query.
 
 import random
 from collections.abc import Hashable, Sequence
-from itertools import pairwise
 
 from causalsym.countermodels.pairs.designs import Design, Style
 from causalsym.countermodels.pairs.gadgets import Vector
@@ -14,6 +13,7 @@ from causalsym.countermodels.pairs.instances import FEW_LEVELS
 from causalsym.countermodels.pairs.monotone import rising_ports
 from causalsym.countermodels.pairs.wiring import Signal
 from causalsym.models.finite import in_proportion
+from causalsym.models.sampling import random_shares
 
 
 def base_table(
@@ -41,22 +41,20 @@ def base_table(
         kept = set(every if at in rising else instance.distinct_levels(ports[at]))
         return [place if level in kept else 0 for place, level in enumerate(every)]
 
-    def weights(signal: Signal, seen: Sequence[int]) -> Sequence[int]:
+    def cell(signal: Signal, seen: Sequence[int]) -> Vector:
         if rising:
             # Weight moves from the lowest level to the highest as the ports rise.
             whole = _next_power_of_two(size + 2 * highest + bool(design.style))
             moved = 2 * sum(signal.ports[at] for at in rising)
             moved += rng.randrange(2) if design.style else 0
-            return [whole - moved - size + 1, *[1] * (size - 2), 1 + moved][-size:]
+            return in_proportion(*[whole - moved - size + 1, *[1] * (size - 2), 1 + moved][-size:])
         if name in design.uniform or not (read or design.style):
-            return [1] * size
+            return in_proportion(*[1] * size)
         if design.style is Style.PLAIN:
             likely = sum(seen) % size
             most = _next_power_of_two(size + 1) - size + 1
-            return [most if at == likely else 1 for at in range(size)]
-        whole = _next_power_of_two(size + 1) << fineness
-        cuts = [0, *sorted(rng.sample(range(1, whole), size - 1)), whole]
-        return [high - low for low, high in pairwise(cuts)]
+            return in_proportion(*[most if at == likely else 1 for at in range(size)])
+        return random_shares(size, _next_power_of_two(size + 1) << fineness, rng)
 
     cells: dict[tuple[int, ...], Vector] = {}
     table, treated_as = [], {at: places(at) for at in read}
@@ -65,7 +63,7 @@ def base_table(
         key = (*seen, *[signal.coins[coin] for coin in coins])
         if key not in cells:
             design.scene.work.spend(size if size > FEW_LEVELS else 0)
-            cells[key] = in_proportion(*weights(signal, seen))
+            cells[key] = cell(signal, seen)
         table.append(cells[key])
     return table
 

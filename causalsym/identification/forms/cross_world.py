@@ -49,7 +49,7 @@ def outcome_world(term: Term) -> tuple[World, DoTerm] | None:
     world and the conditions are factual.
     """
     world = term.variables[0].world
-    outcomes = term.variables[: len(term.variables) - len(term.given)]
+    outcomes = term.subjects
     if any(variable.world is not world or variable.name in world.values for variable in outcomes):
         return None
     query = as_do_term(in_world(term, FACTUAL, term.given))

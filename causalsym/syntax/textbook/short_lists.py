@@ -84,7 +84,7 @@ def _earlier_in_time(treatments: Sequence[str], count: int, outcome: str) -> lis
 def _acts_only_through(first: str, second: str, outcome: str, names: Names) -> bool:
     """Whether there is a graph, and its directed paths from `first` to `outcome` pass `second`."""
     graph = names.graph
-    return graph is not None and outcome not in walk([first], {**graph.children, second: ()})
+    return graph is not None and outcome not in walk([first], graph.children, stop_at=(second,))
 
 
 def open_levels(stated: Collection[Node], steps: Collection[Node], names: Names) -> list[OpenLevel]:
@@ -93,6 +93,8 @@ def open_levels(stated: Collection[Node], steps: Collection[Node], names: Names)
     `stated` has the assumptions, and `steps` the sides. Several such levels are refused unless all
     follow an instrument, since each might then set a different treatment.
     """
+    if not names.passed_over:
+        return []
     parts = [part for node in (*stated, *steps) for part in postorder(node)]
     variables = [part for part in parts if isinstance(part, Variable)]
     found = []

@@ -27,14 +27,14 @@ def implied_order(steps: Iterable[Expr], premises: Premises, names: Names) -> Di
     parts = [part for root in (*steps, *premises.assumptions) for part in postorder(root)]
     variables = [part for part in parts if isinstance(part, Variable)]
     # A conditional term under do() puts subscripts on its conditions, which are not outcomes.
-    conditions = {v for part in parts if isinstance(part, Term) for v in _conditions(part)}
-    about = {v for part in parts if isinstance(part, Term) for v in _subjects(part)}
+    conditions = {v for part in parts if isinstance(part, Term) for v in conditioned_on(part)}
+    about = {v for part in parts if isinstance(part, Term) for v in part.subjects}
     potential = [v for v in variables if v in about or v not in conditions]
     subscripts = dict.fromkeys((x, v.name) for v in potential for x in v.world.values)
     treatments = dict.fromkeys([*names.treatments, *(x for v in variables for x in v.world.values)])
     outcomes = dict.fromkeys(name for _, name in subscripts)
     assumed = (part for stated in premises.assumptions for part in postorder(stated))
-    given = (v.name for part in assumed for v in _conditions(part))
+    given = (v.name for part in assumed for v in conditioned_on(part))
     covariates = dict.fromkeys(name for name in given if name not in treatments)
     nodes = dict.fromkeys([*covariates, *(v.name for v in variables), *premises.levels])
     nodes = dict.fromkeys([*(v for v in nodes if v not in treatments), *treatments])
@@ -53,16 +53,11 @@ def implied_order(steps: Iterable[Expr], premises: Premises, names: Names) -> Di
     return Diagram(nodes, _without_cycles(edges))
 
 
-def _conditions(part: Node) -> Sequence[Variable]:
+def conditioned_on(part: Node) -> Sequence[Variable]:
     """Return the variables that a term or an independence conditions on; none for other nodes."""
     if isinstance(part, Independence):
         return [*part.given, *(event.variable for event in part.at)]
     return [event.variable for event in part.given] if isinstance(part, Term) else ()
-
-
-def _subjects(term: Term) -> Sequence[Variable]:
-    """Return the variables before the conditioning bar of `term`."""
-    return term.variables[: len(term.variables) - len(term.given)]
 
 
 def _in_time(

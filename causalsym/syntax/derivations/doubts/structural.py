@@ -14,8 +14,9 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from causalsym.language import expressions as e
 from causalsym.language.diagram import reach
 from causalsym.language.node import Node, postorder
-from causalsym.language.statements import Always, Independence
+from causalsym.language.statements import Always
 from causalsym.language.terms import FACTUAL, Event, Expr, Symbol, Value, Variable, world_of
+from causalsym.syntax.derivations.doubts.causal_order import conditioned_on
 from causalsym.syntax.names import ERRORS, Names
 
 _ERROR_TERM = re.compile(rf"[Uu{ERRORS}](?:[0-9]*|_.+)")
@@ -129,19 +130,14 @@ class Interventions:
 def _outcomes(roots: Iterable[Node]) -> set[str]:
     """Return the variables whose probability or mean under an intervention is in `roots`."""
     terms = (part for root in roots for part in postorder(root) if isinstance(part, e.Term))
-    about = (v for term in terms for v in term.variables[: len(term.variables) - len(term.given)])
+    about = (v for term in terms for v in term.subjects)
     return {v.name for v in about if v.world.settings}
 
 
 def _covariates(stated: Iterable[Node]) -> set[str]:
     """Return the observed variables on which an assumption about interventions conditions."""
-    given: list[Variable] = []
-    for part in (part for root in stated if _intervened([root]) for part in postorder(root)):
-        if isinstance(part, Independence):
-            given += [*part.given, *(event.variable for event in part.at)]
-        elif isinstance(part, e.Term):
-            given += [event.variable for event in part.given]
-    return {v.name for v in given if v.world is FACTUAL}
+    parts = (part for root in stated if _intervened([root]) for part in postorder(root))
+    return {v.name for part in parts for v in conditioned_on(part) if v.world is FACTUAL}
 
 
 def _intervened(roots: Iterable[Node]) -> list[tuple[str, tuple[str, ...]]]:
