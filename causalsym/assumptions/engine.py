@@ -23,6 +23,7 @@ from causalsym.identification.cancelling.search import cancel_unknowns
 from causalsym.identification.context import Context
 from causalsym.identification.outcome import UNKNOWN, Outcome
 from causalsym.kernel.answers import check_undefined
+from causalsym.kernel.laws import LAWS
 from causalsym.kernel.obligations import Obligations
 from causalsym.language import expressions as e
 from causalsym.language.budget import Budget
@@ -35,7 +36,7 @@ from causalsym.render.prose import listed
 from causalsym.rewriting import laws
 from causalsym.rewriting.builder import Rewrite, start
 from causalsym.rewriting.polynomials import Multiplier, as_printed
-from causalsym.verification.search import EVERY_RULE, prove
+from causalsym.verification.search import prove
 from causalsym.verification.state import SearchState
 
 MAX_WORK = 300_000
@@ -138,7 +139,7 @@ class _Search:
 
     def __init__(self, question: Question, adjust: Sequence[str] | None) -> None:
         self._question, self._adjust = question, adjust
-        self._state = SearchState(question.granted, EVERY_RULE, MAX_WORK)
+        self._state = SearchState(question.granted, LAWS, MAX_WORK)
         self._definition = laws.definitions(question.query, question.granted.graph)
         self._context = context_for(question, self._definition.end)
         self._solvers: dict[tuple[Comparison, ...], AssumingSolver] = {}

@@ -1,59 +1,22 @@
-"""Replaying a proof: the table of rules, and the check that steps join and lines are defined."""
+"""Replaying a proof: each step follows by its law, the steps join, and lines are defined."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
 
 from causalsym.errors import GraphError, ProofError, QueryError
-from causalsym.kernel import assumptions, counterfactuals, docalculus, order, probability
+from causalsym.kernel.laws import LAWS
 from causalsym.kernel.obligations import Obligations
 from causalsym.kernel.shapes import Mismatch, Use, sort_settings
 from causalsym.language import expressions as e
 from causalsym.language import types
-from causalsym.language.effects import define
 from causalsym.language.node import Node, Recursion, run
 from causalsym.language.premises import Premises
 from causalsym.language.proofs import Inside, Proof, Step
 from causalsym.language.terms import Expr
 
-Rule = Callable[[Expr, Expr, Premises], Use | None]
-
 
 class OpenObligation(ProofError):
     """The error for a proof in which a line may be undefined though both ends are defined."""
-
-
-def _definition(left: Expr, right: Expr, premises: Premises) -> None:
-    """Check a step that replaces a named effect by its definition."""
-    if not isinstance(left, e.Effect):
-        raise Mismatch("neither side is a named effect")
-    probability.algebra(sort_settings(define(left, premises.graph)), right, premises)
-
-
-RULES: dict[str, Rule] = {
-    "algebra": probability.algebra,
-    "chain rule": probability.conditioning,
-    "Bayes": probability.conditioning,
-    "expectation": probability.conditioning,
-    "total probability": probability.total_probability,
-    "complement": probability.complement,
-    "levels": probability.levels,
-    "indicator": probability.indicator,
-    "rule 1": partial(docalculus.apply, 1),
-    "rule 2": partial(docalculus.apply, 2),
-    "rule 3": partial(docalculus.apply, 3),
-    "consistency": counterfactuals.same_event,
-    "composition": counterfactuals.same_event,
-    "exclusion": counterfactuals.same_event,
-    "unnesting": counterfactuals.same_event,
-    "independence": counterfactuals.independence,
-    "monotonicity": counterfactuals.monotonicity,
-    "assumption": assumptions.assumption,
-    "inequality": order.inequality,
-    "extremes": order.extremes,
-    "substitution": order.substitution,
-    "definition": _definition,
-}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -82,7 +45,7 @@ class Theorem:
 
 def check(rule: str, left: Expr, right: Expr, premises: Premises) -> Use:
     """Check one use of a rule, read in either direction, on sides that are well typed."""
-    if rule not in RULES:
+    if rule not in LAWS:
         raise ProofError(f'there is no rule called "{rule}"')
     # The do-calculus reads the settings of one world in any order.
     if not (
@@ -90,10 +53,10 @@ def check(rule: str, left: Expr, right: Expr, premises: Premises) -> Use:
     ):
         left, right = sort_settings(left), sort_settings(right)
     try:
-        return RULES[rule](left, right, premises) or Use()
+        return LAWS[rule].check(left, right, premises) or Use()
     except ProofError as forwards:
         try:
-            use = RULES[rule](right, left, premises) or Use()
+            use = LAWS[rule].check(right, left, premises) or Use()
         except ProofError as backwards:
             raise (backwards if isinstance(forwards, Mismatch) else forwards) from None
         return Use(use.licence, use.backward, use.forward)

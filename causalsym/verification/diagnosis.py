@@ -11,6 +11,7 @@ from typing import NamedTuple
 from causalsym.errors import ProofError
 from causalsym.graphs.separation import Path, open_path
 from causalsym.kernel.docalculus import condition
+from causalsym.kernel.laws import DO_CALCULUS, LAWS, Subject, laws_about
 from causalsym.kernel.replay import Theorem
 from causalsym.kernel.shapes import sort_settings
 from causalsym.language.effects import expand
@@ -21,12 +22,12 @@ from causalsym.language.statements import Independence
 from causalsym.language.terms import FACTUAL, Expr
 from causalsym.syntax.derivations import Claim
 from causalsym.verification import term_steps
-from causalsym.verification.search import HELPERS, ORDER_RULES
+from causalsym.verification.search import NOTATION
 
 MAX_PAIRS = 200
 """The most pairs of terms tried in the search for the use of a rule that fails."""
 
-_ON_SUMS = ("total probability", "indicator", "levels", "complement", *ORDER_RULES)
+_ON_SUMS = laws_about(Subject.SUMS, Subject.ORDER)
 
 
 class Failure(NamedTuple):
@@ -73,7 +74,7 @@ def failed_rule(claim: Claim, premises: Premises, *, guess: bool) -> Failure | N
     The named rules are tried, or all three if none is named. With `guess`, the rule may also be
     applied to a term of an intermediate line that the author skipped.
     """
-    rules = [rule for rule in term_steps.DO_CALCULUS if rule in claim.rules or not claim.rules]
+    rules = [rule for rule in DO_CALCULUS if rule in claim.rules or not claim.rules]
     left, right = (
         sort_settings(expand(side, premises.graph)) for side in (claim.left, claim.right)
     )
@@ -105,7 +106,9 @@ def _candidate_term_pairs(
 def rules_in(theorem: Theorem) -> list[str]:
     """The rules that a proof uses, with "assumption" if an inequality takes a sign from one."""
     steps = list(steps_in(theorem.proof))
-    is_assumed = any(step.rule in ORDER_RULES and theorem.licence(step) for step in steps)
+    is_assumed = any(
+        LAWS[step.rule].subject is Subject.ORDER and theorem.licence(step) for step in steps
+    )
     return [step.rule for step in steps] + ["assumption"] * is_assumed
 
 
@@ -120,15 +123,15 @@ def named_rules_suffice(claim: Claim, theorem: Theorem) -> bool | None:
     used = set(rules_in(theorem)) - {"algebra"}
     # The author of a nested mean sees no sums, so the rules that only handle those need no naming.
     is_implicit = claim.is_spelled_out or claim.sign != "="
-    if is_implicit and not (used := used.difference(_ON_SUMS, HELPERS)):
+    if is_implicit and not (used := used.difference(_ON_SUMS, NOTATION)):
         # Declared monotonicity, or positivity, may have given a part its sign.
-        is_named = not {*_ON_SUMS, *HELPERS, "Bayes"}.isdisjoint(named)
+        is_named = not {*_ON_SUMS, *NOTATION}.isdisjoint(named)
         return is_named or (None if claim.sign != "=" else False)
     if not used:
         # Reordering the events of a term is also a case of consistency.
-        return not {*HELPERS, "Bayes", "consistency"}.isdisjoint(named)
-    if not (needed := used.difference(HELPERS)):
-        return not {"chain rule", "expectation", "definition", "Bayes"}.isdisjoint(named)
+        return not {*NOTATION, "consistency"}.isdisjoint(named)
+    if not (needed := used.difference(NOTATION)):
+        return not {*NOTATION}.difference(["algebra"]).isdisjoint(named)
     worlds = {term.world for side in (claim.left, claim.right) for term in terms_in(side)}
     if "independence" in named and len(worlds) == 1 and None not in worlds:
         # The graph's normal form passes through other worlds, which such a step has no need of.
@@ -136,5 +139,5 @@ def named_rules_suffice(claim: Claim, theorem: Theorem) -> bool | None:
     if needed.issubset(named):
         return True
     # What the graph's normal form proves, a longer run of the do-calculus might too.
-    possible = "independence" in needed and not set(term_steps.DO_CALCULUS).isdisjoint(named)
+    possible = "independence" in needed and not set(DO_CALCULUS).isdisjoint(named)
     return None if possible or needed.intersection(named) else False

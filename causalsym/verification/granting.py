@@ -12,6 +12,7 @@ from itertools import islice
 from causalsym.countermodels.examples import has_example, restricted_by, with_positivity_waived
 from causalsym.errors import LimitError, ProofError, QueryError
 from causalsym.identification.stated import NO_MODEL
+from causalsym.kernel.laws import LAWS
 from causalsym.kernel.obligations import Obligations
 from causalsym.kernel.replay import replay
 from causalsym.language import expressions as e
@@ -26,7 +27,6 @@ from causalsym.render.text import to_text
 from causalsym.rewriting.builder import start
 from causalsym.rewriting.laws import joint
 from causalsym.verification.certificates.tactic import by_certificate
-from causalsym.verification.search import EVERY_RULE
 from causalsym.verification.state import SearchState
 
 MAX_WORK = 20_000
@@ -113,7 +113,7 @@ def _contradicted_assumption(premises: Premises) -> Assumption | None:
     for own, sides in islice(attempts, MAX_ATTEMPTS):
         others = replace(premises, assumptions=tuple([node for node in stated if node is not own]))
         with suppress(LimitError, ProofError, QueryError):
-            found = by_certificate(SearchState(others, EVERY_RULE, MAX_WORK))(*sides)
+            found = by_certificate(SearchState(others, LAWS, MAX_WORK))(*sides)
             if found and replay(found, others):
                 return own
     return None

@@ -31,7 +31,7 @@ from causalsym.verification import diagnosis
 from causalsym.verification.granting import LACKS_POSITIVITY, is_positive_enough
 from causalsym.verification.judgement import Judgement
 from causalsym.verification.outline import Engine, Outline
-from causalsym.verification.search import HELPERS, beside, prove
+from causalsym.verification.search import NOTATION, beside, prove
 
 MAX_TERMS = 4
 """The most terms of a side that each get a search of their own."""
@@ -198,12 +198,12 @@ def _proved(verdict: Judgement, claim: Claim, theorem: Theorem) -> Judgement:
     if not (failure or fits or (fits is None and claim.licences)):
         failure = diagnosis.failed_rule(claim, premises, guess=False)
     if fits is None and not failure:
-        others = listed([rule for rule in used if rule not in (*claim.rules, *HELPERS)])
+        others = listed([rule for rule in used if rule not in (*claim.rules, *NOTATION)])
         note = f"No proof by the named rules alone was found; this one uses {others}."
         return replace(verdict, notes=(note,))
     if fits and not failure:
         return replace(verdict, reason_holds=True)
-    main = listed([rule for rule in used if rule not in HELPERS] or used)
+    main = listed([rule for rule in used if rule not in NOTATION] or used)
     note = f"The step is true, but not for the reason given: it follows by {main}."
     verdict = replace(verdict, reason_holds=False, notes=(note,))
     return _with_failure(verdict, failure, premises) if failure else verdict

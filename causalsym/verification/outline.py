@@ -23,7 +23,7 @@ from causalsym.language.proofs import Proof, steps_in
 from causalsym.language.terms import Expr
 from causalsym.render.proof_lines import Round, parallel_rounds
 from causalsym.rewriting.builder import Rewrite, between, start
-from causalsym.verification.search import HELPERS, beside
+from causalsym.verification.search import NOTATION, beside
 
 Engine = Callable[[Question], Outcome]
 
@@ -137,7 +137,7 @@ class Outline:
         else:
             for steps, result in rounds[first:last]:
                 rewrite = rewrite.then(between(rewrite.end, result, steps))
-        if named and not {step.rule for step in steps_in(rewrite)} <= {*named, *HELPERS}:
+        if named and not {step.rule for step in steps_in(rewrite)} <= {*named, *NOTATION}:
             return None
         with suppress(LimitError, ProofError):
             return replay(rewrite.by("algebra", right), beside(self._premises, left, right))

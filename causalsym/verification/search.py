@@ -12,6 +12,7 @@ from functools import partial
 
 from causalsym.countermodels.random_models import is_large
 from causalsym.errors import LimitError, ProofError
+from causalsym.kernel.laws import LAWS, Subject, laws_about
 from causalsym.kernel.replay import Theorem, replay
 from causalsym.kernel.shapes import sort_settings
 from causalsym.language import expressions as e
@@ -20,7 +21,6 @@ from causalsym.language.node import Recursion, run
 from causalsym.language.premises import Premises
 from causalsym.language.terms import Expr
 from causalsym.rewriting.builder import Rewrite, inside, start
-from causalsym.verification import term_steps
 from causalsym.verification.state import OutOfWork, SearchState
 from causalsym.verification.tactics import (
     ON_INEQUALITIES,
@@ -35,25 +35,7 @@ from causalsym.verification.unaffected import says_unaffected, without_idle_inte
 MAX_WORK = 300_000
 """The work for one tactic on one step, in `SearchState` units. A certificate gets a third."""
 
-HELPERS = ("algebra", "chain rule", "expectation", "definition")
-"""The rules that only change notation, which a step's reason need not name."""
-
-ORDER_RULES = ("inequality", "extremes", "substitution")
-
-EVERY_RULE = (
-    *HELPERS,
-    "total probability",
-    *term_steps.DO_CALCULUS,
-    "consistency",
-    "exclusion",
-    "assumption",
-    "independence",
-    "indicator",
-    "complement",
-    "levels",
-    "monotonicity",
-    *ORDER_RULES,
-)
+NOTATION = laws_about(Subject.NOTATION)
 
 
 def prove(
@@ -79,8 +61,8 @@ def prove(
     first = ON_INEQUALITIES if is_inequality else ON_SUMS if is_spelled_out else TACTICS
     every = first if is_inequality else tuple(dict.fromkeys([*first, *TACTICS]))
     quick = every[:1] if is_inequality or is_large(premises) else (*first[:2], *TACTICS[:2])
-    plans = [(("algebra", *named, *HELPERS), first)] * bool(named)
-    for rules, makers in [*plans, (("algebra",), every[:1]), (EVERY_RULE, every)]:
+    plans = [(("algebra", *named, *NOTATION), first)] * bool(named)
+    for rules, makers in [*plans, (("algebra",), every[:1]), (LAWS, every)]:
         for make in makers:
             if make not in (*quick, by_types) and is_false():
                 return None
@@ -108,7 +90,7 @@ def _without_unaffected(
     if others == premises.assumptions:
         return None
     with suppress(ProofError, LimitError):
-        state = SearchState(premises, EVERY_RULE, MAX_WORK)
+        state = SearchState(premises, LAWS, MAX_WORK)
         there, back = (without_idle_interventions(side, state) for side in (left, right))
         # The search would use those assumptions to put the interventions back.
         fewer = replace(premises, assumptions=others)

@@ -4,8 +4,9 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from causalsym.errors import LimitError, ProofError
+from causalsym.kernel.laws import LAWS
 from causalsym.kernel.obligations import Obligations
-from causalsym.kernel.replay import RULES, check
+from causalsym.kernel.replay import check
 from causalsym.language.budget import Budget
 from causalsym.language.expressions import add, free_symbols, parts_of
 from causalsym.language.premises import Premises
@@ -48,7 +49,7 @@ class SearchState:
     def holds(self, rule: str, left: Expr, right: Expr) -> bool:
         """Whether the kernel accepts `left = right` as one use of `rule`."""
         self.spend(1)
-        if (key := (RULES[rule], left, right)) not in self._checked:
+        if (key := (LAWS[rule].check, left, right)) not in self._checked:
             self.visit(left, 3)
             self.visit(right, 3)
             self._checked[key] = False

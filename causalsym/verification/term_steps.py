@@ -5,6 +5,7 @@ from dataclasses import replace
 from itertools import permutations
 from typing import cast
 
+from causalsym.kernel.laws import Subject, laws_about
 from causalsym.kernel.shapes import head, same_set, sort_settings
 from causalsym.language import expressions as e
 from causalsym.language.budget import Budget
@@ -17,10 +18,7 @@ from causalsym.verification.state import SearchState
 MAX_TERMS_TRIED = 60
 """The most intermediate terms tried in a do-calculus search between two terms."""
 
-DO_CALCULUS = ("rule 1", "rule 2", "rule 3")
-_SAME_EVENT = ("consistency", "composition", "exclusion", "unnesting")
-_ON_ONE_TERM = (*DO_CALCULUS, *_SAME_EVENT, "independence", "assumption")
-"""The only rules that can take a term to one with other events."""
+_ON_EVENTS = laws_about(Subject.EVENTS)
 
 Role = tuple[str, Value] | None
 """How a variable stands right of the bar: "do" or "see" with a value, or not at all."""
@@ -31,7 +29,7 @@ def one_rule(left: Expr, right: Expr, state: SearchState) -> Rewrite | None:
     terms = isinstance(left, e.Term) and isinstance(right, e.Term)
     other_events = terms and not same_set(left.children(), right.children())
     for rule in state.rules:
-        if (rule in _ON_ONE_TERM or not other_events) and state.holds(rule, left, right):
+        if (rule in _ON_EVENTS or not other_events) and state.holds(rule, left, right):
             return start(left).by(_best_name(rule, left, right, state), right)
     return None
 

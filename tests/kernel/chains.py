@@ -11,7 +11,8 @@ from dataclasses import replace
 from causalsym.countermodels.examples import with_positivity_waived
 from causalsym.countermodels.rounding import rounded
 from causalsym.errors import CausalsymError
-from causalsym.kernel.replay import RULES, OpenObligation, check, replay
+from causalsym.kernel.laws import LAWS
+from causalsym.kernel.replay import OpenObligation, check, replay
 from causalsym.language import expressions as e
 from causalsym.language import types
 from causalsym.language.budget import Budget
@@ -30,7 +31,7 @@ from tests.identification.oracle import value_of
 from tests.kernel.orders import ORDER_RULES
 from tests.verification.mutations import mutate
 
-DISTINCT_RULES = list({rule: name for name, rule in reversed(RULES.items())}.values())
+DISTINCT_RULES = list({law.check: name for name, law in reversed(LAWS.items())}.values())
 DISTINCT_RULES = [name for name in DISTINCT_RULES if name not in ORDER_RULES]
 
 

@@ -8,6 +8,7 @@ from fractions import Fraction
 
 from causalsym.countermodels.rounding import rounded
 from causalsym.errors import CausalsymError
+from causalsym.kernel.laws import Subject, laws_about
 from causalsym.kernel.replay import replay
 from causalsym.language import expressions as e
 from causalsym.language import types
@@ -22,7 +23,7 @@ from causalsym.rewriting.builder import start
 from tests.generators import random_values
 from tests.identification.oracle import value_of
 
-ORDER_RULES = ("inequality", "extremes", "substitution")
+ORDER_RULES = laws_about(Subject.ORDER)
 GRAPH = Diagram("XY", [("X", "Y")], [("X", "Y")])
 XS, YS = ([Symbol(name, name.lower() + marks) for marks in ("", "'")] for name in "XY")
 DOSES = [Literal(0), Literal(1)]

@@ -8,7 +8,8 @@ import pytest
 
 from causalsym.countermodels.examples import has_example, with_positivity_waived
 from causalsym.errors import CausalsymError, ProofError
-from causalsym.kernel.replay import RULES, check, replay
+from causalsym.kernel.laws import LAWS
+from causalsym.kernel.replay import check, replay
 from causalsym.language import expressions as e
 from causalsym.language.diagram import Diagram
 from causalsym.language.effects import expand
@@ -24,7 +25,7 @@ from tests.generators import TERM_KINDS, random_graph, random_query
 from tests.kernel.orders import ORDER_RULES
 from tests.verification.mutations import differ, mutate
 
-DISTINCT_RULES = list({rule: name for name, rule in reversed(RULES.items())}.values())
+DISTINCT_RULES = list({law.check: name for name, law in reversed(LAWS.items())}.values())
 
 
 def one_world_pair(rng, graph):

@@ -2,16 +2,17 @@
 
 import re
 
+from causalsym.kernel.laws import DO_CALCULUS, Subject, laws_about
+
 _CONDITIONING = ("chain rule", "expectation")
-_DO_CALCULUS = ("rule 1", "rule 2", "rule 3")
 _INDEPENDENT = ("assumption", "independence", "rule 1")
-_ADJUSTING = ("total probability", *_DO_CALCULUS, "consistency", "assumption")
+_ADJUSTING = ("total probability", *DO_CALCULUS, "consistency", "assumption")
 
 _NAMES: dict[str, tuple[str, ...]] = {
     r"insertion.{1,8}deletion of observations?": ("rule 1",),
     r"action.{1,3}observation exchange": ("rule 2",),
     r"insertion.{1,8}deletion of actions?": ("rule 3",),
-    r"do.?calculus": _DO_CALCULUS,
+    r"do.?calculus": DO_CALCULUS,
     r"back.?door|front.?door|adjust(?:ment|ing)|g.formula|standardi[sz]\w+": _ADJUSTING,
     r"truncated (?:factori[sz]ation|product)": (*_ADJUSTING, "independence"),
     r"total (?:probability|expectation)|(?:iterated|nested) expectations?|tower|marginali[sz]\w+"
@@ -35,7 +36,11 @@ _NAMES: dict[str, tuple[str, ...]] = {
     r"assum\w+|hypothesis|(?:parallel|common) trends?|no anticipation": ("assumption",),
     r"definitions?|def": ("definition", *_CONDITIONING),
     r"algebra\w*|arithmetic|simplif\w+|rearrang\w+|cancel\w*|renam\w+|factoring": ("algebra",),
+    **{
+        re.escape(law): (law,) for law in laws_about(Subject.NOTATION, Subject.SUMS, Subject.EVENTS)
+    },
 }
+"""What authors write, with the laws that it may mean. Every law also answers to its own name."""
 _NUMBER = r"(?:[123]|i{1,3}|one|two|three)\b"
 _NUMBERS = {"i": 1, "ii": 2, "iii": 3, "one": 1, "two": 2, "first": 1, "second": 2, "1": 1, "2": 2}
 _NUMBERED = (
@@ -64,7 +69,7 @@ def rules_named(reason: str) -> tuple[str, ...]:
             named.append(meanings[(found.lastindex or 0) - 2])
     if re.search(_NUMBERED, words) and "do" in words:
         # "Rule 2 of the do-calculus" names one rule, not three.
-        named = [rules for rules in named if rules is not _DO_CALCULUS]
+        named = [rules for rules in named if rules is not DO_CALCULUS]
     rules = [rule for group in named for rule in group]
     # With the chain rule, rule 1 splits a joint probability.
     return tuple(dict.fromkeys(rules + ["independence"] * ("rule 1" in rules)))
