@@ -27,11 +27,12 @@ from causalsym.kernel.laws import LAWS
 from causalsym.kernel.obligations import Obligations
 from causalsym.language import expressions as e
 from causalsym.language.budget import Budget
+from causalsym.language.expressions import variables_in
 from causalsym.language.node import Node, postorder, run
 from causalsym.language.premises import Question, observation
 from causalsym.language.proofs import Grain
 from causalsym.language.statements import Comparison
-from causalsym.language.terms import Expr, Variable
+from causalsym.language.terms import Expr
 from causalsym.render.prose import listed
 from causalsym.rewriting import laws
 from causalsym.rewriting.builder import Rewrite, start
@@ -99,7 +100,7 @@ def _covariates(rewrite: Rewrite, question: Question) -> set[str]:
     """Return the variables of the formula that the query does not name."""
     definition = laws.definitions(rewrite.start, question.graph).end
     asked = {getattr(node, "variable", None) for node in postorder(definition)}
-    asked |= {node.name for node in postorder(definition) if isinstance(node, Variable)}
+    asked |= {variable.name for variable in variables_in(definition)}
     return {v.name for term in e.terms_in(rewrite.end) for v in term.variables} - asked
 
 

@@ -17,6 +17,7 @@ from causalsym.kernel.events import drop_redundant_subscripts
 from causalsym.kernel.obligations import Obligations
 from causalsym.kernel.shapes import head, sort_settings
 from causalsym.language import expressions as e
+from causalsym.language.expressions import variables_in
 from causalsym.language.node import Node, postorder, replace
 from causalsym.language.one_world import as_do_term
 from causalsym.language.premises import RECORDED, Premises, Question
@@ -313,7 +314,7 @@ class AssumingSolver(Solver):
         """
         outcomes = {event.variable.name for event in head(term)}
         named = {name for name, _ in _values_in(term)} | outcomes
-        named |= {node.name for node in postorder(term) if isinstance(node, Variable)}
+        named |= {variable.name for variable in variables_in(term)}
         for stated in self._independences:
             lacking = [variable for variable in stated.given if variable.name not in named]
             if not any(outcomes <= {v.name for v in side} for side in stated.fields[:2]):

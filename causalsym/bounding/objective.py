@@ -24,10 +24,10 @@ from causalsym.language.expressions import (
     Add,
     Effect,
     Expectation,
-    Extreme,
     Indicator,
     Negate,
     Number,
+    Operation,
     Probability,
     Product,
     Ratio,
@@ -60,14 +60,14 @@ class Quotient:
 
 
 @dataclass(frozen=True, eq=False)
-class Operation:
+class Compound:
     """Arithmetic on parts that are bounded separately."""
 
     on_intervals: Callable[[Sequence[Interval]], Interval]
-    operands: tuple["Quotient | Operation", ...]
+    operands: tuple["Quotient | Compound", ...]
 
 
-Part = Quotient | Operation
+Part = Quotient | Compound
 
 
 def unroll(query: Expr, levels: Mapping[str, Levels]) -> Expr:
@@ -122,17 +122,12 @@ class _Unrolling(Fold[Expr]):
     def divide(self, node: Ratio, numerator: Expr, denominator: Expr) -> Expr:
         return Ratio(numerator, denominator)
 
-    def compare(self, node: Relation, left: Expr, right: Expr) -> Expr:
-        for value in (ONE, ZERO):
-            if rearranges(Relation(node.sign, left, right), value):
+    def operation(self, node: Operation, operands: list[Expr]) -> Expr:
+        found = node.with_operands(operands)
+        values = () if terms_in(found) else operands
+        for value in (ONE, ZERO) if isinstance(node, Relation) else values:
+            if rearranges(found, value):
                 return value
-        raise self.refusal(node)
-
-    def extreme(self, node: Extreme, terms: list[Expr]) -> Expr:
-        found = Extreme(node.kind, tuple(terms))
-        for term in () if terms_in(found) else terms:
-            if rearranges(found, term):
-                return term
         raise self.refusal(node)
 
     def refusal(self, node: Expr) -> Exception:
@@ -204,7 +199,7 @@ class Objective(Fold[Part | None]):
     def __init__(self, query: Expr, evidence: Evidence, levels: Mapping[str, Levels]) -> None:
         super().__init__()
         self._evidence, self._levels = evidence, levels
-        self._operations: list[Operation] = []
+        self._operations: list[Compound] = []
         root = self(query)
         if root is None:
             raise undefined_error()
@@ -246,7 +241,7 @@ class Objective(Fold[Part | None]):
         return self._sum(parts) if len(parts) == len(terms) else None
 
     def negate(self, node: Negate, operand: Part | None) -> Part | None:
-        if isinstance(operand, Operation):
+        if isinstance(operand, Compound):
             return self._operation(_interval_negation, [operand])
         return None if operand is None else _scaled(operand, -1.0)
 
@@ -302,13 +297,13 @@ class Objective(Fold[Part | None]):
         ]
         shift, first = sum(quotient.number or 0.0 for quotient in sums), varying[0]
         varying[0] = _sum_over_denominator([(1.0, first.above), (shift, first.below)], first.below)
-        parts: list[Part] = [*varying, *[term for term in terms if isinstance(term, Operation)]]
+        parts: list[Part] = [*varying, *[term for term in terms if isinstance(term, Compound)]]
         return parts[0] if len(parts) == 1 else self._operation(_interval_sum, parts)
 
     def _operation(
         self, on_intervals: Callable[[Sequence[Interval]], Interval], operands: Sequence[Part]
-    ) -> Operation:
-        self._operations.append(Operation(on_intervals, tuple(operands)))
+    ) -> Compound:
+        self._operations.append(Compound(on_intervals, tuple(operands)))
         return self._operations[-1]
 
 

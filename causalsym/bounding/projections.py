@@ -12,7 +12,7 @@ from itertools import combinations
 from causalsym.bounding import limits, sharpness
 from causalsym.bounding.evidence import Contradiction, Evidence
 from causalsym.bounding.limits import ROUNDING
-from causalsym.bounding.objective import Objective, Operation
+from causalsym.bounding.objective import Compound, Objective
 from causalsym.bounding.polynomials import Responses
 from causalsym.bounding.programme import Solver
 from causalsym.bounding.relaxation import Relaxation
@@ -133,7 +133,7 @@ class Projection:
         ordered = {name for pair in self._question.monotone for name in pair}
         wanted += graph.ordered(ordered.difference(kept, wanted))
         doubt = self._why_relaxed
-        if isinstance(objective.root, Operation):
+        if isinstance(objective.root, Compound):
             doubt = "the query is not linear in what is unknown, so its parts were bounded apart"
         elif not relaxation.linear:
             doubt = f"the problem is not linear: it multiplies unknown factors of {listed(opened)}"

@@ -39,8 +39,8 @@ from causalsym.language.effects import expand
 from causalsym.language.expressions import (
     Add,
     Expectation,
-    Extreme,
     Number,
+    Operation,
     Parameter,
     Relation,
     Term,
@@ -169,7 +169,7 @@ class Sampler:
         self._computes_with_levels = any(Symbol in map(type, parts_of(root)) for root in roots)
         self._terms = [node for node in nodes if isinstance(node, Term)]
         self._parameters = [node for node in nodes if isinstance(node, Parameter)]
-        self._is_ordered = ordered or not {Relation, Extreme}.isdisjoint(map(type, nodes))
+        self._is_ordered = ordered or any(isinstance(node, Operation) for node in nodes)
         self.compares_probabilities = any(
             isinstance(n, Relation) and n.sign == "=" and terms_in(n) for n in nodes
         )

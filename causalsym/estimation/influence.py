@@ -21,8 +21,9 @@ from typing import Any, TypeGuard, cast
 from causalsym.errors import LimitError, QueryError
 from causalsym.language import expressions as e
 from causalsym.language.diagram import Diagram
+from causalsym.language.expressions import variables_in
 from causalsym.language.fold import NO_SCOPE, Fold, Scope
-from causalsym.language.node import Recursion, postorder
+from causalsym.language.node import Recursion
 from causalsym.language.one_world import conditions_in
 from causalsym.language.premises import Distribution
 from causalsym.language.terms import (
@@ -96,7 +97,7 @@ class InfluenceFunction:
             )
         self._graph, self._source_of = graph, source_of
         free = e.free_symbols(formula)
-        names = [n.name for n in postorder(formula) if isinstance(n, Variable)]
+        names = [variable.name for variable in variables_in(formula)]
         names += [name for term in e.terms_in(formula) for name in _conditions(term)]
         for part in e.parts_of(formula):
             names += [part.left, part.right, *part.given] if isinstance(part, e.Covariance) else []
@@ -339,10 +340,12 @@ class _Derivative(Fold[list[Expr]]):
         ]
         return [e.Ratio(_flat_sum(pieces), node.denominator)] if pieces else []
 
-    def extreme(self, node: e.Extreme, terms: list[list[Expr]]) -> list[Expr]:
+    def operation(self, node: e.Operation, operands: list[list[Expr]]) -> list[Expr]:
+        if not isinstance(node, e.Extreme):
+            raise self.refusal(node)
         return [
             e.Product((*_attains_extreme(node, at), _flat_sum(pieces)))
-            for at, pieces in enumerate(terms)
+            for at, pieces in enumerate(operands)
             if pieces
         ]
 
@@ -351,7 +354,8 @@ class _Derivative(Fold[list[Expr]]):
 
 
 def _no_derivative_error(node: Expr) -> QueryError:
-    return QueryError(f"{to_text(node):.200} jumps as the data change, so it has no derivative")
+    why = "jumps as the data change, so it has" if isinstance(node, e.Relation) else "has"
+    return QueryError(f"{to_text(node):.200} {why} no derivative")
 
 
 def _attains_extreme(node: e.Extreme, place: int) -> list[Expr]:

@@ -84,7 +84,7 @@ class Arithmetic:
             return rewrite
         above = parts[:1] if isinstance(node, e.Ratio) else parts
         zero = next((part for part in above if part.end is e.ZERO), None)
-        if zero and not isinstance(node, (e.Add, e.Relation, e.Extreme)):
+        if zero and not isinstance(node, (e.Add, e.Operation)):
             return start(node).within(zero).by("algebra", e.ZERO)
         # Tidying could change a failed term, and `unsolved` would then not find it.
         return rewrite if self._failed else simplify_outermost(tidy(self._solver.context, rewrite))

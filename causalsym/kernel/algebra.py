@@ -279,10 +279,10 @@ class Algebra:
                 return _atom_polynomial(_UnorderedAtom("1", frozenset({a, b})))
             case e.Relation():
                 return _relation_polynomial(node, *map(_constant_value, parts))
-            case e.Extreme(kind, terms) if None in map(_constant_value, parts):
+            case e.Operation() if None not in map(_constant_value, parts):
+                return _collect_like_terms([(UNIT, node.apply(map(_constant_value, parts)))])
+            case e.Extreme(kind, terms):
                 return _atom_polynomial(_UnorderedAtom(kind, frozenset(terms)))
-            case e.Extreme(kind):
-                return _collect_like_terms([(UNIT, e.EXTREMES[kind](map(_constant_value, parts)))])
             case e.Probability(events, given) if self._unfold:
                 joint = _atom_polynomial(_UnorderedAtom("P", frozenset(events + given)))
                 return (

@@ -60,8 +60,8 @@ class Signs:
                 return min(parts) and max(parts)
             case e.Ratio():
                 return parts[1] and parts[0]
-            case e.Extreme(kind):
-                return int(e.EXTREMES[kind](parts))
+            case e.Extreme():
+                return int(node.apply(parts))
             case e.Product(factors):
                 return min(parts) or self._sign_of_doubtful_product(factors)
         return UNKNOWN

@@ -49,11 +49,10 @@ class _DensityPowers(Fold[set[int]]):
     def divide(self, node: e.Ratio, numerator: set[int], denominator: set[int]) -> set[int]:
         return {a - b for a in numerator for b in denominator}
 
-    def compare(self, node: e.Relation, left: set[int], right: set[int]) -> set[int]:
-        return {0}
-
-    def extreme(self, node: e.Extreme, terms: list[set[int]]) -> set[int]:
-        return set.intersection(*terms)
+    def operation(self, node: e.Operation, operands: list[set[int]]) -> set[int]:
+        if isinstance(node, e.Extreme):
+            return set.intersection(*operands)
+        return {0} if isinstance(node, e.Relation) else {0}.intersection(*operands)
 
     def summed(self, node: e.Sum, body: set[int]) -> set[int]:
         return {0} if self._symbol in node.bound else body

@@ -8,7 +8,8 @@ and an inner sum may shadow.
 from collections.abc import Callable, Collection, Container, Iterable, Iterator, Mapping
 from fractions import Fraction
 from operator import eq, ge, gt, ne
-from typing import Any, cast
+from sys import maxsize
+from typing import Any, ClassVar, cast
 
 from causalsym.errors import QueryError
 from causalsym.language.node import N, Node, Recursion, cached_field, postorder, replace, run
@@ -77,25 +78,63 @@ class Parameter(Expr, operands=()):
     """Parts of the name that are written among the arguments, such as the α of `e(x, α)`."""
 
 
+class Operation(Expr, operands=()):
+    """The base class of the nodes that apply a function, other than arithmetic, to their operands.
+
+    The first field names the function, which must have an exact value at all rational numbers. A
+    subclass is all that a new kind needs: it is then read, printed, saved, checked and evaluated.
+    Algebra takes it as a whole unless its operands are constants, and what needs more than its
+    values, such as a derivative, refuses it.
+    """
+
+    functions: ClassVar[Mapping[str, Callable[..., Any]]]
+    """The functions by name. One whose name is a word is written `name(a, b)`."""
+    arity: ClassVar[range]
+    """The numbers of operands that the functions take."""
+    noun: ClassVar[str]
+    """What a message calls such a node."""
+
+    @property
+    def name(self) -> str:
+        """The name of the function, such as "max" or ">"."""
+        return cast(str, self.fields[0])
+
+    @property
+    def is_well_formed(self) -> bool:
+        return self.name in self.functions and len(self.operands) in self.arity
+
+    def apply(self, values: Iterable[Any]) -> Any:
+        """Return the node's value where its operands have `values`."""
+        found = self.functions[self.name](*values)
+        return Fraction(found) if isinstance(found, bool) else found
+
+
 SIGNS: Mapping[str, Callable[[Any, Any], Any]] = {">": gt, ">=": ge, "=": eq, "!=": ne}
-EXTREMES: Mapping[str, Callable[..., Any]] = {"max": max, "min": min}
 
 
-class Relation(Expr, operands=("left", "right")):
+class Relation(Operation, operands=("left", "right")):
     """1 if two numbers stand in a relation, else 0: `1[y > 0]`."""
 
     sign: str
-    """One of `SIGNS`."""
     left: Expr
     right: Expr
 
+    functions, arity, noun = SIGNS, range(2, 3), "a comparison"
 
-class Extreme(Expr, operands=("terms",)):
+
+class Extreme(Operation, operands=("terms",)):
     """The greatest or the least of two or more terms."""
 
     kind: str
-    """One of `EXTREMES`."""
     terms: tuple[Expr, ...]
+
+    functions, arity, noun = {"max": max, "min": min}, range(2, maxsize), "a max or a min"
+
+
+def calls() -> dict[str, type[Operation]]:
+    """Map each function that is written `name(a, b)` to its kind of node."""
+    kinds = Operation.__subclasses__()
+    return {name: kind for kind in kinds for name in kind.functions if name.isalpha()}
 
 
 class Sum(Expr, operands=("body",)):
@@ -228,6 +267,12 @@ def parts_of(expression: Expr) -> Iterator[Expr]:
 def terms_in(expression: Expr) -> list[Term]:
     """Return the distinct probabilities and expectations in `expression`, left to right."""
     return [node for node in parts_of(expression) if isinstance(node, (Probability, Expectation))]
+
+
+def variables_in(*roots: Node) -> list[Variable]:
+    """Return the distinct variables in `roots`, each with its world, nested ones included."""
+    parts = (part for root in roots for part in postorder(root))
+    return list(dict.fromkeys([part for part in parts if isinstance(part, Variable)]))
 
 
 def written_size(expression: Expr, weight: Callable[[Expr], int] = lambda _: 1) -> int:

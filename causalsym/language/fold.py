@@ -56,16 +56,14 @@ class Fold(Generic[T]):
                 return self.multiply(node, parts)
             case e.Ratio():
                 return self.divide(node, parts[0], parts[1])
-            case e.Relation():
-                return self.compare(node, parts[0], parts[1])
-            case e.Extreme():
-                return self.extreme(node, parts)
+            case e.Operation():
+                return self.operation(node, parts)
         raise self.refusal(node)
 
     def refusal(self, node: Expr) -> Exception:
         """Return the error to raise for a node that this fold cannot evaluate."""
-        kinds: dict[type, str] = {e.Relation: "comparison", e.Extreme: "max or a min"}
-        return QueryError(f"a {kinds.get(type(node), type(node).__name__)} has no meaning here")
+        noun = node.noun if isinstance(node, e.Operation) else f"a {type(node).__name__}"
+        return QueryError(f"{noun} has no meaning here")
 
     def number(self, value: Fraction) -> T:
         raise self.refusal(e.Number(value))
@@ -86,10 +84,8 @@ class Fold(Generic[T]):
     def divide(self, node: e.Ratio, numerator: T, denominator: T) -> T:
         raise self.refusal(node)
 
-    def compare(self, node: e.Relation, left: T, right: T) -> T:
-        raise self.refusal(node)
-
-    def extreme(self, node: e.Extreme, terms: list[T]) -> T:
+    def operation(self, node: e.Operation, operands: list[T]) -> T:
+        """Evaluate a comparison, a max or any other function of the operands."""
         raise self.refusal(node)
 
     def total(self, node: e.Sum, scope: Scope) -> Recursion[T]:

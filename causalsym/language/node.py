@@ -81,7 +81,8 @@ class Node(metaclass=_Interning):
     _children: ClassVar[tuple["Node", ...] | None] = None
 
     def __init_subclass__(cls) -> None:
-        cls.__match_args__ = tuple(cls.__annotations__)  # type: ignore[misc, assignment]
+        own = [k for k, hint in cls.__annotations__.items() if "ClassVar[" not in str(hint)]
+        cls.__match_args__ = tuple(own)  # type: ignore[misc, assignment]
 
     def __setattr__(self, name: str, value: object) -> None:
         raise AttributeError(f"{type(self).__name__} is immutable")

@@ -202,10 +202,8 @@ class Types:
                 return (define(node, self._premises.graph),)
             case e.Parameter(_, arguments) if Variable not in [type(a.value) for a in arguments]:
                 return arguments
-            case e.Relation(sign) if sign in e.SIGNS:
+            case e.Operation() if node.is_well_formed:
                 return node.operands
-            case e.Extreme(kind, terms) if kind in e.EXTREMES and terms:
-                return terms
         if type(node) not in _ARITHMETIC or not node.operands:
             raise QueryError(f"this {type(node).__name__} has no meaning")
         return node.operands

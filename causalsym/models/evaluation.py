@@ -17,19 +17,16 @@ from causalsym.language.budget import Budget
 from causalsym.language.diagram import Diagram
 from causalsym.language.effects import expand
 from causalsym.language.expressions import (
-    EXTREMES,
-    SIGNS,
     Add,
     Effect,
     Expectation,
-    Extreme,
     Indicator,
     Negate,
+    Operation,
     Parameter,
     Probability,
     Product,
     Ratio,
-    Relation,
     Sum,
     factors_of,
     free_symbols,
@@ -206,11 +203,8 @@ class Evaluator(Fold[Any]):
             return _ZeroDivisor("the value is undefined in this model: a divisor is 0")
         return numerator / denominator
 
-    def compare(self, node: Relation, left: Any, right: Any) -> Any:
-        return _undefined_in([left, right]) or Fraction(SIGNS[node.sign](left, right))
-
-    def extreme(self, node: Extreme, terms: list[Any]) -> Any:
-        return _undefined_in(terms) or EXTREMES[node.kind](terms)
+    def operation(self, node: Operation, operands: list[Any]) -> Any:
+        return _undefined_in(operands) or node.apply(operands)
 
     def total(self, node: Sum, scope: Values) -> Recursion[Any]:
         """Evaluate a sum by tabulating each factor of its body, then by variable elimination."""

@@ -85,11 +85,8 @@ class _Splitting(Fold[Split]):
     def divide(self, node: e.Ratio, numerator: Split, denominator: Split) -> Split:
         return e.Ratio(numerator[0], denominator[0]), _times(numerator[1], denominator[1], -1)
 
-    def compare(self, node: e.Relation, left: Split, right: Split) -> Split:
-        return _rebuilt(node, [left, right]), {}
-
-    def extreme(self, node: e.Extreme, terms: list[Split]) -> Split:
-        return _rebuilt(node, terms), {}
+    def operation(self, node: e.Operation, operands: list[Split]) -> Split:
+        return _rebuilt(node, operands), {}
 
     def summed(self, node: e.Sum, body: Split) -> Split:
         own, (rest, chances) = set(node.bound), body

@@ -11,7 +11,7 @@ from fractions import Fraction
 
 from causalsym.errors import LimitError, ProofError, QueryError
 from causalsym.kernel.obligations import Obligations
-from causalsym.language.expressions import Extreme, Relation, free_symbols, parts_of
+from causalsym.language.expressions import Operation, free_symbols, parts_of
 from causalsym.language.premises import Question
 from causalsym.language.terms import (
     Level,
@@ -47,8 +47,8 @@ def check_pair(question: Question, pair: Pair) -> None:
     # Latents usually need no positivity, since models that have it come arbitrarily close to the
     # pair. But those models may break an assumption that the pair meets, or flip a comparison in
     # the query; and a max can single out a latent that has one level.
-    kinds = set(map(type, parts_of(question.query)))
-    is_fragile = question.assumptions or kinds & {Relation, Extreme}
+    has_operation = any(isinstance(part, Operation) for part in parts_of(question.query))
+    is_fragile = question.assumptions or has_operation
     models = {"the first model": pair.first, "the second model": pair.second}
     for (label, model), stated in zip(models.items(), pair.results, strict=True):
         if not model.fits(question.graph):

@@ -112,10 +112,8 @@ def _is_well_formed(node: Node) -> bool:
             return pow(10, value.denominator.bit_length(), value.denominator) == 0
         case expressions.Product(parts) | expressions.Add(parts):
             return len(parts) > 1
-        case expressions.Extreme(kind, parts):
-            return kind in expressions.EXTREMES and len(parts) > 1
-        case expressions.Relation(sign):
-            return sign in expressions.SIGNS
+        case expressions.Operation():
+            return node.is_well_formed
         case expressions.Sum(bound):
             return len(set(bound)) == len(bound) > 0
         case expressions.Probability(events):

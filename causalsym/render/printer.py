@@ -24,18 +24,19 @@ from causalsym.language.expressions import (
     Covariance,
     Effect,
     Expectation,
-    Extreme,
     Indicator,
     Negate,
     Number,
+    Operation,
     Parameter,
     Probability,
     Product,
     Ratio,
     Relation,
     Sum,
+    variables_in,
 )
-from causalsym.language.node import Node, postorder
+from causalsym.language.node import Node
 from causalsym.language.premises import Distribution
 from causalsym.language.statements import Always, Comparison, Equality, Independence
 from causalsym.language.terms import (
@@ -168,7 +169,7 @@ class Printer(ABC):
     @cached_property
     def _subterm_letter(self) -> str:
         """The letter that names subterms, as in Q1. If possible, no variable starts with it."""
-        taken = {n.name[:1] for n in postorder(self.root) if isinstance(n, Variable)}
+        taken = {variable.name[:1] for variable in variables_in(self.root)}
         taken.update(letter for letter in "QRSTFGH" if self.graph and letter in self.graph.rank)
         return next((letter for letter in "QRSTFGH" if letter not in taken), "Q")
 
@@ -224,8 +225,9 @@ class Printer(ABC):
                 first = self.bracketed(self.printed[left]) if plain else self.printed[left]
                 between = signs["==" if sign == "=" else sign]
                 return self._indicator(node, first + between + self.printed[right])
-            case Extreme(kind, terms):
-                return f"{signs[kind]}({self.alternatives([self.printed[term] for term in terms])})"
+            case Operation():
+                inside = self.alternatives([self.printed[operand] for operand in node.operands])
+                return f"{signs.get(node.name) or self.word(node.name)}({inside})"
             case Parameter(name, arguments, labels):
                 inside = self.listed([*map(self.setting, arguments), *map(self.parameter, labels)])
                 return self.parameter(name) + (f"({inside})" if inside else "")

@@ -21,9 +21,9 @@ from causalsym.language.expressions import (
     Add,
     Covariance,
     Expectation,
-    Extreme,
     Indicator,
     Negate,
+    Operation,
     Parameter,
     Probability,
     Product,
@@ -128,12 +128,12 @@ class _Exporter(Fold[Any]):
     def divide(self, node: Ratio, numerator: Any, denominator: Any) -> Any:
         return numerator / denominator
 
-    def compare(self, node: Relation, left: Any, right: Any) -> Any:
-        holds = sympy.Rel(left, right, "==" if node.sign == "=" else node.sign)
-        return sympy.Piecewise((1, holds), (0, True))
-
-    def extreme(self, node: Extreme, terms: list[Any]) -> Any:
-        return (sympy.Max if node.kind == "max" else sympy.Min)(*terms, evaluate=False)
+    def operation(self, node: Operation, operands: list[Any]) -> Any:
+        if isinstance(node, Relation):
+            holds = sympy.Rel(*operands, "==" if node.sign == "=" else node.sign)
+            return sympy.Piecewise((1, holds), (0, True))
+        function = getattr(sympy, node.name.title(), sympy.Function(node.name))
+        return function(*operands, evaluate=False)
 
     def total(self, node: Sum, scope: Scope) -> Recursion[Any]:
         indices = {s: sympy.Dummy(s.name, dummy_index=next(self.indices)) for s in node.bound}

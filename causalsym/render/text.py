@@ -16,7 +16,6 @@ _PARAMETER = re.compile(r"[^\W\d_][\w\u0300-\u036f]*[*']*(?:[_^](?:[^\W_]+|\{[\w
 _TEXT = {
     **{sign: sign for sign in ("P", "E", "1", "do", "=", " = ", "-", " - ", " ", ":", "sum")},
     **{sign: f" {sign} " for sign in ("|", "+", "*", "/", "->", "!=", ">", ">=", ":=", "⫫")},
-    **{sign: sign for sign in ("max", "min")},
     ",": ", ",
     ";": "; ",
     "==": " = ",

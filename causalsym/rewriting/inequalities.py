@@ -190,7 +190,7 @@ class Comparer:
         probabilities that share one condition.
         """
         whole, premises = e.add(gaps), self._premises
-        if any(isinstance(p, (e.Sum, e.Extreme, e.Relation)) for p in e.parts_of(whole)):
+        if any(isinstance(p, (e.Sum, e.Operation)) for p in e.parts_of(whole)):
             return
         terms = e.terms_in(whole)
         given = factual(terms[0].given) if terms else ()

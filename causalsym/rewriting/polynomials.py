@@ -52,7 +52,7 @@ def _constant_value(polynomial: Polynomial) -> Fraction:
 
 def is_divisor(atom: Expr) -> bool:
     """Whether an atom is a polynomial of several terms, which has only negative powers."""
-    return not (atom.is_leaf or isinstance(atom, (e.Sum, e.Relation, e.Extreme)))
+    return not (atom.is_leaf or isinstance(atom, (e.Sum, e.Operation)))
 
 
 def _term_signature(term: e.Term) -> Hashable:
@@ -146,16 +146,11 @@ class Multiplier(Fold[Polynomial]):
     def divide(self, node: e.Ratio, numerator: Polynomial, denominator: Polynomial) -> Polynomial:
         return self._multiply_all([numerator, *self._inverse(denominator)])
 
-    def compare(self, node: e.Relation, left: Polynomial, right: Polynomial) -> Polynomial:
-        if node.left is node.right or all(not powers for _, powers in left + right):
-            return self.number(
-                Fraction(e.SIGNS[node.sign](_constant_value(left), _constant_value(right)))
-            )
-        return self.leaf(node, {})
-
-    def extreme(self, node: e.Extreme, terms: list[Polynomial]) -> Polynomial:
-        if all(not powers for term in terms for _, powers in term):
-            return self.number(e.EXTREMES[node.kind](map(_constant_value, terms)))
+    def operation(self, node: e.Operation, operands: list[Polynomial]) -> Polynomial:
+        if isinstance(node, e.Relation) and node.left is node.right:
+            return self.number(node.apply([0, 0]))
+        if all(not powers for operand in operands for _, powers in operand):
+            return self.number(node.apply(map(_constant_value, operands)))
         return self.leaf(node, {})
 
     def summed(self, node: e.Sum, body: Polynomial) -> Polynomial:

@@ -8,6 +8,7 @@ import re
 from dataclasses import dataclass, replace
 
 from causalsym.language.effects import KINDS
+from causalsym.language.expressions import calls
 from causalsym.syntax.names import Names
 from causalsym.syntax.source import CLOSING, OPENING, Token
 
@@ -18,8 +19,8 @@ HEADS = {
     **dict.fromkeys((*KINDS, "ATE", "ATT"), "EFFECT"),
 }
 """The words that start a term, each with its terminal."""
-BUILT_IN = {"var": "MOMENT", "cov": "MOMENT", "max": "EXTREME", "min": "EXTREME"}
-TERMS = ("PROBABILITY", "EXPECTATION", "INDICATOR", "MOMENT", "EXTREME", "EFFECT")
+BUILT_IN = {"var": "MOMENT", "cov": "MOMENT", **dict.fromkeys(calls(), "OPERATION")}
+TERMS = ("PROBABILITY", "EXPECTATION", "INDICATOR", "MOMENT", "OPERATION", "EFFECT")
 _SIGNS = ("+", "-", "*", "SLASH", "frac")
 OPERATORS = (*_SIGNS, "SUM", "INTEGRAL", "NAMED", "FUNCTION", *TERMS)
 SUMS = ("sum", "Sum", "Σ")

@@ -11,6 +11,7 @@ from itertools import groupby
 from unicodedata import decomposition, normalize
 
 from causalsym.errors import LimitError
+from causalsym.language.expressions import calls
 from causalsym.syntax.source import CLOSING, OPENING, Knows, ParseFault, Token
 from causalsym.syntax.tex import DISPLAYS, ROW_END, WRAPPERS, greek, wrapped_name
 from causalsym.syntax.textbook.decoration import without_decoration
@@ -19,12 +20,12 @@ MAX_CHARACTERS = 20_000_000
 MAX_NESTING = 5_000
 
 
-FUNCTIONS = re.compile(
-    "corr?|sd|sup|inf|arg(?:max|min)|log|ln|logit|expit|exp|sqrt|abs|sign|lim|odds", re.IGNORECASE
-)
+_WELL_KNOWN = "cor corr sd sup inf argmax argmin log ln logit expit exp sqrt abs sign lim odds"
+FUNCTIONS = re.compile("|".join(f for f in _WELL_KNOWN.split() if f not in calls()), re.IGNORECASE)
+"""The functions that people write and the notation lacks."""
 NO_FUNCTIONS = (
-    "of functions there are only Var, Cov, max, min, |...| and whole powers; an arbitrary one is "
-    "declared by a line such as  parameters: g(X)"
+    f"of functions there are only Var, Cov, {', '.join(calls())}, |...| and whole powers; an "
+    "arbitrary one is declared by a line such as  parameters: g(X)"
 )
 EVERY_LEVEL = (
     "a sum or an integral runs over every level, and an event is an equality or an inequality; "
@@ -328,8 +329,8 @@ def _read_command(text: str, token: Token, knows: Knows) -> Token:
         return Token("WORD", letter, token.start, token.end, form="whole")
     if command in ("dagger", "ddagger"):
         return Token("WORD", command, token.start, token.end, form="whole")
-    if command in ("max", "min"):
-        return Token("EXTREME", command, token.start, token.end, form="whole")
+    if command in calls():
+        return Token("OPERATION", command, token.start, token.end, form="whole")
     if command in ("begin", "end"):
         raise ParseFault(token, "this environment is not part of the notation")
     if command in ("iff", "therefore") or re.match("L.*rightarrow$", command):

@@ -387,7 +387,7 @@ class _Classifier(Cursor):
             self.frames.append(Frame("events", token.type, self.after_name, within, self.head))
             self.head = ""
         elif self.head and frame.mode != "events":
-            modes = {"EXPECTATION": "mean", "MOMENT": "mean", "EXTREME": frame.mode}
+            modes = {"EXPECTATION": "mean", "MOMENT": "mean", "OPERATION": frame.mode}
             owner = "" if self.head in ("EFFECT", "FUNCTION", "SUM") else self.head
             token.type = "_CALL" if self.head == "FUNCTION" else token.type
             self.frames.append(Frame(modes.get(self.head, "events"), owner=owner))

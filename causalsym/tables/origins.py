@@ -158,7 +158,8 @@ def _response_to_shift(query: Expr, name: str) -> int | None:
             is_plain = isinstance(node.value, Symbol) and node.value.variable == own
             if not is_plain and name in (own, variable_of(node.value)):
                 return None
-        if isinstance(node, (e.Indicator, e.Extreme)) and name in map(variable_of, postorder(node)):
+        is_nonlinear = isinstance(node, e.Indicator | e.Operation) and type(node) is not e.Relation
+        if is_nonlinear and name in map(variable_of, postorder(node)):
             return None
     multiplier = Multiplier(with_reciprocals, Budget(_MOST_WORK))
     try:

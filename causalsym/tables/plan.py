@@ -17,14 +17,13 @@ from causalsym.language.budget import Budget
 from causalsym.language.expressions import (
     Add,
     Expectation,
-    Extreme,
     Indicator,
     Negate,
+    Operation,
     Parameter,
     Probability,
     Product,
     Ratio,
-    Relation,
     Sum,
     Term,
     count_terms,
@@ -44,9 +43,9 @@ from causalsym.tables.levels import Codes, Floats, Levels, Mask, as_float, cell_
 from causalsym.tables.margins import Margins
 from causalsym.tables.needs import Need
 from causalsym.tables.steps import (
+    Applied,
     Axes,
     Axis,
-    Choice,
     Constant,
     Contraction,
     Draw,
@@ -246,11 +245,8 @@ class Plan(Fold[Step]):
 
         return self._record(Quotient(numerator, denominator, explain))
 
-    def compare(self, node: Relation, left: Step, right: Step) -> Step:
-        return self._record(Choice([left, right], node.sign, not count_terms(node)))
-
-    def extreme(self, node: Extreme, terms: list[Step]) -> Step:
-        return self._record(Choice(terms, node.kind, not count_terms(node)))
+    def operation(self, node: Operation, operands: list[Step]) -> Step:
+        return self._record(Applied(operands, node, not count_terms(node)))
 
     def total(self, node: Sum, scope: Scope) -> Recursion[Step]:
         bound, body, outer = node.bound, node.body, scope

@@ -17,7 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from causalsym.errors import QueryError
-from causalsym.language.expressions import SIGNS
+from causalsym.language.expressions import Operation, Relation
 from causalsym.language.terms import Symbol
 from causalsym.tables.counting.cells import Cells
 from causalsym.tables.levels import Codes, Floats, without_rounding_error
@@ -237,12 +237,12 @@ class Quotient(Step):
         self.magnitude[unbounded | ~np.isfinite(top_magnitude + bottom_magnitude)] = np.inf
 
 
-class Choice(Step):
-    """The maximum or minimum of the inputs, or the indicator of a comparison between two inputs."""
+class Applied(Step):
+    """The function of an `Operation`, such as a max or a comparison, applied to the inputs."""
 
-    def __init__(self, inputs: Sequence[Step], kind: str, is_exact: bool) -> None:
-        """`kind` is "max", "min" or a sign such as "<". `is_exact` means no input is estimated."""
-        self.inputs, self.axes, self._kind, self._is_exact = inputs, union(inputs), kind, is_exact
+    def __init__(self, inputs: Sequence[Step], node: Operation, is_exact: bool) -> None:
+        """`is_exact` means that no input is estimated."""
+        self.inputs, self.axes, self._node, self._is_exact = inputs, union(inputs), node, is_exact
 
     def _spread(self, name: str) -> list[NDArray[Any]]:
         return [spread(getattr(step, name), step.axes, self.axes) for step in self.inputs]
@@ -250,7 +250,7 @@ class Choice(Step):
     def compute(self, inputs: Sequence[Floats], draws: Draws) -> Floats:
         if not self._is_exact:
             raise QueryError(
-                "resampling gives no valid interval for a max, a min or a comparison of estimates; "
+                f"resampling gives no valid interval for {self._node.noun} of estimates; "
                 "evaluate the estimand for the number alone"
             )
         return self.value
@@ -258,15 +258,18 @@ class Choice(Step):
     def run_on_data(self, draws: Draws) -> None:
         values, magnitude = self._spread("value"), reduce(np.maximum, self._spread("magnitude"))
         self.undefined = reduce(np.logical_or, self._spread("undefined"))
-        if self._kind in SIGNS:
+        function = self._node.functions[self._node.name]
+        if isinstance(self._node, Relation):
             gap = without_rounding_error(values[0]) - without_rounding_error(values[1])
             is_plain = all(isinstance(step, Constant) for step in self.inputs)
             gap[np.abs(gap) <= _ROUNDING * magnitude * (not is_plain)] = 0
-            self.value = SIGNS[self._kind](gap, 0).astype(float)
+            size = self.value = function(gap, 0).astype(float)
         else:
-            self.value = reduce(np.maximum if self._kind == "max" else np.minimum, values)
+            with np.errstate(invalid="ignore"):
+                self.value = np.vectorize(function, otypes=[float])(*values)
+            size = np.maximum(magnitude, np.abs(self.value))
         is_bounded = np.isfinite(magnitude)
-        size = np.where(self.undefined, 1.0, magnitude if self._kind not in SIGNS else self.value)
+        size = np.where(self.undefined, 1.0, size)
         self.magnitude = np.where(is_bounded, size, np.inf)
 
 

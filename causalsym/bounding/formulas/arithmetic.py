@@ -198,7 +198,7 @@ class Bounder:
         """Bound one factor of a product, which is taken not to be negative."""
         if self._known.has(atom):
             return exact(atom)
-        if isinstance(atom, (e.Relation, e.Extreme)):
+        if isinstance(atom, e.Operation):
             raise Unbounded("the query compares terms that are not identified")
         if isinstance(atom, e.Sum):
             return combined_by(partial(e.Sum, atom.bound), self._bound_part(atom.body, turn))

@@ -164,11 +164,10 @@ class _DoubleEvaluation(Fold[_TwoValues]):
     def divide(self, node: e.Ratio, numerator: _TwoValues, denominator: _TwoValues) -> _TwoValues:
         return tuple(map(_divide, numerator, denominator))
 
-    def compare(self, node: e.Relation, left: _TwoValues, right: _TwoValues) -> _TwoValues:
-        return self.extreme(node, [self._draw(node), left, right])
-
-    def extreme(self, node: Expr, terms: list[_TwoValues]) -> _TwoValues:
-        return _scrambled(tuple(map(hash, zip(*terms, strict=True))))
+    def operation(self, node: e.Operation, operands: list[_TwoValues]) -> _TwoValues:
+        # A max or a min of zeros is 0; any other operation may not be.
+        offset = [] if isinstance(node, e.Extreme) else [self._draw(node)]
+        return _scrambled(tuple(map(hash, zip(*offset, *operands, strict=True))))
 
     def summed(self, node: e.Sum, body: _TwoValues) -> _TwoValues:
         return _scrambled(body)

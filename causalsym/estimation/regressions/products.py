@@ -130,13 +130,9 @@ class _KeepingKnownFactors(Multiplier):
             return [(Fraction(1), {node: 1})]
         if isinstance(node, e.Ratio) and is_known(node.denominator):
             node = e.Product((node.numerator, e.Ratio(e.ONE, node.denominator)))
-        kinds: dict[type, str] = {
-            e.Ratio: "ratio",
-            e.Relation: "comparison",
-            e.Extreme: "max or a min",
-        }
-        if kind := kinds.get(type(node)):
-            raise refusal(f"it has a {kind} of probabilities or means in a sum")
+        if isinstance(node, e.Ratio | e.Operation):
+            noun = node.noun if isinstance(node, e.Operation) else "a ratio"
+            raise refusal(f"it has {noun} of probabilities or means in a sum")
         polynomial = yield from super().value(node, scope)
         refuse_more_than_limit(len(polynomial))
         return polynomial

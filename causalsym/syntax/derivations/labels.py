@@ -4,9 +4,9 @@ import re
 from dataclasses import replace
 from typing import NamedTuple
 
-from causalsym.language.expressions import Indicator, Relation, free_symbols, parts_of
-from causalsym.language.node import Node, postorder
-from causalsym.language.terms import Expr, Symbol, Variable
+from causalsym.language.expressions import Indicator, Relation, free_symbols, parts_of, variables_in
+from causalsym.language.node import Node
+from causalsym.language.terms import Expr, Symbol
 from causalsym.syntax.derivations.formulas import Check, Reading
 from causalsym.syntax.derivations.layout.chains import read_chains
 from causalsym.syntax.derivations.layout.pieces import pieces
@@ -116,4 +116,4 @@ def _plain_claims(
 
 def _names_in(*nodes: Node) -> set[str]:
     """Return the names of the variables that the nodes mention."""
-    return {part.name for node in nodes for part in postorder(node) if isinstance(part, Variable)}
+    return {variable.name for variable in variables_in(*nodes)}

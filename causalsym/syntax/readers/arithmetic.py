@@ -93,13 +93,8 @@ class Reader(TermReader):
                 return e.as_number(self.value(tree, None))
             case "named" | "function":
                 return (yield from self.named(tree))
-            case "extreme":
-                terms = []
-                for part in parts[1:]:
-                    terms.append((yield self.expression(part)))
-                if len(terms) < 2:
-                    raise ParseFault(parts[0], f"part the terms of {parts[0].text} with commas")
-                return e.Extreme(parts[0].text, tuple(terms))
+            case "operation":
+                return (yield from self._operation(parts[0], parts[1:]))
             case "indicator":
                 factors: list[Expr] = []
                 for item in parts[1].children:
@@ -121,6 +116,18 @@ class Reader(TermReader):
         if isinstance(tree, Integral):
             return (yield from self._integral(tree))
         raise ParseFault(parts[0], "this sum has nothing to add up")
+
+    def _operation(self, name: Token, arguments: Sequence[Branch]) -> Recursion[Expr]:
+        """Read a function of numbers, such as `max(a, b)`."""
+        operands = []
+        for argument in arguments:
+            operands.append((yield self.expression(argument)))
+        kind = e.calls()[name.text]
+        if len(operands) < kind.arity.start:
+            raise ParseFault(name, f"part the terms of {name.text} with commas")
+        if len(operands) not in kind.arity:
+            raise ParseFault(name, f"{name.text} has too many terms")
+        return kind(name.text, tuple(operands))  # type: ignore[call-arg]
 
     def _added_terms(self, parts: Sequence[Branch]) -> Recursion[Expr]:
         """Read terms joined by + and -.

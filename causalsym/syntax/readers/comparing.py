@@ -50,11 +50,8 @@ class _Constant(Fold[Fraction]):
             raise self.refusal(node)
         return numerator / denominator
 
-    def compare(self, node: e.Relation, left: Fraction, right: Fraction) -> Fraction:
-        return Fraction(e.SIGNS[node.sign](left, right))
-
-    def extreme(self, node: e.Extreme, terms: list[Fraction]) -> Fraction:
-        return Fraction(e.EXTREMES[node.kind](terms))
+    def operation(self, node: e.Operation, operands: list[Fraction]) -> Fraction:
+        return Fraction(node.apply(operands))
 
 
 def complement_of(indicator: Expr) -> Expr:

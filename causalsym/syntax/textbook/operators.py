@@ -260,7 +260,7 @@ def _expand_absolute_values(tokens: list[Token], names: Names) -> list[Token]:
         if opens and (end := _outer_bar(tokens, at + 1)) > at + 1:
             bar, inside = tokens[at], tokens[at + 1 : end]
             names.expansion.spend(len(inside))
-            first = [replace(bar, type="EXTREME", text="max"), *new_tokens(bar, "("), *inside]
+            first = [replace(bar, type="OPERATION", text="max"), *new_tokens(bar, "("), *inside]
             second = [
                 *new_tokens(bar, ",", "-", "("),
                 *map(replace, inside),

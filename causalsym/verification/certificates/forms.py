@@ -214,7 +214,7 @@ class Form:
 
 def _is_opaque(node: Node) -> bool:
     """Whether the kernel's algebra treats `node` as an atom: a leaf, relation, max or min."""
-    return node.is_leaf or isinstance(node, (e.Relation, e.Extreme))
+    return node.is_leaf or isinstance(node, e.Operation)
 
 
 def _rewrite_operands(node: Expr, parts: Mapping[int, Rewrite | None]) -> Rewrite | None:

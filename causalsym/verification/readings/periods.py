@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterator
 
 from causalsym.language import expressions as e
+from causalsym.language.expressions import variables_in
 from causalsym.language.node import postorder
 from causalsym.language.statements import Always, Equality
 from causalsym.language.terms import (
@@ -21,7 +22,7 @@ from causalsym.language.terms import (
     world_of,
 )
 from causalsym.render.text import level_text, name_text
-from causalsym.verification.readings.reading import Step, Tacit, variables_in
+from causalsym.verification.readings.reading import Step, Tacit
 
 _DATED = re.compile(
     r"(.+?)_?\{?(?:(pre|before|base(?:line)?)|(post|after)|t?_?([-+]?\d+)|t)\}?", re.IGNORECASE

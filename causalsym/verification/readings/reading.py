@@ -8,19 +8,13 @@ from typing import NamedTuple
 from causalsym.countermodels.refuting import Counterexample, follows_order
 from causalsym.language import types
 from causalsym.language.diagram import Diagram
-from causalsym.language.node import Node, postorder
+from causalsym.language.expressions import variables_in
 from causalsym.language.premises import Premises
 from causalsym.language.statements import Assumption, Comparison
 from causalsym.language.terms import Expr, Level, Variable
 from causalsym.models.premises import meets_assumption, meets_side_conditions
 from causalsym.syntax.derivations import Claim, Written
 from causalsym.verification.judgement import Status
-
-
-def variables_in(*roots: Node) -> list[Variable]:
-    """Return the distinct variables in `roots`, each with its world."""
-    parts = (part for root in roots for part in postorder(root))
-    return list(dict.fromkeys(part for part in parts if isinstance(part, Variable)))
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import count, islice, permutations, product
 
+from causalsym.kernel.counterfactuals import above
 from causalsym.language import types
 from causalsym.language.expressions import free_symbols, substitute
 from causalsym.language.node import Node
@@ -62,9 +63,9 @@ def _at_levels(step: Step) -> Iterator[Step]:
     claim, premises, references = step.claim, step.premises, step.written.references
     choices = [*islice(_choices_of_levels(claim, premises, references), MAX_CHOICES + 1)]
     for values in choices if len(choices) <= MAX_CHOICES else ():
-        pairs = [substitute(pair, values) for pair in premises.comparisons]
-        if not all(_may_hold(pair, premises) for pair in pairs):
+        if not all(_may_hold(pair, values, premises) for pair in premises.comparisons):
             continue
+        pairs = [substitute(pair, values) for pair in premises.comparisons]
         assumptions = [
             substitute(stated, {symbol: values[symbol] for symbol in references.get(stated, ())})
             for stated in premises.assumptions
@@ -99,14 +100,10 @@ def _choices_of_levels(
         yield {symbol: Literal(level) for pairs in choice for symbol, level in pairs}
 
 
-def _may_hold(pair: Comparison, premises: Premises) -> bool:
-    """Whether a side condition still has a symbol, or else is true of its two levels."""
-    if not (isinstance(pair.left, Literal) and isinstance(pair.right, Literal)):
+def _may_hold(pair: Comparison, values: Mapping[Symbol, Value], premises: Premises) -> bool:
+    """Whether a side condition has a symbol without a value, or else is true at `values`."""
+    left, relation, right = substitute(pair, values).fields
+    if not (isinstance(left, Literal) and isinstance(right, Literal)):
         return True
-    left, right = pair.left.level, pair.right.level
-    if isinstance(left, str) or isinstance(right, str):
-        orders = [own for own in premises.levels.values() if left in own and right in own]
-        is_above = any(own.index(left) > own.index(right) for own in orders)
-    else:
-        is_above = left > right
-    return left != right if pair.relation == "!=" else is_above
+    [symbol, *_] = free_symbols(pair)
+    return left is not right if relation == "!=" else above(symbol.variable, left, right, premises)

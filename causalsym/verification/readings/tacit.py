@@ -8,12 +8,13 @@ from collections.abc import Iterator
 from itertools import combinations, product
 
 from causalsym.language import expressions as e
+from causalsym.language.expressions import variables_in
 from causalsym.language.node import postorder
 from causalsym.language.statements import Always, Comparison, Equality, Independence
 from causalsym.language.terms import FACTUAL, Literal, Symbol, Value, Variable
 from causalsym.render.text import level_text, to_text
 from causalsym.syntax.derivations.doubts.structural import is_error_term
-from causalsym.verification.readings.reading import Step, Tacit, variables_in
+from causalsym.verification.readings.reading import Step, Tacit
 
 _INDICATORS = ("A", "D", "T", "W", "Z")
 """The usual letters for a treatment or an instrument."""

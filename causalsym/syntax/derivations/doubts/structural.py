@@ -13,6 +13,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from causalsym.language import expressions as e
 from causalsym.language.diagram import reach
+from causalsym.language.expressions import variables_in
 from causalsym.language.node import Node, postorder
 from causalsym.language.statements import Always
 from causalsym.language.terms import FACTUAL, Event, Expr, Symbol, Value, Variable, world_of
@@ -142,6 +143,6 @@ def _covariates(stated: Iterable[Node]) -> set[str]:
 
 def _intervened(roots: Iterable[Node]) -> list[tuple[str, tuple[str, ...]]]:
     """Return (variable, the variables that are set) for each potential outcome in `roots`."""
-    variables = (part for root in roots for part in postorder(root) if isinstance(part, Variable))
+    variables = variables_in(*roots)
     found = ((v.name, tuple(sorted(v.world.values))) for v in variables if v.world.settings)
     return list(dict.fromkeys(found))
