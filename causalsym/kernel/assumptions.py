@@ -21,6 +21,11 @@ def instances(statement: N, step: Node) -> Iterator[N]:
 
     At most `MAX_INSTANCES` are yielded.
     """
+    return (e.substitute(statement, values) for values in _choices(statement, step))
+
+
+def _choices(statement: Node, step: Node) -> Iterator[dict[Symbol, Value]]:
+    """Yield the values of the free symbols for each of the `instances`."""
     seen: dict[str, dict[Value, None]] = {}
     for node in postorder(step):
         if isinstance(node, Symbol):
@@ -31,7 +36,7 @@ def instances(statement: N, step: Node) -> Iterator[N]:
     symbols = list(e.free_symbols(statement))
     choices = product(*(seen.get(symbol.variable, [symbol]) for symbol in symbols))
     for values in islice(choices, MAX_INSTANCES):
-        yield e.substitute(statement, dict(zip(symbols, values, strict=True)))
+        yield dict(zip(symbols, values, strict=True))
 
 
 Known = dict[Expr, Node | None]
@@ -48,9 +53,9 @@ def known_relations(step: Expr, weight: Expr, premises: Premises) -> Known:
     known: Known = dict.fromkeys(_monotone_relations(events, premises))
     for stated in premises.assumptions:
         if isinstance(stated, Always):
-            for instance in map(sort_settings, instances(stated, step)):
-                if set(events).issuperset(instance.events):
-                    known[instance.claim] = stated
+            for values in _choices(stated, step):
+                if all(sort_settings(e.substitute(x, values)) in events for x in stated.events):
+                    known[sort_settings(e.substitute(stated.claim, values))] = stated
     return known
 
 

@@ -228,14 +228,20 @@ def for_every_unit(
     return [e.substitute(side, chosen) for side in sides], events
 
 
-def as_assumption(claim: Expr, names: Names, text: str) -> Always | Equality:
+def as_assumption(
+    claim: Expr, names: Names, text: str, *, is_by_strata: bool = False
+) -> Always | Equality:
     """Turn a relation or an indicator into an assumption about every unit or every value.
 
-    `Y = b X + U` is about every unit, but `E[Y | X] = b X` is about every value x.
+    `Y = b X + U` is about every unit, but `E[Y | X] = b X` is about every value x. So is a claim
+    that `is_by_strata`, whose variables stand only in conditions, as X does in the score 1[X > 0].
     """
     [claim] = _merge_same_spelling([claim], names)
     in_terms = placeholders_in(*e.terms_in(claim))
-    if any(v.of.world is not FACTUAL or v not in in_terms for v in unaveraged_in([claim])):
+    if any(
+        v.of.world is not FACTUAL or not (is_by_strata or v in in_terms)
+        for v in unaveraged_in([claim])
+    ):
         [claim], events = for_every_unit([claim], names)
         return Always(claim, events)
     is_parted = isinstance(claim, e.Relation) and not _compared_with_symbol([claim], names)

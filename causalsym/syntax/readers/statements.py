@@ -213,7 +213,7 @@ def read_relations(reader: Reader, tree: Branch) -> Recursion[list[Assumption | 
             case _ if not isinstance(claim, (e.Relation, e.Indicator)):
                 claim = e.Relation("=", claim, e.ONE)
         _refuse_transpose(claim, sign)
-        stated = as_assumption(claim, reader.names, text)
+        stated = as_assumption(claim, reader.names, text, is_by_strata=reader.is_independence)
         is_idle = not any(
             isinstance(n, (Event, Variable, e.Parameter, e.Effect)) for n in postorder(stated)
         )
