@@ -75,7 +75,7 @@ FEW_CELLS = 50
 """The most combinations of declared levels, of a variable and its parents, that count as few."""
 FEW_VARIABLES = 8
 """With no graph and more variables than this, models of small parts are tried first."""
-SUSPECT_MODELS = 6
+SUSPECT_MODELS = 24
 """How many models of small parts are drawn for a graph with more than `FEW_EDGES`."""
 MODELS_OF_A_GRAPH = (2, 2, 3, 3)
 """One entry for each model to draw: how many levels an undeclared variable gets in it."""

@@ -7,7 +7,7 @@ from fractions import Fraction
 from itertools import chain, islice
 from typing import NamedTuple
 
-from causalsym.countermodels.random_models import MAX_ASSIGNMENTS, SUSPECT_MODELS, Sampler, is_large
+from causalsym.countermodels.random_models import MAX_ASSIGNMENTS, Sampler, is_large
 from causalsym.countermodels.rounding import shrink
 from causalsym.errors import GraphError, LimitError, QueryError
 from causalsym.language.diagram import Diagram
@@ -20,8 +20,8 @@ from causalsym.models.finite import FiniteModel
 from causalsym.models.premises import Values, assignments, meets, meets_side_conditions, value_in
 from causalsym.models.sampling import fair_die, unused_name
 
-QUICK_MODELS = 2
-"""How many models are tried before the longer searches for a proof."""
+QUICK_MODELS, QUICK_PARTS = 2, 6
+"""How many models, or parts of a large graph, are tried before the longer searches for a proof."""
 CLIMBS, CLIMB_STEPS = 3, 120
 """Hill climbs, and the steps of each: an inequality may fail only near extreme probabilities."""
 QUICK_STEPS, MAX_STEPS, TIDYING_STEPS = 100_000, 3_000_000, 200_000
@@ -83,7 +83,7 @@ class CounterexampleSearch:
         self._sides, self._premises, self._sign = (left, right), premises, sign
         self._found = Evidence()
         self._budget, self._trials = exact_budget(QUICK_STEPS), self._search()
-        self._quick = islice(self._trials, SUSPECT_MODELS if is_large(premises) else QUICK_MODELS)
+        self._quick = islice(self._trials, QUICK_PARTS if is_large(premises) else QUICK_MODELS)
 
     def is_false(self) -> bool:
         """Whether one of the first few models refutes the step. False proves nothing."""

@@ -5,51 +5,88 @@ model of only the variables around that place is quick to evaluate, and easy to 
 """
 
 import random
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, cycle, pairwise, permutations
+from collections import Counter
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from itertools import chain, cycle, islice, permutations, zip_longest
 
 from causalsym.graphs.separation import open_path
 from causalsym.language.diagram import Diagram, Edge, walk
 from causalsym.language.expressions import Term
 from causalsym.language.one_world import as_probability
-from causalsym.language.terms import Literal
+from causalsym.language.terms import FACTUAL, Literal, World
 
 MAX_CAUSES = 3
 """The most (treatment, outcome) pairs that one part includes."""
+MAX_DOORS = 40
+"""The most searches for an open back-door path."""
 FEW_VARIABLES = 10
 """A part gets fewer pairs if the paths between them would make it larger than this."""
 
 
 def suspect_parts(
-    graph: Diagram, terms: Sequence[Term], causes: Iterable[Edge], rng: random.Random
+    graph: Diagram, terms: Sequence[Term], causes: Mapping[Edge, World], rng: random.Random
 ) -> Iterator[list[str]]:
     """Yield, without end, small sets of variables in which a step about `terms` may fail.
 
-    Each set has a parent that a term omits, some of the (treatment, outcome) pairs `causes`, and
-    paths between those variables. If `causes` is empty, a variable that a term conditions on at a
+    Each set has a back-door path that a term leaves open or a parent that it omits, some of the
+    (treatment, outcome) pairs `causes`, and paths between those variables. `causes` gives each pair
+    the world that sets its treatment. If it is empty, a variable that a term conditions on at a
     literal or a reference value counts as a treatment.
     """
-    named = list(dict.fromkeys(v.name for term in terms for v in term.variables))
-    causes = list(causes) or [
-        (condition.variable.name, event.variable.name)
+    causes = causes or {
+        (condition.variable.name, event.variable.name): FACTUAL
         for term in terms
         for condition in term.given
         if isinstance(condition.value, Literal) or condition.value.name.endswith("*")
         for event in as_probability(term).events
-    ]
-    causes = list(dict.fromkeys(causes))
-    for omission in cycle(_omitted_parents(graph, terms, rng) or [()]):
+    }
+    sharing, last = Counter(causes.values()), graph.ordered({v for _, v in causes})[-1:]
+    doors = _open_back_doors(graph, terms, {cause for cause, _ in causes})
+    turns = zip_longest(doors, _omitted_parents(graph, terms, rng))
+    for turn, suspect in enumerate(cycle([x for both in turns for x in both if x] or [()])):
         # A cause that is left out matters most to the treatments next to it.
-        near = {v for u in omission[:1] for v in (*graph.parents[u], *graph.children[u])}
-        pairs = sorted(rng.sample(causes, len(causes)), key=lambda pair: pair[0] not in near)
+        near = {v for u in suspect[:1] for v in (*graph.parents[u], *graph.children[u])}
+        pairs = rng.sample(list(causes), len(causes))
+        pairs.sort(key=lambda pair: (pair[0] not in suspect, pair[0] not in near))
+        if turn % 3 < 2 and pairs:
+            # A variable with a world of its own is the one that a path-specific effect singles out.
+            rarest = min(map(causes.__getitem__, pairs), key=sharing.__getitem__)
+            pairs.sort(key=lambda pair: causes[pair] is not rarest or sharing[rarest] > MAX_CAUSES)
         del pairs[MAX_CAUSES:]
-        while len(part := _joined(graph, chain(omission, *pairs))) > FEW_VARIABLES and pairs[1:]:
+        ends = [*suspect[:2], *last]
+        while len(part := _joined(graph, chain(ends, *pairs))) > FEW_VARIABLES and pairs[1:]:
             pairs.pop()
-        for cause, effect in pairs[:1] or pairwise(rng.sample(named, min(len(named), 2))):
-            given = [name for name in named if name not in (cause, effect)]
-            path = open_path(graph, [cause], [effect], given, cut_out=[cause])
-            part.update(dict.fromkeys(path.nodes if path else ()))
-        yield list(part)
+        yield list(part | dict.fromkeys(suspect))
+
+
+def _open_back_doors(
+    graph: Diagram, terms: Sequence[Term], treatments: Container[str]
+) -> list[tuple[str, ...]]:
+    """Return the back-door paths that terms leave open from a treatment among their conditions.
+
+    Each is given by its variables, the two ends first, with those that open its colliders. The
+    shortest come first.
+    """
+    questions = dict.fromkeys(
+        (condition.variable.name, outcomes, given)
+        for term in terms
+        for outcomes in [tuple([variable.name for variable in term.subjects])]
+        for given in [frozenset(event.variable.name for event in term.given)]
+        for condition in term.given
+        if condition.variable.name in treatments
+    )
+    found = []
+    for cause, outcomes, given in islice(questions, MAX_DOORS):
+        if path := open_path(graph, [cause], outcomes, given - {cause}, cut_out=[cause]):
+            names = [path[0], path[-1], *path]
+            for collider in path.colliders:
+                onward = walk([collider], graph.children, avoiding=[cause], until=given)
+                name = next(filter(given.__contains__, onward))
+                while name != collider:
+                    names.append(name)
+                    name = onward[name]
+            found.append(tuple(dict.fromkeys(names)))
+    return sorted(dict.fromkeys(found), key=len)
 
 
 def _joined(graph: Diagram, names: Iterable[str]) -> dict[str, None]:

@@ -148,3 +148,28 @@ def test_a_confounder_left_out_is_refuted_under_assumptions(has_graph):
     ignorable = f"Y_<x> _||_ X | {', '.join(names).upper()}"
     report = cs.equal(graph, "P(y | do(x))", adjustment(names[1:]), assume=ignorable)
     assert report.status == "refuted"
+
+
+MEDIATORS = " ".join(f"M{number}" for number in range(1, 31))
+
+
+@pytest.mark.parametrize(
+    ("along_one_path", "status"),
+    [
+        ("sum_<l, m1, m2> E[Y | X=0, l, m1, m2] P(m2 | X=1, m1) P(m1 | X=0) P(l)", "proved"),
+        ("sum_<m1, m2> E[Y | X=0, m1, m2] P(m2 | X=1, m1) P(m1 | X=0)", "refuted"),
+        ("sum_<l, m2> E[Y | X=0, l, m2] P(m2 | X=1) P(l)", "refuted"),
+        ("sum_<l, m1> E[Y | X=0, l, m1] P(m1 | X=0) P(l)", "refuted"),
+    ],
+)
+def test_a_slip_about_one_of_many_mediators_is_refuted(along_one_path, status):
+    graph = f"L -> {{X Y}}; X -> {{{MEDIATORS}}} -> Y; X -> Y; M1 -> M2"
+    formula = f"{along_one_path} - sum_<l> E[Y | X=0, l] P(l)"
+    assert cs.equal(graph, "PSE(X=1, X=0; Y; X -> M2 -> Y)", formula).status == status
+
+
+def test_a_confounder_of_the_mediator_left_out_among_harmless_causes_is_refuted():
+    graph = f"{{{' '.join(NAMES).upper()}}} -> {{M W}}; W -> Y; C -> {{X M}}; X -> M -> Y; X -> Y"
+    given = ", ".join(NAMES)
+    formula = f"sum_<m, {given}> E[Y | X=1, m, {given}] P(m | X=0, {given}) P({given})"
+    assert cs.equal(graph, "E[Y_<X=1, M_<X=0>>]", formula).status == "refuted"
