@@ -11,6 +11,7 @@ from causalsym.errors import QueryError
 from causalsym.explanation.sentences import assumptions, remarks
 from causalsym.identification.outcome import IDENTIFIED, Outcome
 from causalsym.language.effects import expand
+from causalsym.progress import shows_progress
 
 if TYPE_CHECKING:
     from causalsym.api.derivation import Derivation
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from causalsym.files import FileName
 
 
+@shows_progress
 class Answer:
     """The result of `identify`. It is truthy when the query is identified.
 

@@ -19,11 +19,13 @@ from causalsym.language import types
 from causalsym.language.node import Node
 from causalsym.language.premises import Premises
 from causalsym.language.terms import Level
+from causalsym.progress import shows_progress
 from causalsym.syntax.derivations import Claim, Written, read_derivation, with_assumptions
 from causalsym.syntax.parser import parse_equation
 from causalsym.verification.readings.weighing import judge_derivation
 
 
+@shows_progress
 def verify(text: "str | os.PathLike[str] | Derivation") -> Report:
     """Check each step of a derivation, or check the proof in a saved answer, and return a report.
 
@@ -50,6 +52,7 @@ def verify(text: "str | os.PathLike[str] | Derivation") -> Report:
     return report
 
 
+@shows_progress
 def equal(
     graph: Any,
     left: str | Expression,

@@ -12,6 +12,7 @@ from causalsym.explanation.sentences import header_of
 from causalsym.kernel.replay import Theorem
 from causalsym.language.expressions import Add, Probability, Ratio, Term, parts_of
 from causalsym.language.proofs import Proof, steps_in
+from causalsym.progress import shows_progress
 from causalsym.render import proofs
 from causalsym.render.latex import LatexStyle
 from causalsym.render.proof_lines import lines_of
@@ -33,6 +34,7 @@ class DerivationStep:
         return f"{self.sign} {self.expression}    by {', '.join(self.rules)}{grounds}"
 
 
+@shows_progress
 class Derivation:
     """A proof from the expression `start` to `end`, with as many lines as a textbook would show.
 

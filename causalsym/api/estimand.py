@@ -10,9 +10,11 @@ from causalsym.language.expressions import free_symbols, terms_in
 from causalsym.language.one_world import as_do_term
 from causalsym.language.premises import Distribution, Question
 from causalsym.language.terms import Expr, Symbol
+from causalsym.progress import shows_progress
 from causalsym.render.text import to_text
 
 
+@shows_progress
 class Estimand(Expression):
     """A formula in the available distributions that is proved equal to the query."""
 
@@ -123,6 +125,7 @@ class Estimand(Expression):
         return dict(zip(data, found, strict=True)) if isinstance(data, Mapping) else sum(found)
 
 
+@shows_progress
 class Influence(Expression):
     """An influence function. A variable's name, as in `E[Y | A=1, L]`, is the unit's own value.
 

@@ -11,6 +11,7 @@ from causalsym.language.effects import expand
 from causalsym.language.expressions import Effect, Parameter, is_leaf, number, terms_in
 from causalsym.language.node import Node, postorder, replace
 from causalsym.language.terms import Expr, Setting, Symbol, Variable
+from causalsym.progress import shows_progress
 from causalsym.render.latex import LatexStyle, latex_lines, to_latex
 from causalsym.render.proofs import parameters_in
 from causalsym.render.text import to_ascii, to_text, to_unicode
@@ -21,6 +22,7 @@ _LINES, _TERMS, _REPR = 40, 400, 1_000
 """The most lines, terms and characters that a notebook or a repr shows in full."""
 
 
+@shows_progress
 class Expression:
     """A query or a formula, as `parse` returns it.
 

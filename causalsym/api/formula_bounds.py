@@ -23,10 +23,12 @@ from causalsym.language.effects import expand
 from causalsym.language.premises import Question
 from causalsym.language.proofs import Proof
 from causalsym.language.terms import Expr
+from causalsym.progress import shows_progress
 from causalsym.render import proofs
 from causalsym.render.latex import LatexStyle, latex_lines
 
 
+@shows_progress
 class Formula(Expression):
     """A bound, or one side of an inequality, written in a question's available distributions.
 
@@ -60,6 +62,7 @@ class Formula(Expression):
         )
 
 
+@shows_progress
 @dataclass(frozen=True, repr=False)
 class Inequality:
     """A testable constraint: `left <= right` in every model, for every value of the symbols."""
@@ -79,6 +82,7 @@ class Inequality:
         return self.left.to_sympy(levels) <= self.right.to_sympy(levels)
 
 
+@shows_progress
 class FormulaBounds:
     """Formulas `lower` and `upper` such that `lower <= query <= upper` in every model.
 
@@ -215,6 +219,7 @@ class FormulaBounds:
         return html.page(claims, html.paragraph(self.reason), assumed)
 
 
+@shows_progress
 class BoundsDerivation(Derivation):
     """The proof of some bounds: a chain of steps for each bound and each testable inequality.
 

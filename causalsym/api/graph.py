@@ -24,6 +24,7 @@ from causalsym.language import types
 from causalsym.language.diagram import ROLES, Diagram, names_in
 from causalsym.language.premises import Premises
 from causalsym.language.terms import FACTUAL
+from causalsym.progress import shows_progress
 
 if TYPE_CHECKING:
     from causalsym.drawing.picture import Picture
@@ -42,6 +43,7 @@ class Graph(Diagram):
     Where a method takes nodes, pass one name or several.
     """
 
+    @shows_progress
     def __init__(self, source: Any) -> None:
         vars(self).update(vars(_read_diagram(source)))
 
@@ -49,6 +51,7 @@ class Graph(Diagram):
         return Graph, (Diagram(*self.parts),)
 
     @classmethod
+    @shows_progress
     def read(cls, path: str | os.PathLike[str]) -> "Graph":
         """Read the dagitty, DOT, GML, Tetrad or bnlearn file at `path`, whatever its extension."""
         if not isinstance(path, (str, os.PathLike)):
@@ -97,6 +100,7 @@ class Graph(Diagram):
         bidirected = filter(into.isdisjoint, self.bidirected)
         return Graph(Diagram(self.nodes, directed, bidirected, self.roles, self.positions))
 
+    @shows_progress
     def project(self, keep: Names = None) -> "Graph":
         """Return the latent projection onto the nodes `keep`, by default the observed nodes."""
         kept = self.observed if keep is None else self._read_nodes("keep", keep)
@@ -123,6 +127,7 @@ class Graph(Diagram):
         into, out_of = self._read_nodes("cut_in", cut_in), self._read_nodes("cut_out", cut_out)
         return PlainSeparation(self, sets[0], sets[1], sets[2], into, out_of)
 
+    @shows_progress
     def check_adjustment(
         self,
         covariates: Names = None,
@@ -143,6 +148,7 @@ class Graph(Diagram):
             xs, ys, zs, forbidden, None if forbidden else adjustment.open_path(zs)
         )
 
+    @shows_progress
     def adjustment_sets(
         self,
         exposure: Names = None,
@@ -159,6 +165,7 @@ class Graph(Diagram):
         adjustment, *limits = self._adjustment_problem(exposure, outcome, always, never)
         return adjustment.minimal_sets(*limits)
 
+    @shows_progress
     def smallest_adjustment_set(
         self,
         exposure: Names = None,
@@ -174,6 +181,7 @@ class Graph(Diagram):
         adjustment, *limits = self._adjustment_problem(exposure, outcome, always, never)
         return adjustment.smallest_set(*limits)
 
+    @shows_progress
     def front_door_set(
         self, exposure: Names = None, outcome: Names = None
     ) -> tuple[str, ...] | None:
@@ -184,6 +192,7 @@ class Graph(Diagram):
         found = front_door_set(self, *self._read_effect_sets(exposure, outcome))
         return None if found is None else tuple(found)
 
+    @shows_progress
     def instruments(self, exposure: Names = None, outcome: Names = None) -> list[Instrument]:
         """Return the instruments for the total effect of one `exposure` on one `outcome`.
 
@@ -220,6 +229,7 @@ class Graph(Diagram):
 
         return to_networkx(self)
 
+    @shows_progress
     def draw(
         self,
         path: str | os.PathLike[str] | None = None,
@@ -272,6 +282,7 @@ class Graph(Diagram):
             return f"<Graph of {len(self.nodes):,} nodes and {edges:,} edges>"
         return f"Graph({str(self)!r})"
 
+    @shows_progress
     def _repr_html_(self) -> str:
         from causalsym.display.views import graph_html
 

@@ -25,6 +25,7 @@ from causalsym.linear.kernel.models import LinearEvaluator, Parameters
 from causalsym.linear.kernel.queries import LinearQuestion
 from causalsym.linear.kernel.treks import Residual
 from causalsym.linear.printing import model_rows, model_text
+from causalsym.progress import shows_progress
 from causalsym.render import proofs
 from causalsym.render.latex import LatexStyle, latex_lines, to_latex
 from causalsym.render.text import to_text
@@ -35,6 +36,7 @@ def answer_to(question: Question, adjust: Sequence[str] | None) -> "LinearAnswer
     return LinearAnswer(LinearOutcome.of(solve(LinearQuestion.of(question), adjust)))
 
 
+@shows_progress
 class LinearAnswer(Answer):
     """The result of `identify` with `linear=True`. Its members are those of `Answer`."""
 
@@ -58,6 +60,7 @@ class LinearAnswer(Answer):
         return save(self.outcome, proof)
 
 
+@shows_progress
 class LinearEstimand(Estimand):
     """A formula in the covariances and means of the observed variables."""
 
@@ -93,6 +96,7 @@ class LinearEstimand(Estimand):
         return influence_in_rows(self._outcome.finding.solution, influence, data, values, weight)
 
 
+@shows_progress
 class LinearDerivation(Derivation):
     """A derivation that writes each coefficient in covariances, then the query in coefficients."""
 
@@ -146,6 +150,7 @@ class LinearDerivation(Derivation):
         return html.page(*answers.passages(self._outcome))
 
 
+@shows_progress
 class LinearModel:
     """A linear structural equation model with exact rational parameters."""
 
@@ -215,6 +220,7 @@ class LinearModel:
         return proofs.aligned(model_rows(self._parameters, self.graph, LatexStyle.of(style)))
 
 
+@shows_progress
 class LinearWitness(Witness):
     """The proof of a linear "no": two models with equal covariances that differ on the query.
 

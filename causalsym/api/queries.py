@@ -16,9 +16,11 @@ from causalsym.language.diagram import Diagram
 from causalsym.language.node import Node
 from causalsym.language.premises import Question
 from causalsym.language.terms import Expr, Level, Literal, Variable, events_in, world_of
+from causalsym.progress import shows_progress
 from causalsym.syntax.parser import parse_equation, parse_expression
 
 
+@shows_progress
 def identify(
     graph: Any,
     query: str | Expression | None = None,
@@ -121,6 +123,7 @@ def pose(
     return arguments.read_question(graph, tree, available, declared, monotone, missing)
 
 
+@shows_progress
 def parse(text: str, graph: Any = None) -> Expression:
     """Read the query or formula in `text`, and return it as an `Expression`.
 
@@ -130,6 +133,7 @@ def parse(text: str, graph: Any = None) -> Expression:
     return Expression(parse_expression(text, graph), graph)
 
 
+@shows_progress
 def holds(graph: Any, statement: str) -> Separation:
     """Test whether `graph` implies the independence in `statement`, such as "X _||_ Y | Z".
 

@@ -16,6 +16,7 @@ from causalsym.language.diagram import Diagram
 from causalsym.language.expressions import terms_in
 from causalsym.language.premises import Premises, Question
 from causalsym.language.terms import Level
+from causalsym.progress import shows_progress
 from causalsym.render import proofs
 from causalsym.render.latex import LatexStyle
 from causalsym.render.models import model_tables
@@ -32,6 +33,7 @@ _LARGEST_MODEL_SHOWN = 3_000
 """The most characters of a model that a report prints."""
 
 
+@shows_progress
 @dataclass(frozen=True, repr=False)
 class Verdict(Judgement):
     """The verdict on one step of a derivation, or on one claim of a saved answer.
@@ -166,6 +168,7 @@ def _fraction_text(value: Fraction) -> str:
     return f"{exact} ({'' if Fraction(decimal) == value else 'about '}{decimal})"
 
 
+@shows_progress
 class Report:
     """The result of `verify` or `equal`: a `Verdict` for each step, in `steps`.
 

@@ -11,6 +11,7 @@ from causalsym.language.expressions import number, substitute
 from causalsym.language.statements import Equality
 from causalsym.language.terms import Level, Literal
 from causalsym.models.pairs import Pair
+from causalsym.progress import shows_progress
 from causalsym.render.text import level_text, to_text
 
 if TYPE_CHECKING:
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from causalsym.files import FileName
 
 
+@shows_progress
 class Witness:
     """The obstacle to identifying a query, with two `models()` that prove it is not identifiable.
 

@@ -14,6 +14,7 @@ from causalsym.cli import checking, graphs, identify, numbers
 from causalsym.cli.options import Command
 from causalsym.cli.output import BAD_INPUT, FAULT, INTERRUPTED, YES, Output
 from causalsym.errors import CausalsymError, ParseError, suggestion
+from causalsym.progress import shows_progress
 
 _COMMANDS = {
     command.run.__name__: command
@@ -93,6 +94,7 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
     sys.exit(status)
 
 
+@shows_progress
 def _run(arguments: Sequence[str], out: Output) -> int:
     """Run the command that `arguments` name, or print the help or version. Return the status."""
     name = arguments[0] if arguments else None

@@ -11,6 +11,7 @@ from causalsym.cli import options, reading
 from causalsym.cli.options import Option, at_least, command, option, repeated, switch
 from causalsym.cli.output import NO, YES, Output
 from causalsym.errors import QueryError
+from causalsym.progress import paused
 
 if TYPE_CHECKING:
     from causalsym.api.verdicts import AdjustmentCheck, Separation
@@ -227,7 +228,9 @@ def draw(given: Namespace, out: Output) -> int:
     picture = graph.draw(explain=subject, cut_in=into, cut_out=out_of)
     content = picture.tikz(names).encode() if is_tikz else picture.render(format)
     if file is None:
-        sys.stdout.buffer.write(content)
+        with paused():
+            sys.stdout.buffer.write(content)
+            sys.stdout.flush()
     else:
         write(file, content, given.force)
         out.note(f"wrote {file}")

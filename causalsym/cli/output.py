@@ -12,6 +12,7 @@ from typing import Any, Protocol, TextIO
 
 from causalsym.cli.reading import symbols
 from causalsym.errors import QueryError
+from causalsym.progress import paused
 
 YES, NO, BAD_INPUT, UNKNOWN, FAULT = range(5)
 INTERRUPTED = 130
@@ -99,7 +100,8 @@ class Output:
     def _print(self, text: str, stream: TextIO) -> None:
         if self.ascii and not text.isascii():
             text = _NOT_ASCII.sub(_in_ascii, text)
-        print(text.encode(errors="backslashreplace").decode(), file=stream, flush=True)
+        with paused():
+            print(text.encode(errors="backslashreplace").decode(), file=stream, flush=True)
 
 
 def wrapped(sentence: str) -> str:

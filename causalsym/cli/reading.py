@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from causalsym.errors import GraphError, ParseError, suggestion
 from causalsym.files import as_path, decode
 from causalsym.language.terms import Level
+from causalsym.progress import paused
 
 if TYPE_CHECKING:
     from causalsym.api.graph import Graph
@@ -21,7 +22,9 @@ _NUMERAL = re.compile(r"[-+]?[0-9]{0,400}\.?[0-9]{1,400}(?:[eE][-+]?[0-9]{1,3})?
 
 
 def standard_input() -> str:
-    return decode(sys.stdin.buffer.read(), "standard input", ParseError) if sys.stdin else ""
+    with paused():
+        content = sys.stdin.buffer.read() if sys.stdin else b""
+    return decode(content, "standard input", ParseError)
 
 
 def read_graph(given: Namespace) -> "Graph":

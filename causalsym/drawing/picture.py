@@ -12,6 +12,7 @@ from causalsym.drawing.tikz import to_tikz
 from causalsym.errors import CausalsymError, LimitError
 from causalsym.files import FileName, as_path, write
 from causalsym.language.diagram import Diagram
+from causalsym.progress import shows_progress
 from causalsym.render.latex import LatexStyle
 
 MAX_NODES = 1_500
@@ -32,6 +33,7 @@ def check_size(graph: Diagram) -> None:
         )
 
 
+@shows_progress
 class Picture:
     """A picture of a graph, to show in a notebook or save. PNG and PDF need the "draw" extra."""
 

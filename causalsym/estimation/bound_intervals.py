@@ -26,8 +26,8 @@ from causalsym.bounding.search import ResolvableBounds
 from causalsym.bounding.sources import Counts
 from causalsym.errors import DataError, LimitError
 from causalsym.estimation.intervals import t_quantile
-from causalsym.estimation.progress import reporter
 from causalsym.estimation.resampling import bootstrap
+from causalsym.progress import reporter
 from causalsym.tables.counting.cells import Cells
 from causalsym.tables.counting.frame import Frame
 from causalsym.tables.counting.layout import refuse_summaries

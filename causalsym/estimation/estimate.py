@@ -33,7 +33,6 @@ from causalsym.estimation.counting import (
 from causalsym.estimation.intervals import Estimates
 from causalsym.estimation.parametric.designs import Linear
 from causalsym.estimation.parametric.plug_in import PlugIn
-from causalsym.estimation.progress import Progress, reporter
 from causalsym.estimation.resampling import bootstrap, check_interval_options
 from causalsym.estimation.robust.learners import Flexible, Learners, as_learner
 from causalsym.estimation.robust.one_step import OneStep
@@ -44,6 +43,7 @@ from causalsym.language.effects import expand
 from causalsym.language.expressions import Probability, Ratio, free_symbols, terms_in
 from causalsym.language.premises import Question
 from causalsym.language.terms import Expr, Level, Symbol
+from causalsym.progress import Progress, reporter
 from causalsym.render.prose import listed
 from causalsym.tables.counting.layout import refuse_summaries
 from causalsym.tables.evaluation import needs_of

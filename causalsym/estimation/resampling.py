@@ -14,7 +14,7 @@ from typing import cast
 import numpy as np
 
 from causalsym.errors import LimitError, QueryError
-from causalsym.estimation.progress import Progress
+from causalsym.progress import Progress
 from causalsym.tables.counting.cells import Cells, OutcomeSummary
 from causalsym.tables.levels import Floats
 from causalsym.tables.steps import Draw, Draws, as_counted

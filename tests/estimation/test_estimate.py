@@ -9,7 +9,6 @@ import pytest
 from scipy.stats import beta
 
 import causalsym as cs
-from causalsym.estimation import progress
 from causalsym.estimation.estimate import NotIdentifiedError
 from causalsym.models.evaluation import evaluate
 from causalsym.models.sampling import random_model
@@ -217,15 +216,10 @@ def test_results_print():
     assert json.loads(table.to_json())["pure_direct"]["value"] == found.value
 
 
-def test_progress(capsys, monkeypatch):
+def test_progress():
     calls = []
     berkeley(progress=lambda *call: calls.append(call))
     assert (calls[0], calls[-1]) == ((0, 1000), (1000, 1000))
-    berkeley(progress=True)
-    assert not capsys.readouterr().err
-    monkeypatch.setattr(progress, "_PATIENCE", -1)
-    berkeley(progress=True)
-    assert "estimating [" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(

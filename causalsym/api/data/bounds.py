@@ -18,12 +18,14 @@ from causalsym.estimation.resampling import check_interval_options
 from causalsym.explanation.sentences import table_assumption_sentences
 from causalsym.language.effects import expand
 from causalsym.language.premises import Question
+from causalsym.progress import shows_progress
 from causalsym.tables.margins import Weight, distributions_of
 from causalsym.tables.needs import variables_left_of_bar
 
 FEWEST_RESAMPLES, MAX_RESAMPLES = 50, 100_000
 
 
+@shows_progress
 @dataclass(frozen=True, repr=False)
 class Bounds:
     """The result of `bounds`: the query's value lies between `lower` and `upper`.
@@ -105,6 +107,7 @@ class Bounds:
         )
 
 
+@shows_progress
 def bounds(
     graph: Any,
     query: str | Expression | None,

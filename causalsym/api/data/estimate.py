@@ -29,7 +29,6 @@ from causalsym.estimation.intervals import Summary
 from causalsym.estimation.linear.fit import fit_linear
 from causalsym.estimation.linear.study import is_forced
 from causalsym.estimation.parametric.designs import Formulas
-from causalsym.estimation.progress import Progress
 from causalsym.estimation.robust.learners import as_learner
 from causalsym.explanation.linear import LinearOutcome
 from causalsym.identification.arguments import observed_names
@@ -37,9 +36,11 @@ from causalsym.identification.stated import statement_texts
 from causalsym.language import expressions as e
 from causalsym.language.statements import Independence
 from causalsym.language.terms import Event, Expr
+from causalsym.progress import Progress, choose, shows_progress
 from causalsym.tables.margins import Weight, distributions_of
 
 
+@shows_progress
 def estimate(
     graph: Any,
     query: str | Expression | None,
@@ -85,8 +86,8 @@ def estimate(
     - `seed`: the random seed for resamples, folds and learners.
     - `drop_missing`: leave out of each term the rows that lack a value that it needs, unless the
       data show that this would bias the term.
-    - `progress`: a function of (done, total), or whether to show a bar. By default, a terminal or
-      notebook shows one.
+    - `progress`: a function of (done, total), or whether a long call shows its progress. By
+      default, it does in a terminal or notebook.
     - `available`, `levels`, `monotone`, `adjust`, `missing`, `assume`, `linear`: as for `identify`.
       If `data` is a mapping, its keys are the default for `available`.
 
@@ -101,6 +102,7 @@ def estimate(
     return _estimate_at(answer, _fit([answer], [_estimand(answer)], data, options), 0, confidence)
 
 
+@shows_progress
 def decompose(
     graph: Any,
     query: str | Expression,
@@ -209,6 +211,7 @@ def _refuse_four_way_split_without_interaction(
 
 def _split_arguments(given: Mapping[str, Any]) -> tuple[Options, dict[str, Any]]:
     """The arguments, split into the options of estimation and the keywords for `identify`."""
+    choose(given["progress"])
     options = Options(**{field.name: given[field.name] for field in fields(Options)})
     names = ("available", "monotone", "adjust", "missing", "linear")
     stated = {name: given[name] for name in names} | {"assume": statement_texts(given["assume"])}

@@ -13,6 +13,7 @@ from causalsym.estimation.robust.overlap import Overlap
 from causalsym.estimation.samples import Sample
 from causalsym.language.expressions import substitute
 from causalsym.language.terms import Level, Literal, Symbol
+from causalsym.progress import shows_progress
 from causalsym.render.latex import latex_text
 from causalsym.render.prose import number_text
 
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from causalsym.files import FileName
 
 
+@shows_progress
 class _Result(ABC):
     """The base of `Estimate` and `MediationTable`: their diagnostics, plots and reports."""
 
@@ -120,6 +122,7 @@ class _Result(ABC):
         return json.dumps({**data, **basis}, ensure_ascii=False, indent=2)
 
 
+@shows_progress
 @dataclass(frozen=True, repr=False)
 class Estimate(_Result):
     """The result of `estimate`: a query's estimated `value`, with its error and interval.
@@ -176,6 +179,7 @@ class Estimate(_Result):
         return self._display_results([("", self, float(self.is_ratio))], self.answer)
 
 
+@shows_progress
 @dataclass(frozen=True, repr=False)
 class MediationTable(_Result):
     """The result of `decompose`: an `Estimate` for a total effect and for each of its parts.

@@ -28,6 +28,7 @@ from causalsym.models.finite import FiniteModel, checked_level
 from causalsym.models.modification import modified
 from causalsym.models.qualitative import Difference, find_difference
 from causalsym.models.units import Unit, all_units, draw_unit, level_at, model_of_unit
+from causalsym.progress import shows_progress
 from causalsym.render.latex import LatexStyle
 from causalsym.render.models import model_latex, model_text
 from causalsym.render.text import level_text, to_text
@@ -39,6 +40,7 @@ MAX_UNITS = 1_000_000
 Values = Mapping[str, Any] | None
 
 
+@shows_progress
 class Model(FiniteModel):
     """A finite structural causal model, in which every query has an exact value.
 

@@ -22,6 +22,7 @@ from causalsym.language.expressions import free_symbols
 from causalsym.language.terms import Expr, Symbol, Variable, world_of
 from causalsym.models.finite import diagram_of, wiring_of
 from causalsym.models.sampling import unused_name
+from causalsym.progress import shows_progress
 from causalsym.render.latex import LatexStyle
 
 _NOISE = re.compile(r"([Uuε]|eps|epsilon)(_.*|\d*)|U[a-z]|[Ee]_.*")
@@ -30,6 +31,7 @@ _GLUED = re.compile(r"([a-zα-ω]\d*)([A-Z][A-Z\d]*)")
 Values = Mapping[str, Any] | None
 
 
+@shows_progress
 class SymbolicModel:
     """A structural causal model written as equations, such as "Z = a*X + U_z; Y = b*Z + U_y".
 

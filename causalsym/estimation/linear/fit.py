@@ -24,11 +24,11 @@ from causalsym.estimation.linear.checks import (
     two_levels,
 )
 from causalsym.estimation.linear.study import LinearStudy
-from causalsym.estimation.progress import reporter
 from causalsym.estimation.resampling import bootstrap
 from causalsym.estimation.samples import samples_of, with_indicators
 from causalsym.language.terms import Expr
 from causalsym.linear.kernel.formulas import Solution
+from causalsym.progress import reporter
 from causalsym.tables.counting.layout import refuse_summaries
 from causalsym.tables.sentinels import refuse_sentinels
 

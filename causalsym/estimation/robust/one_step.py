@@ -22,7 +22,6 @@ from typing import Any
 import numpy as np
 
 from causalsym.errors import DataError, LimitError
-from causalsym.estimation.progress import Progress
 from causalsym.estimation.regressions.nested import NestedFormulas
 from causalsym.estimation.regressions.nesting import Reading, Regression
 from causalsym.estimation.regressions.rows import Rows, Study, fingerprints
@@ -31,6 +30,7 @@ from causalsym.estimation.robust.fitting import Fits
 from causalsym.estimation.robust.learners import Estimator, Learners, Predictor
 from causalsym.estimation.robust.overlap import Tally
 from causalsym.estimation.robust.support import Support
+from causalsym.progress import Progress
 from causalsym.tables.counting.frame import Frame
 from causalsym.tables.counting.weights import PROBABILITIES
 from causalsym.tables.levels import Codes, Floats, Mask, cell_text
