@@ -16,7 +16,7 @@ from causalsym.estimation.parametric.plug_in import Model, PlugIn
 from causalsym.estimation.parametric.residuals import residuals_of
 from causalsym.estimation.regressions import glm
 from causalsym.estimation.regressions.nesting import Reading, Regression
-from causalsym.estimation.regressions.rows import Study, fingerprints
+from causalsym.estimation.regressions.rows import Study, fingerprints, group_totals
 from causalsym.render.prose import listed
 from causalsym.tables.counting.cells import Cells
 from causalsym.tables.counting.frame import Frame
@@ -49,7 +49,7 @@ def plug_in_corrections(
     """
     study, freedom, shrinkage = plug_in.study, inf, 1.0
     for model in plug_in.models:
-        fit, cells = model.fit, np.unique(model.rows.origin)
+        fit, cells = model.fit, np.flatnonzero(np.bincount(model.rows.origin))
         if not fit.features:
             continue
         units = study.units(fit.frame)
@@ -92,7 +92,7 @@ def _leverage_corrections(
         cells, origin = study.cells_in[model.fit.frame], model.rows.origin
         variances = spreads / study.units(model.fit.frame)[origin]
         # Each cell's part of each estimate's variance. A crossed row comes in several copies.
-        own = _group_totals(origin, pulls * np.sqrt(variances)[:, None], len(cells.weights)) ** 2
+        own = group_totals(origin, pulls * np.sqrt(variances)[:, None], len(cells.weights)) ** 2
         parts[model.fit.frame] = own + parts.get(model.fit.frame, 0.0)
         # What a cluster's own term takes from the residuals is still in the predictions.
         if cluster in cells.codes.keys() - set(model.fit.features) and spreads.any():
@@ -204,7 +204,7 @@ def _freedom_and_variance_shares(
             groups.append(variances[cells])
             units.append(cells.nominal_units)
         else:
-            totals = _group_totals(codes, moves, 0)
+            totals = group_totals(codes, moves)
             variances[cells] = moves * totals[codes]
             groups.append(totals**2)
             units.append(np.ones(len(totals)))
@@ -254,11 +254,6 @@ def _absorbed_by_fit(model: Model, pulls: Floats, spreads: Floats, clusters: Cod
             found[:, at] = taken.sum(), scarcity * whole.sum()
             found[:, at] /= given**2 @ (spreads / weights)
     return found
-
-
-def _group_totals(places: Codes, rows: Floats, size: int) -> Floats:
-    """Sum the `rows` by their group numbers `places`, into at least `size` rows."""
-    return np.column_stack([np.bincount(places, column, size) for column in rows.T])
 
 
 def _is_of_an_outcome(study: Study, fit: Regression) -> bool:

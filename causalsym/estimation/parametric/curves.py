@@ -6,7 +6,7 @@ uses them to test a model's form. A "wave" is the sine of a random combination o
 """
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from functools import partial, reduce
+from functools import partial
 from itertools import accumulate, chain, combinations, islice, pairwise, product
 from typing import Any
 
@@ -24,8 +24,58 @@ _BEYOND_CHANCE, _MOST_PAIRS, _MOST_LEADING = 5, 20, 5
 _ROWS_A_BAND, _MOST_BANDS = 40, 60
 _KINKS, _ROUNDING = 5, 1e-9
 
-ExtraTerms = Callable[[Columns, int], Floats]
-"""A function from columns, and their number of rows, to the matrix of the extra terms."""
+
+class ExtraTerms:
+    """Terms that are each a product of a few factors, such as standardised columns.
+
+    `factors` maps columns, and their number of rows, to an array with a row for each factor.
+    `products` has the places of each term's factors. All but its last make a term's "stem". Many
+    terms share a stem, so a sum over rows or over terms is quicker than building the terms.
+    """
+
+    def __init__(
+        self, factors: Callable[[Columns, int], Floats], products: Sequence[Sequence[int]]
+    ) -> None:
+        self.factors, self.count = factors, len(products)
+        self._stems: dict[tuple[int, ...], int] = {}
+        stems = [self._stems.setdefault(tuple(each[:-1]), len(self._stems)) for each in products]
+        self._stem, self._last = np.array([stems, [each[-1] for each in products]], dtype=np.intp)
+
+    def __call__(self, columns: Columns, height: int) -> Floats:
+        """Return the terms as a design matrix."""
+        terms = np.empty((self.count, height))
+        self.build(self.factors(columns, height), np.ones(height), terms)
+        return terms.T
+
+    def _scaled_stems(self, factors: Floats, scale: Floats) -> Floats:
+        stems = np.tile(scale, (len(self._stems), 1))
+        for stem, places in zip(stems, self._stems, strict=True):
+            for place in places:
+                stem *= factors[place]
+        return stems
+
+    def build(self, factors: Floats, scale: Floats, out: Floats) -> None:
+        """Write each term, times each row's `scale`, to a row of `out`."""
+        stems = self._scaled_stems(factors, scale)
+        for term, stem, last in zip(out, self._stem, self._last, strict=True):
+            np.multiply(stems[stem], factors[last], out=term)
+
+    def totals(self, factors: Floats, weights: Floats) -> Floats:
+        """Return each term's sum over the rows, weighted by each column of `weights`."""
+        sums = (self._scaled_stems(factors, each) @ factors.T for each in weights.T)
+        return np.column_stack([each[self._stem, self._last] for each in sums])
+
+    def combined(self, factors: Floats, slopes: Floats) -> Floats:
+        """Return each row's sum over the terms, weighted by each column of `slopes`."""
+        found = np.zeros((slopes.shape[1], factors.shape[1]))
+        stems = self._scaled_stems(factors, np.ones(factors.shape[1]))
+        for total, each in zip(found, slopes.T, strict=True):
+            [used] = each.nonzero()
+            own, places = np.unique(self._stem[used], return_inverse=True)
+            table = np.zeros((len(own), len(factors)))
+            table[places, self._last[used]] = each[used]
+            np.einsum("ij,ij->j", stems[own], table @ factors, out=total)
+        return found.T
 
 
 def curved_regressions(readings: Sequence[Reading], form: Linear) -> set[Regression]:
@@ -70,7 +120,7 @@ def extra_terms(
     waves: int,
     cuts: Mapping[str, Collection[float]],
 ) -> ExtraTerms:
-    """Choose extra terms for a regression on `features`, and return the function that builds them.
+    """Choose extra terms for a regression on `features`.
 
     There are `waves` waves, the main effects of the `treated` columns, and at most one product or
     power for every `units_for_each` units. Confounding products and those with a treatment come
@@ -94,19 +144,23 @@ def extra_terms(
             1.0 * (column[:, None] == levels[name]) if name in levels else study.coded(name, column)
         )
 
-    def main_effects(columns: Columns, height: int) -> Floats:
-        """Return the main effects, stored column by column as the products read them."""
-        return np.vstack([np.empty((0, height)), *[coded(v, columns[v]).T for v in names]]).T
+    def main_effects(columns: Columns, height: int, spare: int = 0) -> Floats:
+        """Return a row for each main effect, and then some `spare` rows that are not filled."""
+        found = np.empty((ends[-1] + spare, height))
+        for name, (start, end) in zip(names, pairwise(ends), strict=True):
+            found[start:end] = coded(name, columns[name]).T
+        return found
 
-    seen = main_effects(own, len(some))
+    ends = [0, *accumulate(coded(v, own[v][:1]).size for v in names)]
+    seen = main_effects(own, len(some)).T
     centre, scale = seen.mean(axis=0), np.where(np.ptp(seen, axis=0), seen.std(axis=0), 1)
     places = range(seen.shape[1])
-    first = range(sum(coded(v, own[v][:1]).size for v in names if v in treated))
+    first = range(ends[sum(name in treated for name in names)])
     others = places[: len(places) - sum(map(study.width, wide))]
-    curved = [a for a in places if len(np.unique(seen[:1000, a])) > 2]
+    top = seen[:1000]
+    curved = np.flatnonzero(((top.min(axis=0) < top) & (top < top.max(axis=0))).any(0)).tolist()
     standard = (seen - centre) / scale
     telling = _confounding_pairs(standard, first, others[len(first) :])
-    ends = accumulate([0, *[coded(v, own[v][:1]).size for v in names]])
     groups = [range(*pair) for pair in pairwise(ends)] if waves else []
     leading = _most_confounding(standard, first, [g for g in groups if g and g[0] in others])
     discrete = [group for group in groups if group and group[0] not in curved]
@@ -150,18 +204,23 @@ def extra_terms(
     covariates = [a for a in curved if a not in first] if waves else []
     shapes = _treatment_shapes(standard, first, covariates)
 
-    def build(columns: Columns, height: int) -> Floats:
-        z = (main_effects(columns, height) - centre) / scale
-        factor = [*z.T, *[of(z[:, at]) for at, of in local[0] + local[1]]]
-        terms = np.empty((waves + len(chosen) + len(shapes), height))
-        for term, (at, edges, means) in zip(terms[::-1], shapes, strict=False):
-            term[:] = means[edges.searchsorted(z[:, at])]
-        terms[:waves] = np.sin(z @ turns + 1).T
-        for term, factors in zip(terms[waves:], chosen, strict=False):
-            term[:] = reduce(np.multiply, [factor[a] for a in factors])
-        return terms.T
+    # The waves and the shapes are factors too, each of which is a term alone.
+    wavy = range(later.stop, later.stop + waves)
+    shaped = range(wavy.stop, wavy.stop + len(shapes))
 
-    return build
+    def factors(columns: Columns, height: int) -> Floats:
+        found = main_effects(columns, height, shaped.stop - len(places))
+        z = found[: len(places)]
+        z -= centre[:, None]
+        z /= scale[:, None]
+        for place, (at, of) in enumerate(local[0] + local[1], urgent.start):
+            found[place] = of(z[at])
+        found[wavy] = np.sin(turns.T @ z + 1)
+        for place, (at, edges, means) in zip(shaped, shapes, strict=True):
+            found[place] = means[edges.searchsorted(z[at])]
+        return found
+
+    return ExtraTerms(factors, [*[(a,) for a in wavy], *chosen, *[(a,) for a in shaped[::-1]]])
 
 
 def _local_terms(

@@ -4,15 +4,15 @@ To first order, an estimate's error is a weighted sum of residuals, with weights
 span of each model's terms. A "richer" model also has the extra terms of `curves`, and other pulls.
 """
 
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, lru_cache, partial
+from typing import Any
 
 import numpy as np
 
 from causalsym.estimation.parametric.curves import ExtraTerms, cuts_of, extra_terms
 from causalsym.estimation.parametric.plug_in import Model, PlugIn, Prediction
-from causalsym.estimation.regressions import glm
 from causalsym.estimation.regressions.nesting import Reading
 from causalsym.tables.levels import Floats, Mask
 
@@ -20,7 +20,8 @@ _UNITS_FOR_A_PRODUCT, _WAVES = 10, 12
 _RIDGE = 0.003
 """The penalty on each extra term, as a share of its own sum of squares."""
 _MOST_TESTED, _CHUNK = 3, 5_000
-_ROUNDING = 1e-9
+_ROUNDING, _SINGULAR = 1e-9, 1e-10
+_NO_TERMS = ExtraTerms(lambda columns, height: np.empty((0, height)), [])
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,7 @@ class Residuals:
     """One model's residuals, and what they do to the estimates."""
 
     model: Model
+    target: Floats
     values: Floats
     variances: Floats
     """The variance of each residual, were the noise as even as the model's link allows."""
@@ -49,51 +51,88 @@ def residuals_of(plug_in: PlugIn, slopes: Floats, is_richer: bool) -> Iterator[R
     for top, slope in zip(plug_in.tops, slopes, strict=True):
         readers[top.model].append((top, np.tile(slope, (1, 1 + is_richer))))
     cuts = cuts_of(plug_in.nested)
+    choose = cache(
+        partial(extra_terms, plug_in.study, units_for_each=_UNITS_FOR_A_PRODUCT, cuts=cuts)
+    )
     curvatures: dict[Hashable, _Curvature] = {}
     for model in reversed(plug_in.models):
         reads, weights = readers.pop(model), model.rows.weights
-        treated = {name for read, _ in reads for name, _ in read.reading.at + read.reading.copied}
+        treated = frozenset(
+            v for read, _ in reads for v, _ in read.reading.at + read.reading.copied
+        )
         # A curved model has some of the products already.
         waves = _WAVES if model.fit in plug_in.curved else 1
-        features, extra = model.fit.features, None
-        if is_richer:
-            extra = extra_terms(
-                plug_in.study, features, model.rows, treated, _UNITS_FOR_A_PRODUCT, waves, cuts
-            )
-        means = model.design @ fitted[model]
-        means = glm.expit(means) if model.is_logistic else means
-        steepness = _link_derivative(model, means)
+        extra = choose(model.fit.features, model.rows, treated, waves=waves) if is_richer else None
         own = Prediction(model, Reading(model.fit, (), ()), model.rows, model.design)
+        means, design = own(fitted), _RicherDesign(plug_in, own, extra)
+        steepness = _link_derivative(model, means)
         gradient = sum(
-            design.T @ steep[part]
+            _RicherDesign(plug_in, read, extra).totals(
+                pull * _link_derivative(model, read(fitted))[:, None] if model.is_logistic else pull
+            )
             for read, pull in reads
-            for steep in [pull * _link_derivative(model, read(fitted))[:, None]]
-            for part, design in _design_chunks(plug_in, read, extra)
         )
         is_linked = np.zeros(count, dtype=bool)
         if is_richer and model.is_logistic and model.fit.is_innermost:
             is_linked = _is_from_link(plug_in, reads, extra, count)
-        chunks: Callable[[], Iterable[tuple[slice, Floats]]]
-        chunks = partial(_design_chunks, plug_in, own, extra)
-        if len(weights) <= _CHUNK:
-            chunks = list(chunks()).copy
         # Linear models that differ only in their targets have the same curvature.
-        key = model if model.is_logistic else (id(model.design), features, frozenset(treated))
+        key = model if model.is_logistic else (id(model.design), extra)
         if key not in curvatures:
-            hessian = sum(glm.gram(x, weights[part] * steepness[part]) for part, x in chunks())
-            curvatures[key] = _Curvature(np.asarray(hessian), model.design.shape[1])
-        residuals = plug_in.target(model, fitted) - means
+            curvatures[key] = _Curvature(design.gram(weights * steepness), model.design.shape[1])
+        target = plug_in.target(model, fitted)
+        residuals = target - means
         both = turned = curvatures[key].solve(np.asarray(gradient), count)
         if is_richer:
-            score = sum((weights[part] * residuals[part]) @ x for part, x in chunks())
-            both = np.hstack([turned, curvatures[key].most_wanted(np.asarray(score))])
-        weighted = np.vstack([weights[part, None] * (x @ both) for part, x in chunks()])
+            score = design.totals((weights * residuals)[:, None])[:, 0]
+            both = np.hstack([turned, curvatures[key].most_wanted(score)])
+        weighted = weights[:, None] * design.combined(both)
         pulls, terms = np.hsplit(weighted, [turned.shape[1]])
         spreads = steepness * (weights @ residuals**2) / (weights @ steepness)
-        yield Residuals(model, residuals, spreads, pulls, terms, is_linked)
+        yield Residuals(model, target, residuals, spreads, pulls, terms, is_linked)
         for read in model.inputs:
             others = [other(fitted) for other in model.inputs if other is not read]
             readers[read.model].append((read, pulls * np.prod([model.factor, *others], 0)[:, None]))
+
+
+class _RicherDesign:
+    """A prediction's design with any `extra` terms appended, which is only ever built in chunks."""
+
+    def __init__(self, plug_in: PlugIn, read: Prediction, extra: ExtraTerms | None) -> None:
+        self._design, self._extra = read.design, extra or _NO_TERMS
+        self._parts = [slice(at, at + _CHUNK) for at in range(0, len(read.rows), _CHUNK)]
+
+        @lru_cache(1)
+        def factors(start: int) -> Floats:
+            rows = read.rows.where(slice(start, start + _CHUNK))
+            columns = plug_in.features_as_read(read.reading, rows) if extra else {}
+            return self._extra.factors(columns, len(rows))
+
+        self._factors = factors
+
+    def totals(self, weights: Floats) -> Floats:
+        """Return X'W for this design X."""
+        further = sum(self._extra.totals(self._factors(p.start), weights[p]) for p in self._parts)
+        return np.vstack([(weights.T @ self._design).T, further])
+
+    def combined(self, slopes: Floats) -> Floats:
+        """Return XB for this design X."""
+        own, further = np.vsplit(slopes, [self._design.shape[1]])
+        found = self._design @ own
+        for part in self._parts if len(further) else ():
+            found[part] += self._extra.combined(self._factors(part.start), further)
+        return found
+
+    def gram(self, weights: Floats) -> Floats:
+        """Return X' diag(weights) X for this design X."""
+        width = self._design.shape[1]
+        total = np.zeros((width + self._extra.count,) * 2)
+        for part in self._parts:
+            roots = np.sqrt(weights[part])
+            scaled = np.empty((len(total), len(roots)))
+            np.multiply(self._design[part].T, roots, out=scaled[:width])
+            self._extra.build(self._factors(part.start), roots, scaled[width:])
+            total += scaled @ scaled.T
+        return total
 
 
 class _Curvature:
@@ -102,12 +141,10 @@ class _Curvature:
     def __init__(self, hessian: Floats, width: int) -> None:
         # Otherwise one term that a few rows determine would drown the others in its noise.
         ridge = np.diag(_RIDGE * np.diag(hessian) * (np.arange(len(hessian)) >= width))
-        self._own = np.linalg.pinv(hessian[:width, :width], 1e-10, hermitian=True)
-        self._richer = self._own
-        if len(hessian) > width:
-            self._richer = np.linalg.pinv(hessian + ridge, 1e-10, hermitian=True)
+        self._width, self._own = width, _solver(hessian[:width, :width])
+        self._richer = _solver(hessian + ridge) if len(hessian) > width else self._own
         # Each extra term less its regression on the model's own terms, as coefficients of all.
-        explained = self._own @ hessian[:width, width:]
+        explained = self._own(hessian[:width, width:])
         new = np.vstack([-explained, np.eye(len(hessian) - width)])
         squares = np.diag(hessian)[width:]
         left = squares - (hessian[:width, width:] * explained).sum(axis=0)
@@ -115,15 +152,24 @@ class _Curvature:
 
     def solve(self, gradient: Floats, count: int) -> Floats:
         """Multiply `count` columns by the model's inverse Hessian, and the rest by the richer."""
-        found, width = np.zeros_like(gradient), len(self._own)
-        found[:width, :count] = self._own @ gradient[:width, :count]
-        found[:, count:] = self._richer @ gradient[:, count:]
+        found, width = np.zeros_like(gradient), self._width
+        found[:width, :count] = self._own(gradient[:width, :count])
+        found[:, count:] = self._richer(gradient[:, count:])
         return found
 
     def most_wanted(self, score: Floats) -> Floats:
         """Return the few extra terms that would each add most to the fit, as coefficients."""
         order = np.argsort(-np.abs(score @ self._new), kind="stable")
         return np.asarray(self._new[:, order[:_MOST_TESTED]])
+
+
+def _solver(hessian: Floats) -> Callable[[Floats], Any]:
+    """Return the function that multiplies by the inverse, leaving out any singular directions."""
+    try:  # This is far quicker than the eigenvalues, and shows that none is small.
+        np.linalg.cholesky(hessian - _SINGULAR * hessian.trace() * np.eye(len(hessian)))
+    except np.linalg.LinAlgError:
+        return partial(np.matmul, np.linalg.pinv(hessian, _SINGULAR, hermitian=True))
+    return partial(np.linalg.solve, hessian)
 
 
 def _is_from_link(
@@ -143,25 +189,12 @@ def _is_from_link(
         pulls, risks = pulls[:, :count], read(plug_in.slopes)
         totals = pulls.sum(axis=0)
         mean = np.divide(risks @ pulls, totals, out=np.ones(count), where=totals != 0).clip(0, 1)
-        own = sum(design.T @ pulls[part] for part, design in _design_chunks(plug_in, read, extra))
+        own = _RicherDesign(plug_in, read, extra).totals(pulls)
         gradient = gradient + np.array([mean**0, mean, mean * (1 - mean)])[:, None, :] * own
         size += np.abs(pulls).sum(axis=0)
     width = reads[0][0].design.shape[1]
     plain, richer = (np.abs(g).sum(axis=1) for g in (gradient[:, :width], gradient[:, width:]))
     return np.asarray(((plain < _ROUNDING * size) & (richer > 1e-6 * size)).any(axis=0))
-
-
-def _design_chunks(
-    plug_in: PlugIn, read: Prediction, extra: ExtraTerms | None
-) -> Iterator[tuple[slice, Floats]]:
-    """Yield (slice of rows, design) in chunks for a prediction, with any extra terms appended."""
-    for start in range(0, len(read.rows), _CHUNK):
-        part = slice(start, start + _CHUNK)
-        design, rows = read.design[part], read.rows.where(part)
-        if extra:
-            further = extra(plug_in.features_as_read(read.reading, rows), len(rows))
-            design = np.vstack([design.T, further.T]).T
-        yield part, design
 
 
 def _link_derivative(model: Model, means: Floats) -> Floats:

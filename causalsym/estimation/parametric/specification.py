@@ -11,7 +11,7 @@ import numpy as np
 
 from causalsym.estimation.parametric.plug_in import PlugIn
 from causalsym.estimation.parametric.residuals import Residuals, residuals_of
-from causalsym.estimation.regressions.rows import Study
+from causalsym.estimation.regressions.rows import Study, group_totals
 from causalsym.tables.counting.frame import Frame
 from causalsym.tables.levels import Floats, Mask
 from causalsym.tables.steps import Draw
@@ -57,10 +57,10 @@ def check(plug_in: PlugIn, slopes: Floats, cluster: str | None) -> list[Check]:
         model, pulls, residuals = found.model, found.pulls, found.values
         cells, change = study.cells_in[model.fit.frame], pulls[:, count:] - pulls[:, :count]
         totals = scores.setdefault(model.fit.frame, np.zeros((len(cells.weights), 2 * count)))
-        np.add.at(totals, model.rows.origin, pulls * residuals[:, None])
+        totals += group_totals(model.rows.origin, pulls * residuals[:, None], len(totals))
         units = study.units(model.fit.frame)[model.rows.origin]
         even_variance += (found.variances / units) @ change**2
-        size += np.abs(plug_in.target(model, plug_in.slopes)) @ np.abs(pulls[:, count:])
+        size += np.abs(found.target) @ np.abs(pulls[:, count:])
         plain, richer = (np.abs(residuals) @ np.abs(pulls)).reshape(2, count)
         for at in np.flatnonzero((plain < _ROUNDING * richer) & (richer > _ROUNDING * size)):
             ignored[at] = tuple(model.fit.summed) or ignored[at]
@@ -96,10 +96,10 @@ def _is_misfit(plug_in: PlugIn, found: Residuals, cluster: str | None) -> bool:
     The variance comes from the residuals themselves, to allow for uneven noise and for clusters.
     """
     model, frame = found.model, found.model.fit.frame
-    scores = np.zeros((len(plug_in.study.units(frame)), found.wanted.shape[1]))
-    np.add.at(scores, model.rows.origin, found.wanted * found.values[:, None])
+    cells = len(plug_in.study.cells_in[frame].weights)
+    scores = group_totals(model.rows.origin, found.wanted * found.values[:, None], cells)
     errors = np.sqrt(_variance(plug_in.study, frame, scores, cluster)) if scores.size else 0
-    size = np.abs(plug_in.target(model, plug_in.slopes)) @ np.abs(found.wanted)
+    size = np.abs(found.target) @ np.abs(found.wanted)
     return bool((np.abs(scores.sum(axis=0)) > np.maximum(_MISFIT * errors, 1e-6 * size)).any())
 
 
@@ -119,5 +119,5 @@ def _variance(study: Study, frame: Frame, scores: Floats, cluster: str | None) -
     cells = study.cells_in[frame]
     if cluster is None or cluster not in cells.codes:
         return np.asarray((1 / study.units(frame)) @ scores**2)
-    totals = np.array([np.bincount(cells.codes[cluster], column) for column in scores.T])
+    totals = group_totals(cells.codes[cluster], scores).T
     return np.asarray(totals.var(axis=1) * totals.shape[1])

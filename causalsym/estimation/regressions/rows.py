@@ -437,3 +437,11 @@ def fingerprints(columns: Iterable[Any], size: int) -> Any:
             keys ^= keys >> np.uint64(31)
             keys *= np.uint64(multiplier)
     return keys
+
+
+def group_totals(places: Codes, rows: Floats, size: int = 0) -> Floats:
+    """Sum the `rows` by their group numbers `places`, into at least `size` rows."""
+    totals = np.empty((rows.shape[1], max(size, places.max(initial=-1) + 1)))
+    for total, column in zip(totals, rows.T, strict=True):
+        total[:] = np.bincount(places, column, len(total))
+    return totals.T
