@@ -33,7 +33,7 @@ from causalsym.estimation.counting import (
 from causalsym.estimation.intervals import Estimates
 from causalsym.estimation.parametric.designs import Linear
 from causalsym.estimation.parametric.plug_in import PlugIn
-from causalsym.estimation.resampling import bootstrap, check_interval_options
+from causalsym.estimation.resampling import batch_for, bootstrap, check_interval_options
 from causalsym.estimation.robust.learners import Flexible, Learners, as_learner
 from causalsym.estimation.robust.one_step import OneStep
 from causalsym.estimation.robust.overlap import Overlap
@@ -60,7 +60,6 @@ MAX_FOLDS = 100
 FEWEST_CLUSTERS = 5
 """An interval needs each level that the query sets to occur in this many clusters."""
 _FEWEST_EFFECTIVE = 2
-_BATCH_ENTRIES = 2_000_000
 _ROUNDING = 1e-9
 
 
@@ -279,7 +278,7 @@ def _with_interval(
             model.run,
             margins.samples,
             resamples=options.resamples,
-            batch=max(1, _BATCH_ENTRIES // model.size),
+            batch=batch_for(model.size),
             seed=options.seed,
             progress=reporter(options.progress),
             cluster=cluster,

@@ -19,6 +19,10 @@ from causalsym.tables.counting.cells import Cells, OutcomeSummary
 from causalsym.tables.levels import Floats
 from causalsym.tables.steps import Draw, Draws, as_counted
 
+_BATCH_ENTRIES, _MOST_ENTRIES = 2_000_000, 20_000_000
+_LEAST_BATCH = 8
+"""Resamples share each pass through the rows, so long data get a few even at a cost in memory."""
+
 
 def check_interval_options(
     confidence: object, resamples: int, seed: int, fewest: int = 0, most: int = 1_000_000
@@ -31,6 +35,11 @@ def check_interval_options(
             raise QueryError(f"{name} must be a whole number, {least} or more, not {number!r}")
     if resamples > most:
         raise LimitError(f"resamples is limited to {most:,}")
+
+
+def batch_for(size: int) -> int:
+    """Return how many resamples to work on at once, if each holds `size` numbers."""
+    return max(1, _BATCH_ENTRIES // size, min(_LEAST_BATCH, _MOST_ENTRIES // size))
 
 
 def bootstrap(
@@ -62,13 +71,20 @@ def bootstrap(
                 weights = shared[:, cells.codes[cluster]] * cells.weights
                 means = as_counted(cells).means
             else:
-                weights = for_weights.standard_gamma(counts, (size, len(counts)))
-                weights = weights * (cells.weights / counts)
+                weights = _gammas(counts, size, for_weights)
+                weights *= cells.weights / counts
                 means = _means(cells.outcome, counts, size, for_means) if cells.outcome else None
-            draws[cells] = Draw(np.ascontiguousarray(weights.T, dtype=float), means)
+            draws[cells] = Draw(weights.T, means)
         results.append([np.broadcast_to(values, size) for values in statistic(draws)])
         progress(done + size, resamples)
     return np.concatenate(results, axis=1)
+
+
+def _gammas(counts: Floats, size: int, rng: np.random.Generator) -> Floats:
+    """Draw the total weight of each cell's units, for each of `size` resamples."""
+    if (counts == 1).all():  # The same numbers, sooner.
+        return rng.standard_exponential((size, len(counts)))
+    return rng.standard_gamma(counts, (size, len(counts)))
 
 
 def _means(outcome: OutcomeSummary, counts: Floats, size: int, rng: np.random.Generator) -> Floats:

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence, Sized
 from contextlib import suppress
 from decimal import Decimal
 from functools import cached_property
+from itertools import chain, count
 from math import isclose, isfinite
 from numbers import Real
 from typing import Any
@@ -168,9 +169,10 @@ class Levels:
         self.variable = variable
         self._typed_as_categories = typed_as_categories
         self.is_declared = declared is not None
-        seen = list(dict.fromkeys(level for column in columns for level in column))
-        self.all = sorted(seen, key=in_order) if declared is None else list(declared)
-        self._exact = {level: place for place, level in enumerate(self.all)}
+        seen = list(dict.fromkeys(chain.from_iterable(columns)))
+        order = in_order if any(isinstance(level, str) for level in seen) else None
+        self.all = sorted(seen, key=order) if declared is None else list(declared)
+        self._exact = dict(zip(self.all, count()))
         self._loose: dict[Level, list[Level]] = {}
         self._words = [level for level in self.all if isinstance(level, str)]
         for word in self._words:
@@ -314,6 +316,8 @@ class Levels:
 
     def places(self, seen: Sequence[Level]) -> Codes:
         """Return the index of each level `seen` in a column. An unknown one raises `DataError`."""
+        if seen == self.all:
+            return np.arange(len(seen))
         places = [self.find(level) for level in seen]
         for part in (1, 0):  # Declared levels may be a column's labels, or else its codes.
             if None in places:
@@ -360,7 +364,7 @@ class Levels:
             raise DataError(
                 f"{self.variable} has no mean, since it {why_not_numbers(words)}{event}"
             )
-        return np.array([_normalised(level) for level in self.all], dtype=float)
+        return np.array([*map(_normalised, self.all)] if self._words else self.all, dtype=float)
 
     @property
     def is_categorical(self) -> bool:

@@ -110,6 +110,10 @@ class Plan(Fold[Step]):
     def run(self, draws: Draws) -> list[Floats]:
         """Each formula's value in each resample."""
         done: dict[Step, Floats] = {}
+        # Steps gather whole rows of the weights.
+        draws = {
+            cells: Draw(np.ascontiguousarray(d.weights), d.means) for cells, d in draws.items()
+        }
         with np.errstate(all="ignore"):
             for step in self._steps:
                 done[step] = step.compute([done[source] for source in step.inputs], draws)

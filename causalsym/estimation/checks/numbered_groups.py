@@ -13,7 +13,7 @@ from causalsym.estimation.regressions.nested import NestedFormulas
 from causalsym.estimation.regressions.rows import Study
 from causalsym.linear.kernel.formulas import Step
 from causalsym.tables.levels import Codes, Floats, Mask
-from causalsym.tables.moments import ScaledColumns
+from causalsym.tables.scaled_columns import ScaledColumns
 
 _SAMPLE, _FEWEST_VALUES, _UNITS_A_VALUE = 50_000, 12, 3
 _BEYOND_CHANCE, _ROUNDING = 5, 1e-12

@@ -19,7 +19,7 @@ from causalsym.estimation.linear.study import ROUNDING, LinearStudy, as_t, instr
 from causalsym.language.terms import Level
 from causalsym.linear.kernel.formulas import Solution, Step
 from causalsym.tables.levels import Floats
-from causalsym.tables.moments import ScaledColumns
+from causalsym.tables.scaled_columns import ScaledColumns
 
 STRONG = 10
 """The first-stage F below which an instrument is reported as weak."""

@@ -24,7 +24,7 @@ from causalsym.estimation.linear.checks import (
     two_levels,
 )
 from causalsym.estimation.linear.study import LinearStudy
-from causalsym.estimation.resampling import bootstrap
+from causalsym.estimation.resampling import batch_for, bootstrap
 from causalsym.estimation.samples import samples_of, with_indicators
 from causalsym.language.terms import Expr
 from causalsym.linear.kernel.formulas import Solution
@@ -34,7 +34,6 @@ from causalsym.tables.sentinels import refuse_sentinels
 
 FEWEST_TESTS = 200
 """The fewest resamples used to test an instrument, even when no interval is asked for."""
-_BATCH_ENTRIES = 2_000_000
 
 
 def fit_linear(
@@ -65,7 +64,7 @@ def fit_linear(
             lambda drawn: list(study.at(drawn[cells].weights)),
             [cells],
             resamples=resamples,
-            batch=max(2, _BATCH_ENTRIES // (len(columns.matrix) + columns.matrix.shape[1] ** 2)),
+            batch=max(2, batch_for(study.size)),
             seed=options.seed,
             progress=reporter(options.progress),
             cluster=options.cluster,

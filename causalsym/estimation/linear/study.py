@@ -16,6 +16,12 @@ from causalsym.estimation.estimate import (
     Options,
     cluster_needs,
 )
+from causalsym.estimation.linear.moments import (
+    Moments,
+    RefittedMoments,
+    WideRegressions,
+    refuse_collinear,
+)
 from causalsym.estimation.regressions.rows import read_rows
 from causalsym.language import expressions as e
 from causalsym.language.fold import Scope
@@ -28,7 +34,7 @@ from causalsym.render.prose import listed
 from causalsym.render.text import to_text
 from causalsym.tables.levels import Floats, as_float
 from causalsym.tables.margins import Weight, read_tables
-from causalsym.tables.moments import Moments, ScaledColumns
+from causalsym.tables.scaled_columns import ScaledColumns
 from causalsym.tables.values import symbol_levels
 
 ROUNDING = 1e-11
@@ -129,20 +135,32 @@ class LinearStudy:
         self.columns = ScaledColumns(
             table, names, wide, causes, given, question, drop_missing, clusters
         )
+        moments = Moments(self.columns, self.columns.cells.weights[:, None])
         for _, step in steps:
             for name in dict.fromkeys([step.cause, *[row.variable for row in step.instruments]]):
-                self.columns.refuse_collinear(list(dict.fromkeys([*step.given, name])))
-        self.points = self.at(self.columns.cells.weights[:, None])
+                each = list(dict.fromkeys([*step.given, name]))
+                refuse_collinear(self.columns, moments.scaled_covariances[0], each)
+        self.points = self._at(moments, 1)
+        is_wide = WideRegressions.are_quicker(self.columns, moments.regressions)
+        self._wide = WideRegressions(self.columns) if is_wide else None
+        height, width = self.columns.matrix.shape
+        self.size = height * (4 + len(moments.regressions)) if is_wide else 2 * height + width**2
+        """About how many numbers one resample holds at a time."""
 
     def at(self, weights: Floats, columns: ScaledColumns | None = None) -> Floats:
         """Return the formulas' values and then the instruments' strengths, a row for each.
 
         The result has a column for each column of `weights`. `columns` replaces the study's data.
         """
-        values = _AtMoments(Moments(columns or self.columns, weights), self.symbols)
+        if self._wide and not columns:
+            return self._at(RefittedMoments(self._wide, weights), weights.shape[1])
+        return self._at(Moments(columns or self.columns, weights), weights.shape[1])
+
+    def _at(self, moments: Moments, count: int) -> Floats:
+        values = _AtMoments(moments, self.symbols)
         strengths = [_strength(values, *step) for step in self.instrumented]
         rows = [*map(values, self.formulas), *strengths]
-        return np.array([np.broadcast_to(row, weights.shape[1]) for row in rows])
+        return np.array([np.broadcast_to(row, count) for row in rows])
 
 
 def _read_by(step: Step) -> list[str]:

@@ -197,8 +197,10 @@ class Formulas(Linear):
         alone = self._library.SimpleFormula([Product([factor])])
         # A column called C must not hide the function C.
         called = re.findall(r"(\w+)\(", factor.expr)
-        data = self._as_pandas({name: c for name, c in sample.items() if name not in called})
         named = {factor.expr} if factor.eval_method.value == "lookup" else alone.required_variables
+        # A name in quotes, as in Q("my age"), is not among the required ones.
+        own = [name for name in sample if name in named or name in factor.expr]
+        data = self._as_pandas({name: sample[name] for name in own if name not in called})
         if unknown := sorted(map(str, named - set(data))):
             if unknown[0] in [*called, *re.findall(r"(\w+)\.\w+\(", factor.expr)]:
                 raise QueryError(

@@ -14,7 +14,7 @@ import numpy as np
 from causalsym.errors import DataError, LimitError
 from causalsym.estimation.parametric.curves import ExtraTerms, curved_regressions, extra_terms
 from causalsym.estimation.parametric.designs import Columns, Linear
-from causalsym.estimation.parametric.spans import Span, WeightedSpan, iterate
+from causalsym.estimation.parametric.spans import Span, WeightedSpan
 from causalsym.estimation.regressions import glm
 from causalsym.estimation.regressions.nested import NestedFormulas
 from causalsym.estimation.regressions.nesting import Reading, Regression
@@ -53,7 +53,7 @@ class Prediction:
 
     def __call__(self, slopes: Mapping[Model, Floats]) -> Floats:
         """Return the predictions, with a row for each resample if the slopes have several rows."""
-        linear = (self.design @ slopes[self.model].T).T
+        linear = glm.predictions(self.design, slopes[self.model])
         return glm.expit(linear) if self.model.is_logistic else linear
 
 
@@ -87,6 +87,9 @@ class PlugIn:
         self._inverse_gram: Callable[[Model], Any] = cache(
             lambda model: np.linalg.inv(glm.gram(model.design, model.rows.weights))
         )
+        self._logistic_refits: Callable[[Model], glm.LogisticRefits] = cache(
+            lambda model: glm.LogisticRefits(model.design, model.rows.weights, self.slopes[model])
+        )
         self.slopes: dict[Model, Floats] = {}
         fitted = self._fit({cells: as_counted(cells) for cells in study.samples})
         self.slopes = {model: slopes[0] for model, slopes in fitted.items()}
@@ -117,17 +120,23 @@ class PlugIn:
 
         @lru_cache(1)
         def weights_of(rows: Rows) -> Floats:
-            return np.asarray(draws[self.study.cells_in[rows.frame]].weights[rows.origin].T)
+            weightings = draws[self.study.cells_in[rows.frame]].weights.T
+            is_whole = len(rows) == weightings.shape[1] and not rows.crossed
+            return weightings if is_whole else weightings.take(rows.origin, axis=1)
 
         for model in self.models:
             design, weightings = model.design, weights_of(model.rows)
+            if model.is_logistic and model in self.slopes:
+                slopes[model] = self._logistic_refits(model)(self.target(model, slopes), weightings)
+                continue
             if model.is_logistic:
-                targets = np.broadcast_to(self.target(model, slopes), weightings.shape)
-                start, each = self.slopes.get(model), zip(targets, weightings, strict=True)
-                slopes[model] = np.array([glm.logistic(design, *pair, start) for pair in each])
+                target = np.ravel(self.target(model, slopes))
+                slopes[model] = glm.logistic(design, target, weightings[0], None)[None]
                 continue
             if (span := self._spans[id(design)]).is_iterated and model in self.slopes:
-                slopes[model] = self._refit(model, weightings, self.target(model, slopes))
+                residuals = self.target(model, slopes) - design @ self.slopes[model]
+                change = glm.refit(design, weightings, residuals, self._inverse_gram(model))
+                slopes[model] = self.slopes[model] + change
                 continue
             if span not in weighted:
                 weighted[span] = WeightedSpan(span, weightings)
@@ -137,18 +146,6 @@ class PlugIn:
                 sums = (weightings * self.target(model, slopes)) @ design
             slopes[model] = weighted[span].solve(design, sums)
         return slopes
-
-    def _refit(self, model: Model, weightings: Floats, targets: Floats) -> Floats:
-        """Return a wide linear model's slopes under each weighting, starting from its own."""
-        design, start = model.design, self.slopes[model]
-        residuals = np.broadcast_to(targets - design @ start, weightings.shape)
-        # Where a few resamples are asked for, they are compared to many digits.
-        if len(weightings) > 2:
-            found = iterate(design, weightings, residuals, self._inverse_gram(model))
-            if found is not None:
-                return start + found
-        pairs = zip(weightings, residuals, strict=True)
-        return start + [np.linalg.solve(glm.gram(design, w), (w * r) @ design) for w, r in pairs]
 
     def _find_target_transform(self, model: Model) -> Floats | None:
         """Return the matrix that maps the inner model's slopes to the target, in the span's base.

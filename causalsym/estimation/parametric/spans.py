@@ -17,8 +17,7 @@ _CHUNK = 5_000
 _ROUNDING = 1e-11
 _LONG_CHAIN = 6
 """The least number of designs in a chain for which a shared Cholesky factorisation pays."""
-_WIDE, _FEW_DESIGNS, _MOST_STEPS, _CLOSE = 120, 8, 40, 1e-4
-"""Past so many columns, a few designs are solved quicker by iteration than by Gram matrices."""
+_FEW_DESIGNS, _PROBES = 8, 3
 
 
 class Span:
@@ -32,8 +31,8 @@ class Span:
         found = {id(design): self.transform_to(design) for design in others}
         self.transforms = {id(base): whole} | {k: t for k, t in found.items() if t is not None}
         """For each design in the span, the orthonormal T such that the design is `base @ T`."""
-        self.is_iterated = base.shape[1] > _WIDE and len(self.transforms) <= _FEW_DESIGNS
-        """Whether resamples are solved by `iterate`, and so need no Gram matrices."""
+        self.is_iterated = base.shape[1] > glm.WIDE and len(self.transforms) <= _FEW_DESIGNS
+        """Whether resamples are solved by `glm.refit`, and so need no Gram matrices."""
         chain: dict[int, Floats] = {}
         last = whole
         for key, transform in self.transforms.items():
@@ -55,11 +54,9 @@ class Span:
         base, height = self.base, self.base.shape[0]
         parts = [slice(at, at + _CHUNK) for at in range(0, height, _CHUNK)]
         transform = np.asarray(sum(base[part].T @ design[part] for part in parts)) / height
-        return (
-            transform
-            if all(_is_near(base[part] @ transform, design[part]) for part in parts)
-            else None
-        )
+        # A few random combinations of the columns lie in the span only if all the columns do.
+        probes = np.random.default_rng(0).normal(size=(design.shape[1], _PROBES))
+        return transform if _is_near(base @ (transform @ probes), design @ probes) else None
 
 
 class WeightedSpan:
@@ -101,30 +98,6 @@ class WeightedSpan:
             return np.linalg.inv(np.linalg.cholesky(axes.T @ self._grams @ axes)).astype(float)
         except np.linalg.LinAlgError:  # Some rows weigh next to nothing.
             return None
-
-
-def iterate(
-    design: glm.Design, weightings: Floats, residuals: Floats, inverse: Floats
-) -> Floats | None:
-    """Regress `residuals` on `design` under each weighting, by conjugate gradients.
-
-    A step costs rows times columns, where a Gram matrix costs rows times columns squared. `inverse`
-    is that of the Gram matrix of the data as they are, near which each resample's lies. None if
-    some are too far from it to converge soon.
-    """
-    left = (weightings * residuals) @ design
-    found, direction = np.zeros_like(left), left @ inverse
-    size = first = np.einsum("ij,ij->i", left, direction)
-    for _ in range(_MOST_STEPS):
-        if (size <= _CLOSE**2 * first).all():
-            return found
-        image = (weightings * (design @ direction.T).T) @ design
-        step = (size / np.einsum("ij,ij->i", direction, image).clip(1e-300))[:, None]
-        found, left = found + step * direction, left - step * image
-        turned, before = left @ inverse, size.clip(1e-300)
-        size = np.einsum("ij,ij->i", left, turned)
-        direction = turned + (size / before)[:, None] * direction
-    return None
 
 
 def _is_near(found: Floats, wanted: Floats) -> bool:

@@ -11,11 +11,17 @@ from causalsym.tables.levels import Floats
 COLLINEAR = 1e-12
 """The variance, per standardised column, below which a direction counts as collinear."""
 _MOST_STEPS, _CHUNK, _MANY_ROWS = 60, 5_000, 50_000
-_MANY_WEIGHTINGS, _PRODUCTS_AT_ONCE = 32, 250_000
+_PRODUCTS_AT_ONCE = 250_000
+WIDE = 120
+"""Past so many columns, a few regressions are refitted quicker by iteration than outright."""
+_MOST_ITERATIONS, _CLOSE = 40, 1e-4
+_SETTLED, _FLAT, _LARGEST_LOGIT = 1e-18, 1e-6, 700
 
 
 def expit(logits: Floats) -> Floats:
-    return np.exp(-np.logaddexp(0, -logits))
+    chances = np.exp(np.minimum(-logits, _LARGEST_LOGIT))
+    chances += 1
+    return np.reciprocal(chances, out=chances)
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,23 +38,40 @@ class SharedDesign:
     shape: tuple[int, int]
     __array_ufunc__ = None  # So that numpy leaves `weights @ design` to this class.
 
-    def __getitem__(self, part: slice) -> Floats:
+    def _rows(self, part: slice) -> Floats:
+        """Return a slice of each of the shared columns, as a row."""
         height = len(range(self.shape[0])[part])
-        rows = np.reshape([column[part] for column in self.columns], (-1, height))
-        return np.asarray((self.transform.T @ rows + self.shift[:, None]).T)
+        return np.reshape([column[part] for column in self.columns], (-1, height))
+
+    def __getitem__(self, part: slice) -> Floats:
+        rows = self.transform.T @ self._rows(part)
+        rows += self.shift[:, None]
+        return np.asarray(rows.T)
+
+    def predictions(self, slopes: Floats) -> Floats:
+        own, found = slopes @ self.transform.T, np.empty((*slopes.shape[:-1], self.shape[0]))
+        for at in range(0, self.shape[0], _CHUNK):
+            found[..., at : at + _CHUNK] = own @ self._rows(slice(at, at + _CHUNK))
+        found += (slopes @ self.shift)[..., None]
+        return found
 
     def __matmul__(self, slopes: Floats) -> Floats:
-        total = np.full((self.shape[0], *slopes.shape[1:]), self.shift @ slopes)
-        for column, slope in zip(self.columns, self.transform @ slopes, strict=True):
-            total += np.multiply.outer(column, slope)
-        return total
+        return self.predictions(slopes.T).T
 
     def __rmatmul__(self, weights: Floats) -> Floats:
-        totals = np.array([weights @ column for column in self.columns])
-        return np.asarray(totals.T @ self.transform + weights.sum(-1, keepdims=True) * self.shift)
+        parts = (slice(at, at + _CHUNK) for at in range(0, self.shape[0], _CHUNK))
+        totals = sum(weights[..., part] @ self._rows(part).T for part in parts)
+        return np.asarray(totals @ self.transform + weights.sum(-1, keepdims=True) * self.shift)
 
 
 Design = Floats | SharedDesign
+
+
+def predictions(design: Design, slopes: Floats) -> Floats:
+    """Return the design times `slopes`, or times each of its rows, laid out row by row."""
+    if isinstance(design, SharedDesign):
+        return design.predictions(slopes)
+    return np.asarray(slopes @ design.T)
 
 
 class Whitening:
@@ -96,20 +119,25 @@ class Whitening:
 
 def gram(design: Design, weights: Floats) -> Floats:
     """Return the weighted Gram matrix X' diag(weights) X of the design X."""
-    total = np.zeros((design.shape[1],) * 2)
-    for at in range(0, len(weights), _CHUNK):
-        scaled = design[at : at + _CHUNK] * np.sqrt(weights[at : at + _CHUNK, None])
-        total += scaled.T @ scaled
-    return total
+    return np.asarray(grams(design, weights[None])[0])
 
 
 def grams(design: Design, weightings: Floats) -> Floats:
-    """Return the Gram matrix of `design` for each row of `weightings`.
+    """Return the Gram matrix of `design` for each row of `weightings`."""
+    count, width = len(weightings), design.shape[1]
+    if count > 1 and 0 < width <= min(2 * count, WIDE):
+        return _grams_by_pairs(design, weightings)
+    totals = np.zeros((count, width, width))
+    for at in range(0, design.shape[0], _CHUNK):
+        part = design[at : at + _CHUNK]
+        for total, weights in zip(totals, weightings[:, at : at + _CHUNK], strict=True):
+            scaled = part * np.sqrt(weights[:, None])
+            total += scaled.T @ scaled
+    return totals
 
-    With many weightings, the product of each pair of columns is computed once for all.
-    """
-    if len(weightings) < _MANY_WEIGHTINGS:
-        return np.array([gram(design, weights) for weights in weightings])
+
+def _grams_by_pairs(design: Design, weightings: Floats) -> Floats:
+    """Compute the product of each pair of columns once, for all the weightings."""
     first, second = np.triu_indices(design.shape[1])
     sums, step = np.zeros((len(weightings), len(first))), 1 + _PRODUCTS_AT_ONCE // len(first)
     for at in range(0, design.shape[0], step):
@@ -122,6 +150,45 @@ def grams(design: Design, weightings: Floats) -> Floats:
     places = np.empty((design.shape[1],) * 2, dtype=np.intp)
     places[first, second] = places[second, first] = np.arange(len(first))
     return sums.take(places, axis=1)
+
+
+def refit(design: Design, weightings: Floats, residuals: Floats, inverse: Floats) -> Floats:
+    """Return how the slopes of a wide least-squares fit change under each weighting.
+
+    `residuals` are those of the slopes so far. `inverse` is that of the data's own Gram matrix.
+    """
+    residuals = np.broadcast_to(residuals, weightings.shape)
+    # Where a few resamples are asked for, they are compared to many digits.
+    if len(weightings) > 2:
+        found = _conjugate_gradients(design, weightings, residuals, inverse)
+        if found is not None:
+            return found
+    pairs = zip(weightings, residuals, strict=True)
+    return np.array([np.linalg.solve(gram(design, w), (w * r) @ design) for w, r in pairs])
+
+
+def _conjugate_gradients(
+    design: Design, weightings: Floats, residuals: Floats, inverse: Floats
+) -> Floats | None:
+    """Regress `residuals` on `design` under each weighting, by conjugate gradients.
+
+    A step costs rows times columns, where a Gram matrix costs rows times columns squared. `inverse`
+    is that of the Gram matrix of the data as they are, near which each resample's lies. None if
+    some are too far from it to converge soon.
+    """
+    left = (weightings * residuals) @ design
+    found, direction = np.zeros_like(left), left @ inverse
+    size = first = np.einsum("ij,ij->i", left, direction)
+    for _ in range(_MOST_ITERATIONS):
+        if (size <= _CLOSE**2 * first).all():
+            return found
+        image = (weightings * predictions(design, direction)) @ design
+        step = (size / np.einsum("ij,ij->i", direction, image).clip(1e-300))[:, None]
+        found, left = found + step * direction, left - step * image
+        turned, before = left @ inverse, size.clip(1e-300)
+        size = np.einsum("ij,ij->i", left, turned)
+        direction = turned + (size / before)[:, None] * direction
+    return None
 
 
 def logistic(design: Design, target: Floats, weights: Floats, start: Floats | None) -> Floats:
@@ -148,3 +215,57 @@ def logistic(design: Design, target: Floats, weights: Floats, start: Floats | No
         if gradient @ step < 1e-11:
             break
     return slopes
+
+
+class LogisticRefits:
+    """Refits a logistic regression under many weightings at once, from the data's own `slopes`.
+
+    Newton's method takes a Gram matrix for each step of each resample. But all those are near the
+    data's own, so that one serves, with the step lengths of Barzilai and Borwein (1988).
+    """
+
+    def __init__(self, design: Design, weights: Floats, slopes: Floats) -> None:
+        self._design, self._start = design, slopes
+        self._chances = chances = expit(design @ slopes)
+        sizes, axes = np.linalg.eigh(
+            gram(design, weights * chances * (1 - chances) / weights.sum())
+        )
+        self._root = axes / np.sqrt(sizes) if sizes[0] > _FLAT else None
+        """A square root of the inverse curvature. None if the classes are nearly separated."""
+
+    def __call__(self, targets: Floats, weightings: Floats) -> Floats:
+        """Return the slopes for each weighting, given one row of `targets` or one for each."""
+        found, is_settled = np.zeros((len(weightings), len(self._start))), [False] * len(weightings)
+        if self._root is not None and len(weightings) > 2:
+            found, is_settled = self._descend(self._root, targets, weightings)
+        for at, target in enumerate(np.broadcast_to(targets, weightings.shape)):
+            if not is_settled[at]:
+                found[at] = logistic(self._design, target, weightings[at], self._start)
+        return found
+
+    @np.errstate(all="ignore")
+    def _descend(
+        self, root: Floats, targets: Floats, weightings: Floats
+    ) -> tuple[Floats, list[bool]]:
+        """Return slopes for each weighting, and whether their gradient has vanished."""
+        design, shares = self._design, weightings / weightings.sum(axis=1, keepdims=True)
+        wanted = (shares * targets) @ design
+        gradient = (wanted - (shares * self._chances) @ design) @ root
+        slopes, lengths = np.tile(self._start, (len(shares), 1)), np.ones((len(shares), 1))
+        moving = np.arange(len(shares))
+        is_settled = np.zeros(len(shares), dtype=bool)
+        for _ in range(_MOST_STEPS):
+            step = lengths * gradient
+            slopes[moving] += step @ root.T
+            chances = expit(predictions(design, slopes[moving]))
+            chances *= shares
+            before, gradient = gradient, (wanted[moving] - chances @ design) @ root
+            change = before - gradient
+            lengths = ((step * change).sum(axis=1) / (change**2).sum(axis=1))[:, None]
+            is_settled[moving] = (gradient**2).sum(axis=1) < _SETTLED
+            if not (kept := ~is_settled[moving] & (lengths[:, 0] > 0)).all():
+                moving, shares = moving[kept], shares[kept]
+                gradient, lengths = gradient[kept], lengths[kept]
+            if not len(moving):
+                break
+        return slopes, is_settled.tolist()

@@ -138,9 +138,14 @@ class Frame(Wrapper):
     def few_levels(self, name: str) -> Sequence[Level] | None:
         """The levels in a column, or None if there are many."""
         with in_engine(self.label):
-            column = self._select({"column": name})
-            for part in column.head(_FIRST_ROWS), column:
-                levels = factorise(name, part.unique().collect()["column"].head(_FIRST_ROWS))[0]
+            if (held := self._numbers_at_hand(name)) is not None:
+                distinct = (part.unique() for part in (held.head(_FIRST_ROWS), held))
+            else:
+                column = self._select({"column": name})
+                parts = column.head(_FIRST_ROWS), column
+                distinct = (part.unique().collect()["column"] for part in parts)
+            for values in distinct:
+                levels = factorise(name, values.head(_FIRST_ROWS))[0]
                 if len(levels) > MANY_LEVELS:
                     return None
         return levels

@@ -184,11 +184,12 @@ def refuse_subtotals(table: "nw.DataFrame[Any]", places: Iterable[int], source: 
     A subtotal stands at the head or the foot of its run, with the run's label or another.
     """
     table = table.head(_SAMPLE)
-    amounts = [_floats(table[:, at]) for at in places if table[:, at].dtype.is_numeric()]
+    columns = list(table.iter_columns())
+    amounts = [_floats(columns[at]) for at in places if columns[at].dtype.is_numeric()]
     if len(table) < 6 or not amounts:
         return
     values = np.nan_to_num(np.column_stack(amounts), nan=0, posinf=0, neginf=0)
-    for column in table.iter_columns():
+    for column in columns:
         if column.dtype in _TEXT:
             labels = [word if isinstance(word, str) else "" for word in column.to_list()]
         elif column.dtype.is_numeric() and column.null_count():

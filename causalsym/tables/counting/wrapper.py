@@ -56,6 +56,7 @@ class Wrapper:
             self.lazy: nw.LazyFrame[Any] = frame.lazy()
             self.names = [str(name) for name in frame.collect_schema()]
             self.eager = frame if isinstance(frame, nw.DataFrame) else None
+        self._unchanged = self.lazy
         if not isinstance(weight, str | None):
             raise DataError(f"weight must be the name of a column, not {type(weight).__name__}")
         if weight_type is not None and (weight is None or weight_type not in WEIGHT_TYPES):
@@ -120,8 +121,17 @@ class Wrapper:
             **{new: nw.nth(self.column_index(old)) for new, old in names.items()}
         )
 
+    def _numbers_at_hand(self, name: str) -> "nw.Series[Any] | None":
+        """Return a column of plain numbers if it can be had with no query, which is far quicker."""
+        if self.eager is None or self.lazy is not self._unchanged:
+            return None
+        kind = (column := self.eager[:, self.column_index(name)]).dtype
+        return column if kind.is_integer() or kind in (nw.Float32, nw.Float64) else None
+
     def _dtype(self, name: str) -> "nw.dtypes.DType":
         with in_engine(self.label):
+            if (column := self._numbers_at_hand(name)) is not None:
+                return column.dtype
             return self._select({"column": name}).collect_schema()["column"]
 
     def is_numeric(self, name: str) -> bool:

@@ -474,7 +474,7 @@ def test_a_wide_model_is_refitted_as_exactly_by_iteration(monkeypatch, rare):
     study = noisy(study.assign(A=np.arange(600) % 2), np.arange(600) % 2 + study.L0)
     options = {"columns": {"L": names + ["V"] * bool(rare)}, "learner": "linear", "resamples": 40}
     iterated = cs.estimate(CONFOUNDED, EFFECT, study, **options)
-    monkeypatch.setattr("causalsym.estimation.parametric.spans._WIDE", 1000)
+    monkeypatch.setattr("causalsym.estimation.regressions.glm.WIDE", 1000)
     solved = cs.estimate(CONFOUNDED, EFFECT, study, **options)
     assert iterated.interval == pytest.approx(solved.interval, abs=1e-4)
     assert solved.interval[0] < 1 < solved.interval[1]

@@ -1,14 +1,12 @@
-"""Computes the means and covariances of columns under any row weights, for linear models."""
+"""Loads the columns that a formula in covariances reads, as a matrix of numbers."""
 
 from collections.abc import Collection, Iterable, Sequence
-from functools import cache
 
 import numpy as np
 
 from causalsym.errors import DataError, LimitError
 from causalsym.graphs.separation import separated
 from causalsym.language.premises import Premises, Question
-from causalsym.render.prose import listed
 from causalsym.tables.counting.frame import Frame
 from causalsym.tables.levels import (
     Floats,
@@ -19,8 +17,7 @@ from causalsym.tables.levels import (
 from causalsym.tables.margins import Margins, Table
 from causalsym.tables.needs import Need
 
-MAX_COLUMNS = 300
-_COLLINEAR = 1e-10
+MAX_COLUMNS = 1_000
 
 
 class ScaledColumns:
@@ -68,7 +65,7 @@ class ScaledColumns:
         widths = [len(levels[name]) - 1 if name in self.categories else 1 for name in names]
         if sum(widths) > MAX_COLUMNS:
             raise LimitError(
-                f"the formula needs {sum(widths):,} columns, past the limit of {MAX_COLUMNS}; "
+                f"the formula needs {sum(widths):,} columns, past the limit of {MAX_COLUMNS:,}; "
                 f"{names[int(np.argmax(widths))]} takes {max(widths):,}"
             )
         # A covariance matrix that is passed as data has one row for each variable.
@@ -98,26 +95,15 @@ class ScaledColumns:
                 f"{why_not_numbers(levels.all)}; code it as numbers"
             ) from None
 
+    def places_of(self, names: Iterable[str]) -> list[int]:
+        return [place for name in names for place in self.places[name]]
+
     def residuals(self, name: str, given: Iterable[str]) -> Floats:
         """Return the residuals of the column `name` from its weighted regression on `given`."""
-        design = self.matrix[:, [at for other in given for at in self.places[other]]]
+        design = self.matrix[:, self.places_of(given)]
         own, root = self.matrix[:, self.places[name][0]], np.sqrt(self.cells.weights)
         slopes = np.linalg.lstsq(design * root[:, None], own * root, rcond=None)[0]
         return np.asarray(own - design @ slopes)
-
-    def refuse_collinear(self, names: Sequence[str]) -> None:
-        """Refuse any of `names` that is a linear function of those before it."""
-        moments = Moments(self, self.cells.weights[:, None])
-        for place, name in enumerate(names):
-            own = self.places[name]
-            whole, rest = (
-                moments.given(given)[0][np.ix_(own, own)] for given in ((), tuple(names[:place]))
-            )
-            if np.linalg.eigvalsh(rest)[0] < _COLLINEAR * whole.diagonal().min():
-                raise DataError(
-                    f"in {self.label}, {name} is a linear function of {listed(names[:place])}, "
-                    "so no regression can tell them apart"
-                )
 
 
 def _has_categories(levels: Levels) -> bool:
@@ -140,37 +126,3 @@ def _refuse_selected(frame: Frame, names: Sequence[str], question: Question) -> 
                 "have been selected on it, which changes covariances. If only such units are of "
                 f"interest, draw the graph for them, without {name}"
             )
-
-
-class Moments:
-    """The means and covariances of `columns` under each column of `weights`.
-
-    The first axis of every result runs over the columns of `weights`, that is, over resamples.
-    """
-
-    def __init__(self, columns: ScaledColumns, weights: Floats) -> None:
-        self._columns, matrix = columns, columns.matrix
-        shares = (weights / weights.sum(axis=0)).T
-        self._means = shares @ matrix
-        squares = np.stack([(matrix.T * share) @ matrix for share in shares])
-        self._whole = squares - self._means[:, :, None] * self._means[:, None, :]
-        self.given = cache(self._partial_covariances)
-
-    def _partial_covariances(self, names: tuple[str, ...]) -> Floats:
-        """Return the covariances of the scaled columns' residuals, after regression on `names`."""
-        places = [place for name in names for place in self._columns.places[name]]
-        rows = self._whole[:, places]
-        explained = rows.swapaxes(1, 2) @ np.linalg.solve(rows[:, :, places], rows) if places else 0
-        return np.asarray(self._whole - explained)
-
-    def mean(self, name: str) -> Floats:
-        [at], columns = self._columns.places[name], self._columns
-        return np.asarray(columns.centres[at] + columns.scales[at] * self._means[:, at])
-
-    def covariance(self, left: str, right: str, given: tuple[str, ...]) -> Floats:
-        """Return the covariance of `left` and `right` given `given`, in the data's units."""
-        [a], [b], scales = (
-            *map(self._columns.places.__getitem__, (left, right)),
-            self._columns.scales,
-        )
-        return np.asarray(self.given(given)[:, a, b] * scales[a] * scales[b])
