@@ -5,7 +5,7 @@ is linear. So a regression of such a function is "curved": it gets these terms. 
 uses them to test a model's form. A "wave" is the sine of a random combination of columns.
 """
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import accumulate, chain, combinations, islice, pairwise, product
 from typing import Any
@@ -31,12 +31,21 @@ class ExtraTerms:
     `factors` maps columns, and their number of rows, to an array with a row for each factor.
     `products` has the places of each term's factors. All but its last make a term's "stem". Many
     terms share a stem, so a sum over rows or over terms is quicker than building the terms.
+    `labels` names the first few factors, which are the same in every regression on the same rows.
     """
 
     def __init__(
-        self, factors: Callable[[Columns, int], Floats], products: Sequence[Sequence[int]]
+        self,
+        factors: Callable[[Columns, int], Floats],
+        products: Sequence[Sequence[int]],
+        labels: Sequence[Hashable] = (),
     ) -> None:
         self.factors, self.count = factors, len(products)
+        self.names: list[Hashable] = [
+            tuple([labels[at] for at in each]) if max(each) < len(labels) else object()
+            for each in products
+        ]
+        """Terms of equal names have equal values."""
         self._stems: dict[tuple[int, ...], int] = {}
         stems = [self._stems.setdefault(tuple(each[:-1]), len(self._stems)) for each in products]
         self._stem, self._last = np.array([stems, [each[-1] for each in products]], dtype=np.intp)
@@ -54,7 +63,7 @@ class ExtraTerms:
                 stem *= factors[place]
         return stems
 
-    def build(self, factors: Floats, scale: Floats, out: Floats) -> None:
+    def build(self, factors: Floats, scale: Floats, out: Iterable[Floats]) -> None:
         """Write each term, times each row's `scale`, to a row of `out`."""
         stems = self._scaled_stems(factors, scale)
         for term, stem, last in zip(out, self._stem, self._last, strict=True):
@@ -220,7 +229,10 @@ def extra_terms(
             found[place] = means[edges.searchsorted(z[at])]
         return found
 
-    return ExtraTerms(factors, [*[(a,) for a in wavy], *chosen, *[(a,) for a in shaped[::-1]]])
+    widths = zip(names, np.diff(ends), strict=True)
+    labels = [(name, name in levels, at) for name, width in widths for at in range(width)]
+    products = [*[(a,) for a in wavy], *chosen, *[(a,) for a in shaped[::-1]]]
+    return ExtraTerms(factors, products, labels)
 
 
 def _local_terms(

@@ -4,6 +4,7 @@ To first order, an estimate's error is a weighted sum of residuals, with weights
 span of each model's terms. A "richer" model also has the extra terms of `curves`, and other pulls.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache, partial
@@ -14,6 +15,7 @@ import numpy as np
 from causalsym.estimation.parametric.curves import ExtraTerms, cuts_of, extra_terms
 from causalsym.estimation.parametric.plug_in import Model, PlugIn, Prediction
 from causalsym.estimation.regressions.nesting import Reading
+from causalsym.estimation.regressions.rows import Rows
 from causalsym.tables.levels import Floats, Mask
 
 _UNITS_FOR_A_PRODUCT, _WAVES = 10, 12
@@ -55,6 +57,7 @@ def residuals_of(plug_in: PlugIn, slopes: Floats, is_richer: bool) -> Iterator[R
         partial(extra_terms, plug_in.study, units_for_each=_UNITS_FOR_A_PRODUCT, cuts=cuts)
     )
     curvatures: dict[Hashable, _Curvature] = {}
+    latest: dict[Rows, _NamedGram] = defaultdict(_NamedGram)
     for model in reversed(plug_in.models):
         reads, weights = readers.pop(model), model.rows.weights
         treated = frozenset(
@@ -78,7 +81,9 @@ def residuals_of(plug_in: PlugIn, slopes: Floats, is_richer: bool) -> Iterator[R
         # Linear models that differ only in their targets have the same curvature.
         key = model if model.is_logistic else (id(model.design), extra)
         if key not in curvatures:
-            curvatures[key] = _Curvature(design.gram(weights * steepness), model.design.shape[1])
+            earlier = _NamedGram() if model.is_logistic else latest[model.rows]
+            hessian = design.gram(weights * steepness, earlier)
+            curvatures[key] = _Curvature(hessian, model.design.shape[1])
         target = plug_in.target(model, fitted)
         residuals = target - means
         both = turned = curvatures[key].solve(np.asarray(gradient), count)
@@ -94,18 +99,27 @@ def residuals_of(plug_in: PlugIn, slopes: Floats, is_richer: bool) -> Iterator[R
             readers[read.model].append((read, pulls * np.prod([model.factor, *others], 0)[:, None]))
 
 
+class _NamedGram:
+    """A Gram matrix, and the place in it of each named term."""
+
+    def __init__(self) -> None:
+        self.entries: Floats = np.empty((0, 0))
+        self.places: dict[Hashable, int] = {}
+
+
 class _RicherDesign:
     """A prediction's design with any `extra` terms appended, which is only ever built in chunks."""
 
     def __init__(self, plug_in: PlugIn, read: Prediction, extra: ExtraTerms | None) -> None:
-        self._design, self._extra = read.design, extra or _NO_TERMS
+        self._design = read.design
+        self._extra = terms = extra or _NO_TERMS
         self._parts = [slice(at, at + _CHUNK) for at in range(0, len(read.rows), _CHUNK)]
 
         @lru_cache(1)
         def factors(start: int) -> Floats:
             rows = read.rows.where(slice(start, start + _CHUNK))
             columns = plug_in.features_as_read(read.reading, rows) if extra else {}
-            return self._extra.factors(columns, len(rows))
+            return terms.factors(columns, len(rows))
 
         self._factors = factors
 
@@ -122,17 +136,31 @@ class _RicherDesign:
             found[part] += self._extra.combined(self._factors(part.start), further)
         return found
 
-    def gram(self, weights: Floats) -> Floats:
-        """Return X' diag(weights) X for this design X."""
-        width = self._design.shape[1]
-        total = np.zeros((width + self._extra.count,) * 2)
+    def gram(self, weights: Floats, earlier: _NamedGram) -> Floats:
+        """Return X' diag(weights) X for this design X.
+
+        Nested regressions have most of their extra terms in common. The entries for those are
+        taken from `earlier`, which must be for the same rows and weights, and is then updated.
+        """
+        width, names = self._design.shape[1], self._extra.names
+        known = [width + at for at, name in enumerate(names) if name in earlier.places]
+        fresh = sorted(set(range(width + len(names))).difference(known))
+        places, count = np.argsort([*fresh, *known]), len(fresh)
+        total = np.zeros((len(places),) * 2)
         for part in self._parts:
             roots = np.sqrt(weights[part])
-            scaled = np.empty((len(total), len(roots)))
+            scaled = np.empty((len(places), len(roots)))
             np.multiply(self._design[part].T, roots, out=scaled[:width])
-            self._extra.build(self._factors(part.start), roots, scaled[width:])
-            total += scaled @ scaled.T
-        return total
+            terms = (scaled[place] for place in places[width:])
+            self._extra.build(self._factors(part.start), roots, terms)
+            total[:count, :count] += scaled[:count] @ scaled[:count].T
+            total[count:, :count] += scaled[count:] @ scaled[:count].T
+        total[:count, count:] = total[count:, :count].T
+        before = [earlier.places[names[at - width]] for at in known]
+        total[count:, count:] = earlier.entries[np.ix_(before, before)]
+        earlier.entries = total[np.ix_(places, places)]
+        earlier.places = {name: at for at, name in enumerate(names, width)}
+        return earlier.entries
 
 
 class _Curvature:
