@@ -63,24 +63,27 @@ class WideRegressions:
     """A few regressions among many columns, which resamples refit from the data's own fit."""
 
     def __init__(self, columns: ScaledColumns) -> None:
-        self.columns, self._fit = columns, cache(self._design_and_inverse)
+        self.columns, self._design = columns, cache(self._whitened)
+        self._shares = columns.cells.weights / columns.cells.weights.sum()
 
     @staticmethod
     def are_quicker(columns: ScaledColumns, regressions: Collection[object]) -> bool:
         """Whether to refit these `regressions` in resamples, and not find every covariance."""
         return columns.matrix.shape[1] > glm.WIDE and len(regressions) <= _FEW_REGRESSIONS
 
-    def _design_and_inverse(self, given: Given) -> tuple[Floats, Floats]:
-        matrix, weights = self.columns.matrix, self.columns.cells.weights
+    def _whitened(self, given: Given) -> Floats:
+        """Return a design of the columns `given` and a constant, whose Gram matrix is I."""
+        matrix = self.columns.matrix
         design = np.column_stack([np.ones(len(matrix)), matrix[:, self.columns.places_of(given)]])
-        return design, np.linalg.inv(glm.gram(design, weights / weights.sum())).astype(float)
+        root = np.linalg.cholesky(glm.gram(design, self._shares))
+        return np.asarray(design @ np.linalg.inv(root).T)
 
     def residuals(self, place: int, given: Given, shares: Floats) -> Floats:
         """Return the residuals of a scaled column on those `given`, for each row of `shares`."""
-        (design, inverse), weights = self._fit(given), self.columns.cells.weights
-        own = self.columns.matrix[:, place]
-        own = own - design @ (inverse @ ((own * weights / weights.sum()) @ design))
-        return np.asarray(own - glm.predictions(design, glm.refit(design, shares, own, inverse)))
+        design, own = self._design(given), self.columns.matrix[:, place]
+        own = own - design @ ((own * self._shares) @ design)
+        change = glm.refit(design, shares, own, np.eye(design.shape[1]))
+        return np.asarray(own - glm.predictions(design, change))
 
 
 class RefittedMoments(Moments):

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from hashlib import sha256
+from typing import Any
 
 import numpy as np
 
@@ -14,7 +15,7 @@ _MOST_STEPS, _CHUNK, _MANY_ROWS = 60, 5_000, 50_000
 _PRODUCTS_AT_ONCE = 250_000
 WIDE = 120
 """Past so many columns, a few regressions are refitted quicker by iteration than outright."""
-_MOST_ITERATIONS, _CLOSE = 40, 1e-4
+_MOST_ITERATIONS, _CLOSE, _EVEN = 40, 1e-4, 200
 _SETTLED, _FLAT, _LARGEST_LOGIT = 1e-18, 1e-6, 700
 
 
@@ -153,7 +154,7 @@ def _grams_by_pairs(design: Design, weightings: Floats) -> Floats:
 
 
 def refit(design: Design, weightings: Floats, residuals: Floats, inverse: Floats) -> Floats:
-    """Return how the slopes of a wide least-squares fit change under each weighting.
+    """Return how the slopes of a wide, whitened design change under each weighting.
 
     `residuals` are those of the slopes so far. `inverse` is that of the data's own Gram matrix.
     """
@@ -179,10 +180,18 @@ def _conjugate_gradients(
     left = (weightings * residuals) @ design
     found, direction = np.zeros_like(left), left @ inverse
     size = first = np.einsum("ij,ij->i", left, direction)
+    # Single precision is twice as quick, and far finer than `_CLOSE` unless the weights are uneven.
+    scale = weightings.max()
+    is_even = np.abs(inverse).sum(axis=0).max() * scale * design.shape[0] < _EVEN
+    kind = np.float32 if is_even else np.float64
+    rough: Any = design if isinstance(design, SharedDesign) else design.astype(kind, copy=False)
+    weights = (weightings / scale).astype(kind)
     for _ in range(_MOST_ITERATIONS):
         if (size <= _CLOSE**2 * first).all():
             return found
-        image = (weightings * predictions(design, direction)) @ design
+        lengths = np.linalg.norm(direction, axis=1, keepdims=True).clip(1e-300)
+        units: Any = (direction / lengths).astype(kind)
+        image = (weights * predictions(rough, units)) @ rough * (scale * lengths)
         step = (size / np.einsum("ij,ij->i", direction, image).clip(1e-300))[:, None]
         found, left = found + step * direction, left - step * image
         turned, before = left @ inverse, size.clip(1e-300)

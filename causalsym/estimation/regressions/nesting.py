@@ -12,6 +12,7 @@ so that it joins the conditions and tells nothing of the rest. A treatment rule,
 `sum_<l> E[Y | A=l, l] P(l)`, goes level by level too, or else each row has A *copied* from its L.
 """
 
+from collections import Counter, defaultdict
 from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -20,6 +21,7 @@ from typing import cast
 
 from causalsym.estimation.regressions.products import (
     Factor,
+    Meaning,
     Monomial,
     SumIndex,
     Values,
@@ -175,20 +177,25 @@ class Nesting:
         An index qualifies if it is not weighted by exactly one probability. With few levels, so
         does one in `by_level`, one in a treatment rule, and a binary outcome in a known factor.
         """
-        heads = [(name, v) for factor in monomial.factors for name, v in factor.heads.items()]
-        given = [(name, v) for factor in monomial.factors for name, v in factor.given.items()]
+        heads: dict[Meaning, list[str]] = defaultdict(list)
+        given: dict[Meaning, set[str]] = defaultdict(set)
+        for factor in monomial.factors:
+            for name, value in factor.heads.items():
+                heads[value].append(name)
+            for name, value in factor.given.items():
+                given[value].add(name)
         in_functions = {value for _, pairs in monomial.known for _, value in pairs}
         for bound in monomial.bound:
             name = bound.variable
-            if [head for head, value in heads if value is bound] != [name]:
+            if heads[bound] != [name]:
                 if self.levels_of(name) is None:
                     raise refusal(f"its sum over {name} is not weighted by one probability of it")
                 return bound
-            is_rule = any(value is bound and other != name for other, value in given)
+            is_rule = bool(given[bound] - {name})
             if (name in self.by_level or is_rule) and self.levels_of(name):
                 return bound
             # A function of an outcome with two levels needs only the chance of each.
-            is_outcome = all(value is not bound for _, value in given)
+            is_outcome = not given[bound]
             if is_outcome and bound in in_functions and len(self.levels_of(name) or ()) == 2:
                 return bound
         return None
@@ -228,11 +235,11 @@ def _nest_factors(
         fixed = tuple([(s, v) for s, v in values if not isinstance(v, (SumIndex, Symbol))])
         symbols = [value for _, value in values if isinstance(value, SumIndex)]
         pending.append(_Pending(KnownFactor(expression, fixed), symbols))
+    conditions = Counter(bound for factor in waiting for bound in bound_in(factor.given))
     while waiting:
-        conditions = {bound for factor in waiting for bound in bound_in(factor.given)}
         options = []
         for place, factor in enumerate(waiting):
-            if conditions.isdisjoint(summed := set(bound_in(factor.heads))):
+            if not any(map(conditions.get, summed := set(bound_in(factor.heads)))):
                 inputs = [each for each in pending if not summed.isdisjoint(each.symbols)]
                 if widened := _widen_conditions(factor, inputs, graph):
                     options.append((*widened, inputs, place))
@@ -242,6 +249,7 @@ def _nest_factors(
             return None, [bound for each in pending for bound in each.symbols]
         given, crossed, inputs, place = min(options, key=lambda option: len(option[1]))
         factor = waiting.pop(place)
+        conditions.subtract(bound_in(factor.given))
         stuck += bound_in({name: given[name] for name in crossed})
         stuck += bound_in(factor.heads) if crossed else ()
         pending = [each for each in pending if each not in inputs]
@@ -325,7 +333,12 @@ def _widen_conditions(
         return None
     if any(name in own or not factor.table.has(name) for name in extra):
         return None
-    crossed = [
-        name for name in extra if not _is_independent(factor, [name], list(factor.given), graph)
-    ]
+    # One search clears a whole set of names, so the sets that fail are halved.
+    crossed, doubted = [], [list(extra)]
+    while doubted:
+        if not _is_independent(factor, names := doubted.pop(), list(factor.given), graph):
+            if half := len(names) // 2:
+                doubted += [names[:half], names[half:]]
+            else:
+                crossed += names
     return {**factor.given, **extra}, tuple(sorted(crossed))
