@@ -20,7 +20,7 @@ from causalsym.estimation.parametric.designs import Linear
 from causalsym.estimation.parametric.plug_in import PlugIn
 from causalsym.estimation.regressions.nested import NestedFormulas
 from causalsym.estimation.regressions.nesting import KnownFactor, Nesting, Reading, Regression
-from causalsym.estimation.regressions.rows import Study, few_levels
+from causalsym.estimation.regressions.study import Study, few_levels
 from causalsym.estimation.robust import overlap
 from causalsym.estimation.robust.balance import refuse_confounding
 from causalsym.estimation.robust.learners import Flexible

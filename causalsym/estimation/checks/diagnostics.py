@@ -11,7 +11,7 @@ from causalsym.estimation.parametric.plug_in import PlugIn
 from causalsym.estimation.parametric.specification import Check
 from causalsym.estimation.regressions.nested import NestedFormulas
 from causalsym.estimation.regressions.nesting import KnownFactor, Reading
-from causalsym.estimation.regressions.rows import Study
+from causalsym.estimation.regressions.study import Study
 from causalsym.language.expressions import Add, Negate, Ratio, parts_of
 from causalsym.language.node import postorder
 from causalsym.language.terms import Expr

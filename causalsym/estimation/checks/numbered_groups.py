@@ -10,7 +10,7 @@ import numpy as np
 
 from causalsym.errors import DataError
 from causalsym.estimation.regressions.nested import NestedFormulas
-from causalsym.estimation.regressions.rows import Study
+from causalsym.estimation.regressions.study import Study
 from causalsym.linear.kernel.formulas import Step
 from causalsym.tables.levels import Codes, Floats, Mask
 from causalsym.tables.scaled_columns import ScaledColumns

@@ -16,7 +16,8 @@ from causalsym.estimation.parametric.plug_in import Model, PlugIn
 from causalsym.estimation.parametric.residuals import residuals_of
 from causalsym.estimation.regressions import glm
 from causalsym.estimation.regressions.nesting import Reading, Regression
-from causalsym.estimation.regressions.rows import Study, fingerprints, group_totals
+from causalsym.estimation.regressions.rows import fingerprints, group_totals
+from causalsym.estimation.regressions.study import Study
 from causalsym.render.prose import listed
 from causalsym.tables.counting.cells import Cells
 from causalsym.tables.counting.frame import Frame

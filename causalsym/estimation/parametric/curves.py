@@ -15,7 +15,8 @@ import numpy as np
 from causalsym.estimation.parametric.designs import Columns, Linear
 from causalsym.estimation.regressions.nested import NestedFormulas
 from causalsym.estimation.regressions.nesting import KnownFactor, Reading, Regression
-from causalsym.estimation.regressions.rows import Rows, Study
+from causalsym.estimation.regressions.rows import Rows
+from causalsym.estimation.regressions.study import Study
 from causalsym.language.expressions import Number, Relation, free_symbols, parts_of
 from causalsym.tables.levels import MANY_LEVELS, Floats, as_float
 

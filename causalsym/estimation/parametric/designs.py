@@ -13,7 +13,7 @@ import numpy as np
 
 from causalsym.errors import DataError, MissingExtraError, QueryError
 from causalsym.estimation.regressions.nesting import Reading, Regression
-from causalsym.estimation.regressions.rows import Study
+from causalsym.estimation.regressions.study import Study
 from causalsym.render.prose import listed
 from causalsym.tables.levels import Floats
 

@@ -16,9 +16,11 @@ from causalsym.estimation.parametric.curves import ExtraTerms, curved_regression
 from causalsym.estimation.parametric.designs import Columns, Linear
 from causalsym.estimation.parametric.spans import Span, WeightedSpan
 from causalsym.estimation.regressions import glm
+from causalsym.estimation.regressions.crossing import cross
 from causalsym.estimation.regressions.nested import NestedFormulas
 from causalsym.estimation.regressions.nesting import Reading, Regression
-from causalsym.estimation.regressions.rows import MAX_DESIGN, Rows, Study
+from causalsym.estimation.regressions.rows import Rows
+from causalsym.estimation.regressions.study import MAX_DESIGN, Study
 from causalsym.render.prose import listed
 from causalsym.tables.levels import Floats, cell_text, quoted_level
 from causalsym.tables.steps import Draws, as_counted
@@ -161,7 +163,7 @@ class PlugIn:
         """Return a frame's usable rows, crossed. `usable` is a mask as bytes, to be a cache key."""
         rows = self.study.all_rows(frame).where(np.frombuffer(usable, dtype=bool))
         is_additive = self.form.is_additive and not self.curved
-        return self.study.cross(rows, crossed, self._seed, is_additive)
+        return cross(self.study, rows, crossed, self._seed, is_additive)
 
     def _model(self, reading: Reading) -> tuple[Model, glm.Whitening]:
         """Return a reading's model and its whitening, shared by readings that use the same rows."""

@@ -11,7 +11,8 @@ import numpy as np
 
 from causalsym.estimation.parametric.plug_in import PlugIn
 from causalsym.estimation.parametric.residuals import Residuals, residuals_of
-from causalsym.estimation.regressions.rows import Study, group_totals
+from causalsym.estimation.regressions.rows import group_totals
+from causalsym.estimation.regressions.study import Study
 from causalsym.tables.counting.frame import Frame
 from causalsym.tables.levels import Floats, Mask
 from causalsym.tables.steps import Draw

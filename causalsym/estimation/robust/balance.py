@@ -11,7 +11,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from causalsym.errors import DataError
-from causalsym.estimation.regressions.rows import Rows, Study
+from causalsym.estimation.regressions.rows import Rows
+from causalsym.estimation.regressions.study import Study
 from causalsym.tables.levels import MANY_LEVELS, Codes, Floats
 
 _ROWS_A_COLUMN, _MOST_COLUMNS, _SAMPLE = 10, 20, 10_000

@@ -13,7 +13,8 @@ import numpy as np
 
 from causalsym.errors import DataError, QueryError
 from causalsym.estimation.regressions.nesting import Reading
-from causalsym.estimation.regressions.rows import Rows, Study, fingerprints
+from causalsym.estimation.regressions.rows import Rows, fingerprints
+from causalsym.estimation.regressions.study import Study
 from causalsym.estimation.robust.learners import Estimator, Learner, Learners, Predictor, Task
 from causalsym.render.prose import listed
 from causalsym.tables.levels import Floats, Mask

@@ -12,7 +12,8 @@ import numpy as np
 
 from causalsym.errors import DataError, MissingExtraError, QueryError
 from causalsym.estimation.parametric.designs import Formulas, Linear
-from causalsym.estimation.regressions.rows import Rows, Study
+from causalsym.estimation.regressions.rows import Rows
+from causalsym.estimation.regressions.study import Study
 from causalsym.estimation.robust.flexible import fit_flexible
 from causalsym.render.prose import listed
 from causalsym.tables.levels import Codes, Floats, Mask

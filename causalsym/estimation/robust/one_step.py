@@ -22,9 +22,11 @@ from typing import Any
 import numpy as np
 
 from causalsym.errors import DataError, LimitError
+from causalsym.estimation.regressions.crossing import cross
 from causalsym.estimation.regressions.nested import NestedFormulas
 from causalsym.estimation.regressions.nesting import Reading, Regression
-from causalsym.estimation.regressions.rows import Rows, Study, fingerprints
+from causalsym.estimation.regressions.rows import Rows, fingerprints
+from causalsym.estimation.regressions.study import Study
 from causalsym.estimation.robust.balance import Imbalance
 from causalsym.estimation.robust.fitting import Fits
 from causalsym.estimation.robust.learners import Estimator, Learners, Predictor
@@ -151,7 +153,7 @@ class OneStep:
         study, rng = self.study, np.random.default_rng(self._seed)
         if crossed:
             plain = self.split(frame, ())
-            rows = study.cross(plain.rows, crossed, self._seed)
+            rows = cross(study, plain.rows, crossed, self._seed)
             copies = len(rows) // len(plain.rows)
             parts = plain.folds, plain.units, plain.blocks
             return Split(rows, *[part.repeat(copies) if copies > 1 else part for part in parts])

@@ -11,7 +11,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from causalsym.estimation.regressions.rows import Rows, Study
+from causalsym.estimation.regressions.rows import Rows
+from causalsym.estimation.regressions.study import Study
 from causalsym.tables.levels import Codes, Floats, cell_text
 
 _BEYOND_CHANCE = 5

@@ -8,8 +8,9 @@ units from a contingency table or a table of group summaries. They take the fram
 
 import re
 from collections import Counter
-from collections.abc import Callable, Container, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import combinations, pairwise
 from math import prod
 
@@ -74,8 +75,17 @@ class WeightColumn:
         )
 
 
-Columns = Mapping[str, Sequence[Level]]
-"""The first rows of a frame, as a list of values for each column."""
+class Columns(dict[str, Sequence[Level]]):
+    """The first rows of a frame, as a list of values for each column."""
+
+    @cached_property
+    def rows(self) -> int:
+        return max(map(len, self.values()), default=1)
+
+    @cached_property
+    def sizes(self) -> dict[str, int]:
+        """The number of distinct values in each column."""
+        return {name: len(set(column)) for name, column in self.items()}
 
 
 def discrete_columns(columns: Columns, variables: Container[str]) -> list[str]:
@@ -85,9 +95,8 @@ def discrete_columns(columns: Columns, variables: Container[str]) -> list[str]:
     """
     return [
         name
-        for name, column in columns.items()
-        if (size := len(set(column))) <= MANY_LEVELS
-        or (name in variables and 2 * size <= len(column))
+        for name, size in columns.sizes.items()
+        if size <= MANY_LEVELS or (name in variables and 2 * size <= columns.rows)
     ]
 
 
@@ -97,7 +106,7 @@ def is_tabulated(columns: Columns, variables: Container[str], weight: str) -> bo
     No two cells have the same levels, while units would repeat. Where there are too many possible
     cells to expect repeats, the `weight` column must have a name such as "count" or "n".
     """
-    rows, keys = max(map(len, columns.values()), default=1), discrete_columns(columns, variables)
+    rows, keys = columns.rows, discrete_columns(columns, variables)
     if rows > 1 and _seen_combinations(columns, keys) < rows:
         return False
     own = [name for name in keys if name in variables] or keys
@@ -118,7 +127,7 @@ def is_panel(columns: Columns, variables: Container[str], outcome: str, weight: 
 
     A panel has many rows, one outcome for each group, and a weight not named like a count.
     """
-    is_long = len(columns[outcome]) > MANY_LEVELS and len(set(columns[outcome])) > 1
+    is_long = len(columns[outcome]) > MANY_LEVELS and columns.sizes[outcome] > 1
     return (
         is_long
         and weight.casefold() not in _COUNT_NAMES
@@ -170,8 +179,7 @@ def _has_one_value_a_group(columns: Columns, variables: Container[str], outcome:
         for name in discrete_columns(columns, variables)
         if name in variables and name != outcome
     ]
-    for name in columns:
-        size = _possible_combinations(columns, [name])
+    for name, size in columns.sizes.items():
         if name not in variables and 2 * size <= rows:
             keys += [name] * (_seen_combinations(columns, [name, outcome]) > size)
     return _seen_combinations(columns, keys) == rows
@@ -184,7 +192,7 @@ def forgotten_weight(columns: Columns, variables: Container[str]) -> str | None:
     columns, each of which is needed to tell the rows apart. In a list of units, even from a
     balanced design, the outcome is not needed for that.
     """
-    sizes, rows = {v: len(set(c)) for v, c in columns.items()}, max(map(len, columns.values()))
+    sizes, rows = columns.sizes, columns.rows
     spare = sorted((name for name in columns if name not in variables), key=sizes.__getitem__)
     named = [name for name in columns if name in spare and name.casefold() in _COUNT_NAMES]
     if named and rows <= _possible_combinations(columns, set(columns) - {named[-1]}) <= 2 * rows:
@@ -215,7 +223,7 @@ def _counts_beside_keys(columns: Columns, spare: Sequence[str]) -> str | None:
     The columns outside the graph are `spare`, and are tried as keys in that order. None means that
     the rows are not such cells, or that no column is left that looks like counts or shares.
     """
-    sizes, rows = {v: len(set(c)) for v, c in columns.items()}, max(map(len, columns.values()))
+    sizes, rows = columns.sizes, columns.rows
     keys = [name for name in columns if name not in spare and sizes[name] > 1]
     needed, most = list(keys), max(2 * rows - 1, rows**2 / 20)
     for name in spare:  # The table may be split by columns that the graph lacks.
@@ -256,7 +264,7 @@ def _is_table_of_means(
     and `most` is the most combinations that there may be for each row.
     """
     rows = len(sizes)
-    keys = [name for name in variables if 2 * _possible_combinations(columns, [name]) <= rows]
+    keys = [name for name in variables if 2 * columns.sizes[name] <= rows]
     counts = [size for size in sizes if isinstance(size, int | float) and not size % 1]
     return (
         1 < len(keys) < len(variables)
@@ -294,4 +302,4 @@ def _seen_combinations(columns: Columns, names: Iterable[str]) -> int:
 
 def _possible_combinations(columns: Columns, names: Iterable[str]) -> int:
     """Return how many combinations of levels the columns `names` could have."""
-    return prod(len(set(columns[name])) for name in names)
+    return prod(columns.sizes[name] for name in names)

@@ -252,14 +252,16 @@ class Wrapper:
         with in_engine(self.label):
             top = self.lazy.head(rows).collect()
             skipped = None if self.weight is None else self.column_index(self.weight)
-            return {
-                name: [
-                    v if type(v) in (int, float) and v == v else str(v)
-                    for v in top[:, place].to_list()
-                ]
-                for place, name in enumerate(self.names)
-                if place != skipped
-            }
+            return Columns(
+                {
+                    name: [
+                        v if type(v) in (int, float) and v == v else str(v)
+                        for v in top[:, place].to_list()
+                    ]
+                    for place, name in enumerate(self.names)
+                    if place != skipped
+                }
+            )
 
     def count_unchecked(self, keys: Sequence[str], outcome: str | None) -> Cells:
         """Count the cells as `Frame.count` does, without checking the layout."""

@@ -239,3 +239,17 @@ def test_a_complete_instrument_is_not_left_for_one_with_biased_gaps():
     data = pd.DataFrame({"A": a, "B": np.where(y > 1, np.nan, b), "X": x, "Y": y})
     low, high = estimate("{A B} -> X -> Y; X <-> Y", data, drop_missing=True).interval
     assert low < 2 < high
+
+
+@pytest.mark.parametrize("graph", ["X -> Y", IV])
+def test_many_covariates_get_the_same_interval_from_residuals(monkeypatch, graph):
+    names = [f"L{at}" for at in range(8)]
+    covariates = np.random.default_rng(1).normal(size=(400, 8))
+    covariates[:, 1] = covariates[:, 0] + 1e-3 * covariates[:, 1]
+    data = study(400).join(pd.DataFrame(covariates, columns=names))
+    graph += f"; {{{' '.join(names)}}} -> {{X Y {'Z' * (graph == IV)}}}"
+    whole = estimate(graph, data)
+    monkeypatch.setattr("causalsym.estimation.regressions.glm.WIDE", 3)
+    refitted = estimate(graph, data)
+    assert refitted.interval == pytest.approx(whole.interval, rel=1e-7)
+    assert refitted.interval != whole.interval
