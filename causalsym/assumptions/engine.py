@@ -23,19 +23,21 @@ from causalsym.identification.cancelling.search import cancel_unknowns
 from causalsym.identification.context import Context
 from causalsym.identification.outcome import UNKNOWN, Outcome
 from causalsym.kernel.answers import check_undefined
+from causalsym.kernel.laws import LAWS
 from causalsym.kernel.obligations import Obligations
 from causalsym.language import expressions as e
 from causalsym.language.budget import Budget
+from causalsym.language.expressions import variables_in
 from causalsym.language.node import Node, postorder, run
 from causalsym.language.premises import Question, observation
 from causalsym.language.proofs import Grain
 from causalsym.language.statements import Comparison
-from causalsym.language.terms import Expr, Variable
+from causalsym.language.terms import Expr
 from causalsym.render.prose import listed
 from causalsym.rewriting import laws
 from causalsym.rewriting.builder import Rewrite, start
 from causalsym.rewriting.polynomials import Multiplier, as_printed
-from causalsym.verification.search import EVERY_RULE, prove
+from causalsym.verification.search import prove
 from causalsym.verification.state import SearchState
 
 MAX_WORK = 300_000
@@ -98,7 +100,7 @@ def _covariates(rewrite: Rewrite, question: Question) -> set[str]:
     """Return the variables of the formula that the query does not name."""
     definition = laws.definitions(rewrite.start, question.graph).end
     asked = {getattr(node, "variable", None) for node in postorder(definition)}
-    asked |= {node.name for node in postorder(definition) if isinstance(node, Variable)}
+    asked |= {variable.name for variable in variables_in(definition)}
     return {v.name for term in e.terms_in(rewrite.end) for v in term.variables} - asked
 
 
@@ -138,7 +140,7 @@ class _Search:
 
     def __init__(self, question: Question, adjust: Sequence[str] | None) -> None:
         self._question, self._adjust = question, adjust
-        self._state = SearchState(question.granted, EVERY_RULE, MAX_WORK)
+        self._state = SearchState(question.granted, LAWS, MAX_WORK)
         self._definition = laws.definitions(question.query, question.granted.graph)
         self._context = context_for(question, self._definition.end)
         self._solvers: dict[tuple[Comparison, ...], AssumingSolver] = {}
