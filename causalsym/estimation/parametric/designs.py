@@ -214,7 +214,13 @@ class Formulas(Linear):
             )
         options = {"output": "numpy", "na_action": "ignore"}
         spec = _call_or_refuse(text, lambda: alone.get_model_matrix(data, **options)).model_spec
-        variables = tuple([name for name in data if name in spec.variables_by_source["data"]])
+        read = spec.variables_by_source.get("data", ())
+        variables = tuple([name for name in data if name in read])
+        if not variables and (hidden := [name for name in called if name in sample]):
+            raise QueryError(
+                f'in the model formula "{text}", {hidden[0]} is both a function and a column: '
+                "rename the column"
+            )
 
         def values_at(columns: Columns) -> Floats:
             rows = self._as_pandas({name: columns[name] for name in variables})

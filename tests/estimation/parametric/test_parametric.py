@@ -527,3 +527,9 @@ def test_the_advice_gives_a_few_numbered_sites_a_term_each():
         value(EFFECT, study, "Y ~ A + L")
     for learner in advice(refusal):
         assert value(EFFECT, study, learner) == pytest.approx(1, abs=0.05)
+
+
+def test_a_column_cannot_be_passed_to_the_function_of_its_own_name():
+    rows = pd.DataFrame(np.random.default_rng(0).integers(3, size=(90, 3)), columns=[*"ACY"])
+    with pytest.raises(cs.QueryError, match="C is both a function and a column"):
+        cs.estimate("C -> {A Y}; A -> Y", "TE(A=1, A=0; Y)", rows, learner="Y ~ A + C(C)")
