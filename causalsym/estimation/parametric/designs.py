@@ -13,7 +13,7 @@ import numpy as np
 
 from causalsym.errors import DataError, MissingExtraError, QueryError
 from causalsym.estimation.regressions.nesting import Reading, Regression
-from causalsym.estimation.regressions.rows import Study
+from causalsym.estimation.regressions.study import Study
 from causalsym.render.prose import listed
 from causalsym.tables.levels import Floats
 
@@ -197,8 +197,10 @@ class Formulas(Linear):
         alone = self._library.SimpleFormula([Product([factor])])
         # A column called C must not hide the function C.
         called = re.findall(r"(\w+)\(", factor.expr)
-        data = self._as_pandas({name: c for name, c in sample.items() if name not in called})
         named = {factor.expr} if factor.eval_method.value == "lookup" else alone.required_variables
+        # A name in quotes, as in Q("my age"), is not among the required ones.
+        own = [name for name in sample if name in named or name in factor.expr]
+        data = self._as_pandas({name: sample[name] for name in own if name not in called})
         if unknown := sorted(map(str, named - set(data))):
             if unknown[0] in [*called, *re.findall(r"(\w+)\.\w+\(", factor.expr)]:
                 raise QueryError(
@@ -212,7 +214,13 @@ class Formulas(Linear):
             )
         options = {"output": "numpy", "na_action": "ignore"}
         spec = _call_or_refuse(text, lambda: alone.get_model_matrix(data, **options)).model_spec
-        variables = tuple([name for name in data if name in spec.variables_by_source["data"]])
+        read = spec.variables_by_source.get("data", ())
+        variables = tuple([name for name in data if name in read])
+        if not variables and (hidden := [name for name in called if name in sample]):
+            raise QueryError(
+                f'in the model formula "{text}", {hidden[0]} is both a function and a column: '
+                "rename the column"
+            )
 
         def values_at(columns: Columns) -> Floats:
             rows = self._as_pandas({name: columns[name] for name in variables})
