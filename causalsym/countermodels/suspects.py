@@ -52,8 +52,9 @@ def suspect_parts(
             # A variable with a world of its own is the one that a path-specific effect singles out.
             rarest = min(map(causes.__getitem__, pairs), key=sharing.__getitem__)
             pairs.sort(key=lambda pair: causes[pair] is not rarest or sharing[rarest] > MAX_CAUSES)
+        treated = [pair[0] for pair in pairs if pair[0] in causes[pair].constants]
+        ends = [*suspect[:2], *treated[:1], *last]
         del pairs[MAX_CAUSES:]
-        ends = [*suspect[:2], *last]
         while len(part := _joined(graph, chain(ends, *pairs))) > FEW_VARIABLES and pairs[1:]:
             pairs.pop()
         yield list(part | dict.fromkeys(suspect))
