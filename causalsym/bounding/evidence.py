@@ -6,8 +6,8 @@ that identifies no single conjunction gives an equation between polynomials.
 
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
-from itertools import combinations, pairwise
-from math import hypot, inf, prod, sqrt
+from itertools import chain, combinations, pairwise, repeat
+from math import hypot, prod, sqrt
 from typing import NamedTuple
 
 import numpy as np
@@ -62,14 +62,11 @@ class Contradiction(DataError):
         )
 
 
-class Fact(NamedTuple):
-    """The probability of a conjunction, where a table identifies it."""
+Fact = tuple[float, float, object, int]
+"""The probability of a conjunction, its noise, and the table and the stratum that it was read in.
 
-    value: float
-    noise: float
-    """How far sampling could have moved the value: five standard errors or more."""
-    context: tuple[object, ...]
-    """Where the value was read: the table, the intervention, and the other parents' levels."""
+Noise is how far sampling could have moved the value: five standard errors or more.
+"""
 
 
 class Equation(NamedTuple):
@@ -114,15 +111,18 @@ class Evidence:
 
     def reduce(self, polynomial: Polynomial) -> Polynomial:
         """The polynomial with a number in place of each conjunction that the tables identify."""
-        total = []
+        for members in dict.fromkeys(map(self.responses.variables, chain(*polynomial))):
+            self._read_factor(members)
+            self._used |= members
+        total, facts = [], self.facts
         for factors, coefficient in polynomial.items():
-            unknown = []
+            unknown: tuple[Conjunction, ...] = ()
             for conjunction in factors:
-                if fact := self._fact(conjunction):
-                    coefficient *= fact.value
+                if fact := facts.get(conjunction):
+                    coefficient *= fact[0]
                 else:
-                    unknown.append(conjunction)
-            total.append((tuple(unknown), coefficient))
+                    unknown += (conjunction,)
+            total.append((unknown, coefficient))
         return collect(total)
 
     def equations(self) -> list[Equation]:
@@ -224,19 +224,21 @@ class Evidence:
         known = in_table & ~np.isnan(values)
         if (known != in_table).any():
             self.gaps.update(members)
-        for levels, value in zip(np.argwhere(known).tolist(), values[known].tolist(), strict=True):
-            above, below, conjunction, stratum = events.cell(tuple(levels))
-            size = rows.item(stratum)
-            noise = 2.5 / sqrt(size) if size else inf  # Five standard errors.
+        cells, strata, conjunctions = events.known(known)
+        with np.errstate(divide="ignore"):
+            noises = 2.5 / np.sqrt(rows.ravel()[strata])  # Five standard errors.
+        table = repeat((source.distribution, events.world))
+        facts = zip(values[known].tolist(), np.minimum(noises, 1).tolist(), table, strata.tolist())
+        if conjunctions and self.facts.keys().isdisjoint(conjunctions):
+            self.facts.update(zip(conjunctions, facts, strict=True))
+            return
+        for (above, below, conjunction), fact, noise in zip(cells, facts, noises, strict=True):
             if conjunction is None:
-                difference = combine([(1.0, above), (-value, below)])
-                self._unreduced.append(Equation(difference, min(noise, 1.0)))
-            elif first := self.facts.get(conjunction):
-                gap = abs(first.value - value)
-                self._check_agreement([conjunction], gap, hypot(first.noise, noise))
-            else:
-                context = source.distribution, events.world, stratum
-                self.facts[conjunction] = Fact(value, min(noise, 1.0), context)
+                difference = combine([(1.0, above), (-fact[0], below)])
+                self._unreduced.append(Equation(difference, fact[1]))
+            elif (first := self.facts.setdefault(conjunction, fact)) is not fact:
+                gap = abs(first[0] - fact[0])
+                self._check_agreement([conjunction], gap, hypot(first[1], noise))
 
     def _check_agreement(self, about: Iterable[Conjunction], gap: float, noise: float) -> None:
         """Refuse two values of one probability that differ by more than sampling noise."""
@@ -245,20 +247,14 @@ class Evidence:
             raise Contradiction(self.with_parents(members), gap)
         self.disagreement = max(self.disagreement, gap)
 
-    def _fact(self, conjunction: Conjunction) -> Fact | None:
-        """Return the conjunction's probability if a table identifies it, and note its use."""
-        self._read_factor(members := self.responses.variables(conjunction))
-        self._used |= members
-        return self.facts.get(conjunction)
-
     def _reduced(self, equation: Equation) -> Equation:
         """Substitute the known facts into an equation, and add their noise to the equation's."""
         polynomial, variance = self.reduce(equation.polynomial), equation.noise**2
         for factors in equation.polynomial:
             known = [self.facts[c] for c in factors if c in self.facts]
-            values = [fact.value for fact in known]
-            for place, fact in enumerate(known):
-                variance += (fact.noise * prod(values[:place] + values[place + 1 :])) ** 2
+            values = [value for value, *_ in known]
+            for place, (_, noise, *_) in enumerate(known):
+                variance += (noise * prod(values[:place] + values[place + 1 :])) ** 2
         return Equation(polynomial, sqrt(variance))
 
 

@@ -13,9 +13,12 @@ from collections.abc import Callable, Sequence
 from math import log2
 from typing import NamedTuple
 
+import numpy as np
+
 from causalsym.bounding import limits
 from causalsym.bounding.polynomials import Conjunction
-from causalsym.bounding.programme import Form
+from causalsym.bounding.programme import matrix_of
+from causalsym.bounding.solver import Floats, Matrix
 from causalsym.graphs.walks import components
 
 Group = tuple[tuple[int, Conjunction], ...]
@@ -27,10 +30,12 @@ class Flows(NamedTuple):
 
     size: int
     """The number of unknowns."""
-    meeting: list[list[int]]
-    """For each conjunction, the unknowns that add up to its probability."""
-    balances: list[tuple[Form, float]]
-    """For each node, the flow out of it less the flow into it, and the value of that: 1 or 0."""
+    meeting: dict[tuple[Conjunction, ...], list[int]]
+    """For each conjunction, as a product of one, the unknowns that add up to its probability."""
+    balances: Matrix
+    """For each node, the flow out of it less the flow into it."""
+    supplies: Floats
+    """The value of each balance: 1 or 0."""
 
 
 def lay_out(conjunctions: Sequence[Conjunction], size: Callable[[int], int]) -> Flows:
@@ -66,11 +71,12 @@ def lay_out(conjunctions: Sequence[Conjunction], size: Callable[[int], int]) -> 
                 if part not in entering:
                     queue.append(part)
                 entering.setdefault(part, []).append(flow)
-    balances: list[tuple[Form, float]] = [
-        (dict.fromkeys(flows, 1.0) | dict.fromkeys(entering[group], -1.0), float(index < roots))
-        for index, (group, flows) in enumerate(zip(queue, leaving, strict=True))
+    balances = [
+        dict.fromkeys(flows, 1.0) | dict.fromkeys(entering[group], -1.0)
+        for group, flows in zip(queue, leaving, strict=True)
     ]
-    return Flows(total, met, balances)
+    meeting = dict(zip(zip(conjunctions), met, strict=True))
+    return Flows(total, meeting, matrix_of(balances), (np.arange(len(queue)) < roots).astype(float))
 
 
 def _next_response(group: Group, size: Callable[[int], int]) -> int:

@@ -15,7 +15,14 @@ import numpy as np
 
 from causalsym.bounding import limits
 from causalsym.bounding.evidence import Evidence
-from causalsym.bounding.polynomials import Polynomial, combine, constant, is_constant, multiply
+from causalsym.bounding.polynomials import (
+    Blocks,
+    Polynomial,
+    combine,
+    constant,
+    is_constant,
+    multiply,
+)
 from causalsym.errors import DataError, QueryError
 from causalsym.kernel.algebra import rearranges
 from causalsym.language.expressions import (
@@ -222,15 +229,20 @@ class Objective(Fold[Part | None]):
         return _constant_quotient(float(value))
 
     def leaf(self, node: Expr, scope: Scope) -> Part | None:
+        responses = self._evidence.responses
         if isinstance(node, Probability):
-            return self._probability(node.events, node.given)
+            return self._reduced(responses.probability(node.events, node.given))
         if isinstance(node, Indicator):
             return _constant_quotient(float(node.left is node.right))
         if not isinstance(node, Expectation):
             raise self.refusal(node)
         terms, levels = [], self._levels[node.of.name]
-        for level, number in zip(levels.all, levels.numbers.tolist(), strict=True):
-            chance = self._probability((Event(node.of, Literal(level)),), node.given)
+        numbers = tuple(levels.numbers.tolist())
+        if blocks := responses.mean(node.of, node.given, numbers):
+            return self._reduced(blocks)
+        for level, number in zip(levels.all, numbers, strict=True):
+            event = Event(node.of, Literal(level))
+            chance = self._reduced(responses.probability((event,), node.given))
             if chance is None:
                 return None
             terms.append(_scaled(chance, number))
@@ -273,10 +285,9 @@ class Objective(Fold[Part | None]):
                 return _quotient(numerator.above, denominator.above)
         return self._operation(_interval_ratio, [numerator, denominator])
 
-    def _probability(self, events: tuple[Event, ...], given: tuple[Event, ...]) -> Quotient | None:
-        """Return P(events | given) as a quotient; None if the condition has probability 0."""
+    def _reduced(self, blocks: Blocks) -> Quotient | None:
+        """Return a conditional probability or mean; None if the condition has probability 0."""
         responses = self._evidence.responses
-        blocks = responses.probability(events, given)
         above, below, shared = ([self._evidence.reduce(b) for b in group] for group in blocks)
         if not all(shared):
             return None
@@ -336,7 +347,7 @@ def _scaled(quotient: Quotient, weight: float) -> Quotient:
 def _sum_over_denominator(above: list[tuple[float, Polynomial]], below: Polynomial) -> Quotient:
     """A weighted sum of numerators over one denominator, which is divided out if it is known."""
     total = combine(above)
-    if is_constant(below) or not total:
+    if below != constant(1.0) and (is_constant(below) or not total):
         return Quotient({key: c / below[()] for key, c in total.items()}, constant(1.0))
     return Quotient(total, below)
 

@@ -9,19 +9,24 @@ up to rounding. The exact algebra of formulas is `rewriting.polynomials`.
 """
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cache
+from itertools import chain
 from math import prod
 from typing import NamedTuple
 
 from causalsym.language.budget import Budget
 from causalsym.language.diagram import Diagram
-from causalsym.language.terms import Event, Level, Literal, Symbol
+from causalsym.language.terms import Event, Level, Literal, Symbol, Variable
 from causalsym.rewriting.closing import Argument, Atoms, Closed, Closer, Row
 
 Conjunction = tuple[tuple[int, int], ...]
 """Sorted pairs: the number of a response, and the index of its level."""
 Polynomial = dict[tuple[Conjunction, ...], float]
 """The coefficient of each product of conjunctions; that of the empty product is the constant."""
+Blocks = tuple[list[Polynomial], list[Polynomial], list[Polynomial]]
+"""The factors of a quotient: those only above the line, those only below it, and those in both."""
+Weights = Sequence[tuple[Row, Sequence[float]]]
 
 
 def constant(value: float) -> Polynomial:
@@ -33,37 +38,43 @@ def is_constant(polynomial: Polynomial) -> bool:
 
 
 def is_linear(polynomial: Polynomial) -> bool:
-    return all(len(factors) < 2 for factors in polynomial)
+    return max(map(len, polynomial), default=0) < 2
 
 
 def conjunctions_in(polynomials: Iterable[Polynomial]) -> list[Conjunction]:
-    return list(dict.fromkeys(c for each in polynomials for factors in each for c in factors))
+    return list(dict.fromkeys(chain.from_iterable(chain.from_iterable(polynomials))))
 
 
-def collect(terms: Iterable[tuple[tuple[Conjunction, ...], float]]) -> Polynomial:
+def collect(terms: Sequence[tuple[tuple[Conjunction, ...], float]]) -> Polynomial:
     """Add up terms, each a product and its coefficient. Drop those that cancel up to rounding."""
-    total: Polynomial = {}
-    size: Polynomial = {}
+    if len(total := dict(terms)) == len(terms):
+        return total if all(total.values()) else {factors: c for factors, c in terms if c}
+    total, size = dict.fromkeys(total, 0.0), dict.fromkeys(total, 0.0)
     for factors, coefficient in terms:
-        total[factors] = total.get(factors, 0.0) + coefficient
-        size[factors] = size.get(factors, 0.0) + abs(coefficient)
+        total[factors] += coefficient
+        size[factors] += abs(coefficient)
     return {factors: c for factors, c in total.items() if abs(c) > 1e-14 * size[factors]}
 
 
 def combine(parts: Iterable[tuple[float, Polynomial]]) -> Polynomial:
     """Return the weighted sum of polynomials."""
+    parts = [(weight, each) for weight, each in parts if weight and each]
+    if len(parts) == 1 and parts[0][0] == 1:
+        return parts[0][1]
     return collect([(key, weight * c) for weight, each in parts for key, c in each.items()])
 
 
 def multiply(polynomials: Sequence[Polynomial], work: Budget) -> Polynomial:
     """Return the product of the polynomials, spending its number of terms from `work`."""
     work.spend(prod(map(len, polynomials)))
-    total = constant(1.0)
-    for polynomial in sorted(polynomials, key=len):
+    total, *others = sorted(polynomials, key=len) or [constant(1.0)]
+    for polynomial in others:
         total = collect(
-            (tuple(sorted(left + right)), weight * c)
-            for left, weight in total.items()
-            for right, c in polynomial.items()
+            [
+                (tuple(sorted(left + right)), weight * c)
+                for left, weight in total.items()
+                for right, c in polynomial.items()
+            ]
         )
     return total
 
@@ -98,6 +109,7 @@ class Responses:
         self._layouts: dict[object, _Layout] = {}
         self.variables = cache(self._variables)
         self.probability = cache(self._probability)
+        self.mean = cache(self._mean)
 
     def number(self, variable: str, arguments: object) -> int:
         """Return the number of the variable's response to `arguments`, assigning it if new."""
@@ -117,31 +129,41 @@ class Responses:
         """Expand the events into the responses that they need; None if they are impossible."""
         return self._closer.close(events)
 
-    def blocks(self, closed: Closed | None, places: Mapping[Symbol, int]) -> list[Polynomial]:
+    def blocks(
+        self, closed: Closed | None, places: Mapping[Symbol, int], weights: Weights = ()
+    ) -> list[Polynomial]:
         """Return polynomials whose product is the probability of an event that `close` expanded.
 
-        `places` gives the index of the level of each symbol in the event.
+        `places` gives the index of the level of each symbol in the event. `weights` pairs summed
+        rows with a weight for each level, and makes the probability a mean.
         """
         if closed is None:
             return [{}]
         factor_of = {row: index for index, rows in enumerate(closed.factors) for row in rows}
-        found = []
+        found, weighted = [], dict(weights)
         for block in closed.blocks:
             total: Polynomial = {}
             for chosen in self._assignments(block, places):
                 factors: dict[int, set[tuple[int, int]]] = {}
+                weight = 1.0
                 for row, atom in chosen:
                     factors.setdefault(factor_of[row], set()).add(atom)
-                key = tuple(sorted(tuple(sorted(atoms)) for atoms in factors.values()))
-                total[key] = total.get(key, 0.0) + 1.0
+                    if row in weighted:
+                        weight *= weighted[row][atom[1]]
+                key = tuple(sorted([tuple(sorted(atoms)) for atoms in factors.values()]))
+                total[key] = total.get(key, 0.0) + weight
             found.append(total)
         return found
 
     def conditional(
-        self, joint: Closed | None, given: Closed | None, places: Mapping[Symbol, int]
-    ) -> tuple[list[Polynomial], list[Polynomial], list[Polynomial]]:
-        """Return the factors of P(joint) / P(given): those only above, only below, and in both."""
-        above, below, shared = self.blocks(joint, places), [], []
+        self,
+        joint: Closed | None,
+        given: Closed | None,
+        places: Mapping[Symbol, int],
+        weights: Weights = (),
+    ) -> Blocks:
+        """Return the factors of P(joint) / P(given). `weights` are for the rows of `joint`."""
+        above, below, shared = self.blocks(joint, places, weights), [], []
         for block in self.blocks(given, places):
             if block in above:
                 above.remove(block)
@@ -150,11 +172,24 @@ class Responses:
                 below.append(block)
         return above, below, shared
 
-    def _probability(
-        self, events: tuple[Event, ...], given: tuple[Event, ...] = ()
-    ) -> tuple[list[Polynomial], list[Polynomial], list[Polynomial]]:
+    def _probability(self, events: tuple[Event, ...], given: tuple[Event, ...] = ()) -> Blocks:
         """Return `conditional` for P(events | given), which must have no symbols."""
         return self.conditional(self.close(events + given), self.close(given), {})
+
+    def _mean(
+        self, of: Variable, given: tuple[Event, ...], numbers: tuple[float, ...]
+    ) -> Blocks | None:
+        """Return `conditional` for E[of | given], where `numbers` are the values of its levels.
+
+        Returns None if the condition fixes or reads the variable, so that its levels differ in form.
+        """
+        level = Symbol(of.name, of.name)
+        closed = self.close((Event(of, level), *given))
+        if not closed or closed.equalities or any(level in row.arguments for row in closed.atoms):
+            return None
+        [row] = [row for row, value in closed.atoms.items() if value is level]
+        summed = replace(closed, atoms={**closed.atoms, row: row})
+        return self.conditional(summed, self.close(given), {}, [(row, numbers)])
 
     def _layout(self, block: Atoms) -> _Layout:
         slots: dict[object, int] = {row: index for index, row in enumerate(block)}

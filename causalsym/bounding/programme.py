@@ -1,20 +1,33 @@
-"""A linear programme over bounded unknowns, solved by HiGHS, with minima certified by duals."""
+"""A linear programme over bounded unknowns, with minima certified by duals."""
 
-from array import array
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from math import fsum, inf
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike
 
 from causalsym.bounding.limits import MAX_SOLVER_WORK
-from causalsym.errors import MissingExtraError
+from causalsym.bounding.solver import Floats, Indices, Matrix, Solution, Solver
 from causalsym.language.budget import Budget
 
 Form = Mapping[int, float]
 """A linear form: the coefficient of each unknown, by the unknown's index."""
+
+
+def matrix_of(forms: Sequence[Form]) -> Matrix:
+    """Return the matrix that has a row for each form."""
+    return matrix_of_sums(forms, chain.from_iterable(form.values() for form in forms))
+
+
+def matrix_of_sums(
+    sums: Sequence[Collection[int]], values: Iterable[float] | None = None
+) -> Matrix:
+    """Return the matrix with a row for each sum of unknowns. Its `values` are 1 by default."""
+    rows = np.repeat(np.arange(len(sums), dtype=np.int32), np.fromiter(map(len, sums), np.intp))
+    columns = np.fromiter(chain.from_iterable(sums), np.int32, len(rows))
+    return Matrix(rows, columns, np.fromiter(values, float) if values else np.ones(len(rows)))
 
 
 @dataclass(frozen=True)
@@ -23,141 +36,111 @@ class Minimum:
 
     floor: float
     """A lower bound on the minimum, which holds however badly the solver did."""
-    point: NDArray[np.float64] | None
+    point: Floats | None
     """The solver's best point, if it found one."""
     attained: bool = False
     """Whether that point is feasible and reaches the floor, up to rounding."""
 
 
-class Solver:
-    """An instance of HiGHS, for a series of programmes that differ mostly in their numbers."""
-
-    def __init__(self) -> None:
-        try:
-            import highspy
-        except ImportError:
-            raise MissingExtraError("Computing bounds", "bounds") from None
-        self.highs: Any = highspy.Highs()  # type: ignore[no-untyped-call]
-        self.highs.setOptionValue("output_flag", False)
-        self.highs.setOptionValue("primal_feasibility_tolerance", 1e-10)
-        self.highs.setOptionValue("dual_feasibility_tolerance", 1e-10)
-        self.highs.setOptionValue("ipm_iteration_limit", 200)
-        # Presolve's aggregator can take ten times as long as the solution, and no limit counts it.
-        self.highs.setOptionValue("presolve_rule_off", 1 << 12)
-        self.optimal = highspy.HighsModelStatus.kOptimal
-        self.bases: dict[tuple[int, int, int], Any] = {}
-        """The last optimal basis, by the place of a run in its programme, its rows and columns."""
-
-
 class Programme:
-    """A linear programme that can be extended and solved again.
-
-    Each run starts from the basis of the same run in the solver's previous programme, or else
-    from that of the run before it.
-    """
+    """A linear programme that can be extended and solved again."""
 
     def __init__(self, solver: Solver | None = None) -> None:
-        solver = solver or Solver()
-        self._solver, self._optimal, self._bases = solver.highs, solver.optimal, solver.bases
-        self._solver.clearModel()
-        self._runs = 0
-        self.box: list[tuple[float, float]] = []
-        """The range of each unknown."""
-        # Flat arrays, which each of many solutions can copy at once.
-        self._rows, self._columns = array("i"), array("i")
-        self._values, self._sides = array("d"), array("d")
-        self._sent = 0
-        self._sent_box: list[tuple[float, float]] = []
-        self._ranges = np.empty((0, 2))
-        """The box that the solver has, as an array."""
+        self._solver, self._runs = solver or Solver(), 0
+        self.box = np.empty((2, 0))
+        """The least value of each unknown, and in a second row its greatest."""
+        self.sides = np.empty((2, 0))
+        """The same for each constraint."""
+        self._matrix = Matrix(np.empty(0, np.int32), np.empty(0, np.int32), np.empty(0))
         self.work = Budget(MAX_SOLVER_WORK)
         """The solver's work, as pivots times coefficients."""
 
-    def unknown(self, low: float = 0.0, high: float = 1.0) -> int:
-        """Add an unknown with the given range, and return its index."""
-        self.box.append((low, high))
-        return len(self.box) - 1
+    @property
+    def width(self) -> int:
+        """The number of unknowns."""
+        return int(self.box.shape[1])
 
-    def require(self, form: Form, low: float, high: float) -> None:
-        """Add the constraint low <= form <= high."""
-        self._rows.fromlist([len(self._sides) // 2] * len(form))
-        self._columns.fromlist(list(form))
-        self._values.fromlist(list(form.values()))
-        self._sides.fromlist([low, high])
+    def unknowns(self, count: int, low: float = 0.0, high: float = 1.0) -> Indices:
+        """Add unknowns with the given range, and return their indices."""
+        self.box = _extended(self.box, count, low, high)
+        return np.arange(self.width - count, self.width, dtype=np.int32)
 
-    def minimise(self, objective: Form) -> Minimum:
-        scale = max(map(abs, objective.values()), default=0.0) or 1.0
-        costs = np.zeros(len(self.box))
-        costs[list(objective)] = np.array(list(objective.values())) / scale
-        box = self._ranges if self.box == self._sent_box else np.array(self.box).reshape(-1, 2)
-        if self.work.left <= 0:
-            return Minimum(scale * _least(costs, box), None)
-        rows, columns, values = map(np.array, (self._rows, self._columns, self._values))
-        sides = np.array(self._sides).reshape(-1, 2)
-        self._send(costs, box, sides, rows, columns, values)
-        if not self._run(len(costs), len(values)):
+    def require(self, matrix: Matrix, low: Collection[float], high: Collection[float]) -> Indices:
+        """Add a constraint low <= row <= high for each row of `matrix`. Return their indices."""
+        first = self.sides.shape[1]
+        self.sides = _extended(self.sides, len(low), np.asarray(low), np.asarray(high))
+        self.enter(matrix._replace(rows=matrix.rows + first))
+        return np.arange(first, first + len(low), dtype=np.int32)
+
+    def enter(self, more: Matrix) -> None:
+        """Give coefficients to unknowns in constraints that do not yet mention them."""
+        self._matrix = Matrix(*map(np.concatenate, zip(self._matrix, more, strict=True)))
+
+    def minimise(self, costs: Floats) -> Minimum:
+        """Minimise the linear form that has a cost for each unknown."""
+        scale = float(np.abs(costs).max(initial=0.0)) or 1.0
+        costs, box, sides = costs / scale, self.box, self.sides
+        if (solution := self.optimum(costs)) is None:
             return Minimum(scale * _least(costs, box), None)
 
         # For any multipliers y, c.x = y.Ax + (c - A'y).x, and each part is least at a corner.
-        solution = self._solver.getSolution()
-        duals, point = np.array(solution.row_dual), np.array(solution.col_value)
-        duals[np.isinf(np.where(duals > 0, sides[:, 0], sides[:, 1]))] = 0.0
-        reduced = costs - np.bincount(columns, values * duals[rows], len(costs))
-        floor = _least(duals, sides) + _least(reduced, box)
+        point, duals = solution
+        floor = _least(duals, sides) + _least(self._reduced_costs(costs, duals), box)
 
-        reached = np.bincount(rows, values * point[columns], len(sides))
-        gap = fsum((costs * point).tolist()) - floor
+        rows, columns, values = self._matrix
+        reached = np.bincount(rows, values * point[columns], sides.shape[1])
+        gap = dot(costs, point) - floor
         error = max(_violation(reached, sides), _violation(point, box), gap)
         return Minimum(scale * floor, point, error < 1e-7 * max(1 / scale, abs(floor)))
 
-    def _run(self, unknowns: int, coefficients: int) -> bool:
-        """Run the solver within the remaining work. Return whether it found an optimum."""
-        solver, size = self._solver, coefficients + 1_000
-        solver.setOptionValue("simplex_iteration_limit", self.work.left // size)
-        solver.setOptionValue("solver", "ipm" if unknowns > 3_000 else "simplex")
+    def optimum(self, costs: Floats) -> Solution | None:
+        """Run the solver within the remaining work, on costs of at most 1 in size."""
+        if self.work.left <= 0:
+            return None
+        size, sides = len(self._matrix.values) + 1_000, self.sides
+        found, pivots = self._solver.solve(
+            self._runs, self._matrix, sides, self.box, costs, self.work.left // size
+        )
         self._runs += 1
-        key = self._runs, solver.getNumRow(), unknowns
-        if key in self._bases:
-            solver.setBasis(self._bases[key])
-        solver.run()
-        info, solved = solver.getInfo(), solver.getModelStatus() == self._optimal
-        pivots = 200 + info.simplex_iteration_count + 100 * info.ipm_iteration_count
-        self.work.record(size * pivots)
-        if solved:
-            self._bases[key] = solver.getBasis()
-        else:
-            solver.clearSolver()
-        return bool(solved)
+        self.work.record(size * (200 + pivots))
+        if found is not None:
+            found.duals[np.isinf(np.where(found.duals > 0, *sides))] = 0.0
+        return found
 
-    def _send(self, *arrays: NDArray[Any]) -> None:
-        """Give the solver only the new rows and columns, so that it starts from its last basis."""
-        costs, box, sides, rows, columns, values = arrays
-        solver, width, height = self._solver, len(box), len(sides)
-        more, old = width - solver.getNumCol(), solver.getNumRow()
-        if more:
-            solver.addVars(more, np.zeros(more), np.ones(more))
-        new = slice(self._sent, None)
-        starts = np.searchsorted(rows[new], np.arange(old, height)).astype(np.int32)
-        low, high = sides.T.copy()
-        count = len(values[new])
-        if height > old:
-            solver.addRows(
-                height - old, low[old:], high[old:], count, starts, columns[new], values[new]
-            )
-        self._sent = len(values)
-        if box is not self._ranges:
-            solver.changeColsBounds(width, np.arange(width, dtype=np.int32), *box.T.copy())
-            self._sent_box, self._ranges = list(self.box), box
-        solver.changeColsCost(width, np.arange(width, dtype=np.int32), costs)
+    def keep_optima(self, costs: Floats, duals: Floats) -> None:
+        """Narrow the ranges to the points of least cost, given the multipliers at one of them.
+
+        By complementary slackness, those are the feasible points at which each unknown with a
+        reduced cost, and each constraint with a multiplier, is at the cheaper end of its range.
+        """
+        for ranges, prices in (self.box, self._reduced_costs(costs, duals)), (self.sides, duals):
+            ranges[:] = np.where(np.abs(prices) > 1e-9, np.where(prices > 0, *ranges), ranges)
+
+    def _reduced_costs(self, costs: Floats, duals: Floats) -> Floats:
+        rows, columns, values = self._matrix
+        return costs - np.bincount(columns, values * duals[rows], len(costs))
 
 
-def _least(weights: NDArray[Any], ranges: NDArray[Any]) -> float:
+def _extended(ranges: Floats, count: int, low: ArrayLike, high: ArrayLike) -> Floats:
+    """Return the ranges, followed by `count` more."""
+    more = np.empty((2, count))
+    more[0], more[1] = low, high
+    return np.concatenate([ranges, more], axis=1)
+
+
+def dot(left: Floats, right: Floats) -> float:
+    """Return the sum of products, rounded once, so that it is the same on every machine."""
+    products = left * right
+    return fsum(products[products != 0].tolist())
+
+
+def _least(weights: Floats, ranges: Floats) -> float:
     """Return the least weighted sum of numbers that each lie in a range."""
     used = weights != 0
-    ends = np.where(weights > 0, ranges[:, 0], ranges[:, 1])[used]
-    return -inf if np.isinf(ends).any() else fsum((weights[used] * ends).tolist())
+    ends = np.where(weights > 0, *ranges)[used]
+    return -inf if np.isinf(ends).any() else dot(weights[used], ends)
 
 
-def _violation(values: NDArray[Any], ranges: NDArray[Any]) -> float:
+def _violation(values: Floats, ranges: Floats) -> float:
     """Return the furthest that any of the values lies outside its range."""
-    return float(np.maximum(ranges[:, 0] - values, values - ranges[:, 1]).max(initial=0.0))
+    return float(np.maximum(ranges[0] - values, values - ranges[1]).max(initial=0.0))

@@ -14,8 +14,8 @@ from causalsym.bounding.evidence import Contradiction, Evidence
 from causalsym.bounding.limits import ROUNDING
 from causalsym.bounding.objective import Compound, Objective
 from causalsym.bounding.polynomials import Responses
-from causalsym.bounding.programme import Solver
 from causalsym.bounding.relaxation import Relaxation
+from causalsym.bounding.solver import Solver
 from causalsym.bounding.sources import Counts, Data
 from causalsym.bounding.structure import Structure
 from causalsym.graphs.projection import project

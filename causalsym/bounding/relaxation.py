@@ -7,12 +7,14 @@ envelope. A constraint that comes from a sample has *slack* unknowns, which let 
 much as sampling noise explains.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import product
-from math import fsum, inf, prod
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from itertools import compress, product
+from math import inf, prod
+
+import numpy as np
 
 from causalsym.bounding import limits
-from causalsym.bounding.evidence import Contradiction, Equation, Evidence
+from causalsym.bounding.evidence import Contradiction, Equation, Evidence, Fact
 from causalsym.bounding.limits import ROUNDING
 from causalsym.bounding.objective import Interval, Quotient, undefined_error
 from causalsym.bounding.polynomials import (
@@ -20,11 +22,11 @@ from causalsym.bounding.polynomials import (
     Polynomial,
     combine,
     conjunctions_in,
-    constant,
     is_constant,
     is_linear,
 )
-from causalsym.bounding.programme import Minimum, Programme, Solver
+from causalsym.bounding.programme import Minimum, Programme, dot, matrix_of, matrix_of_sums
+from causalsym.bounding.solver import Floats, Matrix, Solution, Solver
 from causalsym.graphs.hedges import district
 
 MAX_INDEPENDENCES = 1_000
@@ -51,8 +53,8 @@ class Relaxation:
         self._evidence, self._responses = evidence, evidence.responses
         self._graph = evidence.structure.observed_graph
         self._monotone = bool(reversals)
-        equations = [*reversals, *evidence.equations()]
-        self.open, linked = self._linked_districts(targets, equations)
+        every = [*reversals, *evidence.equations()]
+        self.open, linked = self._linked_districts(targets, every)
         """The districts, as variables, whose unknown mechanisms the query depends on."""
         self.linear = all(map(is_linear, [*targets, *[each.polynomial for each in linked]]))
         self.attained = True
@@ -60,34 +62,33 @@ class Relaxation:
         self.moved = 0.0
         """The most that a proportion had to move for the data to fit the graph."""
 
-        names, equations = self._linked_districts(
-            [*targets, *[e.polynomial for e in reversals]], equations
-        )
-        asked = conjunctions_in([*targets, *[equation.polynomial for equation in equations]])
-        facts = self._fact_equations(names, asked if loosely else None)
-        equations += facts
-        if not loosely:
-            equations += self._independences(names, asked, facts)
+        names, equations = self.open, linked
+        if reversals:
+            names, equations = self._linked_districts(
+                [*targets, *[e.polynomial for e in reversals]], every
+            )
         polynomials = [*targets, *[equation.polynomial for equation in equations]]
-        conjunctions = conjunctions_in(polynomials)
+        asked = conjunctions_in(polynomials)
+        facts = self._facts_about(names, asked if loosely else None)
+        independences = [] if loosely else [*self._independences(names, asked, facts)]
+        further = conjunctions_in(equation.polynomial for equation in independences)
+        conjunctions = tuple(dict.fromkeys([*asked, *facts, *further]))
 
         if not self.linear and len(conjunctions) > limits.MAX_FACTORS:
             raise limits.TooLarge(f"more than {limits.MAX_FACTORS:,} probabilities, with products")
 
-        flows = evidence.structure.flows(tuple(conjunctions))
+        flows = evidence.structure.flows(conjunctions)
         self._programme = Programme(solver)
-        self._programme.box += [(0.0, 1.0)] * flows.size
-        for balance, supply in flows.balances:
-            self._programme.require(balance, supply, supply)
-        self._forms: dict[tuple[Conjunction, ...], list[int]] = {
-            (each,): met for each, met in zip(conjunctions, flows.meeting, strict=True)
-        }
-        self._forms[()] = [self._programme.unknown(1.0, 1.0)]
-        self._products = self._add_products(polynomials)
-        self._probabilities = [u for u, box in enumerate(self._programme.box) if box == (0.0, 1.0)]
-        self.size = len(self._probabilities)
-        """How many unknown probabilities the programme has."""
-        self._add_equations(equations)
+        self._programme.unknowns(flows.size)
+        self._programme.require(flows.balances, flows.supplies, flows.supplies)
+        self._forms = dict(flows.meeting)
+        self._products = [] if all(map(is_linear, polynomials)) else self._add_products(polynomials)
+        self.size = self._programme.width
+        """How many unknown probabilities the programme has. They come before the other unknowns."""
+        if self.size >= limits.MAX_UNKNOWNS:
+            raise limits.TooLarge(f"more than {limits.MAX_UNKNOWNS:,} unknowns")
+        self._forms[()] = self._programme.unknowns(1, 1.0, 1.0).tolist()
+        self._add_equations([*equations, *independences], facts)
         self._fit_to_data(strictly=not evidence.is_resample)
         if self._products:
             self._add_envelopes()
@@ -117,14 +118,12 @@ class Relaxation:
         Dinkelbach's iteration ends at the optimum of the Charnes-Cooper programme, but stays on
         bounded unknowns, where duals certify it: the last step shows above - ratio * below >= 0.
         """
-        top, bottom = self._linear_form(above), self._linear_form(below)
-        found, ratio = self._minimum(combine([(-1.0, below)])), inf
+        top, bottom = self._costs_of(above), self._costs_of(below)
+        found, ratio = self._minimum(-bottom), inf
         for _ in range(50):
             if found.point is None:
                 break
-            numerator, denominator = (
-                fsum(c * found.point[u] for u, c in form.items()) for form in (top, bottom)
-            )
+            numerator, denominator = dot(top, found.point), dot(bottom, found.point)
             if denominator < 1e-12 and numerator < -1e-9:
                 return -inf
             if denominator < 1e-12 or numerator / denominator > ratio - 1e-13:
@@ -134,19 +133,26 @@ class Relaxation:
                 self.attained &= shortfall > -1e-6 * max(1.0, abs(ratio))
                 return ratio + shortfall
             ratio = numerator / denominator
-            found = self._minimum(combine([(1.0, above), (-ratio, below)]))
+            found = self._minimum(self._costs_of(combine([(1.0, above), (-ratio, below)])))
         self.attained = False
         return -inf
 
     def _range(self, polynomial: Polynomial) -> Interval:
         if is_constant(polynomial):
             return polynomial.get((), 0.0), polynomial.get((), 0.0)
-        return self._minimum(polynomial).floor, -self._minimum(combine([(-1.0, polynomial)])).floor
+        costs = self._costs_of(polynomial)
+        return self._minimum(costs).floor, -self._minimum(-costs).floor
 
-    def _minimum(self, polynomial: Polynomial) -> Minimum:
-        found = self._programme.minimise(self._linear_form(polynomial))
+    def _minimum(self, costs: Floats) -> Minimum:
+        found = self._programme.minimise(costs)
         self.attained &= found.attained
         return found
+
+    def _costs_of(self, polynomial: Polynomial) -> Floats:
+        """Return the coefficient of each of the programme's unknowns in the polynomial."""
+        terms, unknowns, _ = matrix_of_sums([self._forms[factors] for factors in polynomial])
+        coefficients = np.fromiter(polynomial.values(), float)[terms]
+        return np.bincount(unknowns, coefficients, self._programme.width).astype(float)
 
     def _linear_form(self, polynomial: Polynomial) -> dict[int, float]:
         """Return the polynomial as a linear form in the programme's unknowns."""
@@ -158,7 +164,7 @@ class Relaxation:
 
     def _variables_in(self, polynomials: Iterable[Polynomial]) -> set[str]:
         """Return the variables whose responses occur in the polynomials."""
-        return {v for each in conjunctions_in(polynomials) for v in self._responses.variables(each)}
+        return set().union(*set(map(self._responses.variables, conjunctions_in(polynomials))))
 
     def _linked_districts(
         self, polynomials: Sequence[Polynomial], equations: Sequence[Equation]
@@ -175,43 +181,46 @@ class Relaxation:
             seeds = {name for tied in about if tied & names for name in tied}
         return names, [e for e, tied in zip(equations, about, strict=True) if tied & names]
 
-    def _fact_equations(
+    def _facts_about(
         self, names: set[str], asked: Sequence[Conjunction] | None
-    ) -> list[Equation]:
-        """Return an equation for each identified probability that is about `names` alone.
+    ) -> dict[Conjunction, Fact]:
+        """Return the identified probabilities that are about `names` alone.
 
         If `asked` is given, a response outside those conjunctions is copied for each stratum.
         """
-        responses, found = self._responses, []
-        shared = {response for conjunction in asked or () for response, _ in conjunction}
-        for conjunction, fact in self._evidence.facts.items():
-            if responses.variables(conjunction) <= names:
-                if asked is not None:
-                    own = {
-                        r: responses.number(responses.variable[r], (r, fact.context))
-                        for r, _ in conjunction
-                        if r not in shared
-                    }
-                    conjunction = tuple(sorted((own.get(r, r), at) for r, at in conjunction))
-                found.append(Equation({(conjunction,): 1.0, **constant(-fact.value)}, fact.noise))
-        return found
+        responses, facts = self._responses, self._evidence.facts
+        found = dict(
+            compress(facts.items(), map(names.issuperset, map(responses.variables, facts)))
+        )
+        if asked is None:
+            return found
+        shared, copied = {response for conjunction in asked for response, _ in conjunction}, {}
+        for conjunction, fact in found.items():
+            own = {
+                r: responses.number(responses.variable[r], (r, *fact[2:]))
+                for r, _ in conjunction
+                if r not in shared
+            }
+            copied[tuple(sorted((own.get(r, r), at) for r, at in conjunction))] = fact
+        return copied
 
     def _independences(
-        self, names: set[str], asked: Sequence[Conjunction], facts: Sequence[Equation]
+        self, names: set[str], asked: Sequence[Conjunction], facts: Collection[Conjunction]
     ) -> Iterator[Equation]:
         """Yield equations that make members of a district independent unless `<->` joins them.
 
         Such an equation is linear, and so is used, where the data give one side's probability.
         """
         responses, graph = self._responses, self._graph
-        conjunctions = [*asked, *conjunctions_in(fact.polynomial for fact in facts)]
-        mentioned = sorted({response for each in conjunctions for response, _ in each})
+        mentioned: list[int] = []
         for name in graph.ordered(names):
-            apart = district(graph, [name], names) - {name, *graph.spouses[name]}
+            if not (apart := district(graph, [name], names) - {name, *graph.spouses[name]}):
+                continue
+            mentioned = mentioned or sorted({r for each in [*asked, *facts] for r, _ in each})
             others = [response for response in mentioned if responses.variable[response] in apart]
             known = [
-                (conjunction, fact.value)
-                for conjunction, fact in self._evidence.facts.items()
+                (conjunction, value)
+                for conjunction, (value, *_) in self._evidence.facts.items()
                 if others and responses.variables(conjunction) == {name}
             ]
             events: Iterable[Conjunction] = [c for c in asked if responses.variables(c) <= apart]
@@ -223,14 +232,10 @@ class Relaxation:
 
     def _add_products(self, polynomials: Iterable[Polynomial]) -> list[tuple[Conjunction, ...]]:
         """Add an unknown for each product and each prefix of one. Return them, prefixes first."""
-        found = []
-        for factors in (factors for polynomial in polynomials for factors in polynomial):
-            for length in range(2, len(factors) + 1):
-                if factors[:length] not in self._forms:
-                    self._forms[factors[:length]] = [self._programme.unknown()]
-                    found.append(factors[:length])
-        if len(self._programme.box) > limits.MAX_UNKNOWNS:
-            raise limits.TooLarge(f"more than {limits.MAX_UNKNOWNS:,} unknowns")
+        prefixes = (f[:n] for each in polynomials for f in each for n in range(2, len(f) + 1))
+        found = list(dict.fromkeys(prefixes))
+        unknowns = self._programme.unknowns(len(found))[:, None].tolist()
+        self._forms.update(zip(found, unknowns, strict=True))
         return found
 
     def _add_envelopes(self) -> None:
@@ -243,30 +248,43 @@ class Relaxation:
         for factor in factors:
             low, high = self._range({factor: 1.0}) if work.spent < most else (0.0, 1.0)
             ranges[factor] = max(low, 0.0), min(high, 1.0)
+        planes, lows, highs = [], [], []
         for whole in self._products:
             left, right = whole[:-1], whole[-1:]
             ranges[whole] = ranges[left][0] * ranges[right][0], ranges[left][1] * ranges[right][1]
             # At each corner (a, b) of the two ranges, (left - a)(right - b) has a known sign.
             for (i, a), (j, b) in product(enumerate(ranges[left]), enumerate(ranges[right])):
                 parts = [(1.0, whole), (-b, left), (-a, right), (a * b, ())]
-                form = self._linear_form(combine((weight, {key: 1.0}) for weight, key in parts))
-                self._programme.require(form, *((0.0, inf) if i == j else (-inf, 0.0)))
+                planes.append(self._linear_form(combine((w, {key: 1.0}) for w, key in parts)))
+                lows.append(0.0 if i == j else -inf)
+                highs.append(inf if i == j else 0.0)
+        self._programme.require(matrix_of(planes), lows, highs)
         self.attained = attained
 
-    def _add_equations(self, equations: Sequence[Equation]) -> None:
-        """Add the equations, with slack for noisy ones. Slack costs more where noise is less."""
+    def _add_equations(
+        self, equations: Sequence[Equation], facts: Mapping[Conjunction, Fact]
+    ) -> None:
+        """Add the equations and the facts, and two slack unknowns for each that is noisy.
+
+        Constants go on the right, so that resampled facts leave the coefficients as they were.
+        """
         programme = self._programme
-        self._slack: dict[int, Equation] = {}
-        for equation in equations:
-            form = self._linear_form(equation.polynomial)
-            for sign in (1.0, -1.0) if equation.noise else ():
-                slack = programme.unknown()
-                form[slack], self._slack[slack] = sign, equation
-            programme.require(form, 0.0, 0.0)
-        finest = min((equation.noise for equation in self._slack.values()), default=1.0)
-        self._costs = {unknown: finest / each.noise for unknown, each in self._slack.items()}
-        self._total_cost = programme.unknown()
-        programme.require({**self._costs, self._total_cost: -1.0}, 0.0, 0.0)
+        forms = [self._linear_form(equation.polynomial) for equation in equations]
+        sides = [-form.pop(self._forms[()][0], 0.0) for form in forms]
+        values = [fact[0] for fact in facts.values()]
+        sums = matrix_of_sums(list(map(self._forms.__getitem__, zip(facts))))
+        rows = [
+            programme.require(matrix_of(forms), sides, sides),
+            programme.require(sums, values, values),
+        ]
+        noise = np.array([*[each.noise for each in equations], *[f[1] for f in facts.values()]])
+        self._equations, self._facts = equations, facts
+        self._slackened = np.repeat(np.flatnonzero(noise), 2)
+        """For each slack unknown, the place of its constraint among the equations and facts."""
+        self._noise = noise[self._slackened]
+        self._slack = programme.unknowns(len(self._noise))
+        signs = np.tile([1.0, -1.0], len(self._noise) // 2)
+        programme.enter(Matrix(np.concatenate(rows)[self._slackened], self._slack, signs))
 
     def _fit_to_data(self, *, strictly: bool) -> None:
         """Confine the programme to the models nearest to the data, or raise a `Contradiction`.
@@ -275,50 +293,54 @@ class Relaxation:
         `strictly`, data that meet every equality and still break an inequality contradict the
         graph.
         """
-        box = self._programme.box
-        slack = self._least_slack(dict.fromkeys(self._slack, 1.0))
-        if slack is None:
+        programme, allowed = self._programme, np.minimum(self._noise, 1.0)
+        costs = np.zeros(programme.width)
+        costs[self._slack] = self._noise.min(initial=inf) / self._noise  # Less noise costs more.
+        nearest = self._least_slack(costs, allowed)
+        if nearest is None:
+            raise self._misfit_error(costs, within_noise=False)
+        slack = np.maximum(nearest.point[self._slack], 0.0)
+        if (moved := float(slack.max(initial=0.0))) <= ROUNDING:
+            programme.box[1, self._slack] = slack
+            return
+        if strictly:
+            signed = self._least_slack(costs, 1.0, (-100.0, 100.0))
+            if signed and signed.point[self._slack].max() <= ROUNDING:
+                raise self._misfit_error(costs, within_noise=True)
+        if programme.work.left <= 0:
             raise _solver_limit_error()
-        worst = max(slack, key=slack.__getitem__, default=None)
-        if worst is not None and slack[worst] > ROUNDING:
-            gap, names = slack[worst], self._variables_needing_slack(slack)
-            inequality = strictly and self._meets_equalities()
-            within = self._least_slack({u: min(1.0, e.noise) for u, e in self._slack.items()})
-            if self._programme.work.left <= 0:
-                raise _solver_limit_error()
-            if within is None or inequality:
-                slight = within is not None and self._evidence.counted
-                raise Contradiction(names, gap, monotone=self._monotone, slight=slight)
-            slack, self.moved = within, max(self.moved, *within.values())
-        else:
-            for unknown, amount in slack.items():
-                box[unknown] = 0.0, amount
-        box[self._total_cost] = 0.0, fsum(self._costs[u] * slack[u] for u in slack) * (1 + 1e-12)
+        self.moved = max(self.moved, moved)
+        self._allow(allowed)
+        programme.keep_optima(costs, nearest.duals)
 
-    def _least_slack(self, most: dict[int, float]) -> dict[int, float] | None:
-        """Return the cheapest slack, up to `most` each, that gives feasibility, or None."""
+    def _allow(self, slack: Floats | float, probabilities: Interval = (0.0, 1.0)) -> None:
+        """Set the most slack, and the range of the unknown probabilities."""
         box = self._programme.box
-        for unknown, amount in most.items():
-            box[unknown] = 0.0, amount
-        box[self._total_cost] = 0.0, float(len(most))
-        point = self._programme.minimise(self._costs).point
-        return None if point is None else {u: max(float(point[u]), 0.0) for u in most}
+        box[0, self._slack], box[1, self._slack] = 0.0, slack
+        box[0, : self.size], box[1, : self.size] = probabilities
 
-    def _meets_equalities(self) -> bool:
-        """Whether the data would fit if probabilities could be negative."""
-        box = self._programme.box
-        for unknown in self._probabilities:
-            box[unknown] = -100.0, 100.0
-        slack = self._least_slack(dict.fromkeys(self._slack, 1.0))
-        for unknown in self._probabilities:
-            box[unknown] = 0.0, 1.0
-        return slack is not None and max(slack.values()) <= ROUNDING
+    def _least_slack(
+        self, costs: Floats, most: Floats | float, probabilities: Interval = (0.0, 1.0)
+    ) -> Solution | None:
+        """Return the feasible point with the cheapest slack, up to `most` each, or None."""
+        self._allow(most, probabilities)
+        return self._programme.optimum(costs)
 
-    def _variables_needing_slack(self, slack: dict[int, float]) -> list[str]:
-        """Return the districts, with their parents, of the equations that needed slack."""
-        broken = [self._slack[u].polynomial for u, amount in slack.items() if amount > ROUNDING]
+    def _misfit_error(self, costs: Floats, *, within_noise: bool) -> Exception:
+        """Return the error that names the districts, with their parents, that need slack."""
+        nearest = self._least_slack(costs, 1.0)
+        if nearest is None or (slack := nearest.point[self._slack]).max(initial=0.0) <= ROUNDING:
+            return _solver_limit_error()
+        polynomials = [each.polynomial for each in self._equations]
+        polynomials += [{(conjunction,): 1.0} for conjunction in self._facts]
+        broken = [polynomials[place] for place in self._slackened[slack > ROUNDING]]
         names = district(self._graph, self._variables_in(broken), self._graph.rank)
-        return self._evidence.with_parents(names)
+        return Contradiction(
+            self._evidence.with_parents(names),
+            float(slack.max()),
+            monotone=self._monotone,
+            slight=within_noise and self._evidence.counted,
+        )
 
 
 def _solver_limit_error() -> limits.TooLarge:

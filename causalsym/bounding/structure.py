@@ -8,6 +8,9 @@ from collections.abc import Sequence
 from functools import cache, partial
 from typing import NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
 from causalsym.bounding.flows import lay_out
 from causalsym.bounding.kernels import family, prefix_districts, q_factor
 from causalsym.bounding.polynomials import Conjunction, Polynomial, Responses, multiply
@@ -54,8 +57,16 @@ class Cell(NamedTuple):
     below: Polynomial
     conjunction: Conjunction | None
     """The conjunction whose probability the cell is, if the quotient is that simple."""
-    stratum: tuple[int, ...]
-    """The indices of the levels that the cell sets or conditions on."""
+
+
+class KnownCells(NamedTuple):
+    """The cells of a conditional table that have values, in the table's order."""
+
+    cells: list[Cell]
+    strata: NDArray[np.intp]
+    """The place of each cell's stratum in the flattened table of strata."""
+    conjunctions: list[Conjunction] | None
+    """Each cell's conjunction, if every cell has one and no two are the same."""
 
 
 class CellEvents:
@@ -76,7 +87,23 @@ class CellEvents:
         conditions = events_in(self.world, {name: symbols[name] for name in given})
         events = events_in(self.world, {name: symbols[name] for name in axes if name in members})
         self._closed = responses.close(events + conditions), responses.close(conditions)
-        self.cell = cache(self._cell)
+        self._cell_at = cache(self._cell)
+        self._known: dict[bytes, KnownCells] = {}
+
+    def known(self, mask: NDArray[np.bool_]) -> KnownCells:
+        """Return the cells at which `mask`, with an axis for each variable, is true."""
+        if (key := mask.tobytes()) not in self._known:
+            levels = np.argwhere(mask)
+            cells = [self._cell_at(tuple(each)) for each in levels.tolist()]
+            strata = np.zeros(len(cells), dtype=np.intp)
+            for axis, name in enumerate(self._symbols):
+                if name in self.outside:
+                    strata = strata * mask.shape[axis] + levels[:, axis]
+            simple = list(dict.fromkeys(cell.conjunction for cell in cells if cell.conjunction))
+            self._known[key] = KnownCells(
+                cells, strata, simple if len(simple) == len(cells) else None
+            )
+        return self._known[key]
 
     def _cell(self, levels: tuple[int, ...]) -> Cell:
         """Return the cell at these indices of the axes' levels."""
@@ -88,5 +115,4 @@ class CellEvents:
             product,
             multiply(below, responses.work) if below else {(): 1.0},
             factors[0] if len(factors) == 1 else None,
-            tuple([places[self._symbols[name]] for name in self.outside]),
         )

@@ -8,7 +8,9 @@ from fractions import Fraction
 from itertools import product
 from math import prod
 
-from causalsym.bounding.programme import Programme
+import numpy as np
+
+from causalsym.bounding.programme import Programme, matrix_of
 from causalsym.language.expressions import Probability
 from causalsym.models.evaluation import evaluate, table
 from causalsym.models.finite import FiniteModel, Mechanism
@@ -36,17 +38,17 @@ def attaining_models(graph, model, district, query, tables, forbidden=None):
     above = Probability(query.events + given) if given else query
 
     programme = Programme()
-    weights = [programme.unknown(0, 1e6) for _ in types]
+    weights = programme.unknowns(len(types), 0, 1e6).tolist()
     below = [float(evaluate(pure[kind], Probability(given))) if given else 1 for kind in types]
-    programme.require(dict(zip(weights, below, strict=True)), 1, 1)
+    programme.require(matrix_of([dict(enumerate(below))]), [1], [1])
     seen = all_cells(model, tables)
     columns = [all_cells(pure[kind], tables) for kind in types]
     for place, chance in enumerate(seen):
         gaps = [column[place] - chance for column in columns]
-        programme.require(dict(zip(weights, gaps, strict=True)), 0, 0)
+        programme.require(matrix_of([dict(enumerate(gaps))]), [0], [0])
     values = [float(evaluate(pure[kind], above, {}, graph)) for kind in types]
     for sign in (1, -1):
-        point = programme.minimise({u: sign * values[u] for u in weights}).point
+        point = programme.minimise(sign * np.array(values)).point
         shares = {types[u]: Fraction(round(point[u] * 1e13)) for u in weights if point[u] > 1e-12}
         yield mixture(list(shares), [share / sum(shares.values()) for share in shares.values()])
 
