@@ -1,8 +1,7 @@
 """HiGHS, for a series of linear programmes that differ mostly in their numbers.
 
 Each resample of the data gives a programme, which is solved for the same few objectives in the same
-order. So each of those *runs* has its own instance of HiGHS. While the coefficients stay the same,
-that keeps its factorised basis, and is sent only the new ranges and costs.
+order. The basis that was best for one of those *runs* is nearly so for the same run next time.
 """
 
 from typing import Any, NamedTuple
@@ -15,8 +14,8 @@ from causalsym.errors import MissingExtraError
 Floats = NDArray[np.float64]
 Indices = NDArray[np.int32]
 
-MAX_INSTANCES = 12
-"""Later runs share the last instance."""
+LONG_ROW = 2_000
+"""Presolve takes time that is quadratic in the length of a row, so it is off past this length."""
 
 
 class Matrix(NamedTuple):
@@ -45,10 +44,16 @@ class Solver:
             import highspy
         except ImportError:
             raise MissingExtraError("Computing bounds", "bounds") from None
-        self._highspy: Any = highspy
-        self._instances: dict[int, Any] = {}
-        self._held: dict[int, tuple[object, ...]] = {}
-        """The shape and the coefficients of the programme that each instance holds."""
+        self._highs: Any = highspy.Highs()  # type: ignore[no-untyped-call]
+        self._highs.setOptionValue("output_flag", False)
+        self._highs.setOptionValue("primal_feasibility_tolerance", 1e-10)
+        self._highs.setOptionValue("dual_feasibility_tolerance", 1e-10)
+        self._highs.setOptionValue("ipm_iteration_limit", 200)
+        # Presolve's aggregator can take ten times as long as the solution, and no limit counts it.
+        self._highs.setOptionValue("presolve_rule_off", 1 << 12)
+        self._optimal = highspy.HighsModelStatus.kOptimal
+        self._matrix: Matrix | None = None
+        self._sides = np.empty((2, 0))
         self._bases: dict[tuple[int, int, int], Any] = {}
         """The last optimal basis, by the run and the numbers of rows and columns."""
 
@@ -59,49 +64,35 @@ class Solver:
 
         `sides` has the range of each constraint, and `box` that of each unknown, as two rows.
         """
-        place, height, width = min(run, MAX_INSTANCES - 1), sides.shape[1], len(costs)
-        if place not in self._instances:
-            self._instances[place] = self._instance()
-        highs, columns = self._instances[place], np.arange(width, dtype=np.int32)
-        held = height, width, *[array.tobytes() for array in matrix]
-        if is_new := held != self._held.get(place):
-            self._held[place] = held
-            _load(highs, matrix, sides, box)
-        else:
-            highs.changeRowsBounds(height, np.arange(height, dtype=np.int32), *sides)
-            highs.changeColsBounds(width, columns, *box)
+        highs, width = self._highs, len(costs)
+        if matrix is not self._matrix or not np.array_equal(sides, self._sides):
+            self._load(matrix, sides, width)
+        columns, height = np.arange(width, dtype=np.int32), sides.shape[1]
+        highs.changeColsBounds(width, columns, *box)
         highs.changeColsCost(width, columns, costs)
-        key = run, height, width
-        if is_new or place == MAX_INSTANCES - 1:
-            if basis := self._bases.get(key) or self._bases.get((run - 1, height, width)):
-                highs.setBasis(basis)
+        if basis := self._bases.get(key := (run, height, width)):
+            highs.setBasis(basis)
+        # From a basis that is nearly right, Devex pricing (1) beats setting up steepest edges.
+        highs.setOptionValue("simplex_dual_edge_weight_strategy", 1 if basis else -1)
+        highs.setOptionValue("solver", "ipm" if width > 3_000 and not basis else "simplex")
         highs.setOptionValue("simplex_iteration_limit", most_pivots)
-        highs.setOptionValue("solver", "ipm" if width > 3_000 else "simplex")
         highs.run()
         info = highs.getInfo()
         pivots = info.simplex_iteration_count + 100 * info.ipm_iteration_count
-        if highs.getModelStatus() != self._highspy.HighsModelStatus.kOptimal:
-            del self._held[place]
+        if highs.getModelStatus() != self._optimal:
+            highs.clearSolver()
             return None, pivots
         self._bases[key], found = highs.getBasis(), highs.getSolution()
         point, duals = (np.fromiter(each, float) for each in (found.col_value, found.row_dual))
         return Solution(point, duals), pivots
 
-    def _instance(self) -> Any:
-        highs = self._highspy.Highs()
-        highs.setOptionValue("output_flag", False)
-        highs.setOptionValue("primal_feasibility_tolerance", 1e-10)
-        highs.setOptionValue("dual_feasibility_tolerance", 1e-10)
-        highs.setOptionValue("ipm_iteration_limit", 200)
-        # Presolve's aggregator can take ten times as long as the solution, and no limit counts it.
-        highs.setOptionValue("presolve_rule_off", 1 << 12)
-        return highs
-
-
-def _load(highs: Any, matrix: Matrix, sides: Floats, box: Floats) -> None:
-    """Replace the programme that an instance holds."""
-    highs.clearModel()
-    highs.addVars(box.shape[1], *box)
-    order, height = np.argsort(matrix.rows, kind="stable"), sides.shape[1]
-    starts = np.searchsorted(matrix.rows[order], np.arange(height)).astype(np.int32)
-    highs.addRows(height, *sides, len(order), starts, matrix.columns[order], matrix.values[order])
+    def _load(self, matrix: Matrix, sides: Floats, width: int) -> None:
+        """Replace the constraints that HiGHS holds."""
+        highs, (rows, columns, values) = self._highs, matrix
+        self._matrix, self._sides = matrix, sides.copy()
+        order, lengths = np.argsort(rows, kind="stable"), np.bincount(rows, None, sides.shape[1])
+        starts = (np.cumsum(lengths) - lengths).astype(np.int32)
+        highs.clearModel()
+        highs.addVars(width, np.zeros(width), np.ones(width))
+        highs.addRows(len(starts), *sides, len(order), starts, columns[order], values[order])
+        highs.setOptionValue("presolve", "off" if lengths.max(initial=0) > LONG_ROW else "choose")
