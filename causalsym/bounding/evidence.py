@@ -160,8 +160,10 @@ class Evidence:
             raise Contradiction([cause, outcome], found[()], monotone=True)
         return [Equation({factors: 1.0}) for factors in found]
 
-    def missed_independence(self, opened: Collection[str]) -> Contradiction | None:
-        """Return a `Contradiction` if the data reject an independence that the programme assumes.
+    def missed_independence(
+        self, opened: Collection[str], sources: Iterable[Source]
+    ) -> Contradiction | None:
+        """Return a `Contradiction` if `sources` reject an independence that the programme uses.
 
         Otherwise return None. `opened` are the variables whose mechanisms the programme varies.
         Each Q-factor is conditioned only on what the graph requires. So the programme takes each
@@ -169,8 +171,8 @@ class Evidence:
         used.
         """
         used = self._used.union(opened)
-        for source, table in self._joint_tables:
-            graph = table.graph
+        for source in (source for source in sources if source.is_joint):
+            graph = self.structure.table_graph(source.distribution).graph
             order = graph.ordered(source.outcomes)
             for name, before in zip(order, prefix_districts(graph, order), strict=True):
                 given = [other for other in family(graph, before) if other != name]

@@ -16,7 +16,7 @@ from causalsym.bounding.objective import Compound, Objective
 from causalsym.bounding.polynomials import Responses
 from causalsym.bounding.relaxation import Relaxation
 from causalsym.bounding.solver import Solver
-from causalsym.bounding.sources import Counts, Data
+from causalsym.bounding.sources import Counts, Data, Source
 from causalsym.bounding.structure import Structure
 from causalsym.graphs.projection import project
 from causalsym.language.budget import Budget
@@ -26,6 +26,7 @@ from causalsym.language.premises import Question
 from causalsym.language.terms import Setting, Variable
 from causalsym.render.prose import listed
 from causalsym.tables.evaluation import supported_cells
+from causalsym.tables.levels import Levels
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,8 @@ class ProjectionBounds:
     """The number of unknown probabilities in the programme."""
     cells_per_row: float = 0.0
     """How thinly a sample is spread over the tables that were read; 0 for probabilities."""
+    levels_may_narrow: bool = False
+    """Whether outcomes were read by their means, and their levels may give narrower bounds."""
 
     @property
     def ends(self) -> tuple[float, float]:
@@ -74,19 +77,33 @@ class Projection:
     """The problem of bounding a query from the variables `kept` alone."""
 
     def __init__(
-        self, graph: Diagram, question: Question, kept: Sequence[str], data: Data, counts: Counts
+        self,
+        graph: Diagram,
+        question: Question,
+        kept: Sequence[str],
+        data: Data,
+        counts: Counts,
+        rounded: Sequence[str] = (),
     ) -> None:
-        """`graph` is the whole graph, with every unmeasured variable latent."""
+        """`graph` is the whole graph, with every unmeasured variable latent.
+
+        The outcomes in `rounded` are read by their means alone: see `means`.
+        """
+        self._rounded, self._levels = rounded, {name: data[name] for name in kept}
+        for name in rounded:
+            self._levels[name] = Levels(name, [data[name].numbers[[0, -1]].tolist()], None)
         self._graph, self._question, self._kept, self._data = graph, question, kept, data
         self.monotone = [pair for pair in question.monotone if set(pair) <= set(kept)]
         """The monotone pairs that the programme uses."""
-        self._sources = data.over(kept, counts)
+        self._tables = data.over(kept, counts)
+        self._sources = self._with_rounding(self._tables)
         mentioned = [node.name for node in postorder(question.query) if isinstance(node, Variable)]
         seen = project(graph, [*kept, *dict.fromkeys(mentioned)])
         hidden = [name for name in seen.nodes if name not in kept]
         joined = [*seen.bidirected, *combinations(self._covariates(seen), 2)]
         own = Diagram(seen.nodes, seen.directed, joined, {"latent": hidden})
-        self._structure = Structure(Responses(own, {v: data[v].all for v in kept}, _work()))
+        levels = {name: each.all for name, each in self._levels.items()}
+        self._structure = Structure(Responses(own, levels, _work()))
         self._solver = Solver()
         self._why_relaxed: str | None = None
         """Why the exact programme is too large, once that has been found."""
@@ -115,7 +132,7 @@ class Projection:
     def resampled(self, counts: Counts) -> ProjectionBounds:
         """Return the ends for other counts of the same variables, with no word on sharpness."""
         self._structure.responses.work = _work()
-        sources = self._data.over(self._kept, counts)
+        sources = self._with_rounding(self._data.over(self._kept, counts))
         objective, relaxation = self._programme(Evidence(self._structure, sources, True))
         return ProjectionBounds(*objective.extent(relaxation.extent), None)
 
@@ -143,6 +160,8 @@ class Projection:
             doubt = f"{listed(wanted)} went unused" if wanted else self._structural_doubt(opened)
         if not doubt and not relaxation.attained:
             doubt = "a divisor may be 0, or the solver could not confirm that the ends are reached"
+        # Two tables could agree on an outcome's means, and not on its distribution.
+        holding = sum(not source.outcomes.isdisjoint(self._rounded) for source in self._sources)
         return ProjectionBounds(
             lower,
             upper,
@@ -152,14 +171,20 @@ class Projection:
             wanted,
             coarser_may_narrow,
             _notes_on_data(max(relaxation.moved, evidence.disagreement), empty),
-            evidence.missed_independence(opened),
+            evidence.missed_independence(opened, dict.fromkeys([*self._tables, *self._sources])),
             relaxation.size,
             max([cells / max(rows, 1) for cells, rows in self._occupied_cells], default=0.0),
+            bool(self._rounded) and (holding > 1 or not relaxation.needs_only_means(self._rounded)),
         )
+
+    def _with_rounding(self, sources: list[Source]) -> list[Source]:
+        for name in self._rounded:
+            sources = [source.rounded(name, self._data[name].numbers) for source in sources]
+        return sources
 
     def _programme(self, evidence: Evidence) -> tuple[Objective, Relaxation]:
         """Build the objective and the programme, relaxed if the exact one is too large."""
-        objective = Objective(self._question.query, evidence, self._data)
+        objective = Objective(self._question.query, evidence, self._levels)
         targets = [side for each in objective.quotients for side in (each.above, each.below)]
         reversals = [equation for pair in self.monotone for equation in evidence.reversals(*pair)]
         parts = evidence, targets, reversals, self._solver

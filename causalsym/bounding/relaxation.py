@@ -16,6 +16,7 @@ import numpy as np
 from causalsym.bounding import limits
 from causalsym.bounding.evidence import Contradiction, Equation, Evidence, Fact
 from causalsym.bounding.limits import ROUNDING
+from causalsym.bounding.means import rounding_loses_nothing
 from causalsym.bounding.objective import Interval, Quotient, undefined_error
 from causalsym.bounding.polynomials import (
     Conjunction,
@@ -52,7 +53,7 @@ class Relaxation:
         """
         self._evidence, self._responses = evidence, evidence.responses
         self._graph = evidence.structure.observed_graph
-        self._monotone = bool(reversals)
+        self._monotone, self._loosely = bool(reversals), loosely
         every = [*reversals, *evidence.equations()]
         self.open, linked = self._linked_districts(targets, every)
         """The districts, as variables, whose unknown mechanisms the query depends on."""
@@ -67,8 +68,9 @@ class Relaxation:
             names, equations = self._linked_districts(
                 [*targets, *[e.polynomial for e in reversals]], every
             )
+        self._names = names
         polynomials = [*targets, *[equation.polynomial for equation in equations]]
-        asked = conjunctions_in(polynomials)
+        self._asked = asked = conjunctions_in(polynomials)
         facts = self._facts_about(names, asked if loosely else None)
         independences = [] if loosely else [*self._independences(names, asked, facts)]
         further = conjunctions_in(equation.polynomial for equation in independences)
@@ -111,6 +113,18 @@ class Relaxation:
         least = min(abs(low), abs(high)) / size
         lower = self._least_ratio(above, below, least)
         return lower, -self._least_ratio(combine([(-1.0, above)]), below, least)
+
+    def needs_only_means(self, rounded: Collection[str]) -> bool:
+        """Whether the programme would give the same bounds if these outcomes were not rounded."""
+        if self._names.isdisjoint(rounded):
+            return True
+        constrained = self._variables_in([equation.polynomial for equation in self._equations])
+        return (
+            self.linear
+            and not self._loosely
+            and constrained.isdisjoint(rounded)
+            and rounding_loses_nothing(self._responses, rounded, self._asked, self._facts)
+        )
 
     def _least_ratio(self, above: Polynomial, below: Polynomial, least: float) -> float:
         """Return the minimum of above / below, where `below` runs from `least` >= 0 to 1.

@@ -18,11 +18,12 @@ from math import isfinite, prod, sqrt
 from causalsym.bounding import limits
 from causalsym.bounding.evidence import Contradiction
 from causalsym.bounding.limits import ROUNDING
+from causalsym.bounding.means import averaged_outcomes
 from causalsym.bounding.objective import widest
 from causalsym.bounding.projections import Projection, ProjectionBounds, sharp_if_point
 from causalsym.bounding.sources import Counts, Data
 from causalsym.language.budget import Budget
-from causalsym.language.diagram import Diagram
+from causalsym.language.diagram import Diagram, walk
 from causalsym.language.expressions import terms_in
 from causalsym.language.one_world import as_probability
 from causalsym.language.premises import Question
@@ -59,6 +60,7 @@ class Search:
         if set(hidden) != graph.hidden:
             graph = Diagram(graph.nodes, graph.directed, graph.bidirected, {"latent": hidden})
         self._graph, self._named = graph, graph.ordered(named)
+        self._averaged = averaged_outcomes(question, data)
         self._found: list[ResolvableBounds] = []
         self._attempts = Budget(limits.MAX_ATTEMPTS)
         self._trial_unknowns = Budget(limits.MAX_TRIAL_UNKNOWNS)
@@ -174,8 +176,7 @@ class Search:
             self._why_stopped = f"{using} would take {error}"
             return None
         except Contradiction as error:
-            fine = any(len(self._data[name]) > MANY_LEVELS for name in kept)
-            if not error.slight or len(added) < (1 if fine else 2):
+            if not self._is_thin_misfit(error, kept):
                 raise
             self._why_stopped = (
                 f"split by {listed(added)}, the data are thin and miss an inequality of the graph "
@@ -184,16 +185,61 @@ class Search:
             return None
         return self._found[-1].found
 
+    def _is_thin_misfit(self, error: Contradiction, kept: Sequence[str]) -> bool:
+        """Whether the data miss an inequality within noise, in a table that is thin."""
+        fine = any(len(self._data[name]) > MANY_LEVELS for name in kept)
+        return error.slight and len(kept) - len(self._named) >= (1 if fine else 2)
+
     def _solve(self, kept: Sequence[str]) -> ResolvableBounds:
-        """Solve the programme on `kept`, without monotonicity if that would make it too large."""
-        counts = self._data.counted(kept)
-        projection = Projection(self._graph, self._question, kept, self._data, counts)
+        """Solve the programme on `kept`.
+
+        Outcomes are read by their means if that loses nothing, or if their levels are too many.
+        Failing that, monotonicity goes unused if it would make the programme too large.
+        """
+        counts, children = self._data.counted(kept), self._graph.children
+        rounded = [v for v in self._averaged if set(walk(children[v], children)).isdisjoint(kept)]
+        by_means: ResolvableBounds | None = None
+        misfit: Contradiction | None = None
+        try:
+            by_means = self._solve_once(kept, counts, rounded) if rounded else None
+        except Contradiction as error:
+            misfit = None if error.slight else error
+        except limits.TooLarge:
+            pass
+        if by_means and not by_means.found.levels_may_narrow:
+            return by_means
+        try:
+            return self._solve_once(kept, counts, (), needs_monotone=by_means is not None)
+        except (limits.TooLarge, Contradiction) as error:
+            if isinstance(error, Contradiction) and not self._is_thin_misfit(error, kept):
+                raise
+            if by_means is None:
+                raise misfit or error from None
+            obstacle = f"would take {error}"
+            if isinstance(error, Contradiction):
+                obstacle = "miss an inequality of the graph, by no more than sampling noise"
+        doubt = f"only the means of {listed(rounded)} were used, since the levels {obstacle}"
+        found = replace(
+            by_means.found, doubt=by_means.found.doubt or doubt, coarser_may_narrow=True
+        )
+        return replace(by_means, found=sharp_if_point(found))
+
+    def _solve_once(
+        self,
+        kept: Sequence[str],
+        counts: Counts,
+        rounded: Sequence[str],
+        *,
+        needs_monotone: bool = False,
+    ) -> ResolvableBounds:
+        """Solve one programme, without monotonicity if it is then too large and may do without."""
+        projection = Projection(self._graph, self._question, kept, self._data, counts, rounded)
         if not self._is_identified and len(kept) > len(self._named):
             projection.require_enough_rows()
         try:
             found = projection.bounds()
         except limits.TooLarge as error:
-            if not projection.monotone:
+            if needs_monotone or not projection.monotone:
                 raise
             projection.monotone = []
             doubt = f"monotonicity went unused, since it would take {error}"

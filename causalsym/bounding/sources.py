@@ -1,6 +1,7 @@
 """Read the user's tables for numerical bounds, counting only the variables of one projection."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from copy import copy
 from functools import cached_property
 from itertools import product
 from math import prod
@@ -67,6 +68,18 @@ class Source:
             size = size**2 / (weights**2 / cells.rows).sum()  # Kish's effective size.
         self._weights = weights * (size / weights.sum())
         self.rows = round(self._weights.sum())
+
+    def rounded(self, name: str, numbers: Array) -> "Source":
+        """Return the table with `name` at its two extreme `numbers`, and the same means."""
+        if name not in self._codes:
+            return self
+        high = ((numbers - numbers[0]) / (numbers[-1] - numbers[0]))[self._codes[name]]
+        found = copy(self)
+        found._sizes = {**self._sizes, name: 2}
+        found._codes = {v: np.concatenate([codes, codes]) for v, codes in self._codes.items()}
+        found._codes[name] = np.repeat([0, 1], len(high))
+        found._weights = np.concatenate([self._weights * (1 - high), self._weights * high])
+        return found
 
     @property
     def is_joint(self) -> bool:

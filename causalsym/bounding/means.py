@@ -1,0 +1,66 @@
+"""Outcomes that a programme reads by their means alone, at a cost that ignores their levels.
+
+Take an outcome Y that causes nothing else in the programme, and whose mean is all that the query
+asks. Round each unit's Y at random to the lowest or the highest level, with the chances that keep
+its mean. That gives a model of the same graph, with the same value of the query, whose tables follow
+from the data. If one random number rounds all of a unit's responses, it keeps monotonicity too.
+So bounds for the rounded, binary outcome are always valid.
+"""
+
+from collections.abc import Collection, Iterable
+
+import numpy as np
+
+from causalsym.bounding.polynomials import Conjunction, Responses
+from causalsym.bounding.sources import Data
+from causalsym.language.expressions import Expectation
+from causalsym.language.node import postorder
+from causalsym.language.premises import Question
+from causalsym.language.terms import Event, Setting
+
+
+def averaged_outcomes(question: Question, data: Data) -> list[str]:
+    """Return the variables with over two levels of which the unrolled query asks only means."""
+    means, others = set[str](), {cause for cause, _ in question.monotone}
+    for node in postorder(question.query):
+        if isinstance(node, Expectation):
+            means.add(node.of.name)
+        elif isinstance(node, Event):
+            others.add(node.variable.name)
+        elif isinstance(node, Setting):
+            others.add(node.variable)
+    for _, held in data.tables:
+        others.update(held.do, held.given, held.frozen.values, *held.gaps)
+    return [
+        name
+        for name in question.graph.ordered(means - others)
+        if len(data[name]) > 2 and (np.diff(data[name].numbers) > 0).all()
+    ]
+
+
+def rounding_loses_nothing(
+    responses: Responses,
+    rounded: Collection[str],
+    asked: Iterable[Conjunction],
+    facts: Iterable[Conjunction],
+) -> bool:
+    """Whether the outcomes' own levels would give the same bounds, if only `facts` constrain them.
+
+    They would if the facts about each response are cells of one table, and the `asked` conjunctions
+    split none of those cells. Within each cell, the response can then be drawn afresh from its
+    distribution in the data, which fits the facts and leaves the query's value as it was.
+    """
+    tables: dict[int, set[int]] = {}
+    for conjunction in facts:
+        table = {response for response, _ in conjunction}
+        for response in table:
+            is_rounded = responses.variable[response] in rounded
+            if is_rounded and tables.setdefault(response, table) != table:
+                return False
+    return all(
+        other in tables[response]
+        for conjunction in asked
+        for response, _ in conjunction
+        if response in tables
+        for other, _ in conjunction
+    )
