@@ -62,11 +62,16 @@ class Contradiction(DataError):
         )
 
 
-Fact = tuple[float, float, object, int]
-"""The probability of a conjunction, its noise, and the table and the stratum that it was read in.
+class Fact(NamedTuple):
+    """The probability of a conjunction, where a table identifies it."""
 
-Noise is how far sampling could have moved the value: five standard errors or more.
-"""
+    value: float
+    noise: float
+    """How far sampling could have moved the value: five standard errors or more."""
+    table: object
+    """Where the value was read: the distribution, and the intervention on it."""
+    stratum: int
+    """The place in that table of the other parents' levels."""
 
 
 class Equation(NamedTuple):
@@ -119,7 +124,7 @@ class Evidence:
             unknown: tuple[Conjunction, ...] = ()
             for conjunction in factors:
                 if fact := facts.get(conjunction):
-                    coefficient *= fact[0]
+                    coefficient *= fact.value
                 else:
                     unknown += (conjunction,)
             total.append((unknown, coefficient))
@@ -230,17 +235,18 @@ class Evidence:
         with np.errstate(divide="ignore"):
             noises = 2.5 / np.sqrt(rows.ravel()[strata])  # Five standard errors.
         table = repeat((source.distribution, events.world))
-        facts = zip(values[known].tolist(), np.minimum(noises, 1).tolist(), table, strata.tolist())
+        shares, capped = values[known].tolist(), np.minimum(noises, 1.0).tolist()
+        facts = map(Fact, shares, capped, table, strata.tolist())
         if conjunctions and self.facts.keys().isdisjoint(conjunctions):
             self.facts.update(zip(conjunctions, facts, strict=True))
             return
         for (above, below, conjunction), fact, noise in zip(cells, facts, noises, strict=True):
             if conjunction is None:
-                difference = combine([(1.0, above), (-fact[0], below)])
-                self._unreduced.append(Equation(difference, fact[1]))
+                difference = combine([(1.0, above), (-fact.value, below)])
+                self._unreduced.append(Equation(difference, fact.noise))
             elif (first := self.facts.setdefault(conjunction, fact)) is not fact:
-                gap = abs(first[0] - fact[0])
-                self._check_agreement([conjunction], gap, hypot(first[1], noise))
+                gap = abs(first.value - fact.value)
+                self._check_agreement([conjunction], gap, hypot(first.noise, noise))
 
     def _check_agreement(self, about: Iterable[Conjunction], gap: float, noise: float) -> None:
         """Refuse two values of one probability that differ by more than sampling noise."""
@@ -254,9 +260,9 @@ class Evidence:
         polynomial, variance = self.reduce(equation.polynomial), equation.noise**2
         for factors in equation.polynomial:
             known = [self.facts[c] for c in factors if c in self.facts]
-            values = [value for value, *_ in known]
-            for place, (_, noise, *_) in enumerate(known):
-                variance += (noise * prod(values[:place] + values[place + 1 :])) ** 2
+            values = [fact.value for fact in known]
+            for place, fact in enumerate(known):
+                variance += (fact.noise * prod(values[:place] + values[place + 1 :])) ** 2
         return Equation(polynomial, sqrt(variance))
 
 

@@ -27,6 +27,8 @@ MAX_ATTEMPTS = 24
 """Sets of variables tried for one query."""
 MAX_TRIAL_UNKNOWNS = 6_000
 """The most unknowns in all the programmes that try adding one variable at a time."""
+MAX_RESAMPLED_UNKNOWNS = 200
+"""Past this many, an interval resamples an outcome's means, if those give the same bounds."""
 LEAST_GAIN = 0.01
 """The share of the width by which a variable added alone must move an end, to be kept."""
 

@@ -2,9 +2,9 @@
 
 Take an outcome Y that causes nothing else in the programme, and whose mean is all that the query
 asks. Round each unit's Y at random to the lowest or the highest level, with the chances that keep
-its mean. That gives a model of the same graph, with the same value of the query, whose tables follow
-from the data. If one random number rounds all of a unit's responses, it keeps monotonicity too.
-So bounds for the rounded, binary outcome are always valid.
+its mean. That gives a model of the same graph, with the same value of the query, whose tables
+follow from the data. If one random number rounds all of a unit's responses, it keeps monotonicity
+too. So bounds for the rounded, binary outcome are always valid.
 """
 
 from collections.abc import Collection, Iterable

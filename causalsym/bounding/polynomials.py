@@ -181,7 +181,7 @@ class Responses:
     ) -> Blocks | None:
         """Return `conditional` for E[of | given], where `numbers` are the values of its levels.
 
-        Returns None if the condition fixes or reads the variable, so that its levels differ in form.
+        Returns None if the condition fixes or reads the variable: its levels then differ in form.
         """
         level = Symbol(of.name, of.name)
         closed = self.close((Event(of, level), *given))

@@ -211,7 +211,7 @@ class Relaxation:
         shared, copied = {response for conjunction in asked for response, _ in conjunction}, {}
         for conjunction, fact in found.items():
             own = {
-                r: responses.number(responses.variable[r], (r, *fact[2:]))
+                r: responses.number(responses.variable[r], (r, fact.table, fact.stratum))
                 for r, _ in conjunction
                 if r not in shared
             }
@@ -233,8 +233,8 @@ class Relaxation:
             mentioned = mentioned or sorted({r for each in [*asked, *facts] for r, _ in each})
             others = [response for response in mentioned if responses.variable[response] in apart]
             known = [
-                (conjunction, value)
-                for conjunction, (value, *_) in self._evidence.facts.items()
+                (conjunction, fact.value)
+                for conjunction, fact in self._evidence.facts.items()
                 if others and responses.variables(conjunction) == {name}
             ]
             events: Iterable[Conjunction] = [c for c in asked if responses.variables(c) <= apart]
@@ -285,13 +285,13 @@ class Relaxation:
         programme = self._programme
         forms = [self._linear_form(equation.polynomial) for equation in equations]
         sides = [-form.pop(self._forms[()][0], 0.0) for form in forms]
-        values = [fact[0] for fact in facts.values()]
+        values = [fact.value for fact in facts.values()]
         sums = matrix_of_sums(list(map(self._forms.__getitem__, zip(facts))))
         rows = [
             programme.require(matrix_of(forms), sides, sides),
             programme.require(sums, values, values),
         ]
-        noise = np.array([*[each.noise for each in equations], *[f[1] for f in facts.values()]])
+        noise = np.array([*[each.noise for each in equations], *[f.noise for f in facts.values()]])
         self._equations, self._facts = equations, facts
         self._slackened = np.repeat(np.flatnonzero(noise), 2)
         """For each slack unknown, the place of its constraint among the equations and facts."""

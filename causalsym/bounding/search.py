@@ -11,6 +11,7 @@ out, and the bounds are then outer.
 
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from math import isfinite, prod, sqrt
@@ -40,6 +41,8 @@ class ResolvableBounds:
     counts: Counts
     solve: Callable[[Counts], ProjectionBounds]
     """Computes the bounds from counts that have other weights."""
+    unknowns: int
+    """The size of the programme that `solve` solves."""
 
 
 class Search:
@@ -196,33 +199,31 @@ class Search:
         Outcomes are read by their means if that loses nothing, or if their levels are too many.
         Failing that, monotonicity goes unused if it would make the programme too large.
         """
-        counts, children = self._data.counted(kept), self._graph.children
-        rounded = [v for v in self._averaged if set(walk(children[v], children)).isdisjoint(kept)]
-        by_means: ResolvableBounds | None = None
-        misfit: Contradiction | None = None
+        counts = self._data.counted(kept)
+        below = {v: walk(self._graph.children[v], self._graph.children) for v in self._averaged}
+        rounded = [name for name in self._averaged if below[name].keys().isdisjoint(kept)]
+        by_means, misfit = None, None
         try:
-            by_means = self._solve_once(kept, counts, rounded) if rounded else None
+            with suppress(limits.TooLarge):
+                by_means = self._solve_once(kept, counts, rounded) if rounded else None
         except Contradiction as error:
             misfit = None if error.slight else error
-        except limits.TooLarge:
-            pass
         if by_means and not by_means.found.levels_may_narrow:
             return by_means
         try:
-            return self._solve_once(kept, counts, (), needs_monotone=by_means is not None)
-        except (limits.TooLarge, Contradiction) as error:
-            if isinstance(error, Contradiction) and not self._is_thin_misfit(error, kept):
-                raise
+            whole = self._solve_once(kept, counts, (), needs_monotone=by_means is not None)
+        except limits.TooLarge as error:
             if by_means is None:
                 raise misfit or error from None
-            obstacle = f"would take {error}"
-            if isinstance(error, Contradiction):
-                obstacle = "miss an inequality of the graph, by no more than sampling noise"
-        doubt = f"only the means of {listed(rounded)} were used, since the levels {obstacle}"
-        found = replace(
-            by_means.found, doubt=by_means.found.doubt or doubt, coarser_may_narrow=True
-        )
-        return replace(by_means, found=sharp_if_point(found))
+            return _outer(by_means, rounded, f"would take {error}")
+        except Contradiction as error:
+            if by_means is None or not self._is_thin_misfit(error, kept):
+                raise
+            return _outer(by_means, rounded, "miss an inequality of the graph within noise")
+        if by_means is None or whole.unknowns <= limits.MAX_RESAMPLED_UNKNOWNS:
+            return whole
+        differ = whole.found.narrows(by_means.found) or by_means.found.narrows(whole.found)
+        return whole if differ else replace(by_means, found=whole.found)
 
     def _solve_once(
         self,
@@ -244,7 +245,14 @@ class Search:
             projection.monotone = []
             doubt = f"monotonicity went unused, since it would take {error}"
             found = replace(projection.bounds(), doubt=doubt, coarser_may_narrow=True)
-        return ResolvableBounds(sharp_if_point(found), counts, projection.resampled)
+        return ResolvableBounds(sharp_if_point(found), counts, projection.resampled, found.unknowns)
+
+
+def _outer(by_means: ResolvableBounds, rounded: Sequence[str], obstacle: str) -> ResolvableBounds:
+    """Mark bounds from outcomes' means as outer. `obstacle` says why their levels went unused."""
+    doubt = f"only the means of {listed(rounded)} were used, since the levels {obstacle}"
+    found = replace(by_means.found, doubt=by_means.found.doubt or doubt, coarser_may_narrow=True)
+    return replace(by_means, found=sharp_if_point(found))
 
 
 def _least_gain(found: ProjectionBounds, first: ProjectionBounds) -> float:

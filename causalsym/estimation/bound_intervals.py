@@ -53,7 +53,7 @@ def bound_interval(
         refuse_summaries(frame, outcomes)
         if cells.units is None:
             return None
-    if (size := max([own.found.unknowns for own in resolvers], default=0)) * resamples > MAX_WORK:
+    if (size := max([own.unknowns for own in resolvers], default=0)) * resamples > MAX_WORK:
         raise LimitError(
             f"an interval would solve a programme of {size:,} unknowns for {resamples:,} "
             f"resamples, and their product is limited to {MAX_WORK:,}: round or bin any variable "

@@ -199,17 +199,13 @@ def test_covariates_that_cannot_be_used_do_not_cost_the_instrument():
     assert ends(found) == LIPID_ENDS and not found.sharp and "continuous" in found.reason
 
 
-@pytest.mark.parametrize(
-    ("graph", "options", "reason"),
-    [(INSTRUMENT, {}, "fewer levels"), ("X -> Y; X <-> Y", {"monotone": [("X", "Y")]}, "unused")],
-)
-def test_a_continuous_outcome_keeps_the_bounds_that_need_no_assumption(graph, options, reason):
+def test_a_continuous_outcome_still_uses_monotonicity():
     rng = np.random.default_rng(0)
-    z = rng.integers(0, 2, 400)
-    frame = pd.DataFrame({"Z": z, "X": rng.random(400) < 0.2 + z / 2, "Y": rng.normal(size=400)})
-    found = cs.bounds(graph, EFFECT, frame, **options)
-    assert found.upper - found.lower == pytest.approx(np.ptp(frame["Y"]))
-    assert not found.sharp and reason in found.reason
+    frame = pd.DataFrame({"X": rng.integers(0, 2, 400), "Y": rng.normal(size=400)})
+    free = cs.bounds("X -> Y; X <-> Y", EFFECT, frame)
+    found = cs.bounds("X -> Y; X <-> Y", EFFECT, frame, monotone=[("X", "Y")])
+    assert free.upper - free.lower == pytest.approx(np.ptp(frame["Y"]))
+    assert ends(found) == pytest.approx((0, free.upper)) and "means of Y" in found.reason
 
 
 def test_a_sloppy_solver_only_widens_the_bounds(monkeypatch):

@@ -53,7 +53,7 @@ def test_an_end_allows_for_one_event_being_a_fluke():
 def test_an_interval_that_would_take_too_long_is_refused():
     rows = pd.DataFrame({"X": [0, 1] * 50, "Y": range(100)})
     with pytest.raises(cs.LimitError, match="round or bin"):
-        cs.bounds(BOW, "TE(X=1, X=0; Y)", rows, confidence=0.95, resamples=2_000)
+        cs.bounds(BOW, "P(Y_<X=1>=1)", rows, confidence=0.95, resamples=10_000)
 
 
 def test_the_chance_of_two_responses_has_no_interval_where_an_arm_has_no_events():

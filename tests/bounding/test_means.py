@@ -1,0 +1,97 @@
+"""Outcomes that are read by their means: the same bounds where that is claimed, and valid ones."""
+
+import random
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import causalsym as cs
+from causalsym.bounding import limits, search
+from causalsym.bounding.evidence import Contradiction
+from causalsym.models.evaluation import evaluate
+from causalsym.models.sampling import random_model
+from tests.bounding.samples import exact_bounds
+
+EFFECT = "TE(X=1, X=0; Y)"
+INSTRUMENT = "Z -> X -> Y; X <-> Y"
+PROBLEMS = [
+    ("L -> {X Y}; X -> Y; X <-> Y", EFFECT, []),
+    ("X -> Y; X <-> Y", "ETT(X=1, X=0; Y)", []),
+    ("X -> Y; X <-> Y", "E[Y_<X=1>] / E[Y_<X=0>]", []),
+    ("X -> Y; X <-> Y", "E[Y_<X=1> | X=0, Y=1]", []),
+    ("X -> Y -> W; X <-> Y", "E[Y_<X=1> | W=1]", []),
+    ("X -> Y; X <-> Y", EFFECT, [("X", "Y")]),
+    (INSTRUMENT, EFFECT, []),
+    ("X -> {M Y}; M -> Y; M <-> Y", "NDE(X=1, X=0; Y; M)", []),
+    ("X -> {S Y}; S -> Y; S <-> Y", "E[Y_<X=1> | S_<X=1>=1, S_<X=0>=1]", []),
+    ("X -> {W M Y}; W -> {M Y}; M -> Y", "NDE(X=1, X=0; Y; M)", []),
+]
+
+
+def model_of(text, monotone):
+    graph = cs.Graph(text)
+    sizes = dict.fromkeys(graph.nodes, 2) | {"Y": 3}
+    return random_model(graph, random.Random(1), sizes, monotone=monotone)
+
+
+@pytest.mark.parametrize(("graph", "query", "monotone"), PROBLEMS)
+def test_means_stand_in_for_levels_only_where_nothing_is_lost(monkeypatch, graph, query, monotone):
+    model = model_of(graph, monotone)
+    found = exact_bounds(graph, query, model, monotone=monotone)
+    monkeypatch.setattr(search, "averaged_outcomes", lambda *_: [])
+    whole = exact_bounds(graph, query, model, monotone=monotone)
+    assert (found.lower, found.upper) == pytest.approx((whole.lower, whole.upper))
+    assert found.sharp == whole.sharp
+
+
+@pytest.mark.parametrize(("graph", "query", "monotone"), PROBLEMS[5:9])
+def test_means_give_outer_bounds_when_the_levels_do_not_fit(monkeypatch, graph, query, monotone):
+    model = model_of(graph, monotone)
+    sharp = exact_bounds(graph, query, model, monotone=monotone)
+    monkeypatch.setattr(limits, "MAX_CELLS", 2 ** len(cs.Graph(graph).nodes))
+    outer = exact_bounds(graph, query, model, monotone=monotone)
+    assert "only the means of Y" in outer.reason and not outer.sharp
+    assert outer.lower <= sharp.lower + 1e-9 and sharp.upper <= outer.upper + 1e-9
+
+
+def test_a_mean_has_its_true_value_between_the_bounds():
+    graph, query, _ = PROBLEMS[0]
+    model = model_of(graph, [])
+    found = exact_bounds(graph, query, model)
+    truth = float(evaluate(model, found.query.tree, {}, cs.Graph(graph)))
+    assert found.lower < truth < found.upper
+
+
+def trial(compliance):
+    rng = np.random.default_rng(0)
+    z, u = rng.integers(0, 2, 600), rng.random(600)
+    x = (u < (1 - compliance) / 2 + compliance * z).astype(int)
+    return pd.DataFrame({"Z": z, "X": x, "Y": x + u + rng.random(600)})
+
+
+def test_a_continuous_outcome_has_manskis_bounds_and_an_interval():
+    rows = trial(0.5)
+    found = cs.bounds("X -> Y; X <-> Y", "E[Y_<X=1>]", rows, resamples=50)
+    manski = [rows.Y.where(rows.X == 1, end).mean() for end in (rows.Y.min(), rows.Y.max())]
+    assert [found.lower, found.upper] == pytest.approx(manski) and found.sharp
+    # Each end is a sample mean, so its margin is about two standard errors.
+    error = rows.Y.where(rows.X == 1, rows.Y.min()).sem()
+    assert 1.5 * error < found.lower - found.interval[0] < 3 * error
+
+
+def test_an_instrument_narrows_the_bounds_on_a_continuous_outcome():
+    rows = trial(0.8)
+    found = cs.bounds(INSTRUMENT, EFFECT, rows)
+    span = rows.Y.max() - rows.Y.min()
+    refusers = 1 - (rows.X[rows.Z == 1].mean() - rows.X[rows.Z == 0].mean())
+    assert found.lower < 1 < found.upper <= found.lower + refusers * span + 1e-9
+    assert not found.sharp
+
+
+def test_means_that_break_the_instrumental_inequality_are_refused():
+    rng = np.random.default_rng(0)
+    z = rng.integers(0, 2, 2_000)
+    rows = pd.DataFrame({"Z": z, "X": rng.random(2_000) < 0.05, "Y": 20 * z + rng.random(2_000)})
+    with pytest.raises(Contradiction, match="Z, X and Y"):
+        cs.bounds(INSTRUMENT, EFFECT, rows)
