@@ -4,6 +4,7 @@
 |---|---|
 | `source`, `tex`, `scanning` | from characters to tokens |
 | `names`, `brackets`, `cursor`, `tokens` | which word is a keyword, a variable or a defined name |
+| `glued` | a word that is several names |
 | `lookalikes`, `coefficients` | refusing notation that may mean something else |
 | `habits`, `regressions` | what a whole text shows about its notation |
 | `implications` | assumptions with `⇒`, `:=` or an interval |

@@ -8,7 +8,7 @@ is refuted the text is read again strictly, and refused.
 import re
 import unicodedata
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from itertools import combinations
 from typing import TypeVar
@@ -29,7 +29,6 @@ _TOO_LONG = (
 
 SHORT = re.compile(r"([^\W\d_])(?:_?([0-9]+))?")
 """A letter, perhaps with an index: x, Z1, w_2."""
-_NUMERAL = re.compile(r"[0-9]+(?:\.[0-9]+)?")
 _VARIABLE_I = re.compile(
     r"(?<![\w\\])(?:I(?!\w|\}?\s*(?:[(\[{]|\\(?:\{|left|[bB]ig)))|(?<=do\()i\b|i(?=\s*=\s*i\b))"
 )
@@ -45,7 +44,7 @@ _MEAN = re.compile(r"(?<![A-Za-z])[E𝔼](?![A-Za-z])")
 GLUED_INDEX = re.compile(r"(?<![\w\\])([A-DF-HJ-OQ-Z])([0-9]?i|i[0-9])(?!\w)")
 """A capital with the unit's index, and perhaps a level, on the line: `Di`, `Y1i`."""
 _SEPARATORS = re.compile(r"[\s_.,^{}]")
-_LONGEST_RUN = 200
+LONGEST_RUN = 200
 _MARKS_IN_NAMES = 3
 _habits_of_formula = lru_cache(maxsize=1)(habits_of)
 
@@ -410,103 +409,13 @@ class Names:
             hint = f"; for a counterfactual, write {letter}({level}) or {letter}_<X={level}>"
             if letter.islower():
                 hint = f"; a value is written {letter}, {letter}* or {letter.upper()}={level}"
-        elif (runs := self._segment_names(word.text)) and len(set(runs[0])) == len(runs[0]):
+        elif (runs := self.segment(word.text)) and len(set(runs[0])) == len(runs[0]):
             hint = f"; for several, write  {' '.join(runs[0])}  or  {', '.join(runs[0])}"
         elif not hint:
             hint = f"; a derivation names a number by  let: {text} = ...  or  parameters: {text}"
         return ParseFault(word, f"the graph has no variable {text}{hint}")
 
-    def split_subscript(self, word: Token) -> tuple[Token, Token] | None:
-        """Split `Y_x` into `Y` and `x`, or `Y_1` into `Y` and `1`. None if the word is one name."""
-        text = word.underscored
-        if "_" not in text or word.form != "bare" or len(text) > _LONGEST_RUN or self.knows(text):
-            return None
-        cuts = [(text[:at], text[at + 1 :]) for at, letter in enumerate(text) if letter == "_"]
-        cuts = [(a, b) for a, b in cuts if self._segment_names(a) and self._may_be_subscript(a, b)]
-        if len(cuts) > 1 and all("_" not in b or self.knows(b) for _, b in cuts[:2]):
-            raise two_readings(word, text, *[f"{a}_<{b}>" for a, b in cuts[:2]])
-        if not cuts:
-            return None
-        base, rest = cuts[0]
-        middle = word.start + len(base)
-        form = "numeral" if _NUMERAL.fullmatch(rest) else "bare"
-        inner = Token("WORD", rest, middle + 1, word.end, word.marks, form, within="_")
-        return Token("WORD", base, word.start, middle, within=word.within), inner
-
-    def _may_be_subscript(self, base: str, text: str) -> bool:
-        """Whether `text` may be the settings of a counterfactual of the variable `base`."""
-        level = _NUMERAL.match(text)
-        rest = text[level.end() :] if level else text
-        if self.graph is not None:
-            return bool(
-                (level and not rest)
-                or self._segment_names(rest)
-                or self._segment_names(text)
-                or "_" in text
-            )
-        if level and not rest:
-            return base[-1].upper() in self.outcomes
-        return bool(self._segment_names(rest)) and len(text) < 3
-
-    def split_level(self, word: Token) -> tuple[Token, Token] | None:
-        """Split `1m` in a subscript into the level `1` and `m`. None for any other kind of word."""
-        level = word.form == "bare" and _NUMERAL.match(word.text)
-        if not level or self.knows(word.text) or self._segment_names(word.text):
-            return None
-        middle = word.start + level.end()
-        first = Token("WORD", level[0], word.start, middle, form="numeral", within=word.within)
-        return first, replace(word, text=word.text[level.end() :], start=middle)
-
-    def split_run(self, word: Token, *, in_braces: bool) -> list[Token]:
-        """Split `xz` in a subscript into `x` and `z`. A word that is one name is returned whole."""
-        text = word.text
-        if word.form != "bare" or len(text) == 1:
-            return [word]
-        if self.graph is None:
-            ways = self._segment_names(text) if in_braces else []
-        elif text in self.graph.rank or (not in_braces and self.knows(text)):
-            ways = []
-        else:
-            ways = self._segment_names(text)
-        if len(ways) > 1:
-            spelled = [", ".join(way) if way[1:] else f'"{way[0]}"' for way in ways]
-            raise two_readings(word, text, *spelled)
-        if not ways or len(ways[0]) == 1:
-            return [word]
-        parts, place = [], word.start
-        for part in ways[0]:
-            parts.append(Token("WORD", part, place, place + len(part), within=word.within))
-            place += len(part)
-        parts[-1].marks = word.marks
-        return parts
-
-    def split_product(self, text: str, *, is_applied: bool) -> list[str]:
-        """Split `ZY` into Z and Y, or `2δT` into three factors. One name is returned whole.
-
-        `is_applied` says that a bracket follows, so that the last factor may be the E of `ZE[...]`.
-        """
-        stem = text.partition("_")[0]
-        if len(stem) < 2 or len(stem) > 12 or self.has(text) or self.has(stem) or stem.islower():
-            return [text]
-
-        def factor(start: int, end: int) -> str | None:
-            part = stem[start:end]
-            is_variable = part in (self.graph.rank if self.graph else self.letters)
-            is_head = is_applied and end == len(stem) and part in ("E", "P", "I")
-            is_number = not start and bool(_NUMERAL.fullmatch(part))
-            return part if is_variable or is_head or is_number or is_greek(part) else None
-
-        ways = segmentations(len(stem), factor)
-        return [*ways[0][:-1], ways[0][-1] + text[len(stem) :]] if len(ways) == 1 else [text]
-
-    def split_values(self, text: str) -> list[str]:
-        """In a derivation, split `am` into the symbols a and m if A and M are variables."""
-        known = self.graph.rank if self.graph else self.letters
-        is_pair = re.fullmatch("[a-z]{2}", text) and text not in ("pr", "do") and not self.has(text)
-        is_product = self.is_derivation and is_pair and all(x in known for x in text.upper())
-        return [*text] if is_product else [text]
-
-    def _segment_names(self, text: str) -> list[list[str]]:
+    def segment(self, text: str) -> list[list[str]]:
         """Return up to two ways to read `text` as names with nothing between them."""
         if not text:
             return []
@@ -536,7 +445,7 @@ def segmentations(length: int, piece: Callable[[int, int], T | None]) -> list[li
 
     `piece(start, end)` gives the piece for a stretch of letters, or None if they make none.
     """
-    if length > _LONGEST_RUN:
+    if length > LONGEST_RUN:
         return []
     ways: list[list[list[T]]] = [[[]]]
     for end in range(1, length + 1):

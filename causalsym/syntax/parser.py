@@ -53,9 +53,10 @@ from causalsym.syntax.textbook.labels import (
     merge_decorated_variables,
     with_treatment_symbols,
 )
-from causalsym.syntax.textbook.named import declared, definition_of, mark_bar_accents, merge_names
+from causalsym.syntax.textbook.named import declared, definition_of, merge_names
 from causalsym.syntax.textbook.operators import expand_operators
 from causalsym.syntax.textbook.scores import as_equation, with_consequences
+from causalsym.syntax.textbook.spelling import mark_bar_accents
 from causalsym.syntax.textbook.values import expand_values, refuse_shifted
 from causalsym.syntax.tokens import classify
 from causalsym.syntax.trees import Branch, BranchFactory

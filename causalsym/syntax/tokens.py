@@ -24,6 +24,7 @@ from causalsym.syntax.brackets import (
     without_grouping,
 )
 from causalsym.syntax.cursor import Cursor, Frame
+from causalsym.syntax.glued import split_product, split_subscript, split_values
 from causalsym.syntax.lookalikes import refuse_lookalikes, refuse_world_of_factor
 from causalsym.syntax.names import Names, is_greek
 from causalsym.syntax.scanning import EVERY_LEVEL, FUNCTIONS, NO_FUNCTIONS
@@ -223,9 +224,9 @@ class _Classifier(Cursor):
         is_word = token.form == "bare" and not (token.text in HEADS or token.text in self.defined)
         if is_word and not (self.done and self.done[-1].type == "_"):
             is_applied = self.waiting[-1].type in ("(", "[", "{")
-            first, *rest = self.names.split_product(token.text, is_applied=is_applied)
+            first, *rest = split_product(self.names, token.text, is_applied=is_applied)
             if self.frames[-1].mode == "arithmetic" and not self.in_integral:
-                first, *rest = [first, *rest] if rest else self.names.split_values(token.text)
+                first, *rest = [first, *rest] if rest else split_values(self.names, token.text)
             if rest:
                 self._cut(token, len(first))
                 for word in (token, self.waiting[-1]):
@@ -351,7 +352,7 @@ class _Classifier(Cursor):
 
     def _may_be_level(self, name: Token, level: str, frame: Frame) -> bool:
         """Whether the superscript `level` on the variable `name` could be a treatment's level."""
-        if self.names.split_subscript(name) or not (found := self.names.find(name)):
+        if split_subscript(self.names, name) or not (found := self.names.find(name)):
             return False
         if frame.mode == "events":
             return True
@@ -426,7 +427,7 @@ class _Classifier(Cursor):
         product = f"{shown} * (...)"
         is_factor = inside.arithmetic or (inside.term and not is_random)
         if not is_factor:
-            scripted = name.type != "WORD" or name.within or self.names.split_subscript(name)
+            scripted = name.type != "WORD" or name.within or split_subscript(self.names, name)
             is_stated = self.stated and self.is_variable(name)
             if bracket.type == "(" and (is_random or scripted or self.units or is_stated):
                 return True

@@ -25,7 +25,8 @@ from causalsym.syntax.source import ParseFault, Token, blanked
 from causalsym.syntax.textbook.histories import expand_histories
 from causalsym.syntax.textbook.indices import without_unit_index
 from causalsym.syntax.textbook.labels import merge_decorated_variables
-from causalsym.syntax.textbook.named import declared, definition_of, mark_bar_accents, merge_names
+from causalsym.syntax.textbook.named import declared, definition_of, merge_names
+from causalsym.syntax.textbook.spelling import mark_bar_accents
 from causalsym.syntax.trees import Branch, first_token
 
 MAX_CONSTANT = 100

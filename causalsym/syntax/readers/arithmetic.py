@@ -18,6 +18,7 @@ from causalsym.language.expressions import (
 )
 from causalsym.language.node import Node, Recursion
 from causalsym.language.terms import Expr, Symbol, Variable
+from causalsym.syntax.glued import split_subscript
 from causalsym.syntax.own_values import own, placeholders_in, put, unaveraged_in
 from causalsym.syntax.readers.effects import read_effect
 from causalsym.syntax.readers.means import cancel_condition_weights
@@ -355,7 +356,7 @@ class Reader(TermReader):
             word = bare_word(value) if value else None
             name = first_token(head)
             if word and word.key == index.key and word.form != "quoted" and not name.marks:
-                variable = self.names.variable((self.names.split_subscript(name) or [name])[0])
+                variable = self.names.variable((split_subscript(self.names, name) or [name])[0])
                 return None if variable in self.names.matches(word.text) else variable
         return None
 

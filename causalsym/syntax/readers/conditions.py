@@ -21,6 +21,7 @@ from causalsym.language.terms import (
     Variable,
     world_of,
 )
+from causalsym.syntax.glued import split_subscript
 from causalsym.syntax.own_values import Own, own, placeholders_in
 from causalsym.syntax.readers.comparing import (
     as_levels,
@@ -76,7 +77,7 @@ class ConditionReader(EventReader):
 
     def is_capital(self, word: Token) -> bool:
         """Whether a word names a variable itself, and not one of its values."""
-        word = (self.names.split_subscript(word) or [word])[0]
+        word = (split_subscript(self.names, word) or [word])[0]
         found = self.names.find(word)
         if found is None or found[1]:
             return False
@@ -164,7 +165,7 @@ class ConditionReader(EventReader):
             return True
         if word.form in ("numeral", "quoted") or word.marks or word.key in self.bound:
             return False
-        name = self.names.find((self.names.split_subscript(left) or [left])[0])
+        name = self.names.find((split_subscript(self.names, left) or [left])[0])
         if name is None or word.text in self.names.levels.get(name[0], ()):
             return False
         if self._spells(word.text, name[0]):

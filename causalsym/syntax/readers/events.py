@@ -23,6 +23,7 @@ from causalsym.language.terms import (
     World,
     world_of,
 )
+from causalsym.syntax.glued import split_level, split_run, split_subscript
 from causalsym.syntax.names import Names
 from causalsym.syntax.source import ParseFault, Token, clipped, two_readings
 from causalsym.syntax.textbook.bare_levels import Entry, assign_treatments, is_level, split_digits
@@ -221,7 +222,7 @@ class EventReader:
         if tree.data != "variable":
             return False
         word = bare_word(tree)
-        return word is None or self.names.split_subscript(word) is not None
+        return word is None or split_subscript(self.names, word) is not None
 
     def term(self, tree: Branch, *, as_value: bool = False) -> Recursion[tuple[Variable, str]]:
         """Read a possibly counterfactual variable, and return it with its marks, such as "*".
@@ -233,7 +234,7 @@ class EventReader:
         word, subscript, call = tree.children
         if self.is_reference(tree):
             return (yield self.reference(tree, "named_variable")), ""
-        if subscript is None and (parts := self.names.split_subscript(word)):
+        if subscript is None and (parts := split_subscript(self.names, word)):
             word, subscript = parts[0], Branch("letter", [parts[1]])
             self._refuse_stray_superscript(*parts)
         name, marks = self.names.require(word)
@@ -318,13 +319,13 @@ class EventReader:
         word, inner, call = head.children
         if not self.is_reference(head):
             in_braces = word.within in ("_", "^")
-            if level := self.names.split_level(word):
+            if level := split_level(self.names, word):
                 yield bare_event(level[0])
                 word = level[1]
-            parts = inner is None and self.names.split_subscript(word)
-            if parts and not self.names.split_run(word, in_braces=in_braces)[1:]:
+            parts = inner is None and split_subscript(self.names, word)
+            if parts and not split_run(self.names, word, in_braces=in_braces)[1:]:
                 word, inner = parts[0], Branch("letter", [parts[1]])
-            *run, word = self.names.split_run(word, in_braces=in_braces)
+            *run, word = split_run(self.names, word, in_braces=in_braces)
             yield from map(bare_event, run)
         yield Branch("event", [Branch("variable", [word, inner, call]), value])
 

@@ -20,6 +20,7 @@ from causalsym.language.terms import (
     Variable,
     world_of,
 )
+from causalsym.syntax.glued import split_run
 from causalsym.syntax.names import Names, segmentations
 from causalsym.syntax.own_values import as_assumption, placeholders_in, put
 from causalsym.syntax.readers.arithmetic import Reader
@@ -108,7 +109,7 @@ def _cuts(reader: Reader, graph: Branch) -> list[_Cut]:
         elif head.text not in _CUTS:
             raise ParseFault(head, "expected in(...) or out(...)")
         for word in words:
-            parts = names.split_run(word, in_braces=head.type == "BAR")
+            parts = split_run(names, word, in_braces=head.type == "BAR")
             if parts[1:] and not reader.text[head.end : word.start].strip():
                 whole, first = f"{head.text}{{{word.text}}}", f"{head.text}{{{parts[0].text}}}"
                 raise two_readings(head, f"{head.text} {word.text}", whole, first)

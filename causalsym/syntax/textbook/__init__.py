@@ -7,7 +7,7 @@
 | `operators` | `\\sum_{z=0}^1`, `E_X E[Y | X]` | tokens |
 | `numerals` | `2\\frac{1}{2}` and `P(y).2`, to refuse them | tokens |
 | `labels` | `X^{obs}` where that is a variable, and `Y1i` | tokens |
-| `named` | what a header defines, and Greek letters | tokens |
+| `spelling`, `named` | what a header defines, and Greek letters | tokens |
 | `indices` | the unit's index in `Y_i` | tokens |
 | `arguments` | `Y^2(1)`, and `Y(a + δ)`, to refuse it | tokens |
 | `families` | `{Y(d) : d ∈ {0, 1}}` in an independence | tokens |

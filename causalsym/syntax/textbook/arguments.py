@@ -9,10 +9,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from causalsym.syntax.brackets import BUILT_IN, END, HEADS, OPERATORS, TERMS
+from causalsym.syntax.glued import split_product
 from causalsym.syntax.names import Names
 from causalsym.syntax.source import CLOSING, OPENING, Token, clipped, two_readings
-from causalsym.syntax.textbook.named import spellings
 from causalsym.syntax.textbook.operators import end_at, new_tokens
+from causalsym.syntax.textbook.spelling import spellings
 
 _AVERAGES = ("PROBABILITY", "EXPECTATION", "MOMENT", "EFFECT")
 _NEAR = 200
@@ -184,7 +185,7 @@ def _divides(tokens: Sequence[Token], at: int) -> bool:
 def _factors(word: Token, names: Names) -> Iterator[Token]:
     """Yield the factors that a word such as `2AY` runs together, without its leading number."""
     text = word.text if names.has(word.text) else word.text.lstrip("0123456789.")
-    for part in names.split_product(text, is_applied=False):
+    for part in split_product(names, text, is_applied=False):
         yield Token("WORD", part, word.start, word.end)
 
 

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import cast
 
+from causalsym.syntax.glued import split_run, split_subscript
 from causalsym.syntax.names import Names
 from causalsym.syntax.source import ParseFault, Token
 from causalsym.syntax.trees import Branch, bare_event, bare_word, first_token
@@ -65,7 +66,7 @@ def _probability(head: Token, events: list[Branch], given: list[Branch]) -> Bran
 def _split_joined_label(label: Branch, names: Names) -> list[Branch]:
     """Split a subscript such as the `XY` of `f_{XY}` into one tree for each variable."""
     word = bare_word(label)
-    return [*map(bare_event, names.split_run(word, in_braces=True))] if word else [label]
+    return [*map(bare_event, split_run(names, word, in_braces=True))] if word else [label]
 
 
 def _names_events(labels: Sequence[Branch], events: Sequence[Branch], names: Names) -> bool:
@@ -93,7 +94,7 @@ def _pair_with_arguments(
     filled = {}
     for label, argument in zip(unset, arguments, strict=True):
         name, value = first_token(label), bare_word(argument)
-        variable = names.variable((names.split_subscript(name) or [name])[0])
+        variable = names.variable((split_subscript(names, name) or [name])[0])
         if value is None or not (value.form == "numeral" or variable in names.matches(value.text)):
             expected = f"{names.symbol(variable).name} or a number"
             raise ParseFault(first_token(argument), f"expected a value of {variable}: {expected}")

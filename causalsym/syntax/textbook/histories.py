@@ -13,7 +13,7 @@ from unicodedata import normalize
 from causalsym.errors import LimitError
 from causalsym.syntax.names import Names
 from causalsym.syntax.source import CLOSING, OPENING, ParseFault, Token, clipped, two_readings
-from causalsym.syntax.textbook.named import OVERBARS, mark_bar_accents, start_of_cut_graph
+from causalsym.syntax.textbook.spelling import OVERBARS, mark_bar_accents, start_of_cut_graph
 
 MAX_NESTED_PRODUCTS = 10
 

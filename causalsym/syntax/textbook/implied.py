@@ -9,6 +9,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from causalsym.syntax.glued import split_level, split_run, split_subscript
 from causalsym.syntax.names import ERRORS, SHORT, Names, has_unit_index
 from causalsym.syntax.source import ParseFault, Token, clipped, two_readings
 from causalsym.syntax.trees import Branch, bare_word, first_token
@@ -380,7 +381,7 @@ def _mentions_in_word(
     word: Token, place: str, scripts: list[Branch | None], alone: bool, names: Names
 ) -> Iterator[Mention]:
     """Yield the mentions in one word, which may run several together, as `Y_x` and `xz` do."""
-    if place == "setting" and (level := names.split_level(word)):
+    if place == "setting" and (level := split_level(names, word)):
         word, alone = level[1], False
     if names.find(word) is None:
         return
@@ -388,11 +389,15 @@ def _mentions_in_word(
     style = "(" * called
     if scripts and scripts[0] and scripts[0].children:
         style = first_token(scripts[0]).within
-    if not (scripts and scripts[0]) and place != "value" and (parts := names.split_subscript(word)):
+    if (
+        not (scripts and scripts[0])
+        and place != "value"
+        and (parts := split_subscript(names, word))
+    ):
         yield from _mentions_in_word(parts[1], "setting", [], True, names)
         word, world, style = parts[0], True, "_"
     if place in ("setting", "event"):
-        *run, word = names.split_run(word, in_braces=word.within in ("_", "^"))
+        *run, word = split_run(names, word, in_braces=word.within in ("_", "^"))
         yield from (Mention(letter, place, in_word=len(run) > 1) for letter in run)
         alone = alone and not run
     is_nested = world or (word.text[:1].isupper() and bool(_NUMBERED.fullmatch(word.underscored)))

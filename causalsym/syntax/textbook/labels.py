@@ -9,9 +9,10 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from unicodedata import normalize
 
+from causalsym.syntax.glued import split_run
 from causalsym.syntax.names import GLUED_INDEX, Names, is_greek
 from causalsym.syntax.source import Token, two_readings
-from causalsym.syntax.textbook.named import Spelling, spellings
+from causalsym.syntax.textbook.spelling import Spelling, spellings
 
 _PERIODS = ("pre", "post")
 _IN_WORDS = str.maketrans(
@@ -133,7 +134,7 @@ def _may_set(script: str, at: Token, names: Names) -> bool:
         return True
     parts = (part.lstrip("0123456789.") for part in script.split(","))
     words = [Token("WORD", part, at.start, at.end) for part in parts if part]
-    return all(names.knows(w.text) or names.split_run(w, in_braces=True)[1:] for w in words)
+    return all(names.knows(w.text) or split_run(names, w, in_braces=True)[1:] for w in words)
 
 
 def _labelled_variable(

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import accumulate
 
+from causalsym.syntax.glued import split_subscript
 from causalsym.syntax.names import Names
 from causalsym.syntax.source import CLOSING, OPENING, ParseFault, Token
 from causalsym.syntax.trees import Branch, bare_word, first_token
@@ -63,7 +64,7 @@ def with_consequences(equation: Branch, names: Names) -> Iterator[Branch]:
     for side, other in ((left.children, right), (right, left.children)):
         for item in side:
             word, variable = first_token(item), item.children[0]
-            parts = names.split_subscript(word)
+            parts = split_subscript(names, word)
             if item.data != "event" or (bare_word(variable) and not parts):
                 continue
             name, _ = names.require(parts[0] if parts else word)

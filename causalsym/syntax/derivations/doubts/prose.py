@@ -30,7 +30,7 @@ from causalsym.syntax.names import Names
 from causalsym.syntax.parser import parse_formula
 from causalsym.syntax.scanning import scan
 from causalsym.syntax.source import ParseFault, clipped, two_readings
-from causalsym.syntax.textbook.named import spellings
+from causalsym.syntax.textbook.spelling import spellings
 
 _SUPPOSED = re.compile(
     r"(?i)\b(?:if|when(?:ever)?|provided|assum\w+|suppos\w+|units with)\b[^.;\n]{0,60}$"
