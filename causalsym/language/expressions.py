@@ -14,7 +14,17 @@ from typing import Any, ClassVar, cast
 from causalsym.errors import QueryError
 from causalsym.language.node import N, Node, Recursion, cached_field, postorder, replace, run
 from causalsym.language.statements import Equality
-from causalsym.language.terms import Event, Expr, Literal, Setting, Symbol, Value, Variable, World
+from causalsym.language.terms import (
+    FACTUAL,
+    Event,
+    Expr,
+    Literal,
+    Setting,
+    Symbol,
+    Value,
+    Variable,
+    World,
+)
 
 
 class Number(Expr, operands=()):
@@ -29,8 +39,14 @@ class _Conditional(Expr, operands=()):
     @cached_field
     def variables(self) -> tuple[Variable, ...]:
         """The term's random variables, conditions last, without those nested in subscripts."""
-        parts = self.children()
-        return tuple([p.variable if isinstance(p, Event) else cast(Variable, p) for p in parts])
+        head, given = self.fields
+        first = [head] if isinstance(head, Variable) else [event.variable for event in head]
+        return tuple(first + [event.variable for event in given])
+
+    @cached_field
+    def worlds(self) -> tuple[World, ...]:
+        """The distinct worlds of `variables`, in order."""
+        return tuple(dict.fromkeys([variable.world for variable in self.variables]))
 
     @property
     def subjects(self) -> tuple[Variable, ...]:
@@ -40,9 +56,8 @@ class _Conditional(Expr, operands=()):
     @cached_field
     def world(self) -> World | None:
         """The intervention that all the term's variables share; None if they differ or it nests."""
-        world = self.variables[0].world
-        shared = world.is_flat and all(v.world is world for v in self.variables)
-        return world if shared else None
+        world, *others = self.worlds
+        return world if world.is_flat and not others else None
 
 
 class Probability(_Conditional, operands=()):
@@ -297,7 +312,11 @@ def free_symbols(root: Node) -> Collection[Symbol]:
             if "_free" in node.__dict__:
                 continue
             found: dict[Node, None] = {}
-            if _cannot_contain_sum(node):
+            if isinstance(node, _Conditional):
+                found = _symbols_of_term(node)
+            elif isinstance(node, World) and node.is_flat:
+                found = {held: None for held in node.values.values() if isinstance(held, Symbol)}
+            elif _cannot_contain_sum(node):
                 found = {part: None for part in postorder(node) if isinstance(part, Symbol)}
             else:
                 for child in node.children():
@@ -307,6 +326,20 @@ def free_symbols(root: Node) -> Collection[Symbol]:
             node.__dict__["_free"] = found
     free: Collection[Symbol] = root.__dict__["_free"]
     return free
+
+
+def _symbols_of_term(term: _Conditional) -> dict[Node, None]:
+    """Return a term's symbols in order, reading each of its worlds once."""
+    values: list[Node] = []
+    met = {FACTUAL}
+    for part in term.children():
+        world = part.variable.world if type(part) is Event else cast(Variable, part).world
+        if world not in met:
+            met.add(world)
+            values += free_symbols(world)
+        if type(part) is Event and type(part.value) is not Literal:
+            values.append(part.value)
+    return dict.fromkeys(values)
 
 
 def _cannot_contain_sum(node: Node) -> bool:
