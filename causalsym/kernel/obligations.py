@@ -7,7 +7,7 @@ Each divisor and each condition is therefore an *obligation*: something that mus
 are probabilities of observable events.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from itertools import permutations, product
 from typing import NamedTuple
@@ -19,7 +19,7 @@ from causalsym.language import expressions as e
 from causalsym.language.effects import define, expand
 from causalsym.language.node import Recursion, run
 from causalsym.language.premises import Premises
-from causalsym.language.terms import Event, Expr, Symbol, Value, Variable, World
+from causalsym.language.terms import Event, Expr, Symbol, Value, Variable
 from causalsym.language.types import Types
 
 
@@ -83,33 +83,32 @@ class Obligations:
         """
         return run(self._possible_zeros(expression))
 
-    def is_observable(self, events: Iterable[Event]) -> bool:
+    def is_observable(self, events: Collection[Event]) -> bool:
         """Whether positivity gives the conjunction of `events` a positive probability.
 
         It does if the events follow, by consistency, from one value for each factual variable, and
         none of those variables is exempt from positivity.
         """
         values: dict[str, Value] = {}
-        pending: list[tuple[str, Value | Variable]] = []
-        worlds: dict[World, None] = {}
-
-        def enter(variable: Variable) -> None:
-            if variable.world not in worlds:
-                worlds[variable.world] = None
-                pending.extend(variable.world.values.items())
-
-        for event in events:
-            pending.append((event.variable.name, event.value))
-            enter(event.variable)
+        pending: list[tuple[str, Value | Variable]] = [(x.variable.name, x.value) for x in events]
+        worlds = {event.variable.world for event in events}
+        pending += [setting for world in worlds for setting in world.values.items()]
+        exempt, fits = self._premises.exempt, self._types.fits
         for name, value in pending:
-            if isinstance(value, Variable):
+            if type(value) is Variable:
                 if value.name != name:
                     return False
-                enter(value)
+                if value.world not in worlds:
+                    worlds.add(value.world)
+                    pending += value.world.values.items()
             elif (
                 values.setdefault(name, value) is not value
-                or name in self._premises.exempt
-                or (isinstance(value, Symbol) and not self._types.fits(name, value.variable))
+                or name in exempt
+                or (
+                    type(value) is Symbol
+                    and value.variable != name
+                    and not fits(name, value.variable)
+                )
             ):
                 return False
         return True
