@@ -30,6 +30,11 @@ class Step:
     end: Expr
     grain: Grain = Grain.SHOWN
 
+    @property
+    def rules(self) -> list[str]:
+        """The rules that a reader knows the step by: two for "rule 3, rule 2", and else one."""
+        return self.rule.split(", ")
+
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Inside:

@@ -70,7 +70,8 @@ def lines_of(
         ):
             if result is not (lines[-1].tree if lines else proof.start):
                 grounds = distinct_licences(map(licence, waiting))
-                lines.append(Line(result, rule_names(step.rule for step in waiting), grounds))
+                used = rule_names(rule for step in waiting for rule in step.rules)
+                lines.append(Line(result, used, grounds))
             waiting = []
     return (lines if fine else _collapse_summing_runs(lines)) or [Line(proof.start, ("algebra",))]
 

@@ -109,7 +109,7 @@ def rules_in(theorem: Theorem) -> list[str]:
     is_assumed = any(
         LAWS[step.rule].subject is Subject.ORDER and theorem.licence(step) for step in steps
     )
-    return [step.rule for step in steps] + ["assumption"] * is_assumed
+    return [rule for step in steps for rule in step.rules] + ["assumption"] * is_assumed
 
 
 def named_rules_suffice(claim: Claim, theorem: Theorem) -> bool | None:

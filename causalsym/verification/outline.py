@@ -137,7 +137,8 @@ class Outline:
         else:
             for steps, result in rounds[first:last]:
                 rewrite = rewrite.then(between(rewrite.end, result, steps))
-        if named and not {step.rule for step in steps_in(rewrite)} <= {*named, *NOTATION}:
+        used = {rule for step in steps_in(rewrite) for rule in step.rules}
+        if named and not used <= {*named, *NOTATION}:
             return None
         with suppress(LimitError, ProofError):
             return replay(rewrite.by("algebra", right), beside(self._premises, left, right))
