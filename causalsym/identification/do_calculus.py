@@ -16,6 +16,9 @@ from causalsym.language.proofs import Grain
 from causalsym.language.terms import Expr
 from causalsym.rewriting.builder import Rewrite, start
 
+MAX_CONDITIONS_FOR_TWO_STEPS = 60
+"""A longer term loses actions and exchanges others in one step, which builds no term between."""
+
 Trail = list[tuple[str, DoTerm]]
 """A do-calculus derivation: each rule used, and the term that it gives."""
 
@@ -200,7 +203,11 @@ def trail_to_table(context: Context, query: DoTerm, table: Distribution) -> Trai
         query = query._replace(
             do=only(query.do, table.do), given=naming.treatments_first({**lowered, **query.given})
         )
-        trail.append(("rule 2", query))
+        is_long = len(query.given) > MAX_CONDITIONS_FOR_TWO_STEPS
+        if is_long and not (missing or raised) and trail and trail[-1][0] == "rule 3":
+            trail[-1] = ("rule 3, rule 2", query)
+        else:
+            trail.append(("rule 2", query))
         trail += drop_irrelevant(context, query, table)
         query = end_of(query, trail)
     if missing := [name for name in table.given if name not in query.given]:

@@ -1,13 +1,20 @@
 """The kernel's rules for counterfactuals: consistency, independence and monotonicity."""
 
-from collections.abc import Hashable
-from itertools import combinations, permutations
+from collections.abc import Callable
+from itertools import chain, combinations, permutations
 
 from causalsym.errors import ProofError
 from causalsym.kernel.events import Mechanisms, Row, drop_redundant_subscripts
-from causalsym.kernel.shapes import Mismatch, Use, are_disconnected, extra_events, head, same_set
+from causalsym.kernel.shapes import (
+    Mismatch,
+    Use,
+    are_disconnected,
+    extra_events,
+    head,
+    same_set,
+    sort_settings,
+)
 from causalsym.language import expressions as e
-from causalsym.language.node import postorder
 from causalsym.language.premises import Premises
 from causalsym.language.statements import Comparison, Independence
 from causalsym.language.terms import Event, Expr, Literal, Variable
@@ -30,6 +37,7 @@ def _check_same_event(left: Expr, right: Expr, premises: Premises) -> None:
     if not isinstance(left, e.Term):
         raise Mismatch("neither side is a single term")
     if premises.graph is None:
+        left, right = sort_settings(left), sort_settings(right)
         if (
             right is e.ZERO
             and isinstance(left, e.Probability)
@@ -53,21 +61,30 @@ def _check_same_event(left: Expr, right: Expr, premises: Premises) -> None:
         return
     factors = e.factors_of(right)
     equalities = [factor.fields for factor in factors if isinstance(factor, e.Indicator)]
-    joint = close(head(left) + left.given)
     before = close(left.given, equalities) if equalities else condition
     match [factor for factor in factors if not isinstance(factor, e.Indicator)]:
         case [e.ZERO]:
-            same = joint is None
+            same = close(head(left) + left.given) is None
         case [] | [e.ONE]:
-            same = joint == before
+            same = close(head(left) + left.given) == before
         case [e.Probability() | e.Expectation() as term] if type(term) is type(left):
-            same = joint == close(head(term) + term.given, equalities) and (
-                before == close(term.given, equalities)
+            same = (term.given == left.given or before == close(term.given, equalities)) and (
+                (not equalities and _read_alike(mechanisms.reader(condition), left, term))
+                or close(head(left) + left.given) == close(head(term) + term.given, equalities)
             )
         case _:
             same = False
     if not same:
         raise Mismatch("the two sides are about different events")
+
+
+def _read_alike(read: Callable[[Variable], object], left: e.Term, right: e.Term) -> bool:
+    """Whether two terms' outcomes give the same values to the same rows, under one condition.
+
+    This spares closing a long condition again with each side's outcomes.
+    """
+    ours, theirs = ({(read(x.variable), x.value) for x in head(term)} for term in (left, right))
+    return ours == theirs
 
 
 def _simplified_events(term: e.Term) -> tuple[set[Event], set[Event]]:
@@ -142,14 +159,8 @@ def independence(left: Expr, right: Expr, premises: Premises) -> Use:
     read = mechanisms.reader(condition)
     found = [[read(event.variable) for event in part] for part in parts]
     groups = [[row for row in rows if isinstance(row, Row)] for rows in found]
-    every = Row("", (*condition.rows, *(row for rows in groups for row in rows)))
-    rows = [row for row in postorder(every) if isinstance(row, Row) and row is not every]
-    links: list[tuple[Hashable, Hashable]] = [(row, row.variable) for row in rows]
-    links += [
-        (row, argument) for row in rows for argument in row.arguments if type(argument) is Row
-    ]
-    links += mechanisms.shared_noise(row.variable for row in rows)
-    if not are_disconnected(links, groups):
+    links = mechanisms.dependences(chain(*groups), condition)
+    if not are_disconnected(links, [[row.variable for row in rows] for rows in groups]):
         raise ProofError("the graph does not make these independent")
     return Use(_independence_statement(parts, given))
 

@@ -5,12 +5,13 @@ A *row* is a variable's mechanism applied to given arguments, f_V(parents, noise
 the subscripts that consistency and composition make redundant.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from causalsym.kernel.shapes import sort_settings
 from causalsym.language.expressions import terms_in
-from causalsym.language.node import Node, Recursion, run
+from causalsym.language.node import Recursion, run
 from causalsym.language.premises import Premises
 from causalsym.language.terms import (
     FACTUAL,
@@ -24,25 +25,32 @@ from causalsym.language.terms import (
 )
 
 
-class Row(Node):
-    """A variable's mechanism applied to arguments, each a value or another row."""
+class Row:
+    """A variable's mechanism applied to arguments, each a value or another row.
 
-    variable: str
-    arguments: tuple[Node, ...]
+    One `Mechanisms` makes each row once, so its rows compare by identity.
+    """
+
+    __slots__ = ("arguments", "variable")
+
+    def __init__(self, variable: str, arguments: "tuple[Row | Value, ...]") -> None:
+        self.variable, self.arguments = variable, arguments
 
 
 class Form(NamedTuple):
     """The standard form of an event: the value of each row, and equalities among symbols."""
 
     rows: dict[Row, Value]
-    equal: dict[Node, Value]
+    equal: dict[Value, Value]
     """Symbols that must equal another value, which stands for them in `rows`."""
 
 
 class Mechanisms:
     """Writes counterfactuals as rows, in the graph reduced to the variables of `expressions`.
 
-    Every other variable counts as part of the mechanism and the noise of its descendants.
+    The arguments of a row are the nearest of those variables that some subscript sets or affects.
+    Every other variable counts as part of the mechanism and the noise of its descendants. So a
+    *baseline* variable, which is named but not affected, has one row in all worlds.
     """
 
     def __init__(self, premises: Premises, *expressions: Expr) -> None:
@@ -54,18 +62,26 @@ class Mechanisms:
             if variable.world not in worlds:
                 worlds.add(variable.world)
                 held = variable.world.values.values()
-                variables += [inner for inner in held if isinstance(inner, Variable)]
-        names = frozenset([v.name for v in variables] + [v for w in worlds for v in w.values])
+                variables += [inner for inner in held if type(inner) is Variable]
+        actions = frozenset[str]().union(*[world.values for world in worlds])
+        names = actions.union([variable.name for variable in variables])
         known = vars(premises).setdefault("_parents", {})
-        if names not in known:
-            known[names] = self._parents_among(names)
-        self._parents: Mapping[str, Sequence[str]] = known[names]
+        if (names, actions) not in known:
+            known[names, actions] = self._affected_parents(names, actions)
+        self._parents: Mapping[str, Sequence[str]] = known[names, actions]
+        self._baseline = {name: Row(name, ()) for name in names.difference(self._parents)}
+        self._rows: dict[tuple[str, tuple[Row | Value, ...]], Row] = {}
 
-    def _parents_among(self, names: frozenset[str]) -> dict[str, list[str]]:
-        """Map each of `names` to its parents in the latent projection onto `names`."""
-        graph, order = self._graph, self._graph.ordered(names)
-        rank, floor = graph.rank, graph.rank[order[0]]
-        between, seen = list(order), set(names)
+    def _affected_parents(
+        self, names: frozenset[str], actions: frozenset[str]
+    ) -> dict[str, list[str]]:
+        """Map the `actions` and their descendants among `names` to their parents among those.
+
+        The parents are those of the latent projection onto `names`.
+        """
+        graph, rank = self._graph, self._graph.rank
+        floor = min(map(rank.__getitem__, actions), default=len(rank))
+        between, seen = [name for name in names if rank[name] >= floor], set(names)
         for name in between:
             for parent in graph.parents[name]:
                 if parent not in seen and rank[parent] > floor:
@@ -75,26 +91,37 @@ class Mechanisms:
         found = {}
         for name in graph.ordered(between):
             # One set is passed on as it is, so that a long chain copies nothing.
-            sets = {
-                id(more): more for parent in graph.parents[name] if (more := passed.get(parent))
-            }
-            first, *others = sets.values() or [frozenset()]
-            sources = first.union(*others) if others else first
-            if name in names:
-                found[name] = graph.ordered(sources)
-            passed[name] = frozenset([name]) if name in names else sources
+            sets = {id(passed[p]): passed[p] for p in graph.parents[name] if p in passed}
+            if sets or name in actions:
+                first, *others = sets.values() or [frozenset()]
+                passed[name] = first.union(*others) if others else first
+                if name in names:
+                    found[name], passed[name] = graph.ordered(passed[name]), frozenset([name])
         return found
 
-    def shared_noise(self, names: Iterable[str]) -> Iterator[tuple[str, str]]:
-        """Yield pairs of `names` whose noise may be dependent, enough to connect each such group.
+    def dependences(self, rows: Iterable[Row], condition: Form) -> Iterator[tuple[str, str]]:
+        """Yield pairs of variables whose rows may be dependent, enough to connect each such group.
 
-        The dependence comes from a bidirected edge, or a common cause that the expressions omit.
+        The rows are `rows`, those of `condition`, and their arguments. A row depends on the rows
+        among its arguments, and shares noise through a bidirected edge or a common cause that is
+        no argument. A baseline variable to which `condition` gives a value passes no noise on.
         """
-        graph, owner = self._graph, {name: name for name in names}
+        met = {*rows, *condition.rows}
+        waiting = list(met)
+        for row in waiting:
+            for argument in row.arguments:
+                if type(argument) is Row:
+                    yield row.variable, argument.variable
+                    if argument not in met:
+                        met.add(argument)
+                        waiting.append(argument)
+        parents, spouses = self._graph.parents, self._graph.spouses
+        blocked = {row.variable for row in condition.rows}.union(self._parents)
+        owner = {row.variable: row.variable for row in waiting}
         queue = list(owner)
         for name in queue:
-            for parent in graph.parents[name]:
-                if parent in self._parents:
+            for parent in parents[name]:
+                if parent in blocked:
                     continue
                 if parent not in owner:
                     owner[parent] = owner[name]
@@ -102,7 +129,7 @@ class Mechanisms:
                 elif owner[parent] != owner[name]:
                     yield owner[parent], owner[name]
         for name in queue:
-            for spouse in graph.spouses[name]:
+            for spouse in spouses[name]:
                 if owner.get(spouse, owner[name]) != owner[name]:
                     yield owner[spouse], owner[name]
 
@@ -111,49 +138,48 @@ class Mechanisms:
 
         A value is fixed by the counterfactual's own subscript, or by the event `form`.
         """
-        done: dict[tuple[str, World], Node] = {}
-
-        def find(name: str, world: World) -> Recursion[Node]:
-            found: Any = world.values.get(name)
-            inputs = [(parent, world) for parent in self._parents[name]] if found is None else []
-            if isinstance(found, Variable):
-                inputs = [(found.name, found.world)]
-            arguments: list[Any] = []
-            for key in inputs:
-                argument: Any = done[key] if key in done else (yield find(*key))
-                arguments.append(form.rows.get(argument, argument))
-            if found is None:
-                found = Row(name, tuple(arguments))
-            elif arguments:
-                found = arguments[0]
-            done[name, world] = form.equal.get(found, found)
-            return done[name, world]
+        parents, baseline, made = self._parents, self._baseline, self._rows
+        value_of: Callable[[Any, Any], Any] = form.rows.get
+        done: defaultdict[World, dict[str, Any]] = defaultdict(dict)
 
         def read(variable: Variable) -> Any:
-            found: Any = done.get((variable.name, variable.world)) or run(find(*variable.fields))
-            return form.rows.get(found, found)
+            if found := baseline.get(variable.name):
+                return value_of(found, found)
+            stack = [variable.fields]
+            while stack:
+                name, world = stack[-1]
+                known, held = done[world], world.values.get(name)
+                if name in known:
+                    stack.pop()
+                elif type(held) is Variable:
+                    if found := baseline.get(held.name) or done[held.world].get(held.name):
+                        known[name] = value_of(found, found)
+                    else:
+                        stack.append(held.fields)
+                elif held is not None:
+                    known[name] = form.equal.get(held, held)
+                elif unread := [(parent, world) for parent in parents[name] if parent not in known]:
+                    stack += unread
+                else:
+                    key = name, tuple([value_of(known[p], known[p]) for p in parents[name]])
+                    known[name] = made.get(key) or made.setdefault(key, Row(*key))
+            return value_of(known[name], known[name])
 
         return read
 
     def close(
-        self, events: Iterable[Event], equalities: Iterable[Sequence[Value]] = ()
+        self, events: Sequence[Event], equalities: Iterable[Sequence[Value]] = ()
     ) -> Form | None:
         """Return the standard form of the conjunction of `events`; None if it is impossible.
 
         `equalities` are pairs of values taken to be equal. Causes are read first, so that their
         effects see their values.
         """
-        rank = self._graph.rank
-
-        def place(event: Event) -> float:
-            """Sort topologically, but put Y_<A=L_<>> after the variable L that it copies."""
-            name, held = event.variable.name, event.variable.world.values.items()
-            copied = [x.name for v, x in held if isinstance(x, Variable) and x.name != v]
-            return max([rank[name], *[rank[v] + 1 / 2 for v in copied]])
-
-        ordered = sorted(events, key=place)
+        baseline = self._baseline
+        first = [event for event in events if event.variable.name in baseline]
+        later = self._causes_first([x for x in events if x.variable.name not in baseline])
         pending = list(equalities)
-        equal: dict[Node, Value] = {}
+        equal: dict[Value, Value] = {}
         while True:
             for pair in pending:
                 keep, drop = sorted((equal.get(value, value) for value in pair), key=literal_first)
@@ -164,17 +190,28 @@ class Mechanisms:
             for unequal in self._comparisons:
                 if equal.get(unequal.left, unequal.left) is equal.get(unequal.right, unequal.right):
                     return None
-            form = Form({}, equal)
-            read = self.reader(form)
-            for event in ordered:
+            rows = {baseline[x.variable.name]: equal.get(x.value, x.value) for x in first}
+            read = self.reader(Form(rows, equal))
+            # Baseline events need reading only if two of them are about one variable.
+            for event in later if len(rows) == len(first) else first + later:
                 found, value = read(event.variable), equal.get(event.value, event.value)
-                if isinstance(found, Row):
-                    form.rows[found] = value
+                if type(found) is Row:
+                    rows[found] = value
                 elif found is not value:
                     pending = [(found, value)]
                     break
             else:
-                return form
+                return Form(rows, equal)
+
+    def _causes_first(self, events: Sequence[Event]) -> list[Event]:
+        """Sort topologically, but put Y_<A=L_<>> after the variable L that it copies."""
+        rank = self._graph.rank
+        floor = dict.fromkeys([event.variable.world for event in events], 0.0)
+        for world in floor:
+            for name, held in world.values.items():
+                if type(held) is Variable and held.name != name:
+                    floor[world] = max(floor[world], rank[held.name] + 1 / 2)
+        return sorted(events, key=lambda x: max(rank[x.variable.name], floor[x.variable.world]))
 
 
 def literal_first(value: Value) -> tuple[bool, str]:

@@ -24,6 +24,7 @@ class Subject(Enum):
     SUMS = "It sums over levels, which the author of a nested mean does not see."
     ORDER = "It is about inequalities, max and min, and authors have no common name for it."
     EVENTS = "It may take a probability or a mean to one with other events."
+    SHORTHAND = "It is several laws in turn, and has their names. No search needs it."
 
 
 class Law(NamedTuple):
@@ -33,6 +34,8 @@ class Law(NamedTuple):
     It raises `Mismatch` if they do not even have the law's shape.
     """
     subject: Subject = Subject.EVENTS
+    needs_sorting: bool = True
+    """Whether `check` needs every subscript's settings sorted by name, which is slow if many."""
 
 
 def _definition(left: Expr, right: Expr, premises: Premises) -> None:
@@ -49,13 +52,13 @@ LAWS = {
     "Bayes": Law(probability.conditioning, Subject.NOTATION),
     "definition": Law(_definition, Subject.NOTATION),
     "total probability": Law(probability.total_probability, Subject.SUMS),
-    "rule 1": Law(partial(docalculus.apply, 1)),
-    "rule 2": Law(partial(docalculus.apply, 2)),
-    "rule 3": Law(partial(docalculus.apply, 3)),
-    "consistency": Law(counterfactuals.same_event),
-    "exclusion": Law(counterfactuals.same_event),
-    "composition": Law(counterfactuals.same_event),
-    "unnesting": Law(counterfactuals.same_event),
+    "rule 1": Law(partial(docalculus.apply, 1), needs_sorting=False),
+    "rule 2": Law(partial(docalculus.apply, 2), needs_sorting=False),
+    "rule 3": Law(partial(docalculus.apply, 3), needs_sorting=False),
+    "consistency": Law(counterfactuals.same_event, needs_sorting=False),
+    "exclusion": Law(counterfactuals.same_event, needs_sorting=False),
+    "composition": Law(counterfactuals.same_event, needs_sorting=False),
+    "unnesting": Law(counterfactuals.same_event, needs_sorting=False),
     "assumption": Law(assumptions.assumption),
     "independence": Law(counterfactuals.independence),
     "indicator": Law(probability.indicator, Subject.SUMS),
@@ -65,6 +68,7 @@ LAWS = {
     "inequality": Law(order.inequality, Subject.ORDER),
     "extremes": Law(order.extremes, Subject.ORDER),
     "substitution": Law(order.substitution, Subject.ORDER),
+    "rule 3, rule 2": Law(docalculus.drop_and_exchange, Subject.SHORTHAND, needs_sorting=False),
 }
 """The laws by name. Where several prove a step, its proof names the first."""
 

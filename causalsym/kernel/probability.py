@@ -56,7 +56,7 @@ def total_probability(left: Expr, right: Expr, premises: Premises) -> None:
         for event in added:
             if not isinstance(event.value, Symbol) or event.value.variable != event.variable.name:
                 raise Mismatch("a summed symbol is the value of another variable")
-            if open_symbols.isdisjoint(e.free_symbols(event.variable)):
+            if open_symbols.isdisjoint(e.free_symbols(event.variable.world)):
                 open_symbols.discard(event.value)
             else:
                 waiting.append(event)

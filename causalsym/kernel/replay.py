@@ -47,10 +47,7 @@ def check(rule: str, left: Expr, right: Expr, premises: Premises) -> Use:
     """Check one use of a rule, read in either direction, on sides that are well typed."""
     if rule not in LAWS:
         raise ProofError(f'there is no rule called "{rule}"')
-    # The do-calculus reads the settings of one world in any order.
-    if not (
-        rule.startswith("rule") and all(getattr(side, "world", None) for side in (left, right))
-    ):
+    if LAWS[rule].needs_sorting:
         left, right = sort_settings(left), sort_settings(right)
     try:
         return LAWS[rule].check(left, right, premises) or Use()

@@ -36,15 +36,27 @@ class Use(NamedTuple):
 def sort_settings(root: N) -> N:
     """Return `root` with the settings in every subscript sorted by variable name."""
     if "_sorted" not in root.__dict__:
-        for node in postorder(root, lambda node: "_sorted" in node.__dict__):
+        for node in postorder(root, lambda n: "_sorted" in n.__dict__ or isinstance(n, Term)):
             if "_sorted" not in node.__dict__:
                 tidy = node
-                if any(child.__dict__["_sorted"] for child in node.children()):
+                if isinstance(node, Term):
+                    tidy = _with_sorted_worlds(node)
+                elif any(child.__dict__["_sorted"] for child in node.children()):
                     tidy = node.map(lambda child: child.__dict__["_sorted"] or child)
                 if isinstance(tidy, World) and len(tidy.settings) > 1:
                     tidy = World(tuple(sorted(tidy.settings, key=lambda held: held.variable)))
                 node.__dict__["_sorted"] = None if tidy is node else tidy
     return cast(N, root.__dict__["_sorted"] or root)
+
+
+def _with_sorted_worlds(term: Term) -> Term:
+    """Sort the settings of a term. Its events are many and its worlds few, so it looks at those."""
+    unsorted = {world for world in term.worlds if sort_settings(world) is not world}
+    if not unsorted:
+        return term
+    return term.map(
+        lambda x: sort_settings(x) if getattr(x, "variable", x).world in unsorted else x
+    )
 
 
 def head(term: Term) -> tuple[Event, ...]:

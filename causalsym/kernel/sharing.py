@@ -72,8 +72,10 @@ def _flatten(expression: Expr, whole: set[Expr]) -> tuple[dict[Symbol, None], Co
         elif (
             isinstance(part, e.Sum)
             and part not in whole
-            and not any(
-                symbol in bound or symbol in e.free_symbols(expression) for symbol in part.bound
+            and bound.keys().isdisjoint(part.bound)
+            and (
+                part is expression
+                or not any(map(e.free_symbols(expression).__contains__, part.bound))
             )
         ):
             bound.update(dict.fromkeys(part.bound))

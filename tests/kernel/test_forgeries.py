@@ -124,7 +124,36 @@ FALSE_STEPS = [
     ("rule 3", "P(y | do(x), w)", "P(y | w)", {"graph": "X -> W; X <-> Y"}),
     ("rule 3", "P(y | do(x), w)", "P(y | w)", {"assume": "(Y ⫫ X | W) in G_<in(X)>"}),
     ("rule 3", "P(y | do(z), w)", "P(y | w)", {"graph": "Z -> W; Z -> Y", "assume": "Y ⫫ Z | W"}),
+    *[
+        ("rule 3, rule 2", "P(y | do(x, z))", right, {"graph": graph})
+        for right, graph in (
+            ("P(y | x)", "X -> Y; Z -> Y"),
+            ("P(y | x)", f"{BOW}; Z"),
+            ("P(y | x)", "Z -> X -> Y; Z <-> Y"),
+            ("P(y | x')", "X -> Y; Z"),
+            ("P(y' | x)", "X -> Y; Z"),
+            ("P(y | x, w)", "X -> Y; W -> Y; Z"),
+            ("P(y | x, do(w))", "X -> Y; W -> Y; Z"),
+        )
+    ],
+    ("rule 3, rule 2", "P(y | do(x, z), w)", "P(y | x, w)", {"graph": "X -> Y; Z -> W; Z <-> Y"}),
+    ("rule 3, rule 2", "P(y | do(x, z), w)", "P(y | x)", {"graph": "X -> Y; W -> Y; Z"}),
     # Consistency, with a graph and without.
+    *[
+        ("consistency", left, right, {"graph": "L -> {X M Y}; X -> H -> M -> Y; X -> Y"})
+        for left, right in (
+            ("P(y_<x> | M_<x>=m, l)", "P(y_<x> | m, l)"),
+            ("P(y_<x> | l)", "P(y_<x> | l')"),
+            ("P(y_<x> | l, l')", "P(y_<x> | l')"),
+            ("P(y_<x>, l, l')", "P(y_<x>, l')"),
+            ("P(y_<x, l'> | l)", "P(y_<x> | l)"),
+            ("P(y_<x> | x, l)", "P(y' | x, l)"),
+            ("P(y_<x>, m | x, l)", "P(y | x, l)"),
+            ("P(y | x, l)", "1[y = y'] P(y | x, l)"),
+            ("P(Y_<X=L_<>>=y | l)", "P(y | l)"),
+            ("E[Y_<x, M_<x*>> | m, l]", "E[Y_<x, m> | m, l]"),
+        )
+    ],
     ("consistency", "P(x) + 1", "1", {"graph": "X"}),
     ("consistency", "P(y_<x>)", "P(y)", {"graph": "X -> Z -> Y"}),
     ("consistency", "P(y_<x>)", "P(y)", {}),
@@ -162,6 +191,12 @@ FALSE_STEPS = [
     ("independence", "P(x, y, z)", "P(x) P(y)", {"graph": "X; Y; Z"}),
     ("independence", "P(x, y)", "2 P(x) P(y)", {"graph": "X; Y"}),
     ("independence", "P(x, y | z)", "P(x) P(y)", {"graph": "Z -> X; Z -> Y"}),
+    ("independence", "P(y_<x> | x', k)", "P(y_<x> | k)", {"graph": "K -> L -> {X Y}; X -> Y"}),
+    ("independence", "P(y_<x> | x', l)", "P(y_<x> | l)", {"graph": "X -> Y; X <-> L; L <-> Y"}),
+    ("independence", "P(y_<x> | x', l)", "P(y_<x> | l)", {"graph": "A -> {X L}; B -> {L Y}"}),
+    ("independence", "P(y_<x> | l)", "P(y_<x>)", {"graph": "L -> H -> Y; X -> H"}),
+    ("independence", "P(y_<x> | x', m)", "P(y_<x> | m)", {"graph": "X -> M -> Y"}),
+    ("independence", "P(Y_<X=L_<>>=y | l)", "P(Y_<X=L_<>>=y)", {"graph": "L; X -> Y"}),
     # Assumptions.
     ("assumption", "P(y | x)", "P(y)", {}),
     ("assumption", "P(y | x)", "P(y)", {"assume": "Y ⫫ Z"}),
@@ -279,6 +314,14 @@ def test_a_false_step_is_refused(rule, left, right, premises):
     [
         ("algebra", "1[y >= 0]", "1 - 1[0 > y]", {}),
         ("consistency", "P(y, y', x)", "1[y = y'] P(y, x)", {}),
+        ("rule 3, rule 2", "P(y | do(x, z), w)", "P(y | x, w)", {"graph": "W -> X -> Y -> Z"}),
+        ("rule 2", "P(Y_<x, z>=y | W_<z, x>=w)", "P(y | x, z, w)", {"graph": "{X Z} -> W -> Y"}),
+        ("consistency", "P(y_<x, z>)", "P(y_<z, x>)", {}),
+        ("consistency", "P(y_<x>, l, l')", "1[l = l'] P(y_<x>, l)", {"graph": "L -> X -> Y"}),
+        ("consistency", "P(y_<x, l> | l)", "P(y_<x> | l)", {"graph": "L -> {X Y}; X -> Y"}),
+        ("consistency", "P(Y_<X=L_<>>=y | L=1)", "P(Y_<X=1>=y | L=1)", {"graph": "L; X -> Y"}),
+        ("exclusion", "P(y_<x> | l)", "P(y | do(x), l)", {"graph": "L -> {X Y}; X -> Y"}),
+        ("independence", "P(y_<x> | x', l)", "P(y_<x> | l)", {"graph": "K -> L -> {X Y}; X -> Y"}),
         ("inequality", "1[θ + ((max(y, x) - y) + 1[y > x] (y - x) + y y) >= θ]", "1", {}),
         ("inequality", "1[θ + P(x) > θ]", "1", {}),
         ("inequality", "1[0 + (y - y') P(Y_<X=1>=y, Y_<X=0>=y') >= 0]", "1", MONOTONE),

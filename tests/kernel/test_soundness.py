@@ -13,6 +13,7 @@ from causalsym.kernel.replay import check, replay
 from causalsym.language import expressions as e
 from causalsym.language.diagram import Diagram
 from causalsym.language.effects import expand
+from causalsym.language.one_world import DoTerm
 from causalsym.language.premises import Premises
 from causalsym.language.proofs import Proof, Step, steps_in
 from causalsym.language.statements import Comparison, Independence
@@ -37,6 +38,15 @@ def one_world_pair(rng, graph):
         world = world_of(did)
         head = events_in(world, {outcome: graph.symbol(outcome)})
         yield e.Probability(head, events_in(world, saw))
+
+
+def dropped_and_exchanged(rng, graph):
+    """Two terms, of which the second lacks one action of the first and observes another."""
+    order = rng.sample(graph.nodes, len(graph.nodes))
+    groups = order[:1], order[1:2], order[2:3], *rng.sample([order[3:], []], 2)
+    outcome, dropped, seen, did, saw = ({v: graph.symbol(v) for v in group} for group in groups)
+    yield DoTerm(outcome, saw, did | dropped | seen).term()
+    yield DoTerm(outcome, saw | seen, did).term()
 
 
 def near_laws(rng, graph, term):
@@ -75,6 +85,7 @@ def responses(rng, cause, outcome):
 
 def pairs(rng, graph, premises):
     yield tuple(one_world_pair(rng, graph))
+    yield tuple(dropped_and_exchanged(rng, graph))
     term = random_query(rng, graph, rng.choice(TERM_KINDS))
     yield from near_laws(rng, graph, term)
     yield from ((term, mutate(rng, term)) for _ in range(3))
