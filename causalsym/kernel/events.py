@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from causalsym.kernel.shapes import sort_settings
 from causalsym.language.expressions import terms_in
-from causalsym.language.node import Recursion, run
+from causalsym.language.node import Node, Recursion, run
 from causalsym.language.premises import Premises
 from causalsym.language.terms import (
     FACTUAL,
@@ -41,7 +41,7 @@ class Form(NamedTuple):
     """The standard form of an event: the value of each row, and equalities among symbols."""
 
     rows: dict[Row, Value]
-    equal: dict[Value, Value]
+    equal: dict[Node, Value]
     """Symbols that must equal another value, which stands for them in `rows`."""
 
 
@@ -179,7 +179,7 @@ class Mechanisms:
         first = [event for event in events if event.variable.name in baseline]
         later = self._causes_first([x for x in events if x.variable.name not in baseline])
         pending = list(equalities)
-        equal: dict[Value, Value] = {}
+        equal: dict[Node, Value] = {}
         while True:
             for pair in pending:
                 keep, drop = sorted((equal.get(value, value) for value in pair), key=literal_first)

@@ -95,7 +95,7 @@ class Obligations:
         pending += [setting for world in worlds for setting in world.values.items()]
         exempt, fits = self._premises.exempt, self._types.fits
         for name, value in pending:
-            if type(value) is Variable:
+            if isinstance(value, Variable):
                 if value.name != name:
                     return False
                 if value.world not in worlds:
