@@ -9,6 +9,7 @@ from causalsym.errors import LimitError, ProofError, QueryError
 from causalsym.identification.arithmetic import Arithmetic, signed_summands
 from causalsym.identification.cancelling.gathering import gather_summands
 from causalsym.identification.chosen_adjustment import ChosenSolver
+from causalsym.identification.collector import collector_paused
 from causalsym.identification.context import Context, context_of, with_strata_of
 from causalsym.identification.forms.rules import separate_weights
 from causalsym.identification.obstacles import Obstacle, find_obstacle
@@ -40,6 +41,7 @@ class Attempt:
     `adjust` is the user's own adjustment set, if any.
     """
 
+    @collector_paused()
     def __init__(self, question: Question, adjust: Sequence[str] | None = None) -> None:
         self.question = question
         self.definition = definitions(question.query, question.graph)

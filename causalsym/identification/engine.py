@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING
 from causalsym.errors import LimitError, ProofError, QueryError
 from causalsym.identification.arithmetic import vanishes
 from causalsym.identification.attempt import MAX_NODES_FOR_ANY_CLASH, Attempt
+from causalsym.identification.collector import collector_paused
 from causalsym.identification.covariates import with_related_covariates
 from causalsym.identification.fusion.planning import MAX_STEPS
 from causalsym.identification.fusion.queries import Fusion
@@ -105,6 +106,7 @@ def refute(question: Question) -> Pair | None:
     return outcome.found_pair if outcome else None
 
 
+@collector_paused()
 def check_candidate(
     question: Question, rewrite: Rewrite, needs: tuple[Comparison, ...] = ()
 ) -> Outcome:

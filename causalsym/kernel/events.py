@@ -147,22 +147,22 @@ class Mechanisms:
                 return value_of(found, found)
             stack = [variable.fields]
             while stack:
-                name, world = stack[-1]
+                name, world = place = stack.pop()
                 known, held = done[world], world.values.get(name)
                 if name in known:
-                    stack.pop()
-                elif type(held) is Variable:
+                    continue
+                if type(held) is Variable:
                     if found := baseline.get(held.name) or done[held.world].get(held.name):
                         known[name] = value_of(found, found)
                     else:
-                        stack.append(held.fields)
+                        stack += place, held.fields
                 elif held is not None:
                     known[name] = form.equal.get(held, held)
-                elif unread := [(parent, world) for parent in parents[name] if parent not in known]:
-                    stack += unread
-                else:
-                    key = name, tuple([value_of(known[p], known[p]) for p in parents[name]])
+                elif all(inputs := [*map(known.get, parents[name])]):
+                    key = name, tuple(map(value_of, inputs, inputs))
                     known[name] = made.get(key) or made.setdefault(key, Row(*key))
+                else:
+                    stack += place, *[(parent, world) for parent in reversed(parents[name])]
             return value_of(known[name], known[name])
 
         return read
