@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
 
-from causalsym.language.expressions import Negate, Number, Sum, is_leaf
+from causalsym.language.expressions import Negate, Number, Sum, free_symbols, is_leaf
 from causalsym.language.node import Node, postorder
 from causalsym.language.statements import Always, Equality
 from causalsym.language.terms import Event, Setting, Symbol, Variable, World
@@ -82,7 +82,7 @@ def _symbols_of_named(
     shown: dict[Node, Sequence[Symbol] | None] = {}
     for node, parts in order.items():
         if is_leaf(node):
-            own = postorder(node, set(parts).__contains__)
+            own = postorder(node, set(parts).__contains__) if parts else free_symbols(node)
             symbols = {inner: None for inner in own if isinstance(inner, Symbol)}
         else:
             largest = max(parts, key=lambda part: len(free[part]))
