@@ -8,7 +8,7 @@ where it is a ratio of two terms again; level -1 is the table. Equal terms are s
 formula is polynomial as a shared graph even where it is exponential as text.
 """
 
-from collections.abc import Container
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
 
 from causalsym.graphs.hedges import Stretch, district_chain
@@ -24,12 +24,12 @@ from causalsym.identification.forms.adjustment import adjust
 from causalsym.identification.simplify.ratios import tidy_ratio
 from causalsym.identification.simplify.sums import tidy
 from causalsym.language.diagram import Diagram, reach, walk
-from causalsym.language.expressions import Ratio, product, sum_over
+from causalsym.language.expressions import Probability, Ratio, product, sum_over
 from causalsym.language.node import Recursion
 from causalsym.language.one_world import DoTerm, Values, only
 from causalsym.language.premises import Distribution
 from causalsym.language.proofs import Grain
-from causalsym.language.terms import Expr
+from causalsym.language.terms import Expr, events_in, world_of
 from causalsym.rewriting.builder import Rewrite, start
 
 MAX_NODES_FOR_INNER_ADJUSTMENT = 300
@@ -85,15 +85,10 @@ class Descent:
         outside = [p for name in (*early, *last) for p in graph.parents[name] if p not in members]
         do = {**query.do, **{p: naming.any_value(p) for p in outside if p not in query.do}}
 
-        pieces: list[DoTerm] = []
-        given: Values = {}
-        for layer in (*layers, last):
-            head = {name: values[name] for name in layer if name in values}
-            pieces.append(DoTerm(head, given, do))
-            given = {**given, **head}
         parts = []
-        for piece in reversed(pieces):
-            parts.append((yield self._solve_conditional(level, piece)))
+        heads = [{v: values[v] for v in layer if v in values} for layer in (*layers, last)]
+        for term, piece in _conditionals(heads, do):
+            parts.append((yield self._solve_conditional(level, term, piece)))
         wider = query._replace(do=do)
         joint = wider._replace(head=values).term()
         rewrite = start(source)
@@ -107,9 +102,9 @@ class Descent:
         rewrite = rewrite.by("chain rule", chained, Grain.SHOWN if layers else Grain.LEADING)
         return tidy(context, rewrite.within(*parts))
 
-    def _solve_conditional(self, level: int, query: DoTerm) -> Recursion[Rewrite]:
+    def _solve_conditional(self, level: int, source: Expr, query: DoTerm) -> Recursion[Rewrite]:
         """Solve a conditional at `level`: from a table, or by moving it to the level before."""
-        context, graph, source = self.context, self.context.graph, query.term()
+        context, graph = self.context, self.context.graph
         if found := read_from_tables(context, source, query):
             return found
         assert level, "the first set of a descent is a district of its table"
@@ -136,6 +131,19 @@ class Descent:
             parts.append((yield self._solve_marginal(level - 1, side.term(), side)))
         ratio = Ratio(parts[0].start, parts[1].start)
         return tidy_ratio(context, rewrite.by("chain rule", ratio).within(*parts))
+
+
+def _conditionals(heads: Sequence[Values], do: Values) -> Iterator[tuple[Expr, DoTerm]]:
+    """Yield the term for each of `heads` given those before it, last first, in both its forms.
+
+    The events are built once, since each term repeats most of them.
+    """
+    values = [pair for head in heads for pair in head.items()]
+    events, end = events_in(world_of(do), dict(values)), len(values)
+    for head in reversed(heads):
+        cut = end - len(head)
+        yield Probability(events[cut:end], events[:cut]), DoTerm(head, dict(values[:cut]), do)
+        end = cut
 
 
 def _layers(graph: Diagram, causes: set[str], members: set[str]) -> list[list[str]]:

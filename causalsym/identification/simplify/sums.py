@@ -1,5 +1,6 @@
 """Shortening a sum of products: summing variables away and joining conditionals."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from itertools import count
 
@@ -71,8 +72,8 @@ class _Tidier:
             line = line.body
         self._factors: dict[int, Expr] = {}
         self._proofs: dict[int, Rewrite] = {}
-        self._users: dict[Symbol, set[int]] = {}
-        self._past_users: dict[Symbol, set[int]] = {}
+        self._users: defaultdict[Symbol, set[int]] = defaultdict(set)
+        self._past_users: defaultdict[Symbol, set[int]] = defaultdict(set)
         """For each symbol, the places whose factors mentioned it before being rewritten."""
         self._shrunk: set[int] = set()
         self._append(flat_factors([line]))
@@ -123,9 +124,9 @@ class _Tidier:
             return
         self._factors[place], self._proofs[place] = proof.end, proof
         for symbol in free_symbols(proof.end):
-            self._users.setdefault(symbol, set()).add(place)
+            self._users[symbol].add(place)
         for symbol in free_symbols(proof.start):
-            self._past_users.setdefault(symbol, set()).add(place)
+            self._past_users[symbol].add(place)
 
     def _append(self, factors: Iterable[Expr]) -> None:
         for factor in factors:
