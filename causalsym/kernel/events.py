@@ -67,9 +67,10 @@ class Mechanisms:
         names = actions.union([variable.name for variable in variables])
         known = vars(premises).setdefault("_parents", {})
         if (names, actions) not in known:
-            known[names, actions] = self._affected_parents(names, actions)
-        self._parents: Mapping[str, Sequence[str]] = known[names, actions]
-        self._baseline = {name: Row(name, ()) for name in names.difference(self._parents)}
+            parents = self._affected_parents(names, actions)
+            known[names, actions] = parents, {v: Row(v, ()) for v in names.difference(parents)}
+        self._parents: Mapping[str, Sequence[str]] = known[names, actions][0]
+        self._baseline: Mapping[str, Row] = known[names, actions][1]
         self._rows: dict[tuple[str, tuple[Row | Value, ...]], Row] = {}
 
     def _affected_parents(
