@@ -12,8 +12,9 @@ from contextlib import contextmanager
 @contextmanager
 def collector_paused() -> Iterator[None]:
     """Pause the collector, and then leave it as it was. Reference counting frees nodes as ever."""
-    was_running = gc.isenabled()
-    gc.disable()
+    # Only the thread that finds it running may touch it, or two could leave it off for good.
+    if was_running := gc.isenabled():
+        gc.disable()
     try:
         yield
     finally:
