@@ -3,7 +3,8 @@
 Run from the top of the checkout, on Linux: python -m benchmarks.features [options]
 
 Each call runs in a process of its own, so that none finds another's work in a cache. A time is
-processor time, printing included. A command's time includes the start of Python.
+processor time, printing included. A command's time includes the start of Python. The last table
+has the calls that grow more than fifteen-fold from one of `--sizes` to ten times it.
 """
 
 import argparse
@@ -33,9 +34,18 @@ from causalsym.render.text import name_text
 
 CASES = Path(os.environ.get("CAUSALSYM_CASES", Path(__file__).parents[2] / "shared" / "cases"))
 ROWS = 5_000
+MOST_GROWTH = 15
+LEAST_SECONDS, LEAST_MEGABYTES = 0.1, 20
+"""Growth that ends below these is too small to measure."""
 
 Call = Callable[[], object]
-"""Its result is a word on the outcome, if it is text that is short enough."""
+"""Its result is a `Shown`, or else what it prints."""
+
+
+class Shown(NamedTuple):
+    outcome: str
+    """A word on how the call ended."""
+    text: str = ""
 
 
 class Timing(NamedTuple):
@@ -46,20 +56,25 @@ class Timing(NamedTuple):
     seconds: float
     megabytes: float
     outcome: str
+    characters: int
+    """The length of the printed answer."""
+    place: int
+    """The query's number in its study. Its text may change with the size."""
 
 
-def shown(result) -> str:
+def shown(result) -> Shown:
     """Print it, and give its status."""
-    str(result)
+    status = getattr(result, "status", "")
     if isinstance(result, cs.Report):
-        return "valid" if result.valid else ", ".join(sorted({s.status for s in result.steps}))
-    return getattr(result, "status", "")
+        status = "valid" if result.valid else ", ".join(sorted({s.status for s in result.steps}))
+    return Shown(status, str(result))
 
 
 def command(*arguments: str) -> Call:
-    def run() -> str:
+    def run() -> Shown:
         done = subprocess.run([sys.executable, "-m", "causalsym", *arguments], capture_output=True)
-        return {0: "", 1: "no", 3: "unknown"}.get(done.returncode, f"exit {done.returncode}")
+        outcome = {0: "", 1: "no", 3: "unknown"}.get(done.returncode, f"exit {done.returncode}")
+        return Shown(outcome, done.stdout.decode())
 
     return run
 
@@ -160,8 +175,8 @@ class prepared(NamedTuple):
     use: Callable[[str], object]
 
 
-def apart(call: Call, cap: float) -> tuple[object, float, float]:
-    """The call's result, its processor seconds and its added megabytes, from a forked process."""
+def apart(call: Call, cap: float) -> tuple[str, str, float, float]:
+    """The call's outcome, text, processor seconds and added megabytes, from a forked process."""
     reader, writer = os.pipe()
     if not (child := os.fork()):
         os.close(reader)
@@ -171,38 +186,38 @@ def apart(call: Call, cap: float) -> tuple[object, float, float]:
         try:
             result = call()
         except cs.CausalsymError as error:
-            result = f"refused: {error}"[:80]
+            result = Shown(f"refused: {error}"[:80])
         except Exception as error:
-            result = f"FAULT: {error!r}"[:80]
+            result = Shown(f"FAULT: {error!r}"[:80])
         own, others = map(resource.getrusage, (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
         seconds = time.process_time() - start + others.ru_utime + others.ru_stime
         with open(writer, "w") as pipe:
-            text = result if isinstance(result, str) else ""
-            json.dump([text, seconds, (own.ru_maxrss - before) / 1000], pipe)
+            result = result if isinstance(result, Shown) else Shown("", str(result))
+            json.dump([*result, seconds, (own.ru_maxrss - before) / 1000], pipe)
         os._exit(0)
     os.close(writer)
     with open(reader) as pipe:
         found = pipe.read()
     os.waitpid(child, 0)
-    return json.loads(found) if found else ("stopped", cap, 0)
+    return json.loads(found) if found else ("stopped", "", cap, 0)
 
 
 def timings(label: str, study: Study, given: argparse.Namespace, size: int) -> Iterator[Timing]:
     with tempfile.NamedTemporaryFile("w", suffix=".txt", encoding="utf-8") as file:
         print(study.graph, file=file, flush=True)
         groups = {query: query_calls(study, query, file.name) for query in study.queries}
-        for query, calls in {"": graph_calls(study, file.name), **groups}.items():
+        groups = {"": graph_calls(study, file.name), **groups}
+        for place, (query, calls) in enumerate(groups.items()):
             for feature, call in calls:
                 if not re.search(given.features, feature):
                     continue
                 if isinstance(call, prepared):
-                    text = apart(call.make, given.cap)[0]
-                    if text.startswith(("stopped", "refused")):
+                    failure, text, *_ = apart(call.make, given.cap)
+                    if failure:
                         continue
                     call = lambda use=call.use, text=text: use(text)  # noqa: E731
-                outcome, seconds, megabytes = apart(call, given.cap)
-                outcome = outcome if len(outcome) <= 80 and "\\" not in outcome else ""
-                yield Timing(feature, label, query[:28], size, seconds, megabytes, outcome)
+                outcome, printed, *costs = apart(call, given.cap)
+                yield Timing(feature, label, query[:28], size, *costs, outcome, len(printed), place)
                 if (feature, outcome) == ("identify", "stopped"):
                     break
 
@@ -211,6 +226,29 @@ def row(found: Timing) -> str:
     cells = [found.feature, f"{found.study} {found.size:,}", found.query.replace("|", "\\|")]
     cells += [f"{found.seconds:.2f}", f"{found.megabytes:.0f}", found.outcome.replace("|", "\\|")]
     return f"| {' | '.join(cells)} |"
+
+
+def growth_rows(found: list[Timing]) -> list[str]:
+    """The calls whose time or memory grows too fast from one size to ten times it, worst first.
+
+    A call that was stopped grows by at least the factor shown, and its answer has no size.
+    """
+    by_size = {(t.feature, t.study, t.place, t.size): t for t in found}
+    rows = []
+    for small in found:
+        if (
+            large := by_size.get((small.feature, small.study, small.place, 10 * small.size))
+        ) is None:
+            continue
+        slower = large.seconds / small.seconds
+        # A fork's first megabytes reuse its parent's, so a small call shows almost none.
+        bigger = large.megabytes / max(small.megabytes, LEAST_MEGABYTES / MOST_GROWTH)
+        worst = max(slower * (large.seconds > LEAST_SECONDS), bigger)
+        if worst > MOST_GROWTH:
+            sizes = small.characters, large.characters
+            longer = f"{sizes[1] / sizes[0]:.0f}" if all(sizes) else "-"
+            rows.append((worst, f"{row(large)} {slower:.0f} | {bigger:.0f} | {longer} |"))
+    return [text for _, text in sorted(rows, reverse=True)]
 
 
 def main() -> int:
@@ -250,6 +288,10 @@ def main() -> int:
         print(f"\n{title}: {slow:,} of {len(part):,} calls take over a second.\n")
         print("| Feature | Study | Query | Seconds | MB | Outcome |\n" + "|---" * 6 + "|")
         print(*map(row, sorted(part, key=lambda t: -t.seconds)[: given.worst]), sep="\n")
+    grown = growth_rows(found)
+    print(f"\nAt ten times the size, {len(grown):,} calls cost over {MOST_GROWTH} times as much.\n")
+    print("| Feature | Study | Query | Seconds | MB | Outcome | × time | × memory | × answer |")
+    print("|---" * 9 + "|", *grown[: given.worst], sep="\n")
     return any(t.outcome.startswith("FAULT") for t in found)
 
 

@@ -11,7 +11,9 @@ from causalsym.language.diagram import reach
 
 EFFECT, DIRECT = "TE(X=1, X=0; Y)", "NDE(X=1, X=0; Y; M)"
 SHARE = f"NIE(X=1, X=0; Y; M) / {EFFECT}"
-TREATED = "ETT(X=1, X=0; Y)"
+TREATED, NECESSITY = "ETT(X=1, X=0; Y)", "PN(X=1, X=0; Y=1, Y=0)"
+CONTROLLED, DRAWN = "CDE(X=1, X=0; Y; M=1)", ("IDE(X=1, X=0; Y; M)", "IIE(X=1, X=0; Y; M)")
+HINDSIGHT = "E[Y_<X=1> | X=0, Y=0]"
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,29 @@ def recanting(size: int, rng: random.Random) -> Study:
     """The exposure causes a confounder of the mediator, so natural effects have no formula."""
     graph = f"{_baseline(size - 4, rng, 'X W M Y')}; X -> {{W M Y}}; W -> {{M Y}}; M -> Y"
     return Study(graph, (DIRECT, SHARE))
+
+
+def interventional(size: int, rng: random.Random) -> Study:
+    """The effects that keep a formula when the exposure causes a confounder of the mediator."""
+    return Study(recanting(size, rng).graph, (CONTROLLED, *DRAWN))
+
+
+def layered(size: int, rng: random.Random) -> Study:
+    """Baseline covariates that each cause some of the later variables, and a few hidden causes."""
+    names = _names("L", size - 4)
+    edges = [f"{a} -> {b}" for a, b in combinations(names, 2) if rng.random() < 3 / size]
+    edges += [f"{name} -> {target}" for name in names for target in "XWMY" if rng.random() < 0.35]
+    hidden = [" <-> ".join(rng.sample(names, 2)) for _ in range(3)]
+    hidden += [f"{rng.choice(names)} <-> {target}" for target in rng.sample("XWMY", 2)]
+    graph = "; ".join([*names, *edges, *hidden, "X -> {W M} -> Y; X -> Y"])
+    return Study(graph, (EFFECT, DIRECT, SHARE, TREATED, *DRAWN))
+
+
+def conditional(size: int, rng: random.Random) -> Study:
+    """Counterfactuals given what was seen of the covariates, the mediator or the outcome."""
+    graph = f"{_baseline(size - 3, rng)}; X -> M -> Y; X -> Y"
+    queries = ("E[Y_<X=1> | X=0, L1=1]", "E[Y_<X=1> | X=0, M=0]", "NDE(X=1, X=0; Y; M | L1=1)")
+    return Study(graph, (*queries, HINDSIGHT, NECESSITY))
 
 
 def front_door(size: int, rng: random.Random) -> Study:
@@ -115,7 +140,15 @@ def levels(size: int, rng: random.Random) -> Study:
     """Here the size is a number of levels."""
     declared = {"X": 2, "W": size, "M": rng.randint(2, 4), "Y": size}
     graph = "X -> {W M Y}; W -> {M Y}; M -> Y"
-    return Study(graph, (EFFECT, DIRECT, "P(Y_<X=1>=1, Y_<X=0>=0)"), {"levels": declared})
+    queries = (EFFECT, DIRECT, "P(Y_<X=1>=1, Y_<X=0>=0)", HINDSIGHT)
+    return Study(graph, queries, {"levels": declared})
+
+
+def graded(size: int, rng: random.Random) -> Study:
+    """A few variables have 3 to 10 declared levels."""
+    graph = f"{_baseline(size - 4, rng)}; X -> {{W M}} -> Y; W -> M; X <-> Y"
+    declared = {name: rng.randint(3, 10) for name in rng.sample(["X", "W", "M", "Y", "L1"], 4)}
+    return Study(graph, (EFFECT, DIRECT, SHARE, DRAWN[0], HINDSIGHT), {"levels": declared})
 
 
 def selected(size: int, rng: random.Random) -> Study:
@@ -137,8 +170,8 @@ def gaps(size: int, rng: random.Random) -> Study:
 SHAPES: dict[str, Callable[[int, random.Random], Study]] = {
     shape.__name__.replace("_", "-"): shape
     for shape in (
-        *(covariates, recanting, front_door, instrument, waves, mediators),
-        *(latents, districts, dense, levels, selected, gaps),
+        *(covariates, recanting, interventional, layered, conditional, front_door, instrument),
+        *(waves, mediators, latents, districts, dense, levels, graded, selected, gaps),
     )
 }
 
