@@ -120,84 +120,98 @@ class _TwinNetwork:
         mechanism = self._model.mechanisms[name]
         sources = list(dict.fromkeys([source for inputs in copies for source in inputs]))
         scope = (*sources, *copies.values())
-        if mechanism.is_random and len(copies) == 1 and len(self.domains[scope[-1]]) > _MANY_LEVELS:
-            [(inputs, copy)] = copies.items()
-            return self._through_kind_of_cell(name, inputs, sources, copy, budget)
+        is_wide = any(len(self.domains[copy]) > _MANY_LEVELS for copy in copies.values())
+        # In Y_<Z=Y_<x>> one copy is an input of another, and one table cannot have an axis twice.
+        if (mechanism.is_random and is_wide) or len(set(scope)) < len(scope):
+            return self._through_kinds(name, copies, sources, budget)
         counted = scope if mechanism.is_random else sources
         budget.spend(size := prod([len(self.domains[copy]) for copy in counted]))
-        if size > _LARGEST_KEPT or len(set(scope)) < len(scope):
-            return [self._factor(name, copies, sources)]
+        if size > _LARGEST_KEPT:
+            return [Factor(scope, self._entries(name, copies, sources))]
         key = (
             *[tuple(map(sources.index, inputs)) for inputs in copies],
             tuple([tuple(self.domains[copy]) for copy in scope]),
             tuple(map(self._model.levels, mechanism.inputs)),
         )
         if (entries := mechanism.factors.get(key)) is None:
-            entries = mechanism.factors[key] = self._factor(name, copies, sources).entries
+            entries = mechanism.factors[key] = self._entries(name, copies, sources)
         return [Factor(scope, entries)]
 
-    def _through_kind_of_cell(
-        self, name: str, inputs: Sequence[int], sources: Sequence[int], copy: int, budget: Budget
+    def _entries(self, name: str, copies: Copies, sources: Sequence[int]) -> Weights:
+        """Return the joint weights of some copies of `name`, at each value of their `sources`."""
+        givens = product(*[self.domains[source] for source in sources])
+        if len(copies) == 1:
+            [(inputs, copy)] = copies.items()
+            weights, allowed = self._model.mechanisms[name].weights, set(self.domains[copy])
+            return {
+                (*given, level): chance
+                for given, cell in zip(givens, self._cells(name, inputs, sources), strict=True)
+                for level, chance in weights[cell].items()
+                if level in allowed
+            }
+        kinds, examples = self._kinds(name, copies, sources)
+        draws = [self._draws(name, copies, cells) for cells in examples]
+        return {
+            given + outcome: weight
+            for given, kind in zip(givens, kinds, strict=True)
+            for outcome, weight in draws[kind].items()
+        }
+
+    def _through_kinds(
+        self, name: str, copies: Copies, sources: Sequence[int], budget: Budget
     ) -> list[Factor]:
-        """Return two factors for one copy: the inputs pick a kind of cell, which picks the level.
+        """Return two factors for some copies: the inputs pick a kind, which picks the levels.
 
         Where many cells are alike, these are far smaller than their product.
         """
         budget.spend(prod([len(self.domains[source]) for source in sources]))
-        weights, allowed = self._model.mechanisms[name].weights, set(self.domains[copy])
-        first: dict[int, int] = {}
-        kinds = [first.setdefault(id(weights[c]), c) for c in self._cells(name, inputs, sources)]
-        budget.spend(len(first) * len(self._model.levels(name)))
+        kinds, examples = self._kinds(name, copies, sources)
+        budget.spend(len(examples) * prod([len(self.domains[copy]) for copy in copies.values()]))
         givens = product(*[self.domains[source] for source in sources])
         picks = {(*given, kind): 1 for given, kind in zip(givens, kinds, strict=True)}
         draws = {
-            (kind, level): chance
-            for kind in first.values()
-            for level, chance in weights[kind].items()
-            if level in allowed
+            (kind, *outcome): weight
+            for kind, cells in enumerate(examples)
+            for outcome, weight in self._draws(name, copies, cells).items()
         }
         axis = len(self.domains)
-        self.domains.append(list(first.values()))
-        return [Factor((*sources, axis), picks), Factor((axis, copy), draws)]
+        self.domains.append(range(len(examples)))
+        return [Factor((*sources, axis), picks), Factor((axis, *copies.values()), draws)]
 
-    def _factor(self, name: str, copies: Copies, sources: Sequence[int]) -> Factor:
-        """Return the joint weights of some copies of `name`, whose inputs are `sources`."""
-        mechanism, scope = self._model.mechanisms[name], (*sources, *copies.values())
-        picked = [self._cells(name, inputs, sources) for inputs in copies]
-        allowed = [set(self.domains[copy]) for copy in copies.values()]
-        givens = product(*[self.domains[source] for source in sources])
-        if len(copies) == 1:
-            drawn_once = {
-                (*given, level): chance
-                for given, cell in zip(givens, picked[0], strict=True)
-                for level, chance in mechanism.weights[cell].items()
-                if level in allowed[0]
+    def _kinds(
+        self, name: str, copies: Copies, sources: Sequence[int]
+    ) -> tuple[list[int], list[tuple[int, ...]]]:
+        """Return a kind's number for each value of `sources`, and for each kind some cells of it.
+
+        Two values are of one *kind* if each copy reads the same probabilities at both, and the
+        same copies share a cell. The copies then have the same joint weights.
+        """
+        alike = list(map(id, self._model.mechanisms[name].weights))
+        numbers: dict[tuple[int, ...], int] = {}
+        kinds, examples = [], list[tuple[int, ...]]()
+        for cells in zip(*[self._cells(name, inputs, sources) for inputs in copies], strict=True):
+            kind = (*map(alike.__getitem__, cells), *map(cells.index, cells))
+            if kind not in numbers:
+                numbers[kind] = len(examples)
+                examples.append(cells)
+            kinds.append(numbers[kind])
+        return kinds, examples
+
+    def _draws(self, name: str, copies: Copies, cells: Sequence[int]) -> Weights:
+        """Return the joint weights of some copies of `name` that read these `cells`."""
+        mechanism = self._model.mechanisms[name]
+        found: Weights = {(): 1}
+        for at, (cell, copy) in enumerate(zip(cells, copies.values(), strict=True)):
+            chances = mechanism.weights[cell]
+            allowed = {level: chances[level] for level in self.domains[copy] if level in chances}
+            first = cells.index(cell)
+            found = {
+                (*before, level): weight * (chance if first == at else mechanism.denominator)
+                for before, weight in found.items()
+                for level, chance in allowed.items()
+                if first == at or level == before[first]
             }
-            return Factor(scope, drawn_once)
-        outcomes: dict[tuple[int, ...], Weights] = {}
-        entries, certain = {}, mechanism.denominator
-        for given, cells in zip(givens, zip(*picked, strict=True), strict=True):
-            if cells not in outcomes:
-                found: Weights = {(): 1}
-                for at, cell in enumerate(cells):
-                    first = cells.index(cell)
-                    found = {
-                        (*before, level): weight * (chance if first == at else certain)
-                        for before, weight in found.items()
-                        for level, chance in mechanism.weights[cell].items()
-                        if level in allowed[at] and (first == at or level == before[first])
-                    }
-                outcomes[cells] = found
-            for outcome, weight in outcomes[cells].items():
-                entries[given + outcome] = weight
-        # In Y_<Z=Y_<x>> one copy is an input of another, and must be one axis of the table.
-        for copy in set(sources).intersection(copies.values()):
-            fed, drawn = scope.index(copy), scope.index(copy, len(sources))
-            entries = {
-                k[:drawn] + k[drawn + 1 :]: w for k, w in entries.items() if k[fed] == k[drawn]
-            }
-            scope = scope[:drawn] + scope[drawn + 1 :]
-        return Factor(scope, entries)
+        return found
 
     def _cells(self, name: str, inputs: Sequence[int], sources: Sequence[int]) -> list[int]:
         """Return the index of the cell that the copies `inputs` select in the table of `name`.
