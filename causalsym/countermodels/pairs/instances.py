@@ -6,12 +6,12 @@ An *instance* of a question has levels for its variables, and a level for each f
 import random
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import count, islice, product
+from itertools import combinations, count, islice, product
 from math import prod
 
 from causalsym.countermodels.thresholds import shifted_level, thresholds
 from causalsym.language.effects import expand
-from causalsym.language.expressions import Term, free_symbols, terms_in
+from causalsym.language.expressions import Expectation, Term, free_symbols, terms_in
 from causalsym.language.node import postorder
 from causalsym.language.premises import Question
 from causalsym.language.terms import Event, Level, Setting, Symbol, Variable
@@ -107,6 +107,23 @@ class Instance:
         named = {*levels[:FEW_LEVELS], *self.target.literals.get(name, ()), *self.values.values()}
         return [level for level in levels if level in named]
 
+    def tied_events(self) -> list[Event]:
+        """Return the events that monotonicity is likely to cancel against another of their term.
+
+        Two responses of a binary, monotone variable have a joint distribution that their margins
+        fix, so the obstacle of having both at once is none.
+        """
+        tied: dict[Event, None] = {}
+        for cause, outcome in self.target.question.monotone:
+            for term in self.target.terms if len(self.levels(outcome)) == 2 else ():
+                parts = [(None, term.of)] if isinstance(term, Expectation) else []
+                events = [(e, e.variable) for e in term.children() if isinstance(e, Event)]
+                own = [(e, v.world) for e, v in [*parts, *events] if v.name == outcome]
+                for (first, one), (second, other) in combinations(own, 2):
+                    if {name for name, _ in one.values.items() ^ other.values.items()} == {cause}:
+                        tied |= dict.fromkeys(filter(None, [second, first]))
+        return list(tied)
+
 
 def instance_families(target: Target, rng: random.Random) -> Iterator[list[Instance]]:
     """Yield lists of instances to try, those with the fewest levels first.
@@ -119,7 +136,7 @@ def instance_families(target: Target, rng: random.Random) -> Iterator[list[Insta
     rising = question.graph.ordered({v for _, v in rising_edges(question.graph, question.monotone)})
     roomy = {
         name: 1 + max(2, len(target.literals.get(name, ())) + len(target.symbols.get(name, ())))
-        for name in dict.fromkeys([*target.held, *rising, *target.asked])
+        for name in dict.fromkeys([*target.held, *target.asked, *rising])
         if name not in question.levels
     }
     narrow = [{name: max(3, len(target.levels(name)) + 1)} for name in roomy][:MAX_WIDENED]

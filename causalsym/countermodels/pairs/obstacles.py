@@ -7,6 +7,7 @@ probability is the product of its blocks; see `rewriting.closing`.
 
 import random
 from collections.abc import Hashable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
 from math import prod
@@ -97,12 +98,12 @@ def unidentified_blocks(scene: Scene) -> list[Atoms]:
     Blocks get random numbers, and the query is worked out twice, with different numbers for the
     blocks that hold an obstacle. That misses deeper cancellation, so it is only a guide.
     """
-    trial = _DoubleEvaluation(scene)
-    try:
-        first, second = trial(scene.instance.target.query)
-    except ZeroDivisionError:
-        return []
-    return trial.free if first != second else []
+    if scene.unidentified is None:
+        scene.unidentified, trial = [], _DoubleEvaluation(scene)
+        with suppress(ZeroDivisionError):
+            first, second = trial(scene.instance.target.query)
+            scene.unidentified = trial.free if first != second else []
+    return scene.unidentified
 
 
 _TwoValues = tuple[int, ...]

@@ -40,6 +40,8 @@ class Scene:
         self.graph = graph
         self.work = work
         self.wires = graph.hidden - instance.valued
+        self.unidentified: list[Atoms] | None = None
+        """The result of `obstacles.unidentified_blocks`, once it is known."""
         self._closer = Closer(graph)
         self._values: dict[Symbol, Value] = {s: Literal(v) for s, v in instance.values.items()}
         work.spend(200 + 5 * size_of(graph))
@@ -76,13 +78,15 @@ class Scene:
     def closed(self) -> dict[Term, tuple[Closed | None, Closed | None]]:
         """Each term's numerator and denominator as closed events; None is an impossible event."""
         target = self.instance.target
-        found = {term: self._close(term, ()) for term in target.terms}
-        if self.instance.sums_out:
-            parts = [part for pair in found.values() for part in pair if part]
+        # A summed value counts once it is read without its own event, as by a world that sets it.
+        idle = target.bound if self.instance.sums_out else set()
+        while True:
+            found = {term: self._close(term, idle) for term in target.terms}
+            parts = [part for pair in found.values() for part in pair if part and idle]
             read = {value for part in parts for row in part.atoms for value in row.arguments}
-            if idle := target.bound - read:
-                return {term: self._close(term, idle) for term in target.terms}
-        return found
+            if idle.isdisjoint(read):
+                return found
+            idle = idle - read
 
     @cached_property
     def active(self) -> set[str]:

@@ -38,6 +38,12 @@ STEPS_PER_ITEM = 2_000
 _SPARED_EDGES = (0, 0, 2, 0, 4, 0, 6, 12, 3) * 6
 """For each later round: how many edges stay in, whether or not they seem to matter."""
 
+_BRIEF_ATTEMPTS, _BRIEF_STEPS = 24, 600_000
+"""The limits of a brief search. It too gets `STEPS_PER_ITEM`."""
+
+_MOST_IGNORED = 3
+"""How many events of the query are left out, one at a time, before levels are added."""
+
 _STYLES = (Style.PLAIN, Style.PLAIN, Style.RANDOM, Style.RANDOM, Style.CONFOUNDED, Style.GENERIC)
 
 
@@ -48,10 +54,9 @@ def find_pair(question: Question, *, briefly: bool = False) -> Pair | None:
     the first few candidates, which find most pairs.
     """
     rng = random.Random(0)
+    most = _BRIEF_ATTEMPTS if briefly else None
     try:
-        for scene, style in islice(
-            _attempts(Target(question), rng), len(_STYLES) if briefly else None
-        ):
+        for scene, style in islice(_attempts(Target(question), rng, briefly), most):
             if pair := _try_design(scene, style, rng):
                 return pair
     except LimitError:
@@ -59,26 +64,37 @@ def find_pair(question: Question, *, briefly: bool = False) -> Pair | None:
     return None
 
 
-def _attempts(target: Target, rng: random.Random) -> Iterator[tuple[Scene, Style]]:
+def _attempts(
+    target: Target, rng: random.Random, briefly: bool = False
+) -> Iterator[tuple[Scene, Style]]:
     """Yield the scenes and styles to try: each family of instances, then random variants."""
     graph = relevant_subgraph(target)
     declared = sum(len(target.question.levels.get(name, ())) for name in graph.nodes)
-    work = exact_budget(MAX_STEPS + STEPS_PER_ITEM * (size_of(graph) + declared))
+    steps = _BRIEF_STEPS if briefly else MAX_STEPS
+    work = exact_budget(steps + STEPS_PER_ITEM * (size_of(graph) + declared))
     promising: list[list[Instance]] = []
     tried: set[Diagram] = set()
+    events = [e for term in target.terms for e in term.children() if type(e) is Event]
     for family in instance_families(target, rng):
         scenes = (Scene(instance, graph, work) for instance in family)
-        if scene := next(filter(unidentified_blocks, scenes), None):
-            promising.append(family[family.index(scene.instance) :])
-            small = shrink(scene)
-            yield from ((small, style) for style in _STYLES[:: 2 if small.graph in tried else 1])
-            tried.add(small.graph)
+        if (scene := next(filter(unidentified_blocks, scenes), None)) is None:
+            continue
+        promising.append(family[family.index(scene.instance) :])
+        # The obstacle that shrinking keeps may cancel. Without an event, another may be left.
+        tied = scene.instance.tied_events()
+        guesses = tied or [None, *events[: _MOST_IGNORED * (len(promising) == 1)]]
+        for guess in guesses:
+            other = Scene(replace(scene.instance, ignored=guess), graph, work) if guess else scene
+            if unidentified_blocks(other):
+                small = shrink(other)
+                styles = _STYLES[2::2] if guess else _STYLES[:: 2 if small.graph in tried else 1]
+                yield from ((small, style) for style in styles)
+                tried.add(small.graph)
     narrowest = [family for family in promising if family[0].sizes == promising[0][0].sizes]
-    events = [None, *[e for term in target.terms for e in term.children() if type(e) is Event]]
-    for spared in _SPARED_EDGES if promising else ():
+    for spared in _SPARED_EDGES if promising and not briefly else ():
         family = rng.choice(rng.choice([narrowest, promising]))
         instance = rng.choice(rng.choice([family[:1], family]))
-        ignored = rng.choice(events) if rng.random() < 0.5 else None
+        ignored = rng.choice([None, *events]) if rng.random() < 0.5 else None
         options = replace(instance, ignored=ignored), instance, family[0]
         scenes = (Scene(option, graph, work) for option in options)
         small = shrink(next(filter(unidentified_blocks, scenes)), rng, spared)

@@ -17,7 +17,7 @@ from causalsym.language.diagram import Diagram, reach, walk
 from causalsym.language.expressions import Effect, parts_of
 
 _MOST_NAMED_PARENTS = 5
-_MANY_LINKS = 100
+_MANY_LINKS = 30
 
 
 class Link(NamedTuple):
