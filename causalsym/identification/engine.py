@@ -56,9 +56,9 @@ def solve(
 ) -> Outcome:
     """Return the verdict on a question, from the first stage that reaches one.
 
-    `adjust` is the user's own adjustment set. Without `seeks_models`, a "no" that would need a
-    search for two models is left "unknown". `steps` is the budget for combining tables. `attempt`
-    is the general algorithm's run on this question, if the caller has made it already.
+    `adjust` is the user's own adjustment set. Without `seeks_models`, two models are sought only to
+    save time, so a "no" may be left "unknown". `steps` is the budget for combining tables.
+    `attempt` is the general algorithm's run on this question, if the caller has made it already.
     """
     types.check(question, question.query)
     try:
@@ -179,6 +179,9 @@ class _Search:
         self._allowed = steps
         self.question, self.adjust, self.seeks_models = question, adjust, seeks_models
         self.reason = _NOTHING_FOUND
+        self.pair: Pair | None = None
+        self._searched: set[bool] = set()
+        """For each search for `pair` that has been made, whether it was brief."""
         self.is_restricted = any(table.is_restricted for table in question.available or ())
         self.has_full_tables = has_full_tables(question)
         self.attempt = attempt or Attempt(question, None if self.is_restricted else adjust)
@@ -249,28 +252,31 @@ class _Search:
         obstacle = furthest.obstacle
         return Outcome(self.question, stopped_at=obstacle, reason=self.reason, steps=self.steps)
 
-    def refuted(self) -> Outcome | None:
-        """Return a "no" if full tables meet an obstacle and two models are found; else None."""
-        obstacle = self.with_full_tables.obstacle
-        pair = self._pair if obstacle and self.seeks_models else None
-        return Outcome(self.question, found_pair=pair, stopped_at=obstacle) if pair else None
+    @property
+    def models_are_quicker(self) -> bool:
+        """Whether nodes and levels are so many that two models come quicker than cancelling fails.
 
-    @cached_property
+        With no levels to write out it fails soon, and a run that wants only a yes needs no models.
+        """
+        levels = self.question.levels.values()
+        size = len(self.question.graph.nodes) + sum([len(own) - 2 for own in levels])
+        return size > MAX_NODES_FOR_ANY_CLASH and bool(self.seeks_models or levels)
+
+    def refuted(self, *, briefly: bool = False) -> Outcome | None:
+        """Return a "no" if full tables meet an obstacle and two models are found; else None."""
+        from causalsym.countermodels.pairs.search import find_pair
+
+        obstacle = self.with_full_tables.obstacle
+        if obstacle and not self.pair and briefly not in self._searched:
+            self._searched |= {briefly, True}  # The whole search includes the brief one.
+            self.pair = find_pair(self.question, briefly=briefly)
+        return self.pair and Outcome(self.question, found_pair=self.pair, stopped_at=obstacle)
+
     def cancelling_is_futile(self) -> bool:
         """Whether two models show that the slow part of cancelling would find no formula."""
-        from causalsym.countermodels.pairs.search import find_pair
-
-        best = self.with_full_tables
-        if self.seeks_models:  # In a large graph, two models come quicker than that search.
-            return len(self.question.graph.nodes) > MAX_NODES_FOR_ANY_CLASH and bool(self.refuted())
-        # The stage that would have put the models first was skipped.
-        return not best.try_cancelling_first and bool(find_pair(self.question, briefly=True))
-
-    @cached_property
-    def _pair(self) -> Pair | None:
-        from causalsym.countermodels.pairs.search import find_pair
-
-        return find_pair(self.question)
+        if self.models_are_quicker:
+            return bool(self.refuted(briefly=not self.seeks_models))
+        return not self.with_full_tables.try_cancelling_first and bool(self.refuted(briefly=True))
 
 
 def formula_for_each_term(search: _Search) -> Outcome | None:
@@ -328,8 +334,13 @@ def formula_by_thorough_fusion(search: _Search) -> Outcome | None:
 
 
 def two_models_before_cancelling(search: _Search) -> Outcome | None:
-    """Stage: return a "no" from two models, unless cancelling is the likelier way to a verdict."""
-    return None if search.with_full_tables.try_cancelling_first else search.refuted()
+    """Stage: return a "no" from two models, unless cancelling is the likelier way to a verdict.
+
+    Even then look briefly, where cancelling would be slow to fail.
+    """
+    if search.seeks_models and not search.with_full_tables.try_cancelling_first:
+        return search.refuted()
+    return search.refuted(briefly=True) if search.models_are_quicker else None
 
 
 def formula_by_cancelling(search: _Search) -> Outcome | None:
@@ -340,10 +351,7 @@ def formula_by_cancelling(search: _Search) -> Outcome | None:
         and (search.seeks_models or search.question.levels or best.try_cancelling_first)
     ):
         return None
-
-    def is_refuted() -> bool:
-        return search.cancelling_is_futile
-
+    is_refuted = search.cancelling_is_futile
     for rewrite, comparisons in (
         () if search.is_restricted else _candidate_formulas(attempt, is_refuted)
     ):
@@ -361,7 +369,7 @@ def formula_by_cancelling(search: _Search) -> Outcome | None:
 
 def two_models_after_cancelling(search: _Search) -> Outcome | None:
     """Stage: return a "no" from two models, if that search was put off until after cancelling."""
-    return search.refuted() if search.with_full_tables.try_cancelling_first else None
+    return search.refuted() if search.seeks_models or search.pair else None
 
 
 def zero_divisor(search: _Search) -> Outcome | None:

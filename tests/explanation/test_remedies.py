@@ -301,4 +301,4 @@ def test_two_models_spare_the_remedies_from_writing_out_every_level(monkeypatch)
         "Ruling out every <-> edge is not enough.",
         "No experiment can identify it.",
     ]
-    assert max(written) == 1
+    assert not written
