@@ -17,7 +17,7 @@ from causalsym.identification.obstacles import PARTIAL_TABLE_KINDS
 from causalsym.identification.outcome import IDENTIFIED, UNKNOWN, Outcome
 from causalsym.language.diagram import Diagram
 from causalsym.language.effects import expand
-from causalsym.language.expressions import terms_in
+from causalsym.language.expressions import Effect, terms_in
 from causalsym.language.premises import Distribution, Question
 from causalsym.language.terms import Level
 from causalsym.language.types import named_levels
@@ -27,7 +27,10 @@ MAX_BINARY_SUSPECTS = 4
 MAX_TABLE_TO_CUT = 12
 """The largest table from which a hint tries to drop variables. The remedies have no such limit."""
 MAX_NODES_FOR_ANY_OBSTACLE = 6
-"""In a larger graph, two levels are tried only against a clash of worlds or with monotonicity."""
+"""In a larger graph, two levels are tried only against a clash of worlds or with monotonicity.
+
+So it is too for a single term or effect, which has no other part to cancel against.
+"""
 
 
 class Hints:
@@ -128,7 +131,9 @@ class Hints:
         if obstacle is None or obstacle.kind in PARTIAL_TABLE_KINDS:
             return ()
         is_small = len(question.graph.nodes) <= MAX_NODES_FOR_ANY_OBSTACLE
-        if not (is_small or question.monotone or obstacle.kind == "clashing worlds"):
+        is_single = self._outcome.is_complete or isinstance(question.query, Effect)
+        may_cancel = is_small and not is_single
+        if not (may_cancel or question.monotone or obstacle.kind == "clashing worlds"):
             return ()
         names = [path[0] for path in obstacle.paths] + [effect for _, effect in question.monotone]
         levels = as_binary(question, [*names, *obstacle.variables]).levels
