@@ -6,12 +6,12 @@ An *instance* of a question has levels for its variables, and a level for each f
 import random
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import combinations, count, islice, product
+from itertools import count, islice, product
 from math import prod
 
 from causalsym.countermodels.thresholds import shifted_level, thresholds
 from causalsym.language.effects import expand
-from causalsym.language.expressions import Expectation, Term, free_symbols, terms_in
+from causalsym.language.expressions import Term, free_symbols, terms_in
 from causalsym.language.node import postorder
 from causalsym.language.premises import Question
 from causalsym.language.terms import Event, Level, Setting, Symbol, Variable
@@ -26,6 +26,9 @@ MAX_WIDENED = 6
 
 FEW_LEVELS = 8
 """How many levels of a variable its children tell apart, besides those that the query names."""
+
+Ignored = frozenset[tuple[Term, Event]]
+"""Events to leave out, each with its term."""
 
 
 class Target:
@@ -69,6 +72,15 @@ class Target:
         self.experiments = None if tables is None else [frozenset(table.do) for table in tables]
         """The variables that each table intervenes on; None if every experiment is available."""
 
+    def each_event(self) -> list[Ignored]:
+        """Return, for each event of the query, the places where it occurs."""
+        places: dict[Event, list[tuple[Term, Event]]] = {}
+        for term in self.terms:
+            for event in term.children():
+                if isinstance(event, Event):
+                    places.setdefault(event, []).append((term, event))
+        return list(map(frozenset, places.values()))
+
     def levels(self, name: str, size: int = 2) -> Sequence[Level]:
         """Return the declared levels of `name`, or else its literals and others up to `size`."""
         if name in self.question.levels:
@@ -94,8 +106,8 @@ class Instance:
     """Whether to guess that an event or condition drops out if nothing reads its summed value."""
     outweighs: bool
     """Whether only a monotone cause's direct edge is monotone, and outweighs its other paths."""
-    ignored: Event | None = None
-    """An event that is guessed to cancel, by monotonicity or against other terms."""
+    ignored: Ignored = frozenset()
+    """The events that are guessed to cancel, by monotonicity or against other terms."""
 
     def levels(self, name: str) -> Sequence[Level]:
         return self.target.levels(name, self.sizes.get(name, 2))
@@ -107,22 +119,36 @@ class Instance:
         named = {*levels[:FEW_LEVELS], *self.target.literals.get(name, ()), *self.values.values()}
         return [level for level in levels if level in named]
 
-    def tied_events(self) -> list[Event]:
-        """Return the events that monotonicity is likely to cancel against another of their term.
+    def monotone_guesses(self) -> list[Ignored]:
+        """Return the ways to leave out the events that monotonicity cancels; [] if it cancels none.
 
         Two responses of a binary, monotone variable have a joint distribution that their margins
-        fix, so the obstacle of having both at once is none.
+        fix, so having both in one term is no obstacle.
         """
-        tied: dict[Event, None] = {}
-        for cause, outcome in self.target.question.monotone:
-            for term in self.target.terms if len(self.levels(outcome)) == 2 else ():
-                parts = [(None, term.of)] if isinstance(term, Expectation) else []
-                events = [(e, e.variable) for e in term.children() if isinstance(e, Event)]
-                own = [(e, v.world) for e, v in [*parts, *events] if v.name == outcome]
-                for (first, one), (second, other) in combinations(own, 2):
-                    if {name for name, _ in one.values.items() ^ other.values.items()} == {cause}:
-                        tied |= dict.fromkeys(filter(None, [second, first]))
-        return list(tied)
+        tied = [
+            (term, events)
+            for cause, outcome in self.target.question.monotone
+            for term in self.target.terms
+            if len(self.levels(outcome)) == 2 and (events := _tied_events(term, cause, outcome))
+        ]
+        guesses = [frozenset([(term, events[end]) for term, events in tied]) for end in (-1, 0)]
+        return list(dict.fromkeys(filter(None, guesses)))
+
+
+def _tied_events(term: Term, cause: str, outcome: str) -> list[Event]:
+    """Return the term's events on `outcome` whose world differs from another's just in `cause`.
+
+    An event that agrees with a subscript is left out, as consistency needs it: X_<z>=x for Y_<x>.
+    """
+    worlds = [set(v.world.values.items()) for v in term.variables if v.name == outcome]
+    settings = {v.world.values.get(outcome) for v in term.variables}
+    return [
+        event
+        for event in term.children()
+        if isinstance(event, Event) and event.variable.name == outcome
+        if event.value not in settings
+        if any(dict(event.variable.world.values.items() ^ w).keys() == {cause} for w in worlds)
+    ]
 
 
 def instance_families(target: Target, rng: random.Random) -> Iterator[list[Instance]]:

@@ -8,7 +8,7 @@ probability is the product of its blocks; see `rewriting.closing`.
 import random
 from collections.abc import Hashable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from math import prod
 
@@ -103,6 +103,10 @@ def unidentified_blocks(scene: Scene) -> list[Atoms]:
         with suppress(ZeroDivisionError):
             first, second = trial(scene.instance.target.query)
             scene.unidentified = trial.free if first != second else []
+        if scene.unidentified and scene.instance.ignored:
+            # Leaving an event out of one term must not hide that the terms cancel.
+            whole = Scene(replace(scene.instance, ignored=frozenset()), scene.graph, scene.work)
+            scene.unidentified = scene.unidentified if unidentified_blocks(whole) else []
     return scene.unidentified
 
 

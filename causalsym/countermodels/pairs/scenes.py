@@ -101,9 +101,10 @@ class Scene:
             if isinstance(term, Expectation)
             else term.events
         )
+        ignored = self.instance.ignored
         top, bottom = (
             self._closer.close(
-                [e for e in events if e.value not in idle and e is not self.instance.ignored],
+                [e for e in events if e.value not in idle and (term, e) not in ignored],
                 self._values,
             )
             for events in (asked + term.given, term.given)

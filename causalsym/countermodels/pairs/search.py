@@ -22,7 +22,6 @@ from causalsym.countermodels.pairs.softening import with_noisy_wires
 from causalsym.errors import LimitError, ModelError, ProofError, QueryError
 from causalsym.language.diagram import Diagram
 from causalsym.language.premises import Question
-from causalsym.language.terms import Event
 from causalsym.models.elimination import exact_budget
 from causalsym.models.evaluation import evaluate
 from causalsym.models.finite import FiniteModel
@@ -74,16 +73,15 @@ def _attempts(
     work = exact_budget(steps + STEPS_PER_ITEM * (size_of(graph) + declared))
     promising: list[list[Instance]] = []
     tried: set[Diagram] = set()
-    events = [e for term in target.terms for e in term.children() if type(e) is Event]
+    options = [frozenset(), *target.each_event()]
     for family in instance_families(target, rng):
         scenes = (Scene(instance, graph, work) for instance in family)
         if (scene := next(filter(unidentified_blocks, scenes), None)) is None:
             continue
         promising.append(family[family.index(scene.instance) :])
         # The obstacle that shrinking keeps may cancel. Without an event, another may be left.
-        tied = scene.instance.tied_events()
-        guesses = tied or [None, *events[: _MOST_IGNORED * (len(promising) == 1)]]
-        for guess in guesses:
+        usual = options[: 1 + _MOST_IGNORED * (len(promising) == 1)]
+        for guess in scene.instance.monotone_guesses() or usual:
             other = Scene(replace(scene.instance, ignored=guess), graph, work) if guess else scene
             if unidentified_blocks(other):
                 small = shrink(other)
@@ -94,9 +92,9 @@ def _attempts(
     for spared in _SPARED_EDGES if promising and not briefly else ():
         family = rng.choice(rng.choice([narrowest, promising]))
         instance = rng.choice(rng.choice([family[:1], family]))
-        ignored = rng.choice([None, *events]) if rng.random() < 0.5 else None
-        options = replace(instance, ignored=ignored), instance, family[0]
-        scenes = (Scene(option, graph, work) for option in options)
+        ignored = rng.choice(rng.choice([options, instance.monotone_guesses() or options[:1]]))
+        variants = replace(instance, ignored=ignored), instance, family[0]
+        scenes = (Scene(variant, graph, work) for variant in variants)
         small = shrink(next(filter(unidentified_blocks, scenes)), rng, spared)
         yield from ((small, style) for style in _STYLES[-3:])
 
