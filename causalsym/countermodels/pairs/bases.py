@@ -34,6 +34,8 @@ def base_table(
     highest = sum(max(signal.ports[at] for signal in signals) for at in rising)
     # Two cells that are equal by chance can cut every path, and a larger scene has more of those.
     fineness = design.style + 3 * (len(design.scene.graph.nodes) // 8).bit_length()
+    # Likewise a monotone table that is additive by chance hides the gadgets' joint effect.
+    rise = 16 if design.style and design.gadgets and len(read) > 1 else 2
 
     def places(at: int) -> list[int]:
         """For each level at a port, the index of the level that it is treated as."""
@@ -44,9 +46,9 @@ def base_table(
     def cell(signal: Signal, seen: Sequence[int]) -> Vector:
         if rising:
             # Weight moves from the lowest level to the highest as the ports rise.
-            whole = _next_power_of_two(size + 2 * highest + bool(design.style))
-            moved = 2 * sum(signal.ports[at] for at in rising)
-            moved += rng.randrange(2) if design.style else 0
+            whole = _next_power_of_two(size + rise * highest + (rise - 1) * bool(design.style))
+            moved = rise * sum(signal.ports[at] for at in rising)
+            moved += rng.randrange(rise) if design.style else 0
             return in_proportion(*[whole - moved - size + 1, *[1] * (size - 2), 1 + moved][-size:])
         if name in design.uniform or not (read or design.style):
             return in_proportion(*[1] * size)

@@ -148,7 +148,7 @@ def _add_related_effects(outcome: Outcome, remedies: Remedies, trials: Trials) -
     problem, answered = outcome.question, set()
     try:
         for label, query in nearby_questions(problem, outcome.obstacle):
-            if label not in answered:
+            if label not in answered and query is not problem.query:
                 other = trials.run(query, partial(replace, problem, query=query))
                 if other.estimand is not None:
                     answered.add(label)
