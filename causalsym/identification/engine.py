@@ -270,7 +270,8 @@ class _Search:
         if obstacle and not self.pair and briefly not in self._searched:
             self._searched |= {briefly, True}  # The whole search includes the brief one.
             self.pair = find_pair(self.question, briefly=briefly)
-        return self.pair and Outcome(self.question, found_pair=self.pair, stopped_at=obstacle)
+        pair = self.pair
+        return Outcome(self.question, found_pair=pair, stopped_at=obstacle) if pair else None
 
     def cancelling_is_futile(self) -> bool:
         """Whether two models show that the slow part of cancelling would find no formula."""
