@@ -59,16 +59,7 @@ def check_agreement(
     None stands for the observed distribution and every experiment. Both models must be positive,
     fit the graph, and give each observed variable the same levels.
     """
-    changed = [
-        district
-        for district in _districts(graph, [first, second])
-        if _with_hidden_inputs(first, graph, district)
-        != _with_hidden_inputs(second, graph, district)
-        or any(
-            _mechanism_differs(first, second, name)
-            for name in _with_hidden_inputs(first, graph, district)
-        )
-    ]
+    changed = [d for d in _districts(graph, [first, second]) if _changes(first, second, graph, d)]
     if available is None:
         for district in changed:
             if not _same_q_factor(first, second, graph, district, switches=True):
@@ -134,6 +125,14 @@ def _districts(graph: Diagram, models: Sequence[FiniteModel]) -> list[list[str]]
     return districts
 
 
+def _changes(
+    first: FiniteModel, second: FiniteModel, graph: Diagram, members: Collection[str]
+) -> set[str]:
+    """Return those of `members` and their hidden inputs on which the two models differ."""
+    ours, theirs = (set(_with_hidden_inputs(model, graph, members)) for model in (first, second))
+    return (ours ^ theirs) | {v for v in ours & theirs if _mechanism_differs(first, second, v)}
+
+
 def _mechanism_differs(first: FiniteModel, second: FiniteModel, name: str) -> bool:
     """Whether `name` has different mechanisms in the two models, or inputs with different levels.
 
@@ -162,13 +161,13 @@ class _QFactorProduct:
         self,
         model: FiniteModel,
         members: Sequence[str],
-        switches: bool = False,
+        switched: Container[str] = (),
         visible: Container[str] | None = None,
     ) -> None:
         """Multiply the product by the Q-factor of `members` in `model`.
 
         Inputs outside `visible`, by default the observed variables, get private axes to be summed
-        over. With `switches`, each member gets an axis that says whether it is intervened on.
+        over. Each member in `switched` gets an axis that says whether it is intervened on.
         """
         self._copies += 1
         visible = self._graph.visible if visible is None else visible
@@ -182,7 +181,7 @@ class _QFactorProduct:
                 for (row, _), weights in zip(model.rows(name), mechanism.weights, strict=True)
                 for level, weight in weights.items()
             }
-            if switches and name in visible:
+            if name in switched:
                 scope.append(("held", name))
                 self.sizes["held", name] = 2
                 entries = {(*key, False): weight for key, weight in entries.items()}
@@ -206,8 +205,6 @@ def _same_q_factor(
     of selection variables: the Q-factors then need only be proportional at those levels, which
     makes the distributions given those levels equal.
     """
-    if not sample and (square := _squared_difference(first, second, graph, members, switches)):
-        return not contract(square.factors, (), square.sizes, exact_budget()).get((), 0)
     # A parent that only one model reads must be summed over in all three sums.
     shared = dict.fromkeys(
         source
@@ -216,11 +213,17 @@ def _same_q_factor(
         for source in model.mechanisms[name].inputs
         if source in graph.visible
     )
+    # To intervene on a member that no other reads is to sum it out, so it needs no switch.
+    switched = shared.keys() & members if switches else set()
+    if switched and len(changes := _changes(first, second, graph, members)) == 1:
+        switched -= changes  # Nor does the only one that differs: setting it leaves no difference.
+    if not sample and (square := _squared_difference(first, second, graph, members, switched)):
+        return not contract(square.factors, (), square.sizes, exact_budget()).get((), 0)
 
     def inner(left: FiniteModel, right: FiniteModel) -> Fraction:
         terms = _QFactorProduct(graph)
-        terms.add(left, members, switches)
-        terms.add(right, members, switches)
+        terms.add(left, members, switched)
+        terms.add(right, members, switched)
         for name, level in (sample or {}).items():
             terms.sizes[name] = len(own := first.levels(name))
             terms.factors.append(Factor((name,), {(v,): 1 for v in own if Literal(v) is level}))
@@ -234,15 +237,15 @@ def _same_q_factor(
 
 
 def _squared_difference(
-    first: FiniteModel, second: FiniteModel, graph: Diagram, members: list[str], switches: bool
+    first: FiniteModel, second: FiniteModel, graph: Diagram, members: list[str], switched: set[str]
 ) -> _QFactorProduct | None:
     """Return a positive multiple of (Q1 - Q2)² as one product; None unless one factor differs.
 
     Then Q1 - Q2 is the product with that factor's difference in its place, which is often sparse.
     """
     one, other = _QFactorProduct(graph), _QFactorProduct(graph)
-    one.add(first, members, switches)
-    other.add(second, members, switches)
+    one.add(first, members, switched)
+    other.add(second, members, switched)
     if [own.scope for own in one.factors] != [own.scope for own in other.factors]:
         return None
     changed = [at for at, own in enumerate(one.factors) if own != other.factors[at]]
@@ -257,7 +260,7 @@ def _squared_difference(
     }
     common = gcd(*difference.values())
     difference = {key: gap // common for key, gap in difference.items()}
-    one.add(first, members, switches)
+    one.add(first, members, switched)
     for place in at, at + count:
         one.factors[place] = Factor(one.factors[place].scope, difference)
     return one

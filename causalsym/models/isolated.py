@@ -2,7 +2,8 @@
 
 A variable is *isolated* in a model if it has no input, is the input of nothing, and has a positive
 probability at each level. Setting it changes no other variable, and it is independent of them all.
-So for an isolated L, `evaluation` can read P(y, l) as P(y) P(l), and P(y | l) as P(y).
+So for an isolated L, `evaluation` can read P(y, l) as P(y) P(l), and P(y | l) as P(y). It also
+drops any intervention that has no open path to a variable of its world.
 """
 
 from collections import Counter
@@ -12,6 +13,7 @@ from functools import reduce
 from itertools import chain
 
 from causalsym.language import expressions as e
+from causalsym.language.diagram import Diagram, walk
 from causalsym.language.fold import Fold, Scope
 from causalsym.language.node import Node, postorder, replace
 from causalsym.language.terms import Event, Expr, Symbol, Variable, World
@@ -22,6 +24,8 @@ IsolatedFactors = dict[Expr, int]
 Split = tuple[Expr, IsolatedFactors]
 """An expression as a product: the remaining expression, and its isolated factors."""
 
+_FEW_VARIABLES = 6
+"""A model with no more than these has no large table to spare."""
 _ZEROS = (e.ZERO, e.Negate(e.ZERO))
 
 
@@ -37,7 +41,9 @@ def factor_out_isolated(expression: Expr, model: FiniteModel) -> Expr:
         and isinstance(own.table[0], tuple)
         and all(own.table[0])
     }
-    return _multiply_back(*_Splitting(isolated)(expression)) if isolated else expression
+    if not isolated and len(model.variables) <= _FEW_VARIABLES:
+        return expression
+    return _multiply_back(*_Splitting(isolated, model.wiring)(expression))
 
 
 def _multiply_back(rest: Expr, chances: IsolatedFactors) -> Expr:
@@ -58,15 +64,17 @@ class _Splitting(Fold[Split]):
     They are positive, so moving them makes no factor 0 and no value undefined.
     """
 
-    def __init__(self, isolated: Collection[str]) -> None:
+    def __init__(self, isolated: Collection[str], wiring: Diagram) -> None:
         super().__init__()
-        self._isolated = isolated
+        self._isolated, self._wiring = isolated, wiring
 
     def number(self, value: Fraction) -> Split:
         return e.Number(value), {}
 
     def leaf(self, node: Expr, scope: Scope) -> Split:
-        return _split_term(node, self._isolated) if isinstance(node, e.Term) else (node, {})
+        if not isinstance(node, e.Term):
+            return node, {}
+        return _split_term(_without_idle_settings(node, self._wiring), self._isolated)
 
     def add(self, node: e.Add, terms: list[Split]) -> Split:
         kept = [chances for rest, chances in terms if rest not in _ZEROS]  # 0 has every factor.
@@ -99,20 +107,29 @@ def _rebuilt(node: Expr, operands: list[Split]) -> Expr:
     return node.with_operands(_multiply_back(*operand) for operand in operands)
 
 
+def _without_idle_settings(term: e.Term, wiring: Diagram) -> e.Term:
+    """Drop each intervention that reaches the variables of its world only through other ones."""
+    nodes, asked = list(postorder(term)), dict[Node, list[str]]()
+    for node in nodes:
+        if isinstance(node, Variable):
+            asked.setdefault(node.world, []).append(node.name)
+    done: dict[Node, Node] = {}
+    for world in (node for node in nodes if isinstance(node, World) and node.settings):
+        acting = walk(asked[world], wiring.parents, stop_at=world.values)
+        kept = [replace(x, done) for x in world.settings if x.variable in acting]
+        done[world] = World(tuple(kept))
+    return replace(term, done)
+
+
 def _split_term(term: e.Term, isolated: Collection[str]) -> Split:
     """Split a probability or mean into a simpler term and the probabilities of isolated events.
 
-    Interventions and conditions on isolated variables are dropped where they make no difference.
+    Conditions on isolated variables are dropped where they make no difference.
     """
     nodes = list(postorder(term))
     if any(type(n) is Variable and n.name in isolated and n.name in n.world.values for n in nodes):
         return term, {}
-    done: dict[Node, Node] = {}
-    for world in (node for node in nodes if isinstance(node, World)):
-        kept = [replace(x, done) for x in world.settings if x.variable not in isolated]
-        done[world] = World(tuple(kept))
-    term = replace(term, done)
-    worlds = (node for node in postorder(term) if isinstance(node, World))
+    worlds = (node for node in nodes if isinstance(node, World))
     borrowed = (v for world in worlds for v in world.values.values() if isinstance(v, Variable))
     uses = Counter(variable.name for variable in (*term.variables, *borrowed))
 

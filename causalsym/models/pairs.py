@@ -18,7 +18,7 @@ from causalsym.language.terms import (
     Symbol,
 )
 from causalsym.language.types import Types, check
-from causalsym.models.agreement import check_agreement
+from causalsym.models.agreement import check_agreement, check_positive
 from causalsym.models.elimination import exact_budget
 from causalsym.models.evaluation import evaluate
 from causalsym.models.finite import FiniteModel, Mechanism
@@ -82,8 +82,12 @@ def _survives_added_noise(
     is_doubtful = latent and Obligations(question, types).of(question.query)
     if not (is_doubtful or (latent and question.monotone)):
         return True
+    whole = _with_endogenous(model, latent)
     with suppress(ProofError, LimitError):
-        noisy = _with_added_noise(_with_endogenous(model, latent))
+        check_positive(whole, whole.diagram(), "the model")
+        return True  # It needs no noise.
+    with suppress(ProofError, LimitError):
+        noisy = _with_added_noise(whole)
         for cause, outcome in question.monotone:
             check_monotone(noisy, question, cause, outcome, "the model")
         if is_doubtful:

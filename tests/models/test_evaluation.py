@@ -20,7 +20,7 @@ from causalsym.language.terms import Event, Literal, Symbol, Variable, world_of
 from causalsym.models import counterfactuals, elimination
 from causalsym.models.elimination import exact_budget
 from causalsym.models.evaluation import Undefined, evaluate, table
-from causalsym.models.finite import FiniteModel
+from causalsym.models.finite import FiniteModel, Mechanism, in_proportion
 from causalsym.models.sampling import random_model
 from tests.generators import QUERY_KINDS, random_graph, random_query, random_values
 from tests.models.naive import all_units, naive_value, response, small_model
@@ -87,6 +87,28 @@ def test_tables_agree_with_listing_every_unit():
 def test_a_cell_is_drawn_once_and_cells_are_independent():
     assert evaluate(MODEL, chance(event("Y", 1, X=0), event("Y", 1, X=1))) == Fraction(9, 20)
     assert evaluate(MODEL, chance(event("Y", 1, X=0), given=[event("Y", 1), event("X", 0)])) == 1
+
+
+@pytest.mark.parametrize("most_levels", [1, 16])
+def test_cells_that_are_alike_are_still_drawn_apart(most_levels, monkeypatch):
+    monkeypatch.setattr(counterfactuals, "_MANY_LEVELS", most_levels)
+    few, even = in_proportion(1, 3), in_proportion(1, 1)
+    model = FiniteModel(
+        {},
+        {
+            "X": Mechanism((0, 1, 2), (), [in_proportion(1, 2, 4)]),
+            "M": Mechanism((0, 1), ["X"], [few, few, even]),
+            "Y": Mechanism((0, 1), ["M"], [few, few]),
+        },
+    )
+    units = all_units(model)
+    for query in (
+        chance(event("M", 1, X=0), event("M", 1, X=1), event("M", 1)),
+        chance(event("Y", 1, X=1), given=[event("X", 0), event("Y", 0)]),
+        chance(event("Y", 1, X=0), event("Y", 0, X=2), event("Y", 1)),
+        chance(event("Y", 1, M=Variable("Y"))),
+    ):
+        assert evaluate(model, query) == naive_value(model, units, query, {}) > 0
 
 
 def test_a_variable_may_be_set_to_its_own_descendant():

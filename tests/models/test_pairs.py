@@ -255,6 +255,34 @@ def test_agreement_matches_comparing_every_table():
     assert set(verdicts) >= {(True, True), (False, False)}
 
 
+@pytest.mark.parametrize("changed", ["X", "Y", "XY"])
+@pytest.mark.parametrize("through_latent", [False, True])
+def test_an_experiment_shows_a_change_in_a_reader_or_in_what_it_reads(changed, through_latent):
+    """The shifts cancel in observation. They show under do(X) just if Y's table differs."""
+    graph = posed("X -> L -> Y; X <-> Y; L [latent]" if through_latent else BOW, EFFECT).graph
+    second = SECOND if "Y" in changed else FIRST
+    if "X" in changed:  # Y's table is turned with it, as if U's levels had changed places.
+        second = edited(second, "X", table=[coin("3/4"), coin("1/4")])
+        second = edited(
+            second, "Y", table=[second["variables"]["Y"]["table"][i] for i in (1, 0, 3, 2)]
+        )
+    models = [FIRST, second]
+    if through_latent:
+        wire = {"levels": [0, 1], "inputs": ["X"], "table": [0, 1]}
+        models = [edited(edited(m, "L", **wire), "Y", inputs=["L", "U"]) for m in models]
+    first, second = map(FiniteModel.from_data, models)
+    assert table(first, "XY") == table(second, "XY")
+    agree = all(table(first, "Y", {"X": x}) == table(second, "Y", {"X": x}) for x in (0, 1))
+    assert is_accepted(check_agreement, first, second, graph, None) == agree == (changed == "X")
+
+
+def test_models_that_are_positive_in_their_latents_need_no_noise(monkeypatch):
+    monkeypatch.setattr("causalsym.models.pairs._with_added_noise", None)
+    problem = posed(f"{BOW}; L -> Y; L [latent]", EFFECT, monotone=[("L", "Y")])
+    models = [edited(m, "L", levels=[0, 1], table=[coin("1/2")]) for m in (FIRST, SECOND)]
+    assert check_pair(problem, pair_of(problem, *models)) is None
+
+
 def test_a_long_district_is_compared_without_its_table():
     names = [f"V{at}" for at in range(60)]
     graph = Diagram(names, (), pairwise(names))
