@@ -35,7 +35,7 @@ def base_table(
     # Two cells that are equal by chance can cut every path, and a larger scene has more of those.
     fineness = design.style + 3 * (len(design.scene.graph.nodes) // 8).bit_length()
     # Likewise a monotone table that is additive by chance hides the gadgets' joint effect.
-    rise = 16 if design.style and design.gadgets and len(read) > 1 else 2
+    rise = 16 if design.style >= Style.CONFOUNDED and design.gadgets and len(read) > 1 else 2
 
     def places(at: int) -> list[int]:
         """For each level at a port, the index of the level that it is treated as."""

@@ -89,7 +89,8 @@ def _attempts(
                 yield from ((small, style) for style in styles)
                 tried.add(small.graph)
     narrowest = [family for family in promising if family[0].sizes == promising[0][0].sizes]
-    for spared in _SPARED_EDGES if promising and not briefly else ():
+    # If every obstacle so far seemed to cancel, a brief search would only delay the formula.
+    for spared in _SPARED_EDGES if (tried if briefly else promising) else ():
         family = rng.choice(rng.choice([narrowest, promising]))
         instance = rng.choice(rng.choice([family[:1], family]))
         ignored = rng.choice(rng.choice([options, instance.monotone_guesses() or options[:1]]))

@@ -21,6 +21,7 @@ from causalsym.identification.engine import solve
 from causalsym.identification.outcome import IDENTIFIED, NOT_IDENTIFIABLE
 from causalsym.language.effects import expand
 from causalsym.models.agreement import check_agreement
+from causalsym.models.elimination import exact_budget
 from causalsym.models.evaluation import evaluate, table
 from causalsym.models.finite import FiniteModel
 from causalsym.models.pairs import check_pair
@@ -216,6 +217,49 @@ def test_a_long_hedge_in_both_terms_of_an_effect():
     outcome = solve(posed(graph, "NDE(X=1, X=0; Y; M)"))
     assert outcome.status == NOT_IDENTIFIABLE
     assert outcome.found_pair.results[0] != outcome.found_pair.results[1]
+
+
+@pytest.mark.parametrize(
+    "case",
+    [
+        # Mediators that the outcome does not read sum out, one after the other.
+        ("X -> A -> B -> M -> Y; X -> Y; X <-> A", "IDE(X=1, X=0; Y; A, B, M)"),
+        ("X -> A -> B -> M -> Y; X -> Y; X <-> A", "IIE(X=1, X=0; Y; A, B, M)"),
+        # Monotonicity cancels the clash of worlds, and leaves another obstacle.
+        (
+            f"{BOW}; X -> M -> Y",
+            "PNS(X=1, X=0; Y=1, Y=0)",
+            None,
+            dict.fromkeys("XMY", (0, 1)),
+            RISING,
+        ),
+        (f"{BOW}; Z -> L -> {{X Y}}", "LATE(X=1, X=0; Y; Z)", None, {"X": (0, 1)}, [("Z", "X")]),
+    ],
+)
+def test_the_first_candidates_avoid_an_obstacle_that_cancels(case, monkeypatch):
+    monkeypatch.setattr(search, "_BRIEF_ATTEMPTS", 4)
+    problem = posed(*case)
+    assert_proves(problem, find_pair(problem, briefly=True))
+
+
+@pytest.mark.parametrize(
+    "case",
+    [
+        ("X -> M -> Y; X -> Y", "PNS(X=1, X=0; Y=1, Y=0)", None, BINARY, RISING),
+        (f"{BOW}; Z -> X", "LATE(X=1, X=0; Y; Z)", None, {"X": (0, 1)}, [("Z", "X")]),
+    ],
+)
+def test_a_brief_search_builds_no_model_where_monotonicity_gives_a_formula(case, monkeypatch):
+    monkeypatch.setattr(search, "_try_design", None)
+    assert find_pair(posed(*case), briefly=True) is None
+
+
+def test_a_condition_on_an_outcome_of_many_levels():
+    levels = dict.fromkeys("XMY", tuple(range(40)))
+    problem = posed("X -> M -> Y; X <-> Y", "E[Y_<X=1> | X=0, Y=0]", None, levels)
+    pair = find_pair(problem)
+    for model, result in zip((pair.first, pair.second), pair.results, strict=True):
+        assert evaluate(model, problem.query, budget=exact_budget(200_000)) == result
 
 
 def test_the_search_ends_with_its_budget(monkeypatch):
