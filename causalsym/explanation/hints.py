@@ -8,9 +8,9 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 
-from causalsym.errors import LimitError, ProofError, QueryError
+from causalsym.errors import LimitError, QueryError
 from causalsym.explanation.further_tables import FurtherTables
-from causalsym.explanation.trials import BUDGET, Trials
+from causalsym.explanation.trials import BUDGET, Trials, refutes
 from causalsym.identification.attempt import Attempt
 from causalsym.identification.engine import has_full_tables, solve
 from causalsym.identification.obstacles import PARTIAL_TABLE_KINDS
@@ -21,7 +21,6 @@ from causalsym.language.expressions import Effect, terms_in
 from causalsym.language.premises import Distribution, Question
 from causalsym.language.terms import Level
 from causalsym.language.types import named_levels
-from causalsym.models.pairs import Pair, check_pair
 
 MAX_BINARY_SUSPECTS = 4
 MAX_TABLE_TO_CUT = 12
@@ -54,7 +53,7 @@ class Hints:
         if self._question.available is None:
             return self._outcome
         wider = replace(self._question, available=None)
-        if (pair := self._outcome.found_pair) and Attempt(wider).unsolved and _refutes(pair, wider):
+        if (pair := self._outcome.found_pair) and Attempt(wider).unsolved and refutes(pair, wider):
             return replace(self._outcome, question=wider, memo={})
         found = solve(wider, seeks_models=False)
         return solve(wider) if found.status == UNKNOWN else found
@@ -169,16 +168,7 @@ class Hints:
         if (pair := self._outcome.found_pair) is None or (question.monotone and pair.values):
             return False
         distinct = {(symbol.variable, level) for symbol, level in pair.values.items()}
-        return len(distinct) == len(pair.values) and _refutes(pair, question)
-
-
-def _refutes(pair: Pair, question: Question) -> bool:
-    """Whether the two models of `pair` prove that `question` is not identifiable."""
-    try:
-        check_pair(question, pair)
-    except (ProofError, LimitError):
-        return False
-    return True
+        return len(distinct) == len(pair.values) and refutes(pair, question)
 
 
 def experiment_on(graph: Diagram, names: Iterable[str]) -> Distribution:

@@ -2,14 +2,17 @@
 
 from collections.abc import Callable, Container
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
-from causalsym.errors import LimitError
+from causalsym.errors import LimitError, ProofError
 from causalsym.identification.attempt import Attempt
 from causalsym.identification.engine import has_full_tables, solve
 from causalsym.identification.outcome import NOT_IDENTIFIABLE, UNKNOWN, Outcome
 from causalsym.language.budget import Budget
+from causalsym.language.expressions import Effect
 from causalsym.language.premises import Question
+from causalsym.models.pairs import Pair, check_pair
 
 BUDGET = 600_000
 """The budget for each kind of remedy.
@@ -32,6 +35,8 @@ class Trials:
         self._budget = Budget(budget, "the search for remedies passes its budget of {}")
         self._done: dict[Any, Outcome] = {}
         self._solved: set[Any] = set()
+        self._pairs: list[Pair] = []
+        """The two models of each run that ended with some, latest first."""
         self._attempts: dict[Any, Attempt] = {}
         """The latest run of the general algorithm, under its key, for the engine to go on from."""
         self.failures: dict[frozenset[Any], Outcome] = {}
@@ -63,6 +68,15 @@ class Trials:
                     self._solved.update(() if attempt.unsolved else [key])
         return key in self._solved
 
+    def try_earlier_models(self, key: Any, ask: Callable[[], Question]) -> None:
+        """Record a "no" under `key` if two models from an earlier run prove it for `ask()` too."""
+        if self._pairs and key not in self._solved and key not in self._done:
+            question = ask()
+            fitting = (pair for pair in self._pairs if pair.first.fits(question.graph))
+            if (pair := next(fitting, None)) and refutes(pair, question):
+                self._budget.spend(_size(question) + RUN_COST)
+                self._done[key] = Outcome(question, found_pair=pair)
+
     def failures_are_proved(self, among: Container[frozenset[Any]] | None = None) -> bool:
         """Whether every failed set, or every one `among` some, is proved not to suffice.
 
@@ -84,11 +98,53 @@ class Trials:
         self, question: Question, *, seeks_models: bool, attempt: Attempt | None = None
     ) -> Outcome:
         self._budget.spend(0)  # A run is paid for afterwards, so that even a huge graph gets one.
-        outcome = solve(question, seeks_models=seeks_models, steps=STEPS_FOR_A_RUN, attempt=attempt)
+        outcome = None
+        with suppress(LimitError):
+            if not seeks_models and _is_effect_on_all(question):
+                attempt = attempt or Attempt(question)
+                if _fails_whatever_the_levels(attempt):
+                    outcome = Outcome(question, stopped_at=attempt.obstacle)
+        outcome = outcome or solve(
+            question, seeks_models=seeks_models, steps=STEPS_FOR_A_RUN, attempt=attempt
+        )
+        self._pairs[:0] = filter(None, [outcome.found_pair])
         self._budget.record(
             _size(question) + (REFUTING_RUN_COST if seeks_models else RUN_COST) + 2 * outcome.steps
         )
         return outcome
+
+
+def refutes(pair: Pair, question: Question) -> bool:
+    """Whether the two models of `pair` prove that `question` is not identifiable."""
+    try:
+        check_pair(question, pair)
+    except (ProofError, LimitError):
+        return False
+    return True
+
+
+def _is_effect_on_all(question: Question) -> bool:
+    """Whether the query is one effect, on all units or an observed stratum, from full tables."""
+    query = question.query
+    return (
+        isinstance(query, Effect)
+        and not (query.kind == "ETT" or query.other_outcome)
+        and not any(event.variable.world.settings for event in query.given)
+        and has_full_tables(question)
+    )
+
+
+def _fails_whatever_the_levels(attempt: Attempt) -> bool:
+    """Whether an effect fails, and without its conditions meets a hedge.
+
+    Writing out levels or using monotonicity would then be slow and in vain. This proves nothing.
+    """
+    effect = attempt.question.query
+    assert isinstance(effect, Effect)
+    if attempt.unsolved and effect.given:
+        unconditional = Effect(*effect.fields[:-1])  # The conditions are its last field.
+        attempt = Attempt(replace(attempt.question, query=unconditional))
+    return attempt.obstacle is not None and attempt.obstacle.kind == "hedge"
 
 
 def _size(question: Question) -> int:

@@ -3,6 +3,7 @@ import random
 import re
 from collections import Counter
 from dataclasses import replace
+from functools import partial
 from itertools import combinations
 
 import pytest
@@ -285,6 +286,27 @@ def test_the_screen_sees_a_hedge_in_a_district_with_no_child_of_the_treatment():
     assert answer.status == "not identifiable"
     assert not screen.suffice([])
     assert all(screen.suffice([arc]) for arc in arcs)
+
+
+def test_no_levels_are_written_out_against_a_hedge(monkeypatch):
+    graph, query = "X -> M -> Y; X -> Y; X <-> M; M <-> Y", "IDE(X=1, X=0; Y; M)"
+    expected = said(graph, query)
+    answer = cs.identify(graph, query, levels={"M": 3, "Y": 3})
+    monkeypatch.setattr(NormalForm, "__init__", None)
+    assert [*map(str, answer.remedies), *answer.remedies.notes] == expected
+
+
+def test_earlier_models_refute_just_the_graphs_that_they_fit():
+    problem = cs.identify("W -> X -> Y; X <-> Y; W <-> Y", "TE(X=1, X=0; Y)").problem
+    runs = trials.Trials(BUDGET)
+    runs._solve(replace(problem, graph=cs.Graph("W -> X -> Y; X <-> Y")), seeks_models=True)
+    for graph, status in (
+        (problem.graph, "not identifiable"),
+        ("W -> X -> Y; W <-> Y", "identified"),
+    ):
+        ask = partial(replace, problem, graph=cs.Graph(graph))
+        runs.try_earlier_models(graph, ask)
+        assert runs.run(graph, ask).status == status
 
 
 def test_two_models_spare_the_remedies_from_writing_out_every_level(monkeypatch):

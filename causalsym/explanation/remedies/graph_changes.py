@@ -49,6 +49,7 @@ class _GraphChanges:
     def suffice(self, changes: Sequence[Change]) -> bool:
         """Whether the `changes` (latents to measure, edges to remove) identify the query."""
         gone = frozenset(changes)
+        self.trials.try_earlier_models(gone, partial(self._changed_problem, gone))
         if self.trials.seems_identified(gone, partial(self._changed_problem, gone)):
             return True
         if (outcome := self._solve_after(gone)).status != IDENTIFIED:
