@@ -59,7 +59,16 @@ def check_agreement(
     None stands for the observed distribution and every experiment. Both models must be positive,
     fit the graph, and give each observed variable the same levels.
     """
-    changed = [d for d in _districts(graph, [first, second]) if _changes(first, second, graph, d)]
+    changed = [
+        district
+        for district in _districts(graph, [first, second])
+        if _with_hidden_inputs(first, graph, district)
+        != _with_hidden_inputs(second, graph, district)
+        or any(
+            _mechanism_differs(first, second, name)
+            for name in _with_hidden_inputs(first, graph, district)
+        )
+    ]
     if available is None:
         for district in changed:
             if not _same_q_factor(first, second, graph, district, switches=True):
@@ -125,14 +134,6 @@ def _districts(graph: Diagram, models: Sequence[FiniteModel]) -> list[list[str]]
     return districts
 
 
-def _changes(
-    first: FiniteModel, second: FiniteModel, graph: Diagram, members: Collection[str]
-) -> set[str]:
-    """Return those of `members` and their hidden inputs on which the two models differ."""
-    ours, theirs = (set(_with_hidden_inputs(model, graph, members)) for model in (first, second))
-    return (ours ^ theirs) | {v for v in ours & theirs if _mechanism_differs(first, second, v)}
-
-
 def _mechanism_differs(first: FiniteModel, second: FiniteModel, name: str) -> bool:
     """Whether `name` has different mechanisms in the two models, or inputs with different levels.
 
@@ -182,11 +183,11 @@ class _QFactorProduct:
                 for level, weight in weights.items()
             }
             if name in switched:
-                scope.append(("held", name))
-                self.sizes["held", name] = 2
-                entries = {(*key, False): weight for key, weight in entries.items()}
-                for key in product(*map(model.levels, names)):
-                    entries[*key, True] = mechanism.denominator
+                # The mechanism's own draw is summed out. Unless held, the member equals that draw.
+                scope[-1] = drawn = (self._copies, name)
+                self.sizes |= {drawn: len(own := mechanism.levels), ("held", name): 2}
+                cases = [*[(v, v, False) for v in own], *product(own, own, [True])]
+                self.factors.append(Factor((drawn, name, ("held", name)), dict.fromkeys(cases, 1)))
             self.factors.append(Factor(tuple(scope), entries))
             self.denominator *= mechanism.denominator
 
@@ -215,8 +216,6 @@ def _same_q_factor(
     )
     # To intervene on a member that no other reads is to sum it out, so it needs no switch.
     switched = shared.keys() & members if switches else set()
-    if switched and len(changes := _changes(first, second, graph, members)) == 1:
-        switched -= changes  # Nor does the only one that differs: setting it leaves no difference.
     if not sample and (square := _squared_difference(first, second, graph, members, switched)):
         return not contract(square.factors, (), square.sizes, exact_budget()).get((), 0)
 

@@ -40,6 +40,8 @@ _SPARED_EDGES = (0, 0, 2, 0, 4, 0, 6, 12, 3) * 6
 _BRIEF_ATTEMPTS, _BRIEF_STEPS = 24, 600_000
 """The limits of a brief search. It too gets `STEPS_PER_ITEM`."""
 
+_FEW_CELLS = 500
+
 _MOST_IGNORED = 3
 """How many events of the query are left out, one at a time, before levels are added."""
 
@@ -116,7 +118,9 @@ def _try_design(scene: Scene, style: Style, rng: random.Random) -> Pair | None:
             tables, results = soft, soft_results
         first, second = _models(scene.instance, tables, question.graph.nodes)
         pair = Pair(first, second, values, results)
-        scene.work.spend(scene.work.left // 2)  # For the check, which has limits of its own.
+        # The check has limits of its own, so it is charged a share: more if it may reach them.
+        cells = sum([len(own.table) for own in first.variables.values()])
+        scene.work.spend(scene.work.left // (8 if cells < _FEW_CELLS else 2))
         check_pair(question, pair)
     except (LimitError, ModelError, ProofError):
         scene.work.spend(0)  # Raises if it was the whole budget that ran out.
