@@ -60,7 +60,8 @@ def solve(question: Question, adjust: Sequence[str] | None = None) -> Outcome:
     refusal = None
     try:
         plain = engine.solve(question, adjust, seeks_models=False) if question.has_graph else None
-        if plain and plain.status != UNKNOWN:
+        # Two models that merely cut that run short may be ones in which an instrument is idle.
+        if plain and plain.status != UNKNOWN and not plain.found_pair:
             return plain
     except QueryError as error:  # The graph alone does not allow the set to adjust for.
         refusal = error
