@@ -190,7 +190,8 @@ def choices_of_values(
     for symbol, domain in zip(target.free, domains, strict=True):
         literals = target.literals.get(symbol.variable, {})
         order = sorted(domain, key=lambda level: level not in literals)
-        siblings = sorted(s.name for s in target.free if s.variable == symbol.variable)
+        siblings = [s.name for s in target.free if s.variable == symbol.variable]
+        siblings.sort(key=lambda name: (len(name), name))
         usual.append(order[-1 - siblings.index(symbol.name) % len(order)])
     if prod(map(len, domains)) <= MAX_ASSIGNMENTS:
         others = list(product(*domains))

@@ -52,7 +52,8 @@ def find_pair(question: Question, *, briefly: bool = False) -> Pair | None:
     """Return two checked models that agree on the data and differ on the query.
 
     None means that none were found within the budget, which proves nothing. `briefly` tries only
-    the first few candidates, which find most pairs.
+    the first few candidates, which find most pairs. It keeps x above x*, so its pair also rules
+    out a formula that needs x != x* or x > x*.
     """
     rng = random.Random(0)
     most = _BRIEF_ATTEMPTS if briefly else None
@@ -77,6 +78,7 @@ def _attempts(
     tried: set[Diagram] = set()
     options = [frozenset(), *target.each_event()]
     for family in instance_families(target, rng):
+        family = family[:1] if briefly else family
         scenes = (Scene(instance, graph, work) for instance in family)
         if (scene := next(filter(unidentified_blocks, scenes), None)) is None:
             continue

@@ -254,6 +254,15 @@ def test_a_brief_search_builds_no_model_where_monotonicity_gives_a_formula(case,
     assert find_pair(posed(*case), briefly=True) is None
 
 
+def test_two_models_do_not_displace_a_formula_with_side_conditions():
+    graph = BOW + "; {A B C D E F G H I J} -> Y"
+    problem = posed(graph, "P(Y_<x>=0, Y_<x*>=1)", None, {"Y": (0, 1)}, RISING)
+    assert find_pair(problem) is not None  # At x < x*.
+    assert find_pair(problem, briefly=True) is None
+    outcome = solve(problem)
+    assert outcome.status == IDENTIFIED and outcome.premises.comparisons
+
+
 def test_a_condition_on_an_outcome_of_many_levels():
     levels = dict.fromkeys("XMY", tuple(range(40)))
     problem = posed("X -> M -> Y; X <-> Y", "E[Y_<X=1> | X=0, Y=0]", None, levels)
