@@ -10,7 +10,7 @@ from functools import cached_property
 
 from causalsym.errors import LimitError, QueryError
 from causalsym.explanation.further_tables import FurtherTables
-from causalsym.explanation.trials import BUDGET, Trials, refutes
+from causalsym.explanation.trials import BUDGET, Trials, refutes, solve_for_a_yes
 from causalsym.identification.attempt import Attempt
 from causalsym.identification.engine import has_full_tables, solve
 from causalsym.identification.obstacles import PARTIAL_TABLE_KINDS
@@ -119,7 +119,7 @@ class Hints:
         """Return the "yes" that adding `table` would give; None if it gives none."""
         if table not in self._with_table:
             tables = (*(self._question.available or ()), table)
-            found = solve(replace(self._question, available=tables), seeks_models=False)
+            found = solve_for_a_yes(replace(self._question, available=tables))
             self._with_table[table] = found if found.status == IDENTIFIED else None
         return self._with_table[table]
 

@@ -8,6 +8,7 @@ from typing import Any
 from causalsym.errors import LimitError, ProofError
 from causalsym.identification.attempt import Attempt
 from causalsym.identification.engine import has_full_tables, solve
+from causalsym.identification.fusion.planning import MAX_STEPS
 from causalsym.identification.outcome import NOT_IDENTIFIABLE, UNKNOWN, Outcome
 from causalsym.language.budget import Budget
 from causalsym.language.expressions import Effect
@@ -98,20 +99,25 @@ class Trials:
         self, question: Question, *, seeks_models: bool, attempt: Attempt | None = None
     ) -> Outcome:
         self._budget.spend(0)  # A run is paid for afterwards, so that even a huge graph gets one.
-        outcome = None
-        with suppress(LimitError):
-            if not seeks_models and _is_effect_on_all(question):
-                attempt = attempt or Attempt(question)
-                if _fails_whatever_the_levels(attempt):
-                    outcome = Outcome(question, stopped_at=attempt.obstacle)
-        outcome = outcome or solve(
-            question, seeks_models=seeks_models, steps=STEPS_FOR_A_RUN, attempt=attempt
-        )
+        run = solve if seeks_models else solve_for_a_yes
+        outcome = run(question, steps=STEPS_FOR_A_RUN, attempt=attempt)
         self._pairs[:0] = filter(None, [outcome.found_pair])
         self._budget.record(
             _size(question) + (REFUTING_RUN_COST if seeks_models else RUN_COST) + 2 * outcome.steps
         )
         return outcome
+
+
+def solve_for_a_yes(
+    question: Question, *, steps: int = MAX_STEPS, attempt: Attempt | None = None
+) -> Outcome:
+    """Return the engine's verdict, or "unknown" as soon as a formula is out of the question."""
+    with suppress(LimitError):
+        if _is_effect_on_all(question):
+            attempt = attempt or Attempt(question)
+            if _fails_whatever_the_levels(attempt):
+                return Outcome(question, stopped_at=attempt.obstacle)
+    return solve(question, seeks_models=False, steps=steps, attempt=attempt)
 
 
 def refutes(pair: Pair, question: Question) -> bool:

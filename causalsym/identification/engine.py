@@ -259,7 +259,7 @@ class _Search:
         With no levels to write out it fails soon, and a run that wants only a yes needs no models.
         """
         levels = self.question.levels.values()
-        size = len(self.question.graph.nodes) + sum([len(own) - 2 for own in levels])
+        size = len(self.question.graph.nodes) + sum([len(own) - 1 for own in levels])
         return size > MAX_NODES_FOR_ANY_CLASH and bool(self.seeks_models or levels)
 
     def refuted(self, *, briefly: bool = False) -> Outcome | None:

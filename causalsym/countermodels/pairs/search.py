@@ -89,7 +89,8 @@ def _attempts(
             other = Scene(replace(scene.instance, ignored=guess), graph, work) if guess else scene
             if unidentified_blocks(other):
                 small = shrink(other)
-                styles = _STYLES[2::2] if guess else _STYLES[:: 2 if small.graph in tried else 1]
+                step = 2 if guess or briefly or small.graph in tried else 1
+                styles = _STYLES[2 if guess else 0 :: step]
                 yield from ((small, style) for style in styles)
                 tried.add(small.graph)
     narrowest = [family for family in promising if family[0].sizes == promising[0][0].sizes]
