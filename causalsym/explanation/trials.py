@@ -99,8 +99,10 @@ class Trials:
         self, question: Question, *, seeks_models: bool, attempt: Attempt | None = None
     ) -> Outcome:
         self._budget.spend(0)  # A run is paid for afterwards, so that even a huge graph gets one.
-        run = solve if seeks_models else solve_for_a_yes
-        outcome = run(question, steps=STEPS_FOR_A_RUN, attempt=attempt)
+        if seeks_models:
+            outcome = solve(question, seeks_models=True, steps=STEPS_FOR_A_RUN, attempt=attempt)
+        else:
+            outcome = solve_for_a_yes(question, steps=STEPS_FOR_A_RUN, attempt=attempt)
         self._pairs[:0] = filter(None, [outcome.found_pair])
         self._budget.record(
             _size(question) + (REFUTING_RUN_COST if seeks_models else RUN_COST) + 2 * outcome.steps
