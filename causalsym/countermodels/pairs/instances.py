@@ -27,6 +27,9 @@ MAX_WIDENED = 6
 FEW_LEVELS = 8
 """How many levels of a variable its children tell apart, besides those that the query names."""
 
+Ignored = frozenset[tuple[Term, Event]]
+"""Events to leave out, each with its term."""
+
 
 class Target:
     """A question with its effects expanded, and what the search needs to know about its query."""
@@ -69,6 +72,15 @@ class Target:
         self.experiments = None if tables is None else [frozenset(table.do) for table in tables]
         """The variables that each table intervenes on; None if every experiment is available."""
 
+    def each_event(self) -> list[Ignored]:
+        """Return, for each event of the query, the places where it occurs."""
+        places: dict[Event, list[tuple[Term, Event]]] = {}
+        for term in self.terms:
+            for event in term.children():
+                if isinstance(event, Event):
+                    places.setdefault(event, []).append((term, event))
+        return list(map(frozenset, places.values()))
+
     def levels(self, name: str, size: int = 2) -> Sequence[Level]:
         """Return the declared levels of `name`, or else its literals and others up to `size`."""
         if name in self.question.levels:
@@ -94,8 +106,8 @@ class Instance:
     """Whether to guess that an event or condition drops out if nothing reads its summed value."""
     outweighs: bool
     """Whether only a monotone cause's direct edge is monotone, and outweighs its other paths."""
-    ignored: Event | None = None
-    """An event that is guessed to cancel, by monotonicity or against other terms."""
+    ignored: Ignored = frozenset()
+    """The events that are guessed to cancel, by monotonicity or against other terms."""
 
     def levels(self, name: str) -> Sequence[Level]:
         return self.target.levels(name, self.sizes.get(name, 2))
@@ -106,6 +118,37 @@ class Instance:
             return levels
         named = {*levels[:FEW_LEVELS], *self.target.literals.get(name, ()), *self.values.values()}
         return [level for level in levels if level in named]
+
+    def monotone_guesses(self) -> list[Ignored]:
+        """Return the ways to leave out the events that monotonicity cancels; [] if it cancels none.
+
+        Two responses of a binary, monotone variable have a joint distribution that their margins
+        fix, so having both in one term is no obstacle.
+        """
+        tied = [
+            (term, events)
+            for cause, outcome in self.target.question.monotone
+            for term in self.target.terms
+            if len(self.levels(outcome)) == 2 and (events := _tied_events(term, cause, outcome))
+        ]
+        guesses = [frozenset([(term, events[end]) for term, events in tied]) for end in (-1, 0)]
+        return list(dict.fromkeys(filter(None, guesses)))
+
+
+def _tied_events(term: Term, cause: str, outcome: str) -> list[Event]:
+    """Return the term's events on `outcome` whose world differs from another's just in `cause`.
+
+    An event that agrees with a subscript is left out, as consistency needs it: X_<z>=x for Y_<x>.
+    """
+    worlds = [set(v.world.values.items()) for v in term.variables if v.name == outcome]
+    settings = {v.world.values.get(outcome) for v in term.variables}
+    return [
+        event
+        for event in term.children()
+        if isinstance(event, Event) and event.variable.name == outcome
+        if event.value not in settings
+        if any(dict(event.variable.world.values.items() ^ w).keys() == {cause} for w in worlds)
+    ]
 
 
 def instance_families(target: Target, rng: random.Random) -> Iterator[list[Instance]]:
@@ -119,7 +162,7 @@ def instance_families(target: Target, rng: random.Random) -> Iterator[list[Insta
     rising = question.graph.ordered({v for _, v in rising_edges(question.graph, question.monotone)})
     roomy = {
         name: 1 + max(2, len(target.literals.get(name, ())) + len(target.symbols.get(name, ())))
-        for name in dict.fromkeys([*target.held, *rising, *target.asked])
+        for name in dict.fromkeys([*target.held, *target.asked, *rising])
         if name not in question.levels
     }
     narrow = [{name: max(3, len(target.levels(name)) + 1)} for name in roomy][:MAX_WIDENED]
@@ -147,7 +190,8 @@ def choices_of_values(
     for symbol, domain in zip(target.free, domains, strict=True):
         literals = target.literals.get(symbol.variable, {})
         order = sorted(domain, key=lambda level: level not in literals)
-        siblings = sorted(s.name for s in target.free if s.variable == symbol.variable)
+        siblings = [s.name for s in target.free if s.variable == symbol.variable]
+        siblings.sort(key=lambda name: (len(name), name))
         usual.append(order[-1 - siblings.index(symbol.name) % len(order)])
     if prod(map(len, domains)) <= MAX_ASSIGNMENTS:
         others = list(product(*domains))
