@@ -26,6 +26,13 @@ class Absolute(Operation, operands=("terms",)):
     terms: tuple[Expr, ...]
 
     functions, arity, noun = {"abs": abs}, range(1, 2), "an absolute value"
+    is_continuous = True
+
+class Sign(Operation, operands=("terms",)):
+    kind: str
+    terms: tuple[Expr, ...]
+
+    functions, arity, noun = {"sign": lambda a: (a > 0) - (a < 0)}, range(1, 2), "a sign"
 """
 
 
@@ -85,3 +92,18 @@ print(json.dumps({
     assert found["hedged"] == "not identifiable"
     assert (found["constant"], found["false"]) == ("proved", "refuted")
     assert found["refusal"].endswith("has no derivative")
+
+
+def test_a_new_function_that_jumps_is_exact_in_models_and_refused_on_data():
+    script = """
+import pandas as pd
+third = "sign(P(y)) / (sign(P(y)) + sign(P(x)) + sign(P(x, y)))"
+try:
+    cs.identify("X -> Y", "sign(TE(X=1, X=0; Y))").estimand.evaluate(
+        pd.DataFrame({"X": [0, 1], "Y": [0, 1]})
+    )
+except cs.QueryError as error:
+    print(json.dumps([cs.equal("X -> Y", third, "1/3").status, str(error)]))
+"""
+    status, refusal = with_addition("causalsym.language.expressions", NEW_NODE, script)
+    assert status == "tested" and refusal.startswith("a sign may jump")

@@ -22,7 +22,7 @@ class Subject(Enum):
 
     NOTATION = "It only respells an expression, so a step's reason need not name it."
     SUMS = "It sums over levels, which the author of a nested mean does not see."
-    ORDER = "It is about inequalities, max and min, and authors have no common name for it."
+    ORDER = "It is about inequalities, max and min."
     EVENTS = "It may take a probability or a mean to one with other events."
     SHORTHAND = "It is several laws in turn, and has their names. No search needs it."
 

@@ -108,6 +108,8 @@ class Operation(Expr, operands=()):
     """The numbers of operands that the functions take."""
     noun: ClassVar[str]
     """What a message calls such a node."""
+    is_continuous: ClassVar[bool] = False
+    """Whether the functions never jump. Only then are floats from data close enough for them."""
 
     @property
     def name(self) -> str:
@@ -121,7 +123,7 @@ class Operation(Expr, operands=()):
     def apply(self, values: Iterable[Any]) -> Any:
         """Return the node's value where its operands have `values`."""
         found = self.functions[self.name](*values)
-        return Fraction(found) if isinstance(found, bool) else found
+        return Fraction(found) if isinstance(found, int) else found
 
 
 SIGNS: Mapping[str, Callable[[Any, Any], Any]] = {">": gt, ">=": ge, "=": eq, "!=": ne}
@@ -144,6 +146,7 @@ class Extreme(Operation, operands=("terms",)):
     terms: tuple[Expr, ...]
 
     functions, arity, noun = {"max": max, "min": min}, range(2, maxsize), "a max or a min"
+    is_continuous = True
 
 
 def calls() -> dict[str, type[Operation]]:

@@ -264,6 +264,8 @@ class Applied(Step):
             is_plain = all(isinstance(step, Constant) for step in self.inputs)
             gap[np.abs(gap) <= _ROUNDING * magnitude * (not is_plain)] = 0
             size = self.value = function(gap, 0).astype(float)
+        elif not self._node.is_continuous:
+            raise QueryError(f"{self._node.noun} may jump, so rounding in the data could decide it")
         else:
             with np.errstate(invalid="ignore"):
                 self.value = np.vectorize(function, otypes=[float])(*values)

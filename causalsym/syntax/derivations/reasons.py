@@ -2,7 +2,7 @@
 
 import re
 
-from causalsym.kernel.laws import DO_CALCULUS, Subject, laws_about
+from causalsym.kernel.laws import DO_CALCULUS, LAWS, Subject, laws_about
 
 _CONDITIONING = ("chain rule", "expectation")
 _INDEPENDENT = ("assumption", "independence", "rule 1")
@@ -36,11 +36,15 @@ _NAMES: dict[str, tuple[str, ...]] = {
     r"assum\w+|hypothesis|(?:parallel|common) trends?|no anticipation": ("assumption",),
     r"definitions?|def": ("definition", *_CONDITIONING),
     r"algebra\w*|arithmetic|simplif\w+|rearrang\w+|cancel\w*|renam\w+|factoring": ("algebra",),
-    **{
-        re.escape(law): (law,) for law in laws_about(Subject.NOTATION, Subject.SUMS, Subject.EVENTS)
-    },
 }
-"""What authors write, with the laws that it may mean. Every law also answers to its own name."""
+"""What authors write, with the laws that it may mean."""
+_OTHER_SENSES = ("inequality", "extremes", "substitution", *laws_about(Subject.SHORTHAND))
+"""The laws whose names authors use for other things. Every other law answers to its name."""
+_NAMES |= {
+    pattern: (law,)
+    for law in LAWS
+    if law not in _OTHER_SENSES and (pattern := re.escape(law)) not in _NAMES
+}
 _NUMBER = r"(?:[123]|i{1,3}|one|two|three)\b"
 _NUMBERS = {"i": 1, "ii": 2, "iii": 3, "one": 1, "two": 2, "first": 1, "second": 2, "1": 1, "2": 2}
 _NUMBERED = (
