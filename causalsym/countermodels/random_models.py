@@ -174,6 +174,10 @@ class Sampler:
             isinstance(n, Relation) and n.sign == "=" and terms_in(n) for n in nodes
         )
         """Whether an expression compares probabilities with `=`, as a propensity stratum does."""
+        self.has_score = self.compares_probabilities or any(
+            isinstance(n, Relation) and Relation in map(type, n.operands) for n in nodes
+        )
+        """Whether strata are those of a propensity or a threshold, which are slow to evaluate."""
         self._largest = max((ceil(n.value) for n in nodes if isinstance(n, Number)), default=0)
         self._implied: dict[tuple[frozenset[Link], bool], bool] = {}
         """Earlier answers of `_assumptions_hold`, by set of edges and `fit_equalities`."""
@@ -596,7 +600,7 @@ class Sampler:
         edges = frozenset(links)
         # Reuse earlier answers where checks cost most: with a score or a unit-level assumption.
         for (other, was_fitted), holds in (
-            self._implied.items() if self.compares_probabilities or self._unit_assumptions else ()
+            self._implied.items() if self.has_score or self._unit_assumptions else ()
         ):
             if was_fitted == fit_equalities and (edges <= other if holds else edges >= other):
                 return holds

@@ -120,7 +120,7 @@ class CounterexampleSearch:
                 every = list(assignments(model, symbols, MAX_ASSIGNMENTS))
                 # Assumptions on a score take far longer to check than the step does.
                 is_idle = (
-                    self._sampler.compares_probabilities
+                    self._sampler.has_score
                     and self._found.thorough
                     and not any(
                         (one := self._evaluate_sides(model, values)) and self._refutes(one)

@@ -17,8 +17,9 @@ from operator import mul
 from causalsym.language.diagram import Diagram
 from causalsym.language.expressions import free_symbols, subtract
 from causalsym.language.statements import Equality, Independence
+from causalsym.models.evaluation import evaluate_each
 from causalsym.models.finite import FiniteModel, in_proportion
-from causalsym.models.premises import assignments, dependence, value_in
+from causalsym.models.premises import assignments, dependence
 from causalsym.rewriting.response_types import names_in
 
 MAX_DIRECTIONS = 20
@@ -110,12 +111,14 @@ def _gaps(
 ) -> Iterator[tuple[Hashable, Fraction]]:
     """Yield numbers that are all 0 if `stated` holds, each under a key that no table changes."""
     for statement in stated:
-        for at, values in enumerate(assignments(model, free_symbols(statement))):
-            if isinstance(statement, Independence):
+        every = assignments(model, free_symbols(statement))
+        if isinstance(statement, Independence):
+            for at, values in enumerate(every):
                 for cell, gap in dependence(model, statement, values):
                     yield (statement, at, cell), gap
-            elif gap := value_in(model, subtract(*statement.fields), values, graph) or Fraction(0):
-                yield (statement, at), gap
+        else:
+            gaps = enumerate(evaluate_each(model, subtract(*statement.fields), every, graph))
+            yield from (((statement, at), x) for at, x in gaps if isinstance(x, Fraction))
 
 
 def _eliminated(row: _Row, known: _Row) -> _Row:

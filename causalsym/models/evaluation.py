@@ -5,7 +5,7 @@ is still 0 if any factor of 0 multiplies an undefined conditional, or if an indi
 multiplies a division by 0.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from fractions import Fraction
 from itertools import islice, product
 from math import prod
@@ -91,14 +91,33 @@ def evaluate(
     `values` gives the levels of the free symbols. Named effects are defined on `graph`, by default
     the model's own diagram.
     """
+    [result] = evaluate_each(model, expr, [values], graph, budget)
+    if isinstance(result, Undefined):
+        raise result
+    return result
+
+
+def evaluate_each(
+    model: FiniteModel,
+    expr: Expr,
+    every: Iterable[Values],
+    graph: Diagram | None = None,
+    budget: Budget | None = None,
+) -> Iterator[Fraction | Undefined]:
+    """Yield the value of `expr` at each of the values in `every`, sharing the parts that agree.
+
+    All must give the same symbols levels that the model has. They share one budget.
+    """
     if graph is None and any(isinstance(node, Effect) for node in parts_of(expr)):
         graph = model.diagram()
     expr = expand(expr, graph)
-    check(model, expr, values)
-    result = Evaluator(model, budget or exact_budget())(factor_out_isolated(expr, model), values)
-    if isinstance(result, Undefined):
-        raise result
-    return Fraction(result)
+    evaluator = Evaluator(model, budget or exact_budget())
+    for at, values in enumerate(every):
+        if not at:
+            check(model, expr, values)
+            expr = factor_out_isolated(expr, model)
+        result = evaluator(expr, values)
+        yield result if isinstance(result, Undefined) else Fraction(result)
 
 
 def table(

@@ -13,7 +13,7 @@ from causalsym.kernel.docalculus import separated
 from causalsym.kernel.replay import Theorem, check
 from causalsym.language.budget import Budget
 from causalsym.language.diagram import Diagram
-from causalsym.language.expressions import Probability, free_symbols
+from causalsym.language.expressions import Probability, free_symbols, subtract
 from causalsym.language.premises import Premises
 from causalsym.language.statements import Always, Assumption, Equality, Independence
 from causalsym.language.terms import Event, Expr, Level, Literal, Symbol, Variable, world_of
@@ -21,7 +21,7 @@ from causalsym.language.types import Types
 from causalsym.models.agreement import check_positive
 from causalsym.models.counterfactuals import joint, level_of
 from causalsym.models.elimination import exact_budget
-from causalsym.models.evaluation import Undefined, evaluate
+from causalsym.models.evaluation import Undefined, evaluate, evaluate_each
 from causalsym.models.finite import FiniteModel
 
 Values = dict[Symbol, Level]
@@ -147,8 +147,8 @@ def meets_assumption(model: FiniteModel, stated: Assumption, graph: Diagram | No
         )
     every = assignments(model, free_symbols(stated))
     if isinstance(stated, Equality):
-        sides = ([value_in(model, side, v, graph) for side in stated.fields] for v in every)
-        return all(left == right or None in (left, right) for left, right in sides)
+        gaps = evaluate_each(model, subtract(*stated.fields), every, graph)
+        return all(isinstance(gap, Undefined) or gap == 0 for gap in gaps)
     if implies(model.diagram(), stated):
         return True
     is_cut = stated.cut_in or stated.cut_out

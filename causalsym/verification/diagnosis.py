@@ -5,6 +5,7 @@ The slip may be a wrong reason, or a do-calculus rule whose d-separation fails.
 
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from itertools import islice
 from typing import NamedTuple
 
@@ -12,15 +13,16 @@ from causalsym.errors import ProofError
 from causalsym.graphs.separation import Path, open_path
 from causalsym.kernel.docalculus import condition
 from causalsym.kernel.laws import DO_CALCULUS, LAWS, Subject, laws_about
-from causalsym.kernel.replay import Theorem
+from causalsym.kernel.replay import Theorem, check
 from causalsym.kernel.shapes import sort_settings
 from causalsym.language.effects import expand
 from causalsym.language.expressions import Term, terms_in
 from causalsym.language.premises import Premises
 from causalsym.language.proofs import steps_in
-from causalsym.language.statements import Independence
+from causalsym.language.statements import Always, Equality, Independence, Together
 from causalsym.language.terms import FACTUAL, Expr
 from causalsym.syntax.derivations import Claim
+from causalsym.syntax.derivations.reasons import rules_named
 from causalsym.verification import term_steps
 from causalsym.verification.search import NOTATION
 
@@ -28,6 +30,7 @@ MAX_PAIRS = 200
 """The most pairs of terms tried in the search for the use of a rule that fails."""
 
 _ON_SUMS = laws_about(Subject.SUMS, Subject.ORDER)
+_CONSISTENCY = ({"consistency"}, {"composition"}, {"unnesting"})
 
 
 class Failure(NamedTuple):
@@ -106,10 +109,36 @@ def _candidate_term_pairs(
 def rules_in(theorem: Theorem) -> list[str]:
     """The rules that a proof uses, with "assumption" if an inequality takes a sign from one."""
     steps = list(steps_in(theorem.proof))
+    # The kernel has one check for both, but a reader tells consistency from exclusion.
+    if {step.rule for step in steps} - {"algebra"} in _CONSISTENCY and _is_exclusion(theorem):
+        return ["exclusion"]
     is_assumed = any(
         LAWS[step.rule].subject is Subject.ORDER and theorem.licence(step) for step in steps
     )
     return [rule for step in steps for rule in step.rules] + ["assumption"] * is_assumed
+
+
+def _uses_order(theorem: Theorem) -> bool:
+    """Whether a proof uses monotonicity, or an assumption that may state it: no independence."""
+    return any(
+        step.rule == "monotonicity"
+        or (
+            step.rule != "independence"
+            and type(theorem.licence(step)) in (Always, Equality, Together)
+        )
+        for step in steps_in(theorem.proof)
+    )
+
+
+def _is_exclusion(theorem: Theorem) -> bool:
+    """Whether the theorem joins two terms of single worlds that consistency alone does not."""
+    sides = theorem.proof.start, theorem.proof.end
+    if not theorem.premises.graph or not all(getattr(side, "world", None) for side in sides):
+        return False
+    with suppress(ProofError):
+        check("consistency", *sides, replace(theorem.premises, graph=None))
+        return False
+    return True
 
 
 def named_rules_suffice(claim: Claim, theorem: Theorem) -> bool | None:
@@ -118,6 +147,8 @@ def named_rules_suffice(claim: Claim, theorem: Theorem) -> bool | None:
     None if this proof needs further rules, but another proof might not.
     """
     named = claim.rules
+    if named == rules_named("monotonicity") and claim.sign == "=" and not _uses_order(theorem):
+        return False
     if "total probability" in named:
         named += ("complement", "levels")  # The same law, over declared levels.
     used = set(rules_in(theorem)) - {"algebra"}

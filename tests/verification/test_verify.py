@@ -191,6 +191,28 @@ def test_a_right_reason_holds(step):
     assert only_step(BINARY + "graph: X -> Y\n" + step).reason_holds
 
 
+CHAIN = "graph: W -> X -> M -> Y; W -> Y\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "holds"),
+    [
+        ("assume: E[Y_<x,z>] = E[Y_<x*,z>]\nE[Y_<x,z>] = E[Y_<x*,z>] by exclusion", True),
+        ("assume: Y_<a> ⫫ A\nE[Y_<a>] = E[Y_<a> | a] by monotonicity", False),
+        ("assume: Y_<a> ⫫ A\nE[Y_<a>] = E[Y_<a> | a] by ignorability", True),
+        (CHAIN + "E[Y] = E[E[Y | X]] by monotonicity", False),
+        (CHAIN + "P(w | do(x)) = P(w) by consistency", False),
+        (CHAIN + "E[Y_<x, m>] = E[Y_<m>] by composition", False),
+        (CHAIN + "E[Y_<x, m>] = E[Y_<m>] by exclusion", True),
+        (CHAIN + "E[Y_<x> | x] = E[Y | x] by consistency", True),
+        (CHAIN + "E[Y_<x, M_<x>>] = E[Y_<x>] by composition", True),
+    ],
+)
+def test_a_reason_is_not_taken_for_its_neighbour(text, holds):
+    step = only_step(text)
+    assert (step.status, step.reason_holds) == ("proved", holds)
+
+
 @pytest.mark.parametrize("claim", ["Y_<X=1> >= Y_<X=0>", "Y(X=0) ≤ Y(X=1)"])
 def test_an_assumed_inequality_holds_in_every_unit(claim):
     report = cs.verify(f"assume: {claim}\nE[Y_<X=1>] >= E[Y_<X=0>] >= E[Y_<X=1>]")

@@ -96,7 +96,8 @@ def averages(fact: e.Relation, gap: Expr) -> Iterator[Multiple]:
     The standard form sums the score away, so `multiples` would not find these.
     """
     ties = [p for p in e.parts_of(fact) if isinstance(p, e.Relation) and p is not fact]
-    inside = {symbol for tie in ties if e.terms_in(tie) for symbol in e.free_symbols(tie)}
+    scores = [tie for tie in ties if e.terms_in(tie) or e.Relation in map(type, tie.operands)]
+    inside = {symbol for tie in scores for symbol in e.free_symbols(tie)}
     if not (scored := tuple([symbol for symbol in e.free_symbols(fact) if symbol in inside])):
         return
     events = (x for tie in ties for term in e.terms_in(tie) for x in getattr(term, "events", ()))

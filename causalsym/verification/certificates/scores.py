@@ -8,7 +8,7 @@ from itertools import permutations
 
 from causalsym.language import expressions as e
 from causalsym.language.node import Node, replace
-from causalsym.language.terms import Expr
+from causalsym.language.terms import Expr, Symbol
 from causalsym.rewriting.builder import Rewrite, start
 from causalsym.rewriting.polynomials import monomial, multiply_powers
 from causalsym.verification.certificates.forms import Form
@@ -84,9 +84,13 @@ def _rename_bound_symbols(term: Expr, same: e.Relation) -> Expr:
     """Rename the summed symbols of `term` apart from those of the relation `same`."""
     renamed = {}
     for part in e.parts_of(term):
-        if isinstance(part, e.Sum) and len(part.bound) == 1:
-            new = e.fresh(part.bound[0], e.free_symbols(same), e.free_symbols(part))
-            renamed[part] = e.Sum((new,), e.substitute(part.body, {part.bound[0]: new}))
+        if isinstance(part, e.Sum):
+            new: dict[Symbol, Symbol] = {}
+            for old in part.bound:
+                others = [symbol for symbol in part.bound if symbol is not old]
+                taken = e.free_symbols(same), e.free_symbols(part), others, new.values()
+                new[old] = e.fresh(old, *taken)
+            renamed[part] = e.Sum(tuple(new.values()), e.substitute(part.body, new))
     return replace(term, renamed)
 
 
