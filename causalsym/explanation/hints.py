@@ -8,26 +8,28 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 
-from causalsym.errors import LimitError, ProofError, QueryError
+from causalsym.errors import LimitError, QueryError
 from causalsym.explanation.further_tables import FurtherTables
-from causalsym.explanation.trials import BUDGET, Trials
+from causalsym.explanation.trials import BUDGET, Trials, refutes, solve_for_a_yes
 from causalsym.identification.attempt import Attempt
 from causalsym.identification.engine import has_full_tables, solve
 from causalsym.identification.obstacles import PARTIAL_TABLE_KINDS
 from causalsym.identification.outcome import IDENTIFIED, UNKNOWN, Outcome
 from causalsym.language.diagram import Diagram
 from causalsym.language.effects import expand
-from causalsym.language.expressions import terms_in
+from causalsym.language.expressions import Effect, terms_in
 from causalsym.language.premises import Distribution, Question
 from causalsym.language.terms import Level
 from causalsym.language.types import named_levels
-from causalsym.models.pairs import Pair, check_pair
 
 MAX_BINARY_SUSPECTS = 4
 MAX_TABLE_TO_CUT = 12
 """The largest table from which a hint tries to drop variables. The remedies have no such limit."""
 MAX_NODES_FOR_ANY_OBSTACLE = 6
-"""In a larger graph, two levels are tried only against a clash of worlds or with monotonicity."""
+"""In a larger graph, two levels are tried only against a clash of worlds or with monotonicity.
+
+So it is too for a single term or effect, which has no other part to cancel against.
+"""
 
 
 class Hints:
@@ -51,7 +53,7 @@ class Hints:
         if self._question.available is None:
             return self._outcome
         wider = replace(self._question, available=None)
-        if (pair := self._outcome.found_pair) and Attempt(wider).unsolved and _refutes(pair, wider):
+        if (pair := self._outcome.found_pair) and Attempt(wider).unsolved and refutes(pair, wider):
             return replace(self._outcome, question=wider, memo={})
         found = solve(wider, seeks_models=False)
         return solve(wider) if found.status == UNKNOWN else found
@@ -117,7 +119,7 @@ class Hints:
         """Return the "yes" that adding `table` would give; None if it gives none."""
         if table not in self._with_table:
             tables = (*(self._question.available or ()), table)
-            found = solve(replace(self._question, available=tables), seeks_models=False)
+            found = solve_for_a_yes(replace(self._question, available=tables))
             self._with_table[table] = found if found.status == IDENTIFIED else None
         return self._with_table[table]
 
@@ -128,7 +130,9 @@ class Hints:
         if obstacle is None or obstacle.kind in PARTIAL_TABLE_KINDS:
             return ()
         is_small = len(question.graph.nodes) <= MAX_NODES_FOR_ANY_OBSTACLE
-        if not (is_small or question.monotone or obstacle.kind == "clashing worlds"):
+        is_single = self._outcome.is_complete or isinstance(question.query, Effect)
+        may_cancel = is_small and not is_single
+        if not (may_cancel or question.monotone or obstacle.kind == "clashing worlds"):
             return ()
         names = [path[0] for path in obstacle.paths] + [effect for _, effect in question.monotone]
         levels = as_binary(question, [*names, *obstacle.variables]).levels
@@ -164,16 +168,7 @@ class Hints:
         if (pair := self._outcome.found_pair) is None or (question.monotone and pair.values):
             return False
         distinct = {(symbol.variable, level) for symbol, level in pair.values.items()}
-        return len(distinct) == len(pair.values) and _refutes(pair, question)
-
-
-def _refutes(pair: Pair, question: Question) -> bool:
-    """Whether the two models of `pair` prove that `question` is not identifiable."""
-    try:
-        check_pair(question, pair)
-    except (ProofError, LimitError):
-        return False
-    return True
+        return len(distinct) == len(pair.values) and refutes(pair, question)
 
 
 def experiment_on(graph: Diagram, names: Iterable[str]) -> Distribution:

@@ -162,13 +162,13 @@ class _QFactorProduct:
         self,
         model: FiniteModel,
         members: Sequence[str],
-        switches: bool = False,
+        switched: Container[str] = (),
         visible: Container[str] | None = None,
     ) -> None:
         """Multiply the product by the Q-factor of `members` in `model`.
 
         Inputs outside `visible`, by default the observed variables, get private axes to be summed
-        over. With `switches`, each member gets an axis that says whether it is intervened on.
+        over. Each member in `switched` gets an axis that says whether it is intervened on.
         """
         self._copies += 1
         visible = self._graph.visible if visible is None else visible
@@ -182,12 +182,12 @@ class _QFactorProduct:
                 for (row, _), weights in zip(model.rows(name), mechanism.weights, strict=True)
                 for level, weight in weights.items()
             }
-            if switches and name in visible:
-                scope.append(("held", name))
-                self.sizes["held", name] = 2
-                entries = {(*key, False): weight for key, weight in entries.items()}
-                for key in product(*map(model.levels, names)):
-                    entries[*key, True] = mechanism.denominator
+            if name in switched:
+                # The mechanism's own draw is summed out. Unless held, the member equals that draw.
+                scope[-1] = drawn = (self._copies, name)
+                self.sizes |= {drawn: len(own := mechanism.levels), ("held", name): 2}
+                cases = [*[(v, v, False) for v in own], *product(own, own, [True])]
+                self.factors.append(Factor((drawn, name, ("held", name)), dict.fromkeys(cases, 1)))
             self.factors.append(Factor(tuple(scope), entries))
             self.denominator *= mechanism.denominator
 
@@ -206,8 +206,6 @@ def _same_q_factor(
     of selection variables: the Q-factors then need only be proportional at those levels, which
     makes the distributions given those levels equal.
     """
-    if not sample and (square := _squared_difference(first, second, graph, members, switches)):
-        return not contract(square.factors, (), square.sizes, exact_budget()).get((), 0)
     # A parent that only one model reads must be summed over in all three sums.
     shared = dict.fromkeys(
         source
@@ -216,11 +214,15 @@ def _same_q_factor(
         for source in model.mechanisms[name].inputs
         if source in graph.visible
     )
+    # To intervene on a member that no other reads is to sum it out, so it needs no switch.
+    switched = shared.keys() & members if switches else set()
+    if not sample and (square := _squared_difference(first, second, graph, members, switched)):
+        return not contract(square.factors, (), square.sizes, exact_budget()).get((), 0)
 
     def inner(left: FiniteModel, right: FiniteModel) -> Fraction:
         terms = _QFactorProduct(graph)
-        terms.add(left, members, switches)
-        terms.add(right, members, switches)
+        terms.add(left, members, switched)
+        terms.add(right, members, switched)
         for name, level in (sample or {}).items():
             terms.sizes[name] = len(own := first.levels(name))
             terms.factors.append(Factor((name,), {(v,): 1 for v in own if Literal(v) is level}))
@@ -234,15 +236,15 @@ def _same_q_factor(
 
 
 def _squared_difference(
-    first: FiniteModel, second: FiniteModel, graph: Diagram, members: list[str], switches: bool
+    first: FiniteModel, second: FiniteModel, graph: Diagram, members: list[str], switched: set[str]
 ) -> _QFactorProduct | None:
     """Return a positive multiple of (Q1 - Q2)² as one product; None unless one factor differs.
 
     Then Q1 - Q2 is the product with that factor's difference in its place, which is often sparse.
     """
     one, other = _QFactorProduct(graph), _QFactorProduct(graph)
-    one.add(first, members, switches)
-    other.add(second, members, switches)
+    one.add(first, members, switched)
+    other.add(second, members, switched)
     if [own.scope for own in one.factors] != [own.scope for own in other.factors]:
         return None
     changed = [at for at, own in enumerate(one.factors) if own != other.factors[at]]
@@ -257,7 +259,7 @@ def _squared_difference(
     }
     common = gcd(*difference.values())
     difference = {key: gap // common for key, gap in difference.items()}
-    one.add(first, members, switches)
+    one.add(first, members, switched)
     for place in at, at + count:
         one.factors[place] = Factor(one.factors[place].scope, difference)
     return one

@@ -22,7 +22,6 @@ from causalsym.countermodels.pairs.softening import with_noisy_wires
 from causalsym.errors import LimitError, ModelError, ProofError, QueryError
 from causalsym.language.diagram import Diagram
 from causalsym.language.premises import Question
-from causalsym.language.terms import Event
 from causalsym.models.elimination import exact_budget
 from causalsym.models.evaluation import evaluate
 from causalsym.models.finite import FiniteModel
@@ -38,6 +37,14 @@ STEPS_PER_ITEM = 2_000
 _SPARED_EDGES = (0, 0, 2, 0, 4, 0, 6, 12, 3) * 6
 """For each later round: how many edges stay in, whether or not they seem to matter."""
 
+_BRIEF_ATTEMPTS, _BRIEF_STEPS = 24, 600_000
+"""The limits of a brief search. It too gets `STEPS_PER_ITEM`."""
+
+_FEW_CELLS = 500
+
+_MOST_IGNORED = 3
+"""How many events of the query are left out, one at a time, before levels are added."""
+
 _STYLES = (Style.PLAIN, Style.PLAIN, Style.RANDOM, Style.RANDOM, Style.CONFOUNDED, Style.GENERIC)
 
 
@@ -45,13 +52,13 @@ def find_pair(question: Question, *, briefly: bool = False) -> Pair | None:
     """Return two checked models that agree on the data and differ on the query.
 
     None means that none were found within the budget, which proves nothing. `briefly` tries only
-    the first few candidates, which find most pairs.
+    the first few candidates, which find most pairs. It keeps x above x*, so its pair also rules
+    out a formula that needs x != x* or x > x*.
     """
     rng = random.Random(0)
+    most = _BRIEF_ATTEMPTS if briefly else None
     try:
-        for scene, style in islice(
-            _attempts(Target(question), rng), len(_STYLES) if briefly else None
-        ):
+        for scene, style in islice(_attempts(Target(question), rng, briefly), most):
             if pair := _try_design(scene, style, rng):
                 return pair
     except LimitError:
@@ -59,28 +66,41 @@ def find_pair(question: Question, *, briefly: bool = False) -> Pair | None:
     return None
 
 
-def _attempts(target: Target, rng: random.Random) -> Iterator[tuple[Scene, Style]]:
+def _attempts(
+    target: Target, rng: random.Random, briefly: bool = False
+) -> Iterator[tuple[Scene, Style]]:
     """Yield the scenes and styles to try: each family of instances, then random variants."""
     graph = relevant_subgraph(target)
     declared = sum(len(target.question.levels.get(name, ())) for name in graph.nodes)
-    work = exact_budget(MAX_STEPS + STEPS_PER_ITEM * (size_of(graph) + declared))
+    steps = _BRIEF_STEPS if briefly else MAX_STEPS
+    work = exact_budget(steps + STEPS_PER_ITEM * (size_of(graph) + declared))
     promising: list[list[Instance]] = []
     tried: set[Diagram] = set()
+    options = [frozenset(), *target.each_event()]
     for family in instance_families(target, rng):
+        family = family[:1] if briefly else family
         scenes = (Scene(instance, graph, work) for instance in family)
-        if scene := next(filter(unidentified_blocks, scenes), None):
-            promising.append(family[family.index(scene.instance) :])
-            small = shrink(scene)
-            yield from ((small, style) for style in _STYLES[:: 2 if small.graph in tried else 1])
-            tried.add(small.graph)
+        if (scene := next(filter(unidentified_blocks, scenes), None)) is None:
+            continue
+        promising.append(family[family.index(scene.instance) :])
+        # The obstacle that shrinking keeps may cancel. Without an event, another may be left.
+        usual = options[: 1 + _MOST_IGNORED * (len(promising) == 1)]
+        for guess in scene.instance.monotone_guesses() or usual:
+            other = Scene(replace(scene.instance, ignored=guess), graph, work) if guess else scene
+            if unidentified_blocks(other):
+                small = shrink(other)
+                step = 2 if guess or briefly or small.graph in tried else 1
+                styles = _STYLES[2 if guess else 0 :: step]
+                yield from ((small, style) for style in styles)
+                tried.add(small.graph)
     narrowest = [family for family in promising if family[0].sizes == promising[0][0].sizes]
-    events = [None, *[e for term in target.terms for e in term.children() if type(e) is Event]]
-    for spared in _SPARED_EDGES if promising else ():
+    # If every obstacle so far seemed to cancel, a brief search would only delay the formula.
+    for spared in _SPARED_EDGES if (tried if briefly else promising) else ():
         family = rng.choice(rng.choice([narrowest, promising]))
         instance = rng.choice(rng.choice([family[:1], family]))
-        ignored = rng.choice(events) if rng.random() < 0.5 else None
-        options = replace(instance, ignored=ignored), instance, family[0]
-        scenes = (Scene(option, graph, work) for option in options)
+        ignored = rng.choice(rng.choice([options, instance.monotone_guesses() or options[:1]]))
+        variants = replace(instance, ignored=ignored), instance, family[0]
+        scenes = (Scene(variant, graph, work) for variant in variants)
         small = shrink(next(filter(unidentified_blocks, scenes)), rng, spared)
         yield from ((small, style) for style in _STYLES[-3:])
 
@@ -101,7 +121,9 @@ def _try_design(scene: Scene, style: Style, rng: random.Random) -> Pair | None:
             tables, results = soft, soft_results
         first, second = _models(scene.instance, tables, question.graph.nodes)
         pair = Pair(first, second, values, results)
-        scene.work.spend(scene.work.left // 2)  # For the check, which has limits of its own.
+        # The check has limits of its own, so it is charged a share: more if it may reach them.
+        cells = sum([len(own.table) for own in first.variables.values()])
+        scene.work.spend(scene.work.left // (8 if cells < _FEW_CELLS else 2))
         check_pair(question, pair)
     except (LimitError, ModelError, ProofError):
         scene.work.spend(0)  # Raises if it was the whole budget that ran out.
