@@ -75,7 +75,8 @@ def lay_out(conjunctions: Sequence[Conjunction], size: Callable[[int], int]) -> 
         dict.fromkeys(flows, 1.0) | dict.fromkeys(entering[group], -1.0)
         for group, flows in zip(queue, leaving, strict=True)
     ]
-    meeting = dict(zip(zip(conjunctions), met, strict=True))
+    products: list[tuple[Conjunction, ...]] = [(each,) for each in conjunctions]
+    meeting = dict(zip(products, met, strict=True))
     return Flows(total, meeting, matrix_of(balances), (np.arange(len(queue)) < roots).astype(float))
 
 

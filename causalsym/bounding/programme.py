@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from math import fsum, inf
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -74,7 +75,8 @@ class Programme:
 
     def enter(self, more: Matrix) -> None:
         """Give coefficients to unknowns in constraints that do not yet mention them."""
-        self._matrix = Matrix(*map(np.concatenate, zip(self._matrix, more, strict=True)))
+        pairs: Iterable[Any] = zip(self._matrix, more, strict=True)
+        self._matrix = Matrix(*[np.concatenate(pair) for pair in pairs])
 
     def minimise(self, costs: Floats) -> Minimum:
         """Minimise the linear form that has a cost for each unknown."""
@@ -88,7 +90,7 @@ class Programme:
         floor = _least(duals, sides) + _least(self._reduced_costs(costs, duals), box)
 
         rows, columns, values = self._matrix
-        reached = np.bincount(rows, values * point[columns], sides.shape[1])
+        reached = np.bincount(rows, values * point[columns], sides.shape[1]).astype(float)
         gap = dot(costs, point) - floor
         error = max(_violation(reached, sides), _violation(point, box), gap)
         return Minimum(scale * floor, point, error < 1e-7 * max(1 / scale, abs(floor)))
