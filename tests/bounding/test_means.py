@@ -80,6 +80,11 @@ def test_a_continuous_outcome_has_manskis_bounds_and_an_interval():
     assert 1.5 * error < found.lower - found.interval[0] < 3 * error
 
 
+def test_an_end_at_zero_is_printed_without_rounding_error():
+    rows = trial(0.5).assign(Y=lambda rows: 1e6 * rows.Y)
+    assert str(cs.bounds("X -> Y; X <-> Y", EFFECT, rows, monotone=[("X", "Y")])).startswith("0 <=")
+
+
 def test_an_instrument_narrows_the_bounds_on_a_continuous_outcome():
     rows = trial(0.8)
     found = cs.bounds(INSTRUMENT, EFFECT, rows)

@@ -60,7 +60,7 @@ class Bounds:
         """Return a list of the line that states the interval; empty unless `confidence` is set."""
         if self.confidence is None:
             return []
-        ends = self.interval and " to ".join(map(_number_text, self.interval))
+        ends = self.interval and " to ".join(map(_number_text, _tidy(*self.interval)))
         unknown = "none, since the size of the sample is not known"
         return [f"{100 * self.confidence:g}% confidence interval: {ends or unknown}"]
 
@@ -71,13 +71,15 @@ class Bounds:
         )
 
     def _claim(self) -> str:
+        lower, upper = map(_number_text, _tidy(self.lower, self.upper))
         if self.lower == self.upper:
-            return f"{self.query} = {_number_text(self.lower)}"
-        return f"{_number_text(self.lower)} <= {self.query} <= {_number_text(self.upper)}"
+            return f"{self.query} = {lower}"
+        return f"{lower} <= {self.query} <= {upper}"
 
     def latex(self, **style: Any) -> str:
         """Return the bounds as LaTeX for maths mode. `style` is as for `Expression.latex`."""
-        query, lower, upper = self.query.latex(**style), _latex(self.lower), _latex(self.upper)
+        query = self.query.latex(**style)
+        lower, upper = map(_latex, _tidy(self.lower, self.upper))
         if self.lower == self.upper:
             return f"{query} = {lower}"
         return rf"{lower} \le {query} \le {upper}"
@@ -201,6 +203,12 @@ def _pose_with_latent_levels(
     tables = pose(graph, query, available, missing=missing).available
     shown = graph.with_marks(latent=[name for name in graph.latent if name not in levels])
     return replace(pose(shown, query, None, levels, monotone, missing), available=tables)
+
+
+def _tidy(lower: float, upper: float) -> list[float]:
+    """Return the ends for printing, with 0 for one that rounding has put just outside 0."""
+    rounding = 1e-11 * (upper - lower) if isfinite(upper - lower) else 0.0
+    return [0.0 if -rounding < lower < 0 else lower, 0.0 if 0 < upper < rounding else upper]
 
 
 def _number_text(number: float) -> str:
