@@ -220,10 +220,13 @@ class Search:
             if by_means is None or not self._is_thin_misfit(error, kept):
                 raise
             return _outer(by_means, rounded, "miss an inequality of the graph within noise")
-        if by_means is None or whole.unknowns <= limits.MAX_RESAMPLED_UNKNOWNS:
+        if by_means is None or whole.found.narrows(by_means.found):
             return whole
-        differ = whole.found.narrows(by_means.found) or by_means.found.narrows(whole.found)
-        return whole if differ else replace(by_means, found=whole.found)
+        if by_means.found.narrows(whole.found):  # A larger programme may be relaxed further.
+            is_outer = whole.found.doubt and whole.found.coarser_may_narrow
+            return _outer(by_means, rounded, "gave wider bounds") if is_outer else whole
+        is_large = whole.unknowns > limits.MAX_RESAMPLED_UNKNOWNS
+        return replace(by_means, found=whole.found) if is_large else whole
 
     def _solve_once(
         self,
