@@ -123,6 +123,10 @@ def query_calls(study: Study, query: str, path: str) -> Iterator[tuple[str, Call
         if not options:
             data = sample(graph)
             yield "bounds", lambda: shown(cs.bounds(graph, query, data))
+            yield "bounds, interval", lambda: shown(cs.bounds(graph, query, data, confidence=0.95))
+            blurred = data[study.outcome] + np.random.default_rng(0).random(ROWS)
+            measured = data.assign(**{study.outcome: blurred})
+            yield "bounds, continuous", lambda: shown(cs.bounds(graph, query, measured))
     if answer:
         yield from formula_calls(study, query, answer)
 
