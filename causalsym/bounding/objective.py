@@ -139,8 +139,8 @@ class _Unrolling(Fold[Expr]):
 
     def refusal(self, node: Expr) -> Exception:
         return QueryError(
-            "bounds take a comparison, a max or a min of values, but none of probabilities or "
-            "means; bound each of those on its own"
+            "bounds take no function but a comparison, a max or a min, and those of values and not "
+            "of probabilities or means; bound each of those on its own"
         )
 
     def total(self, node: Sum, scope: Scope) -> Recursion[Expr]:

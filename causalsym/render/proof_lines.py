@@ -5,10 +5,13 @@ whether it gets a line of its own or joins a neighbouring line. Its *licence* is
 assumption that its rule rests on.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from itertools import groupby
 from typing import NamedTuple
 
+from causalsym.kernel.counterfactuals import same_event
+from causalsym.kernel.laws import LAWS
+from causalsym.language.expressions import Term, variables_in
 from causalsym.language.node import Node, Recursion, run
 from causalsym.language.proofs import Grain, Proof, Step
 from causalsym.language.statements import Together
@@ -42,6 +45,28 @@ def rule_names(rules: Iterable[str]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(rule for rule in rules if rule != "algebra")) or ("algebra",)
 
 
+def rules_of(steps: Iterable[Step], cited: Collection[str]) -> list[str]:
+    """Return the rules of the steps of one line, with consistency and exclusion told apart.
+
+    The kernel has one check for both. A line that has total probability among its `cited` rules
+    may close an event, which uses both at once and goes by the name of consistency.
+    """
+    is_closing = "total probability" in cited
+    named = (["exclusion"] if not is_closing and _is_exclusion(x) else x.rules for x in steps)
+    return [rule for rules in named for rule in rules]
+
+
+def _is_exclusion(step: Step) -> bool:
+    """Whether a step changes a term by an action on a variable whose own value it never reads."""
+    sides = step.start, step.end
+    if LAWS[step.rule].check is not same_event or not all(isinstance(x, Term) for x in sides):
+        return False
+    first, second = map(variables_in, sides)
+    before, after = ({x for v in side for x in v.world.settings} for side in (first, second))
+    changed = {setting.variable for setting in before ^ after}
+    return not changed.issubset(variable.name for variable in first + second)
+
+
 def distinct_licences(licences: Iterable[Node | None]) -> tuple[Node, ...]:
     """Return the distinct statements among some licences, with conjunctions taken apart."""
     groups = (node.statements if isinstance(node, Together) else [node] for node in licences)
@@ -70,7 +95,7 @@ def lines_of(
         ):
             if result is not (lines[-1].tree if lines else proof.start):
                 grounds = distinct_licences(map(licence, waiting))
-                used = rule_names(rule for step in waiting for rule in step.rules)
+                used = rule_names(rules_of(waiting, {step.rule for step in waiting}))
                 lines.append(Line(result, used, grounds))
             waiting = []
     return (lines if fine else _collapse_summing_runs(lines)) or [Line(proof.start, ("algebra",))]

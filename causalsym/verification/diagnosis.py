@@ -3,9 +3,8 @@
 The slip may be a wrong reason, or a do-calculus rule whose d-separation fails.
 """
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
-from dataclasses import replace
 from itertools import islice
 from typing import NamedTuple
 
@@ -13,16 +12,18 @@ from causalsym.errors import ProofError
 from causalsym.graphs.separation import Path, open_path
 from causalsym.kernel.docalculus import condition
 from causalsym.kernel.laws import DO_CALCULUS, LAWS, Subject, laws_about
-from causalsym.kernel.replay import Theorem, check
+from causalsym.kernel.replay import Theorem
 from causalsym.kernel.shapes import sort_settings
 from causalsym.language.effects import expand
 from causalsym.language.expressions import Term, terms_in
+from causalsym.language.node import Node
 from causalsym.language.premises import Premises
 from causalsym.language.proofs import steps_in
 from causalsym.language.statements import Always, Equality, Independence, Together
 from causalsym.language.terms import FACTUAL, Expr
+from causalsym.render.proof_lines import distinct_licences, rules_of
 from causalsym.syntax.derivations import Claim
-from causalsym.syntax.derivations.reasons import rules_named
+from causalsym.syntax.derivations.reasons import may_name, rules_named
 from causalsym.verification import term_steps
 from causalsym.verification.search import NOTATION
 
@@ -30,7 +31,6 @@ MAX_PAIRS = 200
 """The most pairs of terms tried in the search for the use of a rule that fails."""
 
 _ON_SUMS = laws_about(Subject.SUMS, Subject.ORDER)
-_CONSISTENCY = ({"consistency"}, {"composition"}, {"unnesting"})
 
 
 class Failure(NamedTuple):
@@ -106,16 +106,21 @@ def _candidate_term_pairs(
                 yield moved, term
 
 
-def rules_in(theorem: Theorem) -> list[str]:
-    """The rules that a proof uses, with "assumption" if an inequality takes a sign from one."""
+def rules_in(theorem: Theorem, named: Collection[str]) -> list[str]:
+    """The rules that a proof uses, with "assumption" if an inequality takes a sign from one.
+
+    `named` are those that the author cites.
+    """
     steps = list(steps_in(theorem.proof))
-    # The kernel has one check for both, but a reader tells consistency from exclusion.
-    if {step.rule for step in steps} - {"algebra"} in _CONSISTENCY and _is_exclusion(theorem):
-        return ["exclusion"]
-    is_assumed = any(
-        LAWS[step.rule].subject is Subject.ORDER and theorem.licence(step) for step in steps
-    )
-    return [rule for step in steps for rule in step.rules] + ["assumption"] * is_assumed
+    orders = (step for step in steps if LAWS[step.rule].subject is Subject.ORDER)
+    return rules_of(steps, named) + ["assumption"] * any(map(theorem.licence, orders))
+
+
+def unnamed_assumptions(claim: Claim, theorem: Theorem) -> list[Node]:
+    """Return the assumptions that the proof uses, but that the reason's words cannot mean."""
+    used = distinct_licences(theorem.licences.values())
+    stated = [node for node in used if node in theorem.premises.assumptions]
+    return [node for node in stated if not may_name(claim.reason, node)]
 
 
 def _uses_order(theorem: Theorem) -> bool:
@@ -130,17 +135,6 @@ def _uses_order(theorem: Theorem) -> bool:
     )
 
 
-def _is_exclusion(theorem: Theorem) -> bool:
-    """Whether the theorem joins two terms of single worlds that consistency alone does not."""
-    sides = theorem.proof.start, theorem.proof.end
-    if not theorem.premises.graph or not all(getattr(side, "world", None) for side in sides):
-        return False
-    with suppress(ProofError):
-        check("consistency", *sides, replace(theorem.premises, graph=None))
-        return False
-    return True
-
-
 def named_rules_suffice(claim: Claim, theorem: Theorem) -> bool | None:
     """Whether the rules that the step's reason names account for the proof `theorem`.
 
@@ -151,7 +145,9 @@ def named_rules_suffice(claim: Claim, theorem: Theorem) -> bool | None:
         return False
     if "total probability" in named:
         named += ("complement", "levels")  # The same law, over declared levels.
-    used = set(rules_in(theorem)) - {"algebra"}
+    if "rule 3" in named:
+        named += ("exclusion",)  # The same law, for counterfactuals.
+    used = set(rules_in(theorem, named)) - {"algebra"}
     # The author of a nested mean sees no sums, so the rules that only handle those need no naming.
     is_implicit = claim.is_spelled_out or claim.sign != "="
     if is_implicit and not (used := used.difference(_ON_SUMS, NOTATION)):

@@ -183,7 +183,7 @@ def _zero_divisor(sides: Iterable[Expr], premises: Premises) -> Expr | None:
 def _proved(verdict: Judgement, claim: Claim, theorem: Theorem) -> Judgement:
     """Return `verdict` as proved by `theorem`, saying whether the author's reason is right."""
     premises, graph = theorem.premises, theorem.premises.graph
-    used = rule_names(diagnosis.rules_in(theorem))
+    used = rule_names(diagnosis.rules_in(theorem, claim.rules))
     licences = tuple(
         [licence_text(node, graph) for node in distinct_licences(theorem.licences.values())]
     )
@@ -202,6 +202,9 @@ def _proved(verdict: Judgement, claim: Claim, theorem: Theorem) -> Judgement:
         note = f"No proof by the named rules alone was found; this one uses {others}."
         return replace(verdict, notes=(note,))
     if fits and not failure:
+        if "assumption" in used and diagnosis.unnamed_assumptions(claim, theorem):
+            note = "This proof rests on another kind of assumption than the one that is named."
+            return replace(verdict, notes=(note,))
         return replace(verdict, reason_holds=True)
     main = listed([rule for rule in used if rule not in NOTATION] or used)
     note = f"The step is true, but not for the reason given: it follows by {main}."

@@ -191,6 +191,7 @@ def test_a_right_reason_holds(step):
     assert only_step(BINARY + "graph: X -> Y\n" + step).reason_holds
 
 
+NO_DEFIERS = "levels: D = 0, 1\nassume: D(Z=1) >= D(Z=0)\nP(D(Z=1)=0, D(Z=0)=1) = 0 "
 CHAIN = "graph: W -> X -> M -> Y; W -> Y\n"
 
 
@@ -205,6 +206,17 @@ CHAIN = "graph: W -> X -> M -> Y; W -> Y\n"
         (CHAIN + "E[Y_<x, m>] = E[Y_<m>] by composition", False),
         (CHAIN + "E[Y_<x, m>] = E[Y_<m>] by exclusion", True),
         (CHAIN + "E[Y_<x> | x] = E[Y | x] by consistency", True),
+        (CHAIN + "E[Y_<x> | x] = E[Y | x] by the definition of potential outcomes", True),
+        (CHAIN + "sum_w P(y | w) P(w | do(x)) = sum_w P(y | w) P(w) by consistency", False),
+        (CHAIN + "E[Y_<x, m> | w] = E[Y_<m> | w] by consistency", False),
+        (CHAIN + "E[Y_<x, m> | w] = E[Y_<m> | w] by rule 3", True),
+        (CHAIN + "E[Y_<x, m>] - E[Y_<x*, m>] = 0 by consistency", False),
+        ("assume: Y_<a> ⫫ A\nE[Y_<a>] = E[Y_<a> | a] by the consistency assumption", False),
+        ("assume: Y_<a> ⫫ A\nE[Y_<a>] = E[Y_<a> | a] by the positivity assumption", None),
+        ("assume: Y_<a> ⫫ A\nE[Y_<a>] = E[Y_<a> | a] by parallel trends", None),
+        ("assume: Y_<a> ⫫ A\nE[Y_<a>] = E[Y_<a> | a] by assumption", True),
+        (NO_DEFIERS + "by randomisation", None),
+        (NO_DEFIERS + "by the monotonicity assumption", True),
         (CHAIN + "E[Y_<x, M_<x>>] = E[Y_<x>] by composition", True),
     ],
 )

@@ -3,10 +3,19 @@
 import re
 
 from causalsym.kernel.laws import DO_CALCULUS, LAWS, Subject, laws_about
+from causalsym.language.expressions import ONE, ZERO
+from causalsym.language.node import Node
+from causalsym.language.statements import Always, Independence
 
 _CONDITIONING = ("chain rule", "expectation")
 _INDEPENDENT = ("assumption", "independence", "rule 1")
 _ADJUSTING = ("total probability", *DO_CALCULUS, "consistency", "assumption")
+
+_IGNORABLE = (
+    r"ignorab\w+|exch(?:angeab\w+)?|unconfounded\w*|exogen\w+|randomi[sz]\w+"
+    r"|no (?:\w+ )?confound\w+"
+)
+_NO_TREND = r"(?:parallel|common) trends?|no anticipation"
 
 _NAMES: dict[str, tuple[str, ...]] = {
     r"insertion.{1,8}deletion of observations?": ("rule 1",),
@@ -25,15 +34,14 @@ _NAMES: dict[str, tuple[str, ...]] = {
     r"levels|binary": ("levels", "complement"),
     r"indicators?": ("indicator",),
     r"unnest\w*|nesting": ("unnesting", "total probability", "consistency"),
-    r"consistency|effectiveness|sutva": ("consistency",),
+    r"consistency|effectiveness|sutva|definition of (?:the )?potential outcomes?": ("consistency",),
     r"composition": ("composition", "consistency"),
     r"exclusion": ("exclusion", "consistency", "assumption"),
     r"markov\w*|factori[sz]ation": _INDEPENDENT,
     r"independen\w+|[dm].separat\w+": (*_INDEPENDENT, "rule 2", "rule 3"),
-    r"ignorab\w+|exch(?:angeab\w+)?|unconfounded\w*|exogen\w+|randomi[sz]\w+"
-    r"|no (?:\w+ )?confound\w+": (*_INDEPENDENT, "rule 2", "consistency"),
+    _IGNORABLE: (*_INDEPENDENT, "rule 2", "consistency"),
     r"monoton\w+": ("monotonicity", "complement", "levels", "assumption"),
-    r"assum\w+|hypothesis|(?:parallel|common) trends?|no anticipation": ("assumption",),
+    rf"assum\w+|hypothesis|{_NO_TREND}": ("assumption",),
     r"definitions?|def": ("definition", *_CONDITIONING),
     r"algebra\w*|arithmetic|simplif\w+|rearrang\w+|cancel\w*|renam\w+|factoring": ("algebra",),
 }
@@ -58,11 +66,45 @@ RULE_NAME = re.compile(
 )
 
 
-def rules_named(reason: str) -> tuple[str, ...]:
-    """Return the kernel's rules that the words of `reason` may refer to, most fitting first."""
+_KINDS = {
+    rf"{_IGNORABLE}|independen\w+": ("independence", "equation"),
+    r"monoton\w+": ("inequality", "certainty"),
+    rf"exclusion|{_NO_TREND}": ("unit equation", "equation"),
+}
+"""The names of assumptions, with the kinds of statement that each may be."""
+_NAMED_ASSUMPTION = re.compile(
+    rf"({'|'.join(_KINDS)}|consistency|sutva|positivity|overlap) assumptions?"
+)
+
+
+def _words(reason: str) -> str:
+    """Return the reason in small letters, without LaTeX, and with "the X assumption" as "the X"."""
     words = " ".join(re.sub(r"\\[A-Za-z]+|[{}$~\\]", " ", reason).lower().split())
     # Words inside a licence are variables.
-    words = re.sub(r": ?\(.*", "", words)
+    return _NAMED_ASSUMPTION.sub(r"\1", re.sub(r": ?\(.*", "", words))
+
+
+def _kinds_of(stated: Node) -> set[str]:
+    """Return the kinds of `_KINDS` that an assumption is. A certainty has a side of 0 or 1."""
+    if isinstance(stated, Always):
+        return {"unit equation" if getattr(stated.claim, "sign", "=") == "=" else "inequality"}
+    if isinstance(stated, Independence):
+        return {"independence"}
+    return {"equation"} if {ZERO, ONE}.isdisjoint(stated.fields) else {"equation", "certainty"}
+
+
+def may_name(reason: str, stated: Node) -> bool:
+    """Whether the words of `reason` may refer to an assumption of the kind that `stated` is."""
+    words = _words(reason)
+    own = _kinds_of(stated)
+    if any(own.intersection(kinds) and re.search(name, words) for name, kinds in _KINDS.items()):
+        return True
+    return "assumption" in rules_named(re.sub("|".join(_KINDS), "", words))
+
+
+def rules_named(reason: str) -> tuple[str, ...]:
+    """Return the kernel's rules that the words of `reason` may refer to, most fitting first."""
+    words = _words(reason)
     meanings = list(_NAMES.values())
     named: list[tuple[str, ...]] = []
     for found in RULE_NAME.finditer(words):
