@@ -1,8 +1,9 @@
 """Running the engine on changed questions, within a budget, to search for hints and remedies."""
 
-from collections.abc import Callable, Container
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 from causalsym.errors import LimitError, ProofError
@@ -11,7 +12,6 @@ from causalsym.identification.engine import has_full_tables, solve
 from causalsym.identification.fusion.planning import MAX_STEPS
 from causalsym.identification.outcome import NOT_IDENTIFIABLE, UNKNOWN, Outcome
 from causalsym.language.budget import Budget
-from causalsym.language.expressions import Effect
 from causalsym.language.premises import Question
 from causalsym.models.pairs import Pair, check_pair
 
@@ -33,7 +33,7 @@ class Trials:
     """Cached runs of the engine on changed questions. LimitError is raised past the budget."""
 
     def __init__(self, budget: int) -> None:
-        self._budget = Budget(budget, "the search for remedies passes its budget of {}")
+        self.renew(budget)
         self._done: dict[Any, Outcome] = {}
         self._solved: set[Any] = set()
         self._pairs: list[Pair] = []
@@ -45,13 +45,30 @@ class Trials:
         self.tried_all = True
         """False if some set failed that could have been used in a way that was not tried."""
 
+    def renew(self, budget: int) -> None:
+        """Start a new budget, and keep the verdicts so far."""
+        self._budget = Budget(budget, "the search for remedies passes its budget of {}")
+
+    def implied(self, changes: frozenset[Any]) -> bool | None:
+        """Whether `changes` suffice, if that follows from a smaller or a larger set; else None."""
+        if changes in self._done:
+            return None
+        if any(changes < other and not found.zero for other, found in self.failures.items()):
+            return False
+        identified = (key for key, found in self._done.items() if found.theorem)
+        return any(changes > other for other in chain(self._solved, identified)) or None
+
     def run(self, key: Any, ask: Callable[[], Question]) -> Outcome:
         """Return the verdict on `ask()`, cached under `key`, with no search for two models."""
         if key not in self._done:
             attempt = self._attempts.pop(key, None)
             question = attempt.question if attempt else ask()
-            run = solve if key in self._solved else self._solve  # The first is paid for already.
-            self._done[key] = run(question, seeks_models=False, attempt=attempt)
+            if key in self._solved:  # That run is paid for already.
+                self._done[key] = solve(question, seeks_models=False, attempt=attempt)
+            else:
+                self._budget.spend(0)  # Runs are paid for afterwards, so even a huge graph gets one.
+                found = solve_for_a_yes(question, steps=STEPS_FOR_A_RUN, attempt=attempt)
+                self._done[key] = self._pay_for(found, RUN_COST)
         return self._done[key]
 
     def seems_identified(self, key: Any, ask: Callable[[], Question]) -> bool:
@@ -78,7 +95,7 @@ class Trials:
                 self._budget.spend(_size(question) + RUN_COST)
                 self._done[key] = Outcome(question, found_pair=pair)
 
-    def failures_are_proved(self, among: Container[frozenset[Any]] | None = None) -> bool:
+    def failures_are_proved(self, among: Collection[frozenset[Any]] | None = None) -> bool:
         """Whether every failed set, or every one `among` some, is proved not to suffice.
 
         Subsets of a failed set fail too, so only the largest need a proof. That is not so of a set
@@ -86,27 +103,32 @@ class Trials:
         """
         if any(outcome.zero for outcome in self.failures.values()):
             return False
+        if not all(changes in self.failures for changes in among or ()):
+            return False
         failures = {k: v for k, v in self.failures.items() if among is None or k in among}
         with suppress(LimitError):
             return all(
-                self._solve(outcome.question, seeks_models=True).status == NOT_IDENTIFIABLE
+                self._is_refuted(outcome)
                 for changes, outcome in failures.items()
                 if outcome.status == UNKNOWN and not any(changes < other for other in failures)
             )
         return False
 
-    def _solve(
-        self, question: Question, *, seeks_models: bool, attempt: Attempt | None = None
-    ) -> Outcome:
-        self._budget.spend(0)  # A run is paid for afterwards, so that even a huge graph gets one.
-        if seeks_models:
-            outcome = solve(question, seeks_models=True, steps=STEPS_FOR_A_RUN, attempt=attempt)
+    def _is_refuted(self, failure: Outcome) -> bool:
+        """Whether a run that found no formula can be made a "no"."""
+        from causalsym.countermodels.pairs.search import find_pair
+
+        self._budget.spend(0)
+        question = failure.question
+        if failure.stopped_at and has_full_tables(question):  # Only the models are left to seek.
+            found = replace(failure, found_pair=find_pair(question))
         else:
-            outcome = solve_for_a_yes(question, steps=STEPS_FOR_A_RUN, attempt=attempt)
+            found = solve(question, steps=STEPS_FOR_A_RUN)
+        return self._pay_for(found, REFUTING_RUN_COST).status == NOT_IDENTIFIABLE
+
+    def _pay_for(self, outcome: Outcome, cost: int) -> Outcome:
         self._pairs[:0] = filter(None, [outcome.found_pair])
-        self._budget.record(
-            _size(question) + (REFUTING_RUN_COST if seeks_models else RUN_COST) + 2 * outcome.steps
-        )
+        self._budget.record(_size(outcome.question) + cost + 2 * outcome.steps)
         return outcome
 
 
@@ -115,9 +137,9 @@ def solve_for_a_yes(
 ) -> Outcome:
     """Return the engine's verdict, or "unknown" as soon as a formula is out of the question."""
     with suppress(LimitError):
-        if _is_effect_on_all(question):
+        if has_full_tables(question):
             attempt = attempt or Attempt(question)
-            if _fails_whatever_the_levels(attempt):
+            if attempt.fails_whatever_the_levels and not attempt.failure_is_proof:
                 return Outcome(question, stopped_at=attempt.obstacle)
     return solve(question, seeks_models=False, steps=steps, attempt=attempt)
 
@@ -129,30 +151,6 @@ def refutes(pair: Pair, question: Question) -> bool:
     except (ProofError, LimitError):
         return False
     return True
-
-
-def _is_effect_on_all(question: Question) -> bool:
-    """Whether the query is one effect, on all units or an observed stratum, from full tables."""
-    query = question.query
-    return (
-        isinstance(query, Effect)
-        and not (query.kind == "ETT" or query.other_outcome)
-        and not any(event.variable.world.settings for event in query.given)
-        and has_full_tables(question)
-    )
-
-
-def _fails_whatever_the_levels(attempt: Attempt) -> bool:
-    """Whether an effect fails, and without its conditions meets a hedge.
-
-    Writing out levels or using monotonicity would then be slow and in vain. This proves nothing.
-    """
-    effect = attempt.question.query
-    assert isinstance(effect, Effect)
-    if attempt.unsolved and effect.given:
-        unconditional = Effect(*effect.fields[:-1])  # The conditions are its last field.
-        attempt = Attempt(replace(attempt.question, query=unconditional))
-    return attempt.obstacle is not None and attempt.obstacle.kind == "hedge"
 
 
 def _size(question: Question) -> int:

@@ -142,6 +142,24 @@ class Attempt:
         return not (term.given or question.levels or outcome_is_set)
 
     @property
+    def fails_whatever_the_levels(self) -> bool:
+        """Whether the query is one effect that fails, and without its conditions meets a hedge.
+
+        The effect must be on all units or on an observed stratum. Writing out levels or using
+        monotonicity would then be slow and in vain. This proves nothing.
+        """
+        effect = self.question.query
+        if not (self.unsolved and isinstance(effect, e.Effect)):
+            return False
+        is_on_strata = any(event.variable.world.settings for event in effect.given)
+        if is_on_strata or effect.kind == "ETT" or effect.other_outcome:
+            return False
+        if effect.given:
+            unconditional = e.Effect(*effect.fields[:-1])  # The conditions are its last field.
+            return Attempt(replace(self.question, query=unconditional)).fails_whatever_the_levels
+        return self.obstacle is not None and self.obstacle.kind == "hedge"
+
+    @property
     def try_cancelling_first(self) -> bool:
         """Whether the normal form, which is exponential, is likelier to decide than two models.
 

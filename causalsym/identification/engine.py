@@ -385,6 +385,8 @@ def zero_divisor(search: _Search) -> Outcome | None:
     for divisor in dict.fromkeys(obligations.required(question.query)):
         for tables in dict.fromkeys([question.available, None]):
             attempt = Attempt(replace(question, query=divisor, available=tables))
+            if tables is not None and attempt.fails_whatever_the_levels:
+                continue
             # Declared levels can make 0 of a formula whose every term is identified.
             more = attempt.cancellations() if question.levels and not attempt.unsolved else ()
             for rewrite, comparisons in chain(_candidate_formulas(attempt), more):

@@ -6,6 +6,7 @@ difference between the models upstream reaches the query.
 
 import random
 from collections.abc import Hashable, Sequence
+from itertools import accumulate
 
 from causalsym.countermodels.pairs.designs import Design, Style
 from causalsym.countermodels.pairs.gadgets import Vector
@@ -31,23 +32,26 @@ def base_table(
     size = len(instance.levels(name))
     rising = rising_ports(design.scene, name)
     read = [at for at, cause in enumerate(ports) if cause != design.unread or at in rising]
-    highest = sum(max(signal.ports[at] for signal in signals) for at in rising)
     # Two cells that are equal by chance can cut every path, and a larger scene has more of those.
     fineness = design.style + 3 * (len(design.scene.graph.nodes) // 8).bit_length()
     # Likewise a monotone table that is additive by chance hides the gadgets' joint effect.
     rise = 16 if design.style >= Style.CONFOUNDED and design.gadgets and len(read) > 1 else 2
 
     def places(at: int) -> list[int]:
-        """For each level at a port, the index of the level that it is treated as."""
-        every = instance.levels(ports[at])
-        kept = set(every if at in rising else instance.distinct_levels(ports[at]))
+        """For each level at a port, the number that it is read as, which few levels change."""
+        every, kept = instance.levels(ports[at]), set(instance.distinct_levels(ports[at]))
+        if at in rising:
+            return list(accumulate([level in kept for level in every[1:]], initial=0))
         return [place if level in kept else 0 for place, level in enumerate(every)]
+
+    read_as = {at: places(at) for at in read}
+    highest = sum(max(read_as[at][signal.ports[at]] for signal in signals) for at in rising)
 
     def cell(signal: Signal, seen: Sequence[int]) -> Vector:
         if rising:
             # Weight moves from the lowest level to the highest as the ports rise.
             whole = _next_power_of_two(size + rise * highest + (rise - 1) * bool(design.style))
-            moved = rise * sum(signal.ports[at] for at in rising)
+            moved = rise * sum(read_as[at][signal.ports[at]] for at in rising)
             moved += rng.randrange(rise) if design.style else 0
             return in_proportion(*[whole - moved - size + 1, *[1] * (size - 2), 1 + moved][-size:])
         if name in design.uniform or not (read or design.style):
@@ -59,9 +63,9 @@ def base_table(
         return random_shares(size, _next_power_of_two(size + 1) << fineness, rng)
 
     cells: dict[tuple[int, ...], Vector] = {}
-    table, treated_as = [], {at: places(at) for at in read}
+    table = []
     for signal in signals:
-        seen = [treated_as[at][signal.ports[at]] for at in read]
+        seen = [read_as[at][signal.ports[at]] for at in read]
         key = (*seen, *[signal.coins[coin] for coin in coins])
         if key not in cells:
             design.scene.work.spend(size if size > FEW_LEVELS else 0)

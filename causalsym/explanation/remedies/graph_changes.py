@@ -49,6 +49,8 @@ class _GraphChanges:
     def suffice(self, changes: Sequence[Change]) -> bool:
         """Whether the `changes` (latents to measure, edges to remove) identify the query."""
         gone = frozenset(changes)
+        if (known := self.trials.implied(gone)) is not None:
+            return known
         self.trials.try_earlier_models(gone, partial(self._changed_problem, gone))
         if self.trials.seems_identified(gone, partial(self._changed_problem, gone)):
             return True

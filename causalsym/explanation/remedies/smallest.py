@@ -1,12 +1,13 @@
 """Finding the smallest sets of changes that identify a query: by the screen, or else the engine."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any, Protocol
 
 from causalsym.errors import LimitError
 from causalsym.explanation.remedies.remedy import Remedies, Remedy
 from causalsym.explanation.remedies.screening import Screen
-from causalsym.explanation.smallest_sets import smallest_sets
+from causalsym.explanation.smallest_sets import Smallest, smallest_sets
 from causalsym.explanation.trials import Trials
 from causalsym.identification.outcome import (
     NOT_IDENTIFIABLE,
@@ -38,12 +39,13 @@ def add_smallest_remedies(
     `start` makes the search that judges sets by the engine. If no set can suffice, the note
     `hopeless` is added. `what` names the search in a note that it was cut short.
     """
-    screen = Screen(outcome.question, candidates, budget)
-    found, is_complete = _search_by_screen(
-        outcome, screen, start(Trials(budget)), candidates
-    ) or _search_by_engine(start(Trials(budget)), candidates)
+    search, screen = start(Trials(budget)), Screen(outcome.question, candidates, budget)
+    if (result := _search_by_screen(screen, search, candidates)) is None:
+        search.trials.renew(budget)
+        result = smallest_sets(candidates, search.suffice)
+    found = list(filter(None, map(search.remedy, result.sets)))
     remedies.extend(found)
-    if not is_complete:
+    if len(found) < len(result.sets) or not _is_proved(outcome, result, search.trials, candidates):
         missed = "a smaller set may exist" if found else "a set may exist"
         remedies.cut_short(f"A limit cut short the search for {what}: {missed}.")
     elif not found:
@@ -51,50 +53,40 @@ def add_smallest_remedies(
 
 
 def _search_by_screen(
-    outcome: Outcome,
-    screen: Screen,
-    search: Search,
-    candidates: Sequence[Any],
-) -> tuple[list[Remedy], bool] | None:
-    """Return the remedies that `screen` finds, and whether it is proved that none is smaller.
+    screen: Screen, search: Search, candidates: Sequence[Any]
+) -> Smallest[Any] | None:
+    """Return the smallest sets that `screen` finds.
 
-    The engine checks each set found, and each largest set that failed. Return None if it disagrees,
+    The engine checks each largest set that failed, and each set found. Return None if it disagrees,
     as it may where terms cancel, or if the screen does not apply or finds nothing.
     """
     if not screen.applies:
         return None
     result = smallest_sets(candidates, screen.suffice, screen.core)
-    if not (result.sets and result.sets[0]):
-        return None
-
-    def all_but(core: list[Any]) -> list[Any]:
-        return [change for change in candidates if change not in core]
-
-    try:
-        found = list(filter(None, map(search.remedy, result.sets)))
-        if len(found) < len(result.sets) or any(map(search.suffice, map(all_but, result.cores))):
-            return None
-    except LimitError:
-        return None
-    if any(failure.zero for failure in search.trials.failures.values()):
-        return None
-    if len(result.sets[0]) == 1 and outcome.status == NOT_IDENTIFIABLE:
-        return found, result.finished
-    if not (result.finished and search.trials.tried_all):
-        return found, False
-    decisive = {frozenset(all_but(core)) for core in result.decisive_cores()}
-    return found, search.trials.failures_are_proved(decisive)
+    with suppress(LimitError):
+        if (
+            any(result.sets)
+            and not any(search.suffice(_all_but(candidates, core)) for core in result.cores)
+            and all(map(search.remedy, result.sets))
+            and not any(failure.zero for failure in search.trials.failures.values())
+        ):
+            return result
+    return None
 
 
-def _search_by_engine(search: Search, candidates: Sequence[Any]) -> tuple[list[Remedy], bool]:
-    """Return the remedies found by running the engine on each set, and whether none is smaller.
+def _is_proved(
+    outcome: Outcome, result: Smallest[Any], trials: Trials, candidates: Sequence[Any]
+) -> bool:
+    """Whether it is proved that no set is smaller than those found; or, with none, that all fail."""
+    if not result.finished or any(failure.zero for failure in trials.failures.values()):
+        return False
+    is_single = bool(result.sets) and len(result.sets[0]) == 1
+    if is_single and outcome.status == NOT_IDENTIFIABLE:
+        return True
+    cores = result.decisive_cores() if result.sets else [[]]
+    decisive = [frozenset(_all_but(candidates, core)) for core in cores]
+    return (trials.tried_all or is_single) and trials.failures_are_proved(decisive)
 
-    With no remedies, True means that no set suffices.
-    """
-    result = smallest_sets(candidates, search.suffice)
-    found = list(filter(None, map(search.remedy, result.sets)))
-    is_confirmed = len(found) == len(result.sets)
-    is_searched = result.finished and (
-        search.trials.tried_all or [*map(len, result.sets)][:1] == [1]
-    )
-    return found, is_searched and is_confirmed and search.trials.failures_are_proved()
+
+def _all_but(candidates: Sequence[Any], core: list[Any]) -> list[Any]:
+    return [change for change in candidates if change not in core]
