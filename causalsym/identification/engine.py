@@ -258,11 +258,12 @@ class _Search:
     def models_are_quicker(self) -> bool:
         """Whether nodes and levels are so many that two models come quicker than cancelling fails.
 
-        With no levels to write out it fails soon, and a run that wants only a yes needs no models.
+        With no levels or monotonicity it fails soon, so a run for a yes alone needs no models.
         """
         levels = self.question.levels.values()
         size = len(self.question.graph.nodes) + sum([len(own) - 1 for own in levels])
-        return size > MAX_NODES_FOR_ANY_CLASH and bool(self.seeks_models or levels)
+        is_wanted = self.seeks_models or levels or self.question.monotone
+        return size > MAX_NODES_FOR_ANY_CLASH and bool(is_wanted)
 
     def refuted(self, *, briefly: bool = False) -> Outcome | None:
         """Return a "no" if full tables meet an obstacle and two models are found; else None."""
@@ -385,8 +386,6 @@ def zero_divisor(search: _Search) -> Outcome | None:
     for divisor in dict.fromkeys(obligations.required(question.query)):
         for tables in dict.fromkeys([question.available, None]):
             attempt = Attempt(replace(question, query=divisor, available=tables))
-            if tables is not None and attempt.fails_whatever_the_levels:
-                continue
             # Declared levels can make 0 of a formula whose every term is identified.
             more = attempt.cancellations() if question.levels and not attempt.unsolved else ()
             for rewrite, comparisons in chain(_candidate_formulas(attempt), more):

@@ -116,7 +116,9 @@ class Instance:
         """Return the levels that obstacles use. Base tables treat any other like the first."""
         if len(levels := self.levels(name)) <= FEW_LEVELS:
             return levels
-        named = {*levels[:FEW_LEVELS], *self.target.literals.get(name, ()), *self.values.values()}
+        # The last level is kept because a monotone variable moves its weight there.
+        ends = *levels[: FEW_LEVELS - 1], levels[-1]
+        named = {*ends, *self.target.literals.get(name, ()), *self.values.values()}
         return [level for level in levels if level in named]
 
     def monotone_guesses(self) -> list[Ignored]:
