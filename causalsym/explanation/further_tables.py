@@ -86,13 +86,15 @@ class FurtherTables:
 
     def suffice(self, names: Sequence[str]) -> bool:
         """Whether adding the table of `names` identifies the query. Updates `fewest`."""
-        outcome = self.outcome(names)
-        is_enough = outcome.theorem is not None
-        if names and not is_enough:
-            self.trials.failures[frozenset(names)] = outcome
-        if is_enough and len(names) <= len(self.fewest or names):
+        if (known := self.trials.implied(frozenset(names))) is not None:
+            return known
+        if not (outcome := self.outcome(names)).theorem:
+            self.trials.failures.update({frozenset(names): outcome} if names else {})
+            return False
+        self.trials.successes.append(frozenset(names))
+        if len(names) <= len(self.fewest or names):
             self.fewest = list(names)
-        return is_enough
+        return True
 
     def _table(self, names: Sequence[str], design: tuple[str, ...]) -> Distribution:
         shown = sorted(set(names).difference(design, self._population))

@@ -5,6 +5,7 @@ every set that passes meets it. So only sets that meet all known cores are ever 
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
@@ -29,20 +30,25 @@ class Smallest(Generic[T]):
     cores: list[list[T]] = field(default_factory=list)
     """The cores that the search met."""
 
-    def decisive_cores(self) -> list[list[T]]:
-        """Return a few short cores that no set smaller than those found can meet all at once.
+    def decisive_failures(self, candidates: Sequence[T]) -> list[list[T]]:
+        """Return a few failing sets of `candidates`, such that every smaller set lies within one.
 
-        The search must have finished, with some set found.
+        The search must have finished. If it found no set, all the candidates fail together.
         """
-        size, branches = len(self.sets[0]) - 1, Budget(_MOST_BRANCHES)
+        if not self.sets:
+            return [list(candidates)]
+        size, branches, cores = len(self.sets[0]) - 1, Budget(_MOST_BRANCHES), self.cores
 
         def rule_out_smaller(cores: list[list[T]]) -> bool:
             return next(_hitting_sets(cores, size, branches), None) is None
 
-        try:
-            return minimal_part(sorted(self.cores, key=len), rule_out_smaller)
-        except LimitError:
-            return self.cores
+        with suppress(LimitError):
+            cores = minimal_part(sorted(cores, key=len), rule_out_smaller)
+        return [all_but(candidates, core) for core in cores]
+
+
+def all_but(candidates: Sequence[T], core: list[T]) -> list[T]:
+    return [candidate for candidate in candidates if candidate not in core]
 
 
 def smallest_sets(

@@ -1,9 +1,8 @@
 """Running the engine on changed questions, within a budget, to search for hints and remedies."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import replace
-from itertools import chain
 from typing import Any
 
 from causalsym.errors import LimitError, ProofError
@@ -42,6 +41,8 @@ class Trials:
         """The latest run of the general algorithm, under its key, for the engine to go on from."""
         self.failures: dict[frozenset[Any], Outcome] = {}
         """For each set of changes with which no formula was found, the last run that it needed."""
+        self.successes: list[frozenset[Any]] = []
+        """The sets of changes that were found to suffice."""
         self.tried_all = True
         """False if some set failed that could have been used in a way that was not tried."""
 
@@ -51,12 +52,13 @@ class Trials:
 
     def implied(self, changes: frozenset[Any]) -> bool | None:
         """Whether `changes` suffice, if that follows from a smaller or a larger set; else None."""
-        if changes in self._done:
-            return None
-        if any(changes < other and not found.zero for other, found in self.failures.items()):
+        if changes in self.failures:
             return False
-        identified = (key for key, found in self._done.items() if found.theorem)
-        return any(changes > other for other in chain(self._solved, identified)) or None
+        if any(changes >= other for other in self.successes):
+            return True
+        # A set that left the query undefined, or met a limit, says nothing of its subsets.
+        plain = (k for k, v in self.failures.items() if not v.zero and v.steps < STEPS_FOR_A_RUN)
+        return False if any(changes < other for other in plain) else None
 
     def run(self, key: Any, ask: Callable[[], Question]) -> Outcome:
         """Return the verdict on `ask()`, cached under `key`, with no search for two models."""
@@ -66,7 +68,7 @@ class Trials:
             if key in self._solved:  # That run is paid for already.
                 self._done[key] = solve(question, seeks_models=False, attempt=attempt)
             else:
-                self._budget.spend(0)  # Runs are paid for afterwards, so even a huge graph gets one.
+                self._budget.spend(0)  # Paid for afterwards, so that even a huge graph gets a run.
                 found = solve_for_a_yes(question, steps=STEPS_FOR_A_RUN, attempt=attempt)
                 self._done[key] = self._pay_for(found, RUN_COST)
         return self._done[key]
@@ -95,22 +97,17 @@ class Trials:
                 self._budget.spend(_size(question) + RUN_COST)
                 self._done[key] = Outcome(question, found_pair=pair)
 
-    def failures_are_proved(self, among: Collection[frozenset[Any]] | None = None) -> bool:
-        """Whether every failed set, or every one `among` some, is proved not to suffice.
+    def failures_are_proved(self, sets: Iterable[Iterable[Any]]) -> bool:
+        """Whether each of `sets` has failed, and it is proved that no subset of it suffices.
 
-        Subsets of a failed set fail too, so only the largest need a proof. That is not so of a set
-        that leaves the query undefined.
+        A proof for the set itself is enough, unless some set leaves the query undefined.
         """
         if any(outcome.zero for outcome in self.failures.values()):
             return False
-        if not all(changes in self.failures for changes in among or ()):
-            return False
-        failures = {k: v for k, v in self.failures.items() if among is None or k in among}
         with suppress(LimitError):
             return all(
-                self._is_refuted(outcome)
-                for changes, outcome in failures.items()
-                if outcome.status == UNKNOWN and not any(changes < other for other in failures)
+                found and (found.status != UNKNOWN or self._is_refuted(found))
+                for found in map(self.failures.get, map(frozenset, sets))
             )
         return False
 
@@ -120,10 +117,10 @@ class Trials:
 
         self._budget.spend(0)
         question = failure.question
-        if failure.stopped_at and has_full_tables(question):  # Only the models are left to seek.
+        if failure.stopped_at:  # Full tables fail too, and only the models are left to seek.
             found = replace(failure, found_pair=find_pair(question))
         else:
-            found = solve(question, steps=STEPS_FOR_A_RUN)
+            found = solve(question, steps=STEPS_FOR_A_RUN, gives_up=True)
         return self._pay_for(found, REFUTING_RUN_COST).status == NOT_IDENTIFIABLE
 
     def _pay_for(self, outcome: Outcome, cost: int) -> Outcome:
@@ -136,12 +133,7 @@ def solve_for_a_yes(
     question: Question, *, steps: int = MAX_STEPS, attempt: Attempt | None = None
 ) -> Outcome:
     """Return the engine's verdict, or "unknown" as soon as a formula is out of the question."""
-    with suppress(LimitError):
-        if has_full_tables(question):
-            attempt = attempt or Attempt(question)
-            if attempt.fails_whatever_the_levels and not attempt.failure_is_proof:
-                return Outcome(question, stopped_at=attempt.obstacle)
-    return solve(question, seeks_models=False, steps=steps, attempt=attempt)
+    return solve(question, seeks_models=False, steps=steps, attempt=attempt, gives_up=True)
 
 
 def refutes(pair: Pair, question: Question) -> bool:

@@ -18,6 +18,8 @@ from causalsym.kernel.obligations import Obligations
 from causalsym.kernel.replay import replay
 from causalsym.language import expressions as e
 from causalsym.language import types
+from causalsym.language.diagram import reach
+from causalsym.language.effects import mediators_of, outcome_of
 from causalsym.language.node import postorder, run
 from causalsym.language.one_world import as_do_term, as_probability
 from causalsym.language.premises import Distribution, Question, observation
@@ -142,22 +144,31 @@ class Attempt:
         return not (term.given or question.levels or outcome_is_set)
 
     @property
-    def fails_whatever_the_levels(self) -> bool:
-        """Whether the query is one effect that fails, and without its conditions meets a hedge.
+    def cancelling_is_vain(self) -> bool:
+        """Whether levels and monotonicity would be slow to try, and of no use. This proves nothing.
 
-        The effect must be on all units or on an observed stratum. Writing out levels or using
-        monotonicity would then be slow and in vain. This proves nothing.
+        So it is for one effect, on all units or an observed stratum, that without its conditions
+        meets a hedge; or that is solved here, so that only partial tables stand in its way.
         """
-        effect = self.question.query
-        if not (self.unsolved and isinstance(effect, e.Effect)):
+        question, effect = self.question, self.question.query
+        if not isinstance(effect, e.Effect):
+            return not self.unsolved and isinstance(effect, e.Term) and bool(as_do_term(effect))
+        if effect.other_outcome or any(event.variable.world.settings for event in effect.given):
             return False
-        is_on_strata = any(event.variable.world.settings for event in effect.given)
-        if is_on_strata or effect.kind == "ETT" or effect.other_outcome:
+        if effect.kind == "ETT" and (question.levels or question.monotone):
             return False
-        if effect.given:
+        if effect.kind in ("IDE", "IIE"):  # Only cancelling drops mediators that are on no path.
+            graph = question.graph
+            causes = reach(graph.parents, [y := outcome_of(effect)]) - {y}
+            between = causes & reach(graph.children, [effect.treatment])
+            if between.isdisjoint(mediators_of(effect, graph)):
+                return False
+        if self.unsolved and effect.given:
             unconditional = e.Effect(*effect.fields[:-1])  # The conditions are its last field.
-            return Attempt(replace(self.question, query=unconditional)).fails_whatever_the_levels
-        return self.obstacle is not None and self.obstacle.kind == "hedge"
+            obstacle = Attempt(replace(question, query=unconditional)).obstacle
+        else:
+            obstacle = self.obstacle
+        return not self.unsolved or (obstacle is not None and obstacle.kind == "hedge")
 
     @property
     def try_cancelling_first(self) -> bool:

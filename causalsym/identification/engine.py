@@ -54,12 +54,14 @@ def solve(
     seeks_models: bool = True,
     steps: int = MAX_STEPS,
     attempt: Attempt | None = None,
+    gives_up: bool = False,
 ) -> Outcome:
     """Return the verdict on a question, from the first stage that reaches one.
 
     `adjust` is the user's own adjustment set. Without `seeks_models`, two models are sought only to
     save time, so a "no" may be left "unknown". `steps` is the budget for combining tables.
     `attempt` is the general algorithm's run on this question, if the caller has made it already.
+    `gives_up` ends with "unknown" before cancelling, where that would be in vain.
     """
     types.check(question, question.query)
     try:
@@ -68,6 +70,8 @@ def solve(
         return Outcome(question, reason=str(error))
     for stage in STAGES:
         try:
+            if gives_up and stage is two_models_before_cancelling and search.is_hopeless:
+                break
             if outcome := stage(search):
                 if seeks_models and outcome.theorem and not search.has_full_tables:
                     outcome = _safer_formula(outcome, adjust) or outcome
@@ -232,6 +236,11 @@ class _Search:
     def needs_fusion(self) -> bool:
         """Whether some table is partial, and full tables would identify every term."""
         return not (self.has_full_tables or self.with_full_tables.unsolved)
+
+    @property
+    def is_hopeless(self) -> bool:
+        """Whether some term is unsolved, and cancelling would be in vain."""
+        return bool(self.attempt.unsolved) and self.with_full_tables.cancelling_is_vain
 
     def obstacle(self, pair: Pair | None) -> Obstacle | None:
         """Return the obstacle that full tables would meet too, or else the one `pair` shows."""

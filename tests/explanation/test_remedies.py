@@ -18,6 +18,7 @@ from causalsym.explanation.trials import BUDGET, RUN_COST
 from causalsym.identification.cancelling.normal_form import NormalForm
 from causalsym.identification.engine import solve
 from causalsym.language.diagram import Diagram
+from causalsym.language.expressions import ZERO
 from causalsym.language.premises import Distribution, Question, observation
 from causalsym.linear.kernel.queries import LinearQuestion
 from tests.generators import TERM_KINDS, random_graph, random_query
@@ -251,7 +252,7 @@ def test_the_screen_agrees_with_the_general_algorithm():
 
 
 def test_many_hidden_causes_take_few_runs_of_the_engine(monkeypatch):
-    runs = []
+    runs, searches, find = [], [], pair_search.find_pair
     for name in ("solve", "Attempt"):
         real = getattr(trials, name)
         monkeypatch.setattr(trials, name, lambda *a, f=real, **k: runs.append(k) or f(*a, **k))
@@ -259,16 +260,67 @@ def test_many_hidden_causes_take_few_runs_of_the_engine(monkeypatch):
     arcs = "X <-> A1 <-> A2 <-> A3 <-> M; X <-> B1 <-> B2 <-> B3 <-> M"
     others = " <-> ".join(f"C{i}" for i in range(20))
     graph = f"X -> M -> Y; {{A1 A2 A3 B1 B2 B3}} -> Y; {arcs}; {others}; {others.replace('<', '')}"
-    remedies = cs.identify(f"{graph} -> Y", "TE(X=1, X=0; Y)").remedies
+    answer = cs.identify(f"{graph} -> Y", "TE(X=1, X=0; Y)")
+    monkeypatch.setattr(pair_search, "find_pair", lambda q: searches.append(q) or find(q))
+    remedies = answer.remedies
     assert remedies.complete
     assert [len(r.edges) for r in remedies if r.kind == "rule out"] == [2] * MOST_SETS
     assert len(runs) <= 20
-    assert sum(run.get("seeks_models", False) for run in runs) == 2
+    assert len(searches) == 2
 
 
 def test_only_the_cores_that_bound_the_size_are_decisive():
     cores = [[0, 1, 2], [0, 1], [1, 2, 3], [2, 3]]
-    assert sorted(Smallest([[0, 2]], True, cores).decisive_cores()) == [[0, 1], [2, 3]]
+    failures = Smallest([[0, 2]], True, cores).decisive_failures(range(5))
+    assert sorted(failures) == [[0, 1, 4], [2, 3, 4]]
+
+
+def test_a_set_that_never_failed_is_not_proved_to_fail():
+    assert not trials.Trials(BUDGET).failures_are_proved([["U"]])
+
+
+def test_a_verdict_passes_to_larger_or_smaller_sets_unless_a_limit_gave_it():
+    failure = cs.identify("X -> Y; X <-> Y", "TE(X=1, X=0; Y)").outcome
+    runs = trials.Trials(BUDGET)
+    runs.successes.append(frozenset("ab"))
+    runs.failures[frozenset("ac")] = failure
+    runs.failures[frozenset("de")] = replace(failure, steps=trials.STEPS_FOR_A_RUN)
+    verdicts = [runs.implied(frozenset(names)) for names in ("abc", "c", "bc", "d")]
+    assert verdicts == [True, False, None, None]
+
+
+@pytest.mark.parametrize(
+    ("graph", "options"),
+    [
+        ("X -> Y -> M", {"available": ["P(X)", "P(M | do(Y))"]}),
+        ("M -> X -> Y; M -> Y; X <-> Y", {"levels": {"X": 2}}),
+    ],
+)
+def test_a_quick_run_still_finds_an_indirect_effect_with_no_path_to_be_zero(graph, options):
+    problem = cs.identify(graph, "IIE(X=1, X=0; Y; M)", **options).problem
+    assert trials.solve_for_a_yes(problem).estimand is ZERO
+
+
+def test_no_levels_are_written_out_where_only_partial_tables_stop_an_effect(monkeypatch):
+    tables, levels = ["P(X, M)", "P(M, Y)"], {"M": 3, "Y": 3}
+    answer = cs.identify("X -> M -> Y; X -> Y", "TE(X=1, X=0; Y)", available=tables, levels=levels)
+    monkeypatch.setattr(NormalForm, "__init__", None)
+    assert [r.variables for r in answer.remedies if r.kind == "table"] == [("X", "Y")]
+
+
+def test_a_monotone_mediator_of_many_levels_leaves_the_remedies_complete():
+    graph, query = "X -> W -> M -> Y; X -> {M Y}; W -> Y; W <-> Y", "NDE(X=1, X=0; Y; M)"
+    notes = said(graph, query, levels={"M": 12}, monotone=[("X", "M")])
+    assert "Ruling out every <-> edge is not enough." in notes
+
+
+def test_the_noise_of_a_monotone_variable_does_not_grow_with_its_cause():
+    def states(count):
+        options = {"levels": {"X": count}, "monotone": [("X", "Y")]}
+        pair = cs.identify("X -> Y; X <-> Y", "TE(X=1, X=0; Y)", **options).outcome.pair
+        return max(map(len, pair.first.exogenous.values()))
+
+    assert states(40) <= states(10)
 
 
 def test_a_clash_that_needs_a_third_level_is_refuted_at_once(monkeypatch):
@@ -299,7 +351,9 @@ def test_no_levels_are_written_out_against_a_hedge(monkeypatch):
 def test_earlier_models_refute_just_the_graphs_that_they_fit():
     problem = cs.identify("W -> X -> Y; X <-> Y; W <-> Y", "TE(X=1, X=0; Y)").problem
     runs = trials.Trials(BUDGET)
-    runs._solve(replace(problem, graph=cs.Graph("W -> X -> Y; X <-> Y")), seeks_models=True)
+    first = replace(problem, graph=cs.Graph("W -> X -> Y; X <-> Y"))
+    runs.failures[frozenset()] = runs.run("first", lambda: first)
+    assert runs.failures_are_proved([()])
     for graph, status in (
         (problem.graph, "not identifiable"),
         ("W -> X -> Y; W <-> Y", "identified"),

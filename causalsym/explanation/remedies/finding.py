@@ -99,11 +99,14 @@ def _add_table_remedies(
     is_smallest = len(search.fewest) == 1
     if result.finished and not is_smallest:
         # A variable that the estimand lacks may link a smaller table to those at hand.
-        wider = smallest_sets(search.candidates(near), search.suffice)
+        wider = smallest_sets(nearby := search.candidates(near), search.suffice)
         if result.sets and len(search.fewest) < len(result.sets[0]):
             result.sets = [names for names in wider.sets if len(names) == len(search.fewest)]
-        is_smallest = wider.finished and search.trials.failures_are_proved()
-    for names in result.sets or filter(None, [search.fewest]):
+        is_smallest = len(search.fewest) == 1 or (
+            wider.finished and search.trials.failures_are_proved(wider.decisive_failures(nearby))
+        )
+    tried = [names for names in result.sets if frozenset(names) in search.trials.successes]
+    for names in tried or filter(None, [search.fewest]):
         table = search.table(names)
         sentence, found = f"Obtain {table_in_words(table)}.", search.outcome(names)
         remedies.append(Remedy.of("table", sentence, found, table.variables, table=table))

@@ -52,11 +52,12 @@ class _GraphChanges:
         if (known := self.trials.implied(gone)) is not None:
             return known
         self.trials.try_earlier_models(gone, partial(self._changed_problem, gone))
-        if self.trials.seems_identified(gone, partial(self._changed_problem, gone)):
+        is_solved = self.trials.seems_identified(gone, partial(self._changed_problem, gone))
+        if is_solved or (outcome := self._solve_after(gone)).status == IDENTIFIED:
+            self.trials.successes.append(gone)
             return True
-        if (outcome := self._solve_after(gone)).status != IDENTIFIED:
-            self.trials.failures[gone] = outcome
-        return outcome.status == IDENTIFIED
+        self.trials.failures[gone] = outcome
+        return False
 
     def remedy(self, changes: Sequence[Change]) -> Remedy | None:
         """Return the remedy that makes `changes`; None unless the kernel accepts its formula."""

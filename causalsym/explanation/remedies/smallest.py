@@ -7,7 +7,7 @@ from typing import Any, Protocol
 from causalsym.errors import LimitError
 from causalsym.explanation.remedies.remedy import Remedies, Remedy
 from causalsym.explanation.remedies.screening import Screen
-from causalsym.explanation.smallest_sets import Smallest, smallest_sets
+from causalsym.explanation.smallest_sets import Smallest, all_but, smallest_sets
 from causalsym.explanation.trials import Trials
 from causalsym.identification.outcome import (
     NOT_IDENTIFIABLE,
@@ -43,7 +43,9 @@ def add_smallest_remedies(
     if (result := _search_by_screen(screen, search, candidates)) is None:
         search.trials.renew(budget)
         result = smallest_sets(candidates, search.suffice)
-    found = list(filter(None, map(search.remedy, result.sets)))
+    found: list[Remedy] = []
+    with suppress(LimitError):
+        found.extend(filter(None, map(search.remedy, result.sets)))
     remedies.extend(found)
     if len(found) < len(result.sets) or not _is_proved(outcome, result, search.trials, candidates):
         missed = "a smaller set may exist" if found else "a set may exist"
@@ -66,7 +68,7 @@ def _search_by_screen(
     with suppress(LimitError):
         if (
             any(result.sets)
-            and not any(search.suffice(_all_but(candidates, core)) for core in result.cores)
+            and not any(search.suffice(all_but(candidates, core)) for core in result.cores)
             and all(map(search.remedy, result.sets))
             and not any(failure.zero for failure in search.trials.failures.values())
         ):
@@ -83,10 +85,5 @@ def _is_proved(
     is_single = bool(result.sets) and len(result.sets[0]) == 1
     if is_single and outcome.status == NOT_IDENTIFIABLE:
         return True
-    cores = result.decisive_cores() if result.sets else [[]]
-    decisive = [frozenset(_all_but(candidates, core)) for core in cores]
-    return (trials.tried_all or is_single) and trials.failures_are_proved(decisive)
-
-
-def _all_but(candidates: Sequence[Any], core: list[Any]) -> list[Any]:
-    return [change for change in candidates if change not in core]
+    is_searched = trials.tried_all or is_single
+    return is_searched and trials.failures_are_proved(result.decisive_failures(candidates))
