@@ -79,7 +79,7 @@ def _search_by_screen(
 def _is_proved(
     outcome: Outcome, result: Smallest[Any], trials: Trials, candidates: Sequence[Any]
 ) -> bool:
-    """Whether it is proved that no set is smaller than those found; or, with none, that all fail."""
+    """Whether it is proved that no set is smaller than those found; with none, that all fail."""
     if not result.finished or any(failure.zero for failure in trials.failures.values()):
         return False
     is_single = bool(result.sets) and len(result.sets[0]) == 1
