@@ -323,6 +323,13 @@ def test_the_noise_of_a_monotone_variable_does_not_grow_with_its_cause():
     assert states(40) <= states(10)
 
 
+@pytest.mark.parametrize("level", [7, 12, 19])
+def test_a_monotone_cause_of_many_levels_has_two_models_at_any_level(level):
+    options = {"levels": {"X": 20}, "monotone": [("X", "Y")]}
+    answer = cs.identify("X -> Y; X <-> Y", f"E[Y | do(X={level})]", **options)
+    assert answer.status == "not identifiable"
+
+
 def test_a_clash_that_needs_a_third_level_is_refuted_at_once(monkeypatch):
     tried, real = [], pair_search.draw_design
     monkeypatch.setattr(pair_search, "draw_design", lambda *a: tried.append(a) or real(*a))

@@ -18,8 +18,11 @@ from causalsym.countermodels.pairs.designs import Design, Style
 from causalsym.countermodels.pairs.gadgets import Member, Vector
 from causalsym.countermodels.pairs.instances import FEW_LEVELS
 from causalsym.countermodels.pairs.wiring import Signal, Wiring
+from causalsym.errors import LimitError
 from causalsym.language.diagram import Diagram, walk
 from causalsym.models.finite import Mechanism
+
+_MOST_HALVINGS = 40
 
 
 class Tables(NamedTuple):
@@ -204,7 +207,7 @@ def _scale_and_apply(
         for p, change in zip(cell, shift, strict=True):
             while change < 0 and p + scale * change <= 0:
                 scale /= 2
-    while True:
+    for _ in range(_MOST_HALVINGS):
         moved = {
             kind: tuple([p + scale * change for p, change in zip(cell, shift, strict=True)])
             for kind, (cell, shift) in kinds.items()
@@ -213,3 +216,4 @@ def _scale_and_apply(
         if all(monotone.is_stochastically_ordered(table, steps) for table in tables):
             return scale, tables
         scale /= 2
+    raise LimitError("no scale keeps the shifts monotone")

@@ -6,7 +6,7 @@ difference between the models upstream reaches the query.
 
 import random
 from collections.abc import Hashable, Sequence
-from itertools import accumulate
+from itertools import accumulate, pairwise
 
 from causalsym.countermodels.pairs.designs import Design, Style
 from causalsym.countermodels.pairs.gadgets import Vector
@@ -41,7 +41,9 @@ def base_table(
         """For each level at a port, the number that it is read as, which few levels change."""
         every, kept = instance.levels(ports[at]), set(instance.distinct_levels(ports[at]))
         if at in rising:
-            return list(accumulate([level in kept for level in every[1:]], initial=0))
+            # A shift needs room to stay monotone: beside its level, or beside any that outweighs.
+            rises = [instance.outweighs or not kept.isdisjoint(step) for step in pairwise(every)]
+            return list(accumulate(rises, initial=0))
         return [place if level in kept else 0 for place, level in enumerate(every)]
 
     read_as = {at: places(at) for at in read}
