@@ -10,7 +10,7 @@ from collections.abc import Callable, Collection
 from itertools import pairwise
 from typing import NamedTuple
 
-from causalsym.countermodels.pairs.instances import FEW_LEVELS, Target
+from causalsym.countermodels.pairs.instances import Target
 from causalsym.countermodels.pairs.obstacles import unidentified_blocks
 from causalsym.countermodels.pairs.scenes import Scene
 from causalsym.language.diagram import Diagram, reach, walk
@@ -63,9 +63,6 @@ def shrink(scene: Scene, rng: random.Random | None = None, spared: int = 0) -> S
         # With many hidden causes halving finds a long obstacle, so try a short hedge first.
         short = _shortest_hedge(target, scene.graph, routes)
         delete(lambda link: link not in short, at_once=True)
-    # Each edge into a variable with many levels multiplies a table that is large already.
-    wide = {name for name, own in target.question.levels.items() if len(own) > FEW_LEVELS}
-    delete(lambda link: link not in routes and link.is_directed and link.end in wide)
     delete(lambda link: link not in routes)
     # Deleting a chain's first edge removes the whole chain, so its later edges need no test.
     delete(lambda link: not (link.is_directed and _only_relays(target, scene.graph, link.start)))
