@@ -6,8 +6,8 @@ that identifies no single conjunction gives an equation between polynomials.
 
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
-from itertools import combinations, pairwise
-from math import hypot, inf, prod, sqrt
+from itertools import chain, combinations, pairwise, repeat
+from math import hypot, prod, sqrt
 from typing import NamedTuple
 
 import numpy as np
@@ -68,8 +68,10 @@ class Fact(NamedTuple):
     value: float
     noise: float
     """How far sampling could have moved the value: five standard errors or more."""
-    context: tuple[object, ...]
-    """Where the value was read: the table, the intervention, and the other parents' levels."""
+    table: object
+    """Where the value was read: the distribution, and the intervention on it."""
+    stratum: int
+    """The place in that table of the other parents' levels."""
 
 
 class Equation(NamedTuple):
@@ -114,15 +116,18 @@ class Evidence:
 
     def reduce(self, polynomial: Polynomial) -> Polynomial:
         """The polynomial with a number in place of each conjunction that the tables identify."""
-        total = []
+        for members in dict.fromkeys(map(self.responses.variables, chain(*polynomial))):
+            self._read_factor(members)
+            self._used |= members
+        total, facts = [], self.facts
         for factors, coefficient in polynomial.items():
-            unknown = []
+            unknown: tuple[Conjunction, ...] = ()
             for conjunction in factors:
-                if fact := self._fact(conjunction):
+                if fact := facts.get(conjunction):
                     coefficient *= fact.value
                 else:
-                    unknown.append(conjunction)
-            total.append((tuple(unknown), coefficient))
+                    unknown += (conjunction,)
+            total.append((unknown, coefficient))
         return collect(total)
 
     def equations(self) -> list[Equation]:
@@ -160,8 +165,10 @@ class Evidence:
             raise Contradiction([cause, outcome], found[()], monotone=True)
         return [Equation({factors: 1.0}) for factors in found]
 
-    def missed_independence(self, opened: Collection[str]) -> Contradiction | None:
-        """Return a `Contradiction` if the data reject an independence that the programme assumes.
+    def missed_independence(
+        self, opened: Collection[str], sources: Iterable[Source]
+    ) -> Contradiction | None:
+        """Return a `Contradiction` if `sources` reject an independence that the programme uses.
 
         Otherwise return None. `opened` are the variables whose mechanisms the programme varies.
         Each Q-factor is conditioned only on what the graph requires. So the programme takes each
@@ -169,8 +176,8 @@ class Evidence:
         used.
         """
         used = self._used.union(opened)
-        for source, table in self._joint_tables:
-            graph = table.graph
+        for source in (source for source in sources if source.is_joint):
+            graph = self.structure.table_graph(source.distribution).graph
             order = graph.ordered(source.outcomes)
             for name, before in zip(order, prefix_districts(graph, order), strict=True):
                 given = [other for other in family(graph, before) if other != name]
@@ -224,19 +231,22 @@ class Evidence:
         known = in_table & ~np.isnan(values)
         if (known != in_table).any():
             self.gaps.update(members)
-        for levels, value in zip(np.argwhere(known).tolist(), values[known].tolist(), strict=True):
-            above, below, conjunction, stratum = events.cell(tuple(levels))
-            size = rows.item(stratum)
-            noise = 2.5 / sqrt(size) if size else inf  # Five standard errors.
+        cells, strata, conjunctions = events.known(known)
+        with np.errstate(divide="ignore"):
+            noises = 2.5 / np.sqrt(rows.ravel()[strata])  # Five standard errors.
+        table = repeat((source.distribution, events.world))
+        shares, capped = values[known].tolist(), np.minimum(noises, 1.0).tolist()
+        facts = map(Fact, shares, capped, table, strata.tolist())
+        if conjunctions and self.facts.keys().isdisjoint(conjunctions):
+            self.facts.update(zip(conjunctions, facts, strict=True))
+            return
+        for (above, below, conjunction), fact, noise in zip(cells, facts, noises, strict=True):
             if conjunction is None:
-                difference = combine([(1.0, above), (-value, below)])
-                self._unreduced.append(Equation(difference, min(noise, 1.0)))
-            elif first := self.facts.get(conjunction):
-                gap = abs(first.value - value)
+                difference = combine([(1.0, above), (-fact.value, below)])
+                self._unreduced.append(Equation(difference, fact.noise))
+            elif (first := self.facts.setdefault(conjunction, fact)) is not fact:
+                gap = abs(first.value - fact.value)
                 self._check_agreement([conjunction], gap, hypot(first.noise, noise))
-            else:
-                context = source.distribution, events.world, stratum
-                self.facts[conjunction] = Fact(value, min(noise, 1.0), context)
 
     def _check_agreement(self, about: Iterable[Conjunction], gap: float, noise: float) -> None:
         """Refuse two values of one probability that differ by more than sampling noise."""
@@ -244,12 +254,6 @@ class Evidence:
             members = {name for each in about for name in self.responses.variables(each)}
             raise Contradiction(self.with_parents(members), gap)
         self.disagreement = max(self.disagreement, gap)
-
-    def _fact(self, conjunction: Conjunction) -> Fact | None:
-        """Return the conjunction's probability if a table identifies it, and note its use."""
-        self._read_factor(members := self.responses.variables(conjunction))
-        self._used |= members
-        return self.facts.get(conjunction)
 
     def _reduced(self, equation: Equation) -> Equation:
         """Substitute the known facts into an equation, and add their noise to the equation's."""

@@ -11,6 +11,7 @@ out, and the bounds are then outer.
 
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from math import isfinite, prod, sqrt
@@ -18,11 +19,12 @@ from math import isfinite, prod, sqrt
 from causalsym.bounding import limits
 from causalsym.bounding.evidence import Contradiction
 from causalsym.bounding.limits import ROUNDING
+from causalsym.bounding.means import averaged_outcomes
 from causalsym.bounding.objective import widest
 from causalsym.bounding.projections import Projection, ProjectionBounds, sharp_if_point
 from causalsym.bounding.sources import Counts, Data
 from causalsym.language.budget import Budget
-from causalsym.language.diagram import Diagram
+from causalsym.language.diagram import Diagram, walk
 from causalsym.language.expressions import terms_in
 from causalsym.language.one_world import as_probability
 from causalsym.language.premises import Question
@@ -39,6 +41,8 @@ class ResolvableBounds:
     counts: Counts
     solve: Callable[[Counts], ProjectionBounds]
     """Computes the bounds from counts that have other weights."""
+    unknowns: int
+    """The size of the programme that `solve` solves."""
 
 
 class Search:
@@ -59,6 +63,7 @@ class Search:
         if set(hidden) != graph.hidden:
             graph = Diagram(graph.nodes, graph.directed, graph.bidirected, {"latent": hidden})
         self._graph, self._named = graph, graph.ordered(named)
+        self._averaged = averaged_outcomes(question, data)
         self._found: list[ResolvableBounds] = []
         self._attempts = Budget(limits.MAX_ATTEMPTS)
         self._trial_unknowns = Budget(limits.MAX_TRIAL_UNKNOWNS)
@@ -174,8 +179,7 @@ class Search:
             self._why_stopped = f"{using} would take {error}"
             return None
         except Contradiction as error:
-            fine = any(len(self._data[name]) > MANY_LEVELS for name in kept)
-            if not error.slight or len(added) < (1 if fine else 2):
+            if not self._is_thin_misfit(error, kept):
                 raise
             self._why_stopped = (
                 f"split by {listed(added)}, the data are thin and miss an inequality of the graph "
@@ -184,21 +188,74 @@ class Search:
             return None
         return self._found[-1].found
 
+    def _is_thin_misfit(self, error: Contradiction, kept: Sequence[str]) -> bool:
+        """Whether the data miss an inequality within noise, in a table that is thin."""
+        fine = any(len(self._data[name]) > MANY_LEVELS for name in kept)
+        return error.slight and len(kept) - len(self._named) >= (1 if fine else 2)
+
     def _solve(self, kept: Sequence[str]) -> ResolvableBounds:
-        """Solve the programme on `kept`, without monotonicity if that would make it too large."""
+        """Solve the programme on `kept`.
+
+        Outcomes are read by their means if that loses nothing, or if their levels are too many.
+        Failing that, monotonicity goes unused if it would make the programme too large.
+        """
         counts = self._data.counted(kept)
-        projection = Projection(self._graph, self._question, kept, self._data, counts)
+        below = {v: walk(self._graph.children[v], self._graph.children) for v in self._averaged}
+        rounded = [name for name in self._averaged if below[name].keys().isdisjoint(kept)]
+        by_means, misfit = None, None
+        try:
+            with suppress(limits.TooLarge):
+                by_means = self._solve_once(kept, counts, rounded) if rounded else None
+        except Contradiction as error:
+            misfit = None if error.slight else error
+        if by_means and not by_means.found.levels_may_narrow:
+            return by_means
+        try:
+            whole = self._solve_once(kept, counts, (), needs_monotone=by_means is not None)
+        except limits.TooLarge as error:
+            if by_means is None:
+                raise misfit or error from None
+            return _outer(by_means, rounded, f"would take {error}")
+        except Contradiction as error:
+            if by_means is None or not self._is_thin_misfit(error, kept):
+                raise
+            return _outer(by_means, rounded, "miss an inequality of the graph within noise")
+        if by_means is None or whole.found.narrows(by_means.found):
+            return whole
+        if by_means.found.narrows(whole.found):  # A larger programme may be relaxed further.
+            is_outer = whole.found.doubt and whole.found.coarser_may_narrow
+            return _outer(by_means, rounded, "gave wider bounds") if is_outer else whole
+        is_large = whole.unknowns > limits.MAX_RESAMPLED_UNKNOWNS
+        return replace(by_means, found=whole.found) if is_large else whole
+
+    def _solve_once(
+        self,
+        kept: Sequence[str],
+        counts: Counts,
+        rounded: Sequence[str],
+        *,
+        needs_monotone: bool = False,
+    ) -> ResolvableBounds:
+        """Solve one programme, without monotonicity if it is then too large and may do without."""
+        projection = Projection(self._graph, self._question, kept, self._data, counts, rounded)
         if not self._is_identified and len(kept) > len(self._named):
             projection.require_enough_rows()
         try:
             found = projection.bounds()
         except limits.TooLarge as error:
-            if not projection.monotone:
+            if needs_monotone or not projection.monotone:
                 raise
             projection.monotone = []
             doubt = f"monotonicity went unused, since it would take {error}"
             found = replace(projection.bounds(), doubt=doubt, coarser_may_narrow=True)
-        return ResolvableBounds(sharp_if_point(found), counts, projection.resampled)
+        return ResolvableBounds(sharp_if_point(found), counts, projection.resampled, found.unknowns)
+
+
+def _outer(by_means: ResolvableBounds, rounded: Sequence[str], obstacle: str) -> ResolvableBounds:
+    """Mark bounds from outcomes' means as outer. `obstacle` says why their levels went unused."""
+    doubt = f"only the means of {listed(rounded)} were used, since the levels {obstacle}"
+    found = replace(by_means.found, doubt=by_means.found.doubt or doubt, coarser_may_narrow=True)
+    return replace(by_means, found=sharp_if_point(found))
 
 
 def _least_gain(found: ProjectionBounds, first: ProjectionBounds) -> float:
