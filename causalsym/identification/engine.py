@@ -54,12 +54,14 @@ def solve(
     seeks_models: bool = True,
     steps: int = MAX_STEPS,
     attempt: Attempt | None = None,
+    gives_up: bool = False,
 ) -> Outcome:
     """Return the verdict on a question, from the first stage that reaches one.
 
     `adjust` is the user's own adjustment set. Without `seeks_models`, two models are sought only to
     save time, so a "no" may be left "unknown". `steps` is the budget for combining tables.
     `attempt` is the general algorithm's run on this question, if the caller has made it already.
+    `gives_up` ends with "unknown" before cancelling, where that would be in vain.
     """
     types.check(question, question.query)
     try:
@@ -68,6 +70,8 @@ def solve(
         return Outcome(question, reason=str(error))
     for stage in STAGES:
         try:
+            if gives_up and stage is two_models_before_cancelling and search.is_hopeless:
+                break
             if outcome := stage(search):
                 if seeks_models and outcome.theorem and not search.has_full_tables:
                     outcome = _safer_formula(outcome, adjust) or outcome
@@ -233,6 +237,11 @@ class _Search:
         """Whether some table is partial, and full tables would identify every term."""
         return not (self.has_full_tables or self.with_full_tables.unsolved)
 
+    @property
+    def is_hopeless(self) -> bool:
+        """Whether some term is unsolved, and cancelling would be in vain."""
+        return bool(self.attempt.unsolved) and self.with_full_tables.cancelling_is_vain
+
     def obstacle(self, pair: Pair | None) -> Obstacle | None:
         """Return the obstacle that full tables would meet too, or else the one `pair` shows."""
         found = self.with_full_tables.obstacle
@@ -258,11 +267,12 @@ class _Search:
     def models_are_quicker(self) -> bool:
         """Whether nodes and levels are so many that two models come quicker than cancelling fails.
 
-        With no levels to write out it fails soon, and a run that wants only a yes needs no models.
+        With no levels or monotonicity it fails soon, so a run for a yes alone needs no models.
         """
         levels = self.question.levels.values()
         size = len(self.question.graph.nodes) + sum([len(own) - 1 for own in levels])
-        return size > MAX_NODES_FOR_ANY_CLASH and bool(self.seeks_models or levels)
+        is_wanted = self.seeks_models or levels or self.question.monotone
+        return size > MAX_NODES_FOR_ANY_CLASH and bool(is_wanted)
 
     def refuted(self, *, briefly: bool = False) -> Outcome | None:
         """Return a "no" if full tables meet an obstacle and two models are found; else None."""
