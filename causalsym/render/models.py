@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from functools import cache
 from typing import Any, Protocol
 
 from causalsym.language.expressions import Probability
@@ -67,7 +68,8 @@ def model_text(model: Tabulated) -> str:
 
 
 def _table_text(table: Table) -> str:
-    rows = [[entry_text(entry) for entry in row] for row in [table.header, *table.rows]]
+    text = cache(entry_text)  # A wide table repeats a few levels and chances.
+    rows = [[*map(text, row)] for row in [table.header, *table.rows]]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = []
     for row in rows:
