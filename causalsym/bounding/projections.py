@@ -227,9 +227,13 @@ class Projection:
         return None
 
 
-def sharp_if_point(found: ProjectionBounds) -> ProjectionBounds:
-    """Return the bounds, marked as sharp if their ends meet, however they were found."""
-    if found.upper - found.lower < 1e-11 * min(max(1.0, abs(found.lower)), 1e300):
+def sharp_if_point(found: ProjectionBounds, widest: tuple[float, float]) -> ProjectionBounds:
+    """Return the bounds, marked as sharp if their ends meet, however they were found.
+
+    `widest`, the range with no data, tells rounding from the width of an outcome in tiny units.
+    """
+    unit = min(1.0, widest[1] - widest[0]) or 1.0
+    if found.upper - found.lower < 1e-11 * min(max(unit, abs(found.lower)), 1e300):
         middle = (found.lower + found.upper) / 2
         return replace(found, lower=middle, upper=middle, doubt=None, coarser_may_narrow=False)
     return found

@@ -107,7 +107,7 @@ class Search:
                 notes = [*best.notes, *other.notes]
                 best = replace(best, lower=lower, upper=upper, doubt=doubt, notes=notes)
         lower, upper = (min(max(end, low), high) for end in (best.lower, best.upper))
-        return sharp_if_point(replace(best, lower=lower, upper=upper))
+        return sharp_if_point(replace(best, lower=lower, upper=upper), self.widest)
 
     def resolvers(self, found: ProjectionBounds) -> list[ResolvableBounds | None]:
         """For each end of the result of `run`, return the projection whose end is nearest to it."""
@@ -215,16 +215,16 @@ class Search:
         except limits.TooLarge as error:
             if by_means is None:
                 raise misfit or error from None
-            return _outer(by_means, rounded, f"would take {error}")
+            return self._outer(by_means, rounded, f"would take {error}")
         except Contradiction as error:
-            if by_means is None or not self._is_thin_misfit(error, kept):
+            if by_means is None or not error.slight:
                 raise
-            return _outer(by_means, rounded, "miss an inequality of the graph within noise")
+            return self._outer(by_means, rounded, "miss an inequality of the graph within noise")
         if by_means is None or whole.found.narrows(by_means.found):
             return whole
         if by_means.found.narrows(whole.found):  # A larger programme may be relaxed further.
             is_outer = whole.found.doubt and whole.found.coarser_may_narrow
-            return _outer(by_means, rounded, "gave wider bounds") if is_outer else whole
+            return self._outer(by_means, rounded, "gave wider bounds") if is_outer else whole
         is_large = whole.unknowns > limits.MAX_RESAMPLED_UNKNOWNS
         return replace(by_means, found=whole.found) if is_large else whole
 
@@ -248,14 +248,18 @@ class Search:
             projection.monotone = []
             doubt = f"monotonicity went unused, since it would take {error}"
             found = replace(projection.bounds(), doubt=doubt, coarser_may_narrow=True)
-        return ResolvableBounds(sharp_if_point(found), counts, projection.resampled, found.unknowns)
+        found = sharp_if_point(found, self.widest)
+        return ResolvableBounds(found, counts, projection.resampled, found.unknowns)
 
-
-def _outer(by_means: ResolvableBounds, rounded: Sequence[str], obstacle: str) -> ResolvableBounds:
-    """Mark bounds from outcomes' means as outer. `obstacle` says why their levels went unused."""
-    doubt = f"only the means of {listed(rounded)} were used, since the levels {obstacle}"
-    found = replace(by_means.found, doubt=by_means.found.doubt or doubt, coarser_may_narrow=True)
-    return replace(by_means, found=sharp_if_point(found))
+    def _outer(
+        self, by_means: ResolvableBounds, rounded: Sequence[str], obstacle: str
+    ) -> ResolvableBounds:
+        """Mark bounds from outcomes' means as outer. `obstacle` says why no levels were used."""
+        doubt = f"only the means of {listed(rounded)} were used, since the levels {obstacle}"
+        found = replace(
+            by_means.found, doubt=by_means.found.doubt or doubt, coarser_may_narrow=True
+        )
+        return replace(by_means, found=sharp_if_point(found, self.widest))
 
 
 def _least_gain(found: ProjectionBounds, first: ProjectionBounds) -> float:

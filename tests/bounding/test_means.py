@@ -100,3 +100,25 @@ def test_means_that_break_the_instrumental_inequality_are_refused():
     rows = pd.DataFrame({"Z": z, "X": rng.random(2_000) < 0.05, "Y": 20 * z + rng.random(2_000)})
     with pytest.raises(Contradiction, match="Z, X and Y"):
         cs.bounds(INSTRUMENT, EFFECT, rows)
+
+
+def confounded_sample(rng, rows, *, is_trial=False):
+    hidden = rng.normal(size=rows)
+    treated = rng.integers(2, size=rows) if is_trial else 1 * (hidden > 0)
+    return pd.DataFrame({"X": treated, "Y": treated / 2 + hidden + rng.normal(size=rows)})
+
+
+def test_two_samples_of_a_continuous_outcome_need_share_no_value():
+    rng = np.random.default_rng(0)
+    seen, trial = confounded_sample(rng, 100), confounded_sample(rng, 100, is_trial=True)
+    found = cs.bounds("X -> Y; X <-> Y", "ETT(X=1, X=0; Y)", {"P(X, Y)": seen, "P(Y|do(X))": trial})
+    effect = (seen.Y.mean() - trial.Y[trial.X == 0].mean()) / seen.X.mean()
+    assert found.lower == pytest.approx(effect, abs=1e-6) == found.upper
+
+
+def test_bounds_scale_with_the_unit_of_the_outcome():
+    seen = confounded_sample(np.random.default_rng(0), 100)
+    usual, tiny = (
+        cs.bounds("X -> Y; X <-> Y", EFFECT, seen.assign(Y=seen.Y * unit)) for unit in (1, 1e-13)
+    )
+    assert (tiny.lower * 1e13, tiny.upper * 1e13) == pytest.approx((usual.lower, usual.upper))
