@@ -167,4 +167,6 @@ def named_rules_suffice(claim: Claim, theorem: Theorem) -> bool | None:
         return True
     # What the graph's normal form proves, a longer run of the do-calculus might too.
     possible = "independence" in needed and not set(DO_CALCULUS).isdisjoint(named)
+    # An author's "Assumption 1" may be any law, and a potential outcome's definition consistency.
+    possible |= named == ("assumption",) or ("definition" in named and "consistency" in needed)
     return None if possible or needed.intersection(named) else False

@@ -37,6 +37,7 @@ _NAMES: dict[str, tuple[str, ...]] = {
     r"consistency|effectiveness|sutva|definition of (?:the )?potential outcomes?": ("consistency",),
     r"composition": ("composition", "consistency"),
     r"exclusion": ("exclusion", "consistency", "assumption"),
+    r"causal markov": (*_INDEPENDENT, *DO_CALCULUS),
     r"markov\w*|factori[sz]ation": _INDEPENDENT,
     r"independen\w+|[dm].separat\w+": (*_INDEPENDENT, "rule 2", "rule 3"),
     _IGNORABLE: (*_INDEPENDENT, "rule 2", "consistency"),
@@ -72,16 +73,16 @@ _KINDS = {
     rf"exclusion|{_NO_TREND}": ("unit equation", "equation"),
 }
 """The names of assumptions, with the kinds of statement that each may be."""
-_NAMED_ASSUMPTION = re.compile(
-    rf"({'|'.join(_KINDS)}|consistency|sutva|positivity|overlap) assumptions?"
-)
+_PROPER = re.compile("|".join([*_KINDS, "consistency|sutva|positivity|overlap"]))
+_JOINER = re.compile(r"([,;&+]|\b(?:and|with|then|plus)\b)")
 
 
 def _words(reason: str) -> str:
-    """Return the reason in small letters, without LaTeX, and with "the X assumption" as "the X"."""
+    """Return the reason in small letters, without LaTeX, and with "the assumption of X" as X."""
     words = " ".join(re.sub(r"\\[A-Za-z]+|[{}$~\\]", " ", reason).lower().split())
     # Words inside a licence are variables.
-    return _NAMED_ASSUMPTION.sub(r"\1", re.sub(r": ?\(.*", "", words))
+    phrases = _JOINER.split(re.sub(r": ?\(.*", "", words))
+    return "".join([re.sub(r"assum\w+", "", x) if _PROPER.search(x) else x for x in phrases])
 
 
 def _kinds_of(stated: Node) -> set[str]:
