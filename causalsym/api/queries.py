@@ -104,7 +104,9 @@ def _pose_without_graph(
     tables = [tables] if isinstance(tables, str) else tables
     tables = list(tables) if isinstance(tables, Iterator) else tables
     others = [*declared, *arguments.variables_named_by(tables, missing, adjust)]
-    graph = as_graph(stated.complete_graph(stated.variables_in(tree, statements, others, rising)))
+    graph = as_graph(
+        stated.complete_graph(stated.names_in_causal_order(tree, statements, others, rising))
+    )
     return arguments.read_question(graph, tree, tables, declared, rising, missing), statements
 
 

@@ -21,9 +21,10 @@ from causalsym.bounding.structure import Structure
 from causalsym.graphs.projection import project
 from causalsym.language.budget import Budget
 from causalsym.language.diagram import Diagram, walk
+from causalsym.language.expressions import variables_in
 from causalsym.language.node import postorder
 from causalsym.language.premises import Question
-from causalsym.language.terms import Setting, Variable
+from causalsym.language.terms import Setting
 from causalsym.render.prose import listed
 from causalsym.tables.evaluation import supported_cells
 from causalsym.tables.levels import Levels
@@ -97,7 +98,7 @@ class Projection:
         """The monotone pairs that the programme uses."""
         self._tables = data.over(kept, counts)
         self._sources = self._with_rounding(self._tables)
-        mentioned = [node.name for node in postorder(question.query) if isinstance(node, Variable)]
+        mentioned = [variable.name for variable in variables_in(question.query)]
         seen = project(graph, [*kept, *dict.fromkeys(mentioned)])
         hidden = [name for name in seen.nodes if name not in kept]
         joined = [*seen.bidirected, *combinations(self._covariates(seen), 2)]

@@ -20,7 +20,7 @@ from causalsym.language import expressions as e
 from causalsym.language import types
 from causalsym.language.diagram import reach
 from causalsym.language.effects import mediators_of, outcome_of
-from causalsym.language.node import postorder, run
+from causalsym.language.node import run
 from causalsym.language.one_world import as_do_term, as_probability
 from causalsym.language.premises import Distribution, Question, observation
 from causalsym.language.statements import Comparison
@@ -127,7 +127,7 @@ class Attempt:
         typed = types.check(question, question.query)
         if Obligations(question, typed).of(question.query):
             return False  # The query may have no value just where the term is not identified.
-        variables = [node for node in postorder(term) if isinstance(node, Variable)]
+        variables = e.variables_in(term)
         given: list[tuple[str, Value | Variable]]
         given = [(x.variable.name, x.value) for x in as_probability(term).events + term.given]
         worlds = dict.fromkeys(variable.world for variable in variables)

@@ -47,7 +47,7 @@ def complete_graph(names: Sequence[str]) -> Diagram:
     return Diagram(names, combinations(names, 2), combinations(names, 2))
 
 
-def variables_in(
+def names_in_causal_order(
     query: Expr, stated: Sequence[Node], others: Iterable[str], monotone: Iterable[tuple[str, str]]
 ) -> list[str]:
     """Return all variables named, in a likely causal order: conditions, treatments, outcomes.

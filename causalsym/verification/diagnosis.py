@@ -135,8 +135,8 @@ def _uses_order(theorem: Theorem) -> bool:
     )
 
 
-def named_rules_suffice(claim: Claim, theorem: Theorem) -> bool | None:
-    """Whether the rules that the step's reason names account for the proof `theorem`.
+def named_rules_suffice(claim: Claim, theorem: Theorem, rules: Collection[str]) -> bool | None:
+    """Whether the rules that the step's reason names account for `theorem`, which uses `rules`.
 
     None if this proof needs further rules, but another proof might not.
     """
@@ -147,7 +147,7 @@ def named_rules_suffice(claim: Claim, theorem: Theorem) -> bool | None:
         named += ("complement", "levels")  # The same law, over declared levels.
     if "rule 3" in named:
         named += ("exclusion",)  # The same law, for counterfactuals.
-    used = set(rules_in(theorem, named)) - {"algebra"}
+    used = set(rules) - {"algebra"}
     # The author of a nested mean sees no sums, so the rules that only handle those need no naming.
     is_implicit = claim.is_spelled_out or claim.sign != "="
     if is_implicit and not (used := used.difference(_ON_SUMS, NOTATION)):

@@ -192,7 +192,7 @@ def _proved(verdict: Judgement, claim: Claim, theorem: Theorem) -> Judgement:
     if not claim.rules:
         note = f'Its reason, "{claim.reason}", names no known rule, and was not checked.'
         return replace(verdict, notes=(note,) * bool(claim.reason))
-    fits = diagnosis.named_rules_suffice(claim, theorem)
+    fits = diagnosis.named_rules_suffice(claim, theorem, used)
     failure = diagnosis.false_licence(claim, premises)
     # Where the author cites separations that hold, the rule may be used on other terms than ours.
     if not (failure or fits or (fits is None and claim.licences)):

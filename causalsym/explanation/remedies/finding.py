@@ -30,10 +30,8 @@ from causalsym.identification.outcome import (
 from causalsym.identification.stated import NO_MODEL
 from causalsym.language.diagram import reach, walk
 from causalsym.language.effects import expand, outcome_of
-from causalsym.language.expressions import Effect
-from causalsym.language.node import postorder
+from causalsym.language.expressions import Effect, variables_in
 from causalsym.language.premises import Question
-from causalsym.language.terms import Variable
 from causalsym.language.types import named_levels
 from causalsym.render.text import name_text, to_text
 
@@ -73,7 +71,7 @@ def _rank_by_distance(outcome: Outcome) -> dict[str, int]:
     """
     graph = outcome.question.graph
     roots = expand(outcome.question.query, graph), *outcome.question.assumptions
-    asked = [node.name for root in roots for node in postorder(root) if isinstance(node, Variable)]
+    asked = [variable.name for root in roots for variable in variables_in(root)]
     tables = outcome.question.available or ()
     asked += [name for table in tables for name in (*table.given, *table.frozen.values)]
     asked += outcome.question.missing.values()

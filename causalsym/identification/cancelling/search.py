@@ -17,10 +17,11 @@ from causalsym.kernel.obligations import Obligations
 from causalsym.language import expressions as e
 from causalsym.language.budget import Budget
 from causalsym.language.diagram import reach, walk
+from causalsym.language.expressions import variables_in
 from causalsym.language.node import postorder, run
 from causalsym.language.premises import Premises
 from causalsym.language.statements import Comparison
-from causalsym.language.terms import Event, Expr, Literal, Setting, Symbol, Value, Variable
+from causalsym.language.terms import Event, Expr, Literal, Setting, Symbol, Value
 from causalsym.rewriting import laws
 from causalsym.rewriting.builder import Rewrite, innermost_first, start
 from causalsym.rewriting.polynomials import Multiplier, ZeroDivisor, as_printed
@@ -80,7 +81,7 @@ def _worth_writing_out(premises: Premises, query: Expr, suspects: Sequence[str])
     graph, declared = premises.graph, list(premises.levels)
     if len(declared) <= MAX_WRITTEN_OUT or graph is None:
         return declared
-    asked = [node.name for node in postorder(query) if isinstance(node, Variable)]
+    asked = [variable.name for variable in variables_in(query)]
     causes = reach(graph.parents, asked)
     near = [*suspects, *asked, *walk(suspects, graph.children, within=causes)]
     return [name for name in dict.fromkeys(near) if name in premises.levels][:MAX_WRITTEN_OUT]
