@@ -8,9 +8,11 @@ flow), and every joint distribution gives flows. An instrument with k levels thu
 of unknowns that is linear in k, where its response types number 2^k.
 """
 
-from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import reduce
+from itertools import count
 from math import log2
+from operator import or_
 from typing import NamedTuple
 
 import numpy as np
@@ -21,8 +23,8 @@ from causalsym.bounding.programme import matrix_of
 from causalsym.bounding.solver import Floats, Matrix
 from causalsym.graphs.walks import components
 
-Group = tuple[tuple[int, Conjunction], ...]
-"""Undecided conjunctions: the index of each, and the pairs of it that remain to be met."""
+Bits = int
+"""A set of small numbers, as the bits of one number."""
 
 
 class Flows(NamedTuple):
@@ -42,56 +44,112 @@ def lay_out(conjunctions: Sequence[Conjunction], size: Callable[[int], int]) -> 
     """Build the diagram for the conjunctions. `size` gives a response's number of levels."""
     unknowns = limits.allowance(limits.MAX_UNKNOWNS, "unknowns")
     visits = limits.allowance(limits.MAX_VISITS, "steps to lay out its unknowns")
-    queue = _split(list(enumerate(conjunctions)))
+    queue = [
+        _Group(part, (1 << len(part.conjunctions)) - 1, (1 << len(part.uses)) - 1)
+        for part in _parts(conjunctions, size)
+    ]
     roots, total = len(queue), 0
-    entering: dict[Group, list[int]] = {group: [] for group in queue}
+    entering: dict[_Group, list[int]] = {group: [] for group in queue}
     leaving: list[list[int]] = []
-    met: list[list[int]] = [[] for _ in conjunctions]
-    for group in queue:
-        response = _next_response(group, size)
-        branches: dict[int, list[tuple[int, Conjunction]]] = {}
-        untouched = []
-        for place, atoms in group:
-            level = dict(atoms).get(response)
-            if level is None:
-                untouched.append((place, atoms))
-            else:
-                rest = tuple([atom for atom in atoms if atom[0] != response])
-                branches.setdefault(level, []).append((place, rest))
-        if len(branches) < size(response):
-            branches[-1] = []  # The levels that nothing mentions are alike.
+    met: dict[Conjunction, list[int]] = {each: [] for each in conjunctions}
+    for part, undecided, responses in queue:
+        response, unfinished = part.next_response(undecided, responses)
+        untouched = undecided & ~part.uses[response]
+        branches = [both for asking in part.levels[response].values() if (both := asking & undecided)]
+        if len(branches) < part.sizes[response]:
+            branches.append(0)  # The levels that nothing mentions are alike.
         unknowns.spend(len(branches))
-        visits.spend(len(group) + len(branches) * len(untouched))
+        visits.spend(undecided.bit_count() + len(branches) * untouched.bit_count())
         leaving.append(list(range(total, total := total + len(branches))))
-        for flow, advanced in zip(leaving[-1], branches.values(), strict=True):
-            for place, rest in advanced:
-                if not rest:
-                    met[place].append(flow)
-            for part in _split(sorted(untouched + [pair for pair in advanced if pair[1]])):
-                if part not in entering:
-                    queue.append(part)
-                entering.setdefault(part, []).append(flow)
+        for flow, advanced in zip(leaving[-1], branches, strict=True):
+            for place in _members(advanced & ~unfinished):
+                met[part.conjunctions[place]].append(flow)
+            for group in part.groups(untouched | advanced & unfinished, responses ^ 1 << response):
+                if group not in entering:
+                    queue.append(group)
+                entering.setdefault(group, []).append(flow)
     balances = [
         dict.fromkeys(flows, 1.0) | dict.fromkeys(entering[group], -1.0)
         for group, flows in zip(queue, leaving, strict=True)
     ]
-    products: list[tuple[Conjunction, ...]] = [(each,) for each in conjunctions]
-    meeting = dict(zip(products, met, strict=True))
+    meeting: dict[tuple[Conjunction, ...], list[int]] = {(each,): met[each] for each in met}
     return Flows(total, meeting, matrix_of(balances), (np.arange(len(queue)) < roots).astype(float))
 
 
-def _next_response(group: Group, size: Callable[[int], int]) -> int:
-    """The response to branch on next: the one in most conjunctions, for its number of levels."""
-    uses = Counter([response for _, atoms in group for response, _ in atoms])
-    return max(uses, key=lambda response: uses[response] / log2(size(response) + 0.01))
+class _Group(NamedTuple):
+    """A node of the diagram: undecided conjunctions, and the responses that they still need."""
+
+    part: "_Part"
+    undecided: Bits
+    responses: Bits
 
 
-def _split(undecided: Sequence[tuple[int, Conjunction]]) -> list[Group]:
-    """Split the conjunctions into groups that share no response."""
-    links = {(atoms[0][0], response) for _, atoms in undecided for response, _ in atoms}
+class _Part:
+    """Conjunctions that are linked by shared responses, both numbered afresh from 0.
+
+    Sets of them are bits, so that a step takes time for each response and not each conjunction.
+    """
+
+    def __init__(self, conjunctions: Sequence[Conjunction], size: Callable[[int], int]) -> None:
+        self.conjunctions = conjunctions
+        own = sorted({response for each in conjunctions for response, _ in each})
+        number = dict(zip(own, count()))
+        self.sizes = list(map(size, own))
+        self.levels: list[dict[int, Bits]] = [{} for _ in own]
+        """For each response, the conjunctions that ask for each of its levels."""
+        self._neighbours = [0] * len(own)
+        self._needs = [sum([1 << number[r] for r, _ in atoms]) for atoms in conjunctions]
+        for place, atoms in enumerate(conjunctions):
+            for response, level in atoms:
+                asking = self.levels[number[response]]
+                asking[level] = asking.get(level, 0) | 1 << place
+                self._neighbours[number[response]] |= self._needs[place]
+        self.uses = [sum(asking.values()) for asking in self.levels]
+        """For each response, the conjunctions that mention it."""
+
+    def next_response(self, undecided: Bits, responses: Bits) -> tuple[int, Bits]:
+        """Return the response to branch on, and the conjunctions that also need another.
+
+        It is the one in most conjunctions, for its number of levels; of those, the first mentioned.
+        """
+        uses = {response: self.uses[response] & undecided for response in _members(responses)}
+
+        def merit(response: int) -> tuple[float, Bits]:
+            own = uses[response]
+            return own.bit_count() / log2(self.sizes[response] + 0.01), -(own & -own)
+
+        del uses[best := max(uses, key=merit)]
+        return best, reduce(or_, uses.values(), 0)
+
+    def groups(self, undecided: Bits, responses: Bits) -> Iterator[_Group]:
+        """Split the conjunctions into groups that share none of the `responses`."""
+        while undecided:
+            found = 0
+            queue = [next(_members(self._needs[next(_members(undecided))] & responses))]
+            before, responses = responses, responses ^ 1 << queue[0]
+            for response in queue:
+                found |= (own := self.uses[response] & undecided)
+                for other in _members(self._neighbours[response] & responses):
+                    if self.uses[other] & own:
+                        queue.append(other)
+                        responses ^= 1 << other
+            yield _Group(self, found, before ^ responses)
+            undecided ^= found
+
+
+def _parts(conjunctions: Sequence[Conjunction], size: Callable[[int], int]) -> list[_Part]:
+    """Split the conjunctions into parts that share no response."""
+    links = {(atoms[0][0], response) for atoms in conjunctions for response, _ in atoms}
     responses = components({response for _, response in links}, links)
     part_of = {response: index for index, part in enumerate(responses) for response in part}
-    parts: dict[int, list[tuple[int, Conjunction]]] = {}
-    for pair in undecided:
-        parts.setdefault(part_of[pair[1][0][0]], []).append(pair)
-    return [tuple(part) for part in parts.values()]
+    parts: dict[int, list[Conjunction]] = {}
+    for atoms in conjunctions:
+        parts.setdefault(part_of[atoms[0][0]], []).append(atoms)
+    return [_Part(part, size) for part in parts.values()]
+
+
+def _members(bits: Bits) -> Iterator[int]:
+    """Yield the places of the bits that are set, lowest first."""
+    while bits:
+        yield (lowest := bits & -bits).bit_length() - 1
+        bits ^= lowest

@@ -7,7 +7,7 @@ follow from the data. If one random number rounds all of a unit's responses, it 
 too. So bounds for the rounded, binary outcome are always valid.
 """
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Container, Iterable, Mapping
 
 import numpy as np
 
@@ -50,17 +50,22 @@ def rounding_loses_nothing(
     split none of those cells. Within each cell, the response can then be drawn afresh from its
     distribution in the data, which fits the facts and leaves the query's value as it was.
     """
-    tables: dict[int, set[int]] = {}
+    cells: dict[int, list[dict[int, int]]] = {}
     for conjunction in facts:
-        table = {response for response, _ in conjunction}
-        for response in table:
-            is_rounded = responses.variable[response] in rounded
-            if is_rounded and tables.setdefault(response, table) != table:
-                return False
-    return all(
-        other in tables[response]
+        for response, _ in conjunction:
+            if responses.variable[response] in rounded:
+                cells.setdefault(response, []).append(dict(conjunction))
+    if any(cell.keys() != own[0].keys() for own in cells.values() for cell in own):
+        return False
+    return not any(
+        _splits(conjunction, cell, cells)
         for conjunction in asked
         for response, _ in conjunction
-        if response in tables
-        for other, _ in conjunction
+        for cell in cells.get(response, ())
     )
+
+
+def _splits(conjunction: Conjunction, cell: Mapping[int, int], redrawn: Container[int]) -> bool:
+    """Whether the conjunction can hold in just a part of the cell, whatever is `redrawn`."""
+    is_apart = any(cell.get(r, at) != at for r, at in conjunction if r not in redrawn)
+    return not is_apart and any(response not in cell for response, _ in conjunction)

@@ -65,6 +65,8 @@ class Search:
         self._graph, self._named = graph, graph.ordered(named)
         self._averaged = averaged_outcomes(question, data)
         self._found: list[ResolvableBounds] = []
+        self._tried: dict[tuple[str, ...], ResolvableBounds | str] = {}
+        """For each set of variables, its bounds or the reason why it has none."""
         self._attempts = Budget(limits.MAX_ATTEMPTS)
         self._trial_unknowns = Budget(limits.MAX_TRIAL_UNKNOWNS)
         self._why_stopped = f"the search stopped after {limits.MAX_ATTEMPTS} sets of variables"
@@ -165,6 +167,16 @@ class Search:
         if not self._attempts.left:
             return None
         self._attempts.spend()
+        if (key := tuple(self._graph.ordered(kept))) not in self._tried:
+            self._tried[key] = self._bounds_or_obstacle(kept)
+        if isinstance(found := self._tried[key], str):
+            self._why_stopped = found
+            return None
+        self._found.append(found)
+        return found.found
+
+    def _bounds_or_obstacle(self, kept: Sequence[str]) -> ResolvableBounds | str:
+        """Return the bounds in the projection on `kept`, or a clause on why there are none."""
         added = [name for name in kept if name not in self._named]
         using = f"using {listed(added)}" if added else "even the smallest programme"
         try:
@@ -172,21 +184,17 @@ class Search:
                 raise limits.TooLarge(f"more than {limits.MAX_VARIABLES} variables")
             for name in added:
                 if self._data[name].is_continuous:
-                    self._why_stopped = f"{name} is continuous, so it was left out"
-                    return None
-            self._found.append(self._solve(self._graph.ordered(kept)))
+                    return f"{name} is continuous, so it was left out"
+            return self._solve(self._graph.ordered(kept))
         except limits.TooLarge as error:
-            self._why_stopped = f"{using} would take {error}"
-            return None
+            return f"{using} would take {error}"
         except Contradiction as error:
             if not self._is_thin_misfit(error, kept):
                 raise
-            self._why_stopped = (
+            return (
                 f"split by {listed(added)}, the data are thin and miss an inequality of the graph "
                 "by no more than sampling noise, so fewer variables were used; try fewer levels"
             )
-            return None
-        return self._found[-1].found
 
     def _is_thin_misfit(self, error: Contradiction, kept: Sequence[str]) -> bool:
         """Whether the data miss an inequality within noise, in a table that is thin."""

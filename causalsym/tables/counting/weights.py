@@ -45,6 +45,7 @@ class WeightColumn:
     name: str
     rows: int
     total: float
+    smallest: float
     largest: float
     is_whole: bool
     """Whether every weight is a whole number."""

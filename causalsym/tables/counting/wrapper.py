@@ -183,7 +183,7 @@ class Wrapper:
             raise DataError(f"the weight {self.weight} of {self.label} is negative: {low:g}")
         if not isfinite(total):
             raise DataError(f"the column {self.weight} of {self.label} holds an infinity")
-        return WeightColumn(self.weight, int(rows), float(total), float(high), not part)
+        return WeightColumn(self.weight, int(rows), float(total), float(low), float(high), not part)
 
     def refuse_blank_counts(self) -> None:
         """Refuse a table that has a cell with no count: leaving it out would take it for 0."""
@@ -269,4 +269,7 @@ class Wrapper:
         names |= {role: name for role, name in (("w", self.weight), ("y", outcome)) if name}
         with in_engine(self.label):
             frame = self._select(names)
+            # A unit of weight 0 is no part of the sample. An empty cell of a table names its levels.
+            if (w := self.weight_column) and w.total and not w.smallest and not self.is_tabulated:
+                frame = frame.filter(nw.col("w").cast(nw.Float64) > 0)
         return count_cells(frame, keys, outcome, self.weight_type, self.label)
