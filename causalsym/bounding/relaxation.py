@@ -15,6 +15,7 @@ import numpy as np
 
 from causalsym.bounding import limits
 from causalsym.bounding.evidence import Contradiction, Equation, Evidence, Fact
+from causalsym.bounding.frechet import frechet_ranges
 from causalsym.bounding.limits import ROUNDING
 from causalsym.bounding.means import rounding_loses_nothing
 from causalsym.bounding.objective import Interval, Quotient, undefined_error
@@ -94,7 +95,8 @@ class Relaxation:
         self._fit_to_data(strictly=not evidence.is_resample)
         if self._products:
             self._add_envelopes()
-            self._fit_to_data(strictly=False)
+            if not all(is_linear(equation.polynomial) for equation in equations):
+                self._fit_to_data(strictly=False)
 
     def extent(self, quotient: Quotient) -> Interval:
         """Return the least and the greatest value of the quotient over the programme."""
@@ -254,14 +256,13 @@ class Relaxation:
 
     def _add_envelopes(self) -> None:
         """Hold the unknown of each product between McCormick's four planes."""
-        attained = self.attained
-        ranges: dict[tuple[Conjunction, ...], Interval] = {}
-        factors = dict.fromkeys((c,) for conjunctions in self._products for c in conjunctions)
-        work = self._programme.work
-        most = work.spent + limits.MAX_ENVELOPE_WORK
-        for factor in factors:
-            low, high = self._range({factor: 1.0}) if work.spent < most else (0.0, 1.0)
-            ranges[factor] = max(low, 0.0), min(high, 1.0)
+        ranges = self._factor_ranges()
+        # A long sum gets an unknown of its own, so that the planes need not repeat it.
+        long = [factor for factor in ranges if len(self._forms[factor]) > 2]
+        sums = [dict.fromkeys(self._forms[factor], 1.0) for factor in long]
+        for factor, form, own in zip(long, sums, self._programme.unknowns(len(long)), strict=True):
+            form[own], self._forms[factor] = -1.0, [own]
+        self._programme.require(matrix_of(sums), [0.0] * len(long), [0.0] * len(long))
         planes, lows, highs = [], [], []
         for whole in self._products:
             left, right = whole[:-1], whole[-1:]
@@ -273,7 +274,27 @@ class Relaxation:
                 lows.append(0.0 if i == j else -inf)
                 highs.append(inf if i == j else 0.0)
         self._programme.require(matrix_of(planes), lows, highs)
-        self.attained = attained
+
+    def _factor_ranges(self) -> dict[tuple[Conjunction, ...], Interval]:
+        """Return the range of each conjunction that is in a product.
+
+        The ranges start from single strata of the data. While the work allows, an end is then
+        solved for, unless some solution has reached it already.
+        """
+        programme = self._programme
+        factors = conjunctions_in([dict.fromkeys(self._products, 1.0)])
+        slack = np.zeros(len(self._equations) + len(self._facts))
+        np.maximum.at(slack, self._slackened, programme.box[1, self._slack])
+        ends = frechet_ranges(self._responses, factors, self._facts, slack[len(self._equations) :])
+        rows, unknowns, _ = matrix_of_sums([self._forms[(each,)] for each in factors])
+        reached = np.zeros(ends.shape, dtype=bool)
+        for (place, factor), (side, sign) in product(enumerate(factors), enumerate((1, -1))):
+            if programme.work.spent < limits.MAX_ENVELOPE_WORK and not reached[side, place]:
+                found = programme.minimise(self._costs_of({(factor,): sign}))
+                ends[side, place] = sign * max(sign * ends[side, place], found.floor)
+                if found.point is not None:
+                    reached |= np.abs(np.bincount(rows, found.point[unknowns]) - ends) < 1e-12
+        return {(each,): (low, high) for each, low, high in zip(factors, *ends.tolist(), strict=True)}
 
     def _add_equations(
         self, equations: Sequence[Equation], facts: Mapping[Conjunction, Fact]

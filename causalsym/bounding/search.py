@@ -65,7 +65,7 @@ class Search:
         self._graph, self._named = graph, graph.ordered(named)
         self._averaged = averaged_outcomes(question, data)
         self._found: list[ResolvableBounds] = []
-        self._tried: dict[tuple[str, ...], ResolvableBounds | str] = {}
+        self._tried: dict[tuple[str, ...], list[ResolvableBounds] | str] = {}
         """For each set of variables, its bounds or the reason why it has none."""
         self._attempts = Budget(limits.MAX_ATTEMPTS)
         self._trial_unknowns = Budget(limits.MAX_TRIAL_UNKNOWNS)
@@ -135,6 +135,7 @@ class Search:
             expected = current.unknowns * prod(len(self._data[name]) for name in added)
             if not added or expected > self._trial_unknowns.left:
                 continue
+            before = len(self._found)
             if not (more := self._try_projection([*current.kept, *added])):
                 continue
             self._trial_unknowns.record(more.unknowns)
@@ -145,7 +146,7 @@ class Search:
             if more.narrows(current, _least_gain(more, first)):
                 current, waiting = more, [together, *waiting]
             elif more.cells_per_row:
-                self._found.pop()  # The narrowest of many noisy ranges would be too narrow.
+                del self._found[before:]  # The narrowest of many noisy ranges would be too narrow.
         return None
 
     def _witnesses_and_children(self) -> list[str]:
@@ -172,10 +173,10 @@ class Search:
         if isinstance(found := self._tried[key], str):
             self._why_stopped = found
             return None
-        self._found.append(found)
-        return found.found
+        self._found += found
+        return found[-1].found
 
-    def _bounds_or_obstacle(self, kept: Sequence[str]) -> ResolvableBounds | str:
+    def _bounds_or_obstacle(self, kept: Sequence[str]) -> list[ResolvableBounds] | str:
         """Return the bounds in the projection on `kept`, or a clause on why there are none."""
         added = [name for name in kept if name not in self._named]
         using = f"using {listed(added)}" if added else "even the smallest programme"
@@ -201,8 +202,8 @@ class Search:
         fine = any(len(self._data[name]) > MANY_LEVELS for name in kept)
         return error.slight and len(kept) - len(self._named) >= (1 if fine else 2)
 
-    def _solve(self, kept: Sequence[str]) -> ResolvableBounds:
-        """Solve the programme on `kept`.
+    def _solve(self, kept: Sequence[str]) -> list[ResolvableBounds]:
+        """Solve the programme on `kept`. Return its bounds, after any with one end that is better.
 
         Outcomes are read by their means if that loses nothing, or if their levels are too many.
         Failing that, monotonicity goes unused if it would make the programme too large.
@@ -217,24 +218,25 @@ class Search:
         except Contradiction as error:
             misfit = None if error.slight else error
         if by_means and not by_means.found.levels_may_narrow:
-            return by_means
+            return [by_means]
         try:
             whole = self._solve_once(kept, counts, (), needs_monotone=by_means is not None)
         except limits.TooLarge as error:
             if by_means is None:
                 raise misfit or error from None
-            return self._outer(by_means, rounded, f"would take {error}")
+            return [self._outer(by_means, rounded, f"would take {error}")]
         except Contradiction as error:
             if by_means is None or not error.slight:
                 raise
-            return self._outer(by_means, rounded, "miss an inequality of the graph within noise")
-        if by_means is None or whole.found.narrows(by_means.found):
-            return whole
-        if by_means.found.narrows(whole.found):  # A larger programme may be relaxed further.
-            is_outer = whole.found.doubt and whole.found.coarser_may_narrow
-            return self._outer(by_means, rounded, "gave wider bounds") if is_outer else whole
-        is_large = whole.unknowns > limits.MAX_RESAMPLED_UNKNOWNS
-        return replace(by_means, found=whole.found) if is_large else whole
+            return [self._outer(by_means, rounded, "miss an inequality of the graph within noise")]
+        if by_means is None:
+            return [whole]
+        gains, loses = whole.found.narrows(by_means.found), by_means.found.narrows(whole.found)
+        if loses and whole.found.doubt and whole.found.coarser_may_narrow:  # It is relaxed further.
+            return [self._outer(by_means, rounded, "gave wider bounds"), *[whole] * gains]
+        if gains or loses or whole.unknowns <= limits.MAX_RESAMPLED_UNKNOWNS:
+            return [whole]
+        return [replace(by_means, found=whole.found)]
 
     def _solve_once(
         self,
