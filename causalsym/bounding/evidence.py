@@ -84,8 +84,11 @@ class Equation(NamedTuple):
 class Evidence:
     """The probabilities that the tables identify, and the equations on those that they do not."""
 
-    def __init__(self, structure: Structure, sources: Sequence[Source], is_resample: bool) -> None:
-        self.is_resample = is_resample
+    def __init__(
+        self, structure: Structure, sources: Sequence[Source], about: set[str] | None = None
+    ) -> None:
+        """For a resample, `about` has the variables that the programme on the data constrained."""
+        self.is_resample = about is not None
         """Whether the data are resampled, and so may miss an inequality within noise."""
         self.structure, self.responses = structure, structure.responses
         self.facts: dict[Conjunction, Fact] = {}
@@ -109,7 +112,8 @@ class Evidence:
                 source.shape(margin)  # If one is too large, read none.
         for _, table in self._joint_tables:
             for members in table.factors:
-                self._read_factor(members)
+                if about is None or members & about:  # Others are read if the query needs them.
+                    self._read_factor(members)
         for source in sources:
             if not source.is_joint:
                 self._read_conditional(source)

@@ -8,9 +8,9 @@ flow), and every joint distribution gives flows. An instrument with k levels thu
 of unknowns that is linear in k, where its response types number 2^k.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import reduce
-from itertools import count
+from itertools import count, groupby
 from math import log2
 from operator import or_
 from typing import NamedTuple
@@ -54,17 +54,18 @@ def lay_out(conjunctions: Sequence[Conjunction], size: Callable[[int], int]) -> 
     met: dict[Conjunction, list[int]] = {each: [] for each in conjunctions}
     for part, undecided, responses in queue:
         response, unfinished = part.next_response(undecided, responses)
+        finished, advanced = part.branches(response, undecided, unfinished)
+        levels = sorted({*finished, *advanced})
+        if len(levels) < part.sizes[response]:
+            levels.append(-1)  # The levels that nothing mentions are alike.
         untouched = undecided & ~part.uses[response]
-        branches = [both for asking in part.levels[response].values() if (both := asking & undecided)]
-        if len(branches) < part.sizes[response]:
-            branches.append(0)  # The levels that nothing mentions are alike.
-        unknowns.spend(len(branches))
-        visits.spend(undecided.bit_count() + len(branches) * untouched.bit_count())
-        leaving.append(list(range(total, total := total + len(branches))))
-        for flow, advanced in zip(leaving[-1], branches, strict=True):
-            for place in _members(advanced & ~unfinished):
-                met[part.conjunctions[place]].append(flow)
-            for group in part.groups(untouched | advanced & unfinished, responses ^ 1 << response):
+        unknowns.spend(len(levels))
+        visits.spend(undecided.bit_count() + len(levels) * untouched.bit_count())
+        leaving.append(list(range(total, total := total + len(levels))))
+        for flow, level in zip(leaving[-1], levels, strict=True):
+            for conjunction in finished.get(level, ()):
+                met[conjunction].append(flow)
+            for group in part.groups(untouched | advanced.get(level, 0), responses ^ 1 << response):
                 if group not in entering:
                     queue.append(group)
                 entering.setdefault(group, []).append(flow)
@@ -95,17 +96,16 @@ class _Part:
         own = sorted({response for each in conjunctions for response, _ in each})
         number = dict(zip(own, count()))
         self.sizes = list(map(size, own))
-        self.levels: list[dict[int, Bits]] = [{} for _ in own]
-        """For each response, the conjunctions that ask for each of its levels."""
-        self._neighbours = [0] * len(own)
-        self._needs = [sum([1 << number[r] for r, _ in atoms]) for atoms in conjunctions]
-        for place, atoms in enumerate(conjunctions):
-            for response, level in atoms:
-                asking = self.levels[number[response]]
-                asking[level] = asking.get(level, 0) | 1 << place
-                self._neighbours[number[response]] |= self._needs[place]
-        self.uses = [sum(asking.values()) for asking in self.levels]
-        """For each response, the conjunctions that mention it."""
+        self._needs = [[number[response] for response, _ in atoms] for atoms in conjunctions]
+        self._levels: list[dict[int, int]] = [{} for _ in own]
+        """For each response, the level that each conjunction asks of it."""
+        near: list[set[int]] = [set() for _ in own]
+        for place, (needs, atoms) in enumerate(zip(self._needs, conjunctions, strict=True)):
+            for response, (_, level) in zip(needs, atoms, strict=True):
+                self._levels[response][place] = level
+                near[response].update(needs)
+        self.uses, self._neighbours = [*map(_bits, self._levels)], [*map(_bits, near)]
+        self._asking: dict[int, dict[int, Bits]] = {}
 
     def next_response(self, undecided: Bits, responses: Bits) -> tuple[int, Bits]:
         """Return the response to branch on, and the conjunctions that also need another.
@@ -121,11 +121,26 @@ class _Part:
         del uses[best := max(uses, key=merit)]
         return best, reduce(or_, uses.values(), 0)
 
+    def branches(
+        self, response: int, undecided: Bits, unfinished: Bits
+    ) -> tuple[dict[int, list[Conjunction]], dict[int, Bits]]:
+        """Return, by the response's level, the conjunctions that it meets and that it advances."""
+        levels, finished = self._levels[response], dict[int, list[Conjunction]]()
+        for place in _members(undecided & ~unfinished):
+            finished.setdefault(levels[place], []).append(self.conjunctions[place])
+        if not unfinished:
+            return finished, {}
+        if (asking := self._asking.get(response)) is None:
+            by_level = groupby(sorted(levels, key=levels.__getitem__), levels.__getitem__)
+            asking = self._asking[response] = {level: _bits([*own]) for level, own in by_level}
+        return finished, {at: both for at, own in asking.items() if (both := own & unfinished)}
+
     def groups(self, undecided: Bits, responses: Bits) -> Iterator[_Group]:
         """Split the conjunctions into groups that share none of the `responses`."""
         while undecided:
             found = 0
-            queue = [next(_members(self._needs[next(_members(undecided))] & responses))]
+            first = (undecided & -undecided).bit_length() - 1
+            queue = [next(response for response in self._needs[first] if responses >> response & 1)]
             before, responses = responses, responses ^ 1 << queue[0]
             for response in queue:
                 found |= (own := self.uses[response] & undecided)
@@ -148,8 +163,20 @@ def _parts(conjunctions: Sequence[Conjunction], size: Callable[[int], int]) -> l
     return [_Part(part, size) for part in parts.values()]
 
 
-def _members(bits: Bits) -> Iterator[int]:
-    """Yield the places of the bits that are set, lowest first."""
+def _bits(members: Collection[int]) -> Bits:
+    packed = bytearray(max(members) // 8 + 1)
+    for member in members:
+        packed[member >> 3] |= 1 << (member & 7)
+    return int.from_bytes(packed, "little")
+
+
+def _members(bits: Bits) -> list[int]:
+    """Return the places of the bits that are set, lowest first."""
+    if bits.bit_count() > 20:  # Taking one off at a time would copy the rest each time.
+        packed = np.frombuffer(bits.to_bytes(bits.bit_length() // 8 + 1, "little"), np.uint8)
+        return list(np.flatnonzero(np.unpackbits(packed, bitorder="little")).tolist())
+    found = []
     while bits:
-        yield (lowest := bits & -bits).bit_length() - 1
+        found.append((lowest := bits & -bits).bit_length() - 1)
         bits ^= lowest
+    return found

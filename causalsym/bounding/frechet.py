@@ -41,5 +41,7 @@ def frechet_ranges(
     against = {(r, at): (levels[r] >= 0) & (levels[r] != at) for r, at in pairs}
     failing = {(r, at): 1 - chance_of_any(levels[r] == at) for r, at in pairs}
     lows = [1 - sum(map(failing.__getitem__, each)) for each in conjunctions]
-    highs = [1 - chance_of_any(reduce(or_, map(against.__getitem__, each))) for each in conjunctions]
+    highs = [
+        1 - chance_of_any(reduce(or_, map(against.__getitem__, each))) for each in conjunctions
+    ]
     return np.clip(np.array([lows, highs]), 0.0, 1.0)

@@ -103,9 +103,9 @@ class Programme:
         found, pivots = self._solver.solve(
             self._runs, self._matrix, sides, self.box, costs, self.work.left // size
         )
-        self._runs += 1
         self.work.record(size * (200 + pivots))
         if found is not None:
+            self._runs += 1
             found.duals[np.isinf(np.where(found.duals > 0, *sides))] = 0.0
         return found
 

@@ -6,7 +6,7 @@ of a confidence interval.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import combinations
 
 from causalsym.bounding import limits, sharpness
@@ -108,6 +108,10 @@ class Projection:
         self._solver = Solver()
         self._why_relaxed: str | None = None
         """Why the exact programme is too large, once that has been found."""
+        self._constrained: set[str] = set()
+        """The variables whose responses were the unknowns on the data."""
+        self._fitted = True
+        """Whether the latest data fitted the graph as they stood, as the next then may."""
 
     @cached_property
     def _occupied_cells(self) -> list[tuple[int, int]]:
@@ -134,16 +138,19 @@ class Projection:
         """Return the ends for other counts of the same variables, with no word on sharpness."""
         self._structure.responses.work = _work()
         sources = self._with_rounding(self._data.over(self._kept, counts))
-        objective, relaxation = self._programme(Evidence(self._structure, sources, True))
-        return ProjectionBounds(*objective.extent(relaxation.extent), None)
+        evidence = Evidence(self._structure, sources, self._constrained)
+        objective, relaxation = self._programme(evidence)
+        ends, self._fitted = objective.extent(relaxation.extent), not relaxation.moved
+        return ProjectionBounds(*ends, None)
 
     def bounds(self) -> ProjectionBounds:
         """Return the bounds on the data, with the reason if they may not be sharp."""
         graph, kept = self._graph, self._kept
         self._structure.responses.work, self._why_relaxed = _work(), None
-        evidence = Evidence(self._structure, self._sources, False)
+        evidence = Evidence(self._structure, self._sources)
         objective, relaxation = self._programme(evidence)
         lower, upper = objective.extent(relaxation.extent)
+        self._constrained = relaxation.names
 
         opened = evidence.responses.graph.ordered(relaxation.open)
         tables = [held for _, held in self._data.tables]
@@ -188,16 +195,18 @@ class Projection:
         objective = Objective(self._question.query, evidence, self._levels)
         targets = [side for each in objective.quotients for side in (each.above, each.below)]
         reversals = [equation for pair in self.monotone for equation in evidence.reversals(*pair)]
-        parts = evidence, targets, reversals, self._solver
+        relax = partial(
+            Relaxation, evidence, targets, reversals, self._solver, may_fit=self._fitted
+        )
         if not self._why_relaxed:
             try:
-                return objective, Relaxation(*parts, loosely=False)
+                return objective, relax(loosely=False)
             except limits.TooLarge as error:
                 if not evidence.is_resample:
                     self._why_relaxed = (
                         f"the exact programme would take {error}, so a relaxed one was solved"
                     )
-        return objective, Relaxation(*parts, loosely=True)
+        return objective, relax(loosely=True)
 
     def _covariates(self, graph: Diagram) -> list[str]:
         """Return the fullest table's variables that no treatment or outside confounder reaches.

@@ -46,11 +46,13 @@ class Relaxation:
         solver: Solver,
         *,
         loosely: bool,
+        may_fit: bool,
     ) -> None:
         """`targets` are the polynomials to bound, and `reversals` the equations of monotonicity.
 
         `loosely` gives a smaller programme with wider bounds. A response that neither the query nor
-        an equation mentions then gets a separate copy for each stratum of the data.
+        an equation mentions then gets a separate copy for each stratum of the data. If the data
+        `may_fit` as they stand, a linear programme gets slack only once it has failed without.
         """
         self._evidence, self._responses = evidence, evidence.responses
         self._graph = evidence.structure.observed_graph
@@ -69,7 +71,8 @@ class Relaxation:
             names, equations = self._linked_districts(
                 [*targets, *[e.polynomial for e in reversals]], every
             )
-        self._names = names
+        self.names = names
+        """The open variables, and those that monotonicity constrains."""
         polynomials = [*targets, *[equation.polynomial for equation in equations]]
         self._asked = asked = conjunctions_in(polynomials)
         facts = self._facts_about(names, asked if loosely else None)
@@ -92,7 +95,9 @@ class Relaxation:
             raise limits.TooLarge(f"more than {limits.MAX_UNKNOWNS:,} unknowns")
         self._forms[()] = self._programme.unknowns(1, 1.0, 1.0).tolist()
         self._add_equations([*equations, *independences], facts)
-        self._fit_to_data(strictly=not evidence.is_resample)
+        self._lacks_slack = True
+        if not may_fit or self._products or all(map(is_constant, targets)):
+            self._add_slack()
         if self._products:
             self._add_envelopes()
             if not all(is_linear(equation.polynomial) for equation in equations):
@@ -118,7 +123,7 @@ class Relaxation:
 
     def needs_only_means(self, rounded: Collection[str]) -> bool:
         """Whether the programme would give the same bounds if these outcomes were not rounded."""
-        if self._names.isdisjoint(rounded):
+        if self.names.isdisjoint(rounded):
             return True
         constrained = self._variables_in([equation.polynomial for equation in self._equations])
         return (
@@ -156,8 +161,12 @@ class Relaxation:
     def _range(self, polynomial: Polynomial) -> Interval:
         if is_constant(polynomial):
             return polynomial.get((), 0.0), polynomial.get((), 0.0)
-        costs = self._costs_of(polynomial)
-        return self._minimum(costs).floor, -self._minimum(-costs).floor
+        least = self._programme.minimise(costs := self._costs_of(polynomial))
+        if not least.attained and self._lacks_slack:
+            self._add_slack()
+            return self._range(polynomial)
+        self.attained &= least.attained
+        return least.floor, -self._minimum(-costs).floor
 
     def _minimum(self, costs: Floats) -> Minimum:
         found = self._programme.minimise(costs)
@@ -294,12 +303,14 @@ class Relaxation:
                 ends[side, place] = sign * max(sign * ends[side, place], found.floor)
                 if found.point is not None:
                     reached |= np.abs(np.bincount(rows, found.point[unknowns]) - ends) < 1e-12
-        return {(each,): (low, high) for each, low, high in zip(factors, *ends.tolist(), strict=True)}
+        return {
+            (each,): (low, high) for each, low, high in zip(factors, *ends.tolist(), strict=True)
+        }
 
     def _add_equations(
         self, equations: Sequence[Equation], facts: Mapping[Conjunction, Fact]
     ) -> None:
-        """Add the equations and the facts, and two slack unknowns for each that is noisy.
+        """Add the equations and the facts, as constraints with no slack.
 
         Constants go on the right, so that resampled facts leave the coefficients as they were.
         """
@@ -312,14 +323,20 @@ class Relaxation:
             programme.require(matrix_of(forms), sides, sides),
             programme.require(sums, values, values),
         ]
-        noise = np.array([*[each.noise for each in equations], *[f.noise for f in facts.values()]])
-        self._equations, self._facts = equations, facts
+        self._equations, self._facts, self._rows = equations, facts, np.concatenate(rows)
+
+    def _add_slack(self) -> None:
+        """Add two slack unknowns for each noisy constraint, and fit the programme to the data."""
+        programme, self._lacks_slack = self._programme, False
+        constraints: list[Equation | Fact] = [*self._equations, *self._facts.values()]
+        noise = np.array([each.noise for each in constraints])
         self._slackened = np.repeat(np.flatnonzero(noise), 2)
         """For each slack unknown, the place of its constraint among the equations and facts."""
         self._noise = noise[self._slackened]
         self._slack = programme.unknowns(len(self._noise))
         signs = np.tile([1.0, -1.0], len(self._noise) // 2)
-        programme.enter(Matrix(np.concatenate(rows)[self._slackened], self._slack, signs))
+        programme.enter(Matrix(self._rows[self._slackened], self._slack, signs))
+        self._fit_to_data(strictly=not self._evidence.is_resample)
 
     def _fit_to_data(self, *, strictly: bool) -> None:
         """Confine the programme to the models nearest to the data, or raise a `Contradiction`.

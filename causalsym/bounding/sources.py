@@ -68,6 +68,7 @@ class Source:
             size = size**2 / (weights**2 / cells.rows).sum()  # Kish's effective size.
         self._weights = weights * (size / weights.sum())
         self.rows = round(self._weights.sum())
+        self._counts: dict[tuple[str, ...], Array] = {}
 
     def rounded(self, name: str, numbers: Array) -> "Source":
         """Return the table with `name` at its two extreme `numbers`, and the same means."""
@@ -75,6 +76,7 @@ class Source:
             return self
         high = ((numbers - numbers[0]) / (numbers[-1] - numbers[0]))[self._codes[name]]
         found = copy(self)
+        found._counts = {}
         found._sizes = {**self._sizes, name: 2}
         found._codes = {v: np.concatenate([codes, codes]) for v, codes in self._codes.items()}
         found._codes[name] = np.repeat([0, 1], len(high))
@@ -95,11 +97,14 @@ class Source:
 
     def count(self, names: Sequence[str]) -> Array:
         """The number of units in each cell, with an axis for each name."""
-        shape = self.shape(names)
-        places = np.zeros(len(self._weights), dtype=np.intp)
-        for name in names:
-            places = places * self._sizes[name] + self._codes[name]
-        return np.bincount(places, self._weights, prod(shape)).astype(float).reshape(shape)
+        if (key := tuple(names)) not in self._counts:
+            shape = self.shape(names)
+            places = np.zeros(len(self._weights), dtype=np.intp)
+            for name in names:
+                places = places * self._sizes[name] + self._codes[name]
+            counts = np.bincount(places, self._weights, prod(shape))
+            self._counts[key] = counts.astype(float).reshape(shape)
+        return self._counts[key]
 
 
 class Data(dict[str, Levels]):
