@@ -39,6 +39,7 @@ class Hints:
         self._outcome, self._question = outcome, outcome.question
         self._binary: dict[tuple[str, ...], Outcome | None] = {}
         self._with_table: dict[Distribution, Outcome | None] = {}
+        self._tried_tables: dict[Distribution, Outcome] = {}
 
     @staticmethod
     def of(outcome: Outcome) -> "Hints":
@@ -82,20 +83,20 @@ class Hints:
         fewer = [design for design in designs if {*design} < {*obstacle.treatments}]
         return next(filter(self.answer_with_study, [*fewer, *designs]), None)
 
-    def further_tables(self, trials: Trials) -> FurtherTables | None:
+    def further_tables(self, budget: int) -> FurtherTables | None:
         """Return the search for one more table; None if the tables are full or are not to blame."""
         obstacle = self._outcome.stopped_at if self._outcome.status != UNKNOWN else None
         if has_full_tables(self._question) or (
             obstacle and obstacle.kind not in PARTIAL_TABLE_KINDS
         ):
             return None
-        ideal = self.with_experiments.estimand
+        ideal, trials = self.with_experiments.estimand, Trials(budget, self._tried_tables)
         return FurtherTables(self._outcome, ideal, trials) if ideal else None
 
     @cached_property
     def table(self) -> Distribution | None:
         """One more table that identifies the query, as small as a short search finds; or None."""
-        if (search := self.further_tables(Trials(BUDGET // 2))) is None:
+        if (search := self.further_tables(BUDGET // 2)) is None:
             return None
         with suppress(LimitError):
             names = search.candidates()

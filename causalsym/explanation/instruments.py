@@ -14,6 +14,7 @@ from causalsym.errors import LimitError, QueryError
 from causalsym.explanation.hints import as_binary
 from causalsym.explanation.linear import LinearOutcome
 from causalsym.explanation.sentences import names_with_verb
+from causalsym.explanation.trials import solve_for_a_yes
 from causalsym.graphs.instruments import instruments
 from causalsym.identification import engine
 from causalsym.identification.outcome import Outcome
@@ -97,6 +98,16 @@ def offer_compliers_effect(design: Instrumented) -> Offer | None:
     query = e.Effect("LATE", x, doses[1], doses[0], outcome, given=given)
     monotone = tuple(dict.fromkeys([*question.monotone, (z, x)]))
     with suppress(QueryError):
+        # A formula reads the instrument's effect on the outcome, or else the treatment's. Partial
+        # tables that give neither are much quicker to tell by that.
+        totals = (
+            e.Effect("TE", v, *ends, outcome)
+            for v, ends in ((z, (pushes[-1], pushes[0])), (x, doses))
+        )
+        if not engine.has_full_tables(question) and not any(
+            solve_for_a_yes(replace(binary, query=total)).theorem for total in totals
+        ):
+            return None
         found = engine.solve(replace(binary, query=query, monotone=monotone), seeks_models=False)
         if found.theorem:
             shown, two = (
@@ -110,15 +121,17 @@ def offer_compliers_effect(design: Instrumented) -> Offer | None:
 
 def offer_bounds(design: Instrumented) -> Offer | None:
     """Return the offer to take bounds; None unless proved bounds make use of the instrument."""
-    from causalsym.bounding.formulas.proofs import prove_bounds
+    from causalsym.bounding.formulas.proofs import Inequality, prove_bounds
+
+    def uses_instrument(end: Inequality | None) -> bool:
+        return end is not None and design.instrument in names_in(end.right)
 
     question = as_binary(design.question, [design.instrument, design.cause, design.outcome])
     assumed = [name_text(name) for name in question.levels if name not in design.question.levels]
     with suppress(QueryError):
         types.check(question, question.query)
-        proved = prove_bounds(question)
-        ends = [end.right for end in (proved.lower, proved.upper) if end]
-        if design.instrument in names_in(*ends):
+        proved = prove_bounds(question, uses_instrument)
+        if uses_instrument(proved.lower) or uses_instrument(proved.upper):
             condition = f", if {names_with_verb(assumed)} binary" if assumed else ""
             return f"take the bounds that it gives{condition}", None
     return None

@@ -31,8 +31,10 @@ REFUTING_RUN_COST = 10_000
 class Trials:
     """Cached runs of the engine on changed questions. LimitError is raised past the budget."""
 
-    def __init__(self, budget: int) -> None:
+    def __init__(self, budget: int, shared: dict[Any, Outcome] | None = None) -> None:
+        """`shared` caches runs for several searches. Each pays for them, so their order is moot."""
         self.renew(budget)
+        self._shared = {} if shared is None else shared
         self._done: dict[Any, Outcome] = {}
         self._solved: set[Any] = set()
         self._pairs: list[Pair] = []
@@ -69,8 +71,10 @@ class Trials:
                 self._done[key] = solve(question, seeks_models=False, attempt=attempt)
             else:
                 self._budget.spend(0)  # Paid for afterwards, so that even a huge graph gets a run.
-                found = solve_for_a_yes(question, steps=STEPS_FOR_A_RUN, attempt=attempt)
-                self._done[key] = self._pay_for(found, RUN_COST)
+                if key not in self._shared:
+                    found = solve_for_a_yes(question, steps=STEPS_FOR_A_RUN, attempt=attempt)
+                    self._shared[key] = found
+                self._done[key] = self._pay_for(self._shared[key], RUN_COST)
         return self._done[key]
 
     def seems_identified(self, key: Any, ask: Callable[[], Question]) -> bool:

@@ -3,6 +3,7 @@
 If a bound cannot be proved, the next method is tried, which gives a wider bound.
 """
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -26,6 +27,7 @@ from causalsym.rewriting.polynomials import Multiplier, as_printed
 
 MAX_ATTEMPTS = 6
 """One more than the ways to bound a linear combination, so that the last uses no data."""
+_ONE_END = "the search stopped at the first end that was enough"
 
 
 class Inequality(NamedTuple):
@@ -75,11 +77,13 @@ class ProvedBounds:
         return [*filter(None, (prover.condition(*pair) for pair in self.candidates))]
 
 
-def prove_bounds(question: Question) -> ProvedBounds:
+def prove_bounds(
+    question: Question, is_enough: Callable[[Inequality], bool] = lambda end: False
+) -> ProvedBounds:
     """Return proved bounds on the question's query, as formulas in the available tables.
 
     Raises a `QueryError` if there is no graph, or if a variable of an unidentified term has no
-    declared levels.
+    declared levels. The search stops early at an end that `is_enough`.
     """
     if not question.has_graph:
         raise QueryError("bounds need a graph")
@@ -97,6 +101,8 @@ def prove_bounds(question: Question) -> ProvedBounds:
                 continue
             if found := prover.prove(bounded, turn):
                 ends[turn] = found
+                if is_enough(found):
+                    return ProvedBounds(question, ends.get(LOWER), ends.get(UPPER), _ONE_END, ())
             failed |= not found
         doubts += bounder.doubts
         conditions |= bounder.conditions

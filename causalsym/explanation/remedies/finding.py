@@ -86,7 +86,7 @@ def _add_table_remedies(
     outcome: Outcome, near: Mapping[str, int], remedies: Remedies, budget: int
 ) -> bool:
     """Add the remedies that ask for one more table, and return whether there are any."""
-    if (search := Hints.of(outcome).further_tables(Trials(budget))) is None:
+    if (search := Hints.of(outcome).further_tables(budget)) is None:
         return False
     try:
         names, causes = search.candidates(), search.causes_of_markers()

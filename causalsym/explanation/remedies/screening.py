@@ -15,6 +15,7 @@ from typing import NamedTuple
 
 from causalsym.errors import LimitError
 from causalsym.graphs.hedges import district_chain
+from causalsym.graphs.walks import Moves
 from causalsym.identification.engine import has_full_tables
 from causalsym.language.budget import Budget
 from causalsym.language.diagram import Edge, reach, walk
@@ -38,7 +39,7 @@ TEST_COST = 10
 class _Confounded(NamedTuple):
     """A graph whose `spouses` also join each unmeasured latent to its children."""
 
-    parents: Mapping[str, Sequence[str]]
+    parents: Mapping[str, Iterable[str]]
     spouses: Mapping[str, Sequence[str]]
     rank: Mapping[str, int]
 
@@ -129,7 +130,9 @@ class Screen:
             spouses[first] += others
             for other in others:
                 spouses[other].append(first)
-        return _Confounded(graph.parents, spouses, graph.rank)
+        # No hedge holds an unconfounded node, so walks to ancestors may stop there.
+        parents = Moves[str](lambda name: graph.parents[name] if spouses.get(name) else ())
+        return _Confounded(parents, spouses, graph.rank)
 
     def _has_obstacle(self, unchanged: Sequence[Change]) -> bool:
         """Whether a district fails after every candidate change but those in `unchanged`."""
