@@ -60,6 +60,13 @@ class Range:
     posed: Question
     """The question with levels spelled as in the data, and declared where a formula needs them."""
 
+    def by_means(self) -> "Range":
+        """Return the range with each end moved out to that from the outcomes' means, if any."""
+        low, high = resolvers = [own and (own.by_means or own) for own in self.resolvers]
+        lower = min(self.lower, max(low.found.lower, self.widest[0])) if low else self.lower
+        upper = max(self.upper, min(high.found.upper, self.widest[1])) if high else self.upper
+        return replace(self, lower=lower, upper=upper, resolvers=resolvers)
+
 
 def bound(
     question: Question,

@@ -1,10 +1,10 @@
 """Outcomes that a programme reads by their means alone, at a cost that ignores their levels.
 
-Take an outcome Y that causes nothing else in the programme, and whose mean is all that the query
-asks. Round each unit's Y at random to the lowest or the highest level, with the chances that keep
-its mean. That gives a model of the same graph, with the same value of the query, whose tables
-follow from the data. If one random number rounds all of a unit's responses, it keeps monotonicity
-too. So bounds for the rounded, binary outcome are always valid.
+Take an outcome Y whose mean is all that the query asks. Round each unit's Y at random to the lowest
+or the highest level, with the chances that keep its mean. That gives a model with the same value of
+the query, whose tables follow from the data. Its graph is the same, but that Y's children still
+read the unrounded Y, now latent. If one random number rounds all of a unit's responses, it keeps
+monotonicity too. So bounds for the rounded, binary outcome are always valid.
 """
 
 from collections.abc import Collection, Container, Iterable, Mapping
@@ -13,6 +13,7 @@ import numpy as np
 
 from causalsym.bounding.polynomials import Conjunction, Responses
 from causalsym.bounding.sources import Data
+from causalsym.language.diagram import Diagram
 from causalsym.language.expressions import Expectation
 from causalsym.language.node import postorder
 from causalsym.language.premises import Question
@@ -30,12 +31,25 @@ def averaged_outcomes(question: Question, data: Data) -> list[str]:
         elif isinstance(node, Setting):
             others.add(node.variable)
     for _, held in data.tables:
-        others.update(held.do, held.given, held.frozen.values, *held.gaps)
+        others.update(held.do, held.given, held.frozen.values)
     return [
         name
         for name in question.graph.ordered(means - others)
         if len(data[name]) > 2 and (np.diff(data[name].numbers) > 0).all()
     ]
+
+
+def with_unrounded(graph: Diagram, name: str) -> Diagram:
+    """Return the graph in which a latent node has the outcome's edges, and is its only cause."""
+    latent = name
+    while latent in graph.rank:
+        latent += "'"
+    directed, bidirected = (
+        [(latent if a == name else a, latent if b == name else b) for a, b in edges]
+        for edges in (graph.directed, graph.bidirected)
+    )
+    roles = {"latent": [*graph.latent, latent]}
+    return Diagram([*graph.nodes, latent], [*directed, (latent, name)], bidirected, roles)
 
 
 def rounding_loses_nothing(

@@ -6,12 +6,13 @@ of a confidence interval.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property, partial, reduce
 from itertools import combinations
 
 from causalsym.bounding import limits, sharpness
 from causalsym.bounding.evidence import Contradiction, Evidence
 from causalsym.bounding.limits import ROUNDING
+from causalsym.bounding.means import with_unrounded
 from causalsym.bounding.objective import Compound, Objective
 from causalsym.bounding.polynomials import Responses
 from causalsym.bounding.relaxation import Relaxation
@@ -103,6 +104,8 @@ class Projection:
         hidden = [name for name in seen.nodes if name not in kept]
         joined = [*seen.bidirected, *combinations(self._covariates(seen), 2)]
         own = Diagram(seen.nodes, seen.directed, joined, {"latent": hidden})
+        self._rounded_causes = [name for name in rounded if own.children[name]]
+        own = reduce(with_unrounded, self._rounded_causes, own)
         levels = {name: each.all for name, each in self._levels.items()}
         self._structure = Structure(Responses(own, levels, _work()))
         self._solver = Solver()
@@ -170,6 +173,11 @@ class Projection:
             doubt = "a divisor may be 0, or the solver could not confirm that the ends are reached"
         # Two tables could agree on an outcome's means, and not on its distribution.
         holding = sum(not source.outcomes.isdisjoint(self._rounded) for source in self._sources)
+        levels_may_narrow = bool(self._rounded) and (
+            holding > 1
+            or bool(self._rounded_causes)
+            or not relaxation.needs_only_means(self._rounded)
+        )
         return ProjectionBounds(
             lower,
             upper,
@@ -182,7 +190,7 @@ class Projection:
             evidence.missed_independence(opened, dict.fromkeys([*self._tables, *self._sources])),
             relaxation.size,
             max([cells / max(rows, 1) for cells, rows in self._occupied_cells], default=0.0),
-            bool(self._rounded) and (holding > 1 or not relaxation.needs_only_means(self._rounded)),
+            levels_may_narrow,
         )
 
     def _with_rounding(self, sources: list[Source]) -> list[Source]:

@@ -43,6 +43,8 @@ class ResolvableBounds:
     """Computes the bounds from counts that have other weights."""
     unknowns: int
     """The size of the programme that `solve` solves."""
+    by_means: "ResolvableBounds | None" = None
+    """The wider bounds from the outcomes' means, where these are from their levels."""
 
 
 class Search:
@@ -210,7 +212,11 @@ class Search:
         """
         counts = self._data.counted(kept)
         below = {v: walk(self._graph.children[v], self._graph.children) for v in self._averaged}
-        rounded = [name for name in self._averaged if below[name].keys().isdisjoint(kept)]
+        rounded = [
+            name
+            for name in self._averaged
+            if below[name].keys().isdisjoint(kept) or len(self._data[name]) > MANY_LEVELS
+        ]
         by_means, misfit = None, None
         try:
             with suppress(limits.TooLarge):
@@ -231,6 +237,7 @@ class Search:
             return [self._outer(by_means, rounded, "miss an inequality of the graph within noise")]
         if by_means is None:
             return [whole]
+        whole = replace(whole, by_means=by_means)
         gains, loses = whole.found.narrows(by_means.found), by_means.found.narrows(whole.found)
         if loses and whole.found.doubt and whole.found.coarser_may_narrow:  # It is relaxed further.
             return [self._outer(by_means, rounded, "gave wider bounds"), *[whole] * gains]

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from math import isfinite
@@ -13,7 +14,7 @@ from causalsym.api.graph import Graph, as_graph
 from causalsym.api.queries import pose
 from causalsym.bounding.bounds import bound
 from causalsym.bounding.objective import Interval
-from causalsym.errors import DataError
+from causalsym.errors import DataError, LimitError
 from causalsym.estimation.resampling import check_interval_options
 from causalsym.explanation.sentences import table_assumption_sentences
 from causalsym.language.effects import expand
@@ -170,7 +171,9 @@ def bounds(
             from causalsym.estimation.bound_intervals import bound_interval
 
             outcomes = variables_left_of_bar(expand(question.query, question.graph))
-            return bound_interval(found, outcomes, level, resamples, seed)
+            with suppress(LimitError):
+                return bound_interval(found, outcomes, level, resamples, seed)
+            return bound_interval(found.by_means(), outcomes, level, resamples, seed)
         from causalsym.api.data.estimate import estimate
 
         return estimate(
