@@ -9,9 +9,10 @@ import pytest
 import causalsym as cs
 from causalsym.bounding import limits, search
 from causalsym.bounding.evidence import Contradiction
+from causalsym.estimation import bound_intervals
 from causalsym.models.evaluation import evaluate
 from causalsym.models.sampling import random_model
-from tests.bounding.samples import exact_bounds
+from tests.bounding.samples import counts, exact_bounds
 
 EFFECT = "TE(X=1, X=0; Y)"
 INSTRUMENT = "Z -> X -> Y; X <-> Y"
@@ -26,6 +27,8 @@ PROBLEMS = [
     ("X -> {M Y}; M -> Y; M <-> Y", "NDE(X=1, X=0; Y; M)", []),
     ("X -> {S Y}; S -> Y; S <-> Y", "E[Y_<X=1> | S_<X=1>=1, S_<X=0>=1]", []),
     ("X -> {W M Y}; W -> {M Y}; M -> Y", "NDE(X=1, X=0; Y; M)", []),
+    ("X -> {M Y}; M -> Y; X <-> M <-> Y <-> X", "E[Y_<X=1> | X=0, M=0]", []),
+    ("X -> {M Y}; M -> Y; M <-> Y", "E[Y_<X=1> | X=0, M=0]", []),
 ]
 
 
@@ -122,3 +125,58 @@ def test_bounds_scale_with_the_unit_of_the_outcome():
         cs.bounds("X -> Y; X <-> Y", EFFECT, seen.assign(Y=seen.Y * unit)) for unit in (1, 1e-13)
     )
     assert (tiny.lower * 1e13, tiny.upper * 1e13) == pytest.approx((usual.lower, usual.upper))
+
+
+def test_a_unit_of_weight_0_does_not_set_the_outcomes_range():
+    rows = trial(0.5).assign(w=1)
+    outside = pd.DataFrame({"Z": [0], "X": [2], "Y": [50.5], "w": [0]})
+    without, found = (
+        cs.bounds("X -> Y; X <-> Y", EFFECT, each, weight="w")
+        for each in (rows, pd.concat([rows, outside]))
+    )
+    assert str(found) == str(without)
+    assert found.upper - found.lower == pytest.approx(np.ptp(rows.Y))
+
+
+def test_an_empty_cell_of_a_table_shows_that_its_level_is_possible():
+    table = counts("XY", [30, 20, 0, 10, 40, 0], [2, 3])
+    found = cs.bounds("X -> Y; X <-> Y", "E[Y_<X=1>]", table, weight="n")
+    assert (found.lower, found.upper) == pytest.approx((0.4, 0.4 + 2 * 0.5))
+
+
+@pytest.mark.parametrize("graph", ["X -> Y -> R", "X -> {Y R}; Y <-> R", "X -> {Y R}; Y -> R"])
+def test_a_continuous_outcome_with_gaps_has_manskis_bounds(graph):
+    rows = trial(0.5)
+    seen = rows.Y.where((rows.Y < 2) | (rows.Z == 1))
+    found = cs.bounds(graph, "E[Y_<X=1>]", rows.assign(Y=seen), missing={"Y": "R"})
+    manski = [seen[rows.X == 1].fillna(end).mean() for end in (seen.min(), seen.max())]
+    assert [found.lower, found.upper] == pytest.approx(manski)
+
+
+@pytest.mark.parametrize(
+    ("graph", "query"),
+    [
+        PROBLEMS[4][:2],
+        ("X -> Y -> W", "E[Y_<X=1> | X=0, W=1]"),
+        ("X -> Y -> W; X <-> Y; X <-> W", "E[Y_<X=1> | W_<X=1>=1]"),
+    ],
+)
+def test_the_children_of_a_rounded_outcome_read_its_own_level(monkeypatch, graph, query):
+    model = random_model(cs.Graph(graph), random.Random(1), {"X": 2, "Y": 5, "W": 2})
+    monkeypatch.setattr(search, "MANY_LEVELS", 2)
+    monkeypatch.setattr(limits, "MAX_CELLS", 8)
+    found = exact_bounds(graph, query, model)
+    truth = float(evaluate(model, found.query.tree, {}, cs.Graph(graph)))
+    assert found.lower <= truth <= found.upper
+    assert not found.sharp and "even the smallest programme" not in found.reason
+
+
+def test_an_interval_comes_from_means_where_the_levels_are_too_many(monkeypatch):
+    rows = trial(0.2).assign(Y=lambda rows: (2 * rows.Y - rows.X).astype(int))
+    options = {"monotone": [("X", "Y")], "resamples": 50}
+    monkeypatch.setattr(bound_intervals, "MAX_WORK", 50 * 30)
+    found = cs.bounds(INSTRUMENT, EFFECT, rows, **options)
+    monkeypatch.setattr(limits, "MAX_CELLS", 8)
+    means = cs.bounds(INSTRUMENT, EFFECT, rows, **options)
+    assert found.sharp and found.upper - found.lower < means.upper - means.lower - 0.01
+    assert found.interval == pytest.approx(means.interval)
