@@ -44,4 +44,4 @@ def frechet_ranges(
     highs = [
         1 - chance_of_any(reduce(or_, map(against.__getitem__, each))) for each in conjunctions
     ]
-    return np.clip(np.array([lows, highs]), 0.0, 1.0)
+    return np.array([lows, highs], dtype=float).clip(0.0, 1.0)

@@ -21,8 +21,10 @@ MAX_VISITS = 2_000_000
 """Steps taken to lay out the unknowns."""
 MAX_SOLVER_WORK = 10_000_000_000
 """Pivots times coefficients in one programme. Unlike a time, it is the same on every run."""
-MAX_ENVELOPE_WORK = 30_000_000
+MAX_ENVELOPE_WORK = 300_000_000
 """The solver work, in the same unit, past which a product's factors keep Fréchet's ranges."""
+MAX_TRIAL_WORK = 30_000_000
+"""The same, for the factors of variables where the solver has yet to narrow such a range."""
 MAX_ATTEMPTS = 24
 """Sets of variables tried for one query."""
 MAX_TRIAL_UNKNOWNS = 6_000

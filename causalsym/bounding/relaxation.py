@@ -7,8 +7,9 @@ envelope. A constraint that comes from a sample has *slack* unknowns, which let 
 much as sampling noise explains.
 """
 
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from itertools import compress, product
+from itertools import compress, count, product
 from math import inf, prod
 
 import numpy as np
@@ -33,6 +34,7 @@ from causalsym.graphs.hedges import district
 
 MAX_INDEPENDENCES = 1_000
 """The most equations that may state one variable's independence of others in its district."""
+FEW_FACTORS = 16
 
 
 class Relaxation:
@@ -288,7 +290,8 @@ class Relaxation:
         """Return the range of each conjunction that is in a product.
 
         The ranges start from single strata of the data. While the work allows, an end is then
-        solved for, unless some solution has reached it already.
+        solved for, unless some solution has reached it already. More work is allowed where that has
+        narrowed a range, or where the factors are so few that each one counts.
         """
         programme = self._programme
         factors = conjunctions_in([dict.fromkeys(self._products, 1.0)])
@@ -297,10 +300,21 @@ class Relaxation:
         ends = frechet_ranges(self._responses, factors, self._facts, slack[len(self._equations) :])
         rows, unknowns, _ = matrix_of_sums([self._forms[(each,)] for each in factors])
         reached = np.zeros(ends.shape, dtype=bool)
-        for (place, factor), (side, sign) in product(enumerate(factors), enumerate((1, -1))):
-            if programme.work.spent < limits.MAX_ENVELOPE_WORK and not reached[side, place]:
-                found = programme.minimise(self._costs_of({(factor,): sign}))
-                ends[side, place] = sign * max(sign * ends[side, place], found.floor)
+        # Each set of variables gets its turn early, since Fréchet's ranges are exact for most.
+        kinds, turns = (
+            [*map(self._responses.variables, factors)],
+            defaultdict[object, Iterator[int]](count),
+        )
+        order = sorted(range(len(factors)), key=lambda place: next(turns[kinds[place]]))
+        worthwhile = set(kinds if len(factors) <= FEW_FACTORS else ())
+        for place, (side, sign) in product(order, enumerate((1, -1))):
+            kind, end = kinds[place], sign * ends[side, place]
+            most = limits.MAX_ENVELOPE_WORK if kind in worthwhile else limits.MAX_TRIAL_WORK
+            if programme.work.spent < most and not reached[side, place]:
+                found = programme.minimise(self._costs_of({(factors[place],): sign}))
+                if found.floor > end + ROUNDING:
+                    ends[side, place] = sign * found.floor
+                    worthwhile.add(kind)
                 if found.point is not None:
                     reached |= np.abs(np.bincount(rows, found.point[unknowns]) - ends) < 1e-12
         return {

@@ -101,8 +101,8 @@ def offer_compliers_effect(design: Instrumented) -> Offer | None:
         # A formula reads the instrument's effect on the outcome, or else the treatment's. Partial
         # tables that give neither are much quicker to tell by that.
         totals = (
-            e.Effect("TE", v, *ends, outcome)
-            for v, ends in ((z, (pushes[-1], pushes[0])), (x, doses))
+            e.Effect("TE", z, pushes[-1], pushes[0], outcome),
+            e.Effect("TE", x, doses[1], doses[0], outcome),
         )
         if not engine.has_full_tables(question) and not any(
             solve_for_a_yes(replace(binary, query=total)).theorem for total in totals

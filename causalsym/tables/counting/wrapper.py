@@ -269,7 +269,7 @@ class Wrapper:
         names |= {role: name for role, name in (("w", self.weight), ("y", outcome)) if name}
         with in_engine(self.label):
             frame = self._select(names)
-            # A unit of weight 0 is no part of the sample. An empty cell of a table names its levels.
+            # A unit of weight 0 is outside the sample. A table's empty cell names possible levels.
             if (w := self.weight_column) and w.total and not w.smallest and not self.is_tabulated:
                 frame = frame.filter(nw.col("w").cast(nw.Float64) > 0)
         return count_cells(frame, keys, outcome, self.weight_type, self.label)
