@@ -15,7 +15,9 @@ Floats = NDArray[np.float64]
 Indices = NDArray[np.int32]
 
 LONG_ROW = 2_000
-"""Presolve takes time that is quadratic in the length of a row, so it is off past this length."""
+"""Past this length of a row, presolve keeps only the rules that are not quadratic in it."""
+_AGGREGATOR, _QUADRATIC_RULES = 1 << 12, 0b111111 << 10
+"""Rules of presolve, as bits. The aggregator can take ten times as long as the solution."""
 
 
 class Matrix(NamedTuple):
@@ -49,8 +51,6 @@ class Solver:
         self._highs.setOptionValue("primal_feasibility_tolerance", 1e-10)
         self._highs.setOptionValue("dual_feasibility_tolerance", 1e-10)
         self._highs.setOptionValue("ipm_iteration_limit", 200)
-        # Presolve's aggregator can take ten times as long as the solution, and no limit counts it.
-        self._highs.setOptionValue("presolve_rule_off", 1 << 12)
         self._optimal = highspy.HighsModelStatus.kOptimal
         self._matrix: Matrix | None = None
         self._sides = np.empty((2, 0))
@@ -95,4 +95,5 @@ class Solver:
         highs.clearModel()
         highs.addVars(width, np.zeros(width), np.ones(width))
         highs.addRows(len(starts), *sides, len(order), starts, columns[order], values[order])
-        highs.setOptionValue("presolve", "off" if lengths.max(initial=0) > LONG_ROW else "choose")
+        is_long = lengths.max(initial=0) > LONG_ROW
+        highs.setOptionValue("presolve_rule_off", _QUADRATIC_RULES if is_long else _AGGREGATOR)
