@@ -9,7 +9,7 @@ from causalsym.language.expressions import Term
 from causalsym.language.one_world import DoTerm, only, without
 from causalsym.language.premises import Premises
 from causalsym.language.statements import Independence, Together
-from causalsym.language.terms import FACTUAL, Expr, Variable, values_of
+from causalsym.language.terms import Expr, Variable, values_of
 
 
 def _split_do_term(side: Expr) -> DoTerm:
@@ -52,10 +52,8 @@ def _condition(rule: int, left: DoTerm, right: DoTerm, graph: Diagram | None) ->
             raise ProofError("rule 3 beside an observation needs a graph")
         causes = walk(kept, graph.parents, stop_at=do) if graph else {}
         cut_in += [name for name in moved if name not in causes]
-    y, z, w = (
-        tuple([Variable(name, FACTUAL) for name in names])
-        for names in (outcomes, moved, [*do, *kept])
-    )
+    named = graph.factual.__getitem__ if graph else Variable
+    y, z, w = (tuple(map(named, names)) for names in (outcomes, moved, [*do, *kept]))
     return Independence(y, z, w, tuple(cut_in), tuple(moved) if rule == 2 else ())
 
 
@@ -90,8 +88,8 @@ def _separation(rule: int, left: DoTerm, right: DoTerm, premises: Premises) -> I
 
 
 def as_sets(statement: Independence) -> tuple[object, ...]:
-    """Return a key for comparing independences that ignores the order of sides and of names."""
-    left, right, *rest = map(frozenset, statement.fields)
+    """Return a key for an independence that ignores the order of sides, names and settings."""
+    left, right, *rest = map(frozenset, sort_settings(statement).fields)
     return frozenset([left, right]), *rest
 
 

@@ -5,13 +5,12 @@ A *row* is a variable's mechanism applied to given arguments, f_V(parents, noise
 the subscripts that consistency and composition make redundant.
 """
 
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from causalsym.kernel.shapes import sort_settings
 from causalsym.language.expressions import terms_in
-from causalsym.language.node import Node, Recursion, run
+from causalsym.language.node import Memo, Node, Recursion, run
 from causalsym.language.premises import Premises
 from causalsym.language.terms import (
     FACTUAL,
@@ -141,7 +140,8 @@ class Mechanisms:
         """
         parents, baseline, made = self._parents, self._baseline, self._rows
         value_of: Callable[[Any, Any], Any] = form.rows.get
-        done: defaultdict[World, dict[str, Any]] = defaultdict(dict)
+        same: Callable[[Any, Any], Any] = form.equal.get
+        done = Memo(lambda world: {v: same(held, held) for v, held in world.constants.items()})
 
         def read(variable: Variable) -> Any:
             if found := baseline.get(variable.name):
@@ -149,21 +149,19 @@ class Mechanisms:
             stack = [variable.fields]
             while stack:
                 name, world = place = stack.pop()
-                known, held = done[world], world.values.get(name)
-                if name in known:
+                if name in (known := done[world]):
                     continue
-                if type(held) is Variable:
+                if type(held := world.values.get(name)) is Variable:
                     if found := baseline.get(held.name) or done[held.world].get(held.name):
                         known[name] = value_of(found, found)
                     else:
                         stack += place, held.fields
-                elif held is not None:
-                    known[name] = form.equal.get(held, held)
                 elif all(inputs := [*map(known.get, parents[name])]):
                     key = name, tuple(map(value_of, inputs, inputs))
                     known[name] = made.get(key) or made.setdefault(key, Row(*key))
                 else:
-                    stack += place, *[(parent, world) for parent in reversed(parents[name])]
+                    stack.append(place)
+                    stack += [(v, world) for v in reversed(parents[name]) if v not in known]
             return value_of(known[name], known[name])
 
         return read

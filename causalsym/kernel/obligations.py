@@ -57,6 +57,9 @@ class Obligations:
         Where all are met, `expression` has a value.
         """
         found = self._open.get(expression)
+        if found is None and isinstance(expression, e.Term):
+            chances = self._probability_unless_positive(expression.given)
+            found = self._open[expression] = tuple([Obligation(c, False) for c in chances])
         return run(self._collect_obligations(expression)) if found is None else found
 
     def is_defined_given(self, expression: Expr, *known: Expr) -> bool:
@@ -143,16 +146,11 @@ class Obligations:
         if node not in self._open:
             parts: list[PendingObligations] = []
             for operand in node.operands:
-                known = self._open.get(operand)
+                known = self.of(operand) if isinstance(operand, e.Term) else self._open.get(operand)
                 parts.append((yield self._collect_obligations(operand)) if known is None else known)
             found = [obligation for part in parts for obligation in part]
-            if isinstance(node, e.Term):
-                found = [
-                    Obligation(chance, False)
-                    for chance in self._probability_unless_positive(node.given)
-                ]
-            elif isinstance(node, e.Effect):
-                found = yield self._collect_obligations(define(node, self._premises.graph))
+            if isinstance(node, e.Effect):
+                found += self.of(define(node, self._premises.graph))
             elif isinstance(node, e.Ratio):
                 found = [*parts[0], *[inner._replace(is_divisor=True) for inner in parts[1]]]
                 found += [Obligation(zero, True) for zero in self.possible_zeros(node.denominator)]

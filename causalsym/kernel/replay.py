@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from causalsym.errors import GraphError, ProofError, QueryError
+from causalsym.errors import GraphError, LimitError, ProofError, QueryError
 from causalsym.kernel.laws import LAWS
 from causalsym.kernel.obligations import Obligations
 from causalsym.kernel.shapes import Mismatch, Use, sort_settings
@@ -44,11 +44,22 @@ class Theorem:
 
 
 def check(rule: str, left: Expr, right: Expr, premises: Premises) -> Use:
-    """Check one use of a rule, read in either direction, on sides that are well typed."""
+    """Check one use of a rule, read in either direction, on sides that are well typed.
+
+    No law relies on two subscripts being different, so settings are sorted, which is slow if they
+    are many, only if the step fails as it is written.
+    """
     if rule not in LAWS:
         raise ProofError(f'there is no rule called "{rule}"')
-    if LAWS[rule].needs_sorting:
-        left, right = sort_settings(left), sort_settings(right)
+    try:
+        return _check_either_way(rule, left, right, premises)
+    except (ProofError, LimitError):
+        if (tidy := (sort_settings(left), sort_settings(right))) == (left, right):
+            raise
+    return _check_either_way(rule, *tidy, premises)
+
+
+def _check_either_way(rule: str, left: Expr, right: Expr, premises: Premises) -> Use:
     try:
         return LAWS[rule].check(left, right, premises) or Use()
     except ProofError as forwards:

@@ -13,8 +13,8 @@ from types import MappingProxyType
 from typing import Any
 
 from causalsym.errors import GraphError, suggestion
-from causalsym.language.node import T
-from causalsym.language.terms import Symbol
+from causalsym.language.node import Memo, T
+from causalsym.language.terms import Symbol, Variable
 
 Edge = tuple[str, str]
 Neighbours = Mapping[str, tuple[str, ...]]
@@ -134,6 +134,11 @@ class Diagram:
     def visible(self) -> frozenset[str]:
         """The observed nodes, for membership tests."""
         return frozenset(self.observed)
+
+    @cached_property
+    def factual(self) -> Mapping[str, Variable]:
+        """Each node as a `Variable` of the factual world, kept because building one is slow."""
+        return Memo(Variable)
 
     @cached_property
     def by_lower_case(self) -> Mapping[str, str | tuple[str, ...]]:

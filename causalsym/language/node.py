@@ -29,6 +29,17 @@ class cached_field(Generic[T]):
         return value
 
 
+class Memo(dict[Any, T]):
+    """A map that computes the value of a key when it is first looked up."""
+
+    def __init__(self, compute: Callable[[Any], T]) -> None:
+        self._compute = compute
+
+    def __missing__(self, key: Any) -> T:
+        value = self[key] = self._compute(key)
+        return value
+
+
 class _Entry(ref[Any]):
     """A weak reference to an interned node, with its key. A `WeakValueDictionary` is slower."""
 

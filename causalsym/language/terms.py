@@ -83,7 +83,7 @@ class World(Node):
     @cached_field
     def is_flat(self) -> bool:
         """Whether no setting is a nested counterfactual, so that `do(...)` can write this world."""
-        return not any(isinstance(setting.value, Variable) for setting in self.settings)
+        return Variable not in map(type, self.values.values())
 
 
 FACTUAL = World()

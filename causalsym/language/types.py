@@ -7,7 +7,7 @@ value, as in `Y_<A=L_<>>`, says that it has all the levels of the other.
 
 from collections.abc import Iterable, Iterator
 from fractions import Fraction
-from itertools import pairwise
+from itertools import filterfalse, pairwise
 
 from causalsym.errors import QueryError
 from causalsym.language import expressions as e
@@ -108,6 +108,7 @@ class Types:
     def __init__(self, premises: Premises) -> None:
         self._premises, self._declared = premises, premises.levels
         self._ordered = {name for pair in premises.monotone for name in pair}
+        self._nodes = premises.graph.rank if premises.graph else {}
         self._seen: set[Node] = set()
         self._numeric: set[str] = set()
         self._is_closed = False
@@ -146,16 +147,20 @@ class Types:
 
     def check(self, root: Node) -> None:
         """Type-check `root` and every node below it."""
-        stack = [root]
-        met: set[Node] = set()
-        while stack:
-            if (node := stack.pop()) not in met and node not in self._seen:
-                stack += self._check_node(node)[::-1]
-                met.add(node)
-        self._seen |= met  # Only now, since a node counts as checked with all that is below it.
+        stack, seen = [root], self._seen
+        try:
+            while stack:
+                if (node := stack.pop()) not in seen:
+                    seen.add(node)
+                    stack += self._check_node(node)[::-1]
+        except BaseException:
+            seen.clear()  # Some of these nodes have unchecked ones below them.
+            raise
 
     def _check_node(self, node: Node) -> tuple[Node, ...]:
         """Check one node, and return its children that are still to check."""
+        if isinstance(node, Expr):
+            return self._check_expression(node)
         kind = type(node)
         if isinstance(node, Event) and kind is Event:
             self._check_value(node.variable.name, node.value, is_setting=False)
@@ -171,24 +176,23 @@ class Types:
             self._require_variable(node.variable)
             self._check_value(node.variable, node.value, is_setting=True)
             return (node.value,) if isinstance(node.value, Variable) else ()
-        if isinstance(node, Expr):
-            return self._check_expression(node)
         return self._check_statement(node)
 
     def _check_expression(self, node: Expr) -> tuple[Node, ...]:
         """Check the top node of an expression, and return its children that are still to check."""
         match node:
             case e.Probability(events, given) if events:
-                return events + given
+                return self._left_to_check(events + given)
             case e.Expectation(of, given):
                 self._require_numeric(of.name)
-                return of, *given
+                return of, *self._left_to_check(given)
             case e.Sum(bound, body) if bound:
                 if len(set(bound)) < len(bound):
                     raise QueryError("a sum names one symbol twice")
                 self.summed.update(bound)
                 for symbol in bound:
-                    self._check_symbol(symbol)
+                    if type(symbol) is not Symbol or symbol.variable not in self._nodes:
+                        self._check_symbol(symbol)
                 return (body,)
             case e.Number(Fraction() as value) if value >= 0:
                 return ()
@@ -207,6 +211,26 @@ class Types:
         if type(node) not in _ARITHMETIC or not node.operands:
             raise QueryError(f"this {type(node).__name__} has no meaning")
         return node.operands
+
+    def _left_to_check(self, events: tuple[Event, ...]) -> tuple[Node, ...]:
+        """Return the unchecked events, with its world in place of each one such as `V_<w>=v`.
+
+        A variable of the graph at one of its own symbols, the usual event, cannot be ill typed.
+        """
+        nodes, seen = self._nodes, self._seen
+        left: dict[Node, None] = {}
+        for event in filterfalse(seen.__contains__, events):
+            if (
+                type(event) is Event
+                and type(variable := event.variable) is Variable
+                and type(value := event.value) is Symbol
+                and value.variable == variable.name in nodes
+            ):
+                seen.add(event)
+                left[variable.world] = None
+            else:
+                left[event] = None
+        return tuple(left)
 
     def _check_statement(self, node: Node) -> tuple[Node, ...]:
         """Check the top node of a statement, and return its children that are still to check."""

@@ -252,7 +252,6 @@ class Descriptions:
                 return False
             rules = rule_names(rule for line in passed for rule in line.rules)
             grounds = tuple(dict.fromkeys(node for line in passed for node in line.licences))
-            # A separation may list its variables in any order.
             cited = {as_sets(statement): statement for statement in claim.licences}
             grounds = tuple(
                 [cited.get(as_sets(n), n) if isinstance(n, Independence) else n for n in grounds]
@@ -383,8 +382,8 @@ class Descriptions:
 
 def _is_granted(cited: Independence, premises: Premises) -> bool:
     """Whether the independence is assumed, or follows from the graph."""
-    stated = [sort_settings(s) for s in premises.assumptions if isinstance(s, Independence)]
-    return as_sets(sort_settings(cited)) in map(as_sets, stated) or bool(
+    stated = [s for s in premises.assumptions if isinstance(s, Independence)]
+    return as_sets(cited) in map(as_sets, stated) or bool(
         premises.graph and implies(premises.graph, cited)
     )
 
