@@ -19,7 +19,7 @@ from unittest.mock import patch
 import causalsym as cs
 from benchmarks import speed_cases
 from benchmarks.studies import DIRECT, EFFECT, SHAPES, TREATED, Study
-from causalsym.identification import engine
+from causalsym.identification import candidates
 from causalsym.kernel.answers import check_formula
 
 REPEATS, ENOUGH_SECONDS = 9, 0.5
@@ -54,7 +54,7 @@ def cost_of(graph: cs.Graph, query: str, options: dict) -> Cost | None:
     gc.collect()  # Terms remember what was worked out about them, so none may outlive its run.
     gc.disable()
     try:
-        with patch.object(engine, "check_formula", timed):
+        with patch.object(candidates, "check_formula", timed):
             began = process_time()
             answer = cs.identify(graph, query, **options)
             whole = process_time() - began

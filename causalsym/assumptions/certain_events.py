@@ -7,7 +7,7 @@ every model, but a regression need not fit that probability as 1.
 from dataclasses import replace
 
 from causalsym.countermodels.refuting import CounterexampleSearch
-from causalsym.identification import engine
+from causalsym.identification.candidates import check_candidate
 from causalsym.identification.outcome import Outcome
 from causalsym.identification.simplify.layout import simplify_outermost
 from causalsym.language import expressions as e
@@ -44,7 +44,7 @@ def drop_certain_events(found: Outcome) -> Outcome:
     if not parts:
         return found
     rewrite = start(theorem.proof.start).then(theorem.proof).within(*parts)
-    checked = engine.check_candidate(
+    checked = check_candidate(
         question, rewrite.then(innermost_first(rewrite.end, simplify_outermost)), needs
     )
     return checked if checked.theorem else found

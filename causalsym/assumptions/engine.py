@@ -20,8 +20,10 @@ from causalsym.identification.arithmetic import Arithmetic, signed_summands
 from causalsym.identification.attempt import context_for
 from causalsym.identification.cancelling.gathering import gather_summands
 from causalsym.identification.cancelling.search import cancel_unknowns
+from causalsym.identification.candidates import check_candidate, undefined_outcome
 from causalsym.identification.context import Context
 from causalsym.identification.outcome import UNKNOWN, Outcome
+from causalsym.identification.search import has_full_tables
 from causalsym.kernel.answers import check_undefined
 from causalsym.kernel.laws import LAWS
 from causalsym.kernel.obligations import Obligations
@@ -89,10 +91,7 @@ def _find_formula(question: Question, adjust: Sequence[str] | None) -> Outcome |
     with suppress(LimitError):
         for rewrite, comparisons in _Search(question, adjust).candidates():
             is_wanted = adjust is None or _covariates(rewrite, question) == set(adjust)
-            if (
-                is_wanted
-                and (found := engine.check_candidate(question, rewrite, comparisons)).theorem
-            ):
+            if is_wanted and (found := check_candidate(question, rewrite, comparisons)).theorem:
                 return drop_certain_events(found)
     return None
 
@@ -112,7 +111,7 @@ def _formula_from_partial_tables(
 
     Return None if the tables are full already, or either step fails.
     """
-    if not question.has_graph or engine.has_full_tables(question):
+    if not question.has_graph or has_full_tables(question):
         return None
     full = _find_formula(replace(question, available=observation(question.graph)), adjust)
     if full is None or full.theorem is None:
@@ -120,7 +119,7 @@ def _formula_from_partial_tables(
     first = full.theorem.proof
     rest = engine.solve(replace(question, query=first.end), seeks_models=False).theorem
     needs = (*full.premises.comparisons, *rest.premises.comparisons) if rest else ()
-    found = rest and engine.check_candidate(
+    found = rest and check_candidate(
         question, start(first.start).then(first).then(rest.proof), needs
     )
     return found if found and found.theorem else None
@@ -132,7 +131,7 @@ def _prove_undefined(question: Question) -> Outcome | None:
         is_false = CounterexampleSearch(divisor, e.ZERO, question.granted).is_false
         if theorem := prove(divisor, e.ZERO, question.granted, is_false=is_false):
             with suppress(ProofError):
-                return engine.undefined_outcome(question, check_undefined(question, theorem.proof))
+                return undefined_outcome(question, check_undefined(question, theorem.proof))
     return None
 
 

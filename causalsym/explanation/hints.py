@@ -12,9 +12,10 @@ from causalsym.errors import LimitError, QueryError
 from causalsym.explanation.further_tables import FurtherTables
 from causalsym.explanation.trials import BUDGET, Trials, refutes, solve_for_a_yes
 from causalsym.identification.attempt import Attempt
-from causalsym.identification.engine import has_full_tables, solve
+from causalsym.identification.engine import solve
 from causalsym.identification.obstacles import PARTIAL_TABLE_KINDS
 from causalsym.identification.outcome import IDENTIFIED, UNKNOWN, Outcome
+from causalsym.identification.search import has_full_tables
 from causalsym.language.diagram import Diagram
 from causalsym.language.effects import expand
 from causalsym.language.expressions import Effect, terms_in

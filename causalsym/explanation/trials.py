@@ -7,9 +7,10 @@ from typing import Any
 
 from causalsym.errors import LimitError, ProofError
 from causalsym.identification.attempt import Attempt
-from causalsym.identification.engine import has_full_tables, solve
+from causalsym.identification.engine import solve
 from causalsym.identification.fusion.planning import MAX_STEPS
 from causalsym.identification.outcome import NOT_IDENTIFIABLE, UNKNOWN, Outcome
+from causalsym.identification.search import has_full_tables
 from causalsym.language.budget import Budget
 from causalsym.language.premises import Question
 from causalsym.models.pairs import Pair, check_pair

@@ -9,7 +9,7 @@ import pytest
 
 import causalsym as cs
 from benchmarks.studies import latents
-from causalsym.identification.engine import check_candidate
+from causalsym.identification.candidates import check_candidate
 from causalsym.rewriting.builder import start
 from causalsym.verification.saved.saving import save
 from tests.generators import random_graph, random_query

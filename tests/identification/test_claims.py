@@ -46,7 +46,7 @@ def test_a_fault_in_the_search_cannot_give_a_yes(monkeypatch):
 
 
 def test_a_no_without_a_theorem_needs_two_models(monkeypatch):
-    monkeypatch.setattr(engine._Search, "refuted", lambda search, briefly=False: None)
+    monkeypatch.setattr(engine.Search, "refuted", lambda search, briefly=False: None)
     assert cs.identify(BOW, "P(y | do(x))").status == "not identifiable"
     assert cs.identify("X -> Y", "P(y_<x>, y'_<x*>)").status == "not identifiable"
     for query in ("TE(x, x*; Y)", "P(y_<x> | x')", "P(y | do(x)) + 0 P(y | x, x')"):

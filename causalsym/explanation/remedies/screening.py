@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 from causalsym.errors import LimitError
 from causalsym.graphs.hedges import district_chain
-from causalsym.identification.engine import has_full_tables
+from causalsym.identification.search import has_full_tables
 from causalsym.language.budget import Budget
 from causalsym.language.diagram import Edge, reach, walk
 from causalsym.language.effects import expand
