@@ -8,6 +8,7 @@ has the calls that grow more than fifteen-fold from one of `--sizes` to ten time
 """
 
 import argparse
+import gc
 import importlib
 import json
 import os
@@ -184,6 +185,7 @@ def apart(call: Call, cap: float) -> tuple[str, str, float, float]:
     reader, writer = os.pipe()
     if not (child := os.fork()):
         os.close(reader)
+        gc.freeze()  # Else the call pays for a sweep of all that this script has built.
         resource.setrlimit(resource.RLIMIT_CPU, (int(cap) + 1,) * 2)  # Commands inherit this.
         signal.setitimer(signal.ITIMER_PROF, cap)
         before, start = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss, time.process_time()

@@ -46,6 +46,10 @@ def width_of(latex: str) -> float:
     return len(latex) - len("".join(pieces)) + sum(map(_piece_width, pieces))
 
 
+_recent_width = lru_cache(maxsize=20_000)(width_of)
+"""`width_of` for short pieces, which a long formula repeats many times."""
+
+
 @lru_cache(maxsize=1_000)
 def _piece_width(piece: str) -> float:
     return _WIDTHS.get(piece, 1.5 * (not _ZERO_WIDTH.match(piece)))
@@ -69,7 +73,7 @@ def break_lines(latex: str, width: float | None) -> list[str]:
     marks, pieces = ["", *rest[::2]], [first, *rest[1::2]]
     ends, depths = [0.0], [0]
     for piece in pieces:
-        ends.append(ends[-1] + width_of(piece))
+        ends.append(ends[-1] + (_recent_width if len(piece) < 80 else width_of)(piece))
         depths.append(depths[-1] + piece.count("gl(") - piece.count("gr)"))
     lines: list[str] = []
     start = 0

@@ -93,6 +93,7 @@ class Printer(ABC):
         self.named = self.outline.named
         self.printed: dict[Node, str] = {}
         self._symbols: dict[Symbol, str] = {}
+        self._subscripts: dict[World, tuple[str, ...]] = {}
         self._marked_names: set[str] = set()
         self._unit_values = (
             {e.value: e.variable for e in root.events} if isinstance(root, Always) else {}
@@ -142,6 +143,7 @@ class Printer(ABC):
         if self._marked_names:
             # A variable named like X* was met, so print again with any symbol x* in quotes.
             self._symbols.clear()
+            self._subscripts.clear()
             result = self._print_all()
         return result
 
@@ -342,7 +344,10 @@ class Printer(ABC):
 
     def _counterfactual(self, base: str, world: World) -> str:
         """Return the printed `base` with the settings of `world` as its subscript, if any."""
-        settings = [self.in_subscript(setting) for setting in world.settings]
+        if (settings := self._subscripts.get(world)) is None:
+            settings = tuple(map(self.in_subscript, world.settings))
+            if world.is_flat:  # Many variables may share it, and it holds no long text.
+                self._subscripts[world] = settings
         return self.subscripted(base, settings) if settings else base
 
     def in_subscript(self, setting: Setting) -> str:

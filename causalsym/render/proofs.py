@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import chain
 from textwrap import wrap
 
 from causalsym.language.diagram import Diagram
@@ -127,11 +128,7 @@ def proof_rows(
         first[last] += ")"
     formulas = [latex_lines(line.tree, indented, graph) for line in lines]
     reasons = [_reason_rows(line, indented, graph) for line in lines]
-    widest = sum(
-        max(width_of(row) for rows in column for row in rows)
-        for column in ([first, *formulas], reasons)
-    )
-    beside = style.width is None or widest + 8 <= style.width
+    beside = style.width is None or _fit_side_by_side([first, *formulas], reasons, style.width - 8)
     rows = [f"& {row}" for row in first]
     for line, formula, reason in zip(lines, formulas, reasons, strict=True):
         sign = _LATEX_SIGNS.get(line.sign, line.sign)
@@ -140,6 +137,12 @@ def proof_rows(
             rows[-1] += f" && {reason[0]}"
         rows += [("& && " if beside else r"&\qquad ") + row for row in reason[beside:]]
     return rows
+
+
+def _fit_side_by_side(formulas: list[list[str]], reasons: list[list[str]], width: float) -> bool:
+    """Whether the widest row of the formulas and that of the reasons fit `width` together."""
+    room = width - max(map(width_of, chain(*formulas)))
+    return all(width_of(row) <= room for row in chain(*reasons))
 
 
 def _reason_rows(line: Line, style: LatexStyle, graph: Diagram | None) -> list[str]:

@@ -196,13 +196,14 @@ class LinearBounder:
             raise limits.TooLarge(f"more than {limits.MAX_INPUTS} levels of the instruments")
         rewrite, held = expand_means(node, self._question), events_in(FACTUAL, symbols)
         chances = [term for term in e.terms_in(rewrite.end) if isinstance(term, e.Probability)]
+        splits = []
         for term in chances:
             body = e.Product((e.Probability(term.events, held + given), e.Probability(held, given)))
             step = start(term).by("total probability", e.sum_over(symbols.values(), body))
             for _ in natural:
                 sums = [laws.write_out(part, levels.get) for part in e.parts_of(step.end)]
                 step = step.within(*filter(None, sums))
-            rewrite = rewrite.within(step)
+            splits.append(step)
         parts: list[Part] = []
         steps = []
         for chosen in product(*[levels[name] for name in natural]):
@@ -223,7 +224,7 @@ class LinearBounder:
             if not self._known.has(weight := e.Probability(held, given)):
                 raise Unbounded(f"{to_text(weight)} is not identified")
             parts += [(weight, combination_as_sum(own, given), own)] * any(own.values())
-        return rewrite.within(*steps), parts
+        return rewrite.within(*splits).within(*steps), parts
 
     def _bound_jointly(self, facts: Facts, parts: Sequence[Part]) -> "Result":
         """Bound each part by one programme over all the response types."""
