@@ -7,6 +7,7 @@ arrowhead.
 """
 
 from collections.abc import Collection, Iterable
+from functools import cached_property
 from itertools import chain
 
 from causalsym.graphs.indexed import Indexed
@@ -67,6 +68,11 @@ class Separators:
         if not all(marks[node] for node in far):
             return None
         return self._flood(far, self._marks_with_walls(border), len(border)) if border else border
+
+    @cached_property
+    def beside_right(self) -> set[int]:
+        """The candidates that no other candidate can separate from the right side."""
+        return self._flood(self.right, self._candidates.copy())
 
     def side(self, start: Collection[int], walls: set[int]) -> list[int]:
         """Return the nodes that stay connected to `start` given `walls`, without the walls."""

@@ -20,7 +20,7 @@ def minimal_separators(search: Separators) -> Iterator[list[str]]:
         separator, staying = stack.pop()
         yield search.names(separator)
         left_side = search.side(search.left, separator)
-        for node in sorted(separator - staying):
+        for node in sorted(separator - staying - search.beside_right):
             further = search.nearest([*left_side, node], search.right)
             if further is not None and staying <= further:
                 stack.append((further, staying))

@@ -11,10 +11,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import reduce
 from operator import or_
 
-from causalsym.graphs.walks import Moves
 from causalsym.identification.fusion.lattice import add_to
 from causalsym.language.budget import Budget
-from causalsym.language.diagram import Diagram, walk
+from causalsym.language.diagram import Diagram
 
 Bits = int
 """A set of variables, with one bit for each. Causes have lower bits than their effects."""
@@ -152,19 +151,16 @@ class Blocks:
         """Split a margin into its blocks. Every member must be shown, or cause one that is."""
         self.budget.spend(4 + members.bit_count() // 2)
         summed, found = members & ~shown, []
-
-        def parents(name: Bits) -> Bits:
-            return self._parents[name.bit_length()]
-
-        def border(name: Bits) -> Bits:
-            place = name.bit_length()
-            return self._spouses[place] | (self._children[place] if name & summed else 0)
-
-        joined: Moves[Bits] = Moves(lambda v: each_bit(border(v) & members | parents(v) & summed))
         while shown:
-            part = union(names := walk([shown & -shown], joined))
-            reads = union(map(parents, names)) & ~part
-            found.append(self._block(part, part & shown, reads, union(map(border, names))))
+            part = waiting = shown & -shown
+            reads = border = 0
+            while place := waiting.bit_length():
+                name, parents = 1 << place - 1, self._parents[place]
+                beside = self._spouses[place] | (self._children[place] if name & summed else 0)
+                joined = (beside & members | parents & summed) & ~part
+                part, waiting = part | joined, waiting ^ name | joined
+                reads, border = reads | parents, border | beside
+            found.append(self._block(part, part & shown, reads & ~part, border))
             shown &= ~part
         return tuple(sorted(found))
 

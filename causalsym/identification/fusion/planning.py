@@ -5,6 +5,8 @@ The others are projected out. Few variables make the search quick, and its formu
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import combinations
 from typing import NamedTuple
 
@@ -50,13 +52,14 @@ class _Goal(NamedTuple):
     """Sets of variables with which no formula was found. Their subsets are not worth a try."""
 
 
-class Plan(NamedTuple):
+@dataclass(frozen=True)
+class Plan:
     """A term's formula, not yet proved: a `fact` over the `blocks` of a projected graph."""
 
     blocks: Blocks
     fact: Fact
 
-    @property
+    @cached_property
     def named(self) -> Names:
         """The variables in the formula."""
         return Names(self.blocks.names(self.fact.named))

@@ -154,7 +154,7 @@ class _Decider(FusionSolver):
         return self._by_general_algorithm(term) and start(term)
 
     def _solve_single_world(self, source: Expr, sides: Sides) -> Rewrite | None:
-        return self.planner.plan(sides) and start(source)
+        return start(source) if self.planner.plan(sides) else None
 
 
 def _context(question: Question, query: Expr, formula: Expr) -> Context:

@@ -49,7 +49,7 @@ class FusionSolver(Solver):
     def _solve_single_world(self, source: Expr, sides: Sides) -> Rewrite | None:
         """Rewrite `source` (a term, or the ratio `sides`) to a formula in the tables; or None."""
         plan = self.planner.plan(sides)
-        return plan and Prover(self.context, plan.blocks).prove(source, sides, plan.fact)
+        return Prover(self.context, plan.blocks).prove(source, sides, plan.fact) if plan else None
 
     def _factoring(self, term: Probability, shown: Sequence[str]) -> Factoring:
         """Factorise `term` as if only `shown` and the term's own variables were observed."""
