@@ -9,6 +9,7 @@ from collections.abc import Callable, Container, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
+from math import inf
 from typing import Any
 
 from causalsym.errors import LimitError, ProofError, QueryError
@@ -33,7 +34,8 @@ from causalsym.linear.steps import StepSearch
 from causalsym.render.prose import listed
 from causalsym.render.text import to_text
 
-BUDGET = 3_000_000
+BUDGET, BUDGET_NODES = 3_000_000, 100
+"""The steps that a search may take on up to so many nodes. Beyond, they grow with the nodes."""
 
 _NO_FORMULA_OR_PAIR = (
     "neither a formula nor two linear models that disagree were found; "
@@ -143,7 +145,8 @@ def with_other_instruments(
 
 
 def _new_step_search(question: LinearQuestion, avoided: Container[str] = ()) -> StepSearch:
-    budget = Budget(BUDGET, "the search in linear models passes its budget of {} steps")
+    most = BUDGET * max(len(question.graph.nodes), BUDGET_NODES) // BUDGET_NODES
+    budget = Budget(most, "the search in linear models passes its budget of {} steps")
     return StepSearch(question.model_graph, budget, avoided)
 
 
@@ -153,12 +156,21 @@ def _by_simple_steps(question: LinearQuestion, steps: StepSearch) -> Certificate
     def at_once(whole: Residual, coefficient: Coefficient) -> bool:
         return steps.find_simple_step(coefficient) is not None
 
-    return _EquationPlanner(question, steps, at_once, patient=False).certificate()
+    return _EquationPlanner(question, steps, at_once, tries=1).certificate()
+
+
+def _by_regressions(question: LinearQuestion, steps: StepSearch) -> Certificate | None:
+    """Return a certificate of regressions alone, edge by edge where need be, or None."""
+
+    def regressed(whole: Residual, coefficient: Coefficient) -> bool:
+        return steps.find_simple_step(coefficient, by_instrument=False) is not None
+
+    return _EquationPlanner(question, steps, regressed, tries=2).certificate()
 
 
 def _search(question: LinearQuestion, steps: StepSearch, seeks_models: bool) -> LinearResult:
     """Try simple steps, then two models that disagree, then systems of several instruments."""
-    if certificate := _by_simple_steps(question, steps):
+    if certificate := _by_simple_steps(question, steps) or _by_regressions(question, steps):
         return verdict_from_evidence(question, certificate)
     steps.learn_edges()
     directions = Directions(question, steps)
@@ -221,9 +233,9 @@ def _certificate_adjusting_for(
 class _EquationPlanner:
     """Chooses an equation for each contrast, such that `find` identifies all its coefficients.
 
-    The first equation tried substitutes out as many intermediate variables as it can. If that fails
-    and `patient` is set, the next substitutes out only latents, and then also each cause that
-    stands in the way. `find` takes an equation's residual and one of its coefficients.
+    The first equation tried substitutes out as many intermediate variables as it can. If that
+    fails, the next substitutes out only latents, and then also each cause that stands in the way,
+    up to `tries` in all. `find` takes an equation's residual and one of its coefficients.
     """
 
     def __init__(
@@ -231,9 +243,9 @@ class _EquationPlanner:
         question: LinearQuestion,
         steps: StepSearch,
         find: Callable[[Residual, Coefficient], bool],
-        patient: bool = True,
+        tries: float = inf,
     ) -> None:
-        self._question, self._steps, self._find, self._patient = question, steps, find, patient
+        self._question, self._steps, self._find, self._tries = question, steps, find, tries
         self._chosen: dict[Contrast, Equation | None] = {}
 
     def certificate(self, *, simplest: bool = True) -> Certificate | None:
@@ -259,9 +271,9 @@ class _EquationPlanner:
             skippable = _skippable(contrast)
             found = equation(contrast, skippable)
             stuck = yield self._blocking_cause(found)
-            through = skippable & self._steps.graph.hidden
-            while stuck and self._patient:
-                found = equation(contrast, through)
+            through, tried = skippable & self._steps.graph.hidden, 1
+            while stuck and tried < self._tries:
+                found, tried = equation(contrast, through), tried + 1
                 if (stuck := (yield self._blocking_cause(found))) not in skippable:
                     break
                 through.add(stuck)

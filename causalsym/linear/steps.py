@@ -6,7 +6,7 @@ its error gives one linear equation in its coefficients, and a coefficient is kn
 determine it. One generic model modulo a prime guides the search; `kernel.formulas` checks it.
 """
 
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import chain
@@ -15,11 +15,10 @@ from causalsym.graphs.instruments import instruments_in
 from causalsym.graphs.separation import minimal_separator
 from causalsym.language.budget import Budget
 from causalsym.language.diagram import Diagram, reach, walk
-from causalsym.language.expressions import Covariance
 from causalsym.linear.cuts import smallest_cut
 from causalsym.linear.kernel.algebra import Residue, Scalar, Span, Vector, dot
 from causalsym.linear.kernel.formulas import Step
-from causalsym.linear.kernel.models import LinearEvaluator, generic_model
+from causalsym.linear.kernel.models import generic_model
 from causalsym.linear.kernel.treks import Coefficient, Residual, Sources, noise_of, residual
 
 SMALL = 4
@@ -36,10 +35,9 @@ class StepSearch:
         """No variable in `avoided` is taken as a single instrument."""
         self.graph, self.budget, self._avoided = graph, budget, avoided
         self.model, self.sources = generic_model(graph), Sources(graph)
-        self._values = LinearEvaluator(self.model, {}, Residue.of)
         self.known: dict[Coefficient, Step] = {}
         self._plain = {name: Residual(name) for name in graph.observed}
-        self._simple: dict[Coefficient, Step | None] = {}
+        self._simple: dict[tuple[Coefficient, bool], Step | None] = {}
         self.size = len(graph.nodes) + len(graph.directed) + len(graph.bidirected)
 
     @cached_property
@@ -48,19 +46,27 @@ class StepSearch:
         graph = self.graph
         return {name: noise_of(graph, name) for name in graph.ordered(graph.observed)}
 
-    def find_simple_step(self, coefficient: Coefficient) -> Step | None:
+    def find_simple_step(
+        self, coefficient: Coefficient, *, by_instrument: bool = True
+    ) -> Step | None:
         """Find and record a step for `coefficient` by regression or one conditional instrument.
 
         Returns None if no such step is found.
         """
-        if coefficient not in self._simple:
-            self._simple[coefficient] = step = self.find_conditional_step(coefficient)
+        if (key := (coefficient, by_instrument)) not in self._simple:
+            step = self.find_conditional_step(coefficient, by_instrument=by_instrument)
+            self._simple[key] = step
             if step:
-                self.known[coefficient] = step
-        return self._simple[coefficient]
+                self.known[coefficient] = self._simple[coefficient, True] = step
+        return self._simple[key]
 
     def find_conditional_step(
-        self, coefficient: Coefficient, always: Sequence[str] = (), never: Sequence[str] = ()
+        self,
+        coefficient: Coefficient,
+        always: Sequence[str] = (),
+        never: Sequence[str] = (),
+        *,
+        by_instrument: bool = True,
     ) -> Step | None:
         """Return a step by regression or one instrument, or None. The step is not recorded.
 
@@ -71,42 +77,34 @@ class StepSearch:
         forbidden = reach(graph.children, target.inner)
         if not graph.hidden.isdisjoint((cause, outcome)) or not forbidden.isdisjoint(always):
             return None
-        self.budget.spend(2 * self.size)
-        first = {edge for edge in coefficient.edges if edge[0] == cause}
-        others = [edge for edge in graph.directed if edge not in first]
-        cut = Diagram(graph.nodes, others, graph.bidirected, graph.roles)
-        for row, given in self._candidates(cut, coefficient, forbidden, always, never):
+        # A path that leaves the coefficient's edges midway for the outcome cannot be blocked.
+        own, above = set(coefficient.edges), reach(graph.parents, [outcome])
+        if any(c in above and (v, c) not in own for v in target.inner for c in graph.children[v]):
+            return None
+
+        def cut(names: Sequence[str]) -> Diagram:
+            """Return the graph on ancestral `names`, without the coefficient's first edges."""
+            kept = set(names)
+            arrows = [(p, v) for v in names for p in graph.parents[v]]
+            arrows = [edge for edge in arrows if edge[0] != cause or edge not in own]
+            arcs = [edge for edge in graph.bidirected if kept.issuperset(edge)]
+            self.budget.spend(2 * (len(names) + len(arrows) + len(arcs)))
+            return Diagram(names, arrows, arcs, {"latent": graph.hidden & kept})
+
+        def step(row: str, given: Iterable[str]) -> Step:
             given = sorted(given)
-            step = Step(cause, target, tuple(map(Residual, (*given, row))), tuple(given))
-            below, above = (
-                self._values(Covariance(row, name, tuple(given))) for name in (cause, outcome)
-            )
-            # Test the ratio: cutting the first edges also cut other paths that start with them.
-            if below and above == below * self.model.path_coefficient(coefficient):
-                return step
-        return None
+            return Step(cause, target, tuple(map(Residual, (*given, row))), tuple(given))
 
-    def _candidates(
-        self,
-        cut: Diagram,
-        coefficient: Coefficient,
-        forbidden: set[str],
-        always: Sequence[str],
-        never: Sequence[str],
-    ) -> Iterator[tuple[str, Sequence[str]]]:
-        """Yield pairs of an instrument and a conditioning set; first the cause, for a regression.
-
-        `cut` is the graph without the coefficient's edges out of its cause.
-        """
-        cause, outcome = coefficient.cause, coefficient.outcome
+        region = above | reach(graph.parents, always)
+        unfit = region.intersection([*forbidden, *never])
         given = minimal_separator(
-            cut, [cause], [outcome], always=always, never={*forbidden, *never}
+            cut(graph.ordered(region)), [cause], [outcome], always=always, never=unfit
         )
-        if given is not None:
-            yield cause, given
-        self.budget.spend(self.size * len(cut.nodes) // 20)
-        found = instruments_in(cut, cause, outcome, forbidden, always, never)
-        yield from (each for each in found if each[0] not in self._avoided)
+        if given is not None or not by_instrument:
+            return None if given is None else step(cause, given)
+        self.budget.spend(self.size * len(graph.nodes) // 20)
+        found = instruments_in(cut(graph.nodes), cause, outcome, forbidden, always, never)
+        return next((step(*each) for each in found if each[0] not in self._avoided), None)
 
     def _covariances_with(self, row: Residual, names: Sequence[str]) -> dict[object, Scalar]:
         """Return the covariances of `row` with `names` in the generic model, leaving out zeros."""
@@ -223,12 +221,13 @@ class StepSearch:
 
         With `simplest`, a regression or single instrument replaces a longer step where one exists.
         """
-        needed = list(coefficients)
+        needed, seen = list(coefficients), set(coefficients)
         for coefficient in needed:
             if simplest:
                 self.find_simple_step(coefficient)
-            needed += [b for b in self.known[coefficient].needs if b not in needed]
-        return [self._with_cut(step) for b, step in self.known.items() if b in needed]
+            needed += [b for b in self.known[coefficient].needs if b not in seen]
+            seen.update(self.known[coefficient].needs)
+        return [self._with_cut(step) for b, step in self.known.items() if b in seen]
 
     def _with_cut(self, step: Step) -> Step:
         columns = [*map(Residual, step.columns), step.target]

@@ -85,6 +85,28 @@ def test_random_answers_have_the_right_values():
     assert statuses["unknown"] < 10
 
 
+@pytest.mark.parametrize(
+    ("graph", "query", "slopes"),
+    [
+        ("{L} -> {X M Y}; X -> M -> Y; X <-> Y", SLOPE, ["X M", "M Y"]),
+        ("{L} -> {X M Y}; X -> M -> Y; X -> Y", "NIE(X=1, X=0; Y; M)", ["X M", "M Y"]),
+        ("{L} -> {Z X Y}; Z -> X -> Y; X <-> Y", SLOPE, ["X Y"]),
+    ],
+)
+def test_hundreds_of_covariates_are_adjusted_for(graph, query, slopes):
+    names = {f"L{at}" for at in range(600)}
+    answer = cs.identify(graph.replace("L", " ".join(sorted(names))), query, linear=True)
+    steps = answer.outcome.finding.solution.certificate.steps
+    assert {f"{step.cause} {step.target.variable}" for step in steps} == set(slopes)
+    assert all(names <= set(step.given) for step in steps)
+
+
+def test_treatments_in_turn_need_only_regressions():
+    waves = [f"{{A{at} L{at}}} -> {{L{at + 1} A{at + 1} Y}}; L{at} -> A{at}" for at in range(4)]
+    answer = linear("; ".join(waves), "E[Y | do(A0=1, A1=2, A2=1, A3=0)]")
+    assert all(step.is_regression for step in answer.outcome.finding.solution.certificate.steps)
+
+
 def test_few_edges_are_unknown():
     rng = random.Random(1)
     graphs = [random_graph(rng) for _ in range(45)]

@@ -12,11 +12,13 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 
 from causalsym.errors import ProofError
+from causalsym.kernel.docalculus import separated
 from causalsym.language import expressions as e
 from causalsym.language.budget import Budget
 from causalsym.language.diagram import Diagram, walk
 from causalsym.language.node import Node, postorder, replace
-from causalsym.language.terms import Expr
+from causalsym.language.statements import Independence
+from causalsym.language.terms import Expr, Variable
 from causalsym.linear.kernel.algebra import MINUS, Residue, plus, times
 from causalsym.linear.kernel.models import LinearEvaluator, generic_model, generic_values
 from causalsym.linear.kernel.queries import Contrast, LinearQuestion
@@ -42,12 +44,14 @@ class Step:
     @cached_property
     def given(self) -> tuple[str, ...]:
         """The variables that the step conditions on: those that are both rows and columns."""
-        return tuple([name for name in self.columns if Residual(name) in self.rows])
+        plain = {row.variable for row in self.rows if not row.edges}
+        return tuple([name for name in self.columns if name in plain])
 
     @property
     def instruments(self) -> list[Residual]:
         """The rows that are not in `given`."""
-        return [row for row in self.rows if row.edges or row.variable not in self.given]
+        given = set(self.given)
+        return [row for row in self.rows if row.edges or row.variable not in given]
 
     @property
     def is_regression(self) -> bool:
@@ -104,11 +108,27 @@ def check_formula(question: LinearQuestion, certificate: Certificate) -> Solutio
     estimand = replace(in_coefficients, known, e.is_leaf)
     values = LinearEvaluator(generic_model(graph), generic_values(question.query), Residue.of)
     try:
-        for formula in *known.values(), estimand:
-            values(formula)
+        # A formula that has a value equals its coefficient, which is cheaper to evaluate.
+        unsolved = Solver({coefficient: coefficient for coefficient in known})
+        for step in certificate.steps:
+            if not _is_relevant(step, graph):
+                values(unsolved.solve(step))
+        values(in_coefficients)
     except ZeroDivisionError:
         raise ProofError("no model was found in which the formula has a value") from None
     return Solution(question, certificate, in_coefficients, known, estimand)
+
+
+def _is_relevant(step: Step, graph: Diagram) -> bool:
+    """Whether the step has one variable as its instrument, with an open path to the cause.
+
+    Its divisor is then their partial covariance, which is not 0 in almost all models (Spirtes and
+    others, 1998). In a regression it is a variance.
+    """
+    row, *others = step.instruments
+    groups = [row.variable], [step.cause], step.given
+    apart = Independence(*[tuple(map(Variable, names)) for names in groups])
+    return not others and not row.edges and not separated(graph, apart)
 
 
 def _is_well_formed(graph: Diagram, node: Residual) -> bool:

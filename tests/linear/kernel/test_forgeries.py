@@ -36,6 +36,7 @@ def ask(graph, query=SLOPE):
         (f"{IV}; Z -> Y", [replace(BY_Z, cut=Cut((Z,)))], "does not cut"),
         (f"{IV}; W", [replace(BY_Z, cut=Cut((W,)))], "no trek passes"),
         (f"{BOW}; Z", [BY_Z], "no model was found"),
+        (f"{BOW}; Z -> W -> X", [Step("X", LESS_X, (W, Z), ("W",), Cut((), (W,)))], "no model"),
         (f"{IV}; Z [latent]", [BY_Z], "not measured"),
         (IV, [replace(BY_Z, rows=(W,))], "the graph lacks"),
         (IV, [replace(BY_Z, target=Residual("Y", (("Z", "Y"),)), cause="Z")], "the graph lacks"),
