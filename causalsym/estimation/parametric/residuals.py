@@ -56,9 +56,9 @@ def residuals_of(plug_in: PlugIn, slopes: Floats, is_richer: bool) -> Iterator[R
     choose = cache(
         partial(extra_terms, plug_in.study, units_for_each=_UNITS_FOR_A_PRODUCT, cuts=cuts)
     )
-    curvatures: dict[Hashable, _Curvature] = {}
     latest: dict[Rows, _NamedGram] = defaultdict(_NamedGram)
-    for model in reversed(plug_in.models):
+    shared: Hashable = None
+    for model in _outermost_first(plug_in.models):
         reads, weights = readers.pop(model), model.rows.weights
         treated = frozenset(
             v for read, _ in reads for v, _ in read.reading.at + read.reading.copied
@@ -67,8 +67,12 @@ def residuals_of(plug_in: PlugIn, slopes: Floats, is_richer: bool) -> Iterator[R
         waves = _WAVES if model.fit in plug_in.curved else 1
         extra = choose(model.fit.features, model.rows, treated, waves=waves) if is_richer else None
         own = Prediction(model, Reading(model.fit, (), ()), model.rows, model.design)
-        means, design = own(fitted), _RicherDesign(plug_in, own, extra)
-        steepness = _link_derivative(model, means)
+        steepness = _link_derivative(model, means := own(fitted))
+        # Linear models that differ only in their targets have the same curvature.
+        if (key := model if model.is_logistic else (id(model.design), extra)) != shared:
+            shared, design = key, _RicherDesign(plug_in, own, extra)
+            earlier = _NamedGram() if model.is_logistic else latest[model.rows]
+            curvature = _Curvature(design.gram(weights * steepness, earlier), model.design.shape[1])
         gradient = sum(
             _RicherDesign(plug_in, read, extra).totals(
                 pull * _link_derivative(model, read(fitted))[:, None] if model.is_logistic else pull
@@ -78,18 +82,12 @@ def residuals_of(plug_in: PlugIn, slopes: Floats, is_richer: bool) -> Iterator[R
         is_linked = np.zeros(count, dtype=bool)
         if is_richer and model.is_logistic and model.fit.is_innermost:
             is_linked = _is_from_link(plug_in, reads, extra, count)
-        # Linear models that differ only in their targets have the same curvature.
-        key = model if model.is_logistic else (id(model.design), extra)
-        if key not in curvatures:
-            earlier = _NamedGram() if model.is_logistic else latest[model.rows]
-            hessian = design.gram(weights * steepness, earlier)
-            curvatures[key] = _Curvature(hessian, model.design.shape[1])
         target = plug_in.target(model, fitted)
         residuals = target - means
-        both = turned = curvatures[key].solve(np.asarray(gradient), count)
+        both = turned = curvature.solve(np.asarray(gradient), count)
         if is_richer:
             score = design.totals((weights * residuals)[:, None])[:, 0]
-            both = np.hstack([turned, curvatures[key].most_wanted(score)])
+            both = np.hstack([turned, curvature.most_wanted(score)])
         weighted = weights[:, None] * design.combined(both)
         pulls, terms = np.hsplit(weighted, [turned.shape[1]])
         spreads = steepness * (weights @ residuals**2) / (weights @ steepness)
@@ -97,6 +95,16 @@ def residuals_of(plug_in: PlugIn, slopes: Floats, is_richer: bool) -> Iterator[R
         for read in model.inputs:
             others = [other(fitted) for other in model.inputs if other is not read]
             readers[read.model].append((read, pulls * np.prod([model.factor, *others], 0)[:, None]))
+
+
+def _outermost_first(models: Sequence[Model]) -> list[Model]:
+    """Order the models so that each is before its inputs, and those of one design are together."""
+    heights: dict[Model, int] = {}
+    designs: dict[int, int] = {}
+    for model in models:
+        heights[model] = 1 + max([heights[read.model] for read in model.inputs], default=0)
+        designs.setdefault(id(model.design), len(designs))
+    return sorted(models, key=lambda model: (heights[model], designs[id(model.design)]))[::-1]
 
 
 class _NamedGram:

@@ -93,12 +93,13 @@ class Whitening:
         np.matmul(design - self._centre, self._transform / self._scale[:, None], out=columns[:, 1:])
         return columns
 
-    def for_storage(self, design: Floats, known: dict[bytes, Floats]) -> Design:
+    def for_storage(self, design: Floats, known: dict[bytes, Floats], is_fitted: bool) -> Design:
         """Return the whitened design in the form to store: a `SharedDesign` if it is large.
 
-        `known` maps a hash to each centred column stored so far, and gains the new ones.
+        `known` maps a hash to each centred column stored so far, and gains the new ones. A design
+        that `is_fitted` is read more often than one that only predicts, so it is shared later.
         """
-        if len(design) <= _MANY_ROWS:
+        if len(design) <= (_MANY_ROWS if is_fitted else _MANY_ROWS // 50):
             return self(design)
         means = np.array([column.mean() for column in design.T])
         centred = (column - mean for column, mean in zip(design.T, means, strict=True))
