@@ -25,7 +25,7 @@ class Box:
         offset = point - self.centre
         x = abs(offset.real) - self.size.real / 2 + self.radius
         y = abs(offset.imag) - self.size.imag / 2 + self.radius
-        return hypot(max(x, 0), max(y, 0)) - self.radius
+        return hypot(x if x > 0 else 0, y if y > 0 else 0) - self.radius
 
     def outline(self) -> Curve:
         inner = self.size / 2 - complex(self.radius, self.radius)
@@ -42,10 +42,10 @@ class Box:
 class BoxIndex:
     """A grid index of boxes, for finding those near a point without looking at the rest."""
 
-    CELL = 60
-    REACH = 20
+    CELL = 30
 
-    def __init__(self, boxes: Iterable[Box] = ()) -> None:
+    def __init__(self, boxes: Iterable[Box] = (), reach: float = 0) -> None:
+        self._reach = complex(reach, reach)
         self._cells: dict[tuple[int, int], list[Box]] = defaultdict(list)
         for box in boxes:
             self.add(box)
@@ -55,7 +55,7 @@ class BoxIndex:
             self._cells[cell].append(box)
 
     def near(self, point: complex) -> list[Box]:
-        """Return every box within `REACH` of the point, and perhaps some farther ones."""
+        """Return every box within `reach` of the point, and perhaps some farther ones."""
         return self._cells.get((int(point.real // self.CELL), int(point.imag // self.CELL)), [])
 
     def around(self, box: Box) -> Iterator[Box]:
@@ -63,8 +63,8 @@ class BoxIndex:
         return (other for cell in self._cells_near(box) for other in self._cells.get(cell, ()))
 
     def _cells_near(self, box: Box) -> Iterable[tuple[int, int]]:
-        """Return the (column, row) of each grid cell within `REACH` of the box."""
-        half = box.size / 2 + complex(self.REACH, self.REACH)
+        """Return the (column, row) of each grid cell within `reach` of the box."""
+        half = box.size / 2 + self._reach
         low, high = (box.centre - half) / self.CELL, (box.centre + half) / self.CELL
         columns = range(int(low.real // 1), int(high.real // 1) + 1)
         return product(columns, range(int(low.imag // 1), int(high.imag // 1) + 1))
@@ -113,9 +113,10 @@ def point_at(piece: Curve, t: float) -> complex:
 def samples(curve: Curve, step: float = 6, most: int = 100) -> Iterator[complex]:
     """Yield points along the curve about `step` apart, but no more than `most` on a piece."""
     for piece in pieces(curve):
-        length = sum(abs(b - a) for a, b in pairwise(piece))
-        count = min(int(length / step) + 2, most)
-        yield from (point_at(piece, (at + 0.5) / count) for at in range(count))
+        a, b, c, d = piece
+        count = min(int((abs(b - a) + abs(c - b) + abs(d - c)) / step) + 2, most)
+        for at in range(count):
+            yield point_at(piece, (at + 0.5) / count)
 
 
 def trim(curve: Curve, inside: Callable[[complex], bool]) -> Curve:

@@ -5,10 +5,10 @@ lane free for it. Slots are sorted by their neighbours to undo crossings, then d
 """
 
 from bisect import bisect, insort
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from itertools import accumulate, pairwise
+from math import inf
 
 from causalsym.language.diagram import Diagram, Edge
 
@@ -31,25 +31,15 @@ class Layout:
     """The direction of the lanes."""
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class _Slot:
     """A place in a layer, for a node or for an edge that crosses the layer."""
 
-    size: complex = 0
-    """The width and height of its node; zero for a slot that an edge passes through."""
+    node: str | None = None
+    """None for a slot that an edge passes through."""
     at: float = 0
     before: list["_Slot"] = field(default_factory=list)
     after: list["_Slot"] = field(default_factory=list)
-
-    @cached_property
-    def pulls(self) -> list[tuple["_Slot", int]]:
-        """Each neighbour and its weight. Long edges weigh more, so that they come out straight."""
-        return [(o, 1 if self.size and o.size else 16) for o in (*self.before, *self.after)]
-
-    @cached_property
-    def weight(self) -> float:
-        """The total weight of the neighbours, kept above 0."""
-        return sum(pull for _, pull in self.pulls) + 0.001
 
 
 def layered(graph: Diagram, sizes: Mapping[str, complex]) -> Layout:
@@ -57,10 +47,11 @@ def layered(graph: Diagram, sizes: Mapping[str, complex]) -> Layout:
 
     `sizes` has each node's width and height, as a complex number.
     """
-    across = _left_to_right(graph, sizes)
+    layers, chains = _ordered_slots(graph)
+    across = _left_to_right(layers, chains, sizes)
     if _share_of_page(across, sizes) <= 1:
         return across
-    turned = _left_to_right(graph, {name: _transpose(size) for name, size in sizes.items()})
+    turned = _left_to_right(layers, chains, {v: _transpose(size) for v, size in sizes.items()})
     down = Layout(
         {name: _transpose(centre) for name, centre in turned.centres.items()},
         {edge: [_transpose(point) for point in lane] for edge, lane in turned.lanes.items()},
@@ -95,11 +86,11 @@ def _depths(graph: Diagram) -> dict[str, int]:
     return depth
 
 
-def _left_to_right(graph: Diagram, sizes: Mapping[str, complex]) -> Layout:
-    """Return a layered layout in which every arrow points to the right."""
+def _ordered_slots(graph: Diagram) -> tuple[list[list[_Slot]], dict[Edge, list[_Slot]]]:
+    """Return each layer's slots in an order with few crossings, and the slots along each edge."""
     depth = _depths(graph)
     layers: list[list[_Slot]] = [[] for _ in range(max(depth.values(), default=0) + 1)]
-    slots = {node: _Slot(sizes[node]) for node in graph.nodes}
+    slots = {node: _Slot(node) for node in graph.nodes}
     for node, slot in slots.items():
         layers[depth[node]].append(slot)
     chains: dict[Edge, list[_Slot]] = {}
@@ -112,15 +103,25 @@ def _left_to_right(graph: Diagram, sizes: Mapping[str, complex]) -> Layout:
             for earlier, later in pairwise(chains[a, b]):
                 earlier.after.append(later)
                 later.before.append(earlier)
-    layers = _with_fewer_crossings(layers)
-    for _ in range(15):
-        for layer in (*layers, *reversed(layers)):
-            _pull_to_neighbours(layer)
+    return _with_fewer_crossings(layers), chains
+
+
+def _left_to_right(
+    layers: list[list[_Slot]], chains: Mapping[Edge, list[_Slot]], sizes: Mapping[str, complex]
+) -> Layout:
+    """Return a layered layout in which every arrow points to the right."""
+    for layer in layers:
+        _spread_evenly(layer)
+    pulls = [_pull_to_neighbours(layer, sizes) for layer in layers]
+    for pull in 15 * [*pulls, *reversed(pulls)]:
+        pull()
     for slot in (slot for layer in layers for slot in layer):
         # An edge that is nearly level looks like a mistake.
         slot.at = next((o.at for o in slot.before if abs(o.at - slot.at) < 4), slot.at)
 
-    widths = [max((slot.size.real for slot in layer), default=0) for layer in layers]
+    nodes = [[(s.node, s) for s in layer if s.node is not None] for layer in layers]
+    depth = {v: index for index, own in enumerate(nodes) for v, _ in own}
+    widths = [max((sizes[v].real for v, _ in own), default=0) for own in nodes]
     # Steep edges need room between the layers, or they would graze their neighbours.
     drops = [max((abs(s.at - o.at) for s in layer for o in s.after), default=0) for layer in layers]
     steps = [width + max(LAYER_GAP, drop / 3) for width, drop in zip(widths, drops, strict=True)]
@@ -130,7 +131,9 @@ def _left_to_right(graph: Diagram, sizes: Mapping[str, complex]) -> Layout:
         crossed = enumerate(chain, depth[a])
         sides = [complex(starts[i] + side, s.at) for i, s in crossed for side in (0, widths[i])]
         lanes[a, b] = sides[1:-1]
-    centres = {v: complex(starts[depth[v]] + widths[depth[v]] / 2, slots[v].at) for v in slots}
+    centres = {
+        v: complex(starts[i] + widths[i] / 2, s.at) for i, own in enumerate(nodes) for v, s in own
+    }
     return Layout(centres, lanes)
 
 
@@ -151,8 +154,6 @@ def _with_fewer_crossings(layers: list[list[_Slot]]) -> list[list[_Slot]]:
             _swap_neighbours(layer, on_ties=sweep % 4 > 1)
         if (crossings := _count_crossings(layers)) < fewest:
             best, fewest = [list(layer) for layer in layers], crossings
-    for layer in best:
-        _spread_evenly(layer)
     return best
 
 
@@ -164,15 +165,20 @@ def _spread_evenly(layer: list[_Slot]) -> None:
 
 def _mean_position(neighbours: list[_Slot], alone: _Slot) -> float:
     """Return the mean position of `neighbours`, or the position of `alone` if there are none."""
-    return sum(slot.at for slot in neighbours) / len(neighbours) if neighbours else alone.at
+    if len(neighbours) < 2:
+        return (neighbours[0] if neighbours else alone).at
+    return sum([slot.at for slot in neighbours]) / len(neighbours)
 
 
 def _swap_neighbours(layer: list[_Slot], on_ties: bool) -> None:
     """Swap adjacent slots wherever that removes crossings or, if `on_ties`, adds none."""
     for index in range(len(layer) - 1):
         upper, lower = layer[index : index + 2]
-        sides = (upper.before, lower.before), (upper.after, lower.after)
-        gain = sum((a.at > b.at) - (a.at < b.at) for one, two in sides for a in one for b in two)
+        gain = 0
+        for one, two in (upper.before, lower.before), (upper.after, lower.after):
+            for a in one:
+                for b in two:
+                    gain += (a.at > b.at) - (a.at < b.at)
         if gain > 0 or (on_ties and gain == 0):
             layer[index : index + 2] = lower, upper
     _spread_evenly(layer)
@@ -183,28 +189,41 @@ def _count_crossings(layers: list[list[_Slot]]) -> int:
     for layer in layers:
         ends: list[float] = []
         for slot in layer:
-            for end in sorted(other.at for other in slot.after):
+            for end in sorted([other.at for other in slot.after]):
                 count += len(ends) - bisect(ends, end)
                 insort(ends, end)
     return count
 
 
-def _pull_to_neighbours(layer: list[_Slot]) -> None:
-    """Move slots as near to their neighbours as their order and gaps allow (least squares)."""
-    gaps = [
-        (a.size.imag + b.size.imag) / 2 + (NODE_GAP if a.size or b.size else LANE_GAP)
-        for a, b in pairwise(layer)
-    ]
+def _pull_to_neighbours(layer: list[_Slot], sizes: Mapping[str, complex]) -> Callable[[], None]:
+    """Return the function that moves slots as near to their neighbours as order and gaps allow.
+
+    It is least squares. Long edges weigh more, so that they come out straight.
+    """
+    heights = [0 if slot.node is None else sizes[slot.node].imag for slot in layer]
+    gaps = [(a + b) / 2 + (NODE_GAP if a or b else LANE_GAP) for a, b in pairwise(heights)]
     offsets = list(accumulate(gaps, initial=0.0))
-    # Runs of slots that touch move as one: (weighted sum of targets, weight, length).
-    runs: list[tuple[float, float, int]] = []
-    for slot, offset in zip(layer, offsets, strict=False):
-        weight, length = slot.weight, 1
-        target = sum([other.at * pull for other, pull in slot.pulls]) - offset * weight
-        while runs and runs[-1][0] / runs[-1][1] > target / weight:
-            run = runs.pop()
-            target, weight, length = target + run[0], weight + run[1], length + run[2]
-        runs.append((target, weight, length))
-    shifts = [target / weight for target, weight, length in runs for _ in range(length)]
-    for slot, offset, shift in zip(layer, offsets, shifts, strict=False):
-        slot.at = shift + offset
+    pulls = [
+        [(o, 16.0 if None in (slot.node, o.node) else 1.0) for o in (*slot.before, *slot.after)]
+        for slot in layer
+    ]
+    weights = [sum(pull for _, pull in own) + 0.001 for own in pulls]
+
+    def move() -> None:
+        # Runs of slots that touch move as one: (position, weighted sum of targets, weight, start).
+        runs = [(-inf, 0.0, 0.0, 0)]
+        for start, (own, offset, weight) in enumerate(zip(pulls, offsets, weights, strict=False)):
+            target, first = 0.0, start
+            for other, pull in own:
+                target += other.at * pull
+            target, total = target - offset * weight, weight
+            while runs[-1][0] > (shift := target / total):
+                _, more, heavier, first = runs.pop()
+                target, total = target + more, total + heavier
+            runs.append((shift, target, total, first))
+        for place in reversed(range(len(layer))):
+            if place < runs[-1][3]:
+                runs.pop()
+            layer[place].at = runs[-1][0] + offsets[place]
+
+    return move

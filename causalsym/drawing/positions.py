@@ -2,8 +2,8 @@
 
 from cmath import isfinite, rect
 from collections.abc import Mapping
-from itertools import combinations, count
-from math import sqrt
+from itertools import count
+from math import comb, sqrt
 
 from causalsym.drawing.geometry import Box, BoxIndex
 from causalsym.drawing.layers import PAGE, Layout
@@ -48,22 +48,23 @@ def _scale_positions(
     xs, ys = [p.real for p in given.values()], [p.imag for p in given.values()]
     span = max(max(xs) - min(xs), max(ys) - min(ys))
     points = {name: (point - complex(min(xs), min(ys))) / span for name, point in given.items()}
-    # For each pair, how far apart it is on each axis, as a share of the room that it needs.
-    shares = [
-        (abs(apart.real) / room.real, abs(apart.imag) / room.imag)
-        for a, b in combinations(points, 2)
-        for apart, room in [(points[a] - points[b], (sizes[a] + sizes[b]) / 2 + GAP)]
-    ]
     # Two nodes that all but coincide must not blow the picture up: one of them moves instead.
     roomy = sum(sizes[name].real + 2 * GAP.real for name in points)
     widest = roomy * min(1, 3 / sqrt(len(points)))
 
     def scale(stretch: float) -> float:
         """Return the y scale that keeps nodes apart, if x is scaled `stretch` times as much."""
-        closeness = (max(x * stretch, y) for x, y in shares)
-        needed = (1 / share for share in closeness if share * widest >= stretch)
         least = min(70 * sqrt(max(len(points), edges) / stretch), widest / stretch)
-        return max(max(needed, default=widest / stretch), least)
+        # Only pairs that are too near at the least scale can ask for more. Each has a share of
+        # the room that it needs.
+        index, shares = BoxIndex(), list[float]()
+        for name, p in points.items():
+            box = Box(complex(p.real * stretch, p.imag) * least, sizes[name] + GAP, 0)
+            shares += [_share_of_room(box, other) for other in set(index.around(box))]
+            index.add(box)
+        needed = [least / share for share in shares if share * widest >= stretch * least]
+        is_crowded = len(shares) == comb(len(points), 2)
+        return max(max(needed, default=widest / stretch * is_crowded), least)
 
     heights = {stretch: scale(stretch) for stretch in STRETCHES}
     wide, deep = (max(xs) - min(xs)) / span / PAGE.real, (max(ys) - min(ys)) / span / PAGE.imag
@@ -78,11 +79,14 @@ def _scale_positions(
 
 def _nearest_free(centre: complex, size: complex, index: BoxIndex) -> Box:
     """Return the first box of `size` on a spiral from `centre` that overlaps none in `index`."""
-
-    def collide(box: Box, other: Box) -> bool:
-        apart, room = box.centre - other.centre, (box.size + other.size) / 2
-        return abs(apart.real) < room.real and abs(apart.imag) < room.imag
-
     # Each turn by the golden angle lands in the widest gap that the spiral has left.
     spiral = (Box(centre + rect(size.imag / 3 * n**0.8, 2.4 * n), size, 0) for n in count())
-    return next(box for box in spiral if not any(collide(box, o) for o in index.around(box)))
+    return next(
+        box for box in spiral if all(_share_of_room(box, o) >= 1 for o in index.around(box))
+    )
+
+
+def _share_of_room(box: Box, other: Box) -> float:
+    """Return how far apart two boxes are, as a share of the distance at which they would touch."""
+    apart, room = box.centre - other.centre, (box.size + other.size) / 2
+    return max(abs(apart.real) / room.real, abs(apart.imag) / room.imag)

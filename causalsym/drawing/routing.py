@@ -32,9 +32,9 @@ class Router:
     def __init__(self, boxes: Mapping[str, Box], layout: Layout, edge_count: int) -> None:
         self._boxes = boxes
         self._layout = layout
-        self._index = BoxIndex(boxes.values())
+        self._index = BoxIndex(boxes.values(), CLEARANCE)
         self._middle = sum(box.centre for box in boxes.values()) / max(len(boxes), 1)
-        self._occupied: set[complex] = set()
+        self._occupied: set[tuple[int, int]] = set()
         self._points = Budget(POINTS + POINTS_PER_EDGE * edge_count)
 
     def directed(self, edge: Edge) -> Curve:
@@ -115,23 +115,23 @@ class Router:
         `ends` are the boxes that it joins. Other edges count only with `counts_overlap`. Counting
         stops once the penalty reaches `limit`.
         """
-        cost = 0.0
+        cost, count, (source, target) = 0.0, 0, ends
         for point in samples(curve):
             if cost >= limit:
                 break
-            self._points.record()
+            count += 1
             at_end = False
             for box in self._index.near(point):
-                distance = box.distance(point)
-                if box in ends:
-                    at_end = at_end or distance < 2
-                elif distance < CLEARANCE:
+                if box is source or box is target:
+                    at_end = at_end or (counts_overlap and box.distance(point) < 2)
+                elif (distance := box.distance(point)) < CLEARANCE:
                     cost += 100 if distance < 2 else 5
             if counts_overlap and not at_end and _grid_cell(point) in self._occupied:
                 cost += 1
+        self._points.record(count)
         return cost
 
 
-def _grid_cell(point: complex) -> complex:
+def _grid_cell(point: complex) -> tuple[int, int]:
     """Return the cell of a 7-point grid that holds the point, for telling where curves meet."""
-    return complex(round(point.real / 7), round(point.imag / 7))
+    return round(point.real / 7), round(point.imag / 7)
