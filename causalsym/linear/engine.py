@@ -172,10 +172,11 @@ def _search(question: LinearQuestion, steps: StepSearch, seeks_models: bool) -> 
     """Try simple steps, then two models that disagree, then systems of several instruments."""
     if certificate := _by_simple_steps(question, steps) or _by_regressions(question, steps):
         return verdict_from_evidence(question, certificate)
+    alone = Directions(question, steps).of_one_variable()
+    if seeks_models and (pair := find_pair(question, steps, alone)):
+        return verdict_from_evidence(question, pair)
     steps.learn_edges()
     directions = Directions(question, steps)
-    if seeks_models and (pair := find_pair(question, steps, directions.of_one_variable())):
-        return verdict_from_evidence(question, pair)
     if directions.is_free():
         pair = find_pair(question, steps, directions.of_several()) if seeks_models else None
         return (

@@ -88,13 +88,14 @@ class Directions:
     def __init__(self, question: LinearQuestion, steps: StepSearch) -> None:
         self._question, self._steps, self._graph = question, steps, question.model_graph
         self._query, self._columns = in_edges(question), dict[Edge, Vector]()
+        edges = [edge for part in e.parts_of(self._query) for edge in getattr(part, "edges", ())]
+        self._asked = dict.fromkeys(child for _, child in edges)
 
     @cached_property
     def _edges(self) -> list[Edge]:
         """The edges whose coefficients are not known to be identified, nearest the query first."""
         graph, known = self._graph, {b.edges for b in self._steps.known}
-        asked = [edge for part in e.parts_of(self._query) for edge in getattr(part, "edges", ())]
-        near = walk([child for _, child in asked], graph.parents, graph.spouses, graph.children)
+        near = walk(self._asked, graph.parents, graph.spouses, graph.children)
         edges = [(p, v) for v in near if v not in graph.hidden for p in graph.parents[v]]
         return [edge for edge in edges if (edge,) not in known]
 
@@ -148,7 +149,7 @@ class Directions:
 
     def of_one_variable(self) -> Iterator[Moving]:
         """Yield sets of coefficients into one variable whose movement can change the query."""
-        for name in dict.fromkeys(name for _, name in self._edges):
+        for name in self._asked:
             yield from self._changing_query(
                 list(self._basis_among([e for e in self._edges if e[1] == name]))
             )
@@ -287,11 +288,14 @@ class _SecondModelBuilder:
             rows: dict[str | None, Vector] = {
                 p: self._covariance_gaps(self._noise_derivative(p)) for p in parents
             }
-            span, rows[None] = Span(parents), self._covariance_gaps(self._noise(name))
-            for other in non_spouses(graph, name):
+            rows[None] = self._covariance_gaps(self._noise(name))
+            # A noise covaries with later variables, so in this order there is little to eliminate.
+            span = Span(graph.ordered(parents))
+            for other in graph.ordered(non_spouses(graph, name)):
                 if other not in waiting:
                     noise = self._noise(other)
-                    if span.add({p: Fraction(dot(noise, row)) for p, row in rows.items()}):
+                    entries = {p: dot(noise, row) for p, row in rows.items()}
+                    if span.add({p: Fraction(entry) for p, entry in entries.items() if entry}):
                         return None
             changes = {p: choices[p, name] for p in parents if p not in span.rows} | {None: 1}
             for parent, row in reversed(span.rows.items()):
