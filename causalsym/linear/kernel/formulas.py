@@ -108,12 +108,12 @@ def check_formula(question: LinearQuestion, certificate: Certificate) -> Solutio
     estimand = replace(in_coefficients, known, e.is_leaf)
     values = LinearEvaluator(generic_model(graph), generic_values(question.query), Residue.of)
     try:
-        # A formula that has a value equals its coefficient, which is cheaper to evaluate.
-        unsolved = Solver({coefficient: coefficient for coefficient in known})
         for step in certificate.steps:
-            if not _is_relevant(step, graph):
-                values(unsolved.solve(step))
-        values(in_coefficients)
+            # A formula that has a value equals its coefficient, which is cheaper to evaluate.
+            if _is_relevant(step, graph):
+                values.equate(known[step.coefficient], step.coefficient)
+        for formula in *known.values(), estimand:
+            values(formula)
     except ZeroDivisionError:
         raise ProofError("no model was found in which the formula has a value") from None
     return Solution(question, certificate, in_coefficients, known, estimand)

@@ -111,6 +111,10 @@ class LinearEvaluator(Arithmetic):
         self._extend_regression = cache(self._new_extended_regression)
         self._no_regression = Span(())
 
+    def equate(self, formula: Expr, other: Expr) -> None:
+        """Give `formula` the value of `other`, to which it is known to be equal."""
+        self._folded[formula] = self(other)
+
     def number(self, value: Fraction) -> Scalar:
         return self._convert(value)
 
