@@ -101,6 +101,15 @@ def test_hundreds_of_covariates_are_adjusted_for(graph, query, slopes):
     assert all(names <= set(step.given) for step in steps)
 
 
+def test_two_models_are_found_beside_many_covariates():
+    names = [f"L{at}" for at in range(110)]
+    among = "; ".join(f"{names[at // 2]} -> {names[at]}" for at in range(1, len(names)))
+    graph = f"{{{' '.join(names)}}} -> {{X Y}}; {among}; {BOW}"
+    first, second = cs.identify(graph, SLOPE, linear=True).witness.models()
+    assert first.covariances() == second.covariances()
+    assert first.coefficients["X", "Y"] != second.coefficients["X", "Y"]
+
+
 def test_treatments_in_turn_need_only_regressions():
     waves = [f"{{A{at} L{at}}} -> {{L{at + 1} A{at + 1} Y}}; L{at} -> A{at}" for at in range(4)]
     answer = linear("; ".join(waves), "E[Y | do(A0=1, A1=2, A2=1, A3=0)]")

@@ -126,8 +126,8 @@ def _is_relevant(step: Step, graph: Diagram) -> bool:
     others, 1998). In a regression it is a variance.
     """
     row, *others = step.instruments
-    groups = [row.variable], [step.cause], step.given
-    apart = Independence(*[tuple(map(Variable, names)) for names in groups])
+    given = tuple(map(Variable, step.given))
+    apart = Independence((Variable(row.variable),), (Variable(step.cause),), given)
     return not others and not row.edges and not separated(graph, apart)
 
 
