@@ -196,8 +196,8 @@ class InfluenceFunction:
 
         pairs = [(name, value) for name, value in conditions_in(term) if name not in source.frozen]
         tests = indicators(pairs, own)
-        before = [*tests, *[e.substitute(f, own) for f in w.before]]
-        after, divisors = ([e.substitute(f, own) for f in fs] for fs in (w.after, w.divisors))
+        before = [*tests, *e.substitute_in_each(w.before, own)]
+        after, divisors = (e.substitute_in_each(fs, own) for fs in (w.after, w.divisors))
         left = [symbol for symbol in w.bound if symbol not in own]
         # The conditions as the unit has them. A level that is fixed reads better than the unit's.
         at = {v: self.own[v] if value in w.bound else value for v, value in given.items()}

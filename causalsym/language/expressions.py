@@ -12,7 +12,15 @@ from sys import maxsize
 from typing import Any, ClassVar, cast
 
 from causalsym.errors import QueryError
-from causalsym.language.node import N, Node, Recursion, cached_field, postorder, replace, run
+from causalsym.language.node import (
+    N,
+    Node,
+    Recursion,
+    cached_field,
+    postorder,
+    replace_with_memo,
+    run,
+)
 from causalsym.language.statements import Equality
 from causalsym.language.terms import (
     FACTUAL,
@@ -361,9 +369,17 @@ def substitute(root: N, values: Mapping[Symbol, Value]) -> N:
     """Replace free symbols all at once, renaming any bound symbol that would capture one."""
     if values.keys().isdisjoint(free_symbols(root)):
         return root
+    return substitute_in_each([root], values)[0]
+
+
+def substitute_in_each(roots: Iterable[N], values: Mapping[Symbol, Value]) -> list[N]:
+    """Apply `substitute` to each of `roots`, rewriting only once an event that they share."""
     done: dict[tuple[Node, tuple[tuple[Symbol, Value], ...]], Node] = {}
 
-    def visit(node: Node, values: Mapping[Symbol, Value], as_factor: bool) -> Recursion[Node]:
+    def visit(
+        node: Node, values: Mapping[Symbol, Value], as_factor: bool, events: dict[Node, Node]
+    ) -> Recursion[Node]:
+        """`events` caches results within the nearest sum, where each symbol has one meaning."""
         if isinstance(node, Symbol):
             return (
                 as_number(values[node]) if as_factor and node in values else values.get(node, node)
@@ -373,9 +389,11 @@ def substitute(root: N, values: Mapping[Symbol, Value]) -> N:
             return node
         key = (node, tuple(inner.items()))
         if key not in done and _cannot_contain_sum(node):
-            done[key] = replace(node, inner)
+            events.update(inner)  # type: ignore[arg-type]
+            done[key] = replace_with_memo(node, events)
         if key not in done:
             if isinstance(node, Sum):
+                events = {}
                 incoming = {value for value in inner.values() if isinstance(value, Symbol)}
                 for symbol in [symbol for symbol in node.bound if symbol in incoming]:
                     inner[symbol] = new = fresh(symbol, incoming, free_symbols(node), node.bound)
@@ -383,12 +401,13 @@ def substitute(root: N, values: Mapping[Symbol, Value]) -> N:
             children = {}
             for child in node.children():
                 children[child] = yield visit(
-                    child, inner, not node.is_leaf or type(node) is Equality
+                    child, inner, not node.is_leaf or type(node) is Equality, events
                 )
             done[key] = node.map(children.__getitem__)
         return done[key]
 
-    return cast(N, run(visit(root, values, True)))
+    shared: dict[Node, Node] = {}
+    return [cast(N, run(visit(root, values, True, shared))) for root in roots]
 
 
 def as_number(value: Value) -> Expr:

@@ -26,6 +26,11 @@ def test_equal_nodes_are_one_immutable_object():
     ("text", "values", "result"),
     [
         ("sum_<x'> P(y | do(x), x')", {X: PRIMED}, "sum_<x''> P(y | do(x'), x'')"),
+        (
+            "P(x, y) (sum_<x> P(x, y)) P(x | y)",
+            {X: Literal(1), Symbol("Y", "y"): Literal(0)},
+            "P(X=1, Y=0) (sum_<x> P(x, Y=0)) P(X=1 | Y=0)",
+        ),
         ("P(x) sum_<x> P(y | x)", {X: Literal(1)}, "P(X=1) sum_<x> P(y | x)"),
         ("P(x | x')", {X: PRIMED, PRIMED: X}, "P(x' | x)"),
         ("x P(x)", {X: Literal(2)}, "2 P(X=2)"),
