@@ -18,6 +18,7 @@ from causalsym.explanation.trials import solve_for_a_yes
 from causalsym.graphs.instruments import instruments
 from causalsym.identification import engine
 from causalsym.identification.outcome import Outcome
+from causalsym.identification.search import has_full_tables
 from causalsym.kernel.replay import replay
 from causalsym.language import expressions as e
 from causalsym.language import types
@@ -104,7 +105,7 @@ def offer_compliers_effect(design: Instrumented) -> Offer | None:
             e.Effect("TE", z, pushes[-1], pushes[0], outcome),
             e.Effect("TE", x, doses[1], doses[0], outcome),
         )
-        if not engine.has_full_tables(question) and not any(
+        if not has_full_tables(question) and not any(
             solve_for_a_yes(replace(binary, query=total)).theorem for total in totals
         ):
             return None
