@@ -231,6 +231,8 @@ def drop_redundant_subscripts(events: Iterable[Event], known: Iterable[Event] = 
     while changed:
         changed = False
         for place, event in enumerate(current):
+            if event.variable.world is FACTUAL:
+                continue
             others = fixed + current[:place] + current[place + 1 :]
             facts = {other.variable: other.value for other in others}
             current[place] = Event(
@@ -253,12 +255,11 @@ def _drop_redundant_settings(
             inner = facts.get(held) or (yield _drop_redundant_settings(held, facts, done))
             values[name] = facts.get(inner, inner)  # type: ignore[arg-type]
             smaller += [inner.world] if isinstance(inner, Variable) else []
-    for world in sorted(smaller, key=lambda world: len(world.settings)):
+    inside = [world for world in dict.fromkeys(smaller) if world.values.items() <= values.items()]
+    for world in sorted(inside, key=lambda world: len(world.settings)):
         # Setting variables to what they would be anyway changes nothing.
-        anyway = [(Variable(name, world), values[name]) for name in values.keys() - world.values]
-        if world.values.items() <= values.items() and all(
-            held is natural or held is facts.get(natural) for natural, held in anyway
-        ):
+        anyway = ((Variable(v, world), held) for v, held in values.items() if v not in world.values)
+        if all(held is natural or held is facts.get(natural) for natural, held in anyway):
             values = dict(world.values)
             break
     done[variable] = sort_settings(Variable(variable.name, world_of(values)))

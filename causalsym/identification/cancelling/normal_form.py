@@ -31,7 +31,8 @@ from causalsym.rewriting import laws
 from causalsym.rewriting.builder import Rewrite, start
 from causalsym.rewriting.factoring import Factoring, Impossible
 
-MAX_REWRITES = 4_000
+MAX_REWRITES, EVENTS_A_REWRITE = 4_000, 16
+"""A long term counts as one more rewrite for each so many events."""
 
 
 class NormalForm:
@@ -56,7 +57,7 @@ class NormalForm:
     def normalise(self, expression: Expr) -> Recursion[Rewrite]:
         """Return the rewrite of `expression` to its normal form."""
         if expression not in self._done:
-            self._budget.spend()
+            self._budget.spend(1 + len(getattr(expression, "variables", ())) // EVENTS_A_REWRITE)
             rewrite = self._next_step(expression)
             if rewrite is not None:
                 rewrite = rewrite.then((yield self.normalise(rewrite.end)))
@@ -107,13 +108,19 @@ class NormalForm:
         Splitting the term by districts first would bring in every ancestor of Y. None otherwise.
         """
         whole = Probability(term.events + term.given)
+        settings: dict[str, set[object]] = {}
+        for world in whole.worlds:
+            for name, value in world.values.items():
+                settings.setdefault(name, set()).add(value)
         for event in () if self._thorough else whole.events:
             name = event.variable.name
-            held = {v.world.values[name] for v in whole.variables if name in v.world.values}
+            held = settings.get(name, set())
             levels = self._listings.get(name, ())
             if len(levels) == 2 and len(held) == 1 and held | {event.value} == set(levels):
                 rewrite, [other] = laws.complement(whole, event, levels)
                 assert isinstance(other, Probability)
+                if not all(map(self._solver.solve, terms_in(rewrite.end.operands[0]))):
+                    continue
                 seen = laws.joint(tuple(drop_redundant_subscripts(other.events)))
                 rewrite = rewrite.within(start(other).by("consistency", seen))
                 if all(map(self._solver.solve, terms_in(rewrite.end))):
