@@ -172,11 +172,11 @@ def join_by_assumption(part: Expr, state: SearchState) -> Rewrite | None:
 
 
 def _all_levels(variable: str, state: SearchState) -> list[Value]:
-    """Return a variable's levels, or an empty list if they are not known.
+    """Return a variable's levels, or an empty list if they are not to be written out.
 
     These are the side conditions' symbols if those cover every level, else the declared levels.
     """
-    return [[], *level_listings(variable, state.premises)][-1]
+    return [*level_listings(variable, state.premises)][-1] if variable in state.written_out else []
 
 
 def write_out(part: Expr, state: SearchState) -> Rewrite | None:

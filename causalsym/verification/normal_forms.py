@@ -45,7 +45,7 @@ def plain_routes(state: SearchState) -> list[Route]:
         routes += [(opening, _SPLIT), (opening, _SPLIT, _JOIN)]
         # A symbol that could be summed away may be what an assumption needs.
         routes.append((_JOINTS, (m.split_by_assumption,), _SPLIT, _JOIN))
-    if premises.levels and not allowed.isdisjoint(("levels", "complement")):
+    if state.written_out and not allowed.isdisjoint(("levels", "complement")):
         routes.append((opening, _LEVELS))
         if "consistency" in allowed:
             routes.append((opening, (*_WORLDS, m.write_out, m.match_subscript), _LEVELS))
@@ -63,7 +63,7 @@ def graph_routes(state: SearchState) -> list[Route]:
     starts: list[Route] = [(_MARGINS,)]
     starts += [route for route in plain_routes(state) if {_SPLIT, _MONOTONE}.intersection(route)]
     ends: list[Route] = [(_FACTORS,)]
-    if state.premises.levels:
+    if state.written_out:
         last = _FACTORS + (m.rule_out, m.drop_implied) * bool(state.premises.monotone) + _LEVELS
         ends.append((_FACTORS, last))
     # Complements taken before the factors cancel leave divisors, 1 - P(x), that the kernel doubts.

@@ -5,7 +5,7 @@ tried first on the smallest subexpressions in which the two sides differ.
 """
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -21,8 +21,10 @@ from causalsym.language.node import Recursion, run
 from causalsym.language.premises import Premises
 from causalsym.language.terms import Expr
 from causalsym.rewriting.builder import Rewrite, inside, start
+from causalsym.verification.certificates.tactic import level_choices
 from causalsym.verification.state import OutOfWork, SearchState
 from causalsym.verification.tactics import (
+    BY_NORMAL_FORM,
     ON_INEQUALITIES,
     ON_SUMS,
     TACTICS,
@@ -36,6 +38,8 @@ MAX_WORK = 300_000
 """The work for one tactic on one step, in `SearchState` units. A certificate gets a third."""
 
 NOTATION = laws_about(Subject.NOTATION)
+
+Makers = Sequence[Callable[[SearchState], Tactic | None]]
 
 
 def prove(
@@ -59,21 +63,39 @@ def prove(
     there, back = (start(side).by("algebra", sort_settings(side)) for side in (left, right))
     is_inequality = isinstance(left, e.Relation) and right is e.ONE
     first = ON_INEQUALITIES if is_inequality else ON_SUMS if is_spelled_out else TACTICS
-    every = first if is_inequality else tuple(dict.fromkeys([*first, *TACTICS]))
-    quick = every[:1] if is_inequality or is_large(premises) else (*first[:2], *TACTICS[:2])
-    plans = [(("algebra", *named, *NOTATION), first)] * bool(named)
-    for rules, makers in [*plans, (("algebra",), every[:1]), (LAWS, every)]:
+    quick = first[:1] if is_inequality or is_large(premises) else (*first[:2], *TACTICS[:2])
+    for rules, makers, written_out in _plans(e.subtract(left, right), premises, named, first):
         for make in makers:
             if make not in (*quick, by_types) and is_false():
                 return None
             state = SearchState(
                 premises, dict.fromkeys(rules), MAX_WORK // (3 if make in WHOLE else 1)
             )
+            state.written_out = written_out
             with suppress(OutOfWork):
                 for found in _attempts(there.end, back.end, state, make(state), make in WHOLE):
                     with suppress(ProofError, LimitError):
                         return replay(there.then(found).then(back.backwards()), premises)
     return None
+
+
+def _plans(
+    gap: Expr, premises: Premises, named: Sequence[str], first: Makers
+) -> Iterator[tuple[Iterable[str], Makers, Collection[str]]]:
+    """Yield the rules, the tactics and the variables to write out, for each round of the search.
+
+    Each variable that is written out multiplies the terms. So the graph alone comes first, then the
+    variables whose levels the step uses, and the others last.
+    """
+    every = first if first is ON_INEQUALITIES else tuple(dict.fromkeys([*first, *TACTICS]))
+    own = [("algebra", *named, *NOTATION)] * bool(named)
+    used = level_choices(gap, premises)[-1]
+    rounds = [*((rules, first) for rules in own), (("algebra",), first[:1]), (tuple(LAWS), every)]
+    if used and premises.graph and first is TACTICS and not premises.assumptions:
+        yield from ((rules, makers[: len(BY_NORMAL_FORM)], ()) for rules, makers in rounds)
+    yield from ((rules, makers, used) for rules, makers in rounds)
+    if first is not ON_INEQUALITIES and len(used) < len(premises.levels):
+        yield LAWS, BY_NORMAL_FORM[1:], premises.levels
 
 
 def _without_unaffected(

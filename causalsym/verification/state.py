@@ -1,6 +1,6 @@
 """The premises, rules and work budget of one attempt at a proof."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 
 from causalsym.errors import LimitError, ProofError
@@ -32,6 +32,8 @@ class SearchState:
         self.spend = self.budget.spend
         self.compared = [symbol for pair in premises.comparisons for symbol in free_symbols(pair)]
         """The symbols of the side conditions, which no sum may bind."""
+        self.written_out: Collection[str] = premises.levels
+        """The variables whose declared levels a normal form may use."""
         self.naming = Naming(premises.graph, add(self.compared))
         self.obligations = Obligations(premises)
         self._checked: dict[tuple[object, Expr, Expr], bool] = {}

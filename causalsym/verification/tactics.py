@@ -260,6 +260,8 @@ TACTICS = (
     by_intersection,
 )
 """Every tactic, simplest first."""
+BY_NORMAL_FORM = TACTICS[:3]
+"""The tactics that use only the laws and the graph."""
 ON_SUMS = (single_rules, by_certificate)
 """The tactics to try first on nested means."""
 ON_INEQUALITIES = (single_rules, by_types, by_certificate)

@@ -10,6 +10,7 @@ from causalsym.language import expressions as e
 from causalsym.language.effects import expand
 from causalsym.language.node import Node, postorder
 from causalsym.language.one_world import as_probability
+from causalsym.language.premises import Premises
 from causalsym.language.statements import Equality, Independence
 from causalsym.language.terms import Event, Expr, Symbol, Value, Variable, world_of
 from causalsym.language.types import named_levels
@@ -59,7 +60,7 @@ def _forms(gap: Expr, state: SearchState, is_inequality: bool) -> Iterator[Calla
     """
     premises, allowed = state.premises, state.rules
     stated: list[Node] = [expand(gap, premises.graph)]
-    choices = _level_choices([*stated, *premises.assumptions], state)
+    choices = level_choices(gap, premises)
     if not is_inequality:
         yield partial(_plain_form, state.afresh(without="assumption"), choices[-1])
         if "consistency" in allowed:
@@ -81,15 +82,17 @@ def _forms(gap: Expr, state: SearchState, is_inequality: bool) -> Iterator[Calla
     yield from () if is_inequality else by_graph
 
 
-def _level_choices(nodes: Sequence[Node], state: SearchState) -> list[Levels]:
+def level_choices(gap: Expr, premises: Premises) -> list[Levels]:
     """Return one or two choices of the variables whose levels a form writes out.
 
     The first has those with a named level, a side condition or monotonicity. The second adds those
     that are used as numbers or have a free symbol.
     """
-    premises = state.premises
+    if not premises.levels:
+        return [{}]
+    nodes = [expand(gap, premises.graph), *premises.assumptions]
     named = [name for node in nodes for name, _ in named_levels(node)]
-    named += [symbol.variable for symbol in state.compared]
+    named += [symbol.variable for pair in premises.comparisons for symbol in e.free_symbols(pair)]
     named += [name for pair in premises.monotone for name in pair]
     named += implied.hypothesis_names(premises.assumptions)
     used = [p.of.name for node in nodes for p in postorder(node) if isinstance(p, e.Expectation)]
