@@ -11,7 +11,7 @@ from contextlib import suppress
 from fractions import Fraction
 from functools import cached_property
 from itertools import chain, combinations, count, islice, pairwise, permutations, product
-from math import ceil, prod
+from math import ceil
 from typing import NamedTuple
 
 from causalsym.countermodels.enforcing import (
@@ -33,6 +33,7 @@ from causalsym.countermodels.tying import (
 from causalsym.countermodels.unfaithful import with_cancellation
 from causalsym.errors import GraphError, LimitError, ModelError
 from causalsym.graphs.separation import open_path
+from causalsym.graphs.size import FEW_EDGES, is_large
 from causalsym.language import types
 from causalsym.language.diagram import Diagram, Edge, reach, walk
 from causalsym.language.effects import expand
@@ -63,16 +64,13 @@ from causalsym.language.terms import (
 from causalsym.models.finite import FiniteModel
 from causalsym.models.premises import implies, meets_assumption
 from causalsym.models.sampling import fair_die, random_model, rising_edges
+from causalsym.rewriting.strata import is_tie
 
 MAX_CELLS = 12_000
 """The most cells in all the tables of one model."""
 MAX_EDGES = 60
 MAX_ASSIGNMENTS = 32
 """Choices of the symbols' values that are tried in each model."""
-FEW_EDGES = 16
-"""With this many edges or fewer, a model of the whole graph is quick to evaluate."""
-FEW_CELLS = 50
-"""The most combinations of declared levels, of a variable and its parents, that count as few."""
 FEW_VARIABLES = 8
 """With no graph and more variables than this, models of small parts are tried first."""
 SUSPECT_MODELS = 24
@@ -113,20 +111,6 @@ class Sample(NamedTuple):
     model: FiniteModel
     rich: bool
     """Whether the model has every allowed edge and, if from `Sampler.samples`, three levels."""
-
-
-def is_large(premises: Premises) -> bool:
-    """Whether the graph has more than `FEW_EDGES` edges, or its declared levels make a wide table.
-
-    Models of small parts of such a graph are tried first.
-    """
-    graph, levels = premises.graph, premises.levels
-    if graph is None:
-        return False
-    return len(graph.directed) + len(graph.bidirected) > FEW_EDGES or any(
-        prod(len(levels[v]) for v in (name, *parents) if v in levels) > FEW_CELLS
-        for name, parents in graph.parents.items()
-    )
 
 
 class Sampler:
@@ -170,14 +154,10 @@ class Sampler:
         self._terms = [node for node in nodes if isinstance(node, Term)]
         self._parameters = [node for node in nodes if isinstance(node, Parameter)]
         self._is_ordered = ordered or any(isinstance(node, Operation) for node in nodes)
-        self.compares_probabilities = any(
-            isinstance(n, Relation) and n.sign == "=" and terms_in(n) for n in nodes
-        )
+        self.ties = list(filter(is_tie, nodes))
+        """The relations that pick out the strata of a score. They are slow to evaluate."""
+        self.compares_probabilities = any(map(terms_in, self.ties))
         """Whether an expression compares probabilities with `=`, as a propensity stratum does."""
-        self.has_score = self.compares_probabilities or any(
-            isinstance(n, Relation) and Relation in map(type, n.operands) for n in nodes
-        )
-        """Whether strata are those of a propensity or a threshold, which are slow to evaluate."""
         self._largest = max((ceil(n.value) for n in nodes if isinstance(n, Number)), default=0)
         self._implied: dict[tuple[frozenset[Link], bool], bool] = {}
         """Earlier answers of `_assumptions_hold`, by set of edges and `fit_equalities`."""
@@ -600,7 +580,7 @@ class Sampler:
         edges = frozenset(links)
         # Reuse earlier answers where checks cost most: with a score or a unit-level assumption.
         for (other, was_fitted), holds in (
-            self._implied.items() if self.has_score or self._unit_assumptions else ()
+            self._implied.items() if self.ties or self._unit_assumptions else ()
         ):
             if was_fitted == fit_equalities and (edges <= other if holds else edges >= other):
                 return holds

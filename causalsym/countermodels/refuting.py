@@ -7,9 +7,10 @@ from fractions import Fraction
 from itertools import chain, islice
 from typing import NamedTuple
 
-from causalsym.countermodels.random_models import MAX_ASSIGNMENTS, Sampler, is_large
+from causalsym.countermodels.random_models import MAX_ASSIGNMENTS, Sampler
 from causalsym.countermodels.rounding import shrink
 from causalsym.errors import GraphError, LimitError, QueryError
+from causalsym.graphs.size import is_large
 from causalsym.language.diagram import Diagram
 from causalsym.language.effects import expand
 from causalsym.language.expressions import SIGNS, free_symbols
@@ -120,7 +121,7 @@ class CounterexampleSearch:
                 every = list(assignments(model, symbols, MAX_ASSIGNMENTS))
                 # Assumptions on a score take far longer to check than the step does.
                 is_idle = (
-                    self._sampler.has_score
+                    self._sampler.ties
                     and self._found.thorough
                     and not any(
                         (one := self._evaluate_sides(model, values)) and self._refutes(one)

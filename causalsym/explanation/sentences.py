@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 from functools import singledispatch
 
-from causalsym.countermodels.random_models import is_large
 from causalsym.explanation.further_tables import table_in_words
 from causalsym.explanation.hints import Hints
 from causalsym.formats.writing import to_inline, to_inline_in_order
+from causalsym.graphs.size import is_large
 from causalsym.identification.obstacles import (
     LEFT_OPEN,
     PARTIAL_TABLE_KINDS,

@@ -6,9 +6,9 @@ from dataclasses import replace
 from itertools import pairwise
 
 from causalsym.countermodels.examples import ExampleSearch
-from causalsym.countermodels.random_models import is_large
 from causalsym.countermodels.refuting import CounterexampleSearch, Evidence
 from causalsym.errors import LimitError, ProofError, QueryError
+from causalsym.graphs.size import is_large
 from causalsym.kernel.obligations import Obligations
 from causalsym.kernel.replay import replay
 from causalsym.language import types

@@ -10,10 +10,10 @@ from dataclasses import replace
 from itertools import permutations, product
 
 from causalsym.countermodels.examples import ExampleSearch
-from causalsym.countermodels.random_models import is_large
 from causalsym.countermodels.refuting import CounterexampleSearch, Evidence
 from causalsym.errors import LimitError, ProofError
 from causalsym.explanation.sentences import obligations_text
+from causalsym.graphs.size import is_large
 from causalsym.kernel.obligations import Obligations
 from causalsym.kernel.replay import Theorem, check, replay
 from causalsym.language.expressions import ONE, ZERO, Add, Parameter, parts_of, relation, substitute

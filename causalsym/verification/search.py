@@ -10,8 +10,8 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
-from causalsym.countermodels.random_models import is_large
 from causalsym.errors import LimitError, ProofError
+from causalsym.graphs.size import is_large
 from causalsym.kernel.laws import LAWS, Subject, laws_about
 from causalsym.kernel.replay import Theorem, replay
 from causalsym.kernel.shapes import sort_settings

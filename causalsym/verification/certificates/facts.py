@@ -15,7 +15,12 @@ from causalsym.language.statements import Always, Equality
 from causalsym.language.terms import FACTUAL, Event, Expr, Symbol, Variable
 from causalsym.rewriting.builder import Rewrite, start
 from causalsym.rewriting.laws import joint
-from causalsym.rewriting.polynomials import Powers, monomial, multiply_powers
+from causalsym.rewriting.polynomials import (
+    Powers,
+    monomial,
+    multiply_powers,
+)
+from causalsym.rewriting.strata import Stratum, is_tie, strata
 from causalsym.verification.certificates.forms import Form
 from causalsym.verification.certificates.monomials import flat
 from causalsym.verification.state import SearchState
@@ -30,6 +35,8 @@ class Multiple(NamedTuple):
     bound: tuple[Symbol, ...]
     factors: tuple[Expr, ...]
     fact: e.Relation
+    stratum: Stratum | None = None
+    """The stratum of a score that the fact is about, if it is assumed of every stratum."""
 
     @property
     def expression(self) -> Expr:
@@ -39,7 +46,8 @@ class Multiple(NamedTuple):
 
     def to_zero(self) -> Rewrite:
         """The proof that this multiple of an equality is 0."""
-        step = start(self.fact.left).by("assumption", self.fact.right)
+        assumed = start(self.fact.left).by("assumption", self.fact.right)
+        step = self.stratum.prove(self.fact) if self.stratum else assumed
         return (
             start(self.expression).at([0] * bool(self.bound) + [-1, 0], step).by("algebra", e.ZERO)
         )
@@ -95,9 +103,8 @@ def averages(fact: e.Relation, gap: Expr) -> Iterator[Multiple]:
 
     The standard form sums the score away, so `multiples` would not find these.
     """
-    ties = [p for p in e.parts_of(fact) if isinstance(p, e.Relation) and p is not fact]
-    scores = [tie for tie in ties if e.terms_in(tie) or e.Relation in map(type, tie.operands)]
-    inside = {symbol for tie in scores for symbol in e.free_symbols(tie)}
+    ties = [part for part in e.parts_of(fact) if is_tie(part) and part is not fact]
+    inside = {symbol for tie in ties for symbol in e.free_symbols(tie)}
     if not (scored := tuple([symbol for symbol in e.free_symbols(fact) if symbol in inside])):
         return
     events = (x for tie in ties for term in e.terms_in(tie) for x in getattr(term, "events", ()))
@@ -108,6 +115,18 @@ def averages(fact: e.Relation, gap: Expr) -> Iterator[Multiple]:
         }:
             weight = joint((*[Event(Variable(s.variable), s) for s in instance.bound], *arm))
             yield Multiple(instance.bound, (weight,), instance.body)
+
+
+def in_strata(fact: e.Relation, step: Expr) -> Iterator[Multiple]:
+    """Yield a fact about each value of a score, at the values that `step` names.
+
+    Each comes alone, and weighted by the size of its stratum, in all units or in one arm.
+    """
+    for stratum in strata(fact, step):
+        for instance in islice(instances(stratum.of(fact), step), MAX_INSTANCES):
+            if {*e.free_symbols(instance)} <= {*e.free_symbols(step)}:
+                sizes = [side.operands[1:] for side in instance.operands if type(side) is e.Ratio]
+                yield from (Multiple((), weight, instance, stratum) for weight in [(), *sizes])
 
 
 def _doubtful_conditions(fact: Expr, state: SearchState) -> list[Expr]:

@@ -26,7 +26,13 @@ from causalsym.rewriting.polynomials import (
     monomial,
     multiply_powers,
 )
-from causalsym.verification.certificates.facts import Multiple, averages, multiples, stated_facts
+from causalsym.verification.certificates.facts import (
+    Multiple,
+    averages,
+    in_strata,
+    multiples,
+    stated_facts,
+)
 from causalsym.verification.certificates.forms import Form, without_divisors
 from causalsym.verification.certificates.monomials import events_on
 from causalsym.verification.certificates.parts import Flat, Parts
@@ -61,6 +67,7 @@ class Certifier:
 
     def show(self, gap: Expr, sign: int) -> Rewrite | None:
         """Rewrite `gap` so that it plainly has `sign`: `ZERO`, `NOT_NEGATIVE` or `POSITIVE`."""
+        self._stated = gap
         try:
             weighted = self._weights_as_probabilities(gap)
             found = self._show(weighted.end, sign) or self._by_cases(weighted.end, sign)
@@ -253,6 +260,8 @@ class Certifier:
         facts += _extreme_facts(gap) if sign else []
         terms, seen, reached = [powers for _, powers in gap], set(as_vector(gap)), list(gap)
         parts = Parts(gap, form) if sign else None
+        for fact in (fact for fact in facts if fact.sign == "="):
+            yield [c for m in in_strata(fact, self._stated) for c in self._columns(m, parts)]
         for _ in range(ROUNDS if facts else 0):
             found = dict.fromkeys(
                 m for term in terms for fact in facts for m in multiples(fact, term, form)

@@ -11,6 +11,7 @@ from causalsym.language.node import Node, replace
 from causalsym.language.terms import Expr, Symbol
 from causalsym.rewriting.builder import Rewrite, start
 from causalsym.rewriting.polynomials import monomial, multiply_powers
+from causalsym.rewriting.strata import opposite
 from causalsym.verification.certificates.forms import Form
 
 
@@ -19,8 +20,7 @@ def standard_relation(part: Expr, form: Form) -> Rewrite | None:
     factors = e.factors_of(part)
     for place, factor in enumerate(factors):
         if isinstance(factor, e.Relation) and factor.sign in (">=", "!="):
-            opposite = e.Relation(">" if factor.sign == ">=" else "=", factor.right, factor.left)
-            step = start(factor).by("algebra", e.subtract(e.ONE, opposite))
+            step = start(factor).by("algebra", e.subtract(e.ONE, opposite(factor)))
             return start(part).at([place] * (factor is not part), step)
         if isinstance(factor, e.Relation) and factor in factors[place + 1 :]:
             rest = factors[:place] + factors[place + 1 :]
