@@ -14,6 +14,7 @@ from causalsym.countermodels.refuting import CounterexampleSearch, Evidence
 from causalsym.errors import LimitError, ProofError
 from causalsym.explanation.sentences import obligations_text
 from causalsym.graphs.size import is_large
+from causalsym.identification.collector import collector_paused
 from causalsym.kernel.obligations import Obligations
 from causalsym.kernel.replay import Theorem, check, replay
 from causalsym.language.expressions import ONE, ZERO, Add, Parameter, parts_of, relation, substitute
@@ -38,6 +39,7 @@ MAX_TERMS = 4
 NO_EXAMPLE = "No model of the premises was found in which both sides have a value."
 
 
+@collector_paused()
 def judge_step(
     claim: Claim,
     premises: Premises,

@@ -8,6 +8,7 @@ from functools import cache
 from causalsym.countermodels.examples import has_example, with_positivity_waived
 from causalsym.countermodels.refuting import CounterexampleSearch
 from causalsym.errors import QueryError
+from causalsym.identification.collector import collector_paused
 from causalsym.syntax.derivations import Written
 from causalsym.verification.chains import has_proof, judge_chain
 from causalsym.verification.granting import is_positive_enough
@@ -115,6 +116,7 @@ def _status_of(step: Step) -> str:
     return "unknown"
 
 
+@collector_paused()
 def _under_tacit_premises(verdict: Judgement, step: Step) -> Judgement:
     """Return `verdict` with a counterexample that meets the tacit premises, or else withhold it.
 
