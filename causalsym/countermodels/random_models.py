@@ -285,8 +285,9 @@ class Sampler:
         links = self._links() if graph else self._links_with_covariates_first()
         graph = graph or self._diagram(links)
         parts = suspect_parts(graph, self._terms, self._causes, random.Random(0))
-        for part in map(set, islice(parts, SUSPECT_MODELS)):
-            inside = [link for link in links if part.issuperset(link[1])]
+        for part in islice(parts, SUSPECT_MODELS):
+            kept = {"->": part.names, "<->": part.confounded}
+            inside = [(kind, edge) for kind, edge in links if kept[kind].issuperset(edge)]
             inside = inside if self._is_small_enough(inside, 2) else self._sample_paths(links, 2)
             inside = self._allowed_links(inside)
             model = self._model(inside, 2)

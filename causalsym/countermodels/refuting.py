@@ -1,22 +1,24 @@
 """Looking for a model of the premises in which a step is false."""
 
 import random
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from fractions import Fraction
-from itertools import chain, islice
+from itertools import chain, islice, repeat
 from typing import NamedTuple
 
 from causalsym.countermodels.random_models import MAX_ASSIGNMENTS, Sampler
 from causalsym.countermodels.rounding import shrink
 from causalsym.errors import GraphError, LimitError, QueryError
 from causalsym.graphs.size import is_large
+from causalsym.language.budget import Budget
 from causalsym.language.diagram import Diagram
 from causalsym.language.effects import expand
 from causalsym.language.expressions import SIGNS, free_symbols
 from causalsym.language.premises import Premises
-from causalsym.language.terms import Expr
+from causalsym.language.terms import Expr, Symbol
 from causalsym.models.elimination import exact_budget
+from causalsym.models.evaluation import evaluate_each
 from causalsym.models.finite import FiniteModel
 from causalsym.models.premises import Values, assignments, meets, meets_side_conditions, value_in
 from causalsym.models.sampling import fair_die, unused_name
@@ -25,8 +27,10 @@ QUICK_MODELS, QUICK_PARTS = 2, 6
 """How many models, or parts of a large graph, are tried before the longer searches for a proof."""
 CLIMBS, CLIMB_STEPS = 3, 120
 """Hill climbs, and the steps of each: an inequality may fail only near extreme probabilities."""
-QUICK_STEPS, MAX_STEPS, TIDYING_STEPS = 100_000, 3_000_000, 200_000
-"""Steps of exact evaluation: for the quick models, for all, and to tidy a counterexample."""
+QUICK_STEPS, MAX_STEPS, TIDYING_STEPS = 50_000, 3_000_000, 200_000
+"""Steps of exact evaluation: for each quick model, for all, and to tidy a counterexample."""
+PART_STEPS = 80_000
+"""The most steps for one part of a large graph. A part that needs more is passed over."""
 _RARE = Fraction(1, 100)
 
 
@@ -83,8 +87,9 @@ class CounterexampleSearch:
         self._causal_order = causal_order
         self._sides, self._premises, self._sign = (left, right), premises, sign
         self._found = Evidence()
-        self._budget, self._trials = exact_budget(QUICK_STEPS), self._search()
-        self._quick = islice(self._trials, QUICK_PARTS if is_large(premises) else QUICK_MODELS)
+        count = QUICK_PARTS if is_large(premises) else QUICK_MODELS
+        self._budget, self._trials = exact_budget(count * QUICK_STEPS), self._search()
+        self._quick = islice(self._trials, count)
 
     def is_false(self) -> bool:
         """Whether one of the first few models refutes the step. False proves nothing."""
@@ -116,32 +121,20 @@ class CounterexampleSearch:
         symbols = dict.fromkeys(symbol for node in named for symbol in free_symbols(node))
         nearest: list[Counterexample] = []
         try:
-            for model, rich in chain(self._sampler.suspect_models(), self._sampler.samples()):
-                tried: list[Counterexample] = []
-                every = list(assignments(model, symbols, MAX_ASSIGNMENTS))
-                # Assumptions on a score take far longer to check than the step does.
-                is_idle = (
-                    self._sampler.ties
-                    and self._found.thorough
-                    and not any(
-                        (one := self._evaluate_sides(model, values)) and self._refutes(one)
-                        for values in every
-                    )
-                )
-                is_met = (
-                    not is_idle
-                    and follows_order(model, self._causal_order)
-                    and meets(model, premises, self._sampler.types)
-                )
-                for values in every if is_met else ():
-                    if meets_side_conditions(model, premises, values) and (
-                        one := self._evaluate_sides(model, values)
-                    ):
-                        if self._refutes(one):
-                            self._found = Evidence(self._simplify_counterexample(one))
-                            yield True
-                            return
-                        tried.append(one)
+            parts = zip(self._sampler.suspect_models(), repeat(False))
+            for (model, rich), is_whole in chain(parts, zip(self._sampler.samples(), repeat(True))):
+                try:
+                    with self._budget.share(MAX_STEPS if is_whole else PART_STEPS) as budget:
+                        tried = self._try_model(model, symbols, budget)
+                except LimitError:
+                    self._budget.spend(0)  # Raises if it was the search's own budget that ran out.
+                    if is_whole:
+                        raise
+                    tried = []
+                if tried and self._refutes(tried[-1]):
+                    self._found = Evidence(self._simplify_counterexample(tried[-1]))
+                    yield True
+                    return
                 _, agreed, thorough, _ = self._found
                 self._found = Evidence(
                     None, agreed + bool(tried), thorough or (bool(tried) and rich)
@@ -154,6 +147,33 @@ class CounterexampleSearch:
                     return
         except (LimitError, QueryError) as error:
             self._found = self._found._replace(obstacle=str(error))
+
+    def _try_model(
+        self, model: FiniteModel, symbols: Iterable[Symbol], budget: Budget
+    ) -> list[Counterexample]:
+        """Return the sides' values in `model`, for some values of the symbols, up to one that fails.
+
+        Empty if the model does not meet the premises, or can add nothing to the evidence.
+        """
+        premises = self._premises
+
+        def is_met() -> bool:
+            return meets(model, premises, self._sampler.types)
+
+        # Assumptions take longer to check than the step, so after a thorough test they come second.
+        is_late = bool(premises.assumptions) and self._found.thorough
+        if not (follows_order(model, self._causal_order) and (is_late or is_met())):
+            return []
+        every = assignments(model, symbols, MAX_ASSIGNMENTS)
+        allowed = [values for values in every if meets_side_conditions(model, premises, values)]
+        results = [evaluate_each(model, side, allowed, budget=budget) for side in self._sides]
+        tried = []
+        for values, left, right in zip(allowed, *results, strict=True):
+            if isinstance(left, Fraction) and isinstance(right, Fraction):
+                tried.append(Counterexample(model, values, (left, right)))
+                if self._refutes(tried[-1]):
+                    return tried if not is_late or is_met() else []
+        return [] if is_late else tried
 
     def _evaluate_sides(self, model: FiniteModel, values: Values) -> Counterexample | None:
         """Evaluate both sides of the step in the model; None if either is undefined."""
@@ -202,6 +222,7 @@ class CounterexampleSearch:
 
         def refutes(model: FiniteModel) -> bool:
             try:
+                self._budget.spend(0)
                 tried = self._evaluate_sides(model.with_parameters(parameters), found.values)
             except LimitError:
                 return False

@@ -8,6 +8,7 @@ import random
 from collections import Counter
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from itertools import chain, cycle, islice, permutations, zip_longest
+from typing import NamedTuple
 
 from causalsym.graphs.separation import open_path
 from causalsym.language.diagram import Diagram, Edge, walk
@@ -21,14 +22,23 @@ MAX_DOORS = 40
 """The most searches for an open back-door path."""
 FEW_VARIABLES = 10
 """A part gets fewer pairs if the paths between them would make it larger than this."""
+MANY_VARIABLES = 12
+"""A part that is still larger than this is a long chain, and keeps only its suspect's `<->`."""
+
+
+class Part(NamedTuple):
+    """Some variables of a graph, and those of them that keep the `<->` edges among them."""
+
+    names: set[str]
+    confounded: set[str]
 
 
 def suspect_parts(
     graph: Diagram, terms: Sequence[Term], causes: Mapping[Edge, World], rng: random.Random
-) -> Iterator[list[str]]:
+) -> Iterator[Part]:
     """Yield, without end, small sets of variables in which a step about `terms` may fail.
 
-    Each set has a back-door path that a term leaves open or a parent that it omits, some of the
+    Each set has a back-door path that a term leaves open or a cause that it omits, some of the
     (treatment, outcome) pairs `causes`, and paths between those variables. `causes` gives each pair
     the world that sets its treatment. If it is empty, a variable that a term conditions on at a
     literal or a reference value counts as a treatment.
@@ -42,7 +52,7 @@ def suspect_parts(
     }
     sharing, last = Counter(causes.values()), graph.ordered({v for _, v in causes})[-1:]
     doors = _open_back_doors(graph, terms, {cause for cause, _ in causes})
-    turns = zip_longest(doors, _omitted_parents(graph, terms, rng))
+    turns = zip_longest(doors, _omitted_causes(graph, terms, rng))
     for turn, suspect in enumerate(cycle([x for both in turns for x in both if x] or [()])):
         # A cause that is left out matters most to the treatments next to it.
         near = {v for u in suspect[:1] for v in (*graph.parents[u], *graph.children[u])}
@@ -57,7 +67,8 @@ def suspect_parts(
         del pairs[MAX_CAUSES:]
         while len(part := _joined(graph, chain(ends, *pairs))) > FEW_VARIABLES and pairs[1:]:
             pairs.pop()
-        yield list(part | dict.fromkeys(suspect))
+        names = {*part, *suspect}
+        yield Part(names, set(suspect) if len(names) > MANY_VARIABLES else names)
 
 
 def _open_back_doors(
@@ -100,18 +111,20 @@ def _joined(graph: Diagram, names: Iterable[str]) -> dict[str, None]:
     return part
 
 
-def _omitted_parents(
+def _omitted_causes(
     graph: Diagram, terms: Sequence[Term], rng: random.Random
 ) -> list[tuple[str, ...]]:
-    """Return the pairs (parent, outcome) for which a term about the outcome omits the parent.
+    """Return the pairs (cause, outcome) for which a term about the outcome omits the cause.
 
-    Terms that omit the fewest parents come first, and then parents that another term names.
+    A cause is a parent, or an earlier variable that a `<->` joins to the outcome. Terms that omit
+    the fewest come first, and then causes that another term names.
     """
     named = {v.name for term in terms for v in term.variables}
     ranked: list[tuple[int, bool, float, tuple[str, ...]]] = []
     for term in terms:
         held = {name for v in term.variables for name in (v.name, *v.world.values)}
         for name in (event.variable.name for event in as_probability(term).events):
-            absent = [parent for parent in graph.parents[name] if parent not in held]
+            earlier = [v for v in graph.spouses[name] if graph.rank[v] < graph.rank[name]]
+            absent = [v for v in (*graph.parents[name], *earlier) if v not in held]
             ranked += [(len(absent), v not in named, rng.random(), (v, name)) for v in absent]
     return list(dict.fromkeys(pair for *_, pair in sorted(ranked)))

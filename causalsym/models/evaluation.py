@@ -50,6 +50,7 @@ from causalsym.models.counterfactuals import Weights, joint, level_of
 from causalsym.models.elimination import Factor, contract, exact_budget
 from causalsym.models.finite import Axis, FiniteModel
 from causalsym.models.isolated import factor_out_isolated
+from causalsym.models.narrowing import narrowed
 
 _LARGEST_MARGIN, _LARGEST_CROSS_WORLD_MARGIN = 10_000, 128
 """The most cells of a joint distribution that is worked out whole, and kept."""
@@ -115,7 +116,7 @@ def evaluate_each(
     for at, values in enumerate(every):
         if not at:
             check(model, expr, values)
-            expr = factor_out_isolated(expr, model)
+            expr = narrowed(factor_out_isolated(expr, model), model)
         result = evaluator(expr, values)
         yield result if isinstance(result, Undefined) else Fraction(result)
 

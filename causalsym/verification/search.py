@@ -22,7 +22,7 @@ from causalsym.language.premises import Premises
 from causalsym.language.terms import Expr
 from causalsym.rewriting.builder import Rewrite, inside, start
 from causalsym.verification.certificates.tactic import level_choices
-from causalsym.verification.state import OutOfWork, SearchState
+from causalsym.verification.state import Checked, OutOfWork, SearchState
 from causalsym.verification.tactics import (
     BY_NORMAL_FORM,
     ON_INEQUALITIES,
@@ -64,6 +64,7 @@ def prove(
     is_inequality = isinstance(left, e.Relation) and right is e.ONE
     first = ON_INEQUALITIES if is_inequality else ON_SUMS if is_spelled_out else TACTICS
     quick = first[:1] if is_inequality or is_large(premises) else (*first[:2], *TACTICS[:2])
+    checked: Checked = {}
     for rules, makers, written_out in _plans(e.subtract(left, right), premises, named, first):
         for make in makers:
             if make not in (*quick, by_types) and is_false():
@@ -71,7 +72,7 @@ def prove(
             state = SearchState(
                 premises, dict.fromkeys(rules), MAX_WORK // (3 if make in WHOLE else 1)
             )
-            state.written_out = written_out
+            state.written_out, state.checked = written_out, checked
             with suppress(OutOfWork):
                 for found in _attempts(there.end, back.end, state, make(state), make in WHOLE):
                     with suppress(ProofError, LimitError):

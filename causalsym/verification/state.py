@@ -13,6 +13,9 @@ from causalsym.language.premises import Premises
 from causalsym.language.terms import Expr
 from causalsym.rewriting.naming import Naming
 
+Checked = dict[tuple[object, Expr, Expr], bool]
+"""The kernel's earlier answers, by the check that was run and the two sides."""
+
 
 class OutOfWork(LimitError):
     """Raised when one attempt at a proof has spent its budget. It never reaches the user."""
@@ -36,12 +39,13 @@ class SearchState:
         """The variables whose declared levels a normal form may use."""
         self.naming = Naming(premises.graph, add(self.compared))
         self.obligations = Obligations(premises)
-        self._checked: dict[tuple[object, Expr, Expr], bool] = {}
+        self.checked: Checked = {}
+        """May be shared with other states that have the same premises."""
 
     def afresh(self, without: str = "") -> "SearchState":
         """A copy with a full budget, and without the rule `without`."""
         other = SearchState(self.premises, [r for r in self.rules if r != without], self._work)
-        other._checked = self._checked
+        other.checked = self.checked
         return other
 
     def visit(self, expression: Expr, times: int = 1) -> None:
@@ -51,11 +55,11 @@ class SearchState:
     def holds(self, rule: str, left: Expr, right: Expr) -> bool:
         """Whether the kernel accepts `left = right` as one use of `rule`."""
         self.spend(1)
-        if (key := (LAWS[rule].check, left, right)) not in self._checked:
+        if (key := (LAWS[rule].check, left, right)) not in self.checked:
             self.visit(left, 3)
             self.visit(right, 3)
-            self._checked[key] = False
+            self.checked[key] = False
             with suppress(ProofError, LimitError):
                 check(rule, left, right, self.premises)
-                self._checked[key] = True
-        return self._checked[key]
+                self.checked[key] = True
+        return self.checked[key]
