@@ -45,6 +45,7 @@ from causalsym.language.expressions import (
     Parameter,
     Relation,
     Term,
+    free_symbols,
     parts_of,
     terms_in,
 )
@@ -62,7 +63,7 @@ from causalsym.language.terms import (
     World,
 )
 from causalsym.models.finite import FiniteModel
-from causalsym.models.premises import implies, meets_assumption
+from causalsym.models.premises import assignments, implies, meets_assumption, value_in
 from causalsym.models.sampling import fair_die, random_model, rising_edges
 from causalsym.rewriting.strata import is_tie
 
@@ -307,8 +308,8 @@ class Sampler:
         whole = fixed and self._is_small_enough(self._links(), 2)
         sizes = MODELS_OF_A_GRAPH if whole else MODELS_OF_SUBGRAPHS
         plans = [(size, False, False) for size in sizes]
-        # Moving a table breaks the ties between scores, so nothing can be fitted to those.
-        if not self.compares_probabilities and any(
+        # Fitting one stratum of a score at a time is slow, and breaks the ties between scores.
+        if not self.ties and any(
             isinstance(s, Equality) and s not in self._numerical_assumptions
             for s in self._premises.assumptions
         ):
@@ -316,6 +317,8 @@ class Sampler:
         plans += [(2, at % 2 == 0, True) for at in range(SPREAD_MODELS * self._is_ordered)]
         plain: list[tuple[FiniteModel, list[Edge]]] = []
         for at, (size, fit_equalities, spreads) in enumerate(plans):
+            if at == 2 and self.ties:
+                yield from (Sample(model, False) for model in self._unfaithful_models())
             self._wide = self._means if fit_equalities and at % 2 else set()
             far = 10 * self._largest + 7
             self._preferred_levels = self._rng.sample([-far, -2, -1, 3, far], 3) if spreads else []
@@ -357,7 +360,8 @@ class Sampler:
         ):
             for _ in range(COARSE_MODELS if self._is_small_enough(self._links(), 2) else 0):
                 yield Sample(self._rounded_model(), False)
-        yield from (Sample(model, False) for model in self._unfaithful_models())
+        if not self.ties:
+            yield from (Sample(model, False) for model in self._unfaithful_models())
         graph = self._premises.graph
         for model, _ in plain[:REDRAWN_MODELS] if self._numerical_assumptions else ():
             for edge in (x for x in self._causes if not graph or x[0] in graph.spouses[x[1]]):
@@ -373,10 +377,18 @@ class Sampler:
             if (isinstance(node, Independence) and not (node.cut_in or node.cut_out))
             or (isinstance(node, Equality) and node not in self._numerical_assumptions)
         ]
-        for size in UNFAITHFUL_MODELS if stated and not self.compares_probabilities else ():
+        # Strata share a propensity only if the treatment does not depend on what parts them.
+        apart = {
+            frozenset([subject.name, event.variable.name])
+            for tie in self.ties
+            for term in terms_in(tie)
+            for subject, event in product(term.subjects, term.given)
+        }
+        for size in UNFAITHFUL_MODELS if stated else ():
             for draw in range(UNFAITHFUL_DRAWS):
                 # Each <-> doubles two tables, so later draws keep fewer.
                 links = [x for x in self._links() if x[0] == "->" or rng.random() * draw < 1]
+                links = [link for link in links if frozenset(link[1]) not in apart]
                 if not self._is_small_enough(links, size, most=UNFAITHFUL_ROWS):
                     continue
                 # A latent with fewer states than a treatment has levels leaves no room to cancel.
@@ -429,6 +441,15 @@ class Sampler:
                 arguments = tuple(map(Setting, names, map(Literal, levels)))
                 value = Fraction(scale * self._rng.choice([-3, -2, -1, 1, 2, 3, 4]))
                 values.setdefault(Parameter(parameter.name, arguments, parameter.labels), value)
+        for score, value in (tie.operands for tie in self.ties):
+            # The stratum e(X) = p is empty unless p is some unit's score.
+            if (
+                isinstance(value, Parameter)
+                and value in values
+                and Parameter not in map(type, parts_of(score))
+            ):
+                own = value_in(model, score, next(assignments(model, free_symbols(score))))
+                values[value] = values[value] if own is None else own
         return model.with_parameters(values) if values else model
 
     def _fitted(

@@ -1,10 +1,10 @@
 """Looking for a model of the premises in which a step is false."""
 
 import random
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from fractions import Fraction
-from itertools import chain, islice, repeat
+from itertools import chain, islice
 from typing import NamedTuple
 
 from causalsym.countermodels.random_models import MAX_ASSIGNMENTS, Sampler
@@ -30,7 +30,7 @@ CLIMBS, CLIMB_STEPS = 3, 120
 QUICK_STEPS, MAX_STEPS, TIDYING_STEPS = 50_000, 3_000_000, 200_000
 """Steps of exact evaluation: for each quick model, for all, and to tidy a counterexample."""
 PART_STEPS = 80_000
-"""The most steps for one part of a large graph. A part that needs more is passed over."""
+"""The most steps for a first look at one part of a large graph."""
 _RARE = Fraction(1, 100)
 
 
@@ -121,16 +121,7 @@ class CounterexampleSearch:
         symbols = dict.fromkeys(symbol for node in named for symbol in free_symbols(node))
         nearest: list[Counterexample] = []
         try:
-            parts = zip(self._sampler.suspect_models(), repeat(False))
-            for (model, rich), is_whole in chain(parts, zip(self._sampler.samples(), repeat(True))):
-                try:
-                    with self._budget.share(MAX_STEPS if is_whole else PART_STEPS) as budget:
-                        tried = self._try_model(model, symbols, budget)
-                except LimitError:
-                    self._budget.spend(0)  # Raises if it was the search's own budget that ran out.
-                    if is_whole:
-                        raise
-                    tried = []
+            for tried, rich in self._each_trial(symbols):
                 if tried and self._refutes(tried[-1]):
                     self._found = Evidence(self._simplify_counterexample(tried[-1]))
                     yield True
@@ -148,10 +139,29 @@ class CounterexampleSearch:
         except (LimitError, QueryError) as error:
             self._found = self._found._replace(obstacle=str(error))
 
+    def _each_trial(
+        self, symbols: Collection[Symbol]
+    ) -> Iterator[tuple[list[Counterexample], bool]]:
+        """Yield what `_try_model` finds in each model, and whether the model is rich.
+
+        Parts of a large graph come first. One that is slow to evaluate waits for the others.
+        """
+        slow = []
+        for sample in self._sampler.suspect_models():
+            tried = []
+            with self._budget.share(PART_STEPS) as budget:
+                try:
+                    tried = self._try_model(sample.model, symbols, budget)
+                except LimitError:
+                    slow.append(sample)
+            yield tried, False
+        for model, rich in chain(slow, self._sampler.samples()):
+            yield self._try_model(model, symbols, self._budget), rich
+
     def _try_model(
         self, model: FiniteModel, symbols: Iterable[Symbol], budget: Budget
     ) -> list[Counterexample]:
-        """Return the sides' values in `model`, for some values of the symbols, up to one that fails.
+        """Return the sides' values in `model` at some values of the symbols, until the step fails.
 
         Empty if the model does not meet the premises, or can add nothing to the evidence.
         """

@@ -13,6 +13,8 @@ from causalsym.models.finite import Cell, FiniteModel, Mechanism, in_proportion
 
 MAX_CELLS = 200_000
 """The most cells in one variable's table."""
+_MANY_CHANCES, _KINDS_OF_CELL = 20_000, 12
+"""A table with more probabilities than this repeats a few cells, which are drawn and read once."""
 
 
 def random_model(
@@ -59,6 +61,9 @@ def random_model(
             for _ in range(prod(others)):
                 responses = _monotone_response_types(noise, sizes[-len(ordered) :], len(own), rng)
                 cells += [own[place] for response in responses for place in response]
+        elif prod(sizes) * len(own) > _MANY_CHANCES:
+            kinds = [_random_distribution(len(own), rng) for _ in range(_KINDS_OF_CELL)]
+            cells += rng.choices(kinds, k=prod(sizes))
         else:
             cells += [_random_distribution(len(own), rng) for _ in range(prod(sizes))]
         variables[name] = Mechanism(own, inputs, cells)
