@@ -13,6 +13,7 @@ from causalsym.kernel.shapes import sort_settings
 from causalsym.language import expressions as e
 from causalsym.language.statements import Always, Equality
 from causalsym.language.terms import FACTUAL, Event, Expr, Symbol, Variable
+from causalsym.language.types import named_levels
 from causalsym.rewriting.builder import Rewrite, start
 from causalsym.rewriting.laws import joint
 from causalsym.rewriting.polynomials import (
@@ -124,9 +125,14 @@ def in_strata(fact: e.Relation, step: Expr) -> Iterator[Multiple]:
     """
     for stratum in strata(fact, step):
         for instance in islice(instances(stratum.of(fact), step), MAX_INSTANCES):
-            if {*e.free_symbols(instance)} <= {*e.free_symbols(step)}:
+            if _values_in(instance) <= _values_in(step):
                 sizes = [side.operands[1:] for side in instance.operands if type(side) is e.Ratio]
                 yield from (Multiple((), weight, instance, stratum) for weight in [(), *sizes])
+
+
+def _values_in(part: Expr) -> set[object]:
+    """Return the free symbols of `part`, and the levels that it names."""
+    return {*e.free_symbols(part), *named_levels(part)}
 
 
 def _doubtful_conditions(fact: Expr, state: SearchState) -> list[Expr]:
