@@ -638,5 +638,5 @@ class Sampler:
         model = self._model([link for link in self._links() if rng.random() < density], 2)
         model = without_private_noise(model)
         for name in list(model.mechanisms):
-            model = rounded(model, name, rng.choice([1, 2, 4, 4]))
+            model = rounded(model, name, 4 if self.ties else rng.choice([1, 2, 4, 4]))
         return model

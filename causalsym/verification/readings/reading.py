@@ -56,6 +56,8 @@ class Tacit:
     comparisons: Sequence[Comparison] = ()
     levels: Mapping[str, tuple[Level, ...]] = field(default_factory=dict)
     order: Diagram | None = None
+    graph: Diagram | None = None
+    """A graph that has every model which follows `order`, if there is one. A proof may use it."""
 
     def applied_to(self, step: Step) -> Step:
         """Return `step` with this premise added."""

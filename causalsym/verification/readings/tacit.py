@@ -5,9 +5,10 @@ Each function yields the premises of one kind that bear on a step.
 
 import re
 from collections.abc import Iterator
-from itertools import combinations, product
+from itertools import combinations, pairwise, product
 
 from causalsym.language import expressions as e
+from causalsym.language.diagram import Diagram
 from causalsym.language.expressions import variables_in
 from causalsym.language.node import postorder
 from causalsym.language.statements import Always, Comparison, Equality, Independence
@@ -85,7 +86,9 @@ def causal_order(step: Step) -> Iterator[Tacit]:
         pairs = list(combinations(order.rank, 2))
         line = "graph: " + "; ".join(f"{a} {edge} {b}" for edge in ("->", "<->") for a, b in pairs)
         unless = "a cause goes against the causal order that the text implies"
-        yield Tacit(unless, line, True, order=order)
+        is_total = all(a in order.parents[b] for a, b in pairwise(order.rank))
+        graph = Diagram(order.rank, pairs, pairs) if is_total else None
+        yield Tacit(unless, line, True, order=order, graph=graph)
 
 
 def centred_errors(step: Step) -> Iterator[Tacit]:

@@ -168,8 +168,7 @@ def _enough_to_prove(step: Step, *groups: Sequence[Tacit]) -> list[Tacit]:
             tried[lines] = _is_proved(step, added)
         return tried[lines]
 
-    # No proof uses the causal order.
-    usable = ([premise for premise in group if not premise.order] for group in groups)
+    usable = ([p for p in group if p.graph or not p.order] for group in groups)
     needed = next(filter(suffice, usable), [])
     for premise in needed[::-1]:
         fewer = [other for other in needed if other is not premise]
@@ -177,10 +176,11 @@ def _enough_to_prove(step: Step, *groups: Sequence[Tacit]) -> list[Tacit]:
     return needed
 
 
-def _is_proved(step: Step, added: Iterable[Tacit]) -> bool:
+def _is_proved(step: Step, added: Sequence[Tacit]) -> bool:
     """Whether `step` is proved from the premises and `added`, and these have a model."""
     with suppress(QueryError):
-        step = _narrowed(step, added)
+        graph = next((premise.graph for premise in added if premise.graph), step.premises.graph)
+        step = _narrowed(replace(step, premises=replace(step.premises, graph=graph)), added)
         if _search_against(step).is_false():
             return False
         claim, premises = step.claim, step.premises
