@@ -441,15 +441,12 @@ class Sampler:
                 arguments = tuple(map(Setting, names, map(Literal, levels)))
                 value = Fraction(scale * self._rng.choice([-3, -2, -1, 1, 2, 3, 4]))
                 values.setdefault(Parameter(parameter.name, arguments, parameter.labels), value)
-        for score, value in (tie.operands for tie in self.ties):
+        for score, given in (tie.operands for tie in self.ties):
             # The stratum e(X) = p is empty unless p is some unit's score.
-            if (
-                isinstance(value, Parameter)
-                and value in values
-                and Parameter not in map(type, parts_of(score))
-            ):
+            is_plain = Parameter not in map(type, parts_of(score))
+            if is_plain and isinstance(given, Parameter) and not given.arguments:
                 own = value_in(model, score, next(assignments(model, free_symbols(score))))
-                values[value] = values[value] if own is None else own
+                values[given] = values[given] if own is None else own
         return model.with_parameters(values) if values else model
 
     def _fitted(

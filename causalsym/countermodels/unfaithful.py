@@ -24,6 +24,8 @@ from causalsym.rewriting.response_types import names_in
 
 MAX_DIRECTIONS = 20
 """The most directions tried for one table. One more is needed than there are equations."""
+_GAPS_OF_AN_EQUATION = 8
+"""At most about so many gaps say the same: the four cells of a 2 by 2 table, in two worlds."""
 
 Statement = Independence | Equality
 _Vector = dict[Hashable, int]
@@ -88,6 +90,8 @@ def _with_solved_table(
         changes = [1, -1, *[0] * (count - 2)]
         directions.append([change for _ in table for change in rng.sample(changes, count)])
         left, whole = gaps(directions[-1])
+        if len(left) > _GAPS_OF_AN_EQUATION * MAX_DIRECTIONS:
+            return None
         weights: _Vector = {place: whole}
         for row in basis:
             left, weights = _eliminated((left, weights), row)

@@ -27,6 +27,11 @@ def test_a_step_that_needs_the_order_is_unknown_and_the_named_graph_proves_it(te
     assert cs.verify(f"{line}\n{text}").status == "proved"
 
 
+def test_the_report_says_that_a_total_order_proves_the_step():
+    text = TIMES + "assume: Y^{a_0,a_1} ⫫ A_0 | L_0\nE[Y^{a_0,a_1}] = E[E[Y^{a_1}|A_0=a_0,L_0]]"
+    assert cs.verify(text).steps[0].notes[-1].endswith("to the header, and it is proved.")
+
+
 @pytest.mark.parametrize(
     ("text", "unaffected"),
     [

@@ -173,3 +173,10 @@ def test_a_confounder_of_the_mediator_left_out_among_harmless_causes_is_refuted(
     given = ", ".join(NAMES)
     formula = f"sum_<m, {given}> E[Y | X=1, m, {given}] P(m | X=0, {given}) P({given})"
     assert cs.equal(graph, "E[Y_<X=1, M_<X=0>>]", formula).status == "refuted"
+
+
+def test_a_confounder_at_the_end_of_a_long_chain_is_refuted():
+    study = studies.districts(14, random.Random(0))
+    other = study.graph.replace("; V11 <-> Y", "")
+    formula = cs.identify(other, *study.queries).estimand
+    assert cs.equal(study.graph, *study.queries, str(formula)).status == "refuted"

@@ -21,3 +21,21 @@ def test_a_missing_confounder_is_refuted_before_any_sum_is_written_out(monkeypat
 
 def test_the_whole_adjustment_is_proved():
     assert adjusted("c0, c1, c2", 20).summary == "Valid: every step is proved."
+
+
+def test_three_variables_of_many_levels_in_one_table():
+    levels = dict.fromkeys("WXY", 50)
+    [step] = cs.equal("W -> {X Y}; X -> Y", "E[Y | do(x)]", "E[Y | x]", levels=levels).steps
+    assert step.status == "refuted"
+
+
+def test_levels_are_not_written_out_where_the_graph_proves_the_step(monkeypatch):
+    written, write_out = [], laws.write_out
+    monkeypatch.setattr(laws, "write_out", lambda *x: written.append(write_out(*x)) or written[-1])
+    sides = "sum_<c, w> P(D=0 | c, w) P(w) P(c | B=1)", "P(D=0 | do(B=1))"
+    assert cs.equal("B -> C -> D; W -> D", *sides, levels=dict.fromkeys("BCDW", 2)).valid
+    assert not any(written)
+
+
+def test_levels_that_the_step_does_not_name_are_still_used():
+    assert cs.equal("W -> Y", "sum_<w> P(y)", "3 P(y)", levels={"W": 3}).valid

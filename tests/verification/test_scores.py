@@ -1,0 +1,33 @@
+"""Steps about the strata of a score."""
+
+import pytest
+
+import causalsym as cs
+
+HEADER = "treatment: A\nlevels: A = 0, 1\n"
+THRESHOLD = HEADER + "let: S = 1[X > 0]\nassume: Y(a) ⫫ A | S\n"
+PROPENSITY = HEADER + "let: e(X) = P(A=1 | X)\nassume: Y(a) ⫫ A | e(X)\n"
+
+
+@pytest.mark.parametrize("stratum", ["S=1", "S=0", "S=s", "X <= 0"])
+def test_ignorability_given_a_score_holds_in_each_stratum(stratum):
+    assert cs.verify(f"{THRESHOLD}E[Y(1) | {stratum}] = E[Y | A=1, {stratum}]").valid
+
+
+def test_a_propensity_may_be_a_parameter():
+    assert cs.verify(f"parameters: p\n{PROPENSITY}E[Y(1) | e(X)=p] = E[Y | A=1, e(X)=p]").valid
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        THRESHOLD + "E[Y(1) | S=1] = E[Y | A=1, S=0]",
+        PROPENSITY + "E[Y(1) | X] = E[Y | A=1, X]",
+    ],
+)
+def test_it_says_nothing_of_another_stratum_or_of_part_of_one(text):
+    [step] = cs.verify(text).steps
+    assert step.status == "refuted"
+    assert step.model.evaluate(step.left, step.values) != step.model.evaluate(
+        step.right, step.values
+    )
