@@ -7,7 +7,7 @@ from functools import cache
 
 from causalsym.countermodels.examples import has_example, with_positivity_waived
 from causalsym.countermodels.refuting import CounterexampleSearch
-from causalsym.errors import QueryError
+from causalsym.errors import GraphError, QueryError
 from causalsym.identification.collector import collector_paused
 from causalsym.syntax.derivations import Written
 from causalsym.verification.chains import has_proof, judge_chain
@@ -178,7 +178,7 @@ def _enough_to_prove(step: Step, *groups: Sequence[Tacit]) -> list[Tacit]:
 
 def _is_proved(step: Step, added: Sequence[Tacit]) -> bool:
     """Whether `step` is proved from the premises and `added`, and these have a model."""
-    with suppress(QueryError):
+    with suppress(QueryError, GraphError):  # The causal order may lack a variable of the step.
         graph = next((premise.graph for premise in added if premise.graph), step.premises.graph)
         step = _narrowed(replace(step, premises=replace(step.premises, graph=graph)), added)
         if _search_against(step).is_false():
