@@ -57,7 +57,7 @@ class Tacit:
     levels: Mapping[str, tuple[Level, ...]] = field(default_factory=dict)
     order: Diagram | None = None
     graph: Diagram | None = None
-    """A graph that has every model which follows `order`, if there is one. A proof may use it."""
+    """A graph for a proof to use, which has every model that follows `order`."""
 
     def applied_to(self, step: Step) -> Step:
         """Return `step` with this premise added."""

@@ -87,7 +87,9 @@ def causal_order(step: Step) -> Iterator[Tacit]:
         line = "graph: " + "; ".join(f"{a} {edge} {b}" for edge in ("->", "<->") for a, b in pairs)
         unless = "a cause goes against the causal order that the text implies"
         is_total = all(a in order.parents[b] for a, b in pairwise(order.rank))
-        graph = Diagram(order.rank, pairs, pairs) if is_total else None
+        # Beside other assumptions, the search for a proof takes longer than that for a model.
+        is_plain = all(isinstance(stated, Independence) for stated in step.premises.assumptions)
+        graph = Diagram(order.rank, pairs, pairs) if is_total and is_plain else None
         yield Tacit(unless, line, True, order=order, graph=graph)
 
 
