@@ -11,7 +11,7 @@ from contextlib import suppress
 from fractions import Fraction
 from functools import cached_property
 from itertools import chain, combinations, count, islice, pairwise, permutations, product
-from math import ceil, prod
+from math import ceil
 from typing import NamedTuple
 
 from causalsym.countermodels.enforcing import (
@@ -33,6 +33,7 @@ from causalsym.countermodels.tying import (
 from causalsym.countermodels.unfaithful import with_cancellation
 from causalsym.errors import GraphError, LimitError, ModelError
 from causalsym.graphs.separation import open_path
+from causalsym.graphs.size import FEW_EDGES, is_large
 from causalsym.language import types
 from causalsym.language.diagram import Diagram, Edge, reach, walk
 from causalsym.language.effects import expand
@@ -44,6 +45,7 @@ from causalsym.language.expressions import (
     Parameter,
     Relation,
     Term,
+    free_symbols,
     parts_of,
     terms_in,
 )
@@ -61,18 +63,15 @@ from causalsym.language.terms import (
     World,
 )
 from causalsym.models.finite import FiniteModel
-from causalsym.models.premises import implies, meets_assumption
+from causalsym.models.premises import assignments, implies, meets_assumption, value_in
 from causalsym.models.sampling import fair_die, random_model, rising_edges
+from causalsym.rewriting.strata import is_tie
 
 MAX_CELLS = 12_000
 """The most cells in all the tables of one model."""
 MAX_EDGES = 60
 MAX_ASSIGNMENTS = 32
 """Choices of the symbols' values that are tried in each model."""
-FEW_EDGES = 16
-"""With this many edges or fewer, a model of the whole graph is quick to evaluate."""
-FEW_CELLS = 50
-"""The most combinations of declared levels, of a variable and its parents, that count as few."""
 FEW_VARIABLES = 8
 """With no graph and more variables than this, models of small parts are tried first."""
 SUSPECT_MODELS = 24
@@ -113,20 +112,6 @@ class Sample(NamedTuple):
     model: FiniteModel
     rich: bool
     """Whether the model has every allowed edge and, if from `Sampler.samples`, three levels."""
-
-
-def is_large(premises: Premises) -> bool:
-    """Whether the graph has more than `FEW_EDGES` edges, or its declared levels make a wide table.
-
-    Models of small parts of such a graph are tried first.
-    """
-    graph, levels = premises.graph, premises.levels
-    if graph is None:
-        return False
-    return len(graph.directed) + len(graph.bidirected) > FEW_EDGES or any(
-        prod(len(levels[v]) for v in (name, *parents) if v in levels) > FEW_CELLS
-        for name, parents in graph.parents.items()
-    )
 
 
 class Sampler:
@@ -170,14 +155,10 @@ class Sampler:
         self._terms = [node for node in nodes if isinstance(node, Term)]
         self._parameters = [node for node in nodes if isinstance(node, Parameter)]
         self._is_ordered = ordered or any(isinstance(node, Operation) for node in nodes)
-        self.compares_probabilities = any(
-            isinstance(n, Relation) and n.sign == "=" and terms_in(n) for n in nodes
-        )
+        self.ties = list(filter(is_tie, nodes))
+        """The relations that pick out the strata of a score. They are slow to evaluate."""
+        self.compares_probabilities = any(map(terms_in, self.ties))
         """Whether an expression compares probabilities with `=`, as a propensity stratum does."""
-        self.has_score = self.compares_probabilities or any(
-            isinstance(n, Relation) and Relation in map(type, n.operands) for n in nodes
-        )
-        """Whether strata are those of a propensity or a threshold, which are slow to evaluate."""
         self._largest = max((ceil(n.value) for n in nodes if isinstance(n, Number)), default=0)
         self._implied: dict[tuple[frozenset[Link], bool], bool] = {}
         """Earlier answers of `_assumptions_hold`, by set of edges and `fit_equalities`."""
@@ -305,8 +286,9 @@ class Sampler:
         links = self._links() if graph else self._links_with_covariates_first()
         graph = graph or self._diagram(links)
         parts = suspect_parts(graph, self._terms, self._causes, random.Random(0))
-        for part in map(set, islice(parts, SUSPECT_MODELS)):
-            inside = [link for link in links if part.issuperset(link[1])]
+        for part in islice(parts, SUSPECT_MODELS):
+            kept = {"->": part.names, "<->": part.confounded}
+            inside = [(kind, edge) for kind, edge in links if kept[kind].issuperset(edge)]
             inside = inside if self._is_small_enough(inside, 2) else self._sample_paths(links, 2)
             inside = self._allowed_links(inside)
             model = self._model(inside, 2)
@@ -326,8 +308,8 @@ class Sampler:
         whole = fixed and self._is_small_enough(self._links(), 2)
         sizes = MODELS_OF_A_GRAPH if whole else MODELS_OF_SUBGRAPHS
         plans = [(size, False, False) for size in sizes]
-        # Moving a table breaks the ties between scores, so nothing can be fitted to those.
-        if not self.compares_probabilities and any(
+        # Fitting one stratum of a score at a time is slow, and breaks the ties between scores.
+        if not self.ties and any(
             isinstance(s, Equality) and s not in self._numerical_assumptions
             for s in self._premises.assumptions
         ):
@@ -335,6 +317,8 @@ class Sampler:
         plans += [(2, at % 2 == 0, True) for at in range(SPREAD_MODELS * self._is_ordered)]
         plain: list[tuple[FiniteModel, list[Edge]]] = []
         for at, (size, fit_equalities, spreads) in enumerate(plans):
+            if at == 2 and self.ties:
+                yield from (Sample(model, False) for model in self._unfaithful_models())
             self._wide = self._means if fit_equalities and at % 2 else set()
             far = 10 * self._largest + 7
             self._preferred_levels = self._rng.sample([-far, -2, -1, 3, far], 3) if spreads else []
@@ -376,7 +360,8 @@ class Sampler:
         ):
             for _ in range(COARSE_MODELS if self._is_small_enough(self._links(), 2) else 0):
                 yield Sample(self._rounded_model(), False)
-        yield from (Sample(model, False) for model in self._unfaithful_models())
+        if not self.ties:
+            yield from (Sample(model, False) for model in self._unfaithful_models())
         graph = self._premises.graph
         for model, _ in plain[:REDRAWN_MODELS] if self._numerical_assumptions else ():
             for edge in (x for x in self._causes if not graph or x[0] in graph.spouses[x[1]]):
@@ -392,10 +377,18 @@ class Sampler:
             if (isinstance(node, Independence) and not (node.cut_in or node.cut_out))
             or (isinstance(node, Equality) and node not in self._numerical_assumptions)
         ]
-        for size in UNFAITHFUL_MODELS if stated and not self.compares_probabilities else ():
+        # Strata share a propensity only if the treatment does not depend on what parts them.
+        apart = {
+            frozenset([subject.name, event.variable.name])
+            for tie in self.ties
+            for term in terms_in(tie)
+            for subject, event in product(term.subjects, term.given)
+        }
+        for size in UNFAITHFUL_MODELS if stated else ():
             for draw in range(UNFAITHFUL_DRAWS):
                 # Each <-> doubles two tables, so later draws keep fewer.
                 links = [x for x in self._links() if x[0] == "->" or rng.random() * draw < 1]
+                links = [link for link in links if frozenset(link[1]) not in apart]
                 if not self._is_small_enough(links, size, most=UNFAITHFUL_ROWS):
                     continue
                 # A latent with fewer states than a treatment has levels leaves no room to cancel.
@@ -448,6 +441,12 @@ class Sampler:
                 arguments = tuple(map(Setting, names, map(Literal, levels)))
                 value = Fraction(scale * self._rng.choice([-3, -2, -1, 1, 2, 3, 4]))
                 values.setdefault(Parameter(parameter.name, arguments, parameter.labels), value)
+        for score, given in (tie.operands for tie in self.ties):
+            # The stratum e(X) = p is empty unless p is some unit's score.
+            is_plain = Parameter not in map(type, parts_of(score))
+            if is_plain and isinstance(given, Parameter) and not given.arguments:
+                own = value_in(model, score, next(assignments(model, free_symbols(score))))
+                values[given] = values[given] if own is None else own
         return model.with_parameters(values) if values else model
 
     def _fitted(
@@ -600,7 +599,7 @@ class Sampler:
         edges = frozenset(links)
         # Reuse earlier answers where checks cost most: with a score or a unit-level assumption.
         for (other, was_fitted), holds in (
-            self._implied.items() if self.has_score or self._unit_assumptions else ()
+            self._implied.items() if self.ties or self._unit_assumptions else ()
         ):
             if was_fitted == fit_equalities and (edges <= other if holds else edges >= other):
                 return holds
@@ -636,5 +635,5 @@ class Sampler:
         model = self._model([link for link in self._links() if rng.random() < density], 2)
         model = without_private_noise(model)
         for name in list(model.mechanisms):
-            model = rounded(model, name, rng.choice([1, 2, 4, 4]))
+            model = rounded(model, name, 4 if self.ties else rng.choice([1, 2, 4, 4]))
         return model

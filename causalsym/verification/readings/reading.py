@@ -56,6 +56,8 @@ class Tacit:
     comparisons: Sequence[Comparison] = ()
     levels: Mapping[str, tuple[Level, ...]] = field(default_factory=dict)
     order: Diagram | None = None
+    graph: Diagram | None = None
+    """A graph for a proof to use, which has every model that follows `order`."""
 
     def applied_to(self, step: Step) -> Step:
         """Return `step` with this premise added."""
