@@ -90,7 +90,7 @@ def stated_sentence(stated: Assumption, graph: Diagram) -> str:
 def stated_assumptions_used(outcome: Outcome) -> list[Assumption]:
     """Return the stated assumptions that the outcome's proof uses; with no proof, all of them."""
     stated, theorem = outcome.question.assumptions, outcome.theorem or outcome.zero
-    used = distinct_licences(theorem.licences.values()) if theorem else stated
+    used = distinct_licences(theorem.licences.values()) if theorem and stated else stated
     # A rule of the do-calculus gives its separation in an order of its own.
     keys = {as_sets(node) if isinstance(node, Independence) else node for node in used}
     return [s for s in stated if (as_sets(s) if isinstance(s, Independence) else s) in keys]

@@ -34,14 +34,15 @@ class Law(NamedTuple):
     It raises `Mismatch` if they do not even have the law's shape.
     """
     subject: Subject = Subject.EVENTS
+    needs_sorting: bool = True
+    """Whether `check` needs every subscript's settings sorted by name, which is slow if many."""
 
 
 def _definition(left: Expr, right: Expr, premises: Premises) -> None:
     """Check a step that replaces a named effect by its definition."""
     if not isinstance(left, Effect):
         raise Mismatch("neither side is a named effect")
-    meaning = define(left, premises.graph)
-    if meaning is not right:
+    if (meaning := define(left, premises.graph)) is not right:
         probability.algebra(sort_settings(meaning), sort_settings(right), premises)
 
 
@@ -52,13 +53,13 @@ LAWS = {
     "Bayes": Law(probability.conditioning, Subject.NOTATION),
     "definition": Law(_definition, Subject.NOTATION),
     "total probability": Law(probability.total_probability, Subject.SUMS),
-    "rule 1": Law(partial(docalculus.apply, 1)),
-    "rule 2": Law(partial(docalculus.apply, 2)),
-    "rule 3": Law(partial(docalculus.apply, 3)),
-    "consistency": Law(counterfactuals.same_event),
-    "exclusion": Law(counterfactuals.same_event),
-    "composition": Law(counterfactuals.same_event),
-    "unnesting": Law(counterfactuals.same_event),
+    "rule 1": Law(partial(docalculus.apply, 1), needs_sorting=False),
+    "rule 2": Law(partial(docalculus.apply, 2), needs_sorting=False),
+    "rule 3": Law(partial(docalculus.apply, 3), needs_sorting=False),
+    "consistency": Law(counterfactuals.same_event, needs_sorting=False),
+    "exclusion": Law(counterfactuals.same_event, needs_sorting=False),
+    "composition": Law(counterfactuals.same_event, needs_sorting=False),
+    "unnesting": Law(counterfactuals.same_event, needs_sorting=False),
     "assumption": Law(assumptions.assumption),
     "independence": Law(counterfactuals.independence),
     "indicator": Law(probability.indicator, Subject.SUMS),
@@ -68,7 +69,7 @@ LAWS = {
     "inequality": Law(order.inequality, Subject.ORDER),
     "extremes": Law(order.extremes, Subject.ORDER),
     "substitution": Law(order.substitution, Subject.ORDER),
-    "rule 3, rule 2": Law(docalculus.drop_and_exchange, Subject.SHORTHAND),
+    "rule 3, rule 2": Law(docalculus.drop_and_exchange, Subject.SHORTHAND, needs_sorting=False),
 }
 """The laws by name. Where several prove a step, its proof names the first."""
 

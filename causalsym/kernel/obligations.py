@@ -220,5 +220,20 @@ def _implies(fact: Obligation, need: Obligation) -> bool:
         return set(needed.events).issubset(known.events)
     with suppress(ProofError, LimitError):
         same = Algebra(unfold=True).equal
-        return known is needed or same(known, needed) or same(known, e.Negate(needed))
+        options = (needed, e.Negate(needed))
+        return known is needed or any(same(a, b) for a in _at_least(known) for b in options)
     return False
+
+
+def _at_least(known: Expr) -> Iterator[Expr]:
+    """Yield `known`; and if it is the chance of a stratum and an event, that of the stratum.
+
+    For example, sum_<x> 1[x > 0] P(x) is not 0 where sum_<x> 1[x > 0] P(x, a) is not.
+    """
+    yield known
+    match known:
+        case e.Sum(bound, e.Product((weight, e.Probability(events, ())))):
+            match weight:
+                case e.Relation() | e.Add((e.ONE, e.Negate(e.Relation()))):
+                    if kept := tuple([event for event in events if event.value in bound]):
+                        yield e.Sum(bound, e.Product((weight, e.Probability(kept))))

@@ -1,6 +1,7 @@
 """Replaying a proof: each step follows by its law, the steps join, and lines are defined."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 from causalsym.errors import GraphError, LimitError, ProofError, QueryError
@@ -44,19 +45,23 @@ class Theorem:
 
 
 def check(rule: str, left: Expr, right: Expr, premises: Premises) -> Use:
-    """Check one use of a rule, read in either direction, on sides that are well typed.
-
-    No law relies on two subscripts being different, so settings are sorted, which is slow if they
-    are many, only if the step fails as it is written.
-    """
+    """Check one use of a rule, read in either direction, on sides that are well typed."""
     if rule not in LAWS:
         raise ProofError(f'there is no rule called "{rule}"')
-    try:
-        return _check_either_way(rule, left, right, premises)
-    except (ProofError, LimitError):
-        if (tidy := (sort_settings(left), sort_settings(right))) == (left, right):
-            raise
-    return _check_either_way(rule, *tidy, premises)
+    if LAWS[rule].needs_sorting:
+        left, right = sort_settings(left), sort_settings(right)
+    return _check_either_way(rule, left, right, premises)
+
+
+def _check_likely_step(rule: str, left: Expr, right: Expr, premises: Premises) -> Use:
+    """Like `check`, but first without sorting settings, which a step of a proof seldom needs.
+
+    That is sound, since no law relies on two subscripts being different.
+    """
+    if rule in LAWS and LAWS[rule].needs_sorting:
+        with suppress(ProofError, LimitError):
+            return _check_either_way(rule, left, right, premises)
+    return check(rule, left, right, premises)
 
 
 def _check_either_way(rule: str, left: Expr, right: Expr, premises: Premises) -> Use:
@@ -129,7 +134,7 @@ class _Checker:
         if key not in self._uses:
             try:
                 self._types.check(end)
-                use = check(rule, start, end, self._premises)
+                use = _check_likely_step(rule, start, end, self._premises)
             except (ProofError, QueryError) as error:
                 raise ProofError(f"step {len(self._uses) + 1}, by {rule}: {error}") from None
             if use.licence is not None:

@@ -346,6 +346,15 @@ LOST_VALUES = [
         for body in ("1[P(x') > P(x)] P(x')", "1[P(x') = P(y)] P(x')", "1[P(x') = P(x)] P(x', x*)")
     ],
     ({}, "0", ("algebra", "0 / (sum_<x'> 1[(x') = z] P(x'))"), ("algebra", "1 - 1")),
+    # That one sum is not 0 says nothing of a smaller event, another stratum or signed weights.
+    *[
+        ({}, f"0 / (sum_<x> {known})", ("algebra", f"0 / (sum_<x> {new})"), ("algebra", "1 - 1"))
+        for known, new in [
+            ("1[x > 0] P(x)", "1[x > 0] P(x, y_<z>, z')"),
+            ("1[x > 0] P(x, y)", "1[x > 1] P(x)"),
+            ("x P(x, y)", "x P(x)"),
+        ]
+    ],
     ({}, "0", ("algebra", "0 max(1, 1 / x)"), ("algebra", "1 - 1")),
     (
         {},
@@ -455,6 +464,11 @@ def test_no_chain_passes_through_a_line_that_may_have_no_value(case):
         ("1", ("algebra", "P(x, y) / P(x, y)"), ("algebra", "2 - 1")),
         ("1", ("algebra", "P(y_<x>, x) / P(y_<x>, x)"), ("algebra", "2 - 1")),
         ("0 / x", ("algebra", "(0 x) / (x x)"), ("algebra", "0")),
+        (
+            "0 / (sum_<x> 1[x > 0] P(x, y))",
+            ("algebra", "0 / (sum_<x> 1[x > 0] P(x))"),
+            ("algebra", "0"),
+        ),
         ("0", ("algebra", "P(x, x') P(y | x, x') - P(y | x, x') P(x, x')"), ("algebra", "1 - 1")),
     ],
 )

@@ -14,6 +14,17 @@ def test_ignorability_given_a_score_holds_in_each_stratum(stratum):
     assert cs.verify(f"{THRESHOLD}E[Y(1) | {stratum}] = E[Y | A=1, {stratum}]").valid
 
 
+@pytest.mark.parametrize(
+    "step",
+    [
+        "E[Y(0) | S=1, A=1] = E[Y | A=0, S=1]",
+        "E[Y(1)] = E[Y | A=1, S=1] P(S=1) + E[Y | A=1, S=0] P(S=0)",
+    ],
+)
+def test_a_stratum_has_units_if_one_of_its_arms_has(step):
+    assert cs.verify(THRESHOLD + step).valid
+
+
 def test_a_propensity_may_be_a_parameter():
     assert cs.verify(f"parameters: p\n{PROPENSITY}E[Y(1) | e(X)=p] = E[Y | A=1, e(X)=p]").valid
 

@@ -196,7 +196,10 @@ class PlugIn:
                 )
             design = self._matrix(fit, rows, self._observed_features(fit, rows), len(rows))
             whitening = glm.Whitening(design)
-            self._designs[key] = whitening.for_storage(design, self._columns, True), whitening
+            self._designs[key] = (
+                whitening.for_storage(design, self._columns, is_fitted=True),
+                whitening,
+            )
         return self._designs[key]
 
     def _make_curves(self, fit: Regression, rows: Rows) -> ExtraTerms:
@@ -231,7 +234,9 @@ class PlugIn:
                 f"in {fit.frame.label}, {listed(fit.features)} do not vary apart, so no "
                 f"regression on them can predict at {cell_text(reading.at) or 'other values'}"
             )
-        return Prediction(model, reading, rows, whitening.for_storage(design, self._columns, False))
+        return Prediction(
+            model, reading, rows, whitening.for_storage(design, self._columns, is_fitted=False)
+        )
 
     def _extrapolates(
         self, model: Model, whitening: glm.Whitening, design: Floats, columns: Columns

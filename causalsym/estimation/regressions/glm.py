@@ -93,7 +93,7 @@ class Whitening:
         np.matmul(design - self._centre, self._transform / self._scale[:, None], out=columns[:, 1:])
         return columns
 
-    def for_storage(self, design: Floats, known: dict[bytes, Floats], is_fitted: bool) -> Design:
+    def for_storage(self, design: Floats, known: dict[bytes, Floats], *, is_fitted: bool) -> Design:
         """Return the whitened design in the form to store: a `SharedDesign` if it is large.
 
         `known` maps a hash to each centred column stored so far, and gains the new ones. A design

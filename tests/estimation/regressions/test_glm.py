@@ -46,7 +46,7 @@ def test_a_shared_design_acts_as_its_matrix(monkeypatch, count):
     rng = np.random.default_rng(0)
     columns, weightings = rng.normal(3, size=(90, 6)), rng.exponential(size=(count, 90))
     whitening, slopes = glm.Whitening(columns), rng.normal(size=(count, 7))
-    shared, matrix = whitening.for_storage(columns, {}), whitening(columns)
+    shared, matrix = whitening.for_storage(columns, {}, is_fitted=True), whitening(columns)
     assert np.allclose(glm.grams(shared, weightings), [matrix.T * w @ matrix for w in weightings])
     assert np.allclose(weightings @ shared, weightings @ matrix)
     assert np.allclose(shared @ slopes.T, matrix @ slopes.T)
