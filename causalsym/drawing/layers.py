@@ -17,6 +17,8 @@ NODE_GAP = 30
 LANE_GAP = 12
 LONGEST_LANE = 30
 """The most layers that an edge may span and still have a lane kept free for it."""
+CROWDED = 60
+"""With more slots than this for each node, further sweeps no longer make a picture clearer."""
 PAGE = 480 + 560j
 
 
@@ -113,7 +115,7 @@ def _left_to_right(
     for layer in layers:
         _spread_evenly(layer)
     pulls = [_pull_to_neighbours(layer, sizes) for layer in layers]
-    for pull in 15 * [*pulls, *reversed(pulls)]:
+    for pull in (3 if _is_crowded(layers) else 15) * [*pulls, *reversed(pulls)]:
         pull()
     for slot in (slot for layer in layers for slot in layer):
         # An edge that is nearly level looks like a mistake.
@@ -142,7 +144,7 @@ def _with_fewer_crossings(layers: list[list[_Slot]]) -> list[list[_Slot]]:
     for layer in layers:
         _spread_evenly(layer)
     best, fewest = [list(layer) for layer in layers], _count_crossings(layers)
-    for sweep in range(12):
+    for sweep in range(2 if _is_crowded(layers) else 12):
         if not fewest:
             break
         for layer in reversed(layers) if sweep % 2 else layers:
@@ -155,6 +157,11 @@ def _with_fewer_crossings(layers: list[list[_Slot]]) -> list[list[_Slot]]:
         if (crossings := _count_crossings(layers)) < fewest:
             best, fewest = [list(layer) for layer in layers], crossings
     return best
+
+
+def _is_crowded(layers: list[list[_Slot]]) -> bool:
+    nodes = sum(slot.node is not None for layer in layers for slot in layer)
+    return sum(map(len, layers)) > CROWDED * nodes
 
 
 def _spread_evenly(layer: list[_Slot]) -> None:
