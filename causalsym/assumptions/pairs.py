@@ -20,9 +20,10 @@ from causalsym.language.node import postorder
 from causalsym.language.premises import Question
 from causalsym.language.statements import Always, Equality, Independence
 from causalsym.language.terms import Setting, Variable, values_of
+from causalsym.models.evaluation import Undefined
 from causalsym.models.finite import FiniteModel
 from causalsym.models.pairs import Pair, check_pair
-from causalsym.models.premises import assignments, meets_assumption, value_in
+from causalsym.models.premises import gaps, meets_assumption
 
 MAX_SUBGRAPHS = 4
 
@@ -71,13 +72,10 @@ def _graphs_to_try(question: Question) -> Iterator[Diagram]:
 
 def _equations_are_defined(model: FiniteModel, question: Question) -> bool:
     """Whether each assumed equation has a value in `model`, and so does not hold vacuously."""
-    gaps = [e.subtract(*s.fields) for s in question.assumptions if isinstance(s, Equality)]
     return all(
-        any(
-            value_in(model, gap, values, question.graph) is not None
-            for values in assignments(model, e.free_symbols(gap))
-        )
-        for gap in gaps
+        any(not isinstance(gap, Undefined) for gap in gaps(model, stated, question.graph))
+        for stated in question.assumptions
+        if isinstance(stated, Equality)
     )
 
 

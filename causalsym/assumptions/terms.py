@@ -6,13 +6,14 @@ ones: by total probability over what an assumption conditions on, by unnesting, 
 rule.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import islice, permutations, product
 
 from causalsym.errors import QueryError
 from causalsym.identification.context import Context
 from causalsym.identification.solver import Solver
+from causalsym.kernel.assumptions import fits_by_name
 from causalsym.kernel.events import drop_redundant_subscripts
 from causalsym.kernel.obligations import Obligations
 from causalsym.kernel.shapes import head, sort_settings
@@ -20,9 +21,9 @@ from causalsym.language import expressions as e
 from causalsym.language.expressions import variables_in
 from causalsym.language.node import Node, postorder, replace
 from causalsym.language.one_world import as_do_term
-from causalsym.language.premises import RECORDED, Premises, Question
+from causalsym.language.premises import RECORDED, Distribution, Premises, Question
 from causalsym.language.proofs import Grain
-from causalsym.language.statements import Always, Independence
+from causalsym.language.statements import Always, Equality, Independence
 from causalsym.language.terms import (
     FACTUAL,
     Event,
@@ -47,6 +48,9 @@ MAX_EQUAL_TERMS = 80
 MAX_INSTANCES = 16
 """The most instances that are tried for one variable of an assumption."""
 MAX_DEPTH = 12
+"""The most splits inside one another. Those by strata do not count: each uses up a variable."""
+FEW_ALIKE = 3
+"""Up to this many conditions that the assumptions treat alike are dropped one at a time."""
 
 Justification = str | Always
 """Why two terms are equal: a rule's name, or an equation assumed to hold in every unit.
@@ -70,6 +74,8 @@ class AssumingSolver(Solver):
         self._by_graph = Solver(context) if question.has_graph else None
         stated = [sort_settings(node) for node in question.assumptions]
         self._independences = [node for node in stated if isinstance(node, Independence)]
+        self._has_equations = any(isinstance(node, Equality) for node in stated)
+        self._places = _places_of_variables([*stated, question.query], self._tables or ())
         self._swaps = [s for s in unit_assumptions(state) if isinstance(s.claim, e.Indicator)]
         nodes = [node for root in stated for node in postorder(root)]
         self._spellings = list(dict.fromkeys(n for n in nodes if isinstance(n, Variable)))
@@ -107,10 +113,11 @@ class AssumingSolver(Solver):
             return None
         pending = [other for other in routes if other not in self._solved]
         self._solved.update(dict.fromkeys(pending))
-        self._depth += 1
+        depth = self._depth
         try:
             for other in sorted(routes, key=_consistency_rank):
-                for split in self._splits(other):
+                for split, cost in self._splits(other):
+                    self._depth = depth + cost
                     if all(map(self.solve, parts := e.terms_in(split.end))) and (
                         there := self.prove_route(term, routes[other])
                     ):
@@ -118,7 +125,7 @@ class AssumingSolver(Solver):
                             del self._solved[undecided]
                         return there.then(split).within(*filter(None, map(self.solve, parts)))
         finally:
-            self._depth -= 1
+            self._depth = depth
         return None
 
     def _joins_two_responses(self, term: e.Term) -> bool:
@@ -190,10 +197,10 @@ class AssumingSolver(Solver):
     def _neighbours(self, term: e.Term) -> Iterator[tuple[Sequence[Justification], e.Term]]:
         """Yield (justifications to try, other) for each term one step away from `term`."""
         events, given = head(term), term.given
-        idle = ("assumption", "independence") if self._by_graph else ("assumption",)
         yield ["consistency"], _drop_redundant_subscripts(term)
-        for event in given:
-            yield idle, _same_kind_of_term(term, events, without(given, event))
+        for group in self._droppable(given):
+            if idle := self._grounds_for_idle(events, group, rest := without(given, *group)):
+                yield idle, _same_kind_of_term(term, events, rest)
         wanted = [pair for v in term.variables for pair in _settings_in(v)] + self._fixed
         named = {variable.name for variable in term.variables}
         for name, value in dict.fromkeys(wanted) if self._independences else ():
@@ -202,7 +209,8 @@ class AssumingSolver(Solver):
                 is_new = variable not in term.variables and (
                     name not in named or not variable.world.settings
                 )
-                if is_new and self._is_possible(wider):
+                idle = self._grounds_for_idle(events, wider[:1], given) if is_new else ()
+                if idle and self._is_possible(wider):
                     yield (
                         idle,
                         _same_kind_of_term(
@@ -216,6 +224,27 @@ class AssumingSolver(Solver):
             for instance, other in self._same_in_every_unit(variable, term):
                 if other not in term.variables:
                     yield [instance], _replace_variable(term, variable, other)
+
+    def _droppable(self, given: Events) -> Iterator[Events]:
+        """Yield the groups of conditions to try dropping: mostly each condition by itself.
+
+        Many conditions that have the same places in the assumptions go together.
+        """
+        alike: dict[object, list[Event]] = {}
+        for event in given:
+            alike.setdefault(self._places.get(event.variable.name), []).append(event)
+        for event in given:
+            group = alike[self._places.get(event.variable.name)]
+            if len(group) <= FEW_ALIKE:
+                yield (event,)
+            elif event is group[0]:
+                yield tuple(group)
+
+    def _grounds_for_idle(self, outcomes: Events, more: Events, given: Events) -> list[str]:
+        """Return the rules by which the conditions `more` might be irrelevant to `outcomes`."""
+        names = [{event.variable.name for event in group} for group in (outcomes, more, given)]
+        is_stated = self._has_equations or any(fits_by_name(s, *names) for s in self._independences)
+        return ["assumption"] * is_stated + ["independence"] * bool(self._by_graph)
 
     def _instances(self, name: str, term: e.Term) -> Iterator[Variable]:
         """Yield the potential outcomes of `name` that assumptions use, at the values of `term`."""
@@ -233,7 +262,8 @@ class AssumingSolver(Solver):
 
         A symbol whose variable has no value in `term` takes the levels that the query names.
         """
-        own, symbols = [*_values_in(term)], [s for s in e.free_symbols(pattern) if s not in known]
+        symbols = [s for s in e.free_symbols(pattern) if s not in known]
+        own = [*_values_in(term)] if symbols else []
         choices = [
             dict.fromkeys(
                 [value for name, value in own if name == symbol.variable]
@@ -255,29 +285,30 @@ class AssumingSolver(Solver):
                     for values in self._values_for(other, term, known):
                         yield e.substitute(stated, values), e.substitute(other, values)
 
-    def _splits(self, term: e.Term) -> Iterator[Rewrite]:
+    def _splits(self, term: e.Term) -> Iterator[tuple[Rewrite, int]]:
         """Yield rewrites of `term` into simpler terms: by strata, unnesting or the chain rule.
 
-        Stratifying comes first, so that the covariates' weights stay outermost.
+        Stratifying comes first, so that the covariates' weights stay outermost. Each rewrite
+        comes with what it adds to the depth.
         """
         if not self._independences:
             return
         for strata in sorted(dict.fromkeys(self._strata(term)), key=len):
-            yield self.stratified(term, strata)
+            yield self.stratified(term, strata), 0
         for nested in dict.fromkeys([term, *self._composed(term)]):
             for rewrite in self._unnested(nested):
-                yield start(term).by("composition", nested).then(rewrite)
+                yield start(term).by("composition", nested).then(rewrite), 1
         if not isinstance(term, e.Probability):
             return
         for event in term.events if term.events[1:] else ():
             if self._is_possible((rest := without(term.events, event)) + term.given):
                 parts = e.Probability((event,), rest + term.given), e.Probability(rest, term.given)
-                yield start(term).by("chain rule", e.Product(parts))
+                yield start(term).by("chain rule", e.Product(parts)), 1
         moved = tuple([event for event in term.given if event.variable.world is not FACTUAL])
         if moved and self._is_possible(term.given):
             rest = without(term.given, *moved)
             parts = e.Probability(term.events + moved, rest), e.Probability(moved, rest)
-            yield start(term).by("chain rule", e.Ratio(*parts))
+            yield start(term).by("chain rule", e.Ratio(*parts)), 1
 
     def _composed(self, term: e.Term) -> Iterator[e.Term]:
         """Yield `term` with Y_<x> written as Y_<x, M_<x>>, where an assumption sets M too."""
@@ -340,6 +371,26 @@ class AssumingSolver(Solver):
         return start(term).by(
             "total probability", e.sum_over(symbols_in(added), e.Product(parts)), grain
         )
+
+
+def _places_of_variables(
+    roots: Iterable[Node], tables: Iterable[Distribution]
+) -> dict[str, tuple[int, ...]]:
+    """Number the lists of variables in `roots` and `tables`. Map each name to those that have it."""
+    lists: list[Iterable[str]] = [x for t in tables for x in (t.variables, t.do, t.given)]
+    for node in (node for root in roots for node in postorder(root)):
+        if isinstance(node, Independence):
+            groups = node.left, node.right, node.given, [event.variable for event in node.at]
+            lists += [[variable.name for variable in group] for group in groups]
+        elif isinstance(node, e.Term):
+            lists += [[x.variable.name for x in group] for group in (head(node), node.given)]
+        elif isinstance(node, Variable) and node.world.settings:
+            lists += [[node.name], node.world.values]
+    places: dict[str, list[int]] = {}
+    for number, names in enumerate(lists):
+        for name in names:
+            places.setdefault(name, []).append(number)
+    return {name: tuple(own) for name, own in places.items()}
 
 
 def _same_kind_of_term(term: e.Term, events: Sequence[Event], given: Events) -> e.Term:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import islice, permutations, product
 
 from causalsym.kernel.algebra import rearranges
-from causalsym.kernel.counterfactuals import above, independent_parts, variables_of
+from causalsym.kernel.counterfactuals import Events, above, independent_parts, variables_of
 from causalsym.kernel.obligations import Obligations
 from causalsym.kernel.shapes import Mismatch, Use, sort_settings
 from causalsym.language import expressions as e
@@ -86,11 +86,17 @@ def assumption(left: Expr, right: Expr, premises: Premises) -> Use:
         and claim in (known := known_relations(left, right, premises))
     ):
         return Use(known[claim])
+    try:
+        parts, given = independent_parts(left, right)
+    except Mismatch:
+        parts, given = [], ()
+    names = [{event.variable.name for event in events} for events in (*parts, given)]
     for stated in (node for node in premises.assumptions if not isinstance(node, Always)):
+        # This only saves time: no instance has other names than its statement.
+        if isinstance(stated, Independence) and not fits_by_name(stated, *names):
+            continue
         for instance in map(sort_settings, instances(stated, Equality(left, right))):
-            if isinstance(instance, Independence) and _independence_justifies(
-                instance, left, right
-            ):
+            if isinstance(instance, Independence) and _independence_justifies(instance, parts, given):
                 return Use(stated)
             # An equality says nothing where it has no value, so no divisor of it may cancel.
             if (
@@ -103,12 +109,20 @@ def assumption(left: Expr, right: Expr, premises: Premises) -> Use:
     raise Mismatch("no stated assumption gives it")
 
 
-def _independence_justifies(stated: Independence, left: Expr, right: Expr) -> bool:
-    """Whether the assumed independence justifies rewriting `left` to `right`."""
-    try:
-        parts, given = independent_parts(left, right)
-    except Mismatch:
+def fits_by_name(stated: Independence, *names: set[str]) -> bool:
+    """Whether `stated` could separate two groups given a third, by their variables' names alone."""
+    if len(names) != 3:
         return False
+    one, other, known = names
+    left, right = ({variable.name for variable in side} for side in (stated.left, stated.right))
+    if not ((one <= left and other <= right) or (other <= left and one <= right)):
+        return False
+    needed = {variable.name for variable in (*stated.given, *variables_of(stated.at))}
+    return needed <= known <= needed | left | right
+
+
+def _independence_justifies(stated: Independence, parts: list[Events], given: Events) -> bool:
+    """Whether the assumed independence makes the two `parts` independent, given `given`."""
     known, needed = set(variables_of(given)), {*stated.given, *variables_of(stated.at)}
     return (
         not (stated.cut_in or stated.cut_out)

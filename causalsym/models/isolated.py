@@ -7,7 +7,7 @@ drops any intervention that has no open path to a variable of its world.
 """
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from fractions import Fraction
 from functools import reduce
 from itertools import chain
@@ -15,7 +15,8 @@ from itertools import chain
 from causalsym.language import expressions as e
 from causalsym.language.diagram import Diagram, walk
 from causalsym.language.fold import Fold, Scope
-from causalsym.language.node import Node, postorder, replace
+from causalsym.language.node import N, Node, postorder, replace
+from causalsym.language.statements import Independence
 from causalsym.language.terms import Event, Expr, Symbol, Variable, World
 from causalsym.models.finite import FiniteModel
 
@@ -34,16 +35,59 @@ def factor_out_isolated(expression: Expr, model: FiniteModel) -> Expr:
 
     The result has the same value in `model`, and is undefined exactly where `expression` is.
     """
-    isolated = {
+    isolated = _isolated_in(model)
+    if not isolated and len(model.variables) <= _FEW_VARIABLES:
+        return expression
+    return _multiply_back(*_Splitting(isolated, model.wiring)(expression))
+
+
+def without_isolated_factors(expression: Expr, model: FiniteModel) -> Expr:
+    """Return `expression` divided by factors that are positive in `model`, to leave few symbols."""
+    return _Splitting(_isolated_in(model), model.wiring)(expression)[0]
+
+
+def without_isolated_variables(stated: Independence, model: FiniteModel) -> Independence:
+    """Return an independence, with fewer variables, that `model` meets just if it meets `stated`.
+
+    One of its sides may be empty.
+    """
+    stated = without_idle_settings(stated, model.wiring)
+    groups = stated.left, stated.right, stated.given
+    variables = [*chain(*groups), *(event.variable for event in stated.at)]
+    apart = _named_once(_isolated_in(model), variables, stated)
+    left, right, given = (tuple([v for v in group if v.name not in apart]) for group in groups)
+
+    def is_idle(event: Event) -> bool:
+        name, value = event.variable.name, event.value
+        return name in apart and (
+            value.variable == name if isinstance(value, Symbol) else value.level in model.levels(name)
+        )
+
+    return Independence(left, right, given, at=tuple([x for x in stated.at if not is_idle(x)]))
+
+
+def _isolated_in(model: FiniteModel) -> set[str]:
+    return {
         name
         for name, own in model.variables.items()
         if not (own.inputs or model.wiring.children[name])
         and isinstance(own.table[0], tuple)
         and all(own.table[0])
     }
-    if not isolated and len(model.variables) <= _FEW_VARIABLES:
-        return expression
-    return _multiply_back(*_Splitting(isolated, model.wiring)(expression))
+
+
+def _named_once(isolated: Collection[str], variables: Iterable[Variable], root: Node) -> set[str]:
+    """Return the isolated variables that occur once in the `variables` of `root`, subscripts too.
+
+    The set is empty if one of them is set by its own subscript.
+    """
+    nodes = list(postorder(root))
+    if any(type(n) is Variable and n.name in isolated and n.name in n.world.values for n in nodes):
+        return set()
+    worlds = (node for node in nodes if isinstance(node, World))
+    borrowed = (v for world in worlds for v in world.values.values() if isinstance(v, Variable))
+    uses = Counter(variable.name for variable in (*variables, *borrowed))
+    return {name for name, count in uses.items() if count == 1 and name in isolated}
 
 
 def _multiply_back(rest: Expr, chances: IsolatedFactors) -> Expr:
@@ -74,7 +118,7 @@ class _Splitting(Fold[Split]):
     def leaf(self, node: Expr, scope: Scope) -> Split:
         if not isinstance(node, e.Term):
             return node, {}
-        return _split_term(_without_idle_settings(node, self._wiring), self._isolated)
+        return _split_term(without_idle_settings(node, self._wiring), self._isolated)
 
     def add(self, node: e.Add, terms: list[Split]) -> Split:
         kept = [chances for rest, chances in terms if rest not in _ZEROS]  # 0 has every factor.
@@ -107,9 +151,9 @@ def _rebuilt(node: Expr, operands: list[Split]) -> Expr:
     return node.with_operands(_multiply_back(*operand) for operand in operands)
 
 
-def _without_idle_settings(term: e.Term, wiring: Diagram) -> e.Term:
+def without_idle_settings(root: N, wiring: Diagram) -> N:
     """Drop each intervention that reaches the variables of its world only through other ones."""
-    nodes, asked = list(postorder(term)), dict[Node, list[str]]()
+    nodes, asked = list(postorder(root)), dict[Node, list[str]]()
     for node in nodes:
         if isinstance(node, Variable):
             asked.setdefault(node.world, []).append(node.name)
@@ -118,7 +162,7 @@ def _without_idle_settings(term: e.Term, wiring: Diagram) -> e.Term:
         acting = walk(asked[world], wiring.parents, stop_at=world.values)
         kept = [replace(x, done) for x in world.settings if x.variable in acting]
         done[world] = World(tuple(kept))
-    return replace(term, done)
+    return replace(root, done)
 
 
 def _split_term(term: e.Term, isolated: Collection[str]) -> Split:
@@ -126,17 +170,11 @@ def _split_term(term: e.Term, isolated: Collection[str]) -> Split:
 
     Conditions on isolated variables are dropped where they make no difference.
     """
-    nodes = list(postorder(term))
-    if any(type(n) is Variable and n.name in isolated and n.name in n.world.values for n in nodes):
-        return term, {}
-    worlds = (node for node in nodes if isinstance(node, World))
-    borrowed = (v for world in worlds for v in world.values.values() if isinstance(v, Variable))
-    uses = Counter(variable.name for variable in (*term.variables, *borrowed))
+    single = _named_once(isolated, term.variables, term)
 
     def is_apart(event: Event) -> bool:
         name, value = event.variable.name, event.value
-        is_own = not isinstance(value, Symbol) or value.variable == name
-        return name in isolated and uses[name] == 1 and is_own
+        return name in single and (not isinstance(value, Symbol) or value.variable == name)
 
     given = tuple([event for event in term.given if not is_apart(event)])
     if isinstance(term, e.Expectation):

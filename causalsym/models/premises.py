@@ -13,7 +13,8 @@ from causalsym.kernel.docalculus import separated
 from causalsym.kernel.replay import Theorem, check
 from causalsym.language.budget import Budget
 from causalsym.language.diagram import Diagram
-from causalsym.language.expressions import Probability, free_symbols, subtract
+from causalsym.language.effects import expand
+from causalsym.language.expressions import Effect, Probability, free_symbols, parts_of, subtract
 from causalsym.language.premises import Premises
 from causalsym.language.statements import Always, Assumption, Equality, Independence
 from causalsym.language.terms import Event, Expr, Level, Literal, Symbol, Variable, world_of
@@ -22,7 +23,13 @@ from causalsym.models.agreement import check_positive
 from causalsym.models.counterfactuals import joint, level_of
 from causalsym.models.elimination import exact_budget
 from causalsym.models.evaluation import Undefined, evaluate, evaluate_each
+from causalsym.models.evaluation import check as check_evaluable
 from causalsym.models.finite import FiniteModel
+from causalsym.models.isolated import without_idle_settings, without_isolated_factors, without_isolated_variables
+
+MAX_ASSUMPTION_STEPS = 1_000_000
+"""The limit on the work of checking one assumption in one model, at all values of its symbols."""
+_STEPS_PER_ASSIGNMENT = 30
 
 Values = dict[Symbol, Level]
 
@@ -138,29 +145,53 @@ def is_example(theorem: Theorem, model: FiniteModel, values: Values) -> bool:
 def meets_assumption(model: FiniteModel, stated: Assumption, graph: Diagram | None = None) -> bool:
     """Whether the model meets an assumption.
 
-    An equality or an inequality must hold wherever both its sides have a value.
+    An equality or an inequality must hold wherever both its sides have a value. Raises a
+    `LimitError` if it takes over `MAX_ASSUMPTION_STEPS` to tell.
     """
+    budget = exact_budget(MAX_ASSUMPTION_STEPS)
     if isinstance(stated, Always):
-        return all(
-            value_in(model, stated.claim, v, graph) != 0
-            for v in possible_assignments(model, stated)
-        )
-    every = assignments(model, free_symbols(stated))
+        events = tuple([without_idle_settings(event, model.wiring) for event in stated.events])
+        every = _charged(possible_assignments(model, Always(stated.claim, events), budget), budget)
+        return all(value_in(model, stated.claim, v, graph, budget) != 0 for v in every)
     if isinstance(stated, Equality):
-        gaps = evaluate_each(model, subtract(*stated.fields), every, graph)
-        return all(isinstance(gap, Undefined) or gap == 0 for gap in gaps)
+        return all(isinstance(x, Undefined) or x == 0 for x in gaps(model, stated, graph))
     if implies(model.diagram(), stated):
         return True
-    is_cut = stated.cut_in or stated.cut_out
-    return not is_cut and not any(any(dependence(model, stated, values)) for values in every)
+    if stated.cut_in or stated.cut_out:
+        return False
+    stated = without_isolated_variables(stated, model)
+    every = _charged(assignments(model, free_symbols(stated)), budget)
+    return not any(any(dependence(model, stated, values, budget)) for values in every)
 
 
-def possible_assignments(model: FiniteModel, stated: Always) -> Iterator[Values]:
+def gaps(
+    model: FiniteModel, stated: Equality, graph: Diagram | None
+) -> Iterator[Fraction | Undefined]:
+    """Yield positive multiples of the left side less the right, at all values that can matter."""
+    gap, budget = subtract(*stated.fields), exact_budget(MAX_ASSUMPTION_STEPS)
+    if any(isinstance(part, Effect) for part in parts_of(gap)):
+        gap = expand(gap, graph or model.diagram())
+    check_evaluable(model, gap, next(assignments(model, free_symbols(gap))))
+    gap = without_isolated_factors(gap, model)
+    every = _charged(assignments(model, free_symbols(gap)), budget)
+    return evaluate_each(model, gap, every, graph, budget)
+
+
+def _charged(every: Iterable[Values], budget: Budget) -> Iterator[Values]:
+    """Yield `every`, and charge for each: even with its tables at hand, it takes some time."""
+    for values in every:
+        budget.spend(_STEPS_PER_ASSIGNMENT)
+        yield values
+
+
+def possible_assignments(
+    model: FiniteModel, stated: Always, budget: Budget | None = None
+) -> Iterator[Values]:
     """Yield each assignment to the symbols of `stated` at which its events can occur together."""
     variables = [event.variable for event in stated.events]
     in_worlds = dict.fromkeys(symbol for v in variables for symbol in free_symbols(v))
     for setting in assignments(model, in_worlds):
-        for outcome in joint(model, variables, (), setting, exact_budget())[0]:
+        for outcome in joint(model, variables, (), setting, budget or exact_budget())[0]:
             values = dict(setting)
             if all(
                 level == (values.setdefault(v, level) if isinstance(v, Symbol) else v.level)
@@ -191,7 +222,7 @@ def implies(graph: Diagram, stated: Independence) -> bool:
 
 
 def dependence(
-    model: FiniteModel, stated: Independence, values: Values
+    model: FiniteModel, stated: Independence, values: Values, budget: Budget | None = None
 ) -> Iterator[tuple[Sequence[Level], Fraction]]:
     """Yield the cells (a, w, b) that break the independence of a and b given w, at these values.
 
@@ -200,7 +231,7 @@ def dependence(
     """
     at = [(event.variable, level_of(event.value, values)) for event in stated.at]
     weights, whole = joint(
-        model, stated.left + stated.given + stated.right, at, values, exact_budget()
+        model, stated.left + stated.given + stated.right, at, values, budget or exact_budget()
     )
     start, end = len(stated.left), len(stated.left) + len(stated.given)
     parts = slice(None, end), slice(start, None), slice(start, end)
