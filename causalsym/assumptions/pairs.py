@@ -8,8 +8,9 @@ assumed order of responses declared monotone.
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
-from itertools import islice, product
+from itertools import chain, islice, product
 
+from causalsym.assumptions.alike import FEW_ALIKE, leaders
 from causalsym.countermodels.random_models import Sampler
 from causalsym.errors import LimitError, ProofError, QueryError
 from causalsym.identification import engine
@@ -23,7 +24,7 @@ from causalsym.language.terms import Setting, Variable, values_of
 from causalsym.models.evaluation import Undefined
 from causalsym.models.finite import FiniteModel
 from causalsym.models.pairs import Pair, check_pair
-from causalsym.models.premises import gaps, meets_assumption
+from causalsym.models.premises import gaps, implies, meets_assumption
 
 MAX_SUBGRAPHS = 4
 
@@ -57,17 +58,49 @@ def _assumed_monotone_pairs(question: Question) -> Iterator[Edge]:
 
 
 def _graphs_to_try(question: Question) -> Iterator[Diagram]:
-    """Yield the question's graph, then the subgraphs of random models that meet the assumptions."""
+    """Yield subgraphs whose models may meet the assumptions, with no repeats.
+
+    Of many variables that are alike, one keeps its edges at first. In a given graph they may differ,
+    so there the others are tried too.
+    """
+    graph, seen = question.graph, set[Diagram]()
+    spare = {name for name, leader in leaders(question).items() if name != leader}
+    arrows, arcs = (filter(spare.isdisjoint, own) for own in (graph.directed, graph.bidirected))
+    thinned = [Diagram(graph.nodes, arrows, arcs, graph.roles)] if spare else []
+    for whole in thinned + [graph] * (question.has_graph or not spare):
+        narrower = replace(question, graph=whole)
+        for part in chain(_unprotected_bows(narrower), [whole], _sampled_graphs(narrower)):
+            if part not in seen:
+                seen.add(part)
+                yield part
+
+
+def _unprotected_bows(question: Question) -> Iterator[Diagram]:
+    """Yield one subgraph `X -> Y; X <-> Y` that has the assumed independences, if there is one.
+
+    Among many treatments, random subgraphs would seldom hit on the one that may be confounded.
+    """
     graph = question.graph
-    yield graph
-    seen = {graph}
+    stated = [node for node in question.assumptions if isinstance(node, Independence)]
+    asked = e.variables_in(expand(question.query, graph))
+    edges = dict.fromkeys((cause, v.name) for v in asked for cause in v.world.values)
+    if len(edges) > FEW_ALIKE:
+        for cause, name in edges:
+            if cause in graph.parents[name] and cause in graph.spouses[name]:
+                bow = Diagram(graph.nodes, [(cause, name)], [(cause, name)], graph.roles)
+                # Those that name the treatment on a side are the likeliest to fail.
+                own = sorted(stated, key=lambda s: all(v.name != cause for v in s.left + s.right))
+                if all(implies(bow, node) for node in own):
+                    yield bow
+                    return
+
+
+def _sampled_graphs(question: Question) -> Iterator[Diagram]:
+    """Yield the subgraphs of random models that meet the assumptions."""
+    graph = question.graph
     for sample in islice(Sampler(question, question.query).samples(), MAX_SUBGRAPHS):
         drawn = sample.model.diagram()
-        if (
-            part := Diagram(graph.nodes, drawn.directed, drawn.bidirected, graph.roles)
-        ) not in seen:
-            seen.add(part)
-            yield part
+        yield Diagram(graph.nodes, drawn.directed, drawn.bidirected, graph.roles)
 
 
 def _equations_are_defined(model: FiniteModel, question: Question) -> bool:

@@ -6,10 +6,11 @@ ones: by total probability over what an assumption conditions on, by unnesting, 
 rule.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import islice, permutations, product
 
+from causalsym.assumptions.alike import leaders
 from causalsym.errors import QueryError
 from causalsym.identification.context import Context
 from causalsym.identification.solver import Solver
@@ -19,9 +20,9 @@ from causalsym.kernel.obligations import Obligations
 from causalsym.kernel.shapes import head, sort_settings
 from causalsym.language import expressions as e
 from causalsym.language.expressions import variables_in
-from causalsym.language.node import Node, postorder, replace
+from causalsym.language.node import Memo, Node, postorder, replace
 from causalsym.language.one_world import as_do_term
-from causalsym.language.premises import RECORDED, Distribution, Premises, Question
+from causalsym.language.premises import RECORDED, Premises, Question
 from causalsym.language.proofs import Grain
 from causalsym.language.statements import Always, Equality, Independence
 from causalsym.language.terms import (
@@ -49,8 +50,6 @@ MAX_INSTANCES = 16
 """The most instances that are tried for one variable of an assumption."""
 MAX_DEPTH = 12
 """The most splits inside one another. Those by strata do not count: each uses up a variable."""
-FEW_ALIKE = 3
-"""Up to this many conditions that the assumptions treat alike are dropped one at a time."""
 
 Justification = str | Always
 """Why two terms are equal: a rule's name, or an equation assumed to hold in every unit.
@@ -75,7 +74,12 @@ class AssumingSolver(Solver):
         stated = [sort_settings(node) for node in question.assumptions]
         self._independences = [node for node in stated if isinstance(node, Independence)]
         self._has_equations = any(isinstance(node, Equality) for node in stated)
-        self._places = _places_of_variables([*stated, question.query], self._tables or ())
+        self._independences_of: dict[str, list[Independence]] = {}
+        """The independences that have a variable on one of their sides."""
+        for node in self._independences:
+            for variable in node.left + node.right:
+                self._independences_of.setdefault(variable.name, []).append(node)
+        self._leaders = leaders(question)
         self._swaps = [s for s in unit_assumptions(state) if isinstance(s.claim, e.Indicator)]
         nodes = [node for root in stated for node in postorder(root)]
         self._spellings = list(dict.fromkeys(n for n in nodes if isinstance(n, Variable)))
@@ -84,7 +88,8 @@ class AssumingSolver(Solver):
         self._fixed += [pair for t in self._tables or () for pair in t.frozen.constants.items()]
         at = [event for node in self._independences for event in node.at]
         self._fixed += [(x.variable.name, x.value) for x in at if isinstance(x.value, Literal)]
-        self._named = [*_values_in(laws.definitions(question.query, question.graph).end)]
+        self._named = _values_in(laws.definitions(question.query, question.graph).end)
+        self._values = Memo(_values_in)
         self._is_possible = Obligations(Premises()).is_observable
         self._nearby: dict[e.Term, list[tuple[Sequence[Justification], e.Term, object]]] = {}
         self._depth = 0
@@ -163,7 +168,9 @@ class AssumingSolver(Solver):
                 self._nearby[here] = [
                     (*move, _unordered_key(move[1])) for move in self._neighbours(here)
                 ]
-                self.state.spend(10 * len(here.variables) * (1 + len(self._nearby[here])))
+                # A long term shares most of its parts with its neighbours.
+                size = 10 * len(here.variables)
+                self.state.spend(size + min(size, 60) * len(self._nearby[here]))
             for grounds, other, key in self._nearby[here]:
                 self.state.spend()
                 is_new = key not in seen and len(seen) < MAX_EQUAL_TERMS
@@ -198,7 +205,7 @@ class AssumingSolver(Solver):
         """Yield (justifications to try, other) for each term one step away from `term`."""
         events, given = head(term), term.given
         yield ["consistency"], _drop_redundant_subscripts(term)
-        for group in self._droppable(given):
+        for group in self._alike_together(given):
             if idle := self._grounds_for_idle(events, group, rest := without(given, *group)):
                 yield idle, _same_kind_of_term(term, events, rest)
         wanted = [pair for v in term.variables for pair in _settings_in(v)] + self._fixed
@@ -225,25 +232,19 @@ class AssumingSolver(Solver):
                 if other not in term.variables:
                     yield [instance], _replace_variable(term, variable, other)
 
-    def _droppable(self, given: Events) -> Iterator[Events]:
-        """Yield the groups of conditions to try dropping: mostly each condition by itself.
-
-        Many conditions that have the same places in the assumptions go together.
-        """
-        alike: dict[object, list[Event]] = {}
+    def _alike_together(self, given: Events) -> Iterator[Events]:
+        """Return each condition by itself, or with the others whose variables are alike."""
+        groups: dict[object, list[Event]] = {}
         for event in given:
-            alike.setdefault(self._places.get(event.variable.name), []).append(event)
-        for event in given:
-            group = alike[self._places.get(event.variable.name)]
-            if len(group) <= FEW_ALIKE:
-                yield (event,)
-            elif event is group[0]:
-                yield tuple(group)
+            groups.setdefault(self._leaders.get(event.variable.name, event), []).append(event)
+        return map(tuple, groups.values())
 
     def _grounds_for_idle(self, outcomes: Events, more: Events, given: Events) -> list[str]:
         """Return the rules by which the conditions `more` might be irrelevant to `outcomes`."""
-        names = [{event.variable.name for event in group} for group in (outcomes, more, given)]
-        is_stated = self._has_equations or any(fits_by_name(s, *names) for s in self._independences)
+        is_stated = self._has_equations
+        if about := self._independences_of.get(more[0].variable.name):
+            names = [{x.variable.name for x in group} for group in (outcomes, more, given)]
+            is_stated |= any(fits_by_name(stated, *names) for stated in about)
         return ["assumption"] * is_stated + ["independence"] * bool(self._by_graph)
 
     def _instances(self, name: str, term: e.Term) -> Iterator[Variable]:
@@ -263,12 +264,10 @@ class AssumingSolver(Solver):
         A symbol whose variable has no value in `term` takes the levels that the query names.
         """
         symbols = [s for s in e.free_symbols(pattern) if s not in known]
-        own = [*_values_in(term)] if symbols else []
+        own = self._values[term] if symbols else {}
         choices = [
-            dict.fromkeys(
-                [value for name, value in own if name == symbol.variable]
-                or [v for name, v in self._named if name == symbol.variable and type(v) is Literal]
-            )
+            own.get(symbol.variable)
+            or [v for v in self._named.get(symbol.variable, ()) if type(v) is Literal]
             for symbol in symbols
         ]
         for values in islice(product(*choices), MAX_INSTANCES):
@@ -344,7 +343,7 @@ class AssumingSolver(Solver):
         Each is what an assumed independence about the outcomes conditions on, and `term` lacks.
         """
         outcomes = {event.variable.name for event in head(term)}
-        named = {name for name, _ in _values_in(term)} | outcomes
+        named = self._values[term].keys() | outcomes
         named |= {variable.name for variable in variables_in(term)}
         for stated in self._independences:
             lacking = [variable for variable in stated.given if variable.name not in named]
@@ -371,26 +370,6 @@ class AssumingSolver(Solver):
         return start(term).by(
             "total probability", e.sum_over(symbols_in(added), e.Product(parts)), grain
         )
-
-
-def _places_of_variables(
-    roots: Iterable[Node], tables: Iterable[Distribution]
-) -> dict[str, tuple[int, ...]]:
-    """Number the lists of variables in `roots` and `tables`. Map each name to those that have it."""
-    lists: list[Iterable[str]] = [x for t in tables for x in (t.variables, t.do, t.given)]
-    for node in (node for root in roots for node in postorder(root)):
-        if isinstance(node, Independence):
-            groups = node.left, node.right, node.given, [event.variable for event in node.at]
-            lists += [[variable.name for variable in group] for group in groups]
-        elif isinstance(node, e.Term):
-            lists += [[x.variable.name for x in group] for group in (head(node), node.given)]
-        elif isinstance(node, Variable) and node.world.settings:
-            lists += [[node.name], node.world.values]
-    places: dict[str, list[int]] = {}
-    for number, names in enumerate(lists):
-        for name in names:
-            places.setdefault(name, []).append(number)
-    return {name: tuple(own) for name, own in places.items()}
 
 
 def _same_kind_of_term(term: e.Term, events: Sequence[Event], given: Events) -> e.Term:
@@ -430,10 +409,13 @@ def _settings_in(root: Node) -> Iterator[tuple[str, Value]]:
             yield node.variable, node.value
 
 
-def _values_in(root: Node) -> Iterator[tuple[str, Value]]:
-    """Yield (variable, value) for each value that `root` sets or observes."""
-    yield from _settings_in(root)
-    yield from ((x.variable.name, x.value) for x in postorder(root) if isinstance(x, Event))
+def _values_in(root: Node) -> dict[str, dict[Value, None]]:
+    """Return, for each variable, the values at which `root` sets or observes it."""
+    seen = ((x.variable.name, x.value) for x in postorder(root) if isinstance(x, Event))
+    found: dict[str, dict[Value, None]] = {}
+    for name, value in (*_settings_in(root), *seen):
+        found.setdefault(name, {})[value] = None
+    return found
 
 
 def _consistency_rank(term: e.Term) -> int:
