@@ -21,7 +21,6 @@ from causalsym.language.node import postorder
 from causalsym.language.premises import Question
 from causalsym.language.statements import Always, Equality, Independence
 from causalsym.language.terms import Setting, Variable, values_of
-from causalsym.models.evaluation import Undefined
 from causalsym.models.finite import FiniteModel
 from causalsym.models.pairs import Pair, check_pair
 from causalsym.models.premises import gaps, implies, meets_assumption
@@ -60,8 +59,8 @@ def _assumed_monotone_pairs(question: Question) -> Iterator[Edge]:
 def _graphs_to_try(question: Question) -> Iterator[Diagram]:
     """Yield subgraphs whose models may meet the assumptions, with no repeats.
 
-    Of many variables that are alike, one keeps its edges at first. In a given graph they may differ,
-    so there the others are tried too.
+    Of many variables that are alike, one keeps its edges at first. In a given graph they may
+    differ, so there the others are tried too.
     """
     graph, seen = question.graph, set[Diagram]()
     spare = {name for name, leader in leaders(question).items() if name != leader}
@@ -106,7 +105,7 @@ def _sampled_graphs(question: Question) -> Iterator[Diagram]:
 def _equations_are_defined(model: FiniteModel, question: Question) -> bool:
     """Whether each assumed equation has a value in `model`, and so does not hold vacuously."""
     return all(
-        any(not isinstance(gap, Undefined) for gap in gaps(model, stated, question.graph))
+        next(gaps(model, stated.left, stated.right, question.graph), None) is not None
         for stated in question.assumptions
         if isinstance(stated, Equality)
     )

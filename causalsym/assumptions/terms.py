@@ -6,7 +6,8 @@ ones: by total probability over what an assumption conditions on, by unnesting, 
 rule.
 """
 
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import islice, permutations, product
 
@@ -208,35 +209,49 @@ class AssumingSolver(Solver):
         for group in self._alike_together(given):
             if idle := self._grounds_for_idle(events, group, rest := without(given, *group)):
                 yield idle, _same_kind_of_term(term, events, rest)
-        wanted = [pair for v in term.variables for pair in _settings_in(v)] + self._fixed
-        named = {variable.name for variable in term.variables}
-        for name, value in dict.fromkeys(wanted) if self._independences else ():
-            for variable in dict.fromkeys([Variable(name), *self._instances(name, term)]):
-                wider = (Event(variable, value), *given)
-                is_new = variable not in term.variables and (
-                    name not in named or not variable.world.settings
-                )
-                idle = self._grounds_for_idle(events, wider[:1], given) if is_new else ()
-                if idle and self._is_possible(wider):
-                    yield (
-                        idle,
-                        _same_kind_of_term(
-                            term, events, tuple(sorted(wider, key=self._reading_order))
-                        ),
-                    )
-        for variable in term.variables:
-            for other in self._instances(variable.name, term):
-                if other not in term.variables:
-                    yield ["consistency"], _replace_variable(term, variable, other)
-            for instance, other in self._same_in_every_unit(variable, term):
-                if other not in term.variables:
-                    yield [instance], _replace_variable(term, variable, other)
+        for more in self._further_conditions(term):
+            idle = self._grounds_for_idle(events, more, given)
+            if idle and self._is_possible(more + given):
+                wider = tuple(sorted(more + given, key=self._reading_order))
+                yield idle, _same_kind_of_term(term, events, wider)
+        for group in self._alike_together(events + given):
+            olds = [event.variable for event in group]
+            for news in zip(*[self._instances(old.name, term) for old in olds], strict=False):
+                if changes := {
+                    old: new
+                    for old, new in zip(olds, news, strict=True)
+                    if new not in term.variables
+                }:
+                    yield ["consistency"], _replace_variables(term, changes)
+            for old in olds:
+                for instance, new in self._same_in_every_unit(old, term):
+                    if new not in term.variables:
+                        yield [instance], _replace_variables(term, {old: new})
 
-    def _alike_together(self, given: Events) -> Iterator[Events]:
-        """Return each condition by itself, or with the others whose variables are alike."""
-        groups: dict[object, list[Event]] = {}
-        for event in given:
-            groups.setdefault(self._leaders.get(event.variable.name, event), []).append(event)
+    def _further_conditions(self, term: e.Term) -> Iterator[Events]:
+        """Yield conditions to try adding: at a level that `term` sets, or at a fixed one."""
+        pairs = [pair for v in term.variables for pair in _settings_in(v)] + self._fixed
+        wanted = [Event(Variable(name), value) for name, value in dict.fromkeys(pairs)]
+        named = {variable.name for variable in term.variables}
+        for group in self._alike_together(wanted) if self._independences else ():
+            spellings = [
+                dict.fromkeys([x.variable, *self._instances(x.variable.name, term)]) for x in group
+            ]
+            for variables in zip(*spellings, strict=False):
+                if more := [
+                    Event(v, event.value)
+                    for v, event in zip(variables, group, strict=True)
+                    if v not in term.variables and (v.name not in named or not v.world.settings)
+                ]:
+                    yield tuple(more)
+
+    def _alike_together(self, events: Sequence[Event]) -> Iterator[Events]:
+        """Group the events whose variables are alike. No group names a variable twice."""
+        groups: dict[tuple[str, int], list[Event]] = {}
+        times = Counter[str]()
+        for event in events:
+            times[name := event.variable.name] += 1
+            groups.setdefault((self._leaders.get(name, name), times[name]), []).append(event)
         return map(tuple, groups.values())
 
     def _grounds_for_idle(self, outcomes: Events, more: Events, given: Events) -> list[str]:
@@ -317,8 +332,8 @@ class AssumingSolver(Solver):
             if pattern.name == old.name and held and wanted > held.keys():
                 more = {v: Variable(v, old.world) for v in pattern.world.values if v not in held}
                 if named.isdisjoint(more):
-                    yield _replace_variable(
-                        term, old, Variable(old.name, world_of({**held, **more}))
+                    yield _replace_variables(
+                        term, {old: Variable(old.name, world_of({**held, **more}))}
                     )
 
     def _unnested(self, term: e.Term) -> Iterator[Rewrite]:
@@ -331,9 +346,7 @@ class AssumingSolver(Solver):
             rewrite = self.stratified(term, inner, Grain.LEADING)
             refined, weight = e.terms_in(rewrite.end)
             values: dict[Node, Node] = {event.variable: event.value for event in head(weight)}
-            flat = refined
-            for old in term.variables:
-                flat = _replace_variable(flat, old, replace(old, values))
+            flat = _replace_variables(refined, {v: replace(v, values) for v in term.variables})
             if self.state.holds("unnesting", refined, flat):
                 yield rewrite.within(start(refined).by("unnesting", flat))
 
@@ -387,10 +400,10 @@ def _drop_redundant_subscripts(term: e.Term) -> e.Term:
     return term if _unordered_key(settled) == _unordered_key(term) else settled
 
 
-def _replace_variable(term: e.Term, old: Variable, new: Variable) -> e.Term:
-    """Return `term` with the variable `old` replaced by `new`, in outcomes and conditions."""
+def _replace_variables(term: e.Term, new: Mapping[Variable, Variable]) -> e.Term:
+    """Return `term` with each key of `new` replaced by its value, in outcomes and conditions."""
     events, given = (
-        tuple([Event(new, x.value) if x.variable is old else x for x in side])
+        tuple([Event(new[x.variable], x.value) if x.variable in new else x for x in side])
         for side in (head(term), term.given)
     )
     return _same_kind_of_term(term, events, given)

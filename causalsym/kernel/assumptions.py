@@ -96,7 +96,9 @@ def assumption(left: Expr, right: Expr, premises: Premises) -> Use:
         if isinstance(stated, Independence) and not fits_by_name(stated, *names):
             continue
         for instance in map(sort_settings, instances(stated, Equality(left, right))):
-            if isinstance(instance, Independence) and _independence_justifies(instance, parts, given):
+            if isinstance(instance, Independence) and _independence_justifies(
+                instance, parts, given
+            ):
                 return Use(stated)
             # An equality says nothing where it has no value, so no divisor of it may cancel.
             if (

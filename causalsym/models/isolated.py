@@ -60,7 +60,9 @@ def without_isolated_variables(stated: Independence, model: FiniteModel) -> Inde
     def is_idle(event: Event) -> bool:
         name, value = event.variable.name, event.value
         return name in apart and (
-            value.variable == name if isinstance(value, Symbol) else value.level in model.levels(name)
+            value.variable == name
+            if isinstance(value, Symbol)
+            else value.level in model.levels(name)
         )
 
     return Independence(left, right, given, at=tuple([x for x in stated.at if not is_idle(x)]))

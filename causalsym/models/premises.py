@@ -14,7 +14,15 @@ from causalsym.kernel.replay import Theorem, check
 from causalsym.language.budget import Budget
 from causalsym.language.diagram import Diagram
 from causalsym.language.effects import expand
-from causalsym.language.expressions import Effect, Probability, free_symbols, parts_of, subtract
+from causalsym.language.expressions import (
+    SIGNS,
+    Effect,
+    Probability,
+    Relation,
+    free_symbols,
+    parts_of,
+    subtract,
+)
 from causalsym.language.premises import Premises
 from causalsym.language.statements import Always, Assumption, Equality, Independence
 from causalsym.language.terms import Event, Expr, Level, Literal, Symbol, Variable, world_of
@@ -25,7 +33,11 @@ from causalsym.models.elimination import exact_budget
 from causalsym.models.evaluation import Undefined, evaluate, evaluate_each
 from causalsym.models.evaluation import check as check_evaluable
 from causalsym.models.finite import FiniteModel
-from causalsym.models.isolated import without_idle_settings, without_isolated_factors, without_isolated_variables
+from causalsym.models.isolated import (
+    without_idle_settings,
+    without_isolated_factors,
+    without_isolated_variables,
+)
 
 MAX_ASSUMPTION_STEPS = 1_000_000
 """The limit on the work of checking one assumption in one model, at all values of its symbols."""
@@ -149,12 +161,15 @@ def meets_assumption(model: FiniteModel, stated: Assumption, graph: Diagram | No
     `LimitError` if it takes over `MAX_ASSUMPTION_STEPS` to tell.
     """
     budget = exact_budget(MAX_ASSUMPTION_STEPS)
-    if isinstance(stated, Always):
-        events = tuple([without_idle_settings(event, model.wiring) for event in stated.events])
-        every = _charged(possible_assignments(model, Always(stated.claim, events), budget), budget)
-        return all(value_in(model, stated.claim, v, graph, budget) != 0 for v in every)
-    if isinstance(stated, Equality):
-        return all(isinstance(x, Undefined) or x == 0 for x in gaps(model, stated, graph))
+    match stated:
+        case Equality(left, right):
+            return all(gap == 0 for gap in gaps(model, left, right, graph))
+        case Always(Relation(sign, left, right), ()):
+            return all(SIGNS[sign](gap, 0) for gap in gaps(model, left, right, graph))
+        case Always(claim, events):
+            events = tuple([without_idle_settings(event, model.wiring) for event in events])
+            every = _charged(possible_assignments(model, Always(claim, events), budget), budget)
+            return all(value_in(model, claim, v, graph, budget) != 0 for v in every)
     if implies(model.diagram(), stated):
         return True
     if stated.cut_in or stated.cut_out:
@@ -164,17 +179,15 @@ def meets_assumption(model: FiniteModel, stated: Assumption, graph: Diagram | No
     return not any(any(dependence(model, stated, values, budget)) for values in every)
 
 
-def gaps(
-    model: FiniteModel, stated: Equality, graph: Diagram | None
-) -> Iterator[Fraction | Undefined]:
-    """Yield positive multiples of the left side less the right, at all values that can matter."""
-    gap, budget = subtract(*stated.fields), exact_budget(MAX_ASSUMPTION_STEPS)
+def gaps(model: FiniteModel, left: Expr, right: Expr, graph: Diagram | None) -> Iterator[Fraction]:
+    """Yield a positive multiple of each value that `left - right` takes as its symbols vary."""
+    gap, budget = subtract(left, right), exact_budget(MAX_ASSUMPTION_STEPS)
     if any(isinstance(part, Effect) for part in parts_of(gap)):
         gap = expand(gap, graph or model.diagram())
     check_evaluable(model, gap, next(assignments(model, free_symbols(gap))))
     gap = without_isolated_factors(gap, model)
     every = _charged(assignments(model, free_symbols(gap)), budget)
-    return evaluate_each(model, gap, every, graph, budget)
+    return (x for x in evaluate_each(model, gap, every, graph, budget) if isinstance(x, Fraction))
 
 
 def _charged(every: Iterable[Values], budget: Budget) -> Iterator[Values]:

@@ -298,6 +298,10 @@ FALSE_STEPS = [
     ("assumption", "P(y | z, X=0)", "P(y | X=0)", {"assume": "Y ⫫ Z | X=1"}),
     ("assumption", "P(y | z, x)", "P(y | x)", {"assume": "Y ⫫ Z | X=1"}),
     ("assumption", "P(y | z)", "P(y)", {"assume": "Y ⫫ Z | X=1"}),
+    # The names fit, but not the subscripts.
+    ("assumption", "P(y | x)", "P(y)", {"assume": "Y_<x> ⫫ X"}),
+    ("assumption", "P(Y_<X=0>=y | x)", "P(Y_<X=0>=y)", {"assume": "Y_<X=1> ⫫ X"}),
+    ("assumption", "P(y | x, z)", "P(y | z)", {"assume": "Y ⫫ X | Z_<x>"}),
     ("monotonicity", "P(Z_<X=1>=0, Z_<X=0>=1)", "0", MONOTONE),
 ]
 
