@@ -11,7 +11,7 @@ from copy import copy
 from fractions import Fraction
 from functools import partial
 from itertools import islice, product
-from math import gcd
+from math import gcd, prod
 from typing import NamedTuple
 
 from causalsym.countermodels.enforcing import movable_parameters, with_solved_parameters
@@ -24,6 +24,7 @@ from causalsym.language.terms import Expr, Literal
 from causalsym.models.counterfactuals import level_of
 from causalsym.models.elimination import Factor
 from causalsym.models.finite import Cell, FiniteModel, as_chances, in_proportion
+from causalsym.models.isolated import factor_out_isolated
 from causalsym.models.premises import Values, assignments, possible_assignments, value_in
 from causalsym.rewriting.response_types import names_in
 
@@ -139,10 +140,12 @@ def _cases(model: FiniteModel, stated: Equality | Always, premises: Premises) ->
     claim = e.Relation("=", *stated.fields) if isinstance(stated, Equality) else stated.claim
     if isinstance(claim, e.Relation):
         gap = expand(e.subtract(*claim.operands), premises.graph)
-        if isinstance(stated, Always):
+        if isinstance(stated, Always) and stated.events:
             every = possible_assignments(model, stated)
         else:
-            every = assignments(model, e.free_symbols(stated), MAX_CASES)
+            if prod(len(model.levels(s.variable)) for s in e.free_symbols(gap)) > MAX_CASES:
+                gap = factor_out_isolated(gap, model)  # Many of the cases may be the same.
+            every = assignments(model, e.free_symbols(gap), MAX_CASES)
         yield from (_Case(gap, claim.sign, values) for values in every)
 
 

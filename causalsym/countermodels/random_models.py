@@ -523,7 +523,10 @@ class Sampler:
                 causes = self._causes if self._rng.random() < 0.8 else self._premises.monotone
                 order = list(Diagram(order, [*required, *causes]).rank)
             order = [name for name in order if name in self._nodes]
-            arrows = arcs = list(islice(combinations(order, 2), 10 * MAX_EDGES))
+            # With too many pairs to list, those of treatments and outcomes must not be left out.
+            active = filter(set(chain(*self._causes)).__contains__, order)
+            pairs = (islice(combinations(own, 2), 10 * MAX_EDGES) for own in (order, active))
+            arrows = arcs = list(dict.fromkeys(chain(*pairs)))
         return [("->", edge) for edge in arrows] + [("<->", edge) for edge in arcs]
 
     def _links_with_covariates_first(self) -> list[Link]:

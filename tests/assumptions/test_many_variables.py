@@ -92,3 +92,9 @@ def test_trends_with_many_covariates_give_no_average_effect():
 def test_a_covariate_that_the_query_names_is_not_like_the_others():
     answer = cs.identify(None, "E[Y_<x> | l0]", assume=f"Y_<x> ⫫ X | {many('L{}', 5)}")
     assert leaders(answer.problem) == dict.fromkeys(["L1", "L2", "L3", "L4"], "L1")
+
+
+def test_an_assumed_effect_in_each_of_many_strata_has_a_model():
+    given = many("l{}", 45)
+    stated = [f"E[Y_<X=1> | {given}] - E[Y_<X=0> | {given}] = 2", f"P(x | {given}) > 0"]
+    assert cs.identify(None, "TE(X=1, X=0; Y)", assume=stated).status == "identified"
