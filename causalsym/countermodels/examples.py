@@ -15,6 +15,7 @@ from causalsym.countermodels.enforcing import lead_event
 from causalsym.countermodels.random_models import MAX_ASSIGNMENTS, Sampler
 from causalsym.errors import LimitError, QueryError
 from causalsym.kernel.replay import Theorem
+from causalsym.language.effects import expand
 from causalsym.language.expressions import (
     Effect,
     Parameter,
@@ -29,6 +30,7 @@ from causalsym.language.premises import Premises
 from causalsym.language.statements import Always, Assumption, Equality, Independence
 from causalsym.language.terms import FACTUAL, Event, Literal, Variable
 from causalsym.models.finite import FiniteModel
+from causalsym.models.isolated import without_isolated_factors
 from causalsym.models.premises import (
     assignments,
     is_example,
@@ -121,11 +123,18 @@ def is_defined_wherever_query_is(theorem: Theorem) -> bool:
     size = max([2, *(count + len(sampler.types.known_levels(v)) for v, count in counts.items())])
     for model, is_whole in sampler.models_of_size(size):
         with suppress(LimitError, QueryError):
-            if prod(len(model.levels(symbol.variable)) for symbol in symbols) > MAX_CHOICES:
-                return False
-            choices = [
-                v for v in assignments(model, symbols) if meets_side_conditions(model, premises, v)
+            # The level of an isolated variable cannot decide whether a side has a value.
+            sides = [
+                without_isolated_factors(expand(x, premises.graph), model) for x in (query, formula)
             ]
+            varied = dict.fromkeys(
+                s for n in (*sides, *premises.comparisons) for s in free_symbols(n)
+            )
+            if prod(len(model.levels(symbol.variable)) for symbol in varied) > MAX_CHOICES:
+                return False
+            rest = next(assignments(model, symbols))
+            every = (rest | values for values in assignments(model, varied))
+            choices = [v for v in every if meets_side_conditions(model, premises, v)]
             lacking = [values for values in choices if not is_example(theorem, model, values)]
             # Only a model of the whole graph shows that the query has no value there anyway.
             if (

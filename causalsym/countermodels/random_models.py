@@ -270,6 +270,10 @@ class Sampler:
         links = self._links()
         whole = self._is_small_enough(links, size)
         is_fixed = self._premises.graph and not self._premises.assumptions
+        if not (whole or is_fixed):  # Covariates stay isolated in this one, so it is cheap.
+            paths = self._subscript_paths(links)
+            if self._is_small_enough(paths, size):
+                yield Sample(self._fitted(self._model(self._allowed_links(paths), size)), False)
         for _ in range(2 if whole and is_fixed else len(MODELS_OF_SUBGRAPHS)):
             links = links if is_fixed else self._links()
             allowed = self._allowed_links(links if whole else self._sample_paths(links, size))

@@ -98,3 +98,10 @@ def test_an_assumed_effect_in_each_of_many_strata_has_a_model():
     given = many("l{}", 45)
     stated = [f"E[Y_<X=1> | {given}] - E[Y_<X=0> | {given}] = 2", f"P(x | {given}) > 0"]
     assert cs.identify(None, "TE(X=1, X=0; Y)", assume=stated).status == "identified"
+
+
+def test_a_formula_with_a_new_divisor_may_leave_many_covariates_open():
+    given = many("l{}", 45)
+    treated, control = (f"E[Y_<T=0> | T={t}, {given}] / E[B | T={t}, {given}]" for t in (1, 0))
+    answer = cs.identify(None, f"E[Y_<T=0> | T=1, {given}]", assume=f"{treated} = {control}")
+    assert answer.status == "identified"
