@@ -169,8 +169,9 @@ class AssumingSolver(Solver):
                 self._nearby[here] = [
                     (*move, _unordered_key(move[1])) for move in self._neighbours(here)
                 ]
-                # A long term shares most of its parts with its neighbours.
-                size = 10 * len(here.variables)
+                # Alike variables add little work, and a long term's neighbours share most of it.
+                groups = [*self._alike_together(head(here) + here.given)]
+                size = 9 * len(groups) + len(here.variables)
                 self.state.spend(size + min(size, 60) * len(self._nearby[here]))
             for grounds, other, key in self._nearby[here]:
                 self.state.spend()

@@ -28,7 +28,7 @@ from causalsym.language.expressions import (
 from causalsym.language.one_world import as_probability
 from causalsym.language.premises import Premises
 from causalsym.language.statements import Always, Assumption, Equality, Independence
-from causalsym.language.terms import FACTUAL, Event, Literal, Variable
+from causalsym.language.terms import FACTUAL, Event, Expr, Literal, Symbol, Variable
 from causalsym.models.finite import FiniteModel
 from causalsym.models.isolated import without_isolated_factors
 from causalsym.models.premises import (
@@ -81,7 +81,10 @@ class ExampleSearch:
                 fixed = {name for name in restricted if _is_constant(model, name)}
                 if restricted - fixed - varying and meets(model, premises, sampler.types):
                     varying |= restricted - fixed
-                for values in assignments(model, symbols, MAX_ASSIGNMENTS):
+                varied, rest = symbols, next(assignments(model, symbols))
+                if 2 ** len(symbols) > MAX_ASSIGNMENTS:
+                    varied = _deciding_symbols(model, premises, *theorem.doubtful)
+                for values in (rest | own for own in assignments(model, varied, MAX_ASSIGNMENTS)):
                     keys = {x: (x, *map(values.get, free_symbols(x))) for x in theorem.doubtful}
                     unknown = tuple([line for line, key in keys.items() if key not in known])
                     if is_example(replace(theorem, doubtful=unknown), model, values):
@@ -93,6 +96,15 @@ class ExampleSearch:
                         self._model, self._defined = model, known | {*keys.values()}
                         return True
         return any(fixed.isdisjoint(varying) for fixed in fixed_in_examples)
+
+
+def _deciding_symbols(model: FiniteModel, premises: Premises, *sides: Expr) -> dict[Symbol, None]:
+    """Return the symbols of the side conditions, and those that may decide if `sides` have values.
+
+    The level of an isolated variable seldom can.
+    """
+    cores = [without_isolated_factors(expand(side, premises.graph), model) for side in sides]
+    return dict.fromkeys(s for node in (*cores, *premises.comparisons) for s in free_symbols(node))
 
 
 def _is_constant(model: FiniteModel, name: str) -> bool:
@@ -123,13 +135,7 @@ def is_defined_wherever_query_is(theorem: Theorem) -> bool:
     size = max([2, *(count + len(sampler.types.known_levels(v)) for v, count in counts.items())])
     for model, is_whole in sampler.models_of_size(size):
         with suppress(LimitError, QueryError):
-            # The level of an isolated variable cannot decide whether a side has a value.
-            sides = [
-                without_isolated_factors(expand(x, premises.graph), model) for x in (query, formula)
-            ]
-            varied = dict.fromkeys(
-                s for n in (*sides, *premises.comparisons) for s in free_symbols(n)
-            )
+            varied = _deciding_symbols(model, premises, query, formula)
             if prod(len(model.levels(symbol.variable)) for symbol in varied) > MAX_CHOICES:
                 return False
             rest = next(assignments(model, symbols))
