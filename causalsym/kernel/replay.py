@@ -58,7 +58,8 @@ def _check_likely_step(rule: str, left: Expr, right: Expr, premises: Premises) -
 
     That is sound, since no law relies on two subscripts being different.
     """
-    if rule in LAWS and LAWS[rule].needs_sorting:
+    # Sorting is itself a step by algebra, which would be slow to fail as it is written.
+    if rule in LAWS and LAWS[rule].needs_sorting and rule != "algebra":
         with suppress(ProofError, LimitError):
             return _check_either_way(rule, left, right, premises)
     return check(rule, left, right, premises)
