@@ -37,6 +37,7 @@ from causalsym.syntax.readers.statements import (
 )
 from causalsym.syntax.regressions import function_uses_in
 from causalsym.syntax.scanning import EVERY_LEVEL, scan, sign_of, stray_arrow
+from causalsym.syntax.score_values import at_every_score
 from causalsym.syntax.source import ParseFault, Token, clipped, placing
 from causalsym.syntax.textbook.arguments import (
     expand_binary_rules,
@@ -113,7 +114,8 @@ def parse_equation(
             if is_query:
                 raise fault
             names.doubt(fault)
-    return for_every_value(found, names, stated), stated
+    with placing(sides[0] if sides else ""):
+        return at_every_score(for_every_value(found, names, stated), names, stated), stated
 
 
 def parse_unit_expression(
@@ -197,7 +199,7 @@ class Formula:
             found = run(read_relations(reader, tree))
         reader.check_all_used()
         refuse_shifted((s for node in found for s in free_symbols(node)), reader.names)
-        return found
+        return at_every_score(found, reader.names)
 
 
 def parse_formula(

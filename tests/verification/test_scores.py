@@ -42,3 +42,38 @@ def test_it_says_nothing_of_another_stratum_or_of_part_of_one(text):
     assert step.model.evaluate(step.left, step.values) != step.model.evaluate(
         step.right, step.values
     )
+
+
+@pytest.mark.parametrize(
+    ("lines", "status"),
+    [
+        ("assume: Y(a) ⫫ A | S=s\nE[Y(1) | S=1] = E[Y | A=1, S=1]", "proved"),
+        ("assume: P(A=1 | S=s) = 1/2\nP(A=1) = 1/2", "proved"),
+        ("assume: Y(a) ⫫ A | e(X)=p\nE[Y(1)] = E[A Y / e(X)]", "proved"),
+        ("assume: Y(a) ⫫ A | e(X)=p\nE[Y(1)] = E[Y | A=1]", "refuted"),
+        ("P(e(X)=p) = 0", "refuted"),
+    ],
+)
+def test_a_letter_ranges_over_the_values_of_its_score(lines, status):
+    names = "let: S = 1[X > 0]\n" if "S=" in lines else "let: e(X) = P(A=1 | X)\n"
+    assert [step.status for step in cs.verify(HEADER + names + lines).steps] == [status]
+
+
+def test_it_does_so_outside_a_derivation_too():
+    stated = {"assume": "Y_<a> ⫫ A | P(A=1 | X)=p", "levels": {"A": 2}}
+    assert cs.equal(None, "E[Y_<A=1>]", "E[A Y / P(A=1 | X)]", **stated).status == "proved"
+
+
+@pytest.mark.parametrize(
+    ("lines", "message"),
+    [
+        ("sum_p P(e(X)=p) = 1", "p stands for a function's value"),
+        ("assume: p != p*\nP(e(X)=p, e(X)=p*) = 0", "p stands for a function's value"),
+        ("variables: P\nassume: Y(a) ⫫ A | e(X)=p\nE[Y(1)] = E[A Y / e(X)]", "p stands for"),
+        ("parameters: p\nassume: Y(a) ⫫ A | e(X)=p\nE[Y(1)] = E[A Y / e(X)]", "the one value p"),
+        ("assume: E[Y(1) | e(X) > t] = 0\nE[Y(1) | e(X) > 0.5] = 0", "add  parameters: t"),
+    ],
+)
+def test_a_letter_that_cannot_range_over_them_is_refused(lines, message):
+    with pytest.raises(cs.ParseError, match=message):
+        cs.verify(f"{HEADER}let: e(X) = P(A=1 | X)\n{lines}")
