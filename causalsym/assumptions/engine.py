@@ -17,7 +17,8 @@ from causalsym.countermodels.refuting import CounterexampleSearch
 from causalsym.errors import LimitError, ProofError, QueryError
 from causalsym.identification import engine
 from causalsym.identification.arithmetic import Arithmetic, signed_summands
-from causalsym.identification.attempt import context_for
+from causalsym.identification.attempt import Attempt, context_for
+from causalsym.identification.cancelling.averaging import Candidate, average_over_strata
 from causalsym.identification.cancelling.gathering import gather_summands
 from causalsym.identification.cancelling.search import cancel_unknowns
 from causalsym.identification.candidates import check_candidate, undefined_outcome
@@ -49,9 +50,6 @@ MAX_LINES = 60
 NEAR, MAX_FAR_LINES = 2, 6
 """The normal form is tried on each line within `NEAR` moves of the query, and on so many others."""
 
-Candidate = tuple[Rewrite, tuple[Comparison, ...]]
-"""From the query to a formula, with its side conditions. The kernel has not seen it yet."""
-
 
 def solve(question: Question, adjust: Sequence[str] | None = None) -> Outcome:
     """Return the verdict on a question with stated assumptions, or with no graph.
@@ -61,9 +59,7 @@ def solve(question: Question, adjust: Sequence[str] | None = None) -> Outcome:
     """
     refusal = None
     try:
-        plain = engine.solve(question, adjust, seeks_models=False) if question.has_graph else None
-        # Two models that merely cut that run short may be ones in which an instrument is idle.
-        if plain and plain.status != UNKNOWN and not plain.found_pair:
+        if plain := _by_graph_alone(question, adjust, is_thorough=has_full_tables(question)):
             return plain
     except QueryError as error:  # The graph alone does not allow the set to adjust for.
         refusal = error
@@ -79,6 +75,11 @@ def solve(question: Question, adjust: Sequence[str] | None = None) -> Outcome:
         return found
     if pair := find_pair(question):
         return Outcome(question, found_pair=pair)
+    # Combining partial tables in every way is slow to fail, so it was left until now.
+    if not has_full_tables(question) and (
+        found := _by_graph_alone(question, None, is_thorough=True)
+    ):
+        return found
     return Outcome(
         question,
         reason="neither a formula nor two models that meet the assumptions and disagree were "
@@ -86,13 +87,41 @@ def solve(question: Question, adjust: Sequence[str] | None = None) -> Outcome:
     )
 
 
+def _by_graph_alone(
+    question: Question, adjust: Sequence[str] | None, *, is_thorough: bool
+) -> Outcome | None:
+    """Return a "yes" or an "undefined" that rests on no assumption; or None."""
+    if not question.has_graph:
+        return None
+    plain = engine.solve(question, adjust, seeks_models=False, is_thorough=is_thorough)
+    # Two models that merely cut that run short may be ones in which an instrument is idle.
+    return None if plain.status == UNKNOWN or plain.found_pair else plain
+
+
 def _find_formula(question: Question, adjust: Sequence[str] | None) -> Outcome | None:
     """Return the "yes" for the first formula that passes the kernel and fits `adjust`; or None."""
+    for rewrite, comparisons in _candidates(question, adjust):
+        is_wanted = adjust is None or _covariates(rewrite, question) == set(adjust)
+        if is_wanted and (found := check_candidate(question, rewrite, comparisons)).theorem:
+            return drop_certain_events(found)
+    return None
+
+
+def _candidates(question: Question, adjust: Sequence[str] | None) -> Iterator[Candidate]:
+    """Yield unchecked formulas: for the question as it stands, then by strata of covariates."""
     with suppress(LimitError):
-        for rewrite, comparisons in _Search(question, adjust).candidates():
-            is_wanted = adjust is None or _covariates(rewrite, question) == set(adjust)
-            if is_wanted and (found := check_candidate(question, rewrite, comparisons)).theorem:
-                return drop_certain_events(found)
+        yield from _Search(question, adjust).candidates()
+    with suppress(LimitError):
+        yield from _Search(question, adjust).candidates(by_strata=True)
+
+
+def _first_candidate(question: Question) -> Candidate | None:
+    """Return an unchecked formula, by the graph alone if there is one; or None."""
+    with suppress(LimitError):
+        if question.has_graph and (found := next(Attempt(question).candidates(), None)):
+            return found
+    with suppress(LimitError):
+        return next(_Search(question, None).candidates(), None)
     return None
 
 
@@ -154,11 +183,20 @@ class _Search:
             self._solvers[context.comparisons] = solver
         return self._solvers[context.comparisons]
 
-    def candidates(self) -> Iterator[Candidate]:
+    def candidates(self, *, by_strata: bool = False) -> Iterator[Candidate]:
         """Yield unchecked formulas for the query, each with its side conditions."""
-        for rewrite, needs in self._candidates_from(self._definition, {}, {}):
+        found = self._averages() if by_strata else self._candidates_from(self._definition, {}, {})
+        for rewrite, needs in found:
             premises = replace(self._question, comparisons=needs)
             yield gather_summands(_flatten_sum(rewrite), self._context, premises), needs
+
+    def _averages(self) -> Iterator[Candidate]:
+        """Yield the mean of a formula that holds in each stratum of the covariates, if found."""
+        if found := average_over_strata(self._question, self._definition.end, _first_candidate):
+            rewrite, needs = found
+            solver = self._solver_for(replace(self._context, comparisons=needs, memo={}))
+            rest = run(Arithmetic(solver).solve(rewrite.end))
+            yield self._definition.then(rewrite).then(rest), needs
 
     def _candidates_from(
         self, rewrite: Rewrite, used: dict[Node, Expr], origins: dict[e.Term, set[e.Term]]

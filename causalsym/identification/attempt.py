@@ -186,6 +186,15 @@ class Attempt:
         small = len(question.graph.nodes) <= MAX_NODES_FOR_ANY_CLASH
         return obstacle.is_seen_and_set or (natural and small)
 
+    def candidates(
+        self, is_settled: Callable[[], object] = lambda: False
+    ) -> Iterator[tuple[Rewrite, tuple[Comparison, ...]]]:
+        """Yield unchecked formulas with side conditions: this attempt's own, or by cancelling."""
+        if not self.unsolved:
+            yield self.rewrite, ()
+        elif not self.failure_is_proof:
+            yield from self.cancellations(is_settled)
+
     def cancellations(
         self, is_settled: Callable[[], object] = lambda: False
     ) -> Iterator[tuple[Rewrite, tuple[Comparison, ...]]]:
@@ -193,11 +202,30 @@ class Attempt:
 
         The slow part of the search is skipped if `is_settled()` says that a verdict is known.
         """
+        from causalsym.identification.cancelling.averaging import Candidate, average_over_strata
         from causalsym.identification.cancelling.search import cancel_unknowns
+
+        def in_stratum(question: Question) -> Candidate | None:
+            with suppress(LimitError):
+                return next(Attempt(question).candidates(), None)
+            return None
+
+        def by_strata() -> Candidate | None:
+            plain = replace(self.question, assumptions=())
+            return (
+                average_over_strata(plain, self.definition.end, in_stratum)
+                if plain.monotone
+                else None
+            )
 
         suspects = [path[0] for path in self.obstacle.paths] if self.obstacle else []
         found = cancel_unknowns(
-            self.context, self.question, self.definition.end, suspects, is_settled=is_settled
+            self.context,
+            self.question,
+            self.definition.end,
+            suspects,
+            is_settled=is_settled,
+            by_strata=by_strata,
         )
         for rewrite, solver in found:
             rest = run(Arithmetic(solver).solve(rewrite.end))

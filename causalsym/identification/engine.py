@@ -5,7 +5,7 @@ or two checked models behind it. "Undefined" has a replayed proof that a divisor
 Anything else is "unknown".
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import chain
@@ -27,11 +27,10 @@ from causalsym.kernel.obligations import Obligations
 from causalsym.language import types
 from causalsym.language.expressions import ZERO, count_terms
 from causalsym.language.premises import Question
-from causalsym.language.statements import Comparison
 from causalsym.models.pairs import Pair
 from causalsym.render.prose import listed
 from causalsym.render.text import to_text
-from causalsym.rewriting.builder import Rewrite, start
+from causalsym.rewriting.builder import start
 
 _STEPS_FOR_A_SAFER_FORMULA, _MORE_TERMS = 30_000, 4
 
@@ -44,17 +43,19 @@ def solve(
     steps: int = MAX_STEPS,
     attempt: Attempt | None = None,
     gives_up: bool = False,
+    is_thorough: bool = False,
 ) -> Outcome:
     """Return the verdict on a question, from the first stage that reaches one.
 
     `adjust` is the user's own adjustment set. Without `seeks_models`, two models are sought only to
     save time, so a "no" may be left "unknown". `steps` is the budget for combining tables.
     `attempt` is the general algorithm's run on this question, if the caller has made it already.
-    `gives_up` ends with "unknown" before cancelling, where that would be in vain.
+    `gives_up` ends with "unknown" before cancelling, where that would be in vain. `is_thorough`
+    tries every way to a formula, as a run that seeks models does.
     """
     types.check(question, question.query)
     try:
-        search = Search(question, adjust, seeks_models, steps, attempt, gives_up)
+        search = Search(question, adjust, seeks_models, steps, attempt, gives_up, is_thorough)
     except LimitError as error:
         return Outcome(question, reason=str(error))
     for stage in STAGES:
@@ -154,7 +155,7 @@ def two_models_for_these_tables(search: Search) -> Outcome | None:
 def formula_by_thorough_fusion(search: Search) -> Outcome | None:
     """Stage: combine partial tables again, trying every margin of a small graph."""
     question = search.question
-    is_wanted = search.seeks_models or question.levels.keys() - question.missing.values()
+    is_wanted = search.is_thorough or question.levels.keys() - question.missing.values()
     if not (is_wanted and search.needs_fusion):
         return None
     found = search.fusion.thoroughly(search.with_full_tables.rewrite)
@@ -183,17 +184,15 @@ def formula_by_cancelling(search: Search) -> Outcome | None:
     attempt, best = search.attempt, search.with_full_tables
     if not (
         attempt.unsolved
-        and (search.seeks_models or search.question.levels or best.try_cancelling_first)
+        and (search.is_thorough or search.question.levels or best.try_cancelling_first)
     ):
         return None
     is_refuted = search.cancelling_is_futile
-    for rewrite, comparisons in (
-        () if search.is_restricted else _candidate_formulas(attempt, is_refuted)
-    ):
+    for rewrite, comparisons in () if search.is_restricted else attempt.candidates(is_refuted):
         if outcome := search.identified(rewrite, comparisons):
             return outcome
     for rewrite, comparisons in (
-        _candidate_formulas(best, is_refuted) if best.unsolved and best is not attempt else ()
+        best.candidates(is_refuted) if best.unsolved and best is not attempt else ()
     ):
         search.seeks_models = False  # No two models agree on full tables.
         found = search.fusion.recover(rewrite)
@@ -219,7 +218,7 @@ def zero_divisor(search: Search) -> Outcome | None:
             attempt = Attempt(replace(question, query=divisor, available=tables))
             # Declared levels can make 0 of a formula whose every term is identified.
             more = attempt.cancellations() if question.levels and not attempt.unsolved else ()
-            for rewrite, comparisons in chain(_candidate_formulas(attempt), more):
+            for rewrite, comparisons in chain(attempt.candidates(), more):
                 if comparisons or not vanishes(rewrite.end):
                     continue
                 try:
@@ -242,13 +241,3 @@ STAGES: tuple[Callable[[Search], Outcome | None], ...] = (
     two_models_after_cancelling,
     zero_divisor,
 )
-
-
-def _candidate_formulas(
-    attempt: Attempt, is_settled: Callable[[], object] = lambda: False
-) -> Iterator[tuple[Rewrite, tuple[Comparison, ...]]]:
-    """Yield unchecked formulas with side conditions: the attempt's own, or ones by cancelling."""
-    if not attempt.unsolved:
-        yield attempt.rewrite, ()
-    elif not attempt.failure_is_proof:
-        yield from attempt.cancellations(is_settled)

@@ -51,9 +51,11 @@ class Search:
         steps: int = MAX_STEPS,
         attempt: Attempt | None = None,
         gives_up: bool = False,
+        is_thorough: bool = False,
     ) -> None:
         self._allowed, self.gives_up = steps, gives_up
         self.question, self.adjust, self.seeks_models = question, adjust, seeks_models
+        self.is_thorough = is_thorough or seeks_models
         self.reason = _NOTHING_FOUND
         self.pair: Pair | None = None
         self._searched: set[bool] = set()

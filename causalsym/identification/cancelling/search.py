@@ -8,6 +8,7 @@ from math import prod
 
 from causalsym.errors import LimitError
 from causalsym.identification.arithmetic import signed_summands, vanishes
+from causalsym.identification.cancelling.averaging import Candidate
 from causalsym.identification.cancelling.known_part import known_part
 from causalsym.identification.cancelling.normal_form import MAX_REWRITES, NormalForm
 from causalsym.identification.context import Context
@@ -41,22 +42,21 @@ def cancel_unknowns(
     solver_for: Callable[[Context], Solver] = Solver,
     form: type[NormalForm] = NormalForm,
     is_settled: Callable[[], object] = lambda: False,
+    by_strata: Callable[[], Candidate | None] = lambda: None,
 ) -> Iterator[tuple[Rewrite, Solver]]:
     """Yield rewrites of `query` into identified terms, each with the solver for those terms.
 
     The solver's context holds the rewrite's side conditions. `suspects` are the variables blamed
     for the failure. Writing out the levels of few variables keeps a formula short, so the suspects
     alone are tried first. The other tries are slow, and are skipped if `is_settled()` says that a
-    verdict is known.
+    verdict is known. Before them comes `by_strata()`, which leaves the covariates out.
     """
     ordered = [effect for _, effect in premises.monotone]
     declared = _worth_writing_out(premises, query, [*suspects, *ordered])
     few = [name for name in declared if name in suspects or name in ordered]
-    stages = dict.fromkeys([((), False), (tuple(few), False), (tuple(declared), False)])
     budget = Budget(MAX_REWRITES, "the normal form needs over {} rewrites")
-    for names, thorough in [*stages, (tuple(declared), True)]:
-        if (thorough or len(names) > len(few)) and is_settled():
-            return
+
+    def tries(names: Sequence[str], thorough: bool) -> Iterator[tuple[Rewrite, Solver]]:
         for listings, comparisons in _level_listings(premises, query, names):
             solver = solver_for(replace(context, comparisons=comparisons, memo={}))
             assumed = replace(premises, comparisons=comparisons)
@@ -70,6 +70,21 @@ def cancel_unknowns(
             ]
             if rewrite := _Canceller(solver, normal_form, assumed).solve(query, open_symbols):
                 yield rewrite, solver
+
+    limit = None
+    try:
+        for names in dict.fromkeys([(), tuple(few)]):
+            yield from tries(names, False)
+    except LimitError as error:
+        limit = error
+    if is_settled():
+        return
+    if found := by_strata():
+        yield found[0], solver_for(replace(context, comparisons=found[1], memo={}))
+    if limit:
+        raise limit
+    for thorough in (False, True) if len(declared) > len(few) else (True,):
+        yield from tries(declared, thorough)
 
 
 def _worth_writing_out(premises: Premises, query: Expr, suspects: Sequence[str]) -> list[str]:
