@@ -7,10 +7,11 @@ under assumptions, so a "no" always has two checked models that meet them.
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import chain
 
 from causalsym.assumptions.certain_events import drop_certain_events
 from causalsym.assumptions.equations import eliminations
-from causalsym.assumptions.pairs import find_pair
+from causalsym.assumptions.pairs import _assumed_monotone_pairs, find_pair
 from causalsym.assumptions.responses import ResponseForm
 from causalsym.assumptions.terms import AssumingSolver
 from causalsym.countermodels.refuting import CounterexampleSearch
@@ -33,13 +34,14 @@ from causalsym.language.budget import Budget
 from causalsym.language.expressions import variables_in
 from causalsym.language.node import Node, postorder, run
 from causalsym.language.premises import Question, observation
-from causalsym.language.proofs import Grain
+from causalsym.language.proofs import Grain, Proof, Step
 from causalsym.language.statements import Comparison
 from causalsym.language.terms import Expr
 from causalsym.render.prose import listed
 from causalsym.rewriting import laws
-from causalsym.rewriting.builder import Rewrite, start
+from causalsym.rewriting.builder import Rewrite, start, with_steps
 from causalsym.rewriting.polynomials import Multiplier, as_printed
+from causalsym.verification.certificates.units import Impossible
 from causalsym.verification.search import prove
 from causalsym.verification.state import SearchState
 
@@ -112,7 +114,34 @@ def _candidates(question: Question, adjust: Sequence[str] | None) -> Iterator[Ca
     with suppress(LimitError):
         yield from _Search(question, adjust).candidates()
     with suppress(LimitError):
+        yield from _by_assumed_order(question)
+    with suppress(LimitError):
         yield from _Search(question, adjust).candidates(by_strata=True)
+
+
+def _by_assumed_order(question: Question) -> Iterator[Candidate]:
+    """Yield what the graph gives if each order, such as `Y_<X=1> >= Y_<X=0>`, is declared monotone.
+
+    Each step by monotonicity is then proved from the assumptions, where they are strong enough.
+    """
+    if not (question.has_graph and (pairs := tuple(_assumed_monotone_pairs(question)))):
+        return
+    state = SearchState(question, LAWS, MAX_WORK)
+    declared = replace(question, monotone=question.monotone + pairs, assumptions=())
+    failed = []
+
+    def assumed(step: Step) -> Proof:
+        if step.rule == "monotonicity":
+            if found := Impossible({}).zero(step.start, state):
+                return found
+            failed.append(step)
+        return Proof(step.start, step.end, (step,))
+
+    for rewrite, comparisons in Attempt(declared).candidates():
+        failed.clear()
+        proved = with_steps(rewrite, assumed)
+        if not failed:
+            yield proved, comparisons
 
 
 def _first_candidate(question: Question) -> Candidate | None:
@@ -121,7 +150,7 @@ def _first_candidate(question: Question) -> Candidate | None:
         if question.has_graph and (found := next(Attempt(question).candidates(), None)):
             return found
     with suppress(LimitError):
-        return next(_Search(question, None).candidates(), None)
+        return next(chain(_by_assumed_order(question), _Search(question, None).candidates()), None)
     return None
 
 

@@ -211,12 +211,10 @@ class Attempt:
             return None
 
         def by_strata() -> Candidate | None:
+            if not (self.question.monotone or self.question.levels):
+                return None
             plain = replace(self.question, assumptions=())
-            return (
-                average_over_strata(plain, self.definition.end, in_stratum)
-                if plain.monotone
-                else None
-            )
+            return average_over_strata(plain, self.definition.end, in_stratum)
 
         suspects = [path[0] for path in self.obstacle.paths] if self.obstacle else []
         found = cancel_unknowns(

@@ -7,7 +7,15 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from causalsym.language.expressions import parts_of
 from causalsym.language.node import Recursion, run
-from causalsym.language.proofs import Grain, Inside, Proof, Step, from_entries, to_entries
+from causalsym.language.proofs import (
+    Grain,
+    Inside,
+    Proof,
+    Step,
+    from_entries,
+    subproofs,
+    to_entries,
+)
 from causalsym.language.terms import Expr
 
 
@@ -89,6 +97,29 @@ def as_one_line(proof: Proof) -> Rewrite:
     ]
     shown = Step("algebra", proof.end, proof.end)
     return Rewrite(proof.start, proof.end, (*from_entries(entries).steps, shown))
+
+
+def with_steps(
+    proof: Proof,
+    replacement: Callable[[Step], Proof],
+    first: Callable[[Expr], Expr] = lambda line: line,
+) -> Rewrite:
+    """Return `proof` with each use of a rule replaced by a proof.
+
+    If the replacements change the lines, `first` gives the new line for an old one.
+    """
+    done: dict[Proof, Rewrite] = {}
+    for part in subproofs(proof):
+        line, steps = first(part.start), list[Step | Inside]()
+        for step in part.steps:
+            if isinstance(step, Step):
+                new = replacement(step)
+            else:
+                new = inside(line, {at: done[own] for at, own in step.parts})
+            line = new.end
+            steps += new.steps
+        done[part] = Rewrite(first(part.start), line, tuple(steps))
+    return done[proof]
 
 
 def between(before: Expr, after: Expr, steps: Iterable[Step]) -> Rewrite:

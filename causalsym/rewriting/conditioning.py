@@ -6,9 +6,9 @@ each step hold in that stratum, which the kernel checks.
 
 from causalsym.language import expressions as e
 from causalsym.language.node import replace
-from causalsym.language.proofs import Grain, Inside, Proof, Step, subproofs
+from causalsym.language.proofs import Grain, Proof, Step, subproofs
 from causalsym.language.terms import Event, Expr, Variable
-from causalsym.rewriting.builder import Rewrite, inside, start
+from causalsym.rewriting.builder import Rewrite, start, with_steps
 from causalsym.rewriting.laws import Events
 
 
@@ -25,19 +25,13 @@ def expression_given(expression: Expr, conditions: Events) -> Expr:
 
 def proof_given(proof: Proof, conditions: Events) -> Rewrite:
     """Return `proof` with `conditions`, which are factual, added to each term of each line."""
-    parts = list(subproofs(proof))
-    lines = tuple([line for p in parts for line in (p.start, *(step.end for step in p.steps))])
+    lines = tuple([x for p in subproofs(proof) for x in (p.start, *(step.end for step in p.steps))])
     new = dict(zip(lines, expression_given(e.Add(lines), conditions).operands, strict=True))
-    done: dict[Proof, Rewrite] = {}
-    for part in parts:
-        steps: list[Step | Inside] = []
-        for step in part.steps:
-            if isinstance(step, Step):
-                steps += _step_given(step, new[step.start], new[step.end], conditions).steps
-            else:
-                steps += inside(new[step.start], {at: done[own] for at, own in step.parts}).steps
-        done[part] = Rewrite(new[part.start], new[part.end], tuple(steps))
-    return done[proof]
+    return with_steps(
+        proof,
+        lambda step: _step_given(step, new[step.start], new[step.end], conditions),
+        new.__getitem__,
+    )
 
 
 def _step_given(step: Step, first: Expr, last: Expr, conditions: Events) -> Rewrite:

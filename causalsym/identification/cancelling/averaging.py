@@ -87,9 +87,8 @@ class _Strata:
     def _solve_terms(self, total: Expr, terms: list[e.Term]) -> Rewrite | None:
         """Solve a sum of `terms` that have the same conditions, and outcomes on covariates."""
         first = terms[0]
-        if means := [
-            t for t in terms if getattr(t, "of", t) in map(self._factual.get, self._covariates)
-        ]:
+        means = [term for term in terms if isinstance(term, e.Expectation)]
+        if means := [mean for mean in means if mean.of.name in self._covariates]:
             sums = start(total).within(*(laws.mean_as_sum(t, self._naming)[0] for t in means))
             rest = run(self.solve(sums.end))
             return rest and sums.then(rest)
@@ -157,12 +156,14 @@ class _Strata:
         return rewrite.at([0, 0] if bound else [0], within)
 
     def _as_product(self, joint: Expr, total: Expr, weight: Expr) -> Rewrite | None:
-        """Solve `joint`, which is `total` times `weight`: by factors, if neither formula divides."""
-        sides = self._in_stratum(total), self._in_stratum(weight)
-        if sides[0] and sides[1] and not self._obligations.of(sides[0].end):
+        """Solve `joint`, or `total` times `weight`: by factors, unless one may be undefined."""
+        if not (size := self._in_stratum(weight)):
+            return None
+        if (found := self._in_stratum(total)) and not self._obligations.of(found.end):
             product = start(joint).by("chain rule", e.Product((total, weight)))
-            return product.then(inside(product.end, {0: sides[0], 1: sides[1]}))
-        return self._in_stratum(joint) if sides[1] else None
+            return product.then(inside(product.end, {0: found, 1: size}))
+        # The quotient of this by `size` would be a formula for `total`.
+        return found and self._in_stratum(joint)
 
     def _in_stratum(self, query: Expr) -> Rewrite | None:
         """Return the rewrite of `query`, which names no covariate, to its formula in a stratum."""

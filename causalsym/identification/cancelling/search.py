@@ -19,7 +19,7 @@ from causalsym.language import expressions as e
 from causalsym.language.budget import Budget
 from causalsym.language.diagram import reach, walk
 from causalsym.language.expressions import variables_in
-from causalsym.language.node import postorder, run
+from causalsym.language.node import Node, postorder, run
 from causalsym.language.premises import Premises
 from causalsym.language.statements import Comparison
 from causalsym.language.terms import Event, Expr, Literal, Setting, Symbol, Value
@@ -110,11 +110,7 @@ def _level_listings(
     The query's own symbols can stand for a variable's levels: x and x* list a binary X, on
     condition that x != x*.
     """
-    literal = {
-        node.variable if isinstance(node, Setting) else node.variable.name
-        for node in postorder(query)
-        if isinstance(node, (Setting, Event)) and isinstance(node.value, Literal)
-    }
+    literal = _at_levels(query)
     ranked = {name for pair in premises.monotone for name in pair}
     symbols: dict[str, list[Value]] = {}
     # By the custom of the notation, a marked symbol such as x* is the lower, reference value.
@@ -130,8 +126,23 @@ def _level_listings(
             comparisons += [Comparison(high, relation, low) for low, high in combinations(own, 2)]
     if comparisons:
         yield listings, tuple(comparisons)
-    if not comparisons or ranked:
+    # What is assumed of particular levels says nothing of symbols that stand for them.
+    if (
+        not comparisons
+        or ranked
+        or any(name in symbols and name in names for name in _at_levels(*premises.assumptions))
+    ):
         yield plain, ()
+
+
+def _at_levels(*roots: Node) -> set[str]:
+    """Return the variables that `roots` set or observe at a particular level."""
+    return {
+        node.variable if isinstance(node, Setting) else node.variable.name
+        for root in roots
+        for node in postorder(root)
+        if isinstance(node, (Setting, Event)) and isinstance(node.value, Literal)
+    }
 
 
 class _Canceller:
