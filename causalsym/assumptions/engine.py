@@ -47,6 +47,8 @@ from causalsym.verification.state import SearchState
 
 MAX_WORK = 300_000
 """The budget of the search for a formula, in the units of `SearchState`."""
+MAX_WORK_IN_A_STRATUM = 40_000
+"""The same within one stratum of the covariates, where terms are short."""
 MAX_LINES = 60
 """The most *lines*, or rewritten forms of the query, that solving assumed equations may lead to."""
 NEAR, MAX_FAR_LINES = 2, 6
@@ -112,9 +114,9 @@ def _find_formula(question: Question, adjust: Sequence[str] | None) -> Outcome |
 def _candidates(question: Question, adjust: Sequence[str] | None) -> Iterator[Candidate]:
     """Yield unchecked formulas: for the question as it stands, then by strata of covariates."""
     with suppress(LimitError):
-        yield from _Search(question, adjust).candidates()
-    with suppress(LimitError):
         yield from _by_assumed_order(question)
+    with suppress(LimitError):
+        yield from _Search(question, adjust).candidates()
     with suppress(LimitError):
         yield from _Search(question, adjust).candidates(by_strata=True)
 
@@ -145,12 +147,13 @@ def _by_assumed_order(question: Question) -> Iterator[Candidate]:
 
 
 def _first_candidate(question: Question) -> Candidate | None:
-    """Return an unchecked formula, by the graph alone if there is one; or None."""
+    """Return an unchecked formula for one stratum, by the graph alone if it can; or None."""
     with suppress(LimitError):
         if question.has_graph and (found := next(Attempt(question).candidates(), None)):
             return found
     with suppress(LimitError):
-        return next(chain(_by_assumed_order(question), _Search(question, None).candidates()), None)
+        search = _Search(question, None, MAX_WORK_IN_A_STRATUM)
+        return next(chain(_by_assumed_order(question), search.candidates()), None)
     return None
 
 
@@ -196,9 +199,11 @@ def _prove_undefined(question: Question) -> Outcome | None:
 class _Search:
     """The search for a formula: by solving terms, solving assumed equations, and cancelling."""
 
-    def __init__(self, question: Question, adjust: Sequence[str] | None) -> None:
+    def __init__(
+        self, question: Question, adjust: Sequence[str] | None, work: int = MAX_WORK
+    ) -> None:
         self._question, self._adjust = question, adjust
-        self._state = SearchState(question.granted, LAWS, MAX_WORK)
+        self._state = SearchState(question.granted, LAWS, work)
         self._definition = laws.definitions(question.query, question.granted.graph)
         self._context = context_for(question, self._definition.end)
         self._solvers: dict[tuple[Comparison, ...], AssumingSolver] = {}
