@@ -82,3 +82,17 @@ def test_many_binary_covariates_leave_the_formula_as_short():
         monotone=[("X", "S")],
     )
     assert str(answer.estimand).count("P(") == 4
+
+
+@pytest.mark.parametrize(
+    ("more", "query", "options"),
+    [
+        ("", f"E[Y_<X=1, S=l> | {SURVIVORS}, Y=1]", {}),
+        ("", f"E[Y_<X=1> | {SURVIVORS}]", {"available": "P(X, S, Y)"}),
+        ("; U [latent]; U -> L", f"E[Y_<X=1> | {SURVIVORS}, Y=1]", {"assume": "U ⫫ Y | L, X"}),
+    ],
+)
+def test_covariates_that_cannot_be_left_out_give_no_formula(more, query, options):
+    graph, levels = SURVIVAL + "L -> {X S Y}" + more, dict.fromkeys("XSL", 2)
+    answer = cs.identify(graph, query, levels=levels, monotone=[("X", "S")], **options)
+    assert answer.status == "not identifiable"

@@ -19,7 +19,7 @@ from causalsym.language import expressions as e
 from causalsym.language import node
 from causalsym.language.node import Recursion, run
 from causalsym.language.premises import Question
-from causalsym.language.proofs import Grain
+from causalsym.language.proofs import Grain, subproofs
 from causalsym.language.statements import Comparison
 from causalsym.language.terms import FACTUAL, Event, Expr
 from causalsym.rewriting import laws
@@ -43,7 +43,7 @@ def average_over_strata(
         return None
     strata = _Strata(question, query, covariates, solve)
     found = run(strata.solve(query))
-    return found and (found, tuple(strata.comparisons))
+    return (found, tuple(strata.comparisons)) if found else None
 
 
 class _Strata:
@@ -156,20 +156,26 @@ class _Strata:
         return rewrite.at([0, 0] if bound else [0], within)
 
     def _as_product(self, joint: Expr, total: Expr, weight: Expr) -> Rewrite | None:
-        """Solve `joint`, or `total` times `weight`: by factors, unless one may be undefined."""
-        if not (size := self._in_stratum(weight)):
+        """Solve `joint`, which is `total` times `weight`, as a whole or else by its factors."""
+        size = self._in_stratum(weight)
+        if not (size and (found := self._in_stratum(total))):
+            return None  # The query needs the one, and the other is `joint` divided by it.
+        # Where `weight` is 0, a line of the factor's own proof may be 0 / 0.
+        lines = [step.end for part in subproofs(found) for step in part.steps]
+        divides = any(need.is_divisor for line in lines for need in self._obligations.of(line))
+        if divides and (whole := self._in_stratum(joint)):
+            return whole
+        if self._obligations.of(found.end):
             return None
-        if (found := self._in_stratum(total)) and not self._obligations.of(found.end):
-            product = start(joint).by("chain rule", e.Product((total, weight)))
-            return product.then(inside(product.end, {0: found, 1: size}))
-        # The quotient of this by `size` would be a formula for `total`.
-        return found and self._in_stratum(joint)
+        product = start(joint).by("chain rule", e.Product((total, weight)))
+        return product.then(inside(product.end, {0: found, 1: size}))
 
     def _in_stratum(self, query: Expr) -> Rewrite | None:
         """Return the rewrite of `query`, which names no covariate, to its formula in a stratum."""
         if query not in self._found:
-            found = self._solve(replace(self._stratum, query=query))
-            self._found[query] = found and found[0]
+            has_data = self._stratum.available != ()
+            found = self._solve(replace(self._stratum, query=query)) if has_data else None
+            self._found[query] = found[0] if found else None
             self.comparisons |= dict.fromkeys(found[1] if found else ())
         return self._found[query]
 

@@ -16,7 +16,7 @@ from causalsym.language.diagram import Diagram, reach
 from causalsym.language.node import postorder
 from causalsym.language.premises import Distribution, Question
 from causalsym.language.statements import Assumption, Independence
-from causalsym.language.terms import FACTUAL, Expr, Setting, Symbol, Variable
+from causalsym.language.terms import FACTUAL, Event, Expr, Setting, Symbol, Variable
 from causalsym.rewriting.conditioning import with_conditions
 
 
@@ -33,6 +33,10 @@ def baseline_covariates(question: Question, query: Expr) -> list[str]:
     moved = {x.variable for x in nodes if isinstance(x, Setting)}
     moved |= {x.name for x in nodes if isinstance(x, Variable) and x.world is not FACTUAL}
     moved |= {x.value.name for x in nodes if type(x) is Setting and type(x.value) is Variable}
+    # A covariate must also stay if it lends its value to another variable, as in Y_<X=l>.
+    lent = [(x.variable, x.value) for x in nodes if isinstance(x, Setting)]
+    lent += [(x.variable.name, x.value) for x in nodes if isinstance(x, Event)]
+    moved |= {x.variable for name, x in lent if isinstance(x, Symbol) and x.variable != name}
     free = graph.visible.difference(moved, question.exempt, question.markers)
     if question.has_graph:
         free -= reach(graph.children, moved)
@@ -42,9 +46,7 @@ def baseline_covariates(question: Question, query: Expr) -> list[str]:
     conditions = {x.name for s in stated if isinstance(s, Independence) for x in s.given}
     conditions |= {x.variable.name for s in stated if isinstance(s, e.Term) for x in s.given}
     if assumed := free & conditions:
-        named = [
-            {x.name for x in postorder(s) if type(x) is Variable} for s in question.assumptions
-        ]
+        named = map(_names_in, question.assumptions)
         return graph.ordered(assumed.intersection(*[own for own in named if own & assumed]))
     asked = [x.name for x in nodes if isinstance(x, Variable)]
     return graph.ordered(free & reach(graph.parents, asked)) if question.has_graph else []
@@ -54,13 +56,14 @@ def in_one_stratum(question: Question, covariates: Collection[str]) -> Question:
     """Return `question` with the premises that hold given `covariates`, and its query unchanged."""
     gone = frozenset(covariates)
     tables = question.available and tuple(_tables_given(question.available, gone))
+    absent = gone | question.graph.hidden
     assumptions = [_assumption_given(stated, gone) for stated in question.assumptions]
     return replace(
         question,
         graph=_graph_given(question.graph, gone),
-        levels={name: own for name, own in question.levels.items() if name not in gone},
-        monotone=tuple(filter(gone.isdisjoint, question.monotone)),
-        assumptions=tuple(filter(None, assumptions)),
+        levels={name: own for name, own in question.levels.items() if name not in absent},
+        monotone=tuple(filter(absent.isdisjoint, question.monotone)),
+        assumptions=tuple([s for s in assumptions if s and absent.isdisjoint(_names_in(s))]),
         available=tables,
     )
 
@@ -85,7 +88,7 @@ def _tables_given(tables: tuple[Distribution, ...], gone: frozenset[str]) -> Ite
 
 
 def _assumption_given(stated: Assumption, gone: frozenset[str]) -> Assumption | None:
-    """Return what `stated` says within each stratum of `gone`; None if that is not clear."""
+    """Return `stated` without its conditions on `gone`; None unless it holds given all of them."""
     if isinstance(stated, Independence):
         sides = stated.left, stated.right, stated.given
         left, right, given = (tuple([v for v in own if v.name not in gone]) for own in sides)
@@ -96,10 +99,14 @@ def _assumption_given(stated: Assumption, gone: frozenset[str]) -> Assumption | 
     for term in terms:
         if not gone <= {x.variable.name for x in term.given if isinstance(x.value, Symbol)}:
             return None
-    stated = node.replace(stated, {term: without_covariates(term, gone) for term in terms})
-    left_over = (x.name for x in postorder(stated) if isinstance(x, Variable))
-    set_by = (x.variable for x in postorder(stated) if isinstance(x, (Setting, Symbol)))
-    return stated if gone.isdisjoint([*left_over, *set_by]) else None
+    return node.replace(stated, {term: without_covariates(term, gone) for term in terms})
+
+
+def _names_in(stated: Assumption) -> set[str]:
+    """Return the variables that `stated` names, sets or has a symbol for."""
+    nodes = list(postorder(stated))
+    names = {x.name for x in nodes if isinstance(x, Variable)}
+    return names | {x.variable for x in nodes if isinstance(x, (Setting, Symbol))}
 
 
 def without_covariates(term: e.Term, covariates: Collection[str]) -> e.Term:
