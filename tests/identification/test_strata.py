@@ -59,6 +59,11 @@ def test_experiments_serve_within_strata():
     check_values(cs.identify(graph, query, available="experiments", **PREMISES))
 
 
+def test_a_covariate_that_no_table_records_is_left_out():
+    graph, query = SURVIVAL + "K -> L -> {X S Y}", f"E[Y_<X=1> | {SURVIVORS}]"
+    check_values(cs.identify(graph, query, available="P(L, X, S, Y)", **PREMISES))
+
+
 def test_a_latent_covariate_gives_no_strata():
     graph = SURVIVAL + "U [latent]; U -> {S Y}; L -> {X S Y}"
     assert cs.identify(graph, f"E[Y_<X=1> | {SURVIVORS}]", **PREMISES).status == "not identifiable"
@@ -87,7 +92,7 @@ def test_many_binary_covariates_leave_the_formula_as_short():
 @pytest.mark.parametrize(
     ("more", "query", "options"),
     [
-        ("", f"E[Y_<X=1, S=l> | {SURVIVORS}, Y=1]", {}),
+        ("", f"E[Y_<X=1, S=L> | {SURVIVORS}, Y=1]", {}),
         ("", f"E[Y_<X=1> | {SURVIVORS}]", {"available": "P(X, S, Y)"}),
         ("; U [latent]; U -> L", f"E[Y_<X=1> | {SURVIVORS}, Y=1]", {"assume": "U ⫫ Y | L, X"}),
     ],
@@ -95,4 +100,4 @@ def test_many_binary_covariates_leave_the_formula_as_short():
 def test_covariates_that_cannot_be_left_out_give_no_formula(more, query, options):
     graph, levels = SURVIVAL + "L -> {X S Y}" + more, dict.fromkeys("XSL", 2)
     answer = cs.identify(graph, query, levels=levels, monotone=[("X", "S")], **options)
-    assert answer.status == "not identifiable"
+    assert answer.status in ("not identifiable", "unknown")

@@ -38,6 +38,8 @@ def baseline_covariates(question: Question, query: Expr) -> list[str]:
     lent += [(x.variable.name, x.value) for x in nodes if isinstance(x, Event)]
     moved |= {x.variable for name, x in lent if isinstance(x, Symbol) and x.variable != name}
     free = graph.visible.difference(moved, question.exempt, question.markers)
+    if question.available:
+        free &= {name for table in question.available for name in table.variables}
     if question.has_graph:
         free -= reach(graph.children, moved)
     else:
