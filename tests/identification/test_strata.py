@@ -92,7 +92,7 @@ def test_many_binary_covariates_leave_the_formula_as_short():
 @pytest.mark.parametrize(
     ("more", "query", "options"),
     [
-        ("", f"E[Y_<X=1, S=L> | {SURVIVORS}, Y=1]", {}),
+        ("", f"E[Y_<X=1, S=L_<>> | {SURVIVORS}, Y=1]", {}),
         ("", f"E[Y_<X=1> | {SURVIVORS}]", {"available": "P(X, S, Y)"}),
         ("; U [latent]; U -> L", f"E[Y_<X=1> | {SURVIVORS}, Y=1]", {"assume": "U ⫫ Y | L, X"}),
     ],
