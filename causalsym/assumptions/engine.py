@@ -18,14 +18,14 @@ from causalsym.countermodels.refuting import CounterexampleSearch
 from causalsym.errors import LimitError, ProofError, QueryError
 from causalsym.identification import engine
 from causalsym.identification.arithmetic import Arithmetic, signed_summands
-from causalsym.identification.attempt import Attempt, context_for
+from causalsym.identification.attempt import context_for
 from causalsym.identification.cancelling.averaging import Candidate, average_over_strata
 from causalsym.identification.cancelling.gathering import gather_summands
 from causalsym.identification.cancelling.search import cancel_unknowns
 from causalsym.identification.candidates import check_candidate, undefined_outcome
 from causalsym.identification.context import Context
 from causalsym.identification.outcome import UNKNOWN, Outcome
-from causalsym.identification.search import has_full_tables
+from causalsym.identification.search import Search, has_full_tables
 from causalsym.kernel.answers import check_undefined
 from causalsym.kernel.laws import LAWS
 from causalsym.kernel.obligations import Obligations
@@ -63,7 +63,7 @@ def solve(question: Question, adjust: Sequence[str] | None = None) -> Outcome:
     """
     refusal = None
     try:
-        if plain := _by_graph_alone(question, adjust, is_thorough=has_full_tables(question)):
+        if plain := _by_graph_alone(question, adjust, is_thorough=False):
             return plain
     except QueryError as error:  # The graph alone does not allow the set to adjust for.
         refusal = error
@@ -112,24 +112,30 @@ def _find_formula(question: Question, adjust: Sequence[str] | None) -> Outcome |
 
 
 def _candidates(question: Question, adjust: Sequence[str] | None) -> Iterator[Candidate]:
-    """Yield unchecked formulas: for the question as it stands, then by strata of covariates."""
+    """Yield unchecked formulas: by the graph, by any assumption, then by strata of covariates."""
     with suppress(LimitError):
-        yield from _by_assumed_order(question)
+        yield from _by_cancelling_on_graph(question)
     with suppress(LimitError):
         yield from _Search(question, adjust).candidates()
     with suppress(LimitError):
         yield from _Search(question, adjust).candidates(by_strata=True)
 
 
-def _by_assumed_order(question: Question) -> Iterator[Candidate]:
-    """Yield what the graph gives if each order, such as `Y_<X=1> >= Y_<X=0>`, is declared monotone.
+def _by_cancelling_on_graph(question: Question) -> Iterator[Candidate]:
+    """Yield what the graph gives, with each order such as `Y_<X=1> >= Y_<X=0>` declared monotone.
 
     Each step by monotonicity is then proved from the assumptions, where they are strong enough.
     """
-    if not (question.has_graph and (pairs := tuple(_assumed_monotone_pairs(question)))):
+    if not question.has_graph:
         return
-    state = SearchState(question, LAWS, MAX_WORK)
-    declared = replace(question, monotone=question.monotone + pairs, assumptions=())
+    pairs = [pair for pair in _assumed_monotone_pairs(question) if pair[1] in question.levels]
+    declared = replace(question, monotone=(*question.monotone, *pairs), assumptions=())
+    search, state = (
+        Search(declared, None, seeks_models=False),
+        SearchState(question, LAWS, MAX_WORK),
+    )
+    if search.models_are_quicker and search.refuted(briefly=True):
+        return
     failed = []
 
     def assumed(step: Step) -> Proof:
@@ -139,7 +145,7 @@ def _by_assumed_order(question: Question) -> Iterator[Candidate]:
             failed.append(step)
         return Proof(step.start, step.end, (step,))
 
-    for rewrite, comparisons in Attempt(declared).candidates():
+    for rewrite, comparisons in search.attempt.candidates(search.cancelling_is_futile):
         failed.clear()
         proved = with_steps(rewrite, assumed)
         if not failed:
@@ -149,11 +155,8 @@ def _by_assumed_order(question: Question) -> Iterator[Candidate]:
 def _first_candidate(question: Question) -> Candidate | None:
     """Return an unchecked formula for one stratum, by the graph alone if it can; or None."""
     with suppress(LimitError):
-        if question.has_graph and (found := next(Attempt(question).candidates(), None)):
-            return found
-    with suppress(LimitError):
         search = _Search(question, None, MAX_WORK_IN_A_STRATUM)
-        return next(chain(_by_assumed_order(question), search.candidates()), None)
+        return next(chain(_by_cancelling_on_graph(question), search.candidates()), None)
     return None
 
 
