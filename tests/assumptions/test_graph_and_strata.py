@@ -8,6 +8,7 @@ import causalsym as cs
 from causalsym.models.premises import meets_assumption
 from causalsym.models.sampling import random_model
 from tests.assumptions.oracle import check_yes
+from tests.identification.oracle import check_identified
 
 SURVIVAL = "L -> {X S Y}; X -> S -> Y; X -> Y"
 SURVIVORS = "TE(X=1, X=0; Y | S_<X=1>=1, S_<X=0>=1)"
@@ -63,3 +64,9 @@ def test_an_order_of_levels_serves_a_query_in_symbols(graph):
     stated = ["Y_<X=1> >= Y_<X=0>", "Y_<x> ⫫ X"]
     answer = cs.identify(graph, "PNS(x, x*; y, y*)", assume=stated, levels={"X": 2, "Y": 2})
     check_values(answer, "X -> Y", [("X", "Y")])
+
+
+def test_an_assumption_loses_no_formula_from_tables_with_gaps():
+    graph, missing = "A -> Q -> Y -> RQ; {RQ Q} -> RA; {RQ A} -> RY", {v: f"R{v}" for v in "AQY"}
+    answer = cs.identify(graph, "P(y | do(q))", missing=missing, assume="Y_<q> ⫫ Q")
+    assert check_identified(answer.outcome, random.Random(0), draws=1)
