@@ -6,23 +6,26 @@ ones: by total probability over what an assumption conditions on, by unnesting, 
 rule.
 """
 
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import islice, permutations, product
 
+from causalsym.assumptions.alike import leaders
 from causalsym.errors import QueryError
 from causalsym.identification.context import Context
 from causalsym.identification.solver import Solver
+from causalsym.kernel.assumptions import fits_by_name
 from causalsym.kernel.events import drop_redundant_subscripts
 from causalsym.kernel.obligations import Obligations
 from causalsym.kernel.shapes import head, sort_settings
 from causalsym.language import expressions as e
 from causalsym.language.expressions import variables_in
-from causalsym.language.node import Node, postorder, replace
+from causalsym.language.node import Memo, Node, postorder, replace
 from causalsym.language.one_world import as_do_term
 from causalsym.language.premises import RECORDED, Premises, Question
 from causalsym.language.proofs import Grain
-from causalsym.language.statements import Always, Independence
+from causalsym.language.statements import Always, Equality, Independence
 from causalsym.language.terms import (
     FACTUAL,
     Event,
@@ -47,6 +50,7 @@ MAX_EQUAL_TERMS = 80
 MAX_INSTANCES = 16
 """The most instances that are tried for one variable of an assumption."""
 MAX_DEPTH = 12
+"""The most splits inside one another. Those by strata do not count: each uses up a variable."""
 
 Justification = str | Always
 """Why two terms are equal: a rule's name, or an equation assumed to hold in every unit.
@@ -70,6 +74,13 @@ class AssumingSolver(Solver):
         self._by_graph = Solver(context) if question.has_graph else None
         stated = [sort_settings(node) for node in question.assumptions]
         self._independences = [node for node in stated if isinstance(node, Independence)]
+        self._has_equations = any(isinstance(node, Equality) for node in stated)
+        self._independences_of: dict[str, list[Independence]] = {}
+        """The independences that have a variable on one of their sides."""
+        for node in self._independences:
+            for variable in node.left + node.right:
+                self._independences_of.setdefault(variable.name, []).append(node)
+        self._leaders = leaders(question)
         self._swaps = [s for s in unit_assumptions(state) if isinstance(s.claim, e.Indicator)]
         nodes = [node for root in stated for node in postorder(root)]
         self._spellings = list(dict.fromkeys(n for n in nodes if isinstance(n, Variable)))
@@ -78,7 +89,8 @@ class AssumingSolver(Solver):
         self._fixed += [pair for t in self._tables or () for pair in t.frozen.constants.items()]
         at = [event for node in self._independences for event in node.at]
         self._fixed += [(x.variable.name, x.value) for x in at if isinstance(x.value, Literal)]
-        self._named = [*_values_in(laws.definitions(question.query, question.graph).end)]
+        self._named = _values_in(laws.definitions(question.query, question.graph).end)
+        self._values = Memo(_values_in)
         self._is_possible = Obligations(Premises()).is_observable
         self._nearby: dict[e.Term, list[tuple[Sequence[Justification], e.Term, object]]] = {}
         self._depth = 0
@@ -107,10 +119,11 @@ class AssumingSolver(Solver):
             return None
         pending = [other for other in routes if other not in self._solved]
         self._solved.update(dict.fromkeys(pending))
-        self._depth += 1
+        depth = self._depth
         try:
             for other in sorted(routes, key=_consistency_rank):
-                for split in self._splits(other):
+                for split, cost in self._splits(other):
+                    self._depth = depth + cost
                     if all(map(self.solve, parts := e.terms_in(split.end))) and (
                         there := self.prove_route(term, routes[other])
                     ):
@@ -118,7 +131,7 @@ class AssumingSolver(Solver):
                             del self._solved[undecided]
                         return there.then(split).within(*filter(None, map(self.solve, parts)))
         finally:
-            self._depth -= 1
+            self._depth = depth
         return None
 
     def _joins_two_responses(self, term: e.Term) -> bool:
@@ -156,7 +169,10 @@ class AssumingSolver(Solver):
                 self._nearby[here] = [
                     (*move, _unordered_key(move[1])) for move in self._neighbours(here)
                 ]
-                self.state.spend(10 * len(here.variables) * (1 + len(self._nearby[here])))
+                # Alike variables add little work, and a long term's neighbours share most of it.
+                groups = [*self._alike_together(head(here) + here.given)]
+                size = 9 * len(groups) + len(here.variables)
+                self.state.spend(size + min(size, 60) * len(self._nearby[here]))
             for grounds, other, key in self._nearby[here]:
                 self.state.spend()
                 is_new = key not in seen and len(seen) < MAX_EQUAL_TERMS
@@ -190,32 +206,62 @@ class AssumingSolver(Solver):
     def _neighbours(self, term: e.Term) -> Iterator[tuple[Sequence[Justification], e.Term]]:
         """Yield (justifications to try, other) for each term one step away from `term`."""
         events, given = head(term), term.given
-        idle = ("assumption", "independence") if self._by_graph else ("assumption",)
         yield ["consistency"], _drop_redundant_subscripts(term)
-        for event in given:
-            yield idle, _same_kind_of_term(term, events, without(given, event))
-        wanted = [pair for v in term.variables for pair in _settings_in(v)] + self._fixed
+        for group in self._alike_together(given):
+            if idle := self._grounds_for_idle(events, group, rest := without(given, *group)):
+                yield idle, _same_kind_of_term(term, events, rest)
+        for more in self._further_conditions(term):
+            idle = self._grounds_for_idle(events, more, given)
+            if idle and self._is_possible(more + given):
+                wider = tuple(sorted(more + given, key=self._reading_order))
+                yield idle, _same_kind_of_term(term, events, wider)
+        for group in self._alike_together(events + given):
+            olds = [event.variable for event in group]
+            for news in zip(*[self._instances(old.name, term) for old in olds], strict=False):
+                if changes := {
+                    old: new
+                    for old, new in zip(olds, news, strict=True)
+                    if new not in term.variables
+                }:
+                    yield ["consistency"], _replace_variables(term, changes)
+            for old in olds:
+                for instance, new in self._same_in_every_unit(old, term):
+                    if new not in term.variables:
+                        yield [instance], _replace_variables(term, {old: new})
+
+    def _further_conditions(self, term: e.Term) -> Iterator[Events]:
+        """Yield conditions to try adding: at a level that `term` sets, or at a fixed one."""
+        pairs = [pair for v in term.variables for pair in _settings_in(v)] + self._fixed
+        wanted = [Event(Variable(name), value) for name, value in dict.fromkeys(pairs)]
         named = {variable.name for variable in term.variables}
-        for name, value in dict.fromkeys(wanted) if self._independences else ():
-            for variable in dict.fromkeys([Variable(name), *self._instances(name, term)]):
-                wider = (Event(variable, value), *given)
-                is_new = variable not in term.variables and (
-                    name not in named or not variable.world.settings
-                )
-                if is_new and self._is_possible(wider):
-                    yield (
-                        idle,
-                        _same_kind_of_term(
-                            term, events, tuple(sorted(wider, key=self._reading_order))
-                        ),
-                    )
-        for variable in term.variables:
-            for other in self._instances(variable.name, term):
-                if other not in term.variables:
-                    yield ["consistency"], _replace_variable(term, variable, other)
-            for instance, other in self._same_in_every_unit(variable, term):
-                if other not in term.variables:
-                    yield [instance], _replace_variable(term, variable, other)
+        for group in self._alike_together(wanted) if self._independences else ():
+            spellings = [
+                dict.fromkeys([x.variable, *self._instances(x.variable.name, term)]) for x in group
+            ]
+            for variables in zip(*spellings, strict=False):
+                if more := [
+                    Event(v, event.value)
+                    for v, event in zip(variables, group, strict=True)
+                    if v not in term.variables and (v.name not in named or not v.world.settings)
+                ]:
+                    yield tuple(more)
+
+    def _alike_together(self, events: Sequence[Event]) -> Iterator[Events]:
+        """Group the events whose variables are alike. No group names a variable twice."""
+        groups: dict[tuple[str, int], list[Event]] = {}
+        times = Counter[str]()
+        for event in events:
+            times[name := event.variable.name] += 1
+            groups.setdefault((self._leaders.get(name, name), times[name]), []).append(event)
+        return map(tuple, groups.values())
+
+    def _grounds_for_idle(self, outcomes: Events, more: Events, given: Events) -> list[str]:
+        """Return the rules by which the conditions `more` might be irrelevant to `outcomes`."""
+        is_stated = self._has_equations
+        if about := self._independences_of.get(more[0].variable.name):
+            names = [{x.variable.name for x in group} for group in (outcomes, more, given)]
+            is_stated |= any(fits_by_name(stated, *names) for stated in about)
+        return ["assumption"] * is_stated + ["independence"] * bool(self._by_graph)
 
     def _instances(self, name: str, term: e.Term) -> Iterator[Variable]:
         """Yield the potential outcomes of `name` that assumptions use, at the values of `term`."""
@@ -233,12 +279,11 @@ class AssumingSolver(Solver):
 
         A symbol whose variable has no value in `term` takes the levels that the query names.
         """
-        own, symbols = [*_values_in(term)], [s for s in e.free_symbols(pattern) if s not in known]
+        symbols = [s for s in e.free_symbols(pattern) if s not in known]
+        own = self._values[term] if symbols else {}
         choices = [
-            dict.fromkeys(
-                [value for name, value in own if name == symbol.variable]
-                or [v for name, v in self._named if name == symbol.variable and type(v) is Literal]
-            )
+            own.get(symbol.variable)
+            or [v for v in self._named.get(symbol.variable, ()) if type(v) is Literal]
             for symbol in symbols
         ]
         for values in islice(product(*choices), MAX_INSTANCES):
@@ -255,29 +300,30 @@ class AssumingSolver(Solver):
                     for values in self._values_for(other, term, known):
                         yield e.substitute(stated, values), e.substitute(other, values)
 
-    def _splits(self, term: e.Term) -> Iterator[Rewrite]:
+    def _splits(self, term: e.Term) -> Iterator[tuple[Rewrite, int]]:
         """Yield rewrites of `term` into simpler terms: by strata, unnesting or the chain rule.
 
-        Stratifying comes first, so that the covariates' weights stay outermost.
+        Stratifying comes first, so that the covariates' weights stay outermost. Each rewrite
+        comes with what it adds to the depth.
         """
         if not self._independences:
             return
         for strata in sorted(dict.fromkeys(self._strata(term)), key=len):
-            yield self.stratified(term, strata)
+            yield self.stratified(term, strata), 0
         for nested in dict.fromkeys([term, *self._composed(term)]):
             for rewrite in self._unnested(nested):
-                yield start(term).by("composition", nested).then(rewrite)
+                yield start(term).by("composition", nested).then(rewrite), 1
         if not isinstance(term, e.Probability):
             return
         for event in term.events if term.events[1:] else ():
             if self._is_possible((rest := without(term.events, event)) + term.given):
                 parts = e.Probability((event,), rest + term.given), e.Probability(rest, term.given)
-                yield start(term).by("chain rule", e.Product(parts))
+                yield start(term).by("chain rule", e.Product(parts)), 1
         moved = tuple([event for event in term.given if event.variable.world is not FACTUAL])
         if moved and self._is_possible(term.given):
             rest = without(term.given, *moved)
             parts = e.Probability(term.events + moved, rest), e.Probability(moved, rest)
-            yield start(term).by("chain rule", e.Ratio(*parts))
+            yield start(term).by("chain rule", e.Ratio(*parts)), 1
 
     def _composed(self, term: e.Term) -> Iterator[e.Term]:
         """Yield `term` with Y_<x> written as Y_<x, M_<x>>, where an assumption sets M too."""
@@ -287,8 +333,8 @@ class AssumingSolver(Solver):
             if pattern.name == old.name and held and wanted > held.keys():
                 more = {v: Variable(v, old.world) for v in pattern.world.values if v not in held}
                 if named.isdisjoint(more):
-                    yield _replace_variable(
-                        term, old, Variable(old.name, world_of({**held, **more}))
+                    yield _replace_variables(
+                        term, {old: Variable(old.name, world_of({**held, **more}))}
                     )
 
     def _unnested(self, term: e.Term) -> Iterator[Rewrite]:
@@ -301,9 +347,7 @@ class AssumingSolver(Solver):
             rewrite = self.stratified(term, inner, Grain.LEADING)
             refined, weight = e.terms_in(rewrite.end)
             values: dict[Node, Node] = {event.variable: event.value for event in head(weight)}
-            flat = refined
-            for old in term.variables:
-                flat = _replace_variable(flat, old, replace(old, values))
+            flat = _replace_variables(refined, {v: replace(v, values) for v in term.variables})
             if self.state.holds("unnesting", refined, flat):
                 yield rewrite.within(start(refined).by("unnesting", flat))
 
@@ -313,7 +357,7 @@ class AssumingSolver(Solver):
         Each is what an assumed independence about the outcomes conditions on, and `term` lacks.
         """
         outcomes = {event.variable.name for event in head(term)}
-        named = {name for name, _ in _values_in(term)} | outcomes
+        named = self._values[term].keys() | outcomes
         named |= {variable.name for variable in variables_in(term)}
         for stated in self._independences:
             lacking = [variable for variable in stated.given if variable.name not in named]
@@ -357,10 +401,10 @@ def _drop_redundant_subscripts(term: e.Term) -> e.Term:
     return term if _unordered_key(settled) == _unordered_key(term) else settled
 
 
-def _replace_variable(term: e.Term, old: Variable, new: Variable) -> e.Term:
-    """Return `term` with the variable `old` replaced by `new`, in outcomes and conditions."""
+def _replace_variables(term: e.Term, new: Mapping[Variable, Variable]) -> e.Term:
+    """Return `term` with each key of `new` replaced by its value, in outcomes and conditions."""
     events, given = (
-        tuple([Event(new, x.value) if x.variable is old else x for x in side])
+        tuple([Event(new[x.variable], x.value) if x.variable in new else x for x in side])
         for side in (head(term), term.given)
     )
     return _same_kind_of_term(term, events, given)
@@ -379,10 +423,13 @@ def _settings_in(root: Node) -> Iterator[tuple[str, Value]]:
             yield node.variable, node.value
 
 
-def _values_in(root: Node) -> Iterator[tuple[str, Value]]:
-    """Yield (variable, value) for each value that `root` sets or observes."""
-    yield from _settings_in(root)
-    yield from ((x.variable.name, x.value) for x in postorder(root) if isinstance(x, Event))
+def _values_in(root: Node) -> dict[str, dict[Value, None]]:
+    """Return, for each variable, the values at which `root` sets or observes it."""
+    seen = ((x.variable.name, x.value) for x in postorder(root) if isinstance(x, Event))
+    found: dict[str, dict[Value, None]] = {}
+    for name, value in (*_settings_in(root), *seen):
+        found.setdefault(name, {})[value] = None
+    return found
 
 
 def _consistency_rank(term: e.Term) -> int:

@@ -270,6 +270,10 @@ class Sampler:
         links = self._links()
         whole = self._is_small_enough(links, size)
         is_fixed = self._premises.graph and not self._premises.assumptions
+        if not (whole or is_fixed):  # Covariates stay isolated in this one, so it is cheap.
+            paths = self._subscript_paths(links)
+            if self._is_small_enough(paths, size):
+                yield Sample(self._fitted(self._model(self._allowed_links(paths), size)), False)
         for _ in range(2 if whole and is_fixed else len(MODELS_OF_SUBGRAPHS)):
             links = links if is_fixed else self._links()
             allowed = self._allowed_links(links if whole else self._sample_paths(links, size))
@@ -523,7 +527,10 @@ class Sampler:
                 causes = self._causes if self._rng.random() < 0.8 else self._premises.monotone
                 order = list(Diagram(order, [*required, *causes]).rank)
             order = [name for name in order if name in self._nodes]
-            arrows = arcs = list(islice(combinations(order, 2), 10 * MAX_EDGES))
+            # With too many pairs to list, those of treatments and outcomes must not be left out.
+            active = filter(set(chain(*self._causes)).__contains__, order)
+            pairs = (islice(combinations(own, 2), 10 * MAX_EDGES) for own in (order, active))
+            arrows = arcs = list(dict.fromkeys(chain(*pairs)))
         return [("->", edge) for edge in arrows] + [("<->", edge) for edge in arcs]
 
     def _links_with_covariates_first(self) -> list[Link]:
