@@ -7,10 +7,11 @@ under assumptions, so a "no" always has two checked models that meet them.
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import chain
 
 from causalsym.assumptions.certain_events import drop_certain_events
 from causalsym.assumptions.equations import eliminations
-from causalsym.assumptions.pairs import find_pair
+from causalsym.assumptions.pairs import _assumed_monotone_pairs, find_pair
 from causalsym.assumptions.responses import ResponseForm
 from causalsym.assumptions.terms import AssumingSolver
 from causalsym.countermodels.refuting import CounterexampleSearch
@@ -18,12 +19,13 @@ from causalsym.errors import LimitError, ProofError, QueryError
 from causalsym.identification import engine
 from causalsym.identification.arithmetic import Arithmetic, signed_summands
 from causalsym.identification.attempt import context_for
+from causalsym.identification.cancelling.averaging import Candidate, average_over_strata
 from causalsym.identification.cancelling.gathering import gather_summands
 from causalsym.identification.cancelling.search import cancel_unknowns
 from causalsym.identification.candidates import check_candidate, undefined_outcome
 from causalsym.identification.context import Context
 from causalsym.identification.outcome import UNKNOWN, Outcome
-from causalsym.identification.search import has_full_tables
+from causalsym.identification.search import Search, has_full_tables
 from causalsym.kernel.answers import check_undefined
 from causalsym.kernel.laws import LAWS
 from causalsym.kernel.obligations import Obligations
@@ -32,25 +34,25 @@ from causalsym.language.budget import Budget
 from causalsym.language.expressions import variables_in
 from causalsym.language.node import Node, postorder, run
 from causalsym.language.premises import Question, observation
-from causalsym.language.proofs import Grain
+from causalsym.language.proofs import Grain, Proof, Step
 from causalsym.language.statements import Comparison
 from causalsym.language.terms import Expr
 from causalsym.render.prose import listed
 from causalsym.rewriting import laws
-from causalsym.rewriting.builder import Rewrite, start
+from causalsym.rewriting.builder import Rewrite, start, with_steps
 from causalsym.rewriting.polynomials import Multiplier, as_printed
+from causalsym.verification.certificates.units import Impossible
 from causalsym.verification.search import prove
 from causalsym.verification.state import SearchState
 
 MAX_WORK = 300_000
 """The budget of the search for a formula, in the units of `SearchState`."""
+MAX_WORK_IN_A_STRATUM = 40_000
+"""The same within one stratum of the covariates, where terms are short."""
 MAX_LINES = 60
 """The most *lines*, or rewritten forms of the query, that solving assumed equations may lead to."""
 NEAR, MAX_FAR_LINES = 2, 6
 """The normal form is tried on each line within `NEAR` moves of the query, and on so many others."""
-
-Candidate = tuple[Rewrite, tuple[Comparison, ...]]
-"""From the query to a formula, with its side conditions. The kernel has not seen it yet."""
 
 
 def solve(question: Question, adjust: Sequence[str] | None = None) -> Outcome:
@@ -61,9 +63,7 @@ def solve(question: Question, adjust: Sequence[str] | None = None) -> Outcome:
     """
     refusal = None
     try:
-        plain = engine.solve(question, adjust, seeks_models=False) if question.has_graph else None
-        # Two models that merely cut that run short may be ones in which an instrument is idle.
-        if plain and plain.status != UNKNOWN and not plain.found_pair:
+        if plain := _by_graph_alone(question, adjust, is_thorough=False):
             return plain
     except QueryError as error:  # The graph alone does not allow the set to adjust for.
         refusal = error
@@ -79,6 +79,11 @@ def solve(question: Question, adjust: Sequence[str] | None = None) -> Outcome:
         return found
     if pair := find_pair(question):
         return Outcome(question, found_pair=pair)
+    # Combining partial tables in every way is slow to fail, so it was left until now.
+    if not has_full_tables(question) and (
+        found := _by_graph_alone(question, None, is_thorough=True)
+    ):
+        return found
     return Outcome(
         question,
         reason="neither a formula nor two models that meet the assumptions and disagree were "
@@ -86,13 +91,72 @@ def solve(question: Question, adjust: Sequence[str] | None = None) -> Outcome:
     )
 
 
+def _by_graph_alone(
+    question: Question, adjust: Sequence[str] | None, *, is_thorough: bool
+) -> Outcome | None:
+    """Return a "yes" or an "undefined" that rests on no assumption; or None."""
+    if not question.has_graph:
+        return None
+    plain = engine.solve(question, adjust, seeks_models=False, is_thorough=is_thorough)
+    # Two models that merely cut that run short may be ones in which an instrument is idle.
+    return None if plain.status == UNKNOWN or plain.found_pair else plain
+
+
 def _find_formula(question: Question, adjust: Sequence[str] | None) -> Outcome | None:
     """Return the "yes" for the first formula that passes the kernel and fits `adjust`; or None."""
+    for rewrite, comparisons in _candidates(question, adjust):
+        is_wanted = adjust is None or _covariates(rewrite, question) == set(adjust)
+        if is_wanted and (found := check_candidate(question, rewrite, comparisons)).theorem:
+            return drop_certain_events(found)
+    return None
+
+
+def _candidates(question: Question, adjust: Sequence[str] | None) -> Iterator[Candidate]:
+    """Yield unchecked formulas: by the graph, by any assumption, then by strata of covariates."""
     with suppress(LimitError):
-        for rewrite, comparisons in _Search(question, adjust).candidates():
-            is_wanted = adjust is None or _covariates(rewrite, question) == set(adjust)
-            if is_wanted and (found := check_candidate(question, rewrite, comparisons)).theorem:
-                return drop_certain_events(found)
+        yield from _by_cancelling_on_graph(question)
+    with suppress(LimitError):
+        yield from _Search(question, adjust).candidates()
+    with suppress(LimitError):
+        yield from _Search(question, adjust).candidates(by_strata=True)
+
+
+def _by_cancelling_on_graph(question: Question) -> Iterator[Candidate]:
+    """Yield what the graph gives, with each order such as `Y_<X=1> >= Y_<X=0>` declared monotone.
+
+    Each step by monotonicity is then proved from the assumptions, where they are strong enough.
+    """
+    if not question.has_graph:
+        return
+    pairs = [pair for pair in _assumed_monotone_pairs(question) if pair[1] in question.levels]
+    declared = replace(question, monotone=(*question.monotone, *pairs), assumptions=())
+    search, state = (
+        Search(declared, None, seeks_models=False),
+        SearchState(question, LAWS, MAX_WORK),
+    )
+    if search.models_are_quicker and search.refuted(briefly=True):
+        return
+    failed = []
+
+    def assumed(step: Step) -> Proof:
+        if step.rule == "monotonicity":
+            if found := Impossible({}).zero(step.start, state):
+                return found
+            failed.append(step)
+        return Proof(step.start, step.end, (step,))
+
+    for rewrite, comparisons in search.attempt.candidates(search.cancelling_is_futile):
+        failed.clear()
+        proved = with_steps(rewrite, assumed)
+        if not failed:
+            yield proved, comparisons
+
+
+def _first_candidate(question: Question) -> Candidate | None:
+    """Return an unchecked formula for one stratum, by the graph alone if it can; or None."""
+    with suppress(LimitError):
+        search = _Search(question, None, MAX_WORK_IN_A_STRATUM)
+        return next(chain(_by_cancelling_on_graph(question), search.candidates()), None)
     return None
 
 
@@ -138,9 +202,11 @@ def _prove_undefined(question: Question) -> Outcome | None:
 class _Search:
     """The search for a formula: by solving terms, solving assumed equations, and cancelling."""
 
-    def __init__(self, question: Question, adjust: Sequence[str] | None) -> None:
+    def __init__(
+        self, question: Question, adjust: Sequence[str] | None, work: int = MAX_WORK
+    ) -> None:
         self._question, self._adjust = question, adjust
-        self._state = SearchState(question.granted, LAWS, MAX_WORK)
+        self._state = SearchState(question.granted, LAWS, work)
         self._definition = laws.definitions(question.query, question.granted.graph)
         self._context = context_for(question, self._definition.end)
         self._solvers: dict[tuple[Comparison, ...], AssumingSolver] = {}
@@ -154,11 +220,20 @@ class _Search:
             self._solvers[context.comparisons] = solver
         return self._solvers[context.comparisons]
 
-    def candidates(self) -> Iterator[Candidate]:
+    def candidates(self, *, by_strata: bool = False) -> Iterator[Candidate]:
         """Yield unchecked formulas for the query, each with its side conditions."""
-        for rewrite, needs in self._candidates_from(self._definition, {}, {}):
+        found = self._averages() if by_strata else self._candidates_from(self._definition, {}, {})
+        for rewrite, needs in found:
             premises = replace(self._question, comparisons=needs)
             yield gather_summands(_flatten_sum(rewrite), self._context, premises), needs
+
+    def _averages(self) -> Iterator[Candidate]:
+        """Yield the mean of a formula that holds in each stratum of the covariates, if found."""
+        if found := average_over_strata(self._question, self._definition.end, _first_candidate):
+            rewrite, needs = found
+            solver = self._solver_for(replace(self._context, comparisons=needs, memo={}))
+            rest = run(Arithmetic(solver).solve(rewrite.end))
+            yield self._definition.then(rewrite).then(rest), needs
 
     def _candidates_from(
         self, rewrite: Rewrite, used: dict[Node, Expr], origins: dict[e.Term, set[e.Term]]

@@ -8,6 +8,7 @@ from math import prod
 
 from causalsym.errors import LimitError
 from causalsym.identification.arithmetic import signed_summands, vanishes
+from causalsym.identification.cancelling.averaging import Candidate
 from causalsym.identification.cancelling.known_part import known_part
 from causalsym.identification.cancelling.normal_form import MAX_REWRITES, NormalForm
 from causalsym.identification.context import Context
@@ -18,7 +19,7 @@ from causalsym.language import expressions as e
 from causalsym.language.budget import Budget
 from causalsym.language.diagram import reach, walk
 from causalsym.language.expressions import variables_in
-from causalsym.language.node import postorder, run
+from causalsym.language.node import Node, postorder, run
 from causalsym.language.premises import Premises
 from causalsym.language.statements import Comparison
 from causalsym.language.terms import Event, Expr, Literal, Setting, Symbol, Value
@@ -41,22 +42,21 @@ def cancel_unknowns(
     solver_for: Callable[[Context], Solver] = Solver,
     form: type[NormalForm] = NormalForm,
     is_settled: Callable[[], object] = lambda: False,
+    by_strata: Callable[[], Candidate | None] = lambda: None,
 ) -> Iterator[tuple[Rewrite, Solver]]:
     """Yield rewrites of `query` into identified terms, each with the solver for those terms.
 
     The solver's context holds the rewrite's side conditions. `suspects` are the variables blamed
     for the failure. Writing out the levels of few variables keeps a formula short, so the suspects
     alone are tried first. The other tries are slow, and are skipped if `is_settled()` says that a
-    verdict is known.
+    verdict is known. Before them comes `by_strata()`, which leaves the covariates out.
     """
     ordered = [effect for _, effect in premises.monotone]
     declared = _worth_writing_out(premises, query, [*suspects, *ordered])
     few = [name for name in declared if name in suspects or name in ordered]
-    stages = dict.fromkeys([((), False), (tuple(few), False), (tuple(declared), False)])
     budget = Budget(MAX_REWRITES, "the normal form needs over {} rewrites")
-    for names, thorough in [*stages, (tuple(declared), True)]:
-        if (thorough or len(names) > len(few)) and is_settled():
-            return
+
+    def tries(names: Sequence[str], thorough: bool) -> Iterator[tuple[Rewrite, Solver]]:
         for listings, comparisons in _level_listings(premises, query, names):
             solver = solver_for(replace(context, comparisons=comparisons, memo={}))
             assumed = replace(premises, comparisons=comparisons)
@@ -70,6 +70,21 @@ def cancel_unknowns(
             ]
             if rewrite := _Canceller(solver, normal_form, assumed).solve(query, open_symbols):
                 yield rewrite, solver
+
+    limit = None
+    try:
+        for names in dict.fromkeys([(), tuple(few)]):
+            yield from tries(names, False)
+    except LimitError as error:
+        limit = error
+    if is_settled():
+        return
+    if found := by_strata():
+        yield found[0], solver_for(replace(context, comparisons=found[1], memo={}))
+    if limit:
+        raise limit
+    for thorough in (False, True) if len(declared) > len(few) else (True,):
+        yield from tries(declared, thorough)
 
 
 def _worth_writing_out(premises: Premises, query: Expr, suspects: Sequence[str]) -> list[str]:
@@ -95,11 +110,7 @@ def _level_listings(
     The query's own symbols can stand for a variable's levels: x and x* list a binary X, on
     condition that x != x*.
     """
-    literal = {
-        node.variable if isinstance(node, Setting) else node.variable.name
-        for node in postorder(query)
-        if isinstance(node, (Setting, Event)) and isinstance(node.value, Literal)
-    }
+    literal = _at_levels(query)
     ranked = {name for pair in premises.monotone for name in pair}
     symbols: dict[str, list[Value]] = {}
     # By the custom of the notation, a marked symbol such as x* is the lower, reference value.
@@ -115,8 +126,23 @@ def _level_listings(
             comparisons += [Comparison(high, relation, low) for low, high in combinations(own, 2)]
     if comparisons:
         yield listings, tuple(comparisons)
-    if not comparisons or ranked:
+    # What is assumed of particular levels says nothing of symbols that stand for them.
+    if (
+        not comparisons
+        or ranked
+        or any(name in symbols and name in names for name in _at_levels(*premises.assumptions))
+    ):
         yield plain, ()
+
+
+def _at_levels(*roots: Node) -> set[str]:
+    """Return the variables that `roots` set or observe at a particular level."""
+    return {
+        node.variable if isinstance(node, Setting) else node.variable.name
+        for root in roots
+        for node in postorder(root)
+        if isinstance(node, (Setting, Event)) and isinstance(node.value, Literal)
+    }
 
 
 class _Canceller:
