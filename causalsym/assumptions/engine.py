@@ -11,7 +11,7 @@ from itertools import chain
 
 from causalsym.assumptions.certain_events import drop_certain_events
 from causalsym.assumptions.equations import eliminations
-from causalsym.assumptions.pairs import _assumed_monotone_pairs, find_pair
+from causalsym.assumptions.pairs import assumed_monotone_pairs, find_pair
 from causalsym.assumptions.responses import ResponseForm
 from causalsym.assumptions.terms import AssumingSolver
 from causalsym.countermodels.refuting import CounterexampleSearch
@@ -128,7 +128,7 @@ def _by_cancelling_on_graph(question: Question) -> Iterator[Candidate]:
     """
     if not question.has_graph:
         return
-    pairs = [pair for pair in _assumed_monotone_pairs(question) if pair[1] in question.levels]
+    pairs = [pair for pair in assumed_monotone_pairs(question) if pair[1] in question.levels]
     declared = replace(question, monotone=(*question.monotone, *pairs), assumptions=())
     search, state = (
         Search(declared, None, seeks_models=False),

@@ -30,7 +30,7 @@ MAX_SUBGRAPHS = 4
 
 def find_pair(question: Question) -> Pair | None:
     """Return two checked models that meet the assumptions, or None, which proves nothing."""
-    monotone = tuple(dict.fromkeys([*question.monotone, *_assumed_monotone_pairs(question)]))
+    monotone = tuple(dict.fromkeys([*question.monotone, *assumed_monotone_pairs(question)]))
     # A QueryError means a parameter, to which these searches give no value.
     with suppress(LimitError, QueryError):
         for graph in _graphs_to_try(question):
@@ -46,7 +46,7 @@ def find_pair(question: Question) -> Pair | None:
     return None
 
 
-def _assumed_monotone_pairs(question: Question) -> Iterator[Edge]:
+def assumed_monotone_pairs(question: Question) -> Iterator[Edge]:
     """Yield (X, Y) for each assumption such as `Y_<X=1> >= Y_<X=0>`."""
     for stated in question.assumptions:
         if isinstance(stated, Always) and getattr(stated.claim, "sign", "") == ">=":

@@ -84,7 +84,9 @@ class ResponseForm(NormalForm):
         if found := impossible(named, form):
             yield start(joint).by("consistency", named).then(as_one_line(found))
         yield from self._with_certain_event(joint)
-        for event in joint.events:
+        causes = {name for variable in joint.variables for name in variable.world.values}
+        # A treatment's own event comes last, since consistency may yet use it.
+        for event in sorted(joint.events, key=lambda event: event.variable.name in causes):
             if levels := self._listings.get(name := event.variable.name):
                 # If the term has Y_<x>, keep the event X=x: consistency can use it.
                 held = {v.world.values[name] for v in joint.variables if name in v.world.values}

@@ -70,3 +70,9 @@ def test_an_assumption_loses_no_formula_from_tables_with_gaps():
     graph, missing = "A -> Q -> Y -> RQ; {RQ Q} -> RA; {RQ A} -> RY", {v: f"R{v}" for v in "AQY"}
     answer = cs.identify(graph, "P(y | do(q))", missing=missing, assume="Y_<q> ⫫ Q")
     assert check_identified(answer.outcome, random.Random(0), draws=1)
+
+
+def test_the_probability_of_sufficiency_with_no_graph():
+    stated = ["Y_<X=1> >= Y_<X=0>", "Y_<x> ⫫ X"]
+    answer = cs.identify(None, "PS(X=1, X=0; Y=1, Y=0)", assume=stated, levels={"X": 2, "Y": 2})
+    check_values(answer, "X -> Y", [("X", "Y")])

@@ -209,9 +209,14 @@ def refuse_subtotals(table: "nw.DataFrame[Any]", places: Iterable[int], source: 
 def _has_total_in_each_block(blocks: Sequence[NDArray[np.float64]], at: int) -> bool:
     """Whether in some column, row `at` of every block is the sum of the block's other rows.
 
-    At least two of the sums must be nonzero and have two or more nonzero terms.
+    At least two of the sums must be nonzero and have two or more nonzero terms. A column of evenly
+    spaced levels, such as 1, 2, 3 in every block, has no totals.
     """
-    fits = np.ones(blocks[0].shape[1], dtype=bool)
+    first, steps = blocks[0], np.diff(np.sort(blocks[0], axis=0), axis=0)
+    are_levels = (steps == steps[0]).all(axis=0)
+    for block in blocks[1:]:
+        are_levels &= len(block) == len(first) and (block == first).all(axis=0)
+    fits = ~are_levels
     telling = np.zeros(len(fits))
     for block in blocks:
         rest = np.delete(block, at, axis=0)

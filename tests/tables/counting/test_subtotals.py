@@ -39,3 +39,10 @@ def test_small_counts_in_runs_are_data(seed):
     rng = np.random.default_rng(seed)
     frame = pd.DataFrame({"site": np.sort(rng.choice([*"abcd"], 16)), "Y": rng.poisson(1.5, 16)})
     assert cs.estimate("Y", "E[Y]", frame, resamples=0).value == pytest.approx(frame.Y.mean())
+
+
+def test_levels_one_two_and_three_are_no_subtotal():
+    arms, counts = [0] * 3 + [1] * 3 + [None] * 3, [30, 50, 21, 14, 40, 37, 5, 8, 9]
+    table = pd.DataFrame({"X": arms, "Y": [1, 2, 3] * 3, "count": counts})
+    found = cs.estimate("X -> Y; R", "E[Y | X=1]", table, weight="count", missing={"X": "R"})
+    assert found.value == pytest.approx((14 + 2 * 40 + 3 * 37) / 91)
