@@ -199,7 +199,7 @@ class Formula:
             found = run(read_relations(reader, tree))
         reader.check_all_used()
         refuse_shifted((s for node in found for s in free_symbols(node)), reader.names)
-        return at_every_score(found, reader.names)
+        return at_every_score(found, reader.names, is_assumed=assumed)
 
 
 def parse_formula(

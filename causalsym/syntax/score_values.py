@@ -9,41 +9,51 @@ from collections.abc import Iterable, Iterator, Sequence
 from causalsym.language import expressions as e
 from causalsym.language.node import N, Node, postorder, replace
 from causalsym.language.statements import Comparison
-from causalsym.language.terms import Expr, Symbol, Variable
+from causalsym.language.terms import Event, Expr, Setting, Symbol, Variable
 from causalsym.syntax.names import Names
 from causalsym.syntax.source import ParseFault
 
 _NO_RANGE = (
-    "{} stands for a function's value, which no sum, side condition or variables: line can range "
-    "over; name each value, as in  S=1,  or condition on the function, as in  E[E[Y | e(X)]]"
+    "{0} stands for a function's value, and nothing says which values {0} takes; declare them, as "
+    "in  levels: {1} = 0, 1, 2,  or condition on the function, as in  E[E[Y | e(X)]]"
 )
 
 
-def at_every_score(roots: Sequence[N], names: Names, stated: Iterable[Node] = ()) -> list[N]:
+def at_every_score(
+    roots: Sequence[N], names: Names, stated: Iterable[Node] = (), *, is_assumed: bool = False
+) -> list[N]:
     """Return `roots` with each letter for a score's value replaced, in the same way in all.
 
-    A letter that a sum binds, or that a side condition in `stated` restricts, is refused.
+    A letter that a sum binds, or that a side condition in `stated` restricts, is refused. So is
+    one that `is_assumed` of and may mean one value alone, as the c of `e(X) = c` may.
     """
     nodes = [node for root in roots for node in postorder(root, lambda n: isinstance(n, e.Term))]
-    if names.graph is not None or not (compared := [*_compared_with_scores(nodes)]):
+    if not (compared := [*_compared_with_scores(nodes)]):
         return list(roots)
     inner = [node for root in roots for node in postorder(root)]
     taken = {node for node in inner if isinstance(node, Symbol)}
     random = {node.name for node in inner if isinstance(node, Variable)}
-    held = {symbol for node in nodes if isinstance(node, e.Sum) for symbol in node.bound}
-    held.update(s for node in stated if isinstance(node, Comparison) for s in e.free_symbols(node))
+    sums = [node for node in nodes if isinstance(node, e.Sum)]
+    summed = {symbol for total in sums for symbol in total.bound}
+    held = {s for node in stated if isinstance(node, Comparison) for s in e.free_symbols(node)}
     values: dict[Node, Node] = {}
     for letter, sign, score, bound in compared:
         if not isinstance(letter, Symbol) or letter in values:
             continue
-        if letter.variable in random or letter.variable in names.levels:
+        is_random = letter.variable in random or names.graph is not None
+        if letter.variable in names.levels or (is_random and sign != "="):
             continue
-        if letter in held or names.has(letter.variable):
-            if sign == "=" and (e.terms_in(score) or isinstance(score, e.Relation)):
-                raise ParseFault(0, _NO_RANGE.format(letter.name))
+        is_loose = any(letter in x.bound and not _is_a_level_in(x, letter) for x in sums)
+        if not is_loose and (is_random or letter in summed):
             continue
+        if is_loose or (sign == "=" and (letter in held or names.has(letter.variable))):
+            raise ParseFault(0, _NO_RANGE.format(letter.name, letter.variable))
+        if is_assumed and not (sign == "=" and _is_usual_letter(letter, score, names)):
+            one = f"parameters: {letter.name} (one number)"
+            every = "the function alone as a condition, as in  | e(X)  (every value)"
+            raise ParseFault(0, f"{letter.name} has two readings; write  {one}  or {every}")
         if sign != "=":
-            raise ParseFault(0, f"{letter.name} is no number; add  parameters: {letter.name}")
+            continue  # A step such as P(e(X) > c) = ... is about any number.
         new: dict[Symbol, Symbol] = {}
         for symbol in bound:
             taken.add(new.setdefault(symbol, e.fresh(symbol, taken)))
@@ -51,10 +61,22 @@ def at_every_score(roots: Sequence[N], names: Names, stated: Iterable[Node] = ()
     return [replace(root, values) for root in roots]
 
 
+def _is_a_level_in(total: e.Sum, letter: Symbol) -> bool:
+    """Whether a variable is observed or set at `letter` in the sum, which then has a range."""
+    return any(isinstance(x, (Event, Setting)) and x.value is letter for x in postorder(total))
+
+
+def _is_usual_letter(letter: Symbol, score: Expr, names: Names) -> bool:
+    """Whether `letter` is the s of a score called S, or the p of a probability."""
+    is_own = letter.variable in names.definitions and letter.name == letter.variable.lower()
+    return is_own or (letter.name == "p" and isinstance(score, e.Probability))
+
+
 def strata_named_by(root: Node) -> list[e.Parameter]:
-    """Return the parameters that `root` equates with a score."""
+    """Return the parameters that `root` equates with a score, if each is a plain letter."""
     compared = _compared_with_scores([*postorder(root)])
-    return [x for x, sign, *_ in compared if sign == "=" and isinstance(x, e.Parameter)]
+    equal = [side for side, sign, *_ in compared if sign == "="]
+    return [side for side in equal if isinstance(side, e.Parameter) and len(side.name) == 1]
 
 
 def _compared_with_scores(nodes: Sequence[Node]) -> Iterator[tuple[Expr, str, Expr, list[Symbol]]]:

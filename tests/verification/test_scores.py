@@ -52,6 +52,9 @@ def test_it_says_nothing_of_another_stratum_or_of_part_of_one(text):
         ("assume: Y(a) ⫫ A | e(X)=p\nE[Y(1)] = E[A Y / e(X)]", "proved"),
         ("assume: Y(a) ⫫ A | e(X)=p\nE[Y(1)] = E[Y | A=1]", "refuted"),
         ("P(e(X)=p) = 0", "refuted"),
+        ("P(e(X) != p) + P(e(X) = p) = 1", "proved"),
+        ("P(e(X) > c) = 1 - P(e(X) <= c)", "proved"),
+        ("parameters: p0\nassume: E[Y(1) - Y(0) | e(X)=p0] = 0\nE[Y(1)] = E[Y(0)]", "refuted"),
     ],
 )
 def test_a_letter_ranges_over_the_values_of_its_score(lines, status):
@@ -71,7 +74,13 @@ def test_it_does_so_outside_a_derivation_too():
         ("assume: p != p*\nP(e(X)=p, e(X)=p*) = 0", "p stands for a function's value"),
         ("variables: P\nassume: Y(a) ⫫ A | e(X)=p\nE[Y(1)] = E[A Y / e(X)]", "p stands for"),
         ("parameters: p\nassume: Y(a) ⫫ A | e(X)=p\nE[Y(1)] = E[A Y / e(X)]", "the one value p"),
-        ("assume: E[Y(1) | e(X) > t] = 0\nE[Y(1) | e(X) > 0.5] = 0", "add  parameters: t"),
+        ("assume: E[Y(1) | e(X) > t] = 0\nE[Y(1) | e(X) > 0.5] = 0", "t has two readings"),
+        ("assume: E[Y(1) - Y(0) | e(X)=p0] = 0\nE[Y(1)] = E[Y(0)]", "p0 has two readings"),
+        ("assume: E[Y(1) - Y(0) | e(X)=c] = 0\nE[Y(1)] = E[Y(0)]", "c has two readings"),
+        ("sum_y y P(Y(1) - Y(0) = y) = E[Y(1) - Y(0)]", "y stands for a function's value"),
+        ("sum_y P(Y(1) - Y(0) = y) = sum_y P(Y(1)=y)", "y stands for a function's value"),
+        ("sum_d P(Y(1) - Y(0) = d) = 1", "d stands for a function's value"),
+        ("let: S = 1[X = 1]\nE[Y(1)] = sum_k E[Y(1) | S=k] P(S=k)", "k stands for"),
     ],
 )
 def test_a_letter_that_cannot_range_over_them_is_refused(lines, message):
