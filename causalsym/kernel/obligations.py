@@ -142,7 +142,7 @@ class Obligations:
         return self._zeros[node]
 
     def _collect_obligations(self, node: Expr) -> Recursion[PendingObligations]:
-        """Compute and cache the open obligations of `node` from those of its operands."""
+        """Compute and cache the open obligations of `node`, which is no term, from its operands."""
         if node not in self._open:
             parts: list[PendingObligations] = []
             for operand in node.operands:

@@ -4,7 +4,7 @@ Such a letter belongs to no variable. It ranges over the values that the score t
 written as the score itself at new symbols, which is how `E[Y | e(X)]` is read too.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from causalsym.language import expressions as e
 from causalsym.language.node import N, Node, postorder, replace
@@ -72,11 +72,21 @@ def _is_usual_letter(letter: Symbol, score: Expr, names: Names) -> bool:
     return is_own or (letter.name == "p" and isinstance(score, e.Probability))
 
 
-def strata_named_by(root: Node) -> list[e.Parameter]:
-    """Return the parameters that `root` equates with a score, if each is a plain letter."""
-    compared = _compared_with_scores([*postorder(root)])
-    equal = [side for side, sign, *_ in compared if sign == "="]
-    return [side for side in equal if isinstance(side, e.Parameter) and len(side.name) == 1]
+def single_strata(stated: Node, steps: Collection[Expr]) -> Iterator[ParseFault]:
+    """Yield a fault for each `e(X) = p` in an assumption, if no step is about the parameter p.
+
+    Only a plain letter counts, since a name such as p0 says that one value is meant.
+    """
+    for number, sign, *_ in _compared_with_scores([*postorder(stated)]):
+        if (
+            sign == "="
+            and isinstance(number, e.Parameter)
+            and len(number.name) == 1
+            and not any(number in postorder(line) for line in steps)
+        ):
+            fault = f"this holds at the one value {number.name}, which no step uses"
+            advice = "for every value, condition on the function alone, as in  | e(X)"
+            yield ParseFault(0, f"{fault}; {advice}")
 
 
 def _compared_with_scores(nodes: Sequence[Node]) -> Iterator[tuple[Expr, str, Expr, list[Symbol]]]:

@@ -107,12 +107,14 @@ class NormalForm:
 
         Splitting the term by districts first would bring in every ancestor of Y. None otherwise.
         """
+        if self._thorough:
+            return None
         whole = Probability(term.events + term.given)
         settings: dict[str, set[object]] = {}
         for world in whole.worlds:
             for name, value in world.values.items():
                 settings.setdefault(name, set()).add(value)
-        for event in () if self._thorough else whole.events:
+        for event in whole.events:
             name = event.variable.name
             held = settings.get(name, set())
             levels = self._listings.get(name, ())

@@ -18,6 +18,7 @@ from causalsym.language.premises import Distribution, Question
 from causalsym.language.statements import Assumption, Independence
 from causalsym.language.terms import FACTUAL, Event, Expr, Setting, Symbol, Variable
 from causalsym.rewriting.conditioning import with_conditions
+from causalsym.rewriting.response_types import names_in
 
 
 def baseline_covariates(question: Question, query: Expr) -> list[str]:
@@ -106,9 +107,7 @@ def _assumption_given(stated: Assumption, gone: frozenset[str]) -> Assumption | 
 
 def _names_in(stated: Assumption) -> set[str]:
     """Return the variables that `stated` names, sets or has a symbol for."""
-    nodes = list(postorder(stated))
-    names = {x.name for x in nodes if isinstance(x, Variable)}
-    return names | {x.variable for x in nodes if isinstance(x, (Setting, Symbol))}
+    return names_in(stated) | {x.variable for x in postorder(stated) if isinstance(x, Symbol)}
 
 
 def without_covariates(term: e.Term, covariates: Collection[str]) -> e.Term:

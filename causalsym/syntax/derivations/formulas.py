@@ -60,7 +60,7 @@ from causalsym.syntax.own_values import (
     with_set_capitals,
 )
 from causalsym.syntax.parser import Formula, parse_formula
-from causalsym.syntax.score_values import at_every_score, strata_named_by
+from causalsym.syntax.score_values import at_every_score, single_strata
 from causalsym.syntax.source import ParseFault, Token, two_readings
 from causalsym.syntax.textbook.bare_levels import (
     doubt_level_as_symbol,
@@ -171,7 +171,10 @@ class Reading:
             self.premises = with_assumptions(self.premises, stated)
         for chain in chains:
             self._read_chain({side: formulas[side] for side in chain if side.formula}, check)
-        self._doubt_single_strata()
+        for assumed, passage in stated.items():
+            for fault in single_strata(assumed, self.expressions.values()):
+                with self.faults.within(passage):
+                    self.names.doubt(fault)
         outcomes = [script.outcome for formula in scripted for script in formula.scripts]
         self._read_under_interventions(structural, outcomes)
         # Two styles are the likeliest cause of a triviality, and their message says more.
@@ -185,16 +188,6 @@ class Reading:
             ):
                 if not self.faults:
                     self.names.doubt(fault)
-
-    def _doubt_single_strata(self) -> None:
-        """Refuse an assumption at `e(X) = p`, for a parameter p that no step is about."""
-        for stated, passage in self._stated.items():
-            for number in strata_named_by(stated):
-                if not any(number in postorder(line) for line in self.expressions.values()):
-                    advice = "for every value, condition on the function alone, as in  | e(X)"
-                    with self.faults.within(passage):
-                        fault = f"this holds at the one value {number.name}, which no step uses"
-                        self.names.doubt(ParseFault(0, f"{fault}; {advice}"))
 
     def open_levels(self) -> list[OpenLevel]:
         """Return the bare levels read so far that may set either of two treatments."""
